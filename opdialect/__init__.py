@@ -1,0 +1,53 @@
+"""Define an operator once; get its verifier, shape inference, dispatch stubs and bindings.
+
+Public names load on first use, so that generated code can import the runtime without xDSL.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opdialect.api.library import Dialect as Dialect
+    from opdialect.api.library import Library as Library
+    from opdialect.api.loading import load as load
+    from opdialect.api.operator import Operator as Operator
+    from opdialect.core.annotations import Constraint as Constraint
+    from opdialect.core.annotations import DType as DType
+    from opdialect.core.annotations import FloatTensor as FloatTensor
+    from opdialect.core.annotations import IntTensor as IntTensor
+    from opdialect.core.annotations import Number as Number
+    from opdialect.core.annotations import TensorOrNumber as TensorOrNumber
+    from opdialect.core.annotations import Unsigned as Unsigned
+    from opdialect.core.errors import OperatorError as OperatorError
+    from opdialect.core.spec import TensorSpec as TensorSpec
+    from opdialect.core.vocabulary import Tensor as Tensor
+    from opdialect.core.vocabulary import broadcast as broadcast
+    from opdialect.core.vocabulary import data_dependent as data_dependent
+    from opdialect.core.vocabulary import promote as promote
+    from opdialect.core.vocabulary import require as require
+    from opdialect.diagnostics import DiagnosticError as DiagnosticError
+
+_EXPORTS = {
+    "api.library": "Dialect Library",
+    "api.loading": "load",
+    "api.operator": "Operator",
+    "core.annotations": "Constraint DType FloatTensor IntTensor Number TensorOrNumber Unsigned",
+    "core.errors": "OperatorError",
+    "core.spec": "TensorSpec",
+    "core.vocabulary": "Tensor broadcast data_dependent promote require",
+    "diagnostics": "DiagnosticError",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+
+__all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'opdialect' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"opdialect.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,21 @@
+"""Emitters. They spell the IR and never ask which operator it is.
+
+A target is a module with `emit(context, module) -> Output`. It raises `DiagnosticError` for IR
+that it cannot serve, and writes nothing itself.
+"""
+
+from typing import TypeAlias
+
+Output: TypeAlias = str | bytes | dict[str, str]
+"""One text, one binary file, or a folder of texts by relative path."""
+
+TARGETS = {
+    "mlir": "opdialect.backends.mlir",
+    "irdl": "opdialect.backends.irdl",
+    "json": "opdialect.backends.manifest",
+    "python": "opdialect.backends.python",
+    "mindspore": "opdialect.backends.mindspore",
+    "air": "opdialect.backends.air",
+    "scala": "opdialect.backends.scala",
+    "markdown": "opdialect.backends.markdown",
+}

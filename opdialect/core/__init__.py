@@ -1,0 +1,1 @@
+"""What the compiler and generated code share. Imports neither xDSL nor NumPy."""

@@ -1,0 +1,31 @@
+"""The type annotations with which Python definitions declare their arguments."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeAlias
+
+from opdialect.core.definition import Kind
+from opdialect.core.dtypes import FLOATS, INTEGERS
+from opdialect.core.vocabulary import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """Goes in `Annotated[...]`. Each field that is set becomes the `Argument` field of its name."""
+
+    kind: Kind | None = None
+    dtypes: tuple[str, ...] | None = None
+    ranks: tuple[int, ...] | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    casts: tuple[str, ...] | None = None
+    handler: str | None = None
+    prim_init: bool | None = None
+    doc: str | None = None
+
+
+FloatTensor: TypeAlias = Annotated[Tensor, Constraint(dtypes=FLOATS)]
+IntTensor: TypeAlias = Annotated[Tensor, Constraint(dtypes=INTEGERS)]
+TensorOrNumber: TypeAlias = Annotated[Tensor, Constraint(casts=("number",))]
+Number: TypeAlias = Annotated[float, Constraint(kind=Kind.NUMBER)]
+Unsigned: TypeAlias = Annotated[int, Constraint(kind=Kind.UNSIGNED)]
+DType: TypeAlias = Annotated[str, Constraint(kind=Kind.DTYPE)]

@@ -1,0 +1,61 @@
+"""Element types, by their NumPy names, and MindSpore's rules for promoting them."""
+
+from collections.abc import Iterable
+
+from opdialect.core.errors import OperatorError
+
+SIGNED = ("int8", "int16", "int32", "int64")
+UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+INTEGERS = SIGNED + UNSIGNED
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+COMPLEXES = ("complex64", "complex128")
+DTYPES = ("bool", *INTEGERS, *FLOATS, *COMPLEXES)
+
+FOREIGN_DTYPES: tuple[str, ...] = ("int4", "string")
+"""Element types that imported definitions may name, but that no kernel here computes with."""
+
+INT64_MIN = -(2**63)
+INT64_MAX = 2**63 - 1
+
+SCALAR_DTYPES: dict[type, str] = {bool: "bool", int: "int64", float: "float32"}
+"""What a Python scalar becomes when no tensor decides for it."""
+
+_CATEGORIES = (("bool",), INTEGERS, FLOATS, COMPLEXES)
+_CATEGORY = {dtype: level for level, members in enumerate(_CATEGORIES) for dtype in members}
+_MIXED = {
+    frozenset(("int8", "uint8")): "int16",
+    frozenset(("float16", "bfloat16")): "float32",
+    frozenset(("float64", "complex64")): "complex128",
+}
+
+
+def promote_tensors(left: str, right: str) -> str:
+    """The dtype in which two tensors meet."""
+    if left == right:
+        return left
+    pair = frozenset((left, right))
+    if pair <= _CATEGORY.keys():
+        if "bool" in pair:
+            return right if left == "bool" else left
+        if pair.isdisjoint(UNSIGNED[1:]):
+            return _MIXED.get(pair) or max(pair, key=_width)
+    raise OperatorError(f"{left} and {right} have no common dtype")
+
+
+def promote_scalar(tensor: str, scalar: str) -> str:
+    """A scalar changes a tensor's dtype only when it is of a higher category."""
+    return scalar if _CATEGORY[scalar] > _CATEGORY.get(tensor, len(_CATEGORIES)) else tensor
+
+
+def promote_all(tensors: Iterable[str], scalars: Iterable[str] = ()) -> str:
+    """The common dtype of some tensors and of some scalars, given by their `SCALAR_DTYPES`."""
+    common = "bool"
+    for position, dtype in enumerate(tensors):
+        common = promote_tensors(common, dtype) if position else dtype
+    for dtype in scalars:
+        common = promote_scalar(common, dtype)
+    return common
+
+
+def _width(dtype: str) -> int:
+    return -1 if dtype == "uint8" else DTYPES.index(dtype)

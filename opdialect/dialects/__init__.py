@@ -1,0 +1,1 @@
+"""The IR: definitions, shape computations, dispatch stubs and GraphEngine graphs."""

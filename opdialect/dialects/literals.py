@@ -1,0 +1,84 @@
+"""Plain Python values in IR text: `none`, `true`, numbers, strings and `[lists]`."""
+
+import math
+from dataclasses import dataclass
+
+from xdsl.ir import Data
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from opdialect.core.definition import Value
+
+_KEYWORDS: dict[str, Value] = {
+    "none": None,
+    "true": True,
+    "false": False,
+    "inf": math.inf,
+    "nan": math.nan,
+}
+_ESCAPES = {byte: f"\\{byte:02X}" for byte in (*range(32), 34, *range(127, 256))} | {92: "\\\\"}
+
+
+def parse_literal(parser: AttrParser) -> Value:
+    if (text := parse_optional_text(parser)) is not None:
+        return text
+    elements = parser.parse_optional_comma_separated_list(
+        parser.Delimiter.SQUARE, lambda: parse_literal(parser)
+    )
+    if elements is not None:
+        return tuple(elements)
+    if keyword := parser.parse_optional_keyword_in(_KEYWORDS):
+        return _KEYWORDS[keyword]
+    sign = -1 if parser.parse_optional_punctuation("-") else 1
+    if parser.parse_optional_keyword("inf"):
+        return sign * math.inf
+    return sign * parser.expect(
+        parser.parse_optional_number, "expected none, true, false, a number, a string or a list"
+    )
+
+
+def parse_optional_text(parser: AttrParser) -> str | None:
+    """A string literal. The stock lexer calls one that holds non-ASCII text bytes."""
+    if parser._current_token.kind is MLIRTokenKind.BYTES_LIT:
+        return parser.parse_bytes_literal().decode(errors="replace")
+    return parser.parse_optional_str_literal()
+
+
+def literal_text(value: Value) -> str:
+    match value:
+        case None | bool():
+            return str(value).lower()
+        case float():
+            # MLIR reads a float only if it has a point.
+            text = repr(value)
+            return text if "." in text else text.replace("e", ".0e")
+        case int():
+            return str(value)
+        case str():
+            return f'"{value.encode(errors="replace").decode("latin-1").translate(_ESCAPES)}"'
+        case tuple():
+            return f"[{', '.join(map(literal_text, value))}]"
+
+
+@irdl_attr_definition
+@dataclass(frozen=True, eq=False)
+class LiteralAttr(Data[Value]):
+    """A Python value. Unlike in Python, 1, 1.0 and true are three different ones."""
+
+    name = "shapecalc.literal"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Value:
+        with parser.in_angle_brackets():
+            return parse_literal(parser)
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{literal_text(self.data)}>")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LiteralAttr) and repr(self.data) == repr(other.data)
+
+    def __hash__(self) -> int:
+        return hash(repr(self.data))

@@ -1,0 +1,103 @@
+"""What IRDL cannot say of an operator: defaults, casts, effects, dispatch and rules."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from xdsl.ir import Data, Dialect, Region
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_attr_definition,
+    irdl_op_definition,
+    prop_def,
+    region_def,
+    traits_def,
+)
+from xdsl.parser import AttrParser, Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsolatedFromAbove
+from xdsl.utils.exceptions import VerifyException
+
+from opdialect.core.definition import Definition
+from opdialect.core.validation import mistakes
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.opdef.syntax import parse_definition, print_definition
+from opdialect.dialects.shapecalc.regions import verify_region
+from opdialect.dialects.shapecalc.types import port_type
+
+
+@irdl_attr_definition
+@dataclass(frozen=True, eq=False)
+class DefinitionAttr(Data[Definition]):
+    name = "opdef.definition"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Definition:
+        with parser.in_angle_brackets():
+            return parse_definition(parser)
+
+    def print_parameter(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            print_definition(printer, self.data)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DefinitionAttr) and self.data.same_as(other.data)
+
+    def __hash__(self) -> int:
+        return hash(self.data.op_name)
+
+
+@irdl_op_definition
+class OperatorOp(IRDLOperation):
+    """The sibling of the `irdl.operation` that it names. An empty region is a missing rule.
+
+    `rule` takes every argument and yields every tensor result.
+    """
+
+    name = "opdef.operator"
+    payload = prop_def(DefinitionAttr, prop_name="definition")
+    rule = region_def()
+    gradient = region_def()
+    traits = traits_def(IsolatedFromAbove())
+
+    @classmethod
+    def of(
+        cls, definition: Definition, rule: Region | None = None, gradient: Region | None = None
+    ) -> Self:
+        return cls.create(
+            properties={"definition": DefinitionAttr(definition)},
+            regions=[rule or Region(), gradient or Region()],
+        )
+
+    @property
+    def definition(self) -> Definition:
+        """Placed where its frontend found it, or else at this operation."""
+        definition = self.payload.data
+        return definition if definition.location else replace(definition, location=location_of(self))
+
+    def verify_(self) -> None:
+        definition = self.payload.data
+        if messages := [message for _, message in mistakes(definition)]:
+            raise VerifyException("; ".join(messages))
+        if self.rule.blocks:
+            arguments = [*map(port_type, definition.arguments)]
+            verify_region(self.rule, arguments, [*map(port_type, definition.tensor_results)])
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        definition = parse_definition(parser)
+        rule, gradient = (
+            parser.parse_region() if parser.parse_optional_keyword(keyword) else None
+            for keyword in ("rule", "gradient")
+        )
+        return cls.of(definition, rule, gradient)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        print_definition(printer, self.payload.data)
+        for keyword, region in (("rule", self.rule), ("gradient", self.gradient)):
+            if region.blocks:
+                printer.print_string(f" {keyword} ")
+                printer.print_region(region)
+
+
+OpDef = Dialect("opdef", [OperatorOp], [DefinitionAttr])

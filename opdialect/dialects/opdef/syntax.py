@@ -1,0 +1,156 @@
+"""The text of a definition: `@dialect::@op(name: type = default {...}) -> (...) attributes {...}`.
+
+The keys inside braces are the fields of `core.definition`; those at their default are left out.
+"""
+
+import types
+import typing
+from dataclasses import MISSING, fields
+from functools import cache
+from typing import Any, TypeVar
+
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.mlir_lexer import MLIRLexer
+
+from opdialect.core.definition import (
+    ABSENT,
+    DERIVED_NAMES,
+    Argument,
+    Definition,
+    Kind,
+    Port,
+    Result,
+)
+from opdialect.core.errors import suggest
+from opdialect.dialects.literals import literal_text, parse_literal, parse_optional_text
+
+_Port = TypeVar("_Port", bound=Port)
+
+_SPELLED_APART = frozenset(
+    ("dialect", "symbol", "arguments", "results", "regions", "location")
+) | frozenset(("kind", "depth", "optional", "default"))
+
+
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    """The fields that go inside braces."""
+    return {
+        field.name: field.default
+        for field in fields(cls)
+        if field.name not in _SPELLED_APART and (cls is Definition or field.default is not MISSING)
+    }
+
+
+_field_types = cache(typing.get_type_hints)
+
+
+def fits_field(cls: type, key: str, value: Any) -> bool:
+    """Whether a literal has the type that `cls` declares for its field `key`."""
+    return _fits(value, _field_types(cls)[key])
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin, members = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        return any(_fits(value, member) for member in members)
+    if origin is tuple and isinstance(value, tuple):
+        expected = members[:1] * len(value) if members[-1] is ... else members
+        return len(expected) == len(value) and all(map(_fits, value, expected))
+    return type(value) is hint or isinstance(hint, typing.ForwardRef)
+
+
+def parse_definition(parser: AttrParser) -> Definition:
+    dialect = parser.parse_symbol_name().data
+    parser.parse_punctuation(":", " between the dialect and the operator, as in @my::@op")
+    parser.parse_punctuation(":")
+    symbol = parser.parse_symbol_name().data
+    arguments = _parse_ports(parser, Argument)
+    results = _parse_ports(parser, Result) if parser.parse_optional_punctuation("->") else ()
+    regions = _parse_ports(parser, Port) if parser.parse_optional_keyword("regions") else ()
+    keys: dict[str, Any] = {"name": symbol}
+    if parser.parse_optional_keyword("attributes"):
+        keys |= _parse_keys(parser, Definition)
+    return Definition(
+        dialect, symbol=symbol, arguments=arguments, results=results, regions=regions, **keys
+    )
+
+
+def _parse_ports(parser: AttrParser, cls: type[_Port]) -> tuple[_Port, ...]:
+    def parse_port() -> _Port:
+        name = parse_optional_text(parser) or parser.parse_identifier(context_msg=" as a name")
+        parser.parse_punctuation(":")
+        kind, depth = _parse_type(parser)
+        optional = parser.parse_optional_punctuation("?") is not None
+        keys: dict[str, Any] = {}
+        if cls is Argument and parser.parse_optional_punctuation("="):
+            keys["default"] = parse_literal(parser)
+        return cls(name, kind, depth, optional, **keys, **_parse_keys(parser, cls))
+
+    return tuple(parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_port))
+
+
+def _parse_type(parser: AttrParser) -> tuple[Kind, int]:
+    start = parser.pos
+    name = parser.parse_identifier(context_msg=" as a type")
+    if name == "list":
+        with parser.in_angle_brackets():
+            kind, depth = _parse_type(parser)
+        return kind, depth + 1
+    try:
+        return Kind(name), 0
+    except ValueError:
+        parser.raise_error(f"unknown type '{name}'{suggest(name, Kind)}", start)
+
+
+def _parse_keys(parser: AttrParser, cls: type) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+
+    def parse_key() -> None:
+        start = parser.pos
+        key = parser.parse_identifier()
+        if key not in _defaults(cls):
+            parser.raise_error(f"unknown key '{key}'{suggest(key, _defaults(cls))}", start)
+        if key in keys:
+            parser.raise_error(f"key '{key}' is given twice", start)
+        keys[key] = parse_literal(parser) if parser.parse_optional_punctuation("=") else True
+        if not fits_field(cls, key, keys[key]):
+            parser.raise_error(f"{literal_text(keys[key])} is no valid value of '{key}'", start)
+
+    parser.parse_optional_comma_separated_list(parser.Delimiter.BRACES, parse_key)
+    return keys
+
+
+def print_definition(printer: Printer, definition: Definition) -> None:
+    printer.print_symbol_name(definition.dialect)
+    printer.print_string("::")
+    printer.print_symbol_name(definition.symbol)
+    if definition.arguments:
+        with printer.indented():
+            printer.print_string("(\n" + ",\n".join(map(_port_text, definition.arguments)))
+        printer.print_string("\n)")
+    else:
+        printer.print_string("()")
+    for keyword, ports in (("->", definition.results), ("regions", definition.regions)):
+        if ports:
+            printer.print_string(f" {keyword} ({', '.join(map(_port_text, ports))})")
+    implied = {key: derive(definition.name) for key, derive in DERIVED_NAMES.items()}
+    if keys := _keys_text(definition, implied | {"name": definition.symbol}):
+        printer.print_string(f" attributes{keys}")
+
+
+def _port_text(port: Port) -> str:
+    is_bare = MLIRLexer.bare_identifier_regex.fullmatch(port.name)
+    text = f"{port.name if is_bare else literal_text(port.name)}: {port.type_name}"
+    if isinstance(port, Argument) and port.default is not ABSENT:
+        text += f" = {literal_text(port.default)}"
+    return text + _keys_text(port, {})
+
+
+def _keys_text(owner: Definition | Port, implied: dict[str, Any]) -> str:
+    entries = [
+        key if value is True else f"{key} = {literal_text(value)}"
+        for key, default in _defaults(type(owner)).items()
+        if (value := getattr(owner, key)) != implied.get(key, default)
+    ]
+    return f" {{{', '.join(entries)}}}" if entries else ""

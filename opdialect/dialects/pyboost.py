@@ -1,0 +1,259 @@
+"""Eager dispatch stubs, one operation for each step between a call and its kernel.
+
+Values have `shapecalc` types. A step on a list acts on each element, and on None does nothing.
+"""
+
+from typing import Self
+
+from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, StringAttr
+from xdsl.ir import Dialect, Region
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    prop_def,
+    region_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, SymbolOpInterface
+from xdsl.utils.exceptions import VerifyException
+
+from opdialect.core.conversions import HANDLERS
+from opdialect.core.definition import ABSENT, Kind
+from opdialect.core.errors import suggest
+from opdialect.dialects.shapecalc.types import OPAQUE
+from opdialect.dialects.step import Step, option
+
+
+@irdl_op_definition
+class StubOp(Step):
+    """The entry point of one operator."""
+
+    name = "pyboost.stub"
+    sym_name = prop_def(StringAttr)
+    body = region_def("single_block")
+    operator = option(str)
+    """The operator's name in the IR, with its dialect."""
+    function = option(str)
+    """The name that callers use: the operator's, as its source spells it."""
+    class_name = option(str)
+    wrapper = option(str, None)
+    """The name of its functional wrapper, if it has one."""
+    doc = option(str, "")
+    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
+
+    def verify_step(self) -> None:
+        ops = list(self.body.ops)
+        positions = [op.position for op in ops if isinstance(op, ArgumentOp)]
+        if positions != list(range(len(positions))):
+            raise VerifyException("a stub's arguments must be numbered in order, from 0")
+        if sum(isinstance(op, DispatchOp) for op in ops) != 1:
+            raise VerifyException("a stub must dispatch exactly once")
+        if not isinstance(ops[-1], ReturnOp):
+            raise VerifyException("a stub must end in pyboost.return")
+
+    @classmethod
+    def named(cls, symbol: str, body: Region, **options: str | None) -> Self:
+        stub = cls.of((), (), [body], **options)
+        stub.properties["sym_name"] = StringAttr(symbol)
+        return stub
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        symbol = parser.parse_symbol_name()
+        stub = super().parse(parser)
+        stub.properties["sym_name"] = symbol
+        return stub
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.sym_name)
+        super().print(printer)
+
+
+@irdl_op_definition
+class ArgumentOp(Step):
+    """What the caller passed, by position or by keyword, or else the default."""
+
+    name = "pyboost.argument"
+    position = option(int)
+    keyword = option(str)
+    default = option(object, ABSENT)
+    traits = traits_def(HasParent(StubOp))
+
+    def verify_step(self) -> None:
+        if self.operands or self.result_types != (OPAQUE,):
+            raise VerifyException("pyboost.argument has the form () -> opaque")
+
+
+class ArgumentStep(Step):
+    """A step that takes one argument and gives it back, changed or checked."""
+
+    traits = traits_def(HasParent(StubOp))
+
+    @property
+    def argument(self) -> ArgumentOp:
+        return argument_of(self)
+
+    def verify_step(self) -> None:
+        if len(self.operands) != 1 or len(self.results) != 1:
+            raise VerifyException(f"{self.name} has one operand and one result")
+        argument_of(self)
+
+
+def argument_of(step: Step, index: int = 0) -> ArgumentOp:
+    """The argument that flows into an operand of `step`."""
+    value = step.operands[index]
+    while isinstance(op := value.owner, ArgumentStep | PromoteOp):
+        value = op.operands[op.results.index(value)]  # pyright: ignore[reportArgumentType]
+    if not isinstance(op, ArgumentOp):
+        raise VerifyException(f"operand {index} of {step.name} must come from an argument")
+    return op
+
+
+@irdl_op_definition
+class HandleOp(ArgumentStep):
+    """Applies an argument handler, such as `to_pair`."""
+
+    name = "pyboost.handle"
+    handler = option(str)
+
+    def verify_step(self) -> None:
+        if self.handler not in HANDLERS:
+            hint = suggest(self.handler, HANDLERS)
+            raise VerifyException(f"unknown handler '{self.handler}'{hint}")
+        super().verify_step()
+
+
+@irdl_op_definition
+class ConvertOp(ArgumentStep):
+    """Converts to `kind`, inside the lists and the optional that its result type shows.
+
+    A scalar given for a tensor stays weak until it is promoted.
+    """
+
+    name = "pyboost.convert"
+    kind = option(str)
+    casts = option(tuple, ())
+
+    def verify_step(self) -> None:
+        if self.kind not in [*Kind]:
+            raise VerifyException(f"unknown kind '{self.kind}'{suggest(self.kind, Kind)}")
+        super().verify_step()
+
+
+@irdl_op_definition
+class CheckOp(ArgumentStep):
+    """Refuses a value outside its constraints. A tensor is checked after it is promoted."""
+
+    name = "pyboost.check"
+    dtypes = option(tuple, ())
+    ranks = option(tuple, ())
+    choices = option(tuple, ())
+    minimum = option(int | float, None)
+    maximum = option(int | float, None)
+
+
+@irdl_op_definition
+class ContiguousOp(ArgumentStep):
+    """Asks for contiguous memory, on targets that care. A write still reaches the caller."""
+
+    name = "pyboost.contiguous"
+
+
+@irdl_op_definition
+class PromoteOp(Step):
+    """Casts the tensors of one dtype group to their common dtype; numbers take part unchanged.
+
+    A `written` operand cannot be cast, so the common dtype must be its own.
+    """
+
+    name = "pyboost.promote"
+    written = option(tuple, ())
+    traits = traits_def(HasParent(StubOp))
+
+    def verify_step(self) -> None:
+        if self.operand_types != self.result_types:
+            raise VerifyException("pyboost.promote gives back the types that it takes")
+        for index in range(len(self.operands)):
+            argument_of(self, index)
+
+
+@irdl_op_definition
+class DispatchOp(Step):
+    """Runs the kernel on the first `arguments` operands. The rest describe its tensor results.
+
+    A collective has one more result, the last: its handle.
+    """
+
+    name = "pyboost.dispatch"
+    arguments = option(int)
+    devices = option(tuple, ())
+    """As `Definition.devices`."""
+    collective = option(bool, False)
+    traits = traits_def(HasParent(StubOp))
+
+    def verify_step(self) -> None:
+        if not 0 <= self.arguments <= len(self.operands):
+            raise VerifyException("pyboost.dispatch has fewer operands than 'arguments' says")
+        for index in range(self.arguments):
+            argument_of(self, index)
+
+
+@irdl_op_definition
+class RecordOp(Step):
+    """Tells autograd of the call: the first `arguments` operands gave the rest.
+
+    `view` and `written` hold positions of arguments; `inplace` holds, for each result, the
+    position of the argument that it is, or none.
+    """
+
+    name = "pyboost.record"
+    arguments = option(int)
+    view = option(int, None)
+    written = option(tuple, ())
+    inplace = option(tuple, ())
+    differentiable = option(bool, True)
+    traits = traits_def(HasParent(StubOp))
+
+
+@irdl_op_definition
+class ReturnOp(Step):
+    """Hands back one result as it is, or several as a tuple."""
+
+    name = "pyboost.return"
+    traits = traits_def(HasParent(StubOp), IsTerminator())
+
+
+@irdl_op_definition
+class CallOp(IRDLOperation):
+    """A use of an operator after lowering. Operands, attributes and results are the use's own."""
+
+    name = "pyboost.call"
+    callee = prop_def(FlatSymbolRefAttrConstr)
+    inputs = var_operand_def()
+    outputs = var_result_def()
+
+    def __post_init__(self) -> None:
+        """A call has no defaults for xDSL to fill in."""
+
+
+PyBoost = Dialect(
+    "pyboost",
+    [
+        StubOp,
+        ArgumentOp,
+        HandleOp,
+        ConvertOp,
+        CheckOp,
+        ContiguousOp,
+        PromoteOp,
+        DispatchOp,
+        RecordOp,
+        ReturnOp,
+        CallOp,
+    ],
+)

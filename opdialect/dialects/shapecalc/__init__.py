@@ -1,0 +1,48 @@
+"""Shape computations: the language that shape rules, functors and gradient rules compile to."""
+
+from xdsl.ir import Dialect
+
+from opdialect.dialects.literals import LiteralAttr
+from opdialect.dialects.shapecalc import regions, types, values
+
+ShapeCalc = Dialect(
+    "shapecalc",
+    [
+        regions.YieldOp,
+        regions.RequireOp,
+        regions.CollectOp,
+        regions.CalcOp,
+        values.ConstantOp,
+        values.ShapeOp,
+        values.DTypeOp,
+        values.TensorOp,
+        values.ListOp,
+        values.LengthOp,
+        values.GetOp,
+        values.SetOp,
+        values.SliceOp,
+        values.ConcatOp,
+        values.ContainsOp,
+        values.EqualOp,
+        values.SortOp,
+        values.ReduceOp,
+        values.ModOp,
+        values.CastOp,
+        values.SomeOp,
+        values.IsNoneOp,
+        values.UnwrapOp,
+        values.BroadcastOp,
+        values.PromoteOp,
+        values.DataDependentOp,
+    ],
+    [
+        LiteralAttr,
+        types.TensorType,
+        types.StringType,
+        types.NumberType,
+        types.OpaqueType,
+        types.ListType,
+        types.OptionalType,
+        types.SizesAttr,
+    ],
+)

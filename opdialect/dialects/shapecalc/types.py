@@ -1,0 +1,126 @@
+"""The types of the values that shape rules and stubs compute with."""
+
+from functools import cache
+
+from xdsl.dialects.builtin import f64, i1, i64
+from xdsl.ir import Attribute, Data, ParametrizedAttribute, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from opdialect.core.definition import Kind, Port, Value
+from opdialect.dialects.literals import literal_text, parse_optional_text
+
+
+@irdl_attr_definition
+class TensorType(ParametrizedAttribute, TypeAttribute):
+    """A tensor of any shape and dtype. A shape rule sees only those two."""
+
+    name = "shapecalc.tensor"
+
+
+@irdl_attr_definition
+class StringType(ParametrizedAttribute, TypeAttribute):
+    """A string, an enum's value or a dtype's name."""
+
+    name = "shapecalc.string"
+
+
+@irdl_attr_definition
+class NumberType(ParametrizedAttribute, TypeAttribute):
+    """A bool, an int or a float that remembers which of them it is."""
+
+    name = "shapecalc.number"
+
+
+@irdl_attr_definition
+class OpaqueType(ParametrizedAttribute, TypeAttribute):
+    """A value that can only be passed on."""
+
+    name = "shapecalc.opaque"
+
+
+@irdl_attr_definition
+class ListType(ParametrizedAttribute, TypeAttribute):
+    """An immutable list."""
+
+    name = "shapecalc.list"
+    element: Attribute
+
+
+@irdl_attr_definition
+class OptionalType(ParametrizedAttribute, TypeAttribute):
+    """A value or None."""
+
+    name = "shapecalc.optional"
+    element: Attribute
+
+
+@irdl_attr_definition
+class SizesAttr(Data[tuple[str | None, ...]]):
+    """A tensor type's encoding: for each `?` of its shape, an expression over names, or `?`."""
+
+    name = "shapecalc.sizes"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> tuple[str | None, ...]:
+        def parse_size() -> str | None:
+            if parser.parse_optional_punctuation("?"):
+                return None
+            return parser.expect(lambda: parse_optional_text(parser), "expected a name or '?'")
+
+        return tuple(parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parse_size))
+
+    def print_parameter(self, printer: Printer) -> None:
+        sizes = ("?" if size is None else literal_text(size) for size in self.data)
+        printer.print_string(f"<{', '.join(sizes)}>")
+
+
+BOOL: Attribute = i1
+INT: Attribute = i64
+FLOAT: Attribute = f64
+STRING = StringType()
+NUMBER = NumberType()
+TENSOR = TensorType()
+OPAQUE = OpaqueType()
+SHAPE = ListType(INT)
+
+_KIND_TYPES = {
+    Kind.TENSOR: TENSOR,
+    Kind.VALUE: OPAQUE,
+    Kind.BOOL: BOOL,
+    Kind.INT: INT,
+    Kind.UNSIGNED: INT,
+    Kind.FLOAT: FLOAT,
+    Kind.NUMBER: NUMBER,
+    Kind.STRING: STRING,
+    Kind.ENUM: STRING,
+    Kind.DTYPE: STRING,
+    Kind.ANY: OPAQUE,
+}
+LITERAL_TYPES: dict[type, Attribute] = {bool: BOOL, int: INT, float: FLOAT, str: STRING}
+
+
+def port_type(port: Port) -> Attribute:
+    """The type that an argument or result has inside a rule or a stub."""
+    return kind_type(port.kind, port.depth, port.optional)
+
+
+@cache
+def kind_type(kind: Kind, depth: int = 0, optional: bool = False) -> Attribute:
+    if optional:
+        return OptionalType(kind_type(kind, depth))
+    return ListType(kind_type(kind, depth - 1)) if depth else _KIND_TYPES[kind]
+
+
+def holds(type: Attribute, value: Value) -> bool:
+    """Whether the literal `value` is of `type`."""
+    match type:
+        case OptionalType():
+            return value is None or holds(type.element, value)
+        case ListType():
+            return isinstance(value, tuple) and all(holds(type.element, item) for item in value)
+        case NumberType():
+            return isinstance(value, int | float)
+        case _:
+            return type == OPAQUE or LITERAL_TYPES.get(value.__class__) == type

@@ -1,0 +1,121 @@
+"""The form that `shapecalc` and `pyboost` operations share."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from xdsl.ir import Attribute, Region, SSAValue
+from xdsl.irdl import IRDLOperation, var_operand_def, var_result_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from opdialect.core.definition import Value
+from opdialect.core.errors import suggest
+from opdialect.dialects.literals import LiteralAttr, literal_text, parse_literal
+
+_REQUIRED: Any = object()
+
+
+class _Option(property):
+    """A `property`, because xDSL refuses any other kind of descriptor on an operation."""
+
+    def __init__(self, expected: Any, default: Any) -> None:
+        self.expected = expected
+        self.default = default
+
+    def __set_name__(self, owner: type["Step"], name: str) -> None:
+        self.name = name
+        owner.OPTIONS = {**owner.OPTIONS, name: self}
+
+    def __get__(self, op: "Step | None", owner: type | None = None) -> Any:
+        if op is None:
+            return self
+        literal = op.attributes.get(self.name)
+        return literal.data if isinstance(literal, LiteralAttr) else self.default
+
+
+def option(expected: Any, default: Any = _REQUIRED) -> Any:
+    """Declares an attribute that reads as a plain Python value of type `expected`."""
+    return _Option(expected, default)
+
+
+class Step(IRDLOperation):
+    """`%results = dialect.name(%inputs) [option = literal, ...] : types {region}`"""
+
+    inputs = var_operand_def()
+    outputs = var_result_def()
+
+    OPTIONS: ClassVar[dict[str, _Option]] = {}
+
+    @classmethod
+    def of(
+        cls,
+        inputs: Sequence[SSAValue] = (),
+        types: Sequence[Attribute] = (),
+        regions: Sequence[Region] = (),
+        **options: Value,
+    ) -> Self:
+        """Options that are at their default are not stored."""
+        attributes = {
+            name: LiteralAttr(value)
+            for name, value in options.items()
+            if value != cls.OPTIONS[name].default
+        }
+        return cls.create(
+            operands=inputs, result_types=types, regions=regions, attributes=attributes
+        )
+
+    def __post_init__(self) -> None:
+        """Steps have no defaults for xDSL to fill in."""
+
+    def verify_(self) -> None:
+        for name, literal in self.attributes.items():
+            if name not in self.OPTIONS:
+                raise VerifyException(f"unknown option '{name}'{suggest(name, self.OPTIONS)}")
+            expected = self.OPTIONS[name].expected
+            if not (isinstance(literal, LiteralAttr) and isinstance(literal.data, expected)):
+                spelled = getattr(expected, "__name__", expected)
+                raise VerifyException(f"option '{name}' must be a literal of type {spelled}")
+        for name, declared in self.OPTIONS.items():
+            if declared.default is _REQUIRED and name not in self.attributes:
+                raise VerifyException(f"missing option '{name}'")
+        self.verify_step()
+
+    def verify_step(self) -> None:
+        """Checks operands, results and regions, once the options are known to be good."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def parse_input() -> SSAValue:
+            return parser.expect(parser._parse_optional_operand_without_type, "expected a value")
+
+        def parse_option() -> tuple[str, LiteralAttr]:
+            name = parser.parse_identifier()
+            parser.parse_punctuation("=")
+            return name, LiteralAttr(parse_literal(parser))
+
+        delimiter = parser.Delimiter
+        inputs = parser.parse_comma_separated_list(delimiter.PAREN, parse_input)
+        options = parser.parse_optional_comma_separated_list(delimiter.SQUARE, parse_option)
+        types: Sequence[Attribute] = ()
+        if parser.parse_optional_punctuation(":"):
+            types = parser.parse_comma_separated_list(delimiter.NONE, parser.parse_type)
+        region = parser.parse_optional_region()
+        return cls.create(
+            operands=inputs,
+            result_types=types,
+            attributes=dict(options or ()),
+            regions=[] if region is None else [region],
+        )
+
+    def print(self, printer: Printer) -> None:
+        printer.print_operands(self.operands)
+        if self.attributes:
+            options = (f"{name} = {literal_text(getattr(self, name))}" for name in self.attributes)
+            printer.print_string(f" [{', '.join(options)}]")
+        if self.results:
+            printer.print_string(" : ")
+            printer.print_list(self.result_types, printer.print_attribute)
+        for region in self.regions:
+            printer.print_string(" ")
+            printer.print_region(region)

@@ -1,0 +1,1 @@
+"""Operators and rules written in Python."""

@@ -1,0 +1,25 @@
+"""Our dialects and passes by name. Each is imported when it is first asked for."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
+
+
+def _lazy(path: str) -> Callable[[], Any]:
+    return lambda: resolve_name(f"opdialect.{path}")
+
+
+DIALECTS = {
+    "opdef": _lazy("dialects.opdef:OpDef"),
+    "shapecalc": _lazy("dialects.shapecalc:ShapeCalc"),
+    "pyboost": _lazy("dialects.pyboost:PyBoost"),
+    "ms": _lazy("library:ms.dialect"),
+}
+
+PASSES = {
+    "lower-pyboost": _lazy("transforms.lower_pyboost:LowerPyBoostPass"),
+    "infer-shapes": _lazy("transforms.infer_shapes:InferShapesPass"),
+    "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),
+    "lower-ge": _lazy("transforms.lower_ge:LowerGEPass"),
+    "differentiate": _lazy("transforms.differentiate:DifferentiatePass"),
+}

@@ -1,0 +1,1 @@
+"""What generated Python imports. Nothing here imports xDSL."""

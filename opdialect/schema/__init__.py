@@ -1,0 +1,1 @@
+"""Definitions as live xDSL operation classes, with their verifiers and effects."""

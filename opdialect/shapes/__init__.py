@@ -1,0 +1,1 @@
+"""Runs shape regions: compiled to Python for known shapes, interpreted for unknown ones."""

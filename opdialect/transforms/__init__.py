@@ -1,0 +1,1 @@
+"""Passes. Every decision is made here and shows in the IR."""
