@@ -7,6 +7,8 @@ into the report and returns what it could read, already declared in the context.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from opdialect.diagnostics.files import read_text
+
 FRONTENDS = {
     "mlir": "opdialect.frontends.mlir",
     "python": "opdialect.frontends.python.source",
@@ -26,3 +28,6 @@ class Source:
     """From `-f 'mxnet{operators=all}'`. A frontend lists those it knows in `OPTIONS`."""
     text: str | None = None
     """The content, when it does not come from `path`: standard input or a split chunk."""
+
+    def read_text(self) -> str:
+        return read_text(self.path) if self.text is None else self.text

@@ -1,0 +1,22 @@
+"""Reading a user's text, so that every way it can fail is a located message."""
+
+from opdialect.core.location import Location
+from opdialect.diagnostics.report import error_at
+
+
+def read_text(path: str, descriptor: int | None = None) -> str:
+    """The file as UTF-8, without a byte order mark and with plain newlines.
+
+    Given a `descriptor`, such as standard input's, `path` is only the name to report.
+    """
+    try:
+        opened = path if descriptor is None else descriptor
+        with open(opened, encoding="utf-8-sig", closefd=descriptor is None) as file:
+            return file.read()
+    except OSError as error:
+        raise error_at(None, f"cannot read '{path}': {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        *above, before = error.object[: error.start].split(b"\n")
+        place = Location(path, len(above) + 1, len(before) + 1)
+        byte = error.object[error.start]
+        raise error_at(place, f"byte 0x{byte:02X} is not UTF-8; save the file as UTF-8") from None
