@@ -8,3 +8,12 @@ RULE_NESTING = 40
 
 RULE_STEPS = 1_000_000
 """Loop iterations in one run of a rule."""
+
+YAML_NESTING = 32
+"""Depth of mappings and lists in a YAML file, and of brackets in a default."""
+
+YAML_ALIASED_CHARACTERS = 5_000_000
+"""How much text the aliases of one YAML file may stand for."""
+
+DEFAULT_CHARACTERS = 10_000
+"""Length of the text of one imported default."""

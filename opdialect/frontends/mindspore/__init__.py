@@ -1,0 +1,72 @@
+"""MindSpore's operator YAML: a file or a folder tree of definitions and their docs."""
+
+from dataclasses import replace
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from opdialect.core.definition import Definition
+from opdialect.core.errors import suggest
+from opdialect.diagnostics import Report
+from opdialect.frontends import Source
+from opdialect.frontends.folders import files_of
+from opdialect.frontends.mindspore.entry import OperatorReader
+from opdialect.frontends.mindspore.tree import Node, read_entries
+from opdialect.schema.declarations import declare_all
+
+_SUGGESTIONS = 20
+"""How many stray docs get a suggestion. Each costs a pass over all the operators' names."""
+
+
+def read(source: Source, context: Context, report: Report) -> ModuleOp:
+    return declare_all(read_definitions(source, report), context, report)
+
+
+def read_definitions(source: Source, report: Report) -> list[Definition]:
+    dialect = source.dialect_name or "mindspore"
+    definitions: list[Definition] = []
+    docs: list[tuple[str, Node]] = []
+    for file in files_of(source, (".yaml", ".yml"), report):
+        with report.collecting():
+            entries = read_entries(file.read_text(), file.path, report)
+            # A doc that lost its indentation leaves its name and its text side by side.
+            lost_indentation = any(name == "description" for name, _ in entries)
+            for name, entry in entries:
+                if _is_doc(entry) if isinstance(entry.content, dict) else lost_indentation:
+                    docs.append((name, entry))
+                else:
+                    definitions.append(OperatorReader(dialect, name, report).read(entry))
+    return _documented(definitions, docs, report)
+
+
+def _is_doc(entry: Node) -> bool:
+    keys = entry.content
+    return "description" in keys and "args" not in keys and "returns" not in keys
+
+
+def _documented(
+    definitions: list[Definition], docs: list[tuple[str, Node]], report: Report
+) -> list[Definition]:
+    """A doc names its operator, or else that operator's function."""
+    operators = {definition.function_name: definition.name for definition in definitions}
+    operators |= {definition.name: definition.name for definition in definitions}
+    texts: dict[str, str] = {}
+    strays = 0
+    for name, entry in docs:
+        text = entry.content["description"].content if isinstance(entry.content, dict) else None
+        if name not in operators:
+            strays += 1
+            hint = suggest(name, operators) if strays <= _SUGGESTIONS else ""
+            report.warning(entry.key_location, f"the doc entry '{name}' names no operator{hint}")
+        elif not isinstance(text, str):
+            report.warning(entry.key_location, f"the doc entry '{name}' has no description text")
+        else:
+            if texts.get(operators[name], text) != text:
+                report.warning(entry.key_location, f"this doc of '{name}' replaces an earlier one")
+            texts[operators[name]] = text
+    return [
+        replace(definition, doc=texts[definition.name].strip())
+        if definition.name in texts
+        else definition
+        for definition in definitions
+    ]
