@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from opdialect.api.library import Library as Library
     from opdialect.api.loading import load as load
     from opdialect.api.operator import Operator as Operator
+    from opdialect.api.output import write_output as write_output
+    from opdialect.api.pipeline import emit as emit
+    from opdialect.api.pipeline import new_context as new_context
+    from opdialect.api.pipeline import parse as parse
+    from opdialect.api.pipeline import read as read
+    from opdialect.api.pipeline import run_passes as run_passes
+    from opdialect.api.pipeline import verify as verify
     from opdialect.core.annotations import Constraint as Constraint
     from opdialect.core.annotations import DType as DType
     from opdialect.core.annotations import FloatTensor as FloatTensor
@@ -31,6 +38,8 @@ _EXPORTS = {
     "api.library": "Dialect Library",
     "api.loading": "load",
     "api.operator": "Operator",
+    "api.output": "write_output",
+    "api.pipeline": "emit new_context parse read run_passes verify",
     "core.annotations": "Constraint DType FloatTensor IntTensor Number TensorOrNumber Unsigned",
     "core.errors": "OperatorError",
     "core.spec": "TensorSpec",

@@ -1,7 +1,9 @@
 """The error of an invalid call, and the wording that all messages share."""
 
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import Self, TypeVar
+
+_Entry = TypeVar("_Entry")
 
 
 class OperatorError(ValueError):
@@ -28,3 +30,14 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+class UsageError(ValueError):
+    """The call is wrong, whatever the input: an unknown pass, say. Commands exit with status 2."""
+
+
+def choose(noun: str, name: str, table: Mapping[str, _Entry]) -> _Entry:
+    if name not in table:
+        choices = f"; choose from {', '.join(table)}" if len(table) < 12 else ""
+        raise UsageError(f"unknown {noun} '{name}'{suggest(name, table) or choices}")
+    return table[name]

@@ -17,3 +17,18 @@ YAML_ALIASED_CHARACTERS = 5_000_000
 
 DEFAULT_CHARACTERS = 10_000
 """Length of the text of one imported default."""
+
+REGION_NESTING = 100
+"""Depth of regions in IR text."""
+
+ATTRIBUTE_NESTING = 50
+"""Depth of types and attributes in IR text, with aliases expanded."""
+
+ALIAS_CHARACTERS = 1_000_000
+"""Text that one alias may take over from other aliases."""
+
+SPLAT_BYTES = 256 * 2**20
+"""Memory for the splat constants of one file, which xDSL stores element by element."""
+
+INTEGER_BITS = 2**24 - 1
+"""Width of an integer type, as in MLIR."""

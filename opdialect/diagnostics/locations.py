@@ -1,9 +1,58 @@
 """Source locations on operations."""
 
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.dialects.builtin import BuiltinAttribute, FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Operation
+from xdsl.printer import Printer
 
 from opdialect.core.location import Location
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SourceText:
+    name: str
+    content: str
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(newline.end() for newline in re.finditer("\n", self.content))]
+
+    def locate(self, offset: int) -> Location:
+        line = bisect_right(self._line_starts, offset)
+        return Location(self.name, line, offset - self._line_starts[line - 1] + 1)
+
+
+class OffsetLoc(BuiltinAttribute):
+    """A `FileLineColLoc` that costs next to nothing until someone asks for the line."""
+
+    __slots__ = ("offset", "source")
+    __setattr__ = object.__setattr__
+    __delattr__ = object.__delattr__
+
+    name = "offset_loc"
+
+    def __init__(self, source: SourceText, offset: int) -> None:
+        self.source = source
+        self.offset = offset
+
+    def resolve(self) -> Location:
+        return self.source.locate(self.offset)
+
+    def print_builtin(self, printer: Printer) -> None:
+        location_attribute(self.resolve()).print_builtin(printer)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OffsetLoc) and self.resolve() == other.resolve()
+
+    def __hash__(self) -> int:
+        return self.offset
+
+    def __repr__(self) -> str:
+        return f"OffsetLoc({self.resolve()})"
 
 
 def location_attribute(location: Location) -> FileLineColLoc:
@@ -14,7 +63,10 @@ def location_attribute(location: Location) -> FileLineColLoc:
 def location_of(op: Operation | None) -> Location | None:
     """Where the user wrote `op`, or else the nearest operation around it."""
     while op is not None:
-        if isinstance(place := op.location, FileLineColLoc):
+        place = op.location
+        if isinstance(place, OffsetLoc):
+            return place.resolve()
+        if isinstance(place, FileLineColLoc):
             return Location(place.filename.data, place.line.data, place.column.data)
         op = op.parent_op()
     return None

@@ -1,0 +1,57 @@
+"""Passes by name, ours and xDSL's, with their failures as diagnostics."""
+
+from collections.abc import Callable, Iterable
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.transforms import get_all_passes
+from xdsl.utils.arg_spec import parse_pipeline
+from xdsl.utils.exceptions import ArgSpecParseError
+
+from opdialect.core.errors import UsageError, choose
+from opdialect.diagnostics import DiagnosticError, Report, error_at
+from opdialect.diagnostics.locations import location_of
+from opdialect.registry import PASSES
+from opdialect.schema.context import OperatorContext
+from opdialect.verifier.module import verify_module
+
+
+def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
+    return get_all_passes() | PASSES
+
+
+def parse_passes(pipeline: str) -> list[ModulePass]:
+    try:
+        specs = list(parse_pipeline(pipeline))
+    except ArgSpecParseError as error:
+        reason = str(error).strip().splitlines()[-1].strip()
+        raise UsageError(f"cannot read the pipeline '{pipeline}': {reason}") from None
+    passes: list[ModulePass] = []
+    for spec in specs:
+        pass_type = choose("pass", spec.name, all_passes())()
+        try:
+            passes.append(pass_type.from_spec(spec))
+        except ValueError as error:
+            raise UsageError(f"pass '{spec.name}': {error}") from None
+    return passes
+
+
+def apply_passes(
+    passes: Iterable[ModulePass], context: OperatorContext, module: ModuleOp, verify_each: bool
+) -> None:
+    """xDSL's passes know nothing of operators, so what they leave is always verified."""
+    for each in passes:
+        is_ours = each.name in PASSES
+        try:
+            each.apply(context, module)
+        except Exception as error:
+            if is_ours or isinstance(error, DiagnosticError):
+                raise
+            reason = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise error_at(location_of(module), f"pass '{each.name}' failed: {reason}") from error
+        if verify_each or not is_ours:
+            report = Report()
+            verify_module(context, module, report)
+            if report.diagnostics:
+                report.note(None, f"found after the pass '{each.name}'")
+            report.raise_errors()

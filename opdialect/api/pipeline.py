@@ -1,0 +1,135 @@
+"""What `opdialect-opt` does, step by step: read, verify, run passes and emit.
+
+Each step raises `DiagnosticError` with all the mistakes that it finds in the input, and
+`UsageError` for an unknown frontend, pass or target.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from os import PathLike
+from pkgutil import resolve_name
+
+from xdsl.dialects import get_all_dialects
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from opdialect.backends import TARGETS, Output
+from opdialect.core.errors import UsageError, choose
+from opdialect.diagnostics import Report
+from opdialect.frontends import FRONTENDS, Source
+from opdialect.frontends.choice import BUILT_IN, frontend_of
+from opdialect.registry import DIALECTS
+from opdialect.schema.context import OperatorContext
+from opdialect.schema.declarations import drop_repeats
+from opdialect.verifier.module import verify_module
+
+
+def new_context(allow_unregistered: bool = False) -> OperatorContext:
+    """Knows xDSL's dialects, ours and the built-in `ms`, and loads each on first use."""
+    context = OperatorContext(allow_unregistered=allow_unregistered)
+    for name, load in (get_all_dialects() | DIALECTS).items():
+        if name != BUILT_IN:
+            context.register_dialect(name, load)
+    context.register_library(BUILT_IN, lambda: resolve_name("opdialect.library:ms").schemas)
+    return context
+
+
+def read(
+    *paths: str | PathLike[str],
+    context: OperatorContext | None = None,
+    frontend: str | None = None,
+    dialect_name: str | None = None,
+    report: Report | None = None,
+) -> ModuleOp:
+    """The sources as one verified module. Warnings go into `report`."""
+    sources = [Source(os.fspath(path), dialect_name) for path in paths]
+    return read_sources(sources, context or new_context(), report or Report(), frontend)
+
+
+def parse(text: str, context: OperatorContext | None = None, name: str = "<text>") -> ModuleOp:
+    """IR text as a verified module. Diagnostics call the text `name`."""
+    source = Source(name, text=text.removeprefix("\ufeff"))
+    return read_sources([source], context or new_context(), Report(), "mlir")
+
+
+def read_source(
+    path: str,
+    context: OperatorContext,
+    report: Report,
+    frontend: str | None = None,
+    dialect_name: str | None = None,
+    options: Mapping[str, str] = {},
+) -> ModuleOp:
+    return read_sources([Source(path, dialect_name, options)], context, report, frontend)
+
+
+def read_sources(
+    sources: Sequence[Source], context: OperatorContext, report: Report, frontend: str | None = None
+) -> ModuleOp:
+    """Reads in order, so that a later source can use what an earlier one defines."""
+    modules: list[ModuleOp] = []
+    trusted: list[Operation] = []
+    has_text = False
+    for source in sources:
+        with report.collecting():
+            name, module = _read_one(source, context, report, frontend)
+            modules.append(module)
+            if name == "mlir":
+                has_text = True
+            else:
+                trusted += module.ops
+    if len(modules) < len(sources):
+        report.raise_errors()
+    merged = _merge(modules)
+    if has_text or len(modules) > 1:
+        drop_repeats(merged)
+    if has_text:
+        verify_module(context, merged, report, trusted)
+    report.raise_errors()
+    return merged
+
+
+def _read_one(
+    source: Source, context: OperatorContext, report: Report, frontend: str | None
+) -> tuple[str, ModuleOp]:
+    if source.path == BUILT_IN:
+        return BUILT_IN, resolve_name("opdialect.library:ms").module()
+    name = frontend or frontend_of(source)
+    reader = import_module(choose("frontend", name, FRONTENDS))
+    known = dict.fromkeys(getattr(reader, "OPTIONS", ()))
+    for option in source.options:
+        if not known:
+            raise UsageError(f"the {name} frontend takes no options")
+        choose(f"{name} option", option, known)
+    return name, reader.read(source, context, report)
+
+
+def _merge(modules: Sequence[ModuleOp]) -> ModuleOp:
+    merged, *others = modules or [ModuleOp([])]
+    for other in others:
+        merged.attributes = other.attributes | merged.attributes
+        for block in other.body.blocks:
+            for op in block.ops:
+                op.detach()
+                merged.body.blocks[0].add_op(op)
+    return merged
+
+
+def verify(module: ModuleOp, context: OperatorContext) -> None:
+    report = Report()
+    verify_module(context, module, report)
+    report.raise_errors()
+
+
+def run_passes(
+    module: ModuleOp, pipeline: str, context: OperatorContext, verify_each: bool = False
+) -> None:
+    """Runs a pipeline such as `"infer-shapes,cse"` in place."""
+    from opdialect.api.passes import apply_passes, parse_passes
+
+    apply_passes(parse_passes(pipeline), context, module, verify_each)
+
+
+def emit(module: ModuleOp, target: str, context: OperatorContext) -> Output:
+    return import_module(choose("target", target, TARGETS)).emit(context, module)

@@ -1,0 +1,34 @@
+"""Which frontend reads a source when the user names none."""
+
+import os
+
+from opdialect.diagnostics import error_at
+from opdialect.frontends import Source
+
+BUILT_IN = "ms"
+"""The source that is no path: the built-in library. A file of this name is `./ms`."""
+
+_IN_FOLDERS = {".yaml": "mindspore", ".yml": "mindspore", ".h": "ge", ".hpp": "ge"}
+_BY_EXTENSION = _IN_FOLDERS | {".py": "python", ".so": "mxnet", ".dylib": "mxnet", ".dll": "mxnet"}
+
+
+def frontend_of(source: Source) -> str:
+    """By the extension of a file, or of the files in a folder. Anything else is IR text."""
+    path = source.path
+    if not os.path.isdir(path):
+        is_versioned_library = ".so." in os.path.basename(path)
+        return "mxnet" if is_versioned_library else _BY_EXTENSION.get(_extension(path), "mlir")
+    extensions = {_extension(name) for _, _, names in os.walk(path) for name in names}
+    match sorted({_IN_FOLDERS[extension] for extension in extensions & _IN_FOLDERS.keys()}):
+        case [only]:
+            return only
+        case []:
+            raise error_at(None, f"the folder '{path}' holds neither YAML files nor headers")
+        case _:
+            raise error_at(
+                None, f"the folder '{path}' holds both YAML and headers; choose a frontend with -f"
+            )
+
+
+def _extension(path: str) -> str:
+    return os.path.splitext(path)[1].lower()

@@ -1,0 +1,13 @@
+"""IR text: definitions, programs, or definitions and then a program that uses them."""
+
+from xdsl.dialects.builtin import ModuleOp
+
+from opdialect.diagnostics import Report
+from opdialect.frontends import Source
+from opdialect.schema.context import OperatorContext
+from opdialect.syntax.parser import Parser
+
+
+def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
+    """Not yet verified, because its symbols may be in another input."""
+    return Parser(context, source.read_text(), source.path, report).parse_module()

@@ -1,0 +1,81 @@
+"""xDSL's lexer, with one regular expression in front of it and safe string literals."""
+
+import re
+from typing import Any
+
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, StringLiteral
+from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
+
+BLANK = r"[ \t-\r]*+(?://[^\n]*+[ \t-\r]*+)*+"
+"""White space and comments."""
+
+SUFFIX_ID = r"(?:[0-9]++|[a-zA-Z$._-][a-zA-Z0-9$._-]*+)"
+"""What follows `%`, `^`, `!` or `#`."""
+
+_COMMON_TOKENS = {
+    r"[:,()}\[\]<>=+*?|]|->?+|\{(?!-#)": None,
+    r"[a-zA-Z_][a-zA-Z0-9_$.]*+": Kind.BARE_IDENT,
+    f"%{SUFFIX_ID}": Kind.PERCENT_IDENT,
+    r"0x[0-9a-fA-F]++|[0-9]++(?!\.)": Kind.INTEGER_LIT,
+    r"[0-9]++\.[0-9]*+(?:[eE][+-]?[0-9]++)?": Kind.FLOAT_LIT,
+    r'"[^"\\\n\v\f]*+"': Kind.STRING_LIT,
+    r"@[a-zA-Z_][a-zA-Z0-9_$.]*+": Kind.AT_IDENT,
+    f"!{SUFFIX_ID}": Kind.EXCLAMATION_IDENT,
+    rf"\^{SUFFIX_ID}": Kind.CARET_IDENT,
+}
+_match_token = re.compile(f"{BLANK}(?:({')|('.join(_COMMON_TOKENS)}))").match
+_KIND_OF_GROUP = (None, *_COMMON_TOKENS.values())
+
+# xDSL's pattern backtracks exponentially when the closing quote is missing.
+_STRING_BODY = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+')
+
+
+class Token:
+    """Reads as xDSL's token does, but makes its span only on demand."""
+
+    __slots__ = ("input", "kind", "start", "text")
+
+    def __init__(self, kind: Kind, text: str, start: int, input: Input) -> None:
+        self.kind = kind
+        self.text = text
+        self.start = start
+        self.input = input
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.start + len(self.text), self.input)
+
+
+class Lexer(MLIRLexer):
+    previous_end = 0
+    """Where the token before the latest one ended."""
+
+    def lex(self) -> Any:
+        self.previous_end = self.pos
+        match = _match_token(self.input.content, self.pos)
+        if match is None:
+            rare = super().lex()
+            return Token(rare.kind, rare.text, rare.span.start, self.input)
+        group: Any = match.lastindex
+        text = match[group]
+        start, self.pos = match.span(group)
+        kind = _KIND_OF_GROUP[group] or KIND_BY_PUNCTUATION_SPELLING[text]
+        return Token(kind, text, start, self.input)
+
+    def _lex_string_literal(self, start_pos: int) -> Any:
+        """Unlike xDSL's, gives a string for any UTF-8, so that printed text reads back as text."""
+        body: Any = _STRING_BODY.match(self.input.content, start_pos)
+        end = body.end()
+        if self.input.at(end) == "\\":
+            message = r"unknown escape in a string; use \n, \t, \", \\ or two hex digits"
+            raise ParseError(Span(end, end + 1, self.input), message)
+        if self.input.at(end) != '"':
+            raise ParseError(Span(start_pos, end, self.input), "this string has no closing quote")
+        self.pos = end + 1
+        try:
+            StringLiteral(start_pos, self.pos, self.input).bytes_contents.decode()
+        except UnicodeDecodeError:
+            return self._form_token(Kind.BYTES_LIT, start_pos)
+        return self._form_token(Kind.STRING_LIT, start_pos)

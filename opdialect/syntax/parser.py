@@ -1,0 +1,296 @@
+"""Operations: located, declared as they are read, and skipped alone when they are malformed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.parser import Parser as StockParser
+from xdsl.parser import UnresolvedOperand
+from xdsl.traits import IsolatedFromAbove
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
+from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
+
+from opdialect.core import limits
+from opdialect.core.errors import suggest
+from opdialect.diagnostics import DiagnosticError, Report
+from opdialect.diagnostics.locations import OffsetLoc, SourceText
+from opdialect.schema.context import OperatorContext
+from opdialect.syntax.attributes import AttributeParser
+from opdialect.syntax.lines import LineCopier
+from opdialect.syntax.recovery import next_statement, result_names, starts_statement
+from opdialect.verifier.unread import UnreadOp, UnreadValue
+
+_DECLARATIONS = ("irdl.dialect", "opdef.operator")
+_STARTS_OPERATION = (Kind.PERCENT_IDENT, Kind.BARE_IDENT, Kind.STRING_LIT)
+_SUGGESTIONS = 20
+"""Unknown names that get a suggestion; each search compares with every known name."""
+
+
+class _Reported(Exception):
+    """The operation cannot be read, for a reason that the user has already been told."""
+
+
+class _Abandoned(Exception):
+    """Nothing after this point can be read soundly."""
+
+
+class _Scope(dict[str, tuple[SSAValue, ...]]):
+    """xDSL copies all values at each region. We remove a region's own when it ends instead."""
+
+    def copy(self) -> "_Scope":
+        return self
+
+
+class Parser(AttributeParser):
+    """Reads one text, and puts its mistakes into `report`."""
+
+    def __init__(self, context: OperatorContext, text: str, name: str, report: Report) -> None:
+        super().__init__(context, text, name)
+        self.ssa_values = _Scope()
+        self._context = context
+        self._report = report
+        self._source = SourceText(name, text)
+        self._copiers: dict[tuple[str, ...], LineCopier] = {}
+        self._enclosing: list[type[Operation]] = []
+        self._first_uses: dict[str, int] = {}
+        self._unknown_names: dict[str, str] = {}
+        self._mistakes = 0
+        self._lost_names = False
+        """Something at the top level was skipped, so an unknown name may be defined there."""
+
+    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+        """What could be read. An `UnreadOp` stands for each part that could not."""
+        block = Block()
+        try:
+            self.seek(0)
+            self._parse_block_body(block)
+            if self._current_token.kind is not Kind.EOF:
+                self.raise_error(f"expected an operation, found '{self._current_token.text}'")
+            self._report_undefined_values()
+        except ParseError as error:
+            self._explain(error, 0)
+            block.add_op(UnreadOp())
+        except _Abandoned:
+            block.add_op(UnreadOp())
+        if isinstance(only := block.first_op, ModuleOp) and only is block.last_op:
+            only.detach()
+            return only
+        module = ModuleOp(Region(block))
+        self._locate(module, 0)
+        return module
+
+    def _parse_block_body(self, block: Block) -> None:
+        dialects = tuple(self._parser_state.dialect_stack)
+        while True:
+            if (copier := self._copiers.get(dialects)) is None:
+                copier = self._copiers[dialects] = LineCopier(self, self._source)
+            line = copier.copy_lines(block)
+            kind, start, mistakes = self._current_token.kind, self.pos, self._mistakes
+            try:
+                if kind in _STARTS_OPERATION:
+                    block.add_op(op := self.parse_operation())
+                    if line and mistakes == self._mistakes:
+                        copier.learn(line, op)
+                elif self._enclosing:
+                    return
+                elif kind in (Kind.HASH_IDENT, Kind.EXCLAMATION_IDENT):
+                    self._parse_alias_def()
+                elif kind is Kind.FILE_METADATA_BEGIN:
+                    self._parse_file_metadata_dictionary()
+                else:
+                    return
+            except _Abandoned:
+                raise
+            except Exception as error:  # xDSL's dialects raise all sorts for bad text.
+                self._explain(error, start)
+                self._skip_operation(start)
+                block.add_op(UnreadOp())
+
+    def parse_operation(self) -> Operation:
+        start, mistakes = self.pos, self._mistakes
+        results = self._parse_op_result_list()
+        is_custom = self._current_token.kind is Kind.BARE_IDENT
+        op_type = self._parse_op_name(is_custom)
+
+        dialects = self._parser_state.dialect_stack
+        dialects.append(op_type.name.partition(".")[0])
+        self._enclosing.append(op_type)
+        try:
+            if is_custom:
+                op = op_type.parse(self)
+                op.location = self.parse_optional_location() or op.location
+            else:
+                op = self._parse_generic_operation(op_type)
+        finally:
+            dialects.pop()
+            self._enclosing.pop()
+        self._locate(op, start)
+
+        named = sum(count for _, count in results)
+        if results and named != len(op.results):
+            self.raise_error(f"{named} results are named, but there are {len(op.results)}", start)
+        taken = 0
+        for span, count in results:
+            self._register_ssa_definition(span.text[1:], op.results[taken : taken + count], span)
+            taken += count
+
+        if op.name in _DECLARATIONS:
+            if mistakes != self._mistakes:
+                self._lost_names = True
+                return UnreadOp()
+            self._context.declare(op, self._report)
+            self._copiers = {key: c for key, c in self._copiers.items() if _is_definition(key)}
+        return op
+
+    def _parse_op_name(self, is_custom: bool) -> type[Operation]:
+        start = self.pos
+        if is_custom:
+            name = self._consume_token().text
+        else:
+            name = self.expect(self.parse_optional_str_literal, "expected an operation name")
+        stack = self._parser_state.dialect_stack
+        if op_type := self._context.get_optional_op(name, dialect_stack=stack):
+            if is_custom and op_type.parse.__func__ is Operation.parse.__func__:
+                self.raise_error(f'write this operation in generic form: "{name}"(...)', start)
+            return op_type
+        self._complain(start, None if self._lost_names else self._unknown_operation(name))
+        if is_custom:
+            raise _Reported
+        return UnreadOp
+
+    def _unknown_operation(self, name: str) -> str:
+        if name not in self._unknown_names:
+            is_early = len(self._unknown_names) < _SUGGESTIONS
+            hint = suggest(name, self._context.known_op_names()) if is_early else ""
+            self._unknown_names[name] = f"unknown operation '{name}'{hint}"
+        return self._unknown_names[name]
+
+    def _locate(self, op: Any, start: int) -> None:
+        if not isinstance(op.location, FileLineColLoc):
+            op.location = OffsetLoc(self._source, start)
+
+    def parse_region_list(self) -> list[Region]:
+        """As xDSL's, with fewer Python frames for each level of nesting."""
+        regions: list[Region] = []
+        if self.parse_optional_characters("(") and not self.parse_optional_characters(")"):
+            while not regions or self.parse_optional_characters(","):
+                regions.append(
+                    self.parse_optional_region() or self.raise_error("expected a region")
+                )
+            self.parse_characters(")", " after the regions")
+        return regions
+
+    def parse_optional_region(
+        self, arguments: Sequence[StockParser.Argument] | None = None
+    ) -> Region | None:
+        if self._current_token.kind is not Kind.L_BRACE:
+            return None
+        if len(self._enclosing) > limits.REGION_NESTING:
+            message = f"regions are nested deeper than the limit of {limits.REGION_NESTING}"
+            self._complain(self.pos, message)
+            raise _Abandoned
+        values, outer_values = self.ssa_values, len(self.ssa_values)
+        outer_blocks = self.blocks, self.forward_block_references
+        outer_pending = self.forward_ssa_references
+        if is_isolated := self._enclosing[-1].get_trait(IsolatedFromAbove):
+            self.forward_ssa_references = {}
+        try:
+            region = super().parse_optional_region(arguments)
+            if is_isolated:
+                self._report_undefined_values()
+            return region
+        finally:
+            for _ in range(len(values) - outer_values):
+                values.popitem()
+            self.blocks, self.forward_block_references = outer_blocks
+            self.forward_ssa_references = outer_pending
+
+    def _parse_block(self) -> Block:
+        token = self._current_token
+        if token.kind is not Kind.CARET_IDENT:
+            found = f"'{token.text}'" if token.text else "the end of the file"
+            self.raise_error(f"expected an operation or '}}', found {found}")
+        return super()._parse_block()
+
+    def resolve_operand(self, operand: UnresolvedOperand, type: Any) -> Any:
+        name = operand.operand_name
+        values = self.ssa_values.get(name)
+        if values is None:
+            if name not in self.forward_ssa_references:
+                self._first_uses[name] = operand.span.start
+        elif not values:
+            return UnreadValue(type)
+        elif operand.index < len(values):
+            value = values[operand.index]
+            if value.type is type or value.type == type:
+                return value
+            message = f"%{name} has type {value.type}, but is used as {type}"
+            self._complain(operand.span.start, message)
+            return UnreadValue(type)
+        return super().resolve_operand(operand, type)
+
+    def _parse_optional_operand_without_type(self) -> SSAValue | None:
+        token = self._current_token
+        if token.kind is Kind.PERCENT_IDENT and self.ssa_values.get(token.text[1:]) == ():
+            raise _Reported
+        return super()._parse_optional_operand_without_type()
+
+    def _report_undefined_values(self) -> None:
+        for name, references in self.forward_ssa_references.items():
+            self._complain(self._first_uses[name], f"use of undefined value %{name}")
+            for reference in references.values():
+                reference.replace_all_uses_with(UnreadValue(reference.type))
+
+    def _complain(self, offset: int, message: str | None) -> None:
+        self._mistakes += 1
+        if message:
+            self._report.error(self._source.locate(offset), message)
+
+    def _explain(self, error: Exception, start: int) -> None:
+        match error:
+            case _Reported():
+                self._complain(start, None)
+            case DiagnosticError():
+                self._complain(start, None)
+                self._report.diagnostics.extend(error.diagnostics)
+            case ParseError(msg=message) if self._lost_names and _is_about_a_name(message):
+                self._complain(start, None)
+            case ParseError(span=span, msg=message):
+                self._complain(self._blamed_offset(span, start), message)
+            case RecursionError():
+                self._complain(start, "this is nested too deeply to read")
+            case _:
+                self._complain(start, str(error) or "this is malformed")
+
+    def _blamed_offset(self, span: Span[Any], start: int) -> int:
+        """What is missing at the end of a line is reported there, and not at the next token."""
+        end = self.previous_end
+        is_ahead = start < end <= span.start == self.pos and "\n" in self.text[end : span.start]
+        return end if is_ahead and starts_statement(self.text, span.start) else span.start
+
+    def _skip_operation(self, start: int) -> None:
+        resume = next_statement(self.text, start)
+        if resume is None:
+            raise _Reported if self._enclosing else _Abandoned
+        names = result_names(self.text, start)
+        self._lost_names |= not names and all(t is ModuleOp for t in self._enclosing)
+        # No values: the mark of a name whose definition was skipped.
+        for name in names:
+            self.ssa_values.setdefault(name, ())
+            for reference in self.forward_ssa_references.pop(name, {}).values():
+                reference.replace_all_uses_with(UnreadValue(reference.type))
+        try:
+            self.seek(resume)
+        except ParseError:
+            raise _Abandoned from None
+
+
+def _is_definition(dialects: tuple[str, ...]) -> bool:
+    """Inside definitions and stubs, no operation changes its meaning with a declaration."""
+    return not {"irdl", "opdef", "pyboost"}.isdisjoint(dialects)
+
+
+def _is_about_a_name(message: str) -> bool:
+    return message.startswith("undefined symbol alias") or message.endswith("is not registered")

@@ -1,0 +1,222 @@
+"""xDSL's printer, with each type and attribute spelled once and names that never clash."""
+
+import re
+from collections.abc import Callable, Iterable
+from io import StringIO
+from typing import Any, NamedTuple
+
+from xdsl.dialects.builtin import FunctionType, UnregisteredOp
+from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
+from xdsl.printer import Printer as StockPrinter
+from xdsl.traits import IsolatedFromAbove, IsTerminator
+
+_NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
+_ends_in_number = re.compile(r"_[0-9]+$").search
+
+
+class _Layout(NamedTuple):
+    quoted_name: str | None
+    """Present if the operation prints in generic form."""
+    is_isolated: bool
+
+
+def print_module(op: Operation, dialects: Iterable[Dialect] = (), generic: bool = False) -> str:
+    """The text of `op`, followed by the resources of `dialects` that it refers to."""
+    printer = Printer(generic)
+    printer.print_op(op)
+    printer.print_metadata(dialects)
+    printer.print_string("\n")
+    return "".join(printer.pieces)
+
+
+class Printer(StockPrinter):
+    """Collects text in `pieces`. Its tables go by identity: hashing xDSL's objects is slow."""
+
+    def __init__(self, generic: bool = False) -> None:
+        super().__init__(StringIO(), print_generic_format=generic)
+        self.pieces: list[str] = []
+        self._write = self.pieces.append  # pyright: ignore[reportAttributeAccessIssue]
+        self._names: dict[int, str] = {}
+        self._next_number = 0
+        self._next_suffix: dict[str, int] = {}
+        """Has a key for each hint in scope, innermost last."""
+        self._scopes: list[tuple[int, int]] = []
+        self._spellings: dict[int, str] = {}
+        self._spelled: list[Attribute] = []
+        """Keeps each key of `_spellings` from being reused by another object."""
+        self._middles: dict[tuple[Any, ...], str] = {}
+        self._layouts: dict[type[Operation], _Layout] = {}
+
+    def print_string(self, text: str, *, indent: int | None = None) -> None:
+        if "\n" in text:
+            depth = self._indent if indent is None else indent
+            text = text.replace("\n", "\n" + "  " * depth)
+        self._write(text)
+
+    def print_bytes_literal(self, bytestring: bytes) -> None:
+        escaped = _NEEDS_ESCAPE.sub(_escape, bytestring)
+        self._write(f'"{escaped.decode()}"')
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if self.printing_location:
+            super().print_attribute(attribute)
+        else:
+            self._write(self._spellings.get(id(attribute)) or self._spell(attribute))
+
+    def _spell(self, attribute: Attribute) -> str:
+        text = self._captured(super().print_attribute, attribute)
+        # Text of several lines depends on the indentation.
+        if "\n" not in text:
+            self._spellings[id(attribute)] = text
+            self._spelled.append(attribute)
+        return text
+
+    def _captured(self, write: Callable[[Any], object], what: Any) -> str:
+        start = len(self.pieces)
+        write(what)
+        text = "".join(self.pieces[start:])
+        del self.pieces[start:]
+        return text
+
+    def print_ssa_value(self, value: SSAValue) -> str:
+        name = self._names.get(id(value)) or self._name(value)
+        self._write(name)
+        return name[1:]
+
+    def _name(self, value: SSAValue) -> str:
+        hint = value._name
+        if hint and hint.isascii():
+            name = f"%{_unused_name(hint, self._next_suffix)}"
+        else:
+            name = f"%{self._next_number}"
+            self._next_number += 1
+        self._names[id(value)] = name
+        return name
+
+    def _populate_block_name(self, block: Block, block_index: int | None = None) -> None:
+        hint = block.name_hint
+        if hint and hint.isascii() and not Block.is_default_block_name(hint):
+            self._blocks[block] = _unused_name(f"^{hint}", self._next_suffix)[1:]
+        else:
+            number = self._get_new_valid_block_id() if block_index is None else block_index
+            self._blocks[block] = f"bb{number}"
+
+    def enter_scope(self) -> None:
+        self._scopes.append((self._next_number, len(self._next_suffix)))
+
+    def exit_scope(self) -> None:
+        self._next_number, outer_names = self._scopes.pop()
+        for _ in range(len(self._next_suffix) - outer_names):
+            self._next_suffix.popitem()
+
+    def print_op(self, op: Operation) -> None:
+        quoted_name, is_isolated = self._layouts.get(type(op)) or self._lay_out(type(op))
+        if isinstance(op, UnregisteredOp):
+            super().print_op(op)
+            return
+        self._print_results(op)
+        if is_isolated:
+            self.enter_scope()
+        self._write(quoted_name or op.name)
+        if quoted_name:
+            self.print_op_with_default_format(op)
+        else:
+            op.print(self)
+        if is_isolated:
+            self.exit_scope()
+
+    def _lay_out(self, op_type: type[Operation]) -> _Layout:
+        is_generic = self.print_generic_format or op_type.print is Operation.print
+        layout = self._layouts[op_type] = _Layout(
+            f'"{op_type.name}"' if is_generic else None,
+            op_type.get_trait(IsolatedFromAbove) is not None,
+        )
+        return layout
+
+    def print_block(
+        self, block: Block, print_block_args: bool = True, print_block_terminator: bool = True
+    ) -> None:
+        if print_block_args:
+            self._print_new_line()
+            self.print_block_name(block)
+            if block.args:
+                with self.in_parens():
+                    self.print_list(block.args, self.print_block_argument)
+            self._write(":")
+        end = block.last_op
+        if print_block_terminator or not (
+            end and end.has_trait(IsTerminator, value_if_unregistered=False)
+        ):
+            end = None
+        self._indent += 1
+        self._print_ops(block.first_op, end)
+        self._indent -= 1
+
+    def _print_ops(self, op: Any, end: Operation | None) -> None:
+        """A generic operation without regions or successors takes one write."""
+        newline = "\n" + "  " * self._indent
+        write, layouts, middles = self._write, self._layouts, self._middles
+        name_of, name = self._names.get, self._name
+        spelling_of, spell = self._spellings.get, self._spell
+        while op is not end:
+            op_type = type(op)
+            layout = layouts.get(op_type) or self._lay_out(op_type)
+            if layout[0] is None or op.regions or op._successors:
+                write(newline)
+                self.print_op(op)
+                op = op._next_op
+                continue
+
+            if len(op.results) == 1:
+                (result,) = op.results
+                defined = f"{name_of(id(result)) or name(result)} = "
+                outputs = spelling_of(id(result._type)) or spell(result._type)
+                if outputs[0] == "(" and isinstance(result._type, FunctionType):
+                    outputs = f"({outputs})"
+            else:
+                defined = self._captured(self._print_results, op)
+                types = [spelling_of(id(r._type)) or spell(r._type) for r in op.results]
+                outputs = f"({', '.join(types)})"
+
+            used = inputs = ""
+            for value in op._operands:
+                used = f"{used}, {name_of(id(value)) or name(value)}"
+                inputs = f"{inputs}, {spelling_of(id(value._type)) or spell(value._type)}"
+
+            quoted_name, middle = layout[0], ""
+            properties, attributes = op.properties, op.attributes
+            if properties or attributes:
+                ids = (*map(id, properties.values()), *map(id, attributes.values()))
+                key = (*properties, None, *attributes, ids)
+                middle = middles.get(key) or self._spell_middle(op, key)
+                if op_type.name == "builtin.unregistered":
+                    quoted_name = spelling_of(id(op.op_name)) or spell(op.op_name)
+            write(
+                f"{newline}{defined}{quoted_name}({used[2:]}){middle} : ({inputs[2:]}) -> {outputs}"
+            )
+            op = op._next_op
+
+    def _spell_middle(self, op: Operation, key: tuple[Any, ...]) -> str:
+        attributes = op.attributes
+        if isinstance(op, UnregisteredOp):
+            attributes = {name: value for name, value in attributes.items() if name != "op_name__"}
+        text = self._captured(self._print_op_properties, op.properties)
+        text += self._captured(self.print_op_attributes, attributes)
+        if "\n" not in text:
+            self._middles[key] = text
+        return text
+
+
+def _escape(byte: re.Match[bytes]) -> bytes:
+    return rb"\\" if byte[0] == b"\\" else b"\\%02X" % byte[0][0]
+
+
+def _unused_name(hint: str, next_suffix: dict[str, int]) -> str:
+    """A hint that ends in a number always gets a suffix, or it would read back as a shorter one."""
+    suffix = next_suffix.get(hint, 0)
+    if suffix == 0 and not _ends_in_number(hint):
+        next_suffix[hint] = 1
+        return hint
+    suffix = suffix or 1
+    next_suffix[hint] = suffix + 1
+    return f"{hint}_{suffix}"

@@ -1,0 +1,1 @@
+"""Checks a whole module in linear time, and reports every mistake at its operation."""

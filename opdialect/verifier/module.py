@@ -1,0 +1,223 @@
+"""One walk over a module: each operation's own checks, terminators, dominance and isolation."""
+
+from collections.abc import Callable, Collection
+from copy import copy
+from functools import partial
+from inspect import getclosurevars
+from typing import Any, NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, ErasedSSAValue, Operation, OpTraits, Region, SSAValue
+from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, OpTrait, SymbolTable
+
+from opdialect.diagnostics import DiagnosticError, Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.schema.context import OperatorContext
+from opdialect.schema.links import verify_links
+from opdialect.verifier.dominance import dominator_tree
+from opdialect.verifier.symbols import collect_symbols, verify_call
+from opdialect.verifier.unread import UnreadOp, UnreadValue
+
+_GRAPH_REGIONS = frozenset(("builtin.unregistered", "opdef.unread", "hw.module", "fsm.machine"))
+"""Operations inside which a value may be used before its definition."""
+
+_SUGGESTIONS = 20
+
+
+def verify_module(
+    context: OperatorContext, module: ModuleOp, report: Report, trusted: Collection[Operation] = ()
+) -> None:
+    """`trusted` holds top-level definitions that their frontend has already checked."""
+    verifier = _Verifier(report, {id(op) for op in trusted})
+    verifier.verify_regions(module, set())
+    verifier.verify_container(module)
+    if verifier.has_gaps:
+        return
+    try:
+        with report.collecting():
+            verify_links(context, module, report)
+    except Exception:
+        # Links are also checked between malformed operations, to find more in one run.
+        if not (verifier.failures or verifier.unread):
+            raise
+
+
+class _Plan(NamedTuple):
+    """What the walk needs to know about a class of operations."""
+
+    check: Callable[[Any], None]
+    is_isolated: bool
+    is_symbol_table: bool
+
+
+class _Verifier:
+    """`visible` is everywhere the identities of the values that dominate the current point."""
+
+    def __init__(self, report: Report, trusted: set[int]) -> None:
+        self.failures = self.unread = 0
+        self.has_gaps = False
+        """Part of a definition, or a whole symbol, could not be read."""
+        self._report = report
+        self._trusted = trusted
+        self._plans: dict[type[Operation], _Plan] = {}
+        self._symbols: dict[str, Operation] = {}
+
+    def _fail(self, op: Operation, message: str) -> None:
+        self.failures += 1
+        self._report.error(location_of(op), message)
+
+    def _explain(self, op: Operation, error: Exception) -> None:
+        if isinstance(error, DiagnosticError):
+            self.failures += 1
+            self._report.diagnostics.extend(error.diagnostics)
+        else:
+            self._fail(op, str(error) or f"'{op.name}' is malformed")
+
+    def _verify_block(self, block: Block, visible: set[int]) -> None:
+        plans, define = self._plans, visible.add
+        visible.update(map(id, block.args))
+        op = block.first_op
+        while op is not None:
+            for operand in op._operands:
+                if id(operand) not in visible:
+                    self._explain_use(op, operand)
+            if op.regions:
+                self._verify_nested(op, visible)
+            else:
+                try:
+                    (plans.get(type(op)) or self._plan(type(op)))[0](op)
+                except Exception as error:  # xDSL's verifiers also assert and index.
+                    self._explain(op, error)
+            if op._successors and op._next_op is not None:
+                self._fail(op, f"'{op.name}' branches, so it must end its block")
+            for result in op.results:
+                define(id(result))
+            op = op._next_op
+
+    def _verify_nested(self, op: Operation, visible: set[int]) -> None:
+        if id(op) in self._trusted:
+            return
+        unread = self.unread
+        self.verify_regions(op, visible)
+        if unread == self.unread:
+            self.verify_container(op)
+        elif op.name.startswith(("irdl.", "opdef.", "pyboost.")):
+            self.has_gaps = True
+
+    def verify_container(self, op: Operation) -> None:
+        try:
+            self._plan(type(op)).check(op)
+        except Exception as error:
+            self._explain(op, error)
+        else:
+            for region in op.regions:
+                self._verify_terminators(op, region)
+
+    def verify_regions(self, op: Operation, visible: set[int]) -> None:
+        plan, outer_symbols = self._plan(type(op)), self._symbols
+        for region in op.regions:
+            if (entry := region.first_block) is None:
+                continue
+            if plan.is_symbol_table:
+                self._symbols = collect_symbols(entry, self._report)
+                self.has_gaps |= any(type(o) is UnreadOp and not o.results for o in entry.ops)
+            inner = set[int]() if plan.is_isolated else visible
+            if op.name in _GRAPH_REGIONS:
+                self._verify_unordered([*region.blocks], region, inner)
+            elif entry.next_block is not None:
+                self._verify_branches(entry, region, inner)
+            else:
+                self._verify_block(entry, inner)
+                if inner is visible:
+                    visible.difference_update(_defined_in(entry))
+        self._symbols = outer_symbols
+
+    def _verify_branches(self, entry: Block, region: Region, visible: set[int]) -> None:
+        tree = dominator_tree(entry)
+        stack = [(entry, False)]
+        while stack:
+            block, is_done = stack.pop()
+            if is_done:
+                visible.difference_update(_defined_in(block))
+            else:
+                self._verify_block(block, visible)
+                stack += [(block, True), *((child, False) for child in tree[block])]
+        # As in MLIR, everything dominates a block that is never reached.
+        self._verify_unordered([b for b in region.blocks if b not in tree], region, visible)
+
+    def _verify_unordered(self, blocks: list[Block], region: Region, visible: set[int]) -> None:
+        defined = [value for block in region.blocks for value in _defined_in(block)]
+        visible.update(defined)
+        for block in blocks:
+            self._verify_block(block, visible)
+        visible.difference_update(defined)
+
+    def _verify_terminators(self, op: Operation, region: Region) -> None:
+        is_single = region.first_block is region.last_block
+        if is_single and (op.has_trait(NoTerminator) or isinstance(op, UnreadOp)):
+            return
+        for block in region.blocks:
+            if (last := block.last_op) is None:
+                self._fail(op, f"'{op.name}' has an empty block, which needs a terminator")
+            elif not last.has_trait(IsTerminator):
+                self._fail(last, f"a block of '{op.name}' must end in a terminator")
+
+    def _explain_use(self, op: Operation, value: SSAValue) -> None:
+        if isinstance(value, UnreadValue):
+            return
+        operand = f"operand {[*op.operands].index(value)}"
+        if isinstance(value, ErasedSSAValue):
+            self._fail(op, f"{operand} has been erased")
+            return
+        owner, barrier = value.owner, op.parent_op()
+        while barrier is not None and not self._plan(type(barrier)).is_isolated:
+            barrier = barrier.parent_op()
+        if barrier is not None and (owner is barrier or not barrier.is_ancestor(owner)):
+            self._fail(op, f"{operand} is defined outside '{barrier.name}', which is isolated")
+        else:
+            self._fail(op, f"{operand} does not dominate this use: it is not defined before it")
+        place = location_of(owner if isinstance(owner, Operation) else owner.parent_op())
+        self._report.note(place, f"{operand} is defined here")
+
+    def _plan(self, op_type: type[Operation]) -> _Plan:
+        if op_type not in self._plans:
+            is_isolated = op_type.get_trait(IsolatedFromAbove) is not None
+            is_symbol_table = op_type.get_trait(SymbolTable) is not None
+            check = op_type.verify_
+            if op_type is UnreadOp:
+                check = self._count_unread
+            elif op_type.name == "func.call":
+                check = partial(self._check_call, _check_without(op_type, OpTrait))
+            elif is_isolated or is_symbol_table:
+                check = _check_without(op_type, IsolatedFromAbove | SymbolTable)
+            self._plans[op_type] = _Plan(check, is_isolated, is_symbol_table)
+        return self._plans[op_type]
+
+    def _count_unread(self, op: Operation) -> None:
+        self.unread += 1
+
+    def _check_call(self, check_form: Callable[[Any], None], call: Operation) -> None:
+        check_form(call)
+        if not self.has_gaps:
+            verify_call(call, self._symbols, hint=self.failures < _SUGGESTIONS)
+
+
+def _defined_in(block: Block) -> list[int]:
+    return [*map(id, block.args), *(id(result) for op in block.ops for result in op.results)]
+
+
+def _check_without(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
+    """The class's `verify_`, less the traits that this walk checks faster and with a location."""
+    # `irdl_op_definition` replaces the `verify_` as written by a closure around these two.
+    parts = getclosurevars(op_type.verify_).nonlocals
+    if parts.keys() != {"op_def", "custom_verify"}:
+        return op_type.verify_
+    definition, check_rest = copy(parts["op_def"]), parts["custom_verify"]
+    kept = tuple(trait for trait in op_type.traits if not isinstance(trait, replaced))
+    definition.traits = OpTraits(lambda: kept)
+
+    def check(op: Operation) -> None:
+        definition.verify(op)
+        check_rest(op)
+
+    return check
