@@ -41,9 +41,7 @@ def dtype_name(name: str, value: Any) -> str:
     return spelled
 
 
-def convert(
-    name: str, value: Any, kind: str, depth: int = 0, casts: tuple[str, ...] = ()
-) -> Any:
+def convert(name: str, value: Any, kind: str, depth: int = 0, casts: tuple[str, ...] = ()) -> Any:
     """A value that is no tensor, as plain Python scalars in `depth` levels of tuples."""
     if kind == Kind.ANY and not depth:
         return value

@@ -1,7 +1,8 @@
 """The form that `shapecalc` and `pyboost` operations share."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from functools import cache
+from typing import Any, Self
 
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import IRDLOperation, var_operand_def, var_result_def
@@ -25,7 +26,6 @@ class _Option(property):
 
     def __set_name__(self, owner: type["Step"], name: str) -> None:
         self.name = name
-        owner.OPTIONS = {**owner.OPTIONS, name: self}
 
     def __get__(self, op: "Step | None", owner: type | None = None) -> Any:
         if op is None:
@@ -39,13 +39,17 @@ def option(expected: Any, default: Any = _REQUIRED) -> Any:
     return _Option(expected, default)
 
 
+@cache
+def _options_of(cls: type) -> dict[str, _Option]:
+    members = (item for base in cls.__mro__ for item in vars(base).items())
+    return {name: member for name, member in members if isinstance(member, _Option)}
+
+
 class Step(IRDLOperation):
     """`%results = dialect.name(%inputs) [option = literal, ...] : types {region}`"""
 
     inputs = var_operand_def()
     outputs = var_result_def()
-
-    OPTIONS: ClassVar[dict[str, _Option]] = {}
 
     @classmethod
     def of(
@@ -59,7 +63,7 @@ class Step(IRDLOperation):
         attributes = {
             name: LiteralAttr(value)
             for name, value in options.items()
-            if value != cls.OPTIONS[name].default
+            if value != getattr(cls, name).default
         }
         return cls.create(
             operands=inputs, result_types=types, regions=regions, attributes=attributes
@@ -69,14 +73,15 @@ class Step(IRDLOperation):
         """Steps have no defaults for xDSL to fill in."""
 
     def verify_(self) -> None:
+        options = _options_of(type(self))
         for name, literal in self.attributes.items():
-            if name not in self.OPTIONS:
-                raise VerifyException(f"unknown option '{name}'{suggest(name, self.OPTIONS)}")
-            expected = self.OPTIONS[name].expected
+            if name not in options:
+                raise VerifyException(f"unknown option '{name}'{suggest(name, options)}")
+            expected = options[name].expected
             if not (isinstance(literal, LiteralAttr) and isinstance(literal.data, expected)):
                 spelled = getattr(expected, "__name__", expected)
                 raise VerifyException(f"option '{name}' must be a literal of type {spelled}")
-        for name, declared in self.OPTIONS.items():
+        for name, declared in options.items():
             if declared.default is _REQUIRED and name not in self.attributes:
                 raise VerifyException(f"missing option '{name}'")
         self.verify_step()

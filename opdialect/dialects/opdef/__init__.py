@@ -72,7 +72,9 @@ class OperatorOp(IRDLOperation):
     def definition(self) -> Definition:
         """Placed where its frontend found it, or else at this operation."""
         definition = self.payload.data
-        return definition if definition.location else replace(definition, location=location_of(self))
+        return (
+            definition if definition.location else replace(definition, location=location_of(self))
+        )
 
     def verify_(self) -> None:
         definition = self.payload.data

@@ -56,7 +56,9 @@ class ValueOp(Step):
             raise VerifyException(f"{self.name} has the form {self.SIGNATURE}")
 
 
-def _element(operands: Types, count: int, wrapper: type[ListType | OptionalType]) -> Attribute | None:
+def _element(
+    operands: Types, count: int, wrapper: type[ListType | OptionalType]
+) -> Attribute | None:
     """The element type of the first of `count` operands."""
     is_wrapped = len(operands) == count and isinstance(operands[0], wrapper)
     return operands[0].parameters[0] if is_wrapped else None  # pyright: ignore
