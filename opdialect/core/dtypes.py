@@ -11,7 +11,11 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 COMPLEXES = ("complex64", "complex128")
 DTYPES = ("bool", *INTEGERS, *FLOATS, *COMPLEXES)
 
-FOREIGN_DTYPES: tuple[str, ...] = ("int4", "string")
+FOREIGN_DTYPES: tuple[str, ...] = (
+    *("int4", "int2", "uint2", "uint1", "complex32", "string", "string_ref"),
+    *("qint8", "qint16", "qint32", "quint8", "quint16"),
+    *("dual", "dual_sub_int8", "dual_sub_uint8", "resource", "variant", "undefined"),
+)
 """Element types that imported definitions may name, but that no kernel here computes with."""
 
 INT64_MIN = -(2**63)
@@ -59,3 +63,23 @@ def promote_all(tensors: Iterable[str], scalars: Iterable[str] = ()) -> str:
 
 def _width(dtype: str) -> int:
     return -1 if dtype == "uint8" else DTYPES.index(dtype)
+
+
+def group_dtype(
+    names: Iterable[str],
+    tensors: Iterable[str],
+    scalars: Iterable[str] = (),
+    written: Iterable[tuple[str, str]] = (),
+) -> str:
+    """The dtype of the group of arguments `names`.
+
+    `written` holds the name and dtype of each member that is written in place, and so cannot be cast.
+    """
+    try:
+        common = promote_all(tensors, scalars)
+    except OperatorError as error:
+        raise OperatorError(f"{' and '.join(map(repr, names))} cannot meet: {error}") from None
+    for name, dtype in written:
+        if dtype != common:
+            raise OperatorError(f"'{name}' is written in place, so its {dtype} cannot be {common}")
+    return common

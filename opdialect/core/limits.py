@@ -32,3 +32,6 @@ SPLAT_BYTES = 256 * 2**20
 
 INTEGER_BITS = 2**24 - 1
 """Width of an integer type, as in MLIR."""
+
+HEADER_NESTING = 32
+"""Depth of brackets and signs in the default of a GraphEngine attribute."""

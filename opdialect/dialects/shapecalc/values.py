@@ -69,7 +69,7 @@ class ConstantOp(ValueOp):
     """A string, a number, a list or None. Bools, ints and floats are `arith.constant`."""
 
     name = "shapecalc.constant"
-    SIGNATURE = "() [value = a literal of type T] -> T"
+    SIGNATURE: ClassVar = "() [value = a literal of type T] -> T"
     value = option(object)
     traits = traits_def(Pure())
 
@@ -82,7 +82,7 @@ class ShapeOp(ValueOp):
     """`tensor.shape`"""
 
     name = "shapecalc.shape"
-    SIGNATURE = "(tensor) -> list<i64>"
+    SIGNATURE: ClassVar = "(tensor) -> list<i64>"
     traits = traits_def(Pure())
 
     @classmethod
@@ -95,7 +95,7 @@ class DTypeOp(ValueOp):
     """`tensor.dtype`. Of a number it is bool, int64 or float32."""
 
     name = "shapecalc.dtype"
-    SIGNATURE = "(tensor or number) -> string"
+    SIGNATURE: ClassVar = "(tensor or number) -> string"
     traits = traits_def(Pure())
 
     @classmethod
@@ -108,7 +108,7 @@ class TensorOp(ValueOp):
     """`Tensor(shape, dtype)`. Fails on a size that is negative or past int64."""
 
     name = "shapecalc.make_tensor"
-    SIGNATURE = "(list<i64>, string) -> tensor"
+    SIGNATURE: ClassVar = "(list<i64>, string) -> tensor"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:
@@ -120,7 +120,7 @@ class ListOp(ValueOp):
     """`(a, b, ...)`"""
 
     name = "shapecalc.make_list"
-    SIGNATURE = "(T, ...) -> list<T>"
+    SIGNATURE: ClassVar = "(T, ...) -> list<T>"
     traits = traits_def(Pure())
 
     def accepts(self, operands: Types, result: Attribute) -> bool:
@@ -132,7 +132,7 @@ class LengthOp(ValueOp):
     """`len(items)`"""
 
     name = "shapecalc.length"
-    SIGNATURE = "(list<T>) -> i64"
+    SIGNATURE: ClassVar = "(list<T>) -> i64"
     traits = traits_def(Pure())
 
     @classmethod
@@ -145,7 +145,7 @@ class GetOp(ValueOp):
     """`items[index]`, where a negative index counts from the end."""
 
     name = "shapecalc.get"
-    SIGNATURE = "(list<T>, i64) -> T"
+    SIGNATURE: ClassVar = "(list<T>, i64) -> T"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:
@@ -157,7 +157,7 @@ class SetOp(ValueOp):
     """A copy of `items` after `items[index] = value`."""
 
     name = "shapecalc.set"
-    SIGNATURE = "(list<T>, i64, T) -> list<T>"
+    SIGNATURE: ClassVar = "(list<T>, i64, T) -> list<T>"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:
@@ -169,7 +169,7 @@ class SliceOp(ValueOp):
     """`items[start:stop:step]`. Bounds are clamped, so the ends of int64 stand for no bound."""
 
     name = "shapecalc.slice"
-    SIGNATURE = "(list<T>, i64, i64) [step = not 0] -> list<T>"
+    SIGNATURE: ClassVar = "(list<T>, i64, i64) [step = not 0] -> list<T>"
     step = option(int, 1)
     traits = traits_def(Pure())
 
@@ -187,7 +187,7 @@ class ConcatOp(ValueOp):
     """`left + right`"""
 
     name = "shapecalc.concat"
-    SIGNATURE = "(list<T>, list<T>) -> list<T>"
+    SIGNATURE: ClassVar = "(list<T>, list<T>) -> list<T>"
     traits = traits_def(Pure())
 
     @classmethod
@@ -201,7 +201,7 @@ class ContainsOp(ValueOp):
     """`value in items`"""
 
     name = "shapecalc.contains"
-    SIGNATURE = "(list<T>, T) -> i1"
+    SIGNATURE: ClassVar = "(list<T>, T) -> i1"
     traits = traits_def(Pure())
 
     @classmethod
@@ -215,7 +215,7 @@ class EqualOp(ValueOp):
     """`left == right`"""
 
     name = "shapecalc.equal"
-    SIGNATURE = "(T, T) -> i1, where T holds no tensor"
+    SIGNATURE: ClassVar = "(T, T) -> i1, where T holds no tensor"
     traits = traits_def(Pure())
 
     @classmethod
@@ -235,7 +235,7 @@ class SortOp(ValueOp):
     """`sorted(items)`, or with `unique`, `sorted(set(items))`."""
 
     name = "shapecalc.sort"
-    SIGNATURE = "(list<i64>) -> list<i64>"
+    SIGNATURE: ClassVar = "(list<i64>) -> list<i64>"
     unique = option(bool, False)
     traits = traits_def(Pure())
 
@@ -249,7 +249,7 @@ class ReduceOp(ValueOp):
     """`sum`, `prod`, `min` or `max` of ints. The last two fail on an empty list."""
 
     name = "shapecalc.reduce"
-    SIGNATURE = '(list<i64>) [kind = "sum", "prod", "min" or "max"] -> i64'
+    SIGNATURE: ClassVar = '(list<i64>) [kind = "sum", "prod", "min" or "max"] -> i64'
     kind = option(str)
 
     @classmethod
@@ -265,7 +265,7 @@ class ModOp(ValueOp):
     """`left % right`, which takes the sign of `right`, unlike `arith.remsi`."""
 
     name = "shapecalc.mod"
-    SIGNATURE = "(i64, i64) -> i64"
+    SIGNATURE: ClassVar = "(i64, i64) -> i64"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:
@@ -277,7 +277,7 @@ class CastOp(ValueOp):
     """`int(x)`, `math.floor(x)`, `math.ceil(x)` or `float(x)`; also wraps a scalar as a number."""
 
     name = "shapecalc.cast"
-    SIGNATURE = '(i1, i64, f64 or number) [rounding = "floor" or "ceil"] -> i64, f64 or number'
+    SIGNATURE: ClassVar = '(i1, i64, f64 or number) [rounding = "floor" or "ceil"] -> i64, f64 or number'
     rounding = option(str, "trunc")
 
     def accepts(self, operands: Types, result: Attribute) -> bool:
@@ -293,7 +293,7 @@ class SomeOp(ValueOp):
     """A value as an optional that is not None."""
 
     name = "shapecalc.some"
-    SIGNATURE = "(T) -> optional<T>"
+    SIGNATURE: ClassVar = "(T) -> optional<T>"
     traits = traits_def(Pure())
 
     @classmethod
@@ -306,7 +306,7 @@ class IsNoneOp(ValueOp):
     """`value is None`"""
 
     name = "shapecalc.is_none"
-    SIGNATURE = "(optional<T>) -> i1"
+    SIGNATURE: ClassVar = "(optional<T>) -> i1"
     traits = traits_def(Pure())
 
     @classmethod
@@ -319,7 +319,7 @@ class UnwrapOp(ValueOp):
     """The value inside an optional. Fails on None."""
 
     name = "shapecalc.unwrap"
-    SIGNATURE = "(optional<T>) -> T"
+    SIGNATURE: ClassVar = "(optional<T>) -> T"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:
@@ -331,7 +331,7 @@ class BroadcastOp(ValueOp):
     """`broadcast(left, right)`"""
 
     name = "shapecalc.broadcast"
-    SIGNATURE = "(list<i64>, list<i64>) -> list<i64>"
+    SIGNATURE: ClassVar = "(list<i64>, list<i64>) -> list<i64>"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:
@@ -343,7 +343,7 @@ class PromoteOp(ValueOp):
     """`promote(dtypes and numbers...)`"""
 
     name = "shapecalc.promote"
-    SIGNATURE = "(string or number, ...) -> string"
+    SIGNATURE: ClassVar = "(string or number, ...) -> string"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:
@@ -355,7 +355,7 @@ class DataDependentOp(ValueOp):
     """A size that only the kernel can tell. It may reach a result's shape, and nothing else."""
 
     name = "shapecalc.data_dependent"
-    SIGNATURE = "() -> i64"
+    SIGNATURE: ClassVar = "() -> i64"
 
     @classmethod
     def result_type(cls, operands: Types) -> Attribute | None:

@@ -1,0 +1,1 @@
+"""GraphEngine graphs, and the adapters that map operators onto them."""

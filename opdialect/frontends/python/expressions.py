@@ -1,0 +1,369 @@
+"""Compiles the expressions of a rule."""
+
+import ast
+import inspect
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, reduce
+from types import FunctionType
+from typing import Any
+
+from xdsl.ir import Attribute, Block
+from xdsl.traits import Pure
+
+from opdialect.core import vocabulary
+from opdialect.core.errors import suggest
+from opdialect.core.limits import RULE_NESTING
+from opdialect.diagnostics import error_at
+from opdialect.diagnostics.locations import location_attribute
+from opdialect.dialects.shapecalc import values
+from opdialect.dialects.shapecalc.types import INT, TENSOR
+from opdialect.frontends.python import functions, intrinsics
+from opdialect.frontends.python.builder import RuleError, Series, Unusable, is_constant, spell
+from opdialect.frontends.python.intrinsics import INTRINSICS, Message
+from opdialect.frontends.python.operators import Operators
+
+SYMBOLS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Is: "is",
+    ast.IsNot: "is not",
+    ast.In: "in",
+    ast.NotIn: "not in",
+}
+
+_signature = lru_cache(maxsize=1024)(inspect.signature)
+
+
+class Inlinable(ABC):
+    """A callable other than a function that a rule may call, such as an operator."""
+
+    @abstractmethod
+    def inline(self, compiler: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any: ...
+
+
+@dataclass
+class Frame:
+    """One call of a function."""
+
+    function: FunctionType
+    variables: dict[str, Any]
+    own_lists: set[str] = field(default_factory=set[str])
+    """Variables that alone refer to their list, which may therefore be changed."""
+    shared_lists: set[str] = field(default_factory=set[str])
+
+    @cached_property
+    def outer(self) -> Any:
+        return functions.visible_names(self.function)
+
+
+def frozen(value: Any) -> Any:
+    """A constant from outside the rule, with its collections as tuples."""
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if isinstance(value, list | tuple | range):
+        return tuple(map(frozen, value))
+    return {key: frozen(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def outside_subset(node: ast.AST) -> RuleError:
+    text = ast.unparse(node).partition("\n")[0]
+    return RuleError(f"a rule cannot use '{text if len(text) <= 40 else text[:37] + '...'}'")
+
+
+class Expressions(Operators, ABC):
+    frame: Frame
+
+    def __init__(self, argument_types: Sequence[Attribute]) -> None:
+        super().__init__(argument_types)
+        self._depth = 0
+
+    @abstractmethod
+    def assign(self, target: ast.expr, value: Any) -> None: ...
+
+    @abstractmethod
+    def inline(self, function: FunctionType, variables: dict[str, Any]) -> Any: ...
+
+    @contextmanager
+    def at(self, node: ast.AST) -> Iterator[None]:
+        """Places the operations emitted, and any mistake found, at `node`."""
+        function, outer = self.frame.function, self.location
+        self._depth += 1
+        try:
+            if self._depth > RULE_NESTING:
+                raise RuleError(f"the rule nests or recurses more than {RULE_NESTING} deep")
+            if isinstance(node, ast.stmt):
+                self.location = location_attribute(functions.location_of_node(function, node))
+            yield
+        except RuleError as error:
+            raise error_at(functions.location_of_node(function, node), str(error)) from None
+        finally:
+            self._depth -= 1
+            self.location = outer
+
+    def evaluate(self, node: ast.expr | None) -> Any:
+        if node is None:
+            return None
+        with self.at(node):
+            return self._evaluate(node)
+
+    def _evaluate(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=None | int() | float() | str()):
+                return node.value
+            case ast.Name():
+                return self.look_up(node.id)
+            case ast.Attribute():
+                return self._attribute(self.evaluate(node.value), node.attr)
+            case ast.Tuple() | ast.List():
+                return self._display(node.elts)
+            case ast.Subscript(slice=ast.Slice() as bounds):
+                parts = (node.value, bounds.lower, bounds.upper, bounds.step)
+                return self.slice(*map(self.evaluate, parts))
+            case ast.Subscript():
+                return self.item(self.evaluate(node.value), self.evaluate(node.slice))
+            case ast.BinOp() if type(node.op) in SYMBOLS:
+                left, right = self.evaluate(node.left), self.evaluate(node.right)
+                return self.binary(left, SYMBOLS[type(node.op)], right)
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
+                sign = -1 if isinstance(node.op, ast.USub) else 1
+                return self.signed(sign, self.evaluate(node.operand))
+            case ast.UnaryOp(op=ast.Not()):
+                return self.negate(self.condition(node.operand))
+            case ast.BoolOp():
+                return self._short_circuit(node.op, node.values, self.evaluate)
+            case ast.Compare():
+                return self._chain(self.evaluate(node.left), node.ops, node.comparators)
+            case ast.IfExp():
+                return self.branch(
+                    self.condition(node.test),
+                    lambda: self.evaluate(node.body),
+                    lambda: self.evaluate(node.orelse),
+                )
+            case ast.ListComp() | ast.GeneratorExp():
+                return self._comprehension(node.elt, node.generators)
+            case ast.JoinedStr():
+                parts = [self.evaluate(part) for part in node.values]
+                is_text = all(isinstance(part, str) for part in parts)
+                return "".join(parts) if is_text else Message(parts)
+            case ast.FormattedValue(format_spec=None, conversion=-1):
+                return self.evaluate(node.value)
+            case ast.Call():
+                return self._call(node)
+        raise outside_subset(node)
+
+    def signed(self, sign: int, value: Any) -> Any:
+        is_int = self.type_of(value) == INT
+        return self.binary(0, "-", value) if is_int and sign < 0 else self.binary(value, "*", sign)
+
+    def condition(self, node: ast.expr) -> Any:
+        """`bool(node)`, where the sides of `and` and `or` need no common type."""
+        with self.at(node):
+            if isinstance(node, ast.BoolOp):
+                return self._short_circuit(node.op, node.values, self.condition)
+            return self.truth(self._evaluate(node))
+
+    def look_up(self, name: str) -> Any:
+        frame = self.frame
+        if name in frame.variables:
+            if isinstance(value := frame.variables[name], Unusable):
+                raise RuleError(value.reason)
+            return value
+        code = frame.function.__code__
+        if name in code.co_varnames + code.co_cellvars:
+            raise RuleError(f"'{name}' is used before it is assigned")
+        if name not in frame.outer:
+            hint = suggest(name, [*frame.variables, *frame.outer])
+            raise RuleError(f"'{name}' is not defined{hint}")
+        return frozen(frame.outer[name])
+
+    def _attribute(self, owner: Any, name: str) -> Any:
+        if owner is None:
+            raise RuleError(f"None has no '{name}'")
+        if is_constant(owner):
+            if not hasattr(owner, name):
+                raise RuleError(f"there is no attribute '{name}'{suggest(name, dir(owner))}")
+            return frozen(getattr(owner, name))
+        owner, known = self.present(owner), ("shape", "dtype", "ndim", "size")
+        if self.type_of(owner) != TENSOR or name not in known:
+            hint = suggest(name, set(known) - {name})
+            raise RuleError(f"{spell(self.type_of(owner))} has no attribute '{name}'{hint}")
+        if name == "dtype":
+            return self.emit(values.DTypeOp, owner)
+        shape = self.emit(values.ShapeOp, owner)
+        if name == "size":
+            return self.emit(values.ReduceOp, shape, kind="prod")
+        return shape if name == "shape" else self.length(shape)
+
+    def _display(self, elements: Sequence[ast.expr]) -> Any:
+        parts: list[Any] = [()]
+        for element in elements:
+            if isinstance(element, ast.Starred):
+                part = self.evaluate(element.value)
+                part = self.iterable(part) if isinstance(part, Series) else part
+            else:
+                part = (self.evaluate(element),)
+            if isinstance(part, tuple) and isinstance(parts[-1], tuple):
+                parts[-1] += part
+            else:
+                parts.append(part)
+        return reduce(lambda left, right: self.binary(left, "+", right), parts)
+
+    def _short_circuit(
+        self, op: ast.boolop, nodes: Sequence[ast.expr], evaluate: Callable[[ast.expr], Any]
+    ) -> Any:
+        first = evaluate(nodes[0])
+        if len(nodes) == 1:
+            return first
+        truth, is_or = self.truth(first), isinstance(op, ast.Or)
+
+        def stop() -> Any:
+            return is_or if truth is first else self.present(first) if is_or else first
+
+        def go_on() -> Any:
+            with self.at(nodes[1]):
+                return self._short_circuit(op, nodes[1:], evaluate)
+
+        return self.branch(truth, *((stop, go_on) if is_or else (go_on, stop)))
+
+    def _chain(self, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Any:
+        right = self.evaluate(nodes[0])
+        truth = self.compare(left, SYMBOLS[type(ops[0])], right)
+        if len(ops) == 1:
+            return truth
+        with self.at(nodes[1]):
+            return self.branch(truth, lambda: self._chain(right, ops[1:], nodes[1:]), bool)
+
+    @contextmanager
+    def _turn(self, generator: ast.comprehension, item: Any) -> Iterator[None]:
+        """One turn of a comprehension, whose variables do not outlive it."""
+        outer = self.frame.variables
+        self.frame.variables = dict(outer)
+        with self.at(generator.target):
+            self.assign(generator.target, item)
+            yield
+        self.frame.variables = outer
+
+    def _comprehension(self, element: ast.expr, generators: Sequence[ast.comprehension]) -> Any:
+        generator, *inner = generators
+        is_plain = not inner and not generator.ifs
+
+        def elements(tests: Sequence[ast.expr]) -> Any:
+            if tests:
+                return self.branch(self.condition(tests[0]), lambda: elements(tests[1:]), tuple)
+            return self._comprehension(element, inner) if inner else (self.evaluate(element),)
+
+        def turn(item: Any) -> Any:
+            with self._turn(generator, item):
+                produced = elements(generator.ifs)
+            return produced[0] if is_plain else produced
+
+        items = self.iterable(self.evaluate(generator.iter))
+        if not isinstance(items, tuple):
+            return self.collect(items.length, lambda at: turn(items.item(at)), not is_plain)
+        turns = tuple(map(turn, items))
+        return turns if is_plain else reduce(lambda a, b: self.binary(a, "+", b), turns, ())
+
+    def _call(self, node: ast.Call) -> Any:
+        if isinstance(node.func, ast.Attribute) and node.func.attr in ("index", "count"):
+            return self._search(node, self.evaluate(node.func.value), node.func.attr)
+        callee = self.evaluate(node.func)
+        if any(keyword.arg is None for keyword in node.keywords):
+            raise outside_subset(node)
+        if callee is vocabulary.require:
+            return self._require(node)
+        if callee in (all, any) and isinstance(generator := node.args and node.args[0], ast.GeneratorExp):
+            return self._quantifier(callee is any, generator.elt, generator.generators)
+        arguments = self._display(node.args)
+        if not isinstance(arguments, tuple):
+            raise RuleError("'*' in a call needs a list whose length is fixed")
+        keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
+        if isinstance(callee, Inlinable):
+            return callee.inline(self, arguments, keywords)
+        name = ast.unparse(node.func)
+        if callable(callee) and callee in INTRINSICS:
+            _bind(name, INTRINSICS[callee], (self, *arguments), keywords)
+            return INTRINSICS[callee](self, *arguments, **keywords)
+        if isinstance(callee, FunctionType):
+            return self.inline(callee, _bind(name, callee, arguments, keywords))
+        if getattr(callee, "__self__", None) is math and is_constant(arguments):
+            try:
+                return callee(*arguments)
+            except (ArithmeticError, TypeError, ValueError) as error:
+                raise RuleError(f"{name}: {error}") from None
+        raise RuleError(f"a rule cannot call '{name}'")
+
+    def _search(self, node: ast.Call, items: Any, method: str) -> Any:
+        if len(node.args) != 1 or node.keywords:
+            raise outside_subset(node)
+        value = self.evaluate(node.args[0])
+        if method == "index":
+            return self.index_of(items, value)
+        series = self.series(items)
+        matches = Series(series.length, lambda at: self.compare(series.item(at), "==", value))
+        return INTRINSICS[sum](self, self.list(matches))
+
+    def _quantifier(
+        self, decisive: bool, element: ast.expr, generators: Sequence[ast.comprehension]
+    ) -> Any:
+        """`any` or `all` of a generator, which is not run past the element that decides."""
+        generator, *inner = generators
+
+        def verdict(tests: Sequence[ast.expr]) -> Any:
+            if tests:
+                passes = self.condition(tests[0])
+                return self.branch(passes, lambda: verdict(tests[1:]), lambda: not decisive)
+            return self._quantifier(decisive, element, inner) if inner else self.condition(element)
+
+        def turn(so_far: Any, item: Any) -> Any:
+            paths = (lambda: decisive, lambda: verdict(generator.ifs))
+            with self._turn(generator, item):
+                return self.branch(so_far, *(paths if decisive else paths[::-1]))
+
+        return intrinsics.fold(self, self.evaluate(generator.iter), not decisive, turn)
+
+    def _require(self, node: ast.Call) -> None:
+        keywords = {str(keyword.arg): keyword.value for keyword in node.keywords}
+        given = _bind("require", vocabulary.require, node.args, keywords)
+        truth = self.condition(given["condition"])
+        if truth is True:
+            return
+        # The message is computed only on failure if computing it could itself fail.
+        with self.inside(Block()) as trial:
+            self.evaluate(given["message"])
+        is_safe = all(op.has_trait(Pure) and not op.name.startswith("arith.") for op in trial.ops)
+        trial.drop_all_references()
+
+        def refuse(condition: Any) -> None:
+            intrinsics.require(self, condition, self.evaluate(given["message"]))
+
+        if is_safe:
+            refuse(truth)
+        else:
+            self.branch(truth, lambda: None, lambda: refuse(False))
+
+
+def _bind(
+    name: str, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    try:
+        bound = _signature(function).bind(*arguments, **keywords)
+    except TypeError as error:
+        raise RuleError(f"{name}(): {error}") from None
+    given = dict(bound.arguments)
+    bound.apply_defaults()
+    return {key: given.get(key, frozen(value)) for key, value in bound.arguments.items()}

@@ -1,0 +1,70 @@
+"""The source of a Python function, and the names that it can see."""
+
+import ast
+import builtins
+import inspect
+import linecache
+from collections import ChainMap
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+from opdialect.diagnostics import Location, error_at
+
+
+def location_of_function(function: FunctionType) -> Location:
+    return Location(function.__code__.co_filename, function.__code__.co_firstlineno)
+
+
+def location_of_node(function: FunctionType, node: ast.AST) -> Location:
+    line, column = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
+    return Location(function.__code__.co_filename, line, column + 1)
+
+
+def syntax_of(function: FunctionType) -> ast.FunctionDef:
+    """The function's `def`, with the lines and columns that it has in its file."""
+    code = function.__code__
+    if code.co_name == "<lambda>":
+        raise error_at(location_of_function(function), "a rule cannot use a lambda; use def")
+    node = _parse(code.co_filename, code)
+    if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
+        raise error_at(
+            location_of_function(function),
+            f"the source of '{code.co_name}' cannot be read; a rule is a def in a file",
+        )
+    return node
+
+
+@lru_cache(maxsize=4096)
+def _parse(file: str, code: CodeType) -> ast.stmt | None:
+    linecache.checkcache(file)
+    lines = inspect.getblock(linecache.getlines(file)[code.co_firstlineno - 1 :])
+    if not lines:
+        return None
+    # An indented def parses as the body of an `if`, and blank lines keep the line numbers.
+    is_nested = lines[0][:1].isspace()
+    padding = "\n" * (code.co_firstlineno - 1 - is_nested) + "if 1:\n" * is_nested
+    try:
+        node = ast.parse(padding + "".join(lines)).body[0]
+    except (SyntaxError, IndexError):
+        return None
+    return node.body[0] if isinstance(node, ast.If) else node
+
+
+def visible_names(function: FunctionType) -> Mapping[str, Any]:
+    enclosing: dict[str, Any] = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # The enclosing function has not assigned it yet.
+            enclosing[name] = cell.cell_contents
+    return ChainMap(enclosing, function.__globals__, vars(builtins))
+
+
+def is_declaration_only(function: FunctionType) -> bool:
+    """Whether the body is nothing but a docstring, `pass` or `...`."""
+    return all(
+        isinstance(statement, ast.Pass)
+        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+        for statement in syntax_of(function).body
+    )

@@ -1,0 +1,102 @@
+"""Compiles a Python function to an operator's shape region."""
+
+import inspect
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+from xdsl.ir import Region, SSAValue
+
+from opdialect.core.conversions import accept
+from opdialect.core.definition import Argument, Definition, Kind
+from opdialect.core.errors import OperatorError, counted, suggest
+from opdialect.diagnostics import Report, error_at
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.shapecalc import values
+from opdialect.dialects.shapecalc.types import TENSOR, port_type
+from opdialect.frontends.python import functions
+from opdialect.frontends.python.builder import RuleError, is_constant
+from opdialect.frontends.python.intrinsics import INTRINSICS
+from opdialect.frontends.python.statements import RuleCompiler
+from opdialect.core import vocabulary
+from opdialect.schema.operator import Schema
+from opdialect.shapes.analysis import misfits
+
+
+def compile_rule(function: FunctionType, definition: Definition) -> Region:
+    """The function takes the operator's arguments: all of them in order, or any of them by name."""
+    compiler = RuleCompiler([port_type(argument) for argument in definition.arguments])
+    available = {}
+    for argument, value in zip(definition.arguments, compiler.entry.args, strict=True):
+        available[argument.name] = value
+        if argument.name.isascii() and argument.name.isidentifier():
+            value.name_hint = argument.name
+    returned = compiler.inline(function, parameters_of(function, available))
+    results = definition.tensor_results
+    with compiler.at(functions.syntax_of(function)):
+        if returned is None and results:
+            raise RuleError(f"the rule of '{definition.name}' must return its result")
+        if len(results) == 1:
+            returned = (returned,)
+        elif not isinstance(returned, tuple) and results:
+            returned = tuple(compiler.item(returned, at) for at in range(len(results)))
+        if len(returned or ()) != len(results):
+            raise RuleError(f"'{definition.name}' has {counted(len(results), 'tensor result')}")
+        region = compiler.finish([*map(compiler.value, returned or (), map(port_type, results))])
+    report = Report()
+    for op, message in misfits(region):
+        report.error(location_of(op), message)
+    report.raise_errors()
+    return region
+
+
+def parameters_of(function: FunctionType, available: dict[str, SSAValue]) -> dict[str, SSAValue]:
+    """What each parameter of a rule stands for. `from_` may stand for `from`."""
+    names = list(inspect.signature(function).parameters)
+    meant = [name if name in available else name.removesuffix("_") for name in names]
+    if all(name in available for name in meant):
+        return {name: available[key] for name, key in zip(names, meant, strict=True)}
+    in_place = all(
+        name == key or name not in available for name, key in zip(meant, available, strict=False)
+    )
+    if len(names) == len(available) and in_place:
+        return dict(zip(names, available.values(), strict=True))
+    stray = next(name for name in meant if name not in available)
+    raise error_at(
+        functions.location_of_function(function),
+        f"the rule's parameter '{stray}' is no argument of the operator{suggest(stray, available)}",
+    )
+
+
+def inline_rule(
+    compiler: RuleCompiler, schema: Schema, arguments: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    """What a call of an operator means inside a shape rule: a copy of its own rule."""
+    definition = schema.definition
+    if schema.rule is None:
+        raise RuleError(f"'{definition.name}' has no shape rule to call")
+    try:
+        given = map(_accepted, definition.arguments, schema.bind(arguments, keywords))
+        bound = {
+            argument.name: compiler.value(value, port_type(argument))
+            for argument, value in zip(definition.arguments, given, strict=True)
+        }
+    except OperatorError as error:
+        raise RuleError(f"{definition.name}: {error}") from None
+    for group in definition.dtype_groups:
+        if len(tensors := [name for name in group if bound[name].type == TENSOR]) > 1:
+            dtypes = [compiler.emit(values.DTypeOp, bound[name]) for name in tensors]
+            common = compiler.emit(values.PromoteOp, *dtypes)
+            for name in tensors:
+                shape = compiler.emit(values.ShapeOp, bound[name])
+                bound[name] = INTRINSICS[vocabulary.Tensor](compiler, shape, common)
+    copies: dict[SSAValue, SSAValue] = dict(zip(schema.rule.block.args, bound.values(), strict=True))
+    *body, end = schema.rule.block.ops
+    for op in body:
+        compiler.add(op.clone(copies))
+    results = tuple(copies[operand] for operand in end.operands)
+    return results[0] if len(results) == 1 else results
+
+
+def _accepted(argument: Argument, value: Any) -> Any:
+    return accept(argument, value) if is_constant(value) and argument.kind is not Kind.TENSOR else value

@@ -1,0 +1,168 @@
+"""Reads an operator's definition from the signature of a Python function."""
+
+import inspect
+import keyword
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from types import FunctionType
+from typing import Annotated, Any, Literal
+
+from opdialect.core.annotations import Constraint
+from opdialect.core.definition import ABSENT, Argument, Definition, Kind, Result, Value
+from opdialect.core.errors import counted, suggest
+from opdialect.core.validation import mistakes
+from opdialect.core.vocabulary import Tensor
+from opdialect.diagnostics import Location, Report
+from opdialect.dialects.opdef.syntax import fits_field
+from opdialect.frontends.python import functions
+
+_KINDS: dict[Any, Kind] = {
+    Tensor: Kind.TENSOR,
+    bool: Kind.BOOL,
+    int: Kind.INT,
+    float: Kind.FLOAT,
+    str: Kind.STRING,
+    Any: Kind.ANY,
+    object: Kind.ANY,
+}
+_RESULT_FIELDS = {field.name for field in fields(Result)}
+_OWN_OPTIONS = ("results", "inplace", "writes")
+_OPTIONS = {field.name for field in fields(Definition)} - {"dialect", "arguments", "regions", "location"}
+
+
+def read_definition(function: FunctionType, dialect: str, options: Mapping[str, Any]) -> Definition:
+    """`options` are those of `Dialect.operator`. Raises all of the definition's mistakes."""
+    report, place = Report(), functions.location_of_function(function)
+    keys = {"name": _spelled(function.__name__), "doc": inspect.cleandoc(function.__doc__ or "")}
+    for key, value in options.items():
+        keys[key] = value = _literal(value)
+        if key not in _OPTIONS and key not in _OWN_OPTIONS:
+            report.error(place, f"unknown option '{key}'{suggest(key, [*_OPTIONS, *_OWN_OPTIONS])}")
+        elif key not in _OWN_OPTIONS and not fits_field(Definition, key, value):
+            report.error(place, f"{value!r} is no valid value of the option '{key}'")
+    names, inplace, writes = (_listed(keys.pop(key, ())) for key in _OWN_OPTIONS)
+    signature = inspect.signature(function)
+    arguments = []
+    for parameter in signature.parameters.values():
+        try:
+            arguments.append(_argument(function, parameter, (*inplace, *writes)))
+        except TypeError as error:
+            report.error(_place_of(function, parameter.name), f"'{parameter.name}' {error}")
+    for name in set(writes) - {*map(_spelled, signature.parameters)}:
+        report.error(place, f"'writes' names '{name}', which is no argument")
+    results: tuple[Result, ...] = ()
+    try:
+        results = _results(_resolved(function, signature.return_annotation), names, inplace)
+    except TypeError as error:
+        report.error(place, f"the result {error}")
+    report.raise_errors()
+    definition = Definition(
+        dialect, arguments=tuple(arguments), results=results, location=place, **keys
+    )
+    if any(mistakes(definition)):
+        # Finding each argument's line means parsing the source, which a good definition skips.
+        placed = [
+            replace(argument, location=_place_of(function, name))
+            for argument, name in zip(arguments, signature.parameters, strict=True)
+        ]
+        for location, message in mistakes(replace(definition, arguments=tuple(placed))):
+            report.error(location, message)
+    report.raise_errors()
+    return definition
+
+
+def _spelled(name: str) -> str:
+    """`from_` is how Python writes `from`."""
+    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
+
+
+def _listed(names: Any) -> tuple[Any, ...]:
+    return names if isinstance(names, tuple) else (names,)
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        value = list(value.items())
+    return tuple(map(_literal, value)) if isinstance(value, list | tuple) else value
+
+
+def _is_value(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_value, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def _place_of(function: FunctionType, name: str) -> Location:
+    parameters = functions.syntax_of(function).args
+    nodes = (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs)
+    node = next((node for node in nodes if node.arg == name), functions.syntax_of(function))
+    return functions.location_of_node(function, node)
+
+
+def _resolved(function: FunctionType, annotation: Any) -> Any:
+    if annotation is inspect.Parameter.empty:
+        raise TypeError("needs a type annotation")
+    if not isinstance(annotation, str):
+        return annotation
+    try:
+        return eval(annotation, function.__globals__, functions.visible_names(function))
+    except Exception as error:
+        raise TypeError(f"has a bad annotation: {error}") from None
+
+
+def _argument(function: FunctionType, parameter: inspect.Parameter, written: Sequence[str]) -> Argument:
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        raise TypeError("cannot be variadic; take a list")
+    keys = _described(_resolved(function, parameter.annotation))
+    default: Value | Any = ABSENT
+    if parameter.default is not parameter.empty:
+        if not _is_value(default := _literal(parameter.default)):
+            raise TypeError("needs a default that is None, a bool, a number, a string or a list")
+        keys["optional"] = keys.get("optional", False) or default is None
+    name = _spelled(parameter.name)
+    return Argument(name, default=default, written=name in written, **keys)
+
+
+def _results(annotation: Any, names: Sequence[str], inplace: Sequence[Any]) -> tuple[Result, ...]:
+    members = typing.get_args(annotation)
+    if typing.get_origin(annotation) is not tuple or ... in members:
+        members = () if annotation is None else (annotation,)
+    if not names:
+        names = ["output"] if len(members) == 1 else [f"output{at}" for at in range(len(members))]
+    if len(names) != len(members) or len(inplace) > len(members):
+        raise TypeError(f"annotation has {counted(len(members), 'result')}, unlike the options")
+    return tuple(
+        Result(
+            name,
+            inplace=inplace[at] if at < len(inplace) else None,
+            **{key: value for key, value in _described(member).items() if key in _RESULT_FIELDS},
+        )
+        for at, (name, member) in enumerate(zip(names, members, strict=True))
+    )
+
+
+def _described(annotation: Any) -> dict[str, Any]:
+    """The fields of a `Port` that an annotation sets."""
+    origin, members = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated:
+        keys = _described(members[0])
+        for constraint in (each for each in members[1:] if isinstance(each, Constraint)):
+            for key, value in vars(constraint).items():
+                if value is not None:
+                    keys[key] = _literal(value)
+                    if not fits_field(Argument, key, keys[key]):
+                        raise TypeError(f"has the invalid constraint {key}={value!r}")
+        return keys
+    if origin in (typing.Union, types.UnionType) and len(members) == 2 and type(None) in members:
+        return _described(members[members[0] is type(None)]) | {"optional": True}
+    if origin is Literal and all(isinstance(member, str) for member in members):
+        return {"kind": Kind.ENUM, "choices": members}
+    if (origin in (list, Sequence) and members) or (origin is tuple and members[1:] == (...,)):
+        keys = _described(members[0])
+        if not keys.get("optional"):
+            return keys | {"depth": keys.get("depth", 0) + 1}
+    elif isinstance(annotation, type) and annotation in _KINDS:
+        return {"kind": _KINDS[annotation]}
+    raise TypeError(f"has the type {inspect.formatannotation(annotation)}, which no operator takes")

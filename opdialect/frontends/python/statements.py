@@ -1,0 +1,292 @@
+"""Compiles the statements of a rule. Helper functions are inlined, so a region stands alone."""
+
+import ast
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from types import FunctionType
+from typing import Any
+
+from opdialect.core.errors import counted
+from opdialect.frontends.python import functions, intrinsics
+from opdialect.frontends.python.builder import RuleError, Unusable
+from opdialect.frontends.python.expressions import SYMBOLS, Expressions, Frame, outside_subset
+from opdialect.frontends.python.intrinsics import Message
+
+_MUTATORS = ("append", "extend", "insert", "pop", "reverse", "sort")
+
+# Hidden variables, with names that Python cannot spell.
+_RESULT = "<result>"
+_RETURNED = "<returned>"
+_LEFT_LOOP = "<left the loop>"
+
+
+class RuleCompiler(Expressions):
+    def inline(self, function: FunctionType, variables: dict[str, Any]) -> Any:
+        """The value that a call of `function` returns."""
+        outer = getattr(self, "frame", None)
+        self.frame = Frame(function, {_RESULT: None, _RETURNED: False, **variables})
+        try:
+            self.run(functions.syntax_of(function).body)
+            return self.look_up(_RESULT)
+        finally:
+            if outer is not None:
+                self.frame = outer
+
+    def run(self, statements: Iterable[ast.stmt]) -> None:
+        """Compiles up to the end, or to the first `return`, `break` or `continue`.
+
+        What follows an `if` that may jump moves into its branches, so no jump is left in the IR.
+        """
+        pending = deque(statements)
+        while pending:
+            node = pending.popleft()
+            with self.at(node):
+                if isinstance(node, ast.If):
+                    self._if(self.condition(node.test), node.body, node.orelse, pending)
+                elif isinstance(node, ast.For) and not node.orelse:
+                    self._for(node, pending)
+                elif isinstance(node, ast.Return | ast.Break | ast.Continue):
+                    self._jump(node)
+                    return
+                else:
+                    self._simple(node)
+
+    def _jump(self, node: ast.stmt) -> None:
+        variables = self.frame.variables
+        if isinstance(node, ast.Return):
+            variables[_RESULT] = self.evaluate(node.value)
+            variables[_RETURNED] = True
+        if _LEFT_LOOP in variables and not isinstance(node, ast.Continue):
+            variables[_LEFT_LOOP] = True
+
+    def _if(
+        self,
+        condition: Any,
+        then: Sequence[ast.stmt],
+        otherwise: Sequence[ast.stmt],
+        pending: deque[ast.stmt],
+    ) -> None:
+        if isinstance(condition, bool):
+            pending.extendleft(reversed(then if condition else otherwise))
+            return
+        jumps = any(_jumps([*then, *otherwise]))
+        rest = [pending.popleft() for _ in range(len(pending) if jumps else 0)]
+        frame = self.frame
+        before, own_before, own_after = frame.variables, frame.own_lists, []
+
+        def path(statements: Sequence[ast.stmt]) -> dict[str, Any]:
+            frame.variables, frame.own_lists = dict(before), set(own_before)
+            self.run([*statements, *rest])
+            own_after.append(frame.own_lists)
+            if jumps and _LEFT_LOOP not in before:
+                return {_RESULT: frame.variables[_RESULT]}
+            return frame.variables
+
+        frame.variables = self.branch(condition, lambda: path(then), lambda: path(otherwise))
+        frame.own_lists = own_after[0] & own_after[1]
+
+    def _for(self, node: ast.For, pending: deque[ast.stmt]) -> None:
+        frame = self.frame
+        items = self.iterable(self.evaluate(node.iter))
+        assigned = dict.fromkeys(_assigned(node))
+        if isinstance(node.iter, ast.Name) and node.iter.id in _mutated(node):
+            raise RuleError(f"a loop cannot change '{node.iter.id}', which it runs over")
+        returns = any(isinstance(inner, ast.Return) for inner in ast.walk(node))
+        leaves = returns or any(isinstance(jump, ast.Break) for jump in _jumps(node.body))
+        enclosing = frame.variables.get(_LEFT_LOOP)
+        frame.variables[_LEFT_LOOP] = False
+
+        def turn(item: Any) -> None:
+            binding = ast.copy_location(_Bind(node.target, item), node)
+            body: deque[ast.stmt] = deque()
+            self._if(frame.variables[_LEFT_LOOP], [], [binding, *node.body], body)
+            self.run(body)
+
+        if isinstance(items, tuple):
+            for item in items:
+                turn(item)
+        else:
+            before = frame.variables
+            hidden = [_LEFT_LOOP] * leaves + [_RESULT, _RETURNED] * returns
+            names = hidden + [
+                name for name in assigned if not isinstance(before.get(name, _UNSET), Unusable)
+            ]
+
+            def body(index: Any, carried: Sequence[Any]) -> list[Any]:
+                frame.variables = before | dict(zip(names, carried, strict=True))
+                turn(items.item(index))
+                return [self.look_up(name) for name in names]
+
+            results = self.loop(items.length, [before[name] for name in names], body)
+            lost = {name: Unusable(f"'{name}' is assigned only inside a loop") for name in assigned}
+            frame.variables = before | lost | dict(zip(names, results, strict=True))
+        del frame.variables[_LEFT_LOOP]
+        if enclosing is not None:
+            frame.variables[_LEFT_LOOP] = enclosing
+        if returns:
+            result = ast.copy_location(ast.Name(_RESULT), node)
+            leave = ast.copy_location(ast.Return(result), node)
+            self._if(frame.variables[_RETURNED], [leave], [], pending)
+
+    def _simple(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Pass() | ast.Expr(value=ast.Constant()) | ast.AnnAssign(value=None):
+                pass
+            case _Bind():
+                self.assign(node.target, node.item)
+            case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name() as name) as method)) if (
+                method.attr in _MUTATORS
+            ):
+                assert isinstance(node.value, ast.Call)
+                self._mutate(name, method.attr, node.value)
+            case ast.Expr():
+                self.evaluate(node.value)
+            case ast.Assign(value=source) | ast.AnnAssign(value=ast.expr() as source):
+                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+                value = self.evaluate(source)
+                for target in targets:
+                    self.assign(target, value)
+                self._track_lists(targets, source)
+            case ast.AugAssign() if type(node.op) in SYMBOLS:
+                if isinstance(node.target, ast.Name) and node.target.id in self.frame.shared_lists:
+                    self._changeable(node.target)
+                old, change = self.evaluate(node.target), self.evaluate(node.value)
+                self.assign(node.target, self.binary(old, SYMBOLS[type(node.op)], change))
+            case ast.Delete(targets=[ast.Subscript(value=ast.Name() as name, slice=index)]):
+                remaining = self._without(self._changeable(name), self.evaluate(index))
+                self.frame.variables[name.id] = remaining
+            case _:
+                raise outside_subset(node)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        match target:
+            case ast.Name():
+                self.frame.variables[target.id] = value
+            case ast.Tuple() | ast.List():
+                for inner, part in zip(target.elts, self._unpack(target.elts, value), strict=True):
+                    self.assign(inner.value if isinstance(inner, ast.Starred) else inner, part)
+            case ast.Subscript(value=ast.Name() as name) if not isinstance(target.slice, ast.Slice):
+                index = self.evaluate(target.slice)
+                self.frame.variables[name.id] = self.with_item(self._changeable(name), index, value)
+            case _:
+                raise outside_subset(target)
+
+    def _unpack(self, targets: Sequence[ast.expr], items: Any) -> list[Any]:
+        stars = [at for at, target in enumerate(targets) if isinstance(target, ast.Starred)]
+        needed = len(targets) - len(stars)
+        length = self.length(items)
+        fits = self.compare(length, ">=" if stars else "==", needed)
+        expected = f"expected {'at least ' * bool(stars)}{counted(needed, 'element')}"
+        if fits is False:
+            raise RuleError(f"{expected}, got {length}")
+        if fits is not True:
+            intrinsics.require(self, fits, Message([f"{expected}, got ", items]))
+        before = stars[0] if stars else needed
+        after = needed - before
+        middle = [self.slice(items, before, -after or None)] if stars else []
+        ends = [[self.item(items, at) for at in side] for side in (range(before), range(-after, 0))]
+        return [*ends[0], *middle, *ends[1]]
+
+    def _track_lists(self, targets: Sequence[ast.expr], source: ast.expr) -> None:
+        """Lists are values in the IR, so only one that no other name shares may be changed."""
+        frame = self.frame
+        names = {name for target in targets for name in _bare_names(target)}
+        sources = set(_bare_names(source))
+        shared = sources & (frame.own_lists | frame.shared_lists)
+        frame.own_lists -= names | shared
+        frame.shared_lists -= names
+        if shared or len(targets) > 1:
+            frame.shared_lists |= shared | (names if shared or isinstance(source, ast.List) else set())
+        elif not sources or isinstance(source, ast.List):
+            frame.own_lists |= names if _makes_list(source) else set()
+
+    def _changeable(self, name: ast.Name) -> Any:
+        if name.id not in self.frame.own_lists:
+            raise RuleError(f"'{name.id}' is a tuple or is shared; change a copy, list({name.id})")
+        return self.look_up(name.id)
+
+    def _without(self, items: Any, index: Any) -> Any:
+        self.item(items, index)
+        tail = self.slice(self.slice(items, index, None), 1, None)
+        return self.binary(self.slice(items, None, index), "+", tail)
+
+    def _mutate(self, name: ast.Name, method: str, call: ast.Call) -> None:
+        items = self._changeable(name)
+        match method, [*map(self.evaluate, call.args), *call.keywords]:
+            case "append", [item] if not call.keywords:
+                items = self.binary(items, "+", (item,))
+            case "extend", [more] if not call.keywords:
+                items = self.binary(items, "+", more)
+            case "insert", [index, item] if not call.keywords:
+                head = self.binary(self.slice(items, None, index), "+", (item,))
+                items = self.binary(head, "+", self.slice(items, index, None))
+            case "pop", [] | [_] as index if not call.keywords:
+                items = self._without(items, index[0] if index else -1)
+            case "reverse" | "sort", []:
+                items = intrinsics.INTRINSICS[sorted if method == "sort" else reversed](self, items)
+            case _:
+                raise outside_subset(call)
+        self.frame.variables[name.id] = items
+
+
+_UNSET = Unusable("")
+
+
+class _Bind(ast.stmt):
+    """Gives a loop's variable its value for one turn."""
+
+    def __init__(self, target: ast.expr, item: Any) -> None:
+        self.target = target
+        self.item = item
+
+
+def _jumps(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements that would jump out of `statements`."""
+    for node in statements:
+        if isinstance(node, ast.Return | ast.Break | ast.Continue):
+            yield node
+        elif isinstance(node, ast.If):
+            yield from _jumps(node.body + node.orelse)
+        elif isinstance(node, ast.For):
+            yield from (jump for jump in _jumps(node.body) if isinstance(jump, ast.Return))
+
+
+def _mutated(loop: ast.For) -> Iterator[str]:
+    for node in ast.walk(loop):
+        match node:
+            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store() | ast.Del()):
+                yield name
+            case ast.Attribute(value=ast.Name(id=name)) if node.attr in _MUTATORS:
+                yield name
+
+
+def _assigned(loop: ast.For) -> Iterator[str]:
+    yield from _mutated(loop)
+    for node in ast.walk(loop):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+
+
+def _bare_names(node: ast.expr) -> Iterator[str]:
+    """The variables whose very objects `node` may hold or be."""
+    match node:
+        case ast.Name():
+            yield node.id
+        case ast.Tuple(elts=parts) | ast.List(elts=parts) | ast.BoolOp(values=parts):
+            yield from (name for part in parts for name in _bare_names(part))
+        case ast.IfExp():
+            yield from (*_bare_names(node.body), *_bare_names(node.orelse))
+
+
+def _makes_list(node: ast.expr) -> bool:
+    """Whether `node` is a new list, as opposed to a tuple or to someone else's list."""
+    match node:
+        case ast.List() | ast.ListComp() | ast.Call(func=ast.Name(id="list" | "sorted")):
+            return True
+        case ast.BinOp():
+            return _makes_list(node.left) or _makes_list(node.right)
+        case ast.IfExp():
+            return _makes_list(node.body) and _makes_list(node.orelse)
+        case ast.Subscript(slice=ast.Slice()):
+            return _makes_list(node.value)
+    return False

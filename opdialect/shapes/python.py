@@ -1,0 +1,372 @@
+"""Spells a shape region as Python over concrete values."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from functools import singledispatchmethod
+from itertools import count
+from typing import Any, NamedTuple
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from opdialect.core import checked
+from opdialect.core.dtypes import INT64_MAX, INT64_MIN
+from opdialect.core.python_text import python_literal, python_tuple
+from opdialect.dialects.shapecalc import regions, values
+from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER
+from opdialect.shapes import arithmetic
+from opdialect.shapes.analysis import Origins
+
+_LONGEST_INLINED = 72
+
+
+class Binding(IntEnum):
+    """How tightly an expression holds together, loosest first."""
+
+    CONDITIONAL = 0
+    OR = 1
+    AND = 2
+    NOT = 3
+    COMPARISON = 4
+    SUM = 5
+    PRODUCT = 6
+    ATOM = 7
+
+
+_BINDINGS = {
+    "or": Binding.OR,
+    "and": Binding.AND,
+    **dict.fromkeys(("+", "-"), Binding.SUM),
+    **dict.fromkeys(("*", "/", "//", "%"), Binding.PRODUCT),
+}
+
+
+class Code(NamedTuple):
+    """A Python expression."""
+
+    text: str
+    binding: Binding = Binding.ATOM
+    can_fail: bool = False
+
+    def within(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _infix(left: Code, symbol: str, right: Code) -> Code:
+    binding = _BINDINGS.get(symbol, Binding.COMPARISON)
+    # Comparisons would chain, so neither of their sides may be one.
+    left_text = left.within(binding + (binding is Binding.COMPARISON))
+    return Code(f"{left_text} {symbol} {right.within(binding + 1)}", binding)
+
+
+class RegionWriter:
+    """Appends the statements of regions to `lines`. They need `core.checked` under that name.
+
+    A value that is used once, in its own block, is written where it is used.
+    """
+
+    def __init__(self, fresh_name: Callable[[], str] | None = None) -> None:
+        numbers = count()
+        self.fresh_name = fresh_name or (lambda: f"v{next(numbers)}")
+        self.lines: list[str] = []
+        self.code: dict[SSAValue, Code] = {}
+        self._budget: str | None = None
+        self._loop_depth = 0
+
+    def write(self, region: Region, arguments: Sequence[str], names: Sequence[str]) -> list[Code]:
+        """Runs `region` on the expressions `arguments`, which users know as `names`."""
+        self.origins = Origins(region, names)
+        self.code.update(zip(region.block.args, map(Code, arguments), strict=True))
+        start, self._budget = len(self.lines), None
+        results = self.write_block(region.block)
+        if self._budget:
+            self.lines.insert(start, f"{self._budget} = checked.Budget()")
+        return results
+
+    def dtype_of(self, tensor: Code) -> Code:
+        """The name of a tensor's dtype. Override it where tensors are arrays."""
+        return Code(f"{tensor.within(Binding.ATOM)}.dtype")
+
+    def write_block(self, block: Block) -> list[Code]:
+        """Writes all but the terminator, and returns what that yields."""
+        *body, terminator = block.ops
+        for op in body:
+            operands = [self.code[operand] for operand in op.operands]
+            if (code := self.spell(op, *operands)) is not None:
+                self.define(op, code, any(operand.can_fail for operand in operands))
+        return [self.code[operand] for operand in terminator.operands]
+
+    def define(self, op: Operation, code: Code, operand_can_fail: bool) -> None:
+        (result,) = op.results
+        code = code._replace(can_fail=code.can_fail or operand_can_fail)
+        user = result.get_user_of_unique_use()
+        if result.first_use is None:
+            if code.can_fail:
+                self.lines.append(code.text)
+        elif isinstance(op, arith.ConstantOp | values.ConstantOp) or (
+            user is not None and user.parent is op.parent and len(code.text) <= _LONGEST_INLINED
+        ):
+            self.code[result] = code
+        else:
+            self.code[result] = self.named(code)
+
+    def named(self, code: Code) -> Code:
+        """Evaluates `code` here and now."""
+        if code.text.isidentifier():
+            return code
+        name = self.fresh_name()
+        self.lines.append(f"{name} = {code}")
+        return Code(name)
+
+    def eager(self, code: Code) -> Code:
+        """For an operand that Python might skip: its failure must still be seen."""
+        return self.named(code) if code.can_fail else code
+
+    def call_checked(self, function: str, *arguments: object, blame: Sequence[SSAValue]) -> Code:
+        spelled = ", ".join([*map(str, arguments), python_literal(self.origins.of(*blame))])
+        return Code(f"checked.{function}({spelled})", can_fail=True)
+
+    @contextmanager
+    def aside(self, loop: bool = False) -> Iterator[list[str]]:
+        """Collects the lines of a nested block."""
+        outer, self.lines = self.lines, []
+        self._loop_depth += loop
+        yield self.lines
+        self._loop_depth -= loop
+        self.lines = outer
+
+    def suite(self, header: str, body: Sequence[str]) -> None:
+        self.lines += [header, *(f"    {line}" for line in body or ["pass"])]
+
+    def budget(self) -> str:
+        self._budget = self._budget or self.fresh_name()
+        return self._budget
+
+    def loop_range(self, stop: SSAValue, *start_and_step: str) -> str:
+        """A single loop over a list that already exists needs no budget."""
+        if start_and_step in ((), ("0", "1")):
+            if isinstance(stop.owner, values.LengthOp) and not self._loop_depth:
+                return f"range({self.code[stop]})"
+            start_and_step = ()
+        return f"{self.budget()}.range({', '.join([self.code[stop].text, *start_and_step])})"
+
+    @singledispatchmethod
+    def spell(self, op: Operation, *operands: Code) -> Code | None:
+        """The expression for the result of `op`, or None once it is written as statements."""
+        left, right = operands
+        if symbol := arithmetic.LOGICAL.get(type(op)):
+            if symbol == "!=" and right.text == "True":
+                return Code(f"not {left.within(Binding.NOT)}", Binding.NOT)
+            return _infix(left, symbol, self.eager(right))
+        symbol = "%" if isinstance(op, values.ModOp) else arithmetic.BINARY[type(op)]
+        if symbol.isalpha():
+            return Code(f"{symbol}({left}, {right})")
+        if symbol in ("/", "//", "%") and not right.text.strip("0.").replace(".", "").isdigit():
+            right = self.call_checked("divisor", right, blame=op.operands[1:])
+        code = _infix(left, symbol, right)._replace(can_fail=right.can_fail)
+        if isinstance(op, arith.MuliOp):
+            return self.call_checked("int64", code, blame=op.operands)
+        return code
+
+    @spell.register
+    def _(self, op: arith.ConstantOp | values.ConstantOp) -> Code:
+        value = op.value if isinstance(op, values.ConstantOp) else arithmetic.constant(op)
+        return Code(python_literal(value))
+
+    @spell.register
+    def _(self, op: arith.CmpiOp | arith.CmpfOp, left: Code, right: Code) -> Code:
+        return _infix(left, arithmetic.comparison(op) or "", right)
+
+    @spell.register
+    def _(self, op: arith.SelectOp, condition: Code, then: Code, otherwise: Code) -> Code:
+        return _conditional(condition, self.eager(then), self.eager(otherwise))
+
+    @spell.register
+    def _(self, op: values.ShapeOp, tensor: Code) -> Code:
+        return Code(f"{tensor.within(Binding.ATOM)}.shape")
+
+    @spell.register
+    def _(self, op: values.DTypeOp, value: Code) -> Code:
+        is_number = op.operands[0].type == NUMBER
+        return Code(f"checked.number_dtype({value})") if is_number else self.dtype_of(value)
+
+    @spell.register
+    def _(self, op: values.TensorOp, shape: Code, dtype: Code) -> Code:
+        return self.call_checked("tensor", shape, dtype, blame=op.operands[:1])
+
+    @spell.register
+    def _(self, op: values.ListOp, *elements: Code) -> Code:
+        return Code(python_tuple([element.text for element in elements]))
+
+    @spell.register
+    def _(self, op: values.LengthOp, items: Code) -> Code:
+        return Code(f"len({items})")
+
+    @spell.register
+    def _(self, op: values.GetOp, items: Code, index: Code) -> Code:
+        if _is_loop_index_over(op.operands[1], op.operands[0]):
+            return Code(f"{items.within(Binding.ATOM)}[{index}]")
+        return self.call_checked("item", items, index, blame=op.operands)
+
+    @spell.register
+    def _(self, op: values.SetOp, items: Code, index: Code, value: Code) -> Code:
+        return self.call_checked("with_item", items, index, value, blame=op.operands[:2])
+
+    @spell.register
+    def _(self, op: values.SliceOp, items: Code, start: Code, stop: Code) -> Code:
+        ends = (0, INT64_MAX) if op.step > 0 else (-1, INT64_MIN)
+        bounds = [c.text * (c.text != str(end)) for c, end in zip((start, stop), ends, strict=True)]
+        step = f":{op.step}" if op.step != 1 else ""
+        return Code(f"{items.within(Binding.ATOM)}[{':'.join(bounds)}{step}]")
+
+    @spell.register
+    def _(self, op: values.ConcatOp, left: Code, right: Code) -> Code:
+        code = _infix(left, "+", right)
+        return Code(f"{self.budget()}.grown({code})") if self._loop_depth else code
+
+    @spell.register
+    def _(self, op: values.ContainsOp, items: Code, value: Code) -> Code:
+        return _infix(value, "in", items)
+
+    @spell.register
+    def _(self, op: values.EqualOp, left: Code, right: Code) -> Code:
+        return _infix(left, "==", right)
+
+    @spell.register
+    def _(self, op: values.SortOp, items: Code) -> Code:
+        return Code(f"tuple(sorted({f'set({items})' if op.unique else items}))")
+
+    @spell.register
+    def _(self, op: values.ReduceOp, items: Code) -> Code:
+        if op.kind == "sum":
+            return Code(f"sum({items})")
+        if op.kind == "prod":
+            return self.call_checked("product", items, blame=op.operands)
+        nonempty = self.call_checked("nonempty", items, blame=op.operands)
+        return Code(f"{op.kind}({nonempty})", can_fail=True)
+
+    @spell.register
+    def _(self, op: values.CastOp, value: Code) -> Code:
+        source, target = op.operands[0].type, op.results[0].type
+        if target == INT and source in (FLOAT, NUMBER):
+            return self.call_checked("rounded", value, repr(op.rounding), blame=op.operands)
+        return value if target == NUMBER else Code(f"{'int' if target == INT else 'float'}({value})")
+
+    @spell.register
+    def _(self, op: values.SomeOp, value: Code) -> Code:
+        return value
+
+    @spell.register
+    def _(self, op: values.IsNoneOp, value: Code) -> Code:
+        return _infix(self.named(value), "is", Code("None"))
+
+    @spell.register
+    def _(self, op: values.UnwrapOp, value: Code) -> Code:
+        return self.call_checked("present", value, blame=op.operands)
+
+    @spell.register
+    def _(self, op: values.BroadcastOp, left: Code, right: Code) -> Code:
+        return self.call_checked("broadcast_pair", left, right, blame=op.operands)
+
+    @spell.register
+    def _(self, op: values.PromoteOp, *members: Code) -> Code:
+        return Code(f"checked.promote({', '.join(map(str, members))})", can_fail=True)
+
+    @spell.register
+    def _(self, op: values.DataDependentOp) -> Code:
+        return Code("None")
+
+    @spell.register
+    def _(self, op: regions.RequireOp, condition: Code, *shown: Code) -> None:
+        message = python_literal(op.message if shown else op.pieces()[0])
+        if shown:
+            message += f".format({', '.join(self.eager(value).text for value in shown)})"
+        failure = f"raise checked.OperatorError({message})"
+        self.suite(f"if not {condition.within(Binding.SUM)}:", [failure])
+
+    @spell.register
+    def _(self, op: scf.IfOp, condition: Code) -> Code | None:
+        branches: list[tuple[list[str], list[Code]]] = []
+        for region in op.regions:
+            with self.aside() as lines:
+                branches.append((lines, self.write_block(region.block) if region.blocks else []))
+        (then_lines, then), (else_lines, otherwise) = branches
+        if len(op.results) == 1 and not then_lines and not else_lines:
+            code = _conditional(condition, then[0], otherwise[0])
+            return code._replace(can_fail=then[0].can_fail or otherwise[0].can_fail)
+        names = self.name_all(op.results)
+        self.suite(f"if {condition}:", then_lines + _assignment(names, then))
+        if else_lines or names:
+            self.suite("else:", else_lines + _assignment(names, otherwise))
+        return None
+
+    @spell.register
+    def _(self, op: scf.ForOp, start: Code, stop: Code, step: Code, *initial: Code) -> None:
+        index, *carried = self.name_all(op.body.block.args)
+        self.lines += _assignment(carried, initial)
+        header = f"for {index} in {self.loop_range(op.ub, start.text, step.text)}:"
+        with self.aside(loop=True) as body:
+            body += _assignment(carried, self.write_block(op.body.block))
+        self.suite(header, body)
+        self.code.update(zip(op.results, map(Code, carried), strict=True))
+
+    @spell.register
+    def _(self, op: regions.CollectOp, length: Code) -> Code:
+        (index,) = self.name_all(op.body.block.args)
+        header = f"for {index} in {self.loop_range(op.operands[0])}"
+        with self.aside(loop=True) as body:
+            (element,) = self.write_block(op.body.block)
+        if not body and not op.flatten:
+            return Code(f"tuple([{element} {header}])", can_fail=element.can_fail)
+        collected = self.named(Code("[]"))
+        method = "extend" if op.flatten else "append"
+        self.suite(f"{header}:", [*body, f"{collected}.{method}({element})"])
+        return Code(f"tuple({collected})")
+
+    def name_all(self, targets: Sequence[SSAValue]) -> list[str]:
+        names = [self.fresh_name() for _ in targets]
+        self.code.update(zip(targets, map(Code, names), strict=True))
+        return names
+
+
+def _conditional(condition: Code, then: Code, otherwise: Code) -> Code:
+    if otherwise.text == "False":
+        return _infix(condition, "and", then)
+    if then.text == "True":
+        return _infix(condition, "or", otherwise)
+    text = f"{then.within(Binding.OR)} if {condition.within(Binding.OR)} else {otherwise}"
+    return Code(text, Binding.CONDITIONAL)
+
+
+def _assignment(names: Sequence[str], sources: Sequence[Code]) -> list[str]:
+    return [f"{', '.join(names)} = {', '.join(map(str, sources))}"] if names else []
+
+
+def _is_loop_index_over(index: SSAValue, items: SSAValue) -> bool:
+    """Whether `index` runs from 0 to the length of `items`, and so cannot be out of range."""
+    block = index.owner
+    if not isinstance(block, Block) or index is not block.args[0]:
+        return False
+    match block.parent_op():
+        case regions.CollectOp() as loop:
+            stop = loop.operands[0]
+        case scf.ForOp() as loop if isinstance(start := loop.lb.owner, arith.ConstantOp):
+            stop = loop.ub if arithmetic.constant(start) == 0 else loop.lb
+        case _:
+            return False
+    return isinstance(stop.owner, values.LengthOp) and stop.owner.operands[0] is items
+
+
+def compile_region(region: Region, names: Sequence[str]) -> Callable[..., tuple[Any, ...]]:
+    """A function from the region's arguments to the tuple of what it yields."""
+    parameters = [f"a{position}" for position in range(len(region.block.args))]
+    writer = RegionWriter()
+    results = writer.write(region, parameters, names)
+    body = [*writer.lines, f"return {python_tuple([result.text for result in results])}"]
+    namespace: dict[str, Any] = {"checked": checked}
+    exec("\n    ".join([f"def rule({', '.join(parameters)}):", *body]), namespace)
+    return namespace["rule"]
