@@ -5,12 +5,20 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntAttr, IntegerType, TensorType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    IntAttr,
+    IntegerType,
+    NoneAttr,
+    TensorType,
+)
 from xdsl.ir import Attribute, TypeAttribute
-from xdsl.parser import Parser
 from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from opdialect.core import limits
+from opdialect.syntax.constants import ConstantParser
 from opdialect.syntax.lexer import Lexer
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
@@ -20,8 +28,17 @@ _PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x)*+)({_SCALAR})>")
 _match_closed_type = re.compile(rf'{_SCALAR}|tensor<[^<>"/\n]*+(?:<\w++>)?>').match
 """Types that end where the pattern does, whatever follows them."""
 
+_NO_ENCODING = NoneAttr()
 
-class AttributeParser(Parser):
+
+def _unchecked(cls: type[_Attribute], **fields: object) -> _Attribute:
+    """An attribute that is valid by the pattern it matched. Verifying costs more than parsing."""
+    attribute = object.__new__(cls)
+    vars(attribute).update(fields)
+    return attribute
+
+
+class AttributeParser(ConstantParser):
     """The lower half of our parser. Its token methods are xDSL's with the indirections removed."""
 
     def __init__(self, context: Context, text: str, name: str) -> None:
@@ -65,6 +82,15 @@ class AttributeParser(Parser):
     def parse_optional_punctuation(self, punctuation: Any) -> Any:
         return self.parse_optional_characters(punctuation)
 
+    def parse_punctuation(self, punctuation: Any, context_msg: str = "") -> Any:
+        return self.parse_optional_characters(punctuation) or super().parse_punctuation(
+            punctuation, context_msg
+        )
+
+    def parse_optional_keyword(self, keyword: str) -> str | None:
+        is_word = self._parser_state.current_token.kind is MLIRTokenKind.BARE_IDENT
+        return self.parse_optional_characters(keyword) if is_word else None
+
     def parse_optional_type(self) -> TypeAttribute | None:
         closed = _match_closed_type(self.text, self.pos)
         if closed and (known := self.types.get(closed[0]) or self.plain_tensor(closed[0])):
@@ -75,14 +101,19 @@ class AttributeParser(Parser):
     def plain_tensor(self, spelling: str) -> TensorType | None:
         """A new ranked tensor type of a known element type, without going through its tokens."""
         plain = _PLAIN_TENSOR.fullmatch(spelling)
-        if plain is None or plain[2] not in self.types:
+        if plain is None or (element := self.types.get(plain[2])) is None:
             return None
         sizes = self._sizes
         shape = [
-            sizes.get(size) or sizes.setdefault(size, IntAttr(int(size)))
+            sizes.get(size) or sizes.setdefault(size, _unchecked(IntAttr, data=int(size)))
             for size in plain[1].split("x")[:-1]
         ]
-        tensor = self.types[spelling] = TensorType(self.types[plain[2]], shape)
+        tensor = self.types[spelling] = _unchecked(
+            TensorType,
+            shape=_unchecked(ArrayAttr, data=tuple(shape)),
+            element_type=element,
+            encoding=_NO_ENCODING,
+        )
         return tensor
 
     def parse_optional_attribute(self) -> Attribute | None:

@@ -48,6 +48,14 @@ class Token:
         return Span(self.start, self.start + len(self.text), self.input)
 
 
+class BadToken(Token):
+    """Fits no rule. To raise at once would blame the operation that is only looking ahead."""
+
+    def __init__(self, error: ParseError, input: Input) -> None:
+        super().__init__(Kind.ELLIPSIS, "\0", error.span.start, input)
+        self.error = error
+
+
 class Lexer(MLIRLexer):
     previous_end = 0
     """Where the token before the latest one ended."""
@@ -56,13 +64,19 @@ class Lexer(MLIRLexer):
         self.previous_end = self.pos
         match = _match_token(self.input.content, self.pos)
         if match is None:
-            rare = super().lex()
-            return Token(rare.kind, rare.text, rare.span.start, self.input)
+            return self._lex_rare()
         group: Any = match.lastindex
         text = match[group]
         start, self.pos = match.span(group)
         kind = _KIND_OF_GROUP[group] or KIND_BY_PUNCTUATION_SPELLING[text]
         return Token(kind, text, start, self.input)
+
+    def _lex_rare(self) -> Token:
+        try:
+            rare = super().lex()
+        except ParseError as error:
+            return BadToken(error, self.input)
+        return Token(rare.kind, rare.text, rare.span.start, self.input)
 
     def _lex_string_literal(self, start_pos: int) -> Any:
         """Unlike xDSL's, gives a string for any UTF-8, so that printed text reads back as text."""

@@ -1,15 +1,17 @@
 """The fast path: a line that differs from an earlier one only in its values is a copy of it.
 
-Nothing here knows any operation's syntax. xDSL's parser reads the first line of each form, and
-every line about which there is any doubt, so it alone decides what is valid and words all errors.
-A form is the text before and after the operands, with the first character of what follows,
-because that is as far as a parser looks ahead. In the generic form the types may differ too.
+xDSL's parser reads the first line of each form, and every line about which there is any doubt,
+so it alone decides what is valid and words all errors. A form is the text before and after the
+operands, with the first character of what follows, since that is as far as a parser looks ahead.
+New forms of a known generic operation, and of `func.call`, are put together from their parts.
 """
 
 import re
 from typing import Any, NamedTuple
 
+from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues, Use
+from xdsl.irdl import IRDLOperation
 
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.syntax.attributes import AttributeParser
@@ -22,7 +24,7 @@ _match_line = re.compile(
     rf"([^%\n]++)(?:%({_USED}(?:, %{_USED})*+))?+(.*+)\n{BLANK}"
     r'(?=[%"}^]|\w++\.|return\b)(?=(.))'
 ).match
-_match_generic = re.compile(r'("[\w.]++"\(\)[^%]*) : \(([^()]*+)\) -> (?:\(([^()]*+)\)|([^()]++))')
+_match_call = re.compile(r'"[\w.]++"\($|(?:func\.)?call (?=@[a-zA-Z_][\w$.]*+\($)', re.ASCII).match
 
 
 class _Form(NamedTuple):
@@ -40,24 +42,25 @@ class LineCopier:
         self._parser = parser
         self._source = source
         self._forms: dict[tuple[str, str, str], _Form] = {}
-        self._untyped_forms: dict[str, _Form] = {}
+        self._op_types: dict[str, type[Operation]] = {}
+        self._prototypes: dict[tuple[str, str], Operation] = {}
 
-    def copy_lines(self, block: Block) -> Any:
+    def copy_lines(self, block: Block) -> re.Match[str] | None:
         """Appends to `block` until a line needs the parser, and gives that line for `learn`."""
         parser, source, forms = self._parser, self._source, self._forms
         text, values, pending = parser.text, parser.ssa_values, parser.forward_ssa_references
-        first = position = parser.pos
+        position = parser.pos
         last = block._last_op
         new = object.__new__
 
         while line := _match_line(text, position):
             defined, head, used, tail, ahead = line.groups()
-            form = forms.get((head, tail, ahead)) or self._retyped(line)
+            form = forms.get((head, tail, ahead)) or self._assemble(line)
             if form is None:
                 break
             op_type, properties, attributes, operand_types, result_types = form
 
-            operands = _look_up(used, values) if used else ()
+            operands = _look_up(used, values) if used else []
             if operands is None or [value._type for value in operands] != operand_types:
                 break
 
@@ -66,20 +69,19 @@ class LineCopier:
             if len(result_types) == 1 and defined and defined.isdigit():
                 if defined in values or defined in pending:
                     break
-                op.results = SSAValues(result := (OpResult(result_types[0], op, 0),))
-                values[defined] = result
+                values[defined] = results = (OpResult(result_types[0], op, 0),)
             else:
                 results = [OpResult(type, op, index) for index, type in enumerate(result_types)]
                 if defined and not self._bind(defined, results):
                     break
-                op.results = SSAValues(results)
             uses = []
-            for index, value in enumerate(operands):
+            for value in operands:
                 earlier = value.first_use
-                value.first_use = use = Use(op, index, None, earlier)
+                value.first_use = use = Use(op, len(uses), None, earlier)
                 if earlier is not None:
                     earlier._prev_use = use
                 uses.append(use)
+            op.results = SSAValues(results)
             op._operands = SSAValues(operands)
             op._operand_uses = tuple(uses)
             op.properties = properties.copy()
@@ -94,55 +96,79 @@ class LineCopier:
             last = op
             position = line.end()
 
-        if position != first:
-            block._last_op = last
+        block._last_op = last
+        if position != parser.pos:
             parser.seek(position)
         return line
 
     def learn(self, line: re.Match[str], op: Operation) -> None:
         """Remembers the form of `op`, if the parser has just read it from exactly this line."""
-        parser = self._parser
         defined, head, used, tail, ahead = line.groups()
-        if op.regions or op._successors or parser.pos != line.end() or "%" in tail:
+        if op.regions or op._successors or self._parser.pos != line.end():
             return
-        operands = (_look_up(used, parser.ssa_values) if used else None) or []
-        if operands != [*op._operands] or (used and not operands) or "//" in head:
+        if "%" in tail or "//" in head or (line[0].startswith("%") and not defined):
             return
-        is_generic = head.startswith('"')
-        # A custom syntax may reorder its operands, which a repeated operand would hide.
-        if not is_generic and len(set(operands)) < len(operands):
+        operands = _look_up(used, self._parser.ssa_values) if used else []
+        if operands != [*op._operands] or not isinstance(op.location, OffsetLoc):
             return
-        if not isinstance(op.location, OffsetLoc) or (not defined and line[0].startswith("%")):
-            return
-        types = [value.type for value in operands], [*op.result_types]
+        if call := _match_call(head):
+            self._op_types[call[0]] = type(op)
+        elif len({*op._operands}) < len(op._operands):
+            return  # A custom syntax may reorder its operands, which a repeated one would hide.
+        types = [*op.operand_types], [*op.result_types]
         form = _Form(type(op), op.properties.copy(), op.attributes.copy(), *types)
         self._forms[head, tail, ahead] = form
-        parts = _match_generic.fullmatch(head + tail)
-        if parts and "//" not in parts[0] and self._signature(parts) == types:
-            self._untyped_forms[parts[1]] = form
 
-    def _retyped(self, line: re.Match[str]) -> _Form | None:
-        _, head, used, tail, ahead = line.groups()
-        parts = _match_generic.fullmatch(head + tail)
-        known = parts and self._untyped_forms.get(parts[1])
-        if not (parts and known) or (used and head.find("(") != len(head) - 1):
+    def _assemble(self, line: re.Match[str]) -> _Form | None:
+        """The form of `name(operands) middle : (inputs) -> outputs`, if all its parts are sound."""
+        _, head, _, tail, ahead = line.groups()
+        middle, _, signature = tail.rpartition(" : (")
+        prototype = self._prototypes.get((head, middle)) or self._prototype(line, middle)
+        if prototype is None:
             return None
-        if (signature := self._signature(parts)) is None:
+        inputs, arrow, outputs = signature.partition(") -> ")
+        if outputs.startswith("(") and outputs.endswith(")"):
+            outputs = outputs[1:-1]
+        elif not outputs or ", " in outputs:
             return None
-        form = self._forms[head, tail, ahead] = _Form(*known[:3], *signature)
+        operand_types, result_types = self._types(inputs), self._types(outputs)
+        if not arrow or operand_types is None or result_types is None:
+            return None
+        parts = type(prototype), prototype.properties, prototype.attributes
+        form = self._forms[head, tail, ahead] = _Form(*parts, operand_types, result_types)
         return form
 
-    def _signature(self, parts: re.Match[str]) -> tuple[list[Any], list[Any]] | None:
-        if parts[4] and ", " in parts[4]:
+    def _prototype(self, line: re.Match[str], middle: str) -> Operation | None:
+        """An operation with the line's properties and attributes, and any defaults filled in."""
+        parser, head = self._parser, line[2]
+        call = _match_call(head) if middle.startswith(")") else None
+        if call is None or (op_type := self._op_types.get(call[0])) is None:
             return None
-        inputs, outputs = self._types(parts[2]), self._types(parts[3] or parts[4])
-        return None if inputs is None or outputs is None else (inputs, outputs)
+        try:
+            if head.startswith('"'):
+                parser.seek(line.start(4) + 1)
+                properties = parser.parse_optional_properties_dict()
+            else:
+                properties = {"callee": SymbolRefAttr(head[call.end() + 1 : -1])}
+                parser.seek(line.start(4) + 1)
+            attributes = parser.parse_optional_attr_dict()
+        except Exception:
+            return None
+        if parser.previous_end != line.start(4) + len(middle):
+            return None
+        if issubclass(op_type, IRDLOperation) and any(
+            name in attributes for name in op_type.get_irdl_definition().properties
+        ):
+            return None  # The parser would move it to the properties.
+        op = op_type.create(properties=properties, attributes=attributes)
+        self._prototypes[head, middle] = op
+        return op
 
-    def _types(self, spellings: str | None) -> list[Attribute] | None:
+    def _types(self, spellings: str) -> list[Attribute] | None:
         known, types = self._parser.types, []
         for spelling in spellings.split(", ") if spellings else ():
             type = known.get(spelling) or self._parser.plain_tensor(spelling)
-            if type is None:
+            if type is None or spelling[0] == "(":
                 return None
             types.append(type)
         return types

@@ -13,14 +13,15 @@ from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 from opdialect.core import limits
-from opdialect.core.errors import suggest
+from opdialect.core.errors import counted, suggest
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.schema.context import OperatorContext
 from opdialect.syntax.attributes import AttributeParser
+from opdialect.syntax.lexer import BadToken
 from opdialect.syntax.lines import LineCopier
 from opdialect.syntax.recovery import next_statement, result_names, starts_statement
-from opdialect.verifier.unread import UnreadOp, UnreadValue
+from opdialect.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue
 
 _DECLARATIONS = ("irdl.dialect", "opdef.operator")
 _STARTS_OPERATION = (Kind.PERCENT_IDENT, Kind.BARE_IDENT, Kind.STRING_LIT)
@@ -93,6 +94,8 @@ class Parser(AttributeParser):
                     block.add_op(op := self.parse_operation())
                     if line and mistakes == self._mistakes:
                         copier.learn(line, op)
+                elif isinstance(token := self._current_token, BadToken):
+                    raise token.error
                 elif self._enclosing:
                     return
                 elif kind in (Kind.HASH_IDENT, Kind.EXCLAMATION_IDENT):
@@ -101,7 +104,7 @@ class Parser(AttributeParser):
                     self._parse_file_metadata_dictionary()
                 else:
                     return
-            except _Abandoned:
+            except (_Abandoned, *OUR_FAULTS):
                 raise
             except Exception as error:  # xDSL's dialects raise all sorts for bad text.
                 self._explain(error, start)
@@ -130,7 +133,9 @@ class Parser(AttributeParser):
 
         named = sum(count for _, count in results)
         if results and named != len(op.results):
-            self.raise_error(f"{named} results are named, but there are {len(op.results)}", start)
+            self.raise_error(
+                f"{op.name} has {counted(len(op.results), 'result')}, not {named}", start
+            )
         taken = 0
         for span, count in results:
             self._register_ssa_definition(span.text[1:], op.results[taken : taken + count], span)
@@ -249,6 +254,8 @@ class Parser(AttributeParser):
             self._report.error(self._source.locate(offset), message)
 
     def _explain(self, error: Exception, start: int) -> None:
+        if isinstance(error, ParseError) and isinstance(token := self._current_token, BadToken):
+            error = token.error
         match error:
             case _Reported():
                 self._complain(start, None)
@@ -281,10 +288,7 @@ class Parser(AttributeParser):
             self.ssa_values.setdefault(name, ())
             for reference in self.forward_ssa_references.pop(name, {}).values():
                 reference.replace_all_uses_with(UnreadValue(reference.type))
-        try:
-            self.seek(resume)
-        except ParseError:
-            raise _Abandoned from None
+        self.seek(resume)
 
 
 def _is_definition(dialects: tuple[str, ...]) -> bool:

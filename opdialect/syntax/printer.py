@@ -2,13 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from io import StringIO
 from typing import Any, NamedTuple
 
-from xdsl.dialects.builtin import FunctionType, UnregisteredOp
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    DenseIntOrFPElementsAttr,
+    FunctionType,
+    NoneAttr,
+    TensorType,
+    UnregisteredOp,
+)
 from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
 from xdsl.printer import Printer as StockPrinter
 from xdsl.traits import IsolatedFromAbove, IsTerminator
+
+from opdialect.syntax.constants import print_dense
 
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 _ends_in_number = re.compile(r"_[0-9]+$").search
@@ -18,6 +28,19 @@ class _Layout(NamedTuple):
     quoted_name: str | None
     """Present if the operation prints in generic form."""
     is_isolated: bool
+
+
+class _Closing(NamedTuple):
+    """A third of the cost of a `contextmanager`, and xDSL opens one for every bracket."""
+
+    write: Callable[[str], None]
+    bracket: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.write(self.bracket)
 
 
 def print_module(op: Operation, dialects: Iterable[Dialect] = (), generic: bool = False) -> str:
@@ -53,6 +76,10 @@ class Printer(StockPrinter):
             text = text.replace("\n", "\n" + "  " * depth)
         self._write(text)
 
+    def delimited(self, start: str, end: str) -> Any:
+        self._write(start)
+        return _Closing(self._write, end)
+
     def print_bytes_literal(self, bytestring: bytes) -> None:
         escaped = _NEEDS_ESCAPE.sub(_escape, bytestring)
         self._write(f'"{escaped.decode()}"')
@@ -64,7 +91,15 @@ class Printer(StockPrinter):
             self._write(self._spellings.get(id(attribute)) or self._spell(attribute))
 
     def _spell(self, attribute: Attribute) -> str:
-        text = self._captured(super().print_attribute, attribute)
+        if type(attribute) is TensorType and type(attribute.encoding) is NoneAttr:
+            sizes = (size.data for size in attribute.shape.data)
+            shape = "".join(["?x" if size == DYNAMIC_INDEX else f"{size}x" for size in sizes])
+            element = attribute.element_type
+            text = f"tensor<{shape}{self._spellings.get(id(element)) or self._spell(element)}>"
+        elif type(attribute) is DenseIntOrFPElementsAttr:
+            text = self._captured(partial(print_dense, self), attribute)
+        else:
+            text = self._captured(super().print_attribute, attribute)
         # Text of several lines depends on the indentation.
         if "\n" not in text:
             self._spellings[id(attribute)] = text

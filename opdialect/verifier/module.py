@@ -1,13 +1,11 @@
 """One walk over a module: each operation's own checks, terminators, dominance and isolation."""
 
 from collections.abc import Callable, Collection
-from copy import copy
 from functools import partial
-from inspect import getclosurevars
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, ErasedSSAValue, Operation, OpTraits, Region, SSAValue
+from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, OpTrait, SymbolTable
 
 from opdialect.diagnostics import DiagnosticError, Report
@@ -15,8 +13,9 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.links import verify_links
 from opdialect.verifier.dominance import dominator_tree
+from opdialect.verifier.operations import checker
 from opdialect.verifier.symbols import collect_symbols, verify_call
-from opdialect.verifier.unread import UnreadOp, UnreadValue
+from opdialect.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue
 
 _GRAPH_REGIONS = frozenset(("builtin.unregistered", "opdef.unread", "hw.module", "fsm.machine"))
 """Operations inside which a value may be used before its definition."""
@@ -67,6 +66,8 @@ class _Verifier:
         self._report.error(location_of(op), message)
 
     def _explain(self, op: Operation, error: Exception) -> None:
+        if isinstance(error, OUR_FAULTS):
+            raise error
         if isinstance(error, DiagnosticError):
             self.failures += 1
             self._report.diagnostics.extend(error.diagnostics)
@@ -183,13 +184,12 @@ class _Verifier:
         if op_type not in self._plans:
             is_isolated = op_type.get_trait(IsolatedFromAbove) is not None
             is_symbol_table = op_type.get_trait(SymbolTable) is not None
-            check = op_type.verify_
             if op_type is UnreadOp:
                 check = self._count_unread
             elif op_type.name == "func.call":
-                check = partial(self._check_call, _check_without(op_type, OpTrait))
-            elif is_isolated or is_symbol_table:
-                check = _check_without(op_type, IsolatedFromAbove | SymbolTable)
+                check = partial(self._check_call, checker(op_type, OpTrait))
+            else:
+                check = checker(op_type, IsolatedFromAbove | SymbolTable)
             self._plans[op_type] = _Plan(check, is_isolated, is_symbol_table)
         return self._plans[op_type]
 
@@ -204,20 +204,3 @@ class _Verifier:
 
 def _defined_in(block: Block) -> list[int]:
     return [*map(id, block.args), *(id(result) for op in block.ops for result in op.results)]
-
-
-def _check_without(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
-    """The class's `verify_`, less the traits that this walk checks faster and with a location."""
-    # `irdl_op_definition` replaces the `verify_` as written by a closure around these two.
-    parts = getclosurevars(op_type.verify_).nonlocals
-    if parts.keys() != {"op_def", "custom_verify"}:
-        return op_type.verify_
-    definition, check_rest = copy(parts["op_def"]), parts["custom_verify"]
-    kept = tuple(trait for trait in op_type.traits if not isinstance(trait, replaced))
-    definition.traits = OpTraits(lambda: kept)
-
-    def check(op: Operation) -> None:
-        definition.verify(op)
-        check_rest(op)
-
-    return check

@@ -2,6 +2,10 @@
 
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import traits_def
+from xdsl.utils.exceptions import PyRDLError
+
+OUR_FAULTS = (ImportError, NameError, SyntaxError, PyRDLError)
+"""xDSL raises all sorts of errors for bad input, but never these: they mean broken code."""
 
 
 class UnreadOp(Operation):

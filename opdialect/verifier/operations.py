@@ -1,0 +1,50 @@
+"""One operation's own checks, with the declared constraints checked once for each signature."""
+
+from collections.abc import Callable
+from copy import copy
+from inspect import getclosurevars
+from typing import Any
+
+from xdsl.ir import Operation, OpTraits, Region
+
+
+def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
+    """Does what `verify_` does, but for traits of type `replaced`, which the caller checks.
+
+    It remembers attributes by identity, so it must not outlive the IR that it has seen.
+    """
+    # `irdl_op_definition` replaces the `verify_` as written by a closure around these two.
+    parts = getclosurevars(op_type.verify_).nonlocals if op_type.verify_.__closure__ else {}
+    if parts.keys() != {"op_def", "custom_verify"}:
+        return op_type.verify_
+    declared = copy(parts["op_def"])
+    checks = [trait.verify for trait in declared.traits if not isinstance(trait, replaced)]
+    checks.append(parts["custom_verify"])
+    declared.traits = OpTraits(tuple)
+    passed: set[tuple[Any, ...]] = set()
+
+    def check(op: Operation) -> None:
+        signature = (
+            *[id(operand._type) for operand in op._operands],
+            None,
+            *[id(result._type) for result in op.results],
+            *op.properties,
+            *map(id, op.properties.values()),
+            *[id(op.attributes.get(name)) for name in declared.attributes],
+            len(op._successors),
+            *map(_outline, op.regions),
+        )
+        if signature not in passed:
+            declared.verify(op)
+            passed.add(signature)
+        for each in checks:
+            each(op)
+
+    return check
+
+
+def _outline(region: Region) -> tuple[int, ...]:
+    """All that a region's declaration constrains: one block or more, and the first's arguments."""
+    if (entry := region.first_block) is None:
+        return ()
+    return (entry.next_block is None, *[id(argument._type) for argument in entry.args])

@@ -1,0 +1,153 @@
+"""The fast path and the printer against xDSL's own, on valid programs and on damaged ones."""
+
+import re
+from io import StringIO
+from unittest.mock import patch
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from xdsl.parser import Parser as StockParser
+from xdsl.printer import Printer as StockPrinter
+from xdsl.utils.mlir_lexer import MLIRLexer
+
+from opdialect import new_context
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.syntax.lines import LineCopier
+from opdialect.syntax.parser import Parser
+from opdialect.syntax.printer import print_module
+
+# xDSL's own pattern, kept from backtracking for hours on a missing quote.
+STRING = re.compile(MLIRLexer._unescaped_characters_regex.pattern.replace("]+|", "]|"))
+
+TYPES = [
+    "i32",
+    "f32",
+    "tensor<2x?xf32>",
+    "tensor<0x4xf32>",
+    "tensor<*xf32>",
+    "tensor<f32>",
+    "tuple<i32, f32>",
+    'tensor<2xf32, ["n", "%m"]>',
+    "(i32) -> i32",
+]
+ATTRIBUTES = [
+    "",
+    " {a = 1}",
+    " {a = 2.5 : f32, flag}",
+    ' {s = "%0) : (i32"}',
+    " {a = array<i64: 1, 2>}",
+    " {callee = @g}",
+    " {d = dense<[1, 2]> : tensor<2xi8>}",
+]
+HEADS = ['"test.op"(OPERANDS)', '"other.op"(OPERANDS)', '"pyboost.call"(OPERANDS) <{callee = @X}>']
+HEADS += ["func.call @f(OPERANDS)", "call @g(OPERANDS)", '"func.call"(OPERANDS)']
+ENDINGS = ["", "", "", "", " // %0", " ", " loc(unknown)", '\n loc("a":1:2)', "\n\n// note"]
+
+
+def program(random):
+    values = [(f"%in{index}", type) for index, type in enumerate(TYPES)]
+    arguments = ", ".join(f"{name}: {type}" for name, type in values)
+    heads, attributes = random.sample(HEADS, 2), random.sample(ATTRIBUTES, 2)
+    types = random.sample(TYPES, 2)
+    lines = []
+    for index in range(16):
+        name = random.choice([f"%{index}", f"%v_{index}", f"%w{index}"])
+        if random.random() < 0.25:
+            left, right = (random.choice([n for n, t in values if t == "i32"]) for _ in "lr")
+            lines.append(f"{name} = arith.subi {left}, {right} : i32")
+            values.append((name, "i32"))
+            continue
+        operands = random.choices([v for v in values if v[1] in types], k=random.randrange(3))
+        results = random.choices(types, k=random.choice([0, 1, 1, 1, 2]))
+        names = [f"{name}#0", f"{name}#1"] if len(results) == 2 else [name] * len(results)
+        defined = ["", f"{name} = ", f"{name}:2 = "][len(results)]
+        outputs = ", ".join(results)
+        lines.append(
+            defined
+            + random.choice(heads).replace("OPERANDS", ", ".join(n for n, _ in operands))
+            + random.choice(attributes)
+            + f" : ({', '.join(t for _, t in operands)}) -> "
+            + (outputs if len(results) == 1 and outputs[0] != "(" else f"({outputs})")
+            + random.choice(ENDINGS)
+        )
+        values += zip(names, results, strict=True)
+    body = "\n  ".join(lines)
+    return f"func.func @f({arguments}) {{\n  {body}\n  return\n}}\n"
+
+
+def damage(text, random):
+    at = random.randrange(text.index("\n"), len(text))
+    insertion = random.choice(["", *'%#:,()<>{}"/=x0 \n', "//", "%0", ", i32", "->"])
+    return text[:at] + insertion + text[at + random.randrange(3) :]
+
+
+def read(text):
+    report = Report()
+    module = Parser(new_context(allow_unregistered=True), text, "t", report).parse_module()
+    return module, report.diagnostics
+
+
+def stock_text(module):
+    stream = StringIO()
+    StockPrinter(stream, print_generic_format=True).print_op(module)
+    return stream.getvalue() + "\n"
+
+
+def structure(module):
+    """What printing does not show: places, links between neighbours, and lists of uses."""
+    ops = [*module.walk()]
+    number = {op: index for index, op in enumerate(ops)}.get
+    return [
+        (
+            location_of(op),
+            number(op.prev_op),
+            number(op.parent and op.parent.last_op),
+            [[(number(u.operation), u.index) for u in result.uses] for result in op.results],
+        )
+        for op in ops
+    ]
+
+
+def check(text):
+    module, mistakes = read(text)
+    with patch.object(LineCopier, "copy_lines", return_value=None):
+        slow_module, slow_mistakes = read(text)
+    assert mistakes == slow_mistakes
+    assert structure(module) == structure(slow_module)
+    try:
+        with patch.object(MLIRLexer, "_unescaped_characters_regex", STRING):
+            stock = StockParser(new_context(allow_unregistered=True), text).parse_module()
+    except Exception:
+        assert mistakes
+    else:
+        assert not mistakes
+        assert print_module(module, generic=True) == stock_text(stock)
+    return mistakes
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.randoms(use_true_random=True))
+def test_valid_programs(random):
+    assert not check(program(random))
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.randoms(use_true_random=True))
+def test_damaged_programs(random):
+    check(damage(program(random), random))
+
+
+def test_repeated_lines_are_not_parsed_again():
+    lines = "".join(
+        f'%{3 * i} = "pyboost.call"(%x) <{{callee = @X}}> {{n = {i}}} : (i32) -> tensor<{i}xi32>\n'
+        f"%{3 * i + 1} = func.call @f{i}(%x) : (i32) -> i32\n"
+        f"%{3 * i + 2} = arith.subi %x, %{3 * i + 1} : i32\n"
+        for i in range(50)
+    )
+    original = Parser.parse_operation
+    with patch.object(Parser, "parse_operation", autospec=True, side_effect=original) as spy:
+        module, mistakes = read(f"func.func @f(%x: i32) {{\n{lines}return\n}}\n")
+    assert not mistakes
+    assert len([*module.walk()]) == 153
+    assert spy.call_count < 10
