@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from opdialect.api.functors import functor as functor
     from opdialect.api.library import Dialect as Dialect
     from opdialect.api.library import Library as Library
     from opdialect.api.loading import load as load
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from opdialect.core.annotations import FloatTensor as FloatTensor
     from opdialect.core.annotations import IntTensor as IntTensor
     from opdialect.core.annotations import Number as Number
+    from opdialect.core.annotations import Shape as Shape
     from opdialect.core.annotations import TensorOrNumber as TensorOrNumber
     from opdialect.core.annotations import Unsigned as Unsigned
     from opdialect.core.errors import OperatorError as OperatorError
@@ -33,18 +35,23 @@ if TYPE_CHECKING:
     from opdialect.core.vocabulary import promote as promote
     from opdialect.core.vocabulary import require as require
     from opdialect.diagnostics import DiagnosticError as DiagnosticError
+    from opdialect.schema.functor import Functor as Functor
+    from opdialect.schema.functor_calls import FunctorRegistry as FunctorRegistry
 
 _EXPORTS = {
+    "api.functors": "functor",
     "api.library": "Dialect Library",
     "api.loading": "load",
     "api.operator": "Operator",
     "api.output": "write_output",
     "api.pipeline": "emit new_context parse read run_passes verify",
-    "core.annotations": "Constraint DType FloatTensor IntTensor Number TensorOrNumber Unsigned",
+    "core.annotations": "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned",
     "core.errors": "OperatorError",
     "core.spec": "TensorSpec",
     "core.vocabulary": "Tensor broadcast data_dependent promote require",
     "diagnostics": "DiagnosticError",
+    "schema.functor": "Functor",
+    "schema.functor_calls": "FunctorRegistry",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

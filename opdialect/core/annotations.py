@@ -29,3 +29,5 @@ TensorOrNumber: TypeAlias = Annotated[Tensor, Constraint(casts=("number",))]
 Number: TypeAlias = Annotated[float, Constraint(kind=Kind.NUMBER)]
 Unsigned: TypeAlias = Annotated[int, Constraint(kind=Kind.UNSIGNED)]
 DType: TypeAlias = Annotated[str, Constraint(kind=Kind.DTYPE)]
+Shape: TypeAlias = Annotated[tuple[int, ...], Constraint(kind=Kind.UNSIGNED)]
+"""Sizes. As an input of a functor, the shape of the tensor that a program passes."""

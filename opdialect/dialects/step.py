@@ -122,5 +122,6 @@ class Step(IRDLOperation):
             printer.print_string(" : ")
             printer.print_list(self.result_types, printer.print_attribute)
         for region in self.regions:
-            printer.print_string(" ")
-            printer.print_region(region)
+            if region.blocks:
+                printer.print_string(" ")
+                printer.print_region(region)

@@ -3,7 +3,7 @@
 from xdsl.ir import Dialect
 
 from opdialect.dialects.literals import LiteralAttr
-from opdialect.dialects.shapecalc import regions, types, values
+from opdialect.dialects.shapecalc import functors, regions, types, values
 
 ShapeCalc = Dialect(
     "shapecalc",
@@ -12,6 +12,8 @@ ShapeCalc = Dialect(
         regions.RequireOp,
         regions.CollectOp,
         regions.CalcOp,
+        regions.BindOp,
+        regions.FunctorOp,
         values.ConstantOp,
         values.ShapeOp,
         values.DTypeOp,
@@ -37,6 +39,7 @@ ShapeCalc = Dialect(
     ],
     [
         LiteralAttr,
+        functors.FunctorAttr,
         types.TensorType,
         types.StringType,
         types.NumberType,

@@ -1,14 +1,36 @@
 """The operations that open, guard and close a shape region."""
 
+from collections import Counter
 from collections.abc import Sequence
 from string import Formatter
+from typing import Self
 
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Region
-from xdsl.irdl import irdl_op_definition, region_def, traits_def
-from xdsl.traits import IsolatedFromAbove, IsTerminator, Pure, RecursiveMemoryEffect
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import (
+    IsolatedFromAbove,
+    IsTerminator,
+    Pure,
+    RecursiveMemoryEffect,
+    SymbolOpInterface,
+)
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.dialects.shapecalc.types import BOOL, INT, ListType
+from opdialect.core.definition import Value
+from opdialect.dialects.literals import literal_text, parse_literal
+from opdialect.dialects.shapecalc.functors import (
+    INPUT_TYPES,
+    SHAPES,
+    FunctorAttr,
+    name_text,
+    parameter_text,
+    parse_name,
+)
+from opdialect.dialects.shapecalc.types import BOOL, INT, SHAPE, TENSOR, ListType, holds
 from opdialect.dialects.step import Step, option
 
 
@@ -69,16 +91,143 @@ class CollectOp(Step):
 
 @irdl_op_definition
 class CalcOp(Step):
-    """Runs a shape region on its operands. A builtin tensor arrives as a `!shapecalc.tensor`."""
+    """Runs a shape region on its operands. A builtin tensor arrives as a `!shapecalc.tensor`.
+
+    With `functor` it calls one by name and has an empty region: `shapecalc.calc @f<k = 1>(%x)`.
+    """
 
     name = "shapecalc.calc"
-    body = region_def("single_block")
+    functor = opt_prop_def(FunctorAttr)
+    groups = option(tuple, ())
+    """How many operands each input of the functor takes, where that is not plain."""
+    body = region_def()
     traits = traits_def(IsolatedFromAbove(), RecursiveMemoryEffect())
 
     def verify_step(self) -> None:
-        if len(self.body.block.args) != len(self.operands):
-            raise VerifyException("the region must take one argument for each operand")
-        verify_region(self.body, self.body.block.arg_types, self.result_types)
+        if self.functor is not None:
+            if self.body.blocks:
+                raise VerifyException("shapecalc.calc has a functor or a region, not both")
+        elif self.groups:
+            raise VerifyException("only a call of a functor has 'groups'")
+        else:
+            verify_region(self.body, [*map(type_inside, self.operand_types)], self.result_types)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        functor = FunctorAttr.parse_optional_stripped(parser)
+        calc = super().parse(parser)
+        if functor is not None:
+            calc.functor = functor
+        if not calc.regions:
+            calc.add_region(Region())
+        return calc
+
+    def print(self, printer: Printer) -> None:
+        if self.functor is not None:
+            printer.print_string(" ")
+            self.functor.print_stripped(printer)
+        super().print(printer)
+
+
+def type_inside(type: Attribute) -> Attribute:
+    """The type that an operand of `shapecalc.calc` has in its region."""
+    return TENSOR if isinstance(type, builtin.TensorType | builtin.UnrankedTensorType) else type
+
+
+@irdl_op_definition
+class BindOp(Step):
+    """States that its second operand is the shape of its first. It computes and checks nothing."""
+
+    name = "shapecalc.bind"
+
+    def verify_step(self) -> None:
+        if self.results or [*map(type_inside, self.operand_types)] != [TENSOR, SHAPE]:
+            raise VerifyException("shapecalc.bind has the form (tensor, list<i64>) -> ()")
+
+
+@irdl_op_definition
+class FunctorOp(Step):
+    """A named shape computation: `shapecalc.functor @f(x: shape, axes: list<int>) [k = 0] {...}`.
+
+    The region takes the inputs and then the parameters. It yields ints and int lists, or one
+    list of int lists, whose elements are a varying number of outputs.
+    """
+
+    name = "shapecalc.functor"
+    sym_name = prop_def(StringAttr)
+    takes = option(tuple, ())
+    """The name and the kind, a key of `INPUT_TYPES`, of each input."""
+    parameters = option(tuple, ())
+    """The name of each parameter, followed by its default if it has one."""
+    body = region_def("single_block")
+    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
+
+    def verify_step(self) -> None:
+        if self.operands or self.results:
+            raise VerifyException("shapecalc.functor has neither operands nor results")
+        for entries, lengths in ((self.takes, (2,)), (self.parameters, (1, 2))):
+            for entry in entries:
+                if not (type(entry) is tuple and len(entry) in lengths and type(entry[0]) is str):
+                    raise VerifyException(f"{literal_text(entry)} is no input and no parameter")
+        names = [entry[0] for entry in (*self.takes, *self.parameters)]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise VerifyException(f"the functor has two inputs or parameters '{repeated[0]}'")
+        for name, kind in self.takes:
+            if kind not in INPUT_TYPES:
+                raise VerifyException(f"input '{name}' must be one of {', '.join(INPUT_TYPES)}")
+        self._verify_body(len(names))
+
+    def _verify_body(self, count: int) -> None:
+        block = self.body.block
+        if len(block.args) != count:
+            raise VerifyException("the region must take each input and then each parameter")
+        parameter_types = block.arg_types[len(self.takes) :]
+        outputs = block.last_op.operand_types if block.last_op else ()
+        inputs = [INPUT_TYPES[kind] for _, kind in self.takes]
+        verify_region(self.body, [*inputs, *parameter_types], outputs)
+        if outputs != (SHAPES,) and not all(output in (INT, SHAPE) for output in outputs):
+            raise VerifyException("a functor yields ints and int lists, or one list of int lists")
+        for (name, *default), expected in zip(self.parameters, parameter_types, strict=True):
+            if default and not holds(expected, default[0]):
+                raise VerifyException(f"the default of '{name}' is no {expected}")
+
+    @classmethod
+    def named(cls, symbol: str, body: Region, takes: Value, parameters: Value) -> Self:
+        functor = cls.of((), (), [body], takes=takes, parameters=parameters)
+        functor.sym_name = StringAttr(symbol)
+        return functor
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def parse_kind() -> str:
+            if (kind := parser.parse_identifier(context_msg=" as a type")) != "list":
+                return kind
+            with parser.in_angle_brackets():
+                return f"list<{parse_kind()}>"
+
+        def parse_input() -> Value:
+            name = parse_name(parser)
+            parser.parse_punctuation(":")
+            return name, parse_kind()
+
+        def parse_parameter() -> Value:
+            name = parse_name(parser)
+            has_default = parser.parse_optional_punctuation("=")
+            return (name, parse_literal(parser)) if has_default else (name,)
+
+        symbol, delimiter = parser.parse_symbol_name().data, parser.Delimiter
+        takes = parser.parse_comma_separated_list(delimiter.PAREN, parse_input)
+        parameters = parser.parse_optional_comma_separated_list(delimiter.SQUARE, parse_parameter)
+        return cls.named(symbol, parser.parse_region(), tuple(takes), tuple(parameters or ()))
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.sym_name.data)
+        inputs = (f"{name_text(name)}: {kind}" for name, kind in self.takes)
+        printer.print_string(f"({', '.join(inputs)}) ")
+        if self.parameters:
+            printer.print_string(f"[{', '.join(map(parameter_text, self.parameters))}] ")
+        printer.print_region(self.body)
 
 
 def verify_region(

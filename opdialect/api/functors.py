@@ -1,0 +1,32 @@
+"""The decorator that makes a shape functor of a Python function."""
+
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType
+from typing import Any, overload
+
+from opdialect.dialects.shapecalc.regions import FunctorOp
+from opdialect.schema.functor import Functor, FunctorBody
+
+
+@overload
+def functor(function: Callable[..., Any], /) -> Functor: ...
+@overload
+def functor(*, name: str) -> Callable[[Callable[..., Any]], Functor]: ...
+def functor(function: Any = None, /, *, name: str | None = None) -> Any:
+    """Positional parameters are the functor's inputs, and keyword-only ones its parameters.
+
+    The body is in the language of shape rules, and is compiled when it is first needed.
+    """
+    if function is None:
+        return partial(functor, name=name)
+    if not isinstance(function, FunctionType):
+        raise TypeError("functor decorates a function; give a name as functor(name=...)")
+    symbol = name or function.__name__
+
+    def compile() -> FunctorOp:
+        from opdialect.frontends.python.functors import compile_functor
+
+        return compile_functor(function, symbol)
+
+    return Functor(FunctorBody(symbol, compile))
