@@ -35,3 +35,12 @@ INTEGER_BITS = 2**24 - 1
 
 HEADER_NESTING = 32
 """Depth of brackets and signs in the default of a GraphEngine attribute."""
+
+ADAPTER_NESTING = 32
+"""Depth of conversions inside one another in a GE adapter."""
+
+FOLDED_ELEMENTS = 1 << 24
+"""Size of a result that `lower-ge` still computes ahead; a larger one stays in the graph."""
+
+REMEMBERED_CALLS = 1024
+"""Distinct calls for which one stub remembers that its shape rule has passed."""

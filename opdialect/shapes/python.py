@@ -11,6 +11,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from opdialect.core import checked
+from opdialect.core.definition import Value
 from opdialect.core.dtypes import INT64_MAX, INT64_MIN
 from opdialect.core.python_text import python_literal, python_tuple
 from opdialect.dialects.shapecalc import regions, values
@@ -64,14 +65,18 @@ def _infix(left: Code, symbol: str, right: Code) -> Code:
 
 
 class RegionWriter:
-    """Appends the statements of regions to `lines`. They need `core.checked` under that name.
+    """Appends the statements of regions to `lines`.
 
+    `refer` gives the name under which the statements find a builtin, or the module `checked`.
     A value that is used once, in its own block, is written where it is used.
     """
 
-    def __init__(self, fresh_name: Callable[[], str] | None = None) -> None:
+    def __init__(
+        self, fresh_name: Callable[[], str] | None = None, refer: Callable[[str], str] = str
+    ) -> None:
         numbers = count()
         self.fresh_name = fresh_name or (lambda: f"v{next(numbers)}")
+        self.refer = refer
         self.lines: list[str] = []
         self.code: dict[SSAValue, Code] = {}
         self._budget: str | None = None
@@ -84,12 +89,15 @@ class RegionWriter:
         start, self._budget = len(self.lines), None
         results = self.write_block(region.block)
         if self._budget:
-            self.lines.insert(start, f"{self._budget} = checked.Budget()")
+            self.lines.insert(start, f"{self._budget} = {self.call('checked.Budget')}")
         return results
 
     def dtype_of(self, tensor: Code) -> Code:
         """The name of a tensor's dtype. Override it where tensors are arrays."""
         return Code(f"{tensor.within(Binding.ATOM)}.dtype")
+
+    def broadcast(self, op: values.BroadcastOp, left: Code, right: Code) -> Code | None:
+        return self.call_checked("broadcast_pair", left, right, blame=op.operands)
 
     def write_block(self, block: Block) -> list[Code]:
         """Writes all but the terminator, and returns what that yields."""
@@ -126,9 +134,17 @@ class RegionWriter:
         """For an operand that Python might skip: its failure must still be seen."""
         return self.named(code) if code.can_fail else code
 
+    def call(self, function: str, *arguments: object, can_fail: bool = False) -> Code:
+        head, dot, member = function.partition(".")
+        spelled = ", ".join(map(str, arguments))
+        return Code(f"{self.refer(head)}{dot}{member}({spelled})", can_fail=can_fail)
+
     def call_checked(self, function: str, *arguments: object, blame: Sequence[SSAValue]) -> Code:
-        spelled = ", ".join([*map(str, arguments), python_literal(self.origins.of(*blame))])
-        return Code(f"checked.{function}({spelled})", can_fail=True)
+        of = python_literal(self.origins.of(*blame))
+        return self.call(f"checked.{function}", *arguments, of, can_fail=True)
+
+    def literal(self, value: Value) -> Code:
+        return Code(python_literal(value, self.refer("float")))
 
     @contextmanager
     def aside(self, loop: bool = False) -> Iterator[list[str]]:
@@ -150,7 +166,7 @@ class RegionWriter:
         """A single loop over a list that already exists needs no budget."""
         if start_and_step in ((), ("0", "1")):
             if isinstance(stop.owner, values.LengthOp) and not self._loop_depth:
-                return f"range({self.code[stop]})"
+                return self.call("range", self.code[stop]).text
             start_and_step = ()
         return f"{self.budget()}.range({', '.join([self.code[stop].text, *start_and_step])})"
 
@@ -164,7 +180,7 @@ class RegionWriter:
             return _infix(left, symbol, self.eager(right))
         symbol = "%" if isinstance(op, values.ModOp) else arithmetic.BINARY[type(op)]
         if symbol.isalpha():
-            return Code(f"{symbol}({left}, {right})")
+            return self.call(symbol, left, right)
         if symbol in ("/", "//", "%") and not right.text.strip("0.").replace(".", "").isdigit():
             right = self.call_checked("divisor", right, blame=op.operands[1:])
         code = _infix(left, symbol, right)._replace(can_fail=right.can_fail)
@@ -175,7 +191,7 @@ class RegionWriter:
     @spell.register
     def _(self, op: arith.ConstantOp | values.ConstantOp) -> Code:
         value = op.value if isinstance(op, values.ConstantOp) else arithmetic.constant(op)
-        return Code(python_literal(value))
+        return self.literal(value)
 
     @spell.register
     def _(self, op: arith.CmpiOp | arith.CmpfOp, left: Code, right: Code) -> Code:
@@ -192,7 +208,7 @@ class RegionWriter:
     @spell.register
     def _(self, op: values.DTypeOp, value: Code) -> Code:
         is_number = op.operands[0].type == NUMBER
-        return Code(f"checked.number_dtype({value})") if is_number else self.dtype_of(value)
+        return self.call("checked.number_dtype", value) if is_number else self.dtype_of(value)
 
     @spell.register
     def _(self, op: values.TensorOp, shape: Code, dtype: Code) -> Code:
@@ -204,7 +220,7 @@ class RegionWriter:
 
     @spell.register
     def _(self, op: values.LengthOp, items: Code) -> Code:
-        return Code(f"len({items})")
+        return self.call("len", items)
 
     @spell.register
     def _(self, op: values.GetOp, items: Code, index: Code) -> Code:
@@ -238,23 +254,24 @@ class RegionWriter:
 
     @spell.register
     def _(self, op: values.SortOp, items: Code) -> Code:
-        return Code(f"tuple(sorted({f'set({items})' if op.unique else items}))")
+        elements = self.call("set", items) if op.unique else items
+        return self.call("tuple", self.call("sorted", elements))
 
     @spell.register
     def _(self, op: values.ReduceOp, items: Code) -> Code:
         if op.kind == "sum":
-            return Code(f"sum({items})")
+            return self.call("sum", items)
         if op.kind == "prod":
             return self.call_checked("product", items, blame=op.operands)
         nonempty = self.call_checked("nonempty", items, blame=op.operands)
-        return Code(f"{op.kind}({nonempty})", can_fail=True)
+        return self.call(op.kind, nonempty, can_fail=True)
 
     @spell.register
     def _(self, op: values.CastOp, value: Code) -> Code:
         source, target = op.operands[0].type, op.results[0].type
         if target == INT and source in (FLOAT, NUMBER):
             return self.call_checked("rounded", value, repr(op.rounding), blame=op.operands)
-        return value if target == NUMBER else Code(f"{'int' if target == INT else 'float'}({value})")
+        return value if target == NUMBER else self.call("int" if target == INT else "float", value)
 
     @spell.register
     def _(self, op: values.SomeOp, value: Code) -> Code:
@@ -269,12 +286,12 @@ class RegionWriter:
         return self.call_checked("present", value, blame=op.operands)
 
     @spell.register
-    def _(self, op: values.BroadcastOp, left: Code, right: Code) -> Code:
-        return self.call_checked("broadcast_pair", left, right, blame=op.operands)
+    def _(self, op: values.BroadcastOp, left: Code, right: Code) -> Code | None:
+        return self.broadcast(op, left, right)
 
     @spell.register
     def _(self, op: values.PromoteOp, *members: Code) -> Code:
-        return Code(f"checked.promote({', '.join(map(str, members))})", can_fail=True)
+        return self.call("checked.promote", *members, can_fail=True)
 
     @spell.register
     def _(self, op: values.DataDependentOp) -> Code:
@@ -285,7 +302,7 @@ class RegionWriter:
         message = python_literal(op.message if shown else op.pieces()[0])
         if shown:
             message += f".format({', '.join(self.eager(value).text for value in shown)})"
-        failure = f"raise checked.OperatorError({message})"
+        failure = f"raise {self.call('checked.OperatorError', message)}"
         self.suite(f"if not {condition.within(Binding.SUM)}:", [failure])
 
     @spell.register
@@ -321,11 +338,11 @@ class RegionWriter:
         with self.aside(loop=True) as body:
             (element,) = self.write_block(op.body.block)
         if not body and not op.flatten:
-            return Code(f"tuple([{element} {header}])", can_fail=element.can_fail)
+            return self.call("tuple", f"[{element} {header}]", can_fail=element.can_fail)
         collected = self.named(Code("[]"))
         method = "extend" if op.flatten else "append"
         self.suite(f"{header}:", [*body, f"{collected}.{method}({element})"])
-        return Code(f"tuple({collected})")
+        return self.call("tuple", collected)
 
     def name_all(self, targets: Sequence[SSAValue]) -> list[str]:
         names = [self.fresh_name() for _ in targets]

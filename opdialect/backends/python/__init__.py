@@ -1,0 +1,1 @@
+"""Python source for stubs and programs. It imports `opdialect.runtime`, and not xDSL."""

@@ -1,0 +1,43 @@
+"""Puts stubs together as the text of one module."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from opdialect.backends.python.numpy_target import NumPyTarget
+from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.backends.python.stubs import StubWriter, parameters_of
+from opdialect.core.python_text import python_identifiers
+from opdialect.dialects.pyboost import StubOp
+
+
+class PythonModule:
+    def __init__(self, stubs: Sequence[StubOp], functions: Iterable[str] = ()) -> None:
+        """`functions` are the symbols of a program's functions, which keep their names first."""
+        functions = list(functions)
+        uses = Counter([*functions, *(stub.function for stub in stubs)])
+        wanted = [stub.function if uses[stub.function] == 1 else stub.operator for stub in stubs]
+        names = python_identifiers([*functions, *wanted])
+        self.functions = dict(zip(functions, names, strict=False))
+        self.stubs = dict(zip(stubs, names[len(functions) :], strict=True))
+        parameters = [name for stub in stubs for name in parameters_of(stub).values()]
+        self.source = ModuleSource([*names, *parameters])
+        self.target = NumPyTarget(self.source)
+
+    def write_stubs(self, dispatcher: str, traceable: bool = False) -> list[str]:
+        """Returns the names of their entries. `dispatcher` is the global that makes those."""
+        return [
+            StubWriter(self.source, self.target, stub).write(name, dispatcher, traceable)
+            for stub, name in self.stubs.items()
+        ]
+
+    def write_wrappers(self) -> None:
+        """A wrapper takes what its stub takes, so it is the stub under another name."""
+        stubs = {stub.wrapper: name for stub, name in self.stubs.items() if stub.wrapper}
+        if stubs:
+            members = map("{}={}".format, python_identifiers(stubs), stubs.values())
+            section = FunctionSource(self.source, ())
+            namespace = self.source.scope.claim("functional")
+            section.wrapped(
+                f"{namespace} = {self.source.refer('SimpleNamespace')}(", [*members], ")"
+            )
+            self.source.sections.append(section.lines)

@@ -1,0 +1,129 @@
+"""Tensors as NumPy arrays, and kernels as Python functions."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.backends.python.target import Form, Spelling
+from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
+from opdialect.core.python_text import python_tuple
+from opdialect.dialects import pyboost
+from opdialect.dialects.shapecalc.types import TENSOR
+
+_SET_NAMES = {FLOATS: "_FLOATS", INTEGERS: "_INTEGERS", FLOATS + COMPLEXES: "_INEXACT"}
+
+
+class NumPyTarget:
+    def __init__(self, module: ModuleSource) -> None:
+        self.module = module
+
+    def annotation(self) -> str:
+        return self.module.refer("ndarray")
+
+    def convert(self, op: pyboost.ConvertOp, name: str) -> Spelling:
+        call, keyword = self.module.call, repr(op.argument.keyword)
+        if Form.of(op.results[0].type).depth:
+            return Spelling([f"{name} = {call('arrays.tensors', keyword, name, casts=op.casts)}"])
+        later = _later_steps(op.results[0])
+        group = next((step for step in later if isinstance(step, pyboost.PromoteOp)), None)
+        function = "arrays.weak_tensor" if group else "arrays.tensor"
+        tests = [self._is_array(name)]
+        follows_another = group and _anchor(group) not in (None, later[group])
+        if not follows_another and not any(getattr(step, "dtypes", ()) for step in later):
+            tests.append(f"{name}.dtype in {self.module.refer('arrays.ANY_DTYPE')}")
+        casts = ("number",) * ("number" in op.casts)
+        return Spelling([f"{name} = {call(function, keyword, name, casts=casts)}"], tests)
+
+    def check(self, op: pyboost.CheckOp, name: str) -> Spelling:
+        keyword = repr(op.argument.keyword)
+        check = self.module.call("arrays.check", keyword, name, dtypes=op.dtypes, ranks=op.ranks)
+        if Form.of(op.results[0].type).depth:
+            return Spelling([check])
+        tests = [self._has_dtype(name, op.dtypes)] if op.dtypes else []
+        if op.ranks:
+            tests.append(f"{name}.ndim in {op.ranks!r}")
+        return Spelling([check], tests)
+
+    def promote(self, op: pyboost.PromoteOp, names: Sequence[str]) -> Spelling:
+        forms = [Form.of(type) for type in op.operand_types]
+        keywords = tuple(pyboost.argument_of(op, index).keyword for index in range(len(names)))
+        numbers = tuple(index for index, form in enumerate(forms) if form.element != TENSOR)
+        members = python_tuple(names)
+        call = self.module.call(
+            "arrays.promote", repr(keywords), members, numbers=numbers, written=op.written
+        )
+        statements = [f"{members[1:-1]} = {call}"]
+        if (anchor := _anchor(op)) is None:
+            return Spelling(statements)
+        tests = [
+            f"({name} is None or {same})" if form.optional else same
+            for index, (name, form) in enumerate(zip(names, forms, strict=True))
+            if index != anchor and index not in numbers
+            for same in [f"{name}.dtype is {names[anchor]}.dtype"]
+        ]
+        if numbers:
+            # No number can change these dtypes.
+            tests.append(self._has_dtype(names[anchor], FLOATS + COMPLEXES))
+        return Spelling(statements, tests)
+
+    def writable(self, keyword: str, value: SSAValue, name: str) -> Spelling:
+        check = self.module.call("arrays.check_writable", repr(keyword), name)
+        return Spelling([check], None if Form.of(value.type).depth else [f"{name}.flags.writeable"])
+
+    def dispatch(
+        self,
+        function: FunctionSource,
+        op: pyboost.DispatchOp,
+        entry: str,
+        arguments: Sequence[str],
+        results: Sequence[str],
+        written: Sequence[str | None],
+    ) -> None:
+        call = self.module.call
+        if len(results) > 1:
+            start = f"{', '.join(results)} = {self.module.refer('arrays.several')}({entry}.kernel("
+            function.wrapped(start, arguments, f"), {len(results)})")
+        else:
+            function.wrapped(
+                f"{''.join(f'{r} = ' for r in results)}{entry}.kernel(", arguments, ")"
+            )
+        for name, type, argument in zip(results, op.result_types, written, strict=True):
+            form = Form.of(type)
+            if argument:
+                condition = f"{name} is not {argument}"
+                mended = call("arrays.write_back", argument, name)
+            elif form.element == TENSOR:
+                tests = [f"{name} is not None"] * form.optional
+                tests += [self._is_array(name, "is not")] * (not form.depth)
+                condition = " and ".join(tests)
+                mended = call("arrays.result_list" if form.depth else "arrays.result", name)
+            else:
+                continue
+            if condition:
+                with function.block(f"if {condition}:"):
+                    function.add(f"{name} = {mended}")
+            else:
+                function.add(f"{name} = {mended}")
+
+    def _is_array(self, name: str, comparison: str = "is") -> str:
+        return f"{self.module.call('type', name)} {comparison} {self.annotation()}"
+
+    def _has_dtype(self, name: str, dtypes: tuple[str, ...]) -> str:
+        members = self.module.call("arrays.dtype_set", *map(repr, dtypes))
+        return f"{name}.dtype in {self.module.constant(_SET_NAMES.get(dtypes, '_DTYPES'), members)}"
+
+
+def _anchor(op: pyboost.PromoteOp) -> int | None:
+    """The member with whose dtype the quick tests compare those of the others."""
+    types = list(op.operand_types)
+    has_list = any(Form.of(type).depth for type in types)
+    return types.index(TENSOR) if TENSOR in types and not has_list else None
+
+
+def _later_steps(value: SSAValue) -> dict[pyboost.ArgumentStep | pyboost.PromoteOp, int]:
+    """The steps that an argument still goes through, with its position in each."""
+    for use in value.uses:
+        if isinstance(step := use.operation, pyboost.ArgumentStep | pyboost.PromoteOp):
+            return {step: use.index, **_later_steps(step.results[use.index])}
+    return {}

@@ -1,0 +1,120 @@
+"""The text of a generated module, and the names in it.
+
+Users choose the names of functions and parameters, and those come first. Everything that the
+generated code needs for itself, builtins included, steps aside: beside an operator `max`, the
+builtin is imported as `max_`.
+"""
+
+import builtins
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count, groupby
+
+from opdialect.core.definition import Value
+from opdialect.core.python_text import Scope, python_docstring, python_literal
+
+LINE_LENGTH = 100
+_INDENT = "    "
+
+_HOMES = {
+    "Any": "typing",
+    "Sequence": "collections.abc",
+    "SimpleNamespace": "types",
+    "ndarray": "numpy",
+    "DTypeLike": "numpy.typing",
+    "checked": "opdialect.core",
+    "OperatorError": "opdialect.runtime",
+    "arguments": "opdialect.runtime",
+    "arrays": "opdialect.runtime",
+    "autograd": "opdialect.runtime",
+    "programs": "opdialect.runtime",
+    "tracers": "opdialect.runtime",
+    "Dispatcher": "opdialect.runtime.dispatch",
+}
+
+
+class ModuleSource:
+    def __init__(self, user_names: Iterable[str]) -> None:
+        self.scope = Scope(user_names)
+        self.sections: list[list[str]] = []
+        self._spellings: dict[str, str] = {}
+        self._imports: set[tuple[str, str]] = set()
+        self._constants: dict[str, str] = {}
+
+    def refer(self, path: str, home: str | None = None) -> str:
+        """How to write a builtin or an imported name, or a member of it such as `arrays.tensor`."""
+        name, dot, member = path.partition(".")
+        if name not in self._spellings:
+            spelling = self._spellings[name] = self.scope.claim(name)
+            home = home or _HOMES.get(name)
+            assert home or hasattr(builtins, name)
+            if spelling != name:
+                self._imports.add((home or "builtins", f"{name} as {spelling}"))
+            elif home:
+                self._imports.add((home, name))
+        return f"{self._spellings[name]}{dot}{member}"
+
+    def call(self, function: str, *arguments: object, **keywords: Value) -> str:
+        """Keywords that are empty are left out."""
+        options = [f"{key}={self.literal(value)}" for key, value in keywords.items() if value != ()]
+        return f"{self.refer(function)}({', '.join([*map(str, arguments), *options])})"
+
+    def literal(self, value: Value) -> str:
+        return python_literal(value, self.refer("float"))
+
+    def constant(self, wanted: str, expression: str) -> str:
+        """The name of a global that holds `expression`, which is evaluated once."""
+        if expression not in self._constants:
+            self._constants[expression] = self.scope.claim(wanted)
+        return self._constants[expression]
+
+    def text(self, doc: str) -> str:
+        imports = [
+            f"from {home} import {', '.join(name for _, name in names)}"
+            for home, names in groupby(sorted(self._imports), lambda entry: entry[0])
+        ]
+        constants = [f"{name} = {expression}" for expression, name in self._constants.items()]
+        head = "\n\n".join(
+            "\n".join(part) for part in (python_docstring(doc), imports, constants) if part
+        )
+        return "\n\n\n".join([head, *map("\n".join, self.sections)]) + "\n"
+
+
+class FunctionSource:
+    """The lines of one function."""
+
+    def __init__(self, module: ModuleSource, parameters: Iterable[str]) -> None:
+        self.module = module
+        self.scope = Scope(parameters, module.scope)
+        self.lines: list[str] = []
+        self._depth = 0
+        self._numbers = count()
+
+    def temporary(self) -> str:
+        return self.scope.claim(f"v{next(self._numbers)}")
+
+    def add(self, *lines: str) -> None:
+        self.lines += [line and f"{_INDENT * self._depth}{line}" for line in lines]
+
+    def wrapped(self, start: str, parts: Sequence[str], end: str, separator: str = ", ") -> None:
+        """One line if that fits, or else one for each part."""
+        line = f"{start}{separator.join(parts)}{end}"
+        if len(line) + len(_INDENT) * self._depth <= LINE_LENGTH:
+            self.add(line)
+        elif separator == ", ":
+            self.add(start, *(f"{_INDENT}{part}," for part in parts), end)
+        else:
+            first, *others = parts
+            rest = (f"{_INDENT}{separator.lstrip()}{part}" for part in others)
+            self.add(start, f"{_INDENT}{first}", *rest, end)
+
+    @contextmanager
+    def block(self, header: str | None = None) -> Iterator[None]:
+        if header:
+            self.add(header)
+        self._depth += 1
+        start = len(self.lines)
+        yield
+        if len(self.lines) == start:
+            self.add("pass")
+        self._depth -= 1

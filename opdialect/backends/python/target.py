@@ -1,0 +1,64 @@
+"""What a dispatch target decides: how tensors are converted, and how kernels are called."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from xdsl.ir import Attribute, SSAValue
+
+from opdialect.backends.python.source import FunctionSource
+from opdialect.dialects import pyboost
+from opdialect.dialects.shapecalc.types import ListType, OptionalType
+
+
+class Spelling(NamedTuple):
+    """One step on an argument."""
+
+    statements: Sequence[str]
+    """The step in full, for any value."""
+    skip_if: Sequence[str] | None = None
+    """Quick tests that all hold only if the statements would do nothing. None if it has none."""
+
+
+class Target(Protocol):
+    """Spells the steps on tensors. `name` is the variable that holds the argument."""
+
+    def annotation(self) -> str:
+        """The type of a tensor."""
+        ...
+
+    def convert(self, op: pyboost.ConvertOp, name: str) -> Spelling: ...
+
+    def check(self, op: pyboost.CheckOp, name: str) -> Spelling: ...
+
+    def promote(self, op: pyboost.PromoteOp, names: Sequence[str]) -> Spelling: ...
+
+    def writable(self, keyword: str, value: SSAValue, name: str) -> Spelling: ...
+
+    def dispatch(
+        self,
+        function: FunctionSource,
+        op: pyboost.DispatchOp,
+        entry: str,
+        arguments: Sequence[str],
+        results: Sequence[str],
+        written: Sequence[str | None],
+    ) -> None:
+        """Sets the variables `results`. `written` has, for each, the argument that it must be."""
+
+
+class Form(NamedTuple):
+    """A type taken apart."""
+
+    element: Attribute
+    depth: int
+    optional: bool
+
+    @classmethod
+    def of(cls, type: Attribute) -> "Form":
+        optional = isinstance(type, OptionalType)
+        if isinstance(type, OptionalType):
+            type = type.element
+        depth = 0
+        while isinstance(type, ListType):
+            type, depth = type.element, depth + 1
+        return cls(type, depth, optional)

@@ -1,0 +1,55 @@
+"""The steps of a stub on arguments that are no tensors, on any target."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from opdialect.core.conversions import HANDLERS, check_choice, check_range, convert
+from opdialect.core.errors import OperatorError
+
+__all__ = ["HANDLERS", "check_choice", "check_range", "convert"]
+
+_Stub = TypeVar("_Stub", bound=Callable[..., Any])
+
+
+class _Required:
+    def __repr__(self) -> str:
+        return "<required>"
+
+
+REQUIRED: Any = _Required()
+"""The default of a required argument that follows one with a default."""
+
+
+def missing(name: str) -> OperatorError:
+    return OperatorError(f"missing argument '{name}'")
+
+
+def ints(name: str, value: Any, casts: tuple[str, ...] = ()) -> tuple[int, ...]:
+    """`convert` for a list of ints, quick on the usual forms."""
+    if type(value) is tuple:
+        items = value
+    elif type(value) is list:
+        items = tuple(value)
+    else:
+        items = (value,) if "int" in casts else (None,)
+    for item in items:
+        if type(item) is not int or item.bit_length() > 63:
+            return convert(name, value, "int", 1, casts)
+    return items
+
+
+def also_keywords(parameters: dict[str, str]) -> Callable[[_Stub], _Stub]:
+    """Lets `**{"from": 1}` reach the parameter that had to be spelled `from_`."""
+
+    def decorate(stub: _Stub) -> _Stub:
+        @wraps(stub)
+        def call(*values: Any, **keywords: Any) -> Any:
+            renamed = {parameters.get(name, name): value for name, value in keywords.items()}
+            if len(renamed) < len(keywords):
+                raise TypeError(f"{stub.__name__}() got one argument under two names")
+            return stub(*values, **renamed)
+
+        return cast(_Stub, call)
+
+    return decorate

@@ -1,0 +1,197 @@
+"""The steps of a stub on tensors, which here are NumPy arrays.
+
+A step on a tuple acts on each element, and leaves None as it is.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
+import numpy as np
+from numpy import ndarray
+
+from opdialect.core import dtypes, vocabulary
+from opdialect.core.conversions import check_dtype, check_rank, convert, refusal
+from opdialect.core.errors import OperatorError, counted
+from opdialect.core.limits import REMEMBERED_CALLS
+
+_BY_NAME = {name: np.dtype(name) for name in dtypes.DTYPES}
+
+DTYPE_NAMES: dict[Any, str] = {
+    **{dtype: name for name, dtype in _BY_NAME.items()},
+    **{name: name for name in dtypes.DTYPES + dtypes.FOREIGN_DTYPES},
+}
+"""The name of an array's dtype, or of the dtype of a tensor that a shape rule made."""
+
+
+def dtype_set(*names: str) -> frozenset[np.dtype]:
+    return frozenset(_BY_NAME[name] for name in names if name in _BY_NAME)
+
+
+ANY_DTYPE = dtype_set(*dtypes.DTYPES)
+
+broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
+
+
+def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
+    """An array, or a Python scalar whose dtype `promote` will choose."""
+    if type(value) is ndarray and value.dtype in ANY_DTYPE:
+        return value
+    if "number" in casts:
+        if type(value) is float or (type(value) is int and value.bit_length() < 64):
+            return value
+        if isinstance(value, int | float | np.integer | np.floating | np.bool_):
+            return convert(name, value, "number")
+    if not isinstance(value, ndarray | np.generic):
+        raise refusal(name, "a tensor or a number" if "number" in casts else "a tensor", value)
+    if value.dtype.name not in _BY_NAME:
+        raise OperatorError(f"'{name}' has the unsupported dtype {value.dtype}")
+    # Drops a subclass, and a foreign byte order.
+    return np.asarray(value, _BY_NAME[value.dtype.name])
+
+
+def tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> ndarray:
+    value = weak_tensor(name, value, casts)
+    if type(value) is ndarray:
+        return value
+    return _scalar(value, _BY_NAME[dtypes.SCALAR_DTYPES[type(value)]])
+
+
+def tensors(name: str, values: Any, casts: tuple[str, ...] = ()) -> tuple[ndarray, ...]:
+    if type(values) is not tuple:
+        if not isinstance(values, tuple | list):
+            if "tensor" not in casts:
+                raise refusal(name, "a list of tensors", values)
+            values = (values,)
+        values = tuple(values)
+    for value in values:
+        if type(value) is not ndarray or value.dtype not in ANY_DTYPE:
+            return _each_tensor(name, values, casts)
+    return values
+
+
+def _each_tensor(name: str, values: Iterable[Any], casts: tuple[str, ...]) -> tuple[ndarray, ...]:
+    return tuple([tensor(name, value, casts) for value in values])
+
+
+def _scalar(value: float, dtype: np.dtype) -> ndarray:
+    if type(value) is int and not 0 <= value < 128:
+        # An int that does not fit wraps round, as in any cast.
+        return np.array(value).astype(dtype, copy=False)
+    return np.array(value, dtype)
+
+
+def _members(value: Any) -> Iterable[Any]:
+    return value if type(value) is tuple else () if value is None else (value,)
+
+
+def promote(
+    names: tuple[str, ...],
+    values: tuple[Any, ...],
+    numbers: tuple[int, ...] = (),
+    written: tuple[int, ...] = (),
+) -> list[Any]:
+    """Casts a dtype group. The members at `numbers` take part, but stay as they are."""
+    kinds = []
+    for value in values:
+        kinds.append(value.dtype if type(value) is ndarray else _kind(value))
+    dtype = _group_dtype(names, tuple(kinds), written)
+    promoted = list(values)
+    for position, value in enumerate(values):
+        if kinds[position] is not dtype and position not in numbers:
+            promoted[position] = _cast(value, dtype)
+    return promoted
+
+
+def _kind(value: Any) -> Any:
+    """All that promotion asks of a member. Scalars go by name: `float` equals NumPy's float64."""
+    if type(value) is tuple:
+        return tuple(map(_kind, value))
+    return value.dtype if type(value) is ndarray else _SCALAR_KINDS.get(type(value))
+
+
+class _Weak:
+    def __init__(self, dtype: str) -> None:
+        self.name = dtype
+
+
+_SCALAR_KINDS = {scalar: _Weak(dtype) for scalar, dtype in dtypes.SCALAR_DTYPES.items()}
+
+
+@lru_cache(REMEMBERED_CALLS)
+def _group_dtype(
+    names: tuple[str, ...], kinds: tuple[Any, ...], written: tuple[int, ...]
+) -> np.dtype:
+    members = [member for kind in kinds for member in _members(kind)]
+    common = dtypes.group_dtype(
+        names,
+        [member.name for member in members if not isinstance(member, _Weak)],
+        [member.name for member in members if isinstance(member, _Weak)],
+        [(names[at], member.name) for at in written for member in _members(kinds[at])],
+    )
+    return _BY_NAME[common]
+
+
+def _cast(value: Any, dtype: np.dtype) -> Any:
+    if type(value) is ndarray:
+        return value.astype(dtype, copy=False)
+    if type(value) is tuple:
+        return tuple([_cast(member, dtype) for member in value])
+    return None if value is None else _scalar(value, dtype)
+
+
+def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int, ...] = ()) -> None:
+    for array in _members(value):
+        if dtypes:
+            check_dtype(name, DTYPE_NAMES[array.dtype], dtypes)
+        if ranks:
+            check_rank(name, array.ndim, ranks)
+
+
+def check_writable(name: str, given: Any) -> None:
+    """`given` is what the caller passed: a write to a converted copy would be lost."""
+    for value in given if isinstance(given, list) else _members(given):
+        if not isinstance(value, ndarray) or not value.dtype.isnative:
+            raise refusal(name, "an array in native byte order, as it is written in place", value)
+        if not value.flags.writeable:
+            raise OperatorError(f"'{name}' is written in place, but the array is read-only")
+
+
+def signature(arrays: tuple[ndarray, ...] | None) -> tuple[Any, ...] | None:
+    """All that a shape rule can see of a tensor list."""
+    if arrays is None:
+        return None
+    parts = []
+    for array in arrays:
+        parts.append(array.shape)
+        parts.append(array.dtype)
+    return tuple(parts)
+
+
+def result(value: Any) -> ndarray:
+    """NumPy gives a scalar where a stub gives an array of rank 0."""
+    if not isinstance(value, ndarray | np.generic):
+        raise OperatorError(f"the kernel must return an array, got {type(value).__name__}")
+    return np.asarray(value)
+
+
+def result_list(values: Any) -> list[ndarray]:
+    if not isinstance(values, list | tuple | Iterator):
+        raise OperatorError(f"the kernel must return a list of arrays, got {type(values).__name__}")
+    return [value if type(value) is ndarray else result(value) for value in values]
+
+
+def several(values: Any, count: int) -> tuple[Any, ...]:
+    if not isinstance(values, tuple | list) or len(values) != count:
+        raise OperatorError(f"the kernel must return a tuple of {counted(count, 'result')}")
+    return tuple(values)
+
+
+def write_back(written: Any, value: Any) -> Any:
+    """For a kernel that returned the new value, or nothing, in place of the written argument."""
+    if isinstance(written, tuple | list):
+        return [*map(write_back, written, [None] * len(written) if value is None else value)]
+    if value is not None and written is not None and value is not written:
+        written[...] = value
+    return written
