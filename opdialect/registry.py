@@ -13,6 +13,7 @@ DIALECTS = {
     "opdef": _lazy("dialects.opdef:OpDef"),
     "shapecalc": _lazy("dialects.shapecalc:ShapeCalc"),
     "pyboost": _lazy("dialects.pyboost:PyBoost"),
+    "ge": _lazy("dialects.ge:GE"),
     "ms": _lazy("library:ms.dialect"),
 }
 

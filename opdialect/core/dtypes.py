@@ -83,3 +83,8 @@ def group_dtype(
         if dtype != common:
             raise OperatorError(f"'{name}' is written in place, so its {dtype} cannot be {common}")
     return common
+
+
+def accumulated(dtype: str) -> str:
+    """The dtype in which elements add up or multiply by default."""
+    return "int64" if dtype == "bool" or dtype in INTEGERS else dtype

@@ -44,3 +44,6 @@ FOLDED_ELEMENTS = 1 << 24
 
 REMEMBERED_CALLS = 1024
 """Distinct calls for which one stub remembers that its shape rule has passed."""
+
+CONSTRAINT_NESTING = 100
+"""Depth of IRDL constraints built on one another."""

@@ -1,0 +1,3 @@
+scaled_add:
+  description: |
+    Add `alpha` times `other` to `input`.

@@ -1,0 +1,4 @@
+scale:
+  args:
+    x: {dtype: "tensor}
+  returns: {}
