@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from opdialect.core.location import Location
 
-Value: TypeAlias = "bool | int | float | str | tuple[Value, ...] | None"
+Value: TypeAlias = bool | int | float | str | tuple["Value", ...] | None
 """A default or a label. Enums and dtypes are strings, and every list is a tuple."""
 
 Labels: TypeAlias = tuple[tuple[str, Value], ...]
@@ -78,7 +78,7 @@ class Port:
 
 @dataclass(frozen=True)
 class Argument(Port):
-    default: "Value | Absent" = ABSENT
+    default: Value | Absent = ABSENT
     choices: tuple[str, ...] = ()
     """An enum's values. An enum without any is open."""
     minimum: int | float | None = None

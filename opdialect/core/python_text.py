@@ -1,5 +1,6 @@
 """Names and literals in Python source."""
 
+import keyword
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -64,6 +65,10 @@ class Scope:
         self._inner: set[str] = set()
         self._counts: dict[str, int] = {}
 
+    def avoid(self, names: Iterable[str]) -> None:
+        """Keeps clear of names that an inner scope has, or is going to have."""
+        self._inner.update(names)
+
     def claim(self, wanted: str) -> str:
         name = stem = python_identifier(wanted)
         while name in self._inner or not self._is_free(name):
@@ -71,8 +76,13 @@ class Scope:
             name = python_identifier(f"{stem}_{count if count > 1 else ''}")
         self._taken.add(name)
         if self._outer:
-            self._outer._inner.add(name)
+            self._outer.avoid([name])
         return name
 
     def _is_free(self, name: str) -> bool:
         return name not in self._taken and not (self._outer and name in self._outer._taken)
+
+
+def source_name(name: str) -> str:
+    """The name that a Python identifier stands for: `from_` is how Python writes `from`."""
+    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name

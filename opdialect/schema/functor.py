@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from xdsl.ir import Attribute, Region
+from xdsl.ir import Attribute, Operation, Region
 
 from opdialect.core.conversions import convert, refusal
 from opdialect.core.definition import ABSENT, Kind, Value
 from opdialect.core.errors import OperatorError, counted, suggest
+from opdialect.core.inlining import Inlinable
+from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAttr
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.dialects.shapecalc.types import FLOAT, INT, SHAPE, holds
+from opdialect.schema.declarations import DeclarationSource
 from opdialect.shapes import partial, sizes
 from opdialect.shapes.runner import Runner
 
@@ -24,6 +27,7 @@ class FunctorBody:
 
     def __init__(self, name: str, load: Callable[[], FunctorOp]) -> None:
         self.name = name
+        self.is_built_in = False
         self._load = load
 
     @cached_property
@@ -36,7 +40,7 @@ class FunctorBody:
 
 
 @dataclass(frozen=True, eq=False)
-class Functor:
+class Functor(DeclarationSource, Inlinable):
     """A named shape computation, with values for those of its parameters that are `given`."""
 
     body: FunctorBody
@@ -96,7 +100,9 @@ class Functor:
             if (expected := self.parameter_types.get(name)) is None:
                 hint = suggest(name, self.parameter_types)
                 raise OperatorError(f"there is no parameter '{name}'{hint}").within(self.name)
-            given[name] = float(value) if (expected, type(value)) == (FLOAT, int) else _frozen(value)
+            given[name] = (
+                float(value) if (expected, type(value)) == (FLOAT, int) else _frozen(value)
+            )
             if not holds(expected, given[name]):
                 raise refusal(name, f"of type {expected}", value).within(self.name)
         return Functor(self.body, given)
@@ -121,7 +127,10 @@ class Functor:
         return [*self._flattened(self._run(arguments(), len(self.inputs)))]
 
     def infer(
-        self, inputs: Sequence[Any], unknown_inputs: Collection[int] = (), positions: Positions = None
+        self,
+        inputs: Sequence[Any],
+        unknown_inputs: Collection[int] = (),
+        positions: Positions = None,
     ) -> tuple[list[int], bool]:
         """Each output's length or -1, and whether the number of outputs is unknown.
 
@@ -184,6 +193,19 @@ class Functor:
             return outputs[0]
         pairs = zip(outputs, self.output_types, strict=True)
         return [(output,) if type == INT else output for output, type in pairs]
+
+    def inline(self, compiler: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        return compiler.call_functor(self, arguments, keywords)
+
+    @property
+    def is_built_in(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.body.is_built_in
+
+    def declarations(self, report: Report) -> list[Operation]:
+        """Values of parameters belong to calls, so a functor that has some declares nothing."""
+        with report.collecting():
+            return [] if self.given else [self.body.op.clone()]
+        return []
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Functor) and repr(self) == repr(other)

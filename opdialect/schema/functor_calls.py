@@ -11,9 +11,12 @@ from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from opdialect.core.errors import OperatorError, counted, suggest
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAttr
 from opdialect.dialects.shapecalc.types import INT, SHAPE, TENSOR
+from opdialect.schema.declarations import top_level
 from opdialect.schema.functor import Functor
 from opdialect.shapes.constants import constant_op
 
@@ -37,7 +40,8 @@ class FunctorRegistry(Mapping[str, Functor]):
     @classmethod
     def of(cls, context: Context, module: ModuleOp) -> "FunctorRegistry":
         """Those that a program can call: the module's, and then the context's."""
-        declared = {op.sym_name.data: op for op in module.ops if isinstance(op, regions.FunctorOp)}
+        functors = (op for op in top_level(module) if isinstance(op, regions.FunctorOp))
+        declared = {op.sym_name.data: op for op in functors}
         return cls(map(Functor.of, declared.values()), getattr(context, "functors", None))
 
     @property
@@ -85,6 +89,18 @@ class FunctorRegistry(Mapping[str, Functor]):
             raise error.within(functor.name) from None
         return Region(block)
 
+    def verify_calls(self, calls: Iterable[regions.CalcOp], report: Report) -> None:
+        passed: set[tuple[object, ...]] = set()
+        for call in calls:
+            are_constant = [isinstance(each.owner, arith.ConstantOp) for each in call.operands]
+            key = (call.functor, call.groups, call.operand_types, call.result_types, *are_constant)
+            if key not in passed:
+                try:
+                    self.region_of(call).drop_all_references()
+                    passed.add(key)
+                except OperatorError as error:
+                    report.error(location_of(call), str(error))
+
 
 def _parse_attribute(text: str) -> FunctorAttr:
     context = Context()
@@ -98,7 +114,9 @@ def _parse_attribute(text: str) -> FunctorAttr:
     return attribute
 
 
-def copy_body(region: Region, arguments: Sequence[SSAValue]) -> tuple[list[Operation], list[SSAValue]]:
+def copy_body(
+    region: Region, arguments: Sequence[SSAValue]
+) -> tuple[list[Operation], list[SSAValue]]:
     """The operations of a shape region as they run on `arguments`, and what they yield."""
     copies: dict[SSAValue, SSAValue] = dict(zip(region.block.args, arguments, strict=True))
     *body, end = region.block.ops

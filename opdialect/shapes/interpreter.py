@@ -132,7 +132,9 @@ class Interpreter:
         symbol = arithmetic.BINARY.get(type(op), "%")
         if symbol in ("/", "//", "%"):
             if isinstance(right, Unknown):
-                self.check(negate(partial.equal(right, 0)), lambda: OperatorError("division by zero"))
+                self.check(
+                    negate(partial.equal(right, 0)), lambda: OperatorError("division by zero")
+                )
             else:
                 self.concretely(checked.divisor, right, blame=op.operands[1:])
         if not isinstance(left, Unknown) and not isinstance(right, Unknown):
@@ -189,7 +191,9 @@ class Interpreter:
                 )
         if isinstance(shape, Unsized):
             self.open_checks += sizes.bounds(shape.element)[0] < 0
-        return partial.partial_tensor(shape, checked.known_dtype(dtype) if is_known(dtype) else dtype)
+        return partial.partial_tensor(
+            shape, checked.known_dtype(dtype) if is_known(dtype) else dtype
+        )
 
     @_means(values.ListOp)
     def _list(self, op: Operation, *elements: Any) -> Items:

@@ -101,10 +101,11 @@ def renew(value: Any, since: int) -> Any:
 
 
 def is_known(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        shape = value.shape
+        return type(shape) is tuple and Size not in map(type, shape) and type(value.dtype) is str
     if isinstance(value, tuple):
         return all(map(is_known, value))
-    if isinstance(value, Tensor):
-        return is_known(value.shape) and is_known(value.dtype)
     return not isinstance(value, Unknown)
 
 
@@ -203,7 +204,9 @@ class Join:
         if left == right:
             return left
         if left is True or right is True:
-            return any_of([self.condition, right] if left is True else [negate(self.condition), left])
+            return any_of(
+                [self.condition, right] if left is True else [negate(self.condition), left]
+            )
         return any_of([all_of([self.condition, left]), all_of([negate(self.condition), right])])
 
     def _optionals(self, left: Any, right: Any, element: Attribute) -> Any:

@@ -21,6 +21,7 @@ from opdialect.core.definition import (
     Kind,
     Port,
     Result,
+    Value,
 )
 from opdialect.core.errors import suggest
 from opdialect.dialects.literals import literal_text, parse_literal, parse_optional_text
@@ -42,7 +43,9 @@ def _defaults(cls: type) -> dict[str, Any]:
     }
 
 
-_field_types = cache(typing.get_type_hints)
+@cache
+def _field_types(cls: type) -> dict[str, Any]:
+    return {field.name: field.type for field in fields(cls)}
 
 
 def fits_field(cls: type, key: str, value: Any) -> bool:
@@ -57,7 +60,8 @@ def _fits(value: Any, hint: Any) -> bool:
     if origin is tuple and isinstance(value, tuple):
         expected = members[:1] * len(value) if members[-1] is ... else members
         return len(expected) == len(value) and all(map(_fits, value, expected))
-    return type(value) is hint or isinstance(hint, typing.ForwardRef)
+    # A quoted hint is the recursion in `Value`.
+    return _fits(value, Value) if isinstance(hint, str) else type(value) is hint
 
 
 def parse_definition(parser: AttrParser) -> Definition:

@@ -277,7 +277,9 @@ class CastOp(ValueOp):
     """`int(x)`, `math.floor(x)`, `math.ceil(x)` or `float(x)`; also wraps a scalar as a number."""
 
     name = "shapecalc.cast"
-    SIGNATURE: ClassVar = '(i1, i64, f64 or number) [rounding = "floor" or "ceil"] -> i64, f64 or number'
+    SIGNATURE: ClassVar = (
+        '(i1, i64, f64 or number) [rounding = "floor" or "ceil"] -> i64, f64 or number'
+    )
     rounding = option(str, "trunc")
 
     def accepts(self, operands: Types, result: Attribute) -> bool:

@@ -39,7 +39,14 @@ NOTHING = NoneType()
 """The element type of `[]` and of None, until something decides it."""
 
 NUMERIC = (BOOL, INT, FLOAT, NUMBER)
-_NAMES = {BOOL: "bool", INT: "int", FLOAT: "float", NUMBER: "number", STRING: "str", TENSOR: "Tensor"}
+_NAMES = {
+    BOOL: "bool",
+    INT: "int",
+    FLOAT: "float",
+    NUMBER: "number",
+    STRING: "str",
+    TENSOR: "Tensor",
+}
 
 
 class RuleError(Exception):
@@ -111,7 +118,11 @@ class Builder:
         self.add(regions.YieldOp.of(results))
         for op in list(self.entry.walk(reverse=True)):
             is_unused = op.results and not any(result.first_use for result in op.results)
-            if is_unused and op.has_trait(Pure) and not isinstance(op, arith.FloorDivSIOp | arith.DivfOp | arith.MuliOp):
+            if (
+                is_unused
+                and op.has_trait(Pure)
+                and not isinstance(op, arith.FloorDivSIOp | arith.DivfOp | arith.MuliOp)
+            ):
                 op.detach()
                 op.erase()
         return Region(self.entry)
@@ -240,7 +251,9 @@ class Builder:
         length = len(value) if isinstance(value, tuple) else self.emit(values.LengthOp, items)
         return Series(length, lambda index: self.emit(values.GetOp, items, self.value(index, INT)))
 
-    def collect(self, length: Any, element: Callable[[Any], Any], flatten: bool = False) -> SSAValue:
+    def collect(
+        self, length: Any, element: Callable[[Any], Any], flatten: bool = False
+    ) -> SSAValue:
         count = self.value(length, INT)
         with self.inside(Block(arg_types=[INT])) as body:
             yielded = self.value(element(body.args[0]))
@@ -270,10 +283,14 @@ class Builder:
 
     def _merge(self, left: Any, right: Any, merged: Any) -> Callable[[Sequence[SSAValue]], Any]:
         """Adds the pairs that differ to `merged`. Returns how to rebuild the whole from them."""
-        if left is right or (is_constant((left, right)) and not isinstance(left, dict) and repr(left) == repr(right)):
+        if left is right or (
+            is_constant((left, right)) and not isinstance(left, dict) and repr(left) == repr(right)
+        ):
             return lambda results: left
         if isinstance(left, dict) and isinstance(right, dict):
-            by_name = {name: self._merge_variable(name, left, right, merged) for name in left | right}
+            by_name = {
+                name: self._merge_variable(name, left, right, merged) for name in left | right
+            }
             return lambda results: {name: part(results) for name, part in by_name.items()}
         if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
             parts = [self._merge(a, b, merged) for a, b in zip(left, right, strict=True)]
@@ -294,7 +311,10 @@ class Builder:
         return lambda results: Unusable(reason)
 
     def loop(
-        self, length: Any, initial: Sequence[Any], body: Callable[[Any, Sequence[Any]], Sequence[Any]]
+        self,
+        length: Any,
+        initial: Sequence[Any],
+        body: Callable[[Any, Sequence[Any]], Sequence[Any]],
     ) -> Sequence[SSAValue]:
         """`body(index, carried)` gives the next carried values. It is retried until their types hold."""
         types = [self.type_of(value) for value in initial]

@@ -16,6 +16,7 @@ from xdsl.traits import Pure
 
 from opdialect.core import vocabulary
 from opdialect.core.errors import suggest
+from opdialect.core.inlining import Inlinable
 from opdialect.core.limits import RULE_NESTING
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_attribute
@@ -47,13 +48,6 @@ SYMBOLS: dict[type[ast.AST], str] = {
 }
 
 _signature = lru_cache(maxsize=1024)(inspect.signature)
-
-
-class Inlinable(ABC):
-    """A callable other than a function that a rule may call, such as an operator."""
-
-    @abstractmethod
-    def inline(self, compiler: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any: ...
 
 
 @dataclass
@@ -286,7 +280,9 @@ class Expressions(Operators, ABC):
             raise outside_subset(node)
         if callee is vocabulary.require:
             return self._require(node)
-        if callee in (all, any) and isinstance(generator := node.args and node.args[0], ast.GeneratorExp):
+        if callee in (all, any) and isinstance(
+            generator := node.args and node.args[0], ast.GeneratorExp
+        ):
             return self._quantifier(callee is any, generator.elt, generator.generators)
         arguments = self._display(node.args)
         if not isinstance(arguments, tuple):
@@ -306,6 +302,11 @@ class Expressions(Operators, ABC):
             except (ArithmeticError, TypeError, ValueError) as error:
                 raise RuleError(f"{name}: {error}") from None
         raise RuleError(f"a rule cannot call '{name}'")
+
+    def call_functor(self, functor: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        from opdialect.frontends.python.functor_calls import inline_functor
+
+        return inline_functor(self, functor, arguments, keywords)
 
     def _search(self, node: ast.Call, items: Any, method: str) -> Any:
         if len(node.args) != 1 or node.keywords:

@@ -1,7 +1,6 @@
-"""Compiles a Python function to a functor, and a call of a functor inside a rule."""
+"""Compiles a Python function to a functor."""
 
 import inspect
-from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
@@ -9,19 +8,17 @@ from xdsl.ir import Attribute
 
 from opdialect.core.conversions import accept
 from opdialect.core.definition import ABSENT, Argument, Kind
-from opdialect.core.errors import OperatorError, suggest
+from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_attribute, location_of
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES
 from opdialect.dialects.shapecalc.regions import FunctorOp
-from opdialect.dialects.shapecalc.types import BOOL, INT, SHAPE, TENSOR, ListType, port_type
-from opdialect.dialects.shapecalc.values import DataDependentOp, ShapeOp
+from opdialect.dialects.shapecalc.types import BOOL, INT, SHAPE, ListType, port_type
+from opdialect.dialects.shapecalc.values import DataDependentOp
 from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError, settled, spell
 from opdialect.frontends.python.signature import place_of, read_argument
 from opdialect.frontends.python.statements import RuleCompiler
-from opdialect.schema.functor import Functor
-from opdialect.schema.functor_calls import copy_body
 from opdialect.shapes.analysis import misfits
 
 _KINDS = {
@@ -83,7 +80,9 @@ def _parameter(argument: Argument) -> Argument:
     if argument.kind in (Kind.TENSOR, Kind.ANY):
         raise TypeError("is a parameter, so it is a bool, a number, a string or a tuple of those")
     default = ABSENT if argument.required else accept(argument, argument.default)
-    return Argument(argument.name, argument.kind, argument.depth, argument.optional, default=default)
+    return Argument(
+        argument.name, argument.kind, argument.depth, argument.optional, default=default
+    )
 
 
 def _outputs(compiler: RuleCompiler, returned: Any) -> list[tuple[Any, Attribute]]:
@@ -98,43 +97,7 @@ def _outputs(compiler: RuleCompiler, returned: Any) -> list[tuple[Any, Attribute
     for _, type in outputs:
         if type not in (INT, SHAPE) and (are_several or type != SHAPES):
             found = "None" if returned is None else spell(type)
-            raise RuleError(f"a functor returns ints and int lists, or a list of lists; not {found}")
+            raise RuleError(
+                f"a functor returns ints and int lists, or a list of lists; not {found}"
+            )
     return outputs
-
-
-def inline_functor(
-    compiler: RuleCompiler, functor: Functor, arguments: Sequence[Any], keywords: dict[str, Any]
-) -> Any:
-    """What a call of a functor means inside a rule: a copy of its region."""
-    kinds = dict(functor.inputs)
-    given = dict(zip(kinds, arguments, strict=False))
-    types = {name: INPUT_TYPES[kind] for name, kind in kinds.items()} | functor.parameter_types
-    if len(arguments) > len(kinds):
-        raise RuleError(f"{functor.name}() has too many inputs; give parameters by keyword")
-    for name in keywords:
-        if name not in types or name in given:
-            hint = suggest(name, types.keys() - given.keys())
-            raise RuleError(f"{functor.name}() cannot take '{name}' here{hint}")
-    given = functor.known_parameters | given | keywords
-    operands = []
-    for name, type in types.items():
-        if (value := given.get(name, ABSENT)) is ABSENT:
-            raise RuleError(f"{functor.name}() needs '{name}'")
-        is_shape = "shape" in kinds.get(name, "")
-        operands.append(compiler.value(_shapes(compiler, value) if is_shape else value, type))
-    body, outputs = copy_body(functor.region, operands)
-    for op in body:
-        compiler.add(op)
-    return outputs[0] if len(outputs) == 1 else tuple(outputs)
-
-
-def _shapes(compiler: RuleCompiler, value: Any) -> Any:
-    """A tensor stands for its shape."""
-    value = compiler.present(value)
-    if isinstance(value, tuple):
-        return tuple(_shapes(compiler, member) for member in value)
-    type = compiler.type_of(value)
-    if type == ListType(TENSOR):
-        series = compiler.series(value)
-        return compiler.collect(series.length, lambda at: _shapes(compiler, series.item(at)))
-    return compiler.emit(ShapeOp, value) if type == TENSOR else value

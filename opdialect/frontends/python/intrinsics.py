@@ -29,7 +29,9 @@ class Message:
 
     def __init__(self, parts: list[Any]) -> None:
         self.parts = [
-            piece for part in parts for piece in (part.parts if isinstance(part, Message) else [part])
+            piece
+            for part in parts
+            for piece in (part.parts if isinstance(part, Message) else [part])
         ]
 
 
@@ -100,13 +102,17 @@ def _range(build: Operators, first: Any, second: Any = None, step: Any = 1, /) -
 @_implements(zip)
 def _zip(build: Operators, first: Any, *others: Any, strict: bool = False) -> Any:
     lists = (first, *others)
-    if all(isinstance(items, tuple) for items in lists) and not (strict and len({*map(len, lists)}) > 1):
+    if all(isinstance(items, tuple) for items in lists) and not (
+        strict and len({*map(len, lists)}) > 1
+    ):
         return tuple(zip(*lists, strict=False))
     members = [build.series(items) for items in lists]
     length = members[0].length
     for member in members[1:]:
         if strict:
-            message = Message(["lists of ", length, " and ", member.length, " elements differ in length"])
+            message = Message(
+                ["lists of ", length, " and ", member.length, " elements differ in length"]
+            )
             require(build, build.compare(length, "==", member.length), message)
             length = member.length if isinstance(member.length, int) else length
         else:
@@ -133,7 +139,9 @@ def _reversed(build: Operators, items: Any, /) -> Any:
 @_implements(sorted)
 def _sorted(build: Operators, items: Any, /, *, reverse: Any = False) -> Any:
     ascending = build.emit(values.SortOp, build.value(items, SHAPE))
-    return build.branch(build.truth(reverse), lambda: _reversed(build, ascending), lambda: ascending)
+    return build.branch(
+        build.truth(reverse), lambda: _reversed(build, ascending), lambda: ascending
+    )
 
 
 @_implements(set, frozenset)
@@ -145,7 +153,9 @@ def fold(build: Operators, items: Any, initial: Any, step: Callable[[Any, Any], 
     items = build.iterable(items)
     if isinstance(items, tuple):
         return reduce(step, items, initial)
-    return build.loop(items.length, [initial], lambda at, so_far: [step(so_far[0], items.item(at))])[0]
+    return build.loop(
+        items.length, [initial], lambda at, so_far: [step(so_far[0], items.item(at))]
+    )[0]
 
 
 def _total(symbol: str, kind: str, build: Operators, items: Any, /, start: Any) -> Any:

@@ -126,7 +126,9 @@ class Operators(Builder):
             cls, predicates, type = arith.CmpfOp, FLOAT_PREDICATES, FLOAT
             if all(each in (BOOL, INT) for each in types):
                 cls, predicates, type = arith.CmpiOp, INT_PREDICATES, INT
-            return self.arith(cls, self.value(left, type), self.value(right, type), predicates[symbol])
+            return self.arith(
+                cls, self.value(left, type), self.value(right, type), predicates[symbol]
+            )
         if not is_equality:
             raise RuleError(f"'{symbol}' does not apply to {spell(types[0])} and {spell(types[1])}")
         if is_constant((left, right)):
@@ -160,7 +162,11 @@ class Operators(Builder):
     def item(self, items: Any, index: Any) -> Any:
         if isinstance(items, dict):
             return self.item(tuple(items.values()), self.index_of(tuple(items), index))
-        if isinstance(items, tuple) and isinstance(index, int) and -len(items) <= index < len(items):
+        if (
+            isinstance(items, tuple)
+            and isinstance(index, int)
+            and -len(items) <= index < len(items)
+        ):
             return items[index]
         return self.emit(values.GetOp, self.list(items), self.value(index, INT))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from xdsl.ir import Region, SSAValue
 
+from opdialect.core import vocabulary
 from opdialect.core.conversions import accept
 from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.core.errors import OperatorError, counted, suggest
@@ -18,14 +19,20 @@ from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError, is_constant
 from opdialect.frontends.python.intrinsics import INTRINSICS
 from opdialect.frontends.python.statements import RuleCompiler
-from opdialect.core import vocabulary
 from opdialect.schema.operator import Schema
 from opdialect.shapes.analysis import misfits
 
 
+class ShapeRuleCompiler(RuleCompiler):
+    def call_operator(
+        self, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        return inline_rule(self, operator.schema, arguments, keywords)
+
+
 def compile_rule(function: FunctionType, definition: Definition) -> Region:
     """The function takes the operator's arguments: all of them in order, or any of them by name."""
-    compiler = RuleCompiler([port_type(argument) for argument in definition.arguments])
+    compiler = ShapeRuleCompiler([port_type(argument) for argument in definition.arguments])
     available = {}
     for argument, value in zip(definition.arguments, compiler.entry.args, strict=True):
         available[argument.name] = value
@@ -90,7 +97,9 @@ def inline_rule(
             for name in tensors:
                 shape = compiler.emit(values.ShapeOp, bound[name])
                 bound[name] = INTRINSICS[vocabulary.Tensor](compiler, shape, common)
-    copies: dict[SSAValue, SSAValue] = dict(zip(schema.rule.block.args, bound.values(), strict=True))
+    copies: dict[SSAValue, SSAValue] = dict(
+        zip(schema.rule.block.args, bound.values(), strict=True)
+    )
     *body, end = schema.rule.block.ops
     for op in body:
         compiler.add(op.clone(copies))
@@ -99,4 +108,8 @@ def inline_rule(
 
 
 def _accepted(argument: Argument, value: Any) -> Any:
-    return accept(argument, value) if is_constant(value) and argument.kind is not Kind.TENSOR else value
+    return (
+        accept(argument, value)
+        if is_constant(value) and argument.kind is not Kind.TENSOR
+        else value
+    )

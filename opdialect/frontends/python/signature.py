@@ -1,7 +1,6 @@
 """Reads an operator's definition from the signature of a Python function."""
 
 import inspect
-import keyword
 import types
 import typing
 from collections.abc import Mapping, Sequence
@@ -9,14 +8,18 @@ from dataclasses import fields, replace
 from types import FunctionType
 from typing import Annotated, Any, Literal
 
+from xdsl.ir import Region
+
 from opdialect.core.annotations import Constraint
 from opdialect.core.definition import ABSENT, Argument, Definition, Kind, Result, Value
 from opdialect.core.errors import counted, suggest
+from opdialect.core.python_text import source_name
 from opdialect.core.validation import mistakes
 from opdialect.core.vocabulary import Tensor
 from opdialect.diagnostics import Location, Report
 from opdialect.dialects.opdef.syntax import fits_field
 from opdialect.frontends.python import functions
+from opdialect.schema.operator import Schema
 
 _KINDS: dict[Any, Kind] = {
     Tensor: Kind.TENSOR,
@@ -29,13 +32,32 @@ _KINDS: dict[Any, Kind] = {
 }
 _RESULT_FIELDS = {field.name for field in fields(Result)}
 _OWN_OPTIONS = ("results", "inplace", "writes")
-_OPTIONS = {field.name for field in fields(Definition)} - {"dialect", "arguments", "regions", "location"}
+_OPTIONS = {field.name for field in fields(Definition)} - {
+    "dialect",
+    "arguments",
+    "regions",
+    "location",
+}
+
+
+def read_schema(function: FunctionType, dialect: str, options: Mapping[str, Any]) -> Schema:
+    """The function's body is the operator's shape rule, unless it is empty."""
+    definition = read_definition(function, dialect, options)
+
+    def rule() -> Region | None:
+        from opdialect.frontends.python.rules import compile_rule
+
+        return (
+            None if functions.is_declaration_only(function) else compile_rule(function, definition)
+        )
+
+    return Schema(definition, rule)
 
 
 def read_definition(function: FunctionType, dialect: str, options: Mapping[str, Any]) -> Definition:
     """`options` are those of `Dialect.operator`. Raises all of the definition's mistakes."""
     report, place = Report(), functions.location_of_function(function)
-    keys = {"name": _spelled(function.__name__), "doc": inspect.cleandoc(function.__doc__ or "")}
+    keys = {"name": source_name(function.__name__), "doc": inspect.cleandoc(function.__doc__ or "")}
     for key, value in options.items():
         keys[key] = value = _literal(value)
         if key not in _OPTIONS and key not in _OWN_OPTIONS:
@@ -47,10 +69,10 @@ def read_definition(function: FunctionType, dialect: str, options: Mapping[str, 
     arguments = []
     for parameter in signature.parameters.values():
         try:
-            arguments.append(_argument(function, parameter, (*inplace, *writes)))
+            arguments.append(read_argument(function, parameter, (*inplace, *writes)))
         except TypeError as error:
-            report.error(_place_of(function, parameter.name), f"'{parameter.name}' {error}")
-    for name in set(writes) - {*map(_spelled, signature.parameters)}:
+            report.error(place_of(function, parameter.name), f"'{parameter.name}' {error}")
+    for name in set(writes) - {*map(source_name, signature.parameters)}:
         report.error(place, f"'writes' names '{name}', which is no argument")
     results: tuple[Result, ...] = ()
     try:
@@ -64,18 +86,13 @@ def read_definition(function: FunctionType, dialect: str, options: Mapping[str, 
     if any(mistakes(definition)):
         # Finding each argument's line means parsing the source, which a good definition skips.
         placed = [
-            replace(argument, location=_place_of(function, name))
+            replace(argument, location=place_of(function, name))
             for argument, name in zip(arguments, signature.parameters, strict=True)
         ]
         for location, message in mistakes(replace(definition, arguments=tuple(placed))):
             report.error(location, message)
     report.raise_errors()
     return definition
-
-
-def _spelled(name: str) -> str:
-    """`from_` is how Python writes `from`."""
-    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
 
 
 def _listed(names: Any) -> tuple[Any, ...]:
@@ -94,7 +111,7 @@ def _is_value(value: Any) -> bool:
     return value is None or type(value) in (bool, int, float, str)
 
 
-def _place_of(function: FunctionType, name: str) -> Location:
+def place_of(function: FunctionType, name: str) -> Location:
     parameters = functions.syntax_of(function).args
     nodes = (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs)
     node = next((node for node in nodes if node.arg == name), functions.syntax_of(function))
@@ -112,7 +129,9 @@ def _resolved(function: FunctionType, annotation: Any) -> Any:
         raise TypeError(f"has a bad annotation: {error}") from None
 
 
-def _argument(function: FunctionType, parameter: inspect.Parameter, written: Sequence[str]) -> Argument:
+def read_argument(
+    function: FunctionType, parameter: inspect.Parameter, written: Sequence[str]
+) -> Argument:
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         raise TypeError("cannot be variadic; take a list")
     keys = _described(_resolved(function, parameter.annotation))
@@ -121,7 +140,7 @@ def _argument(function: FunctionType, parameter: inspect.Parameter, written: Seq
         if not _is_value(default := _literal(parameter.default)):
             raise TypeError("needs a default that is None, a bool, a number, a string or a list")
         keys["optional"] = keys.get("optional", False) or default is None
-    name = _spelled(parameter.name)
+    name = source_name(parameter.name)
     return Argument(name, default=default, written=name in written, **keys)
 
 

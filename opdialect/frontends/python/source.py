@@ -1,21 +1,61 @@
-"""The `python` frontend: runs a file and takes the dialects that it leaves in its globals."""
+"""The `python` frontend: runs a file, and takes the definitions that it leaves in its globals."""
 
 import linecache
 import sys
 import traceback
+from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.diagnostics import DiagnosticError, Location, Report
+from opdialect.diagnostics import DiagnosticError, Location, Report, error_at
 from opdialect.frontends import Source
 from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import SchemaSource, declare_schemas
-
-LIBRARIES = "opdialect.libraries"
+from opdialect.schema.declarations import DeclarationSource, declare, drop_repeats
+from opdialect.verifier.symbols import collect_symbols
 
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
-    return declare_schemas([s for found in run(source, report) for s in found.checked_schemas(report)], context, report)
+    # What the file prints must not end up in the output.
+    with redirect_stdout(sys.stderr):
+        found = run(source)
+    module = declare([op for each in found for op in each.declarations(report)], context, report)
+    drop_repeats(module)
+    collect_symbols(module.body.block, report)
+    return module
+
+
+def run(source: Source) -> list[DeclarationSource]:
+    """Like a script, the file can import the modules beside it."""
+    path, text = source.path, source.read_text()
+    # Rules are compiled from their source, which has to be what ran even if it is in no file.
+    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    module = ModuleType(f"opdialect_source_{Path(path).stem}")
+    module.__file__ = path
+    folder = str(Path(path).resolve().parent)
+    sys.path.insert(0, folder)
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+    except DiagnosticError:
+        raise
+    except SyntaxError as error:
+        place = Location(error.filename or path, error.lineno or 1, error.offset or 1)
+        raise error_at(place, error.msg) from None
+    except (Exception, SystemExit) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+        line, column = (frames[-1].lineno or 1, frames[-1].colno or 0) if frames else (1, 0)
+        raise error_at(
+            Location(path, line, column + 1), f"{type(error).__name__}: {error}"
+        ) from error
+    finally:
+        sys.path.remove(folder)
+        sys.modules.pop(module.__name__, None)
+    found = {id(v): v for v in vars(module).values() if isinstance(v, DeclarationSource)}
+    own = [each for each in found.values() if not each.is_built_in]
+    if not found:
+        raise error_at(
+            Location(path), 'the file defines no operators; start with opdialect.Dialect("name")'
+        )
+    return own or [*found.values()]

@@ -134,9 +134,9 @@ class RuleCompiler(Expressions):
                 pass
             case _Bind():
                 self.assign(node.target, node.item)
-            case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name() as name) as method)) if (
-                method.attr in _MUTATORS
-            ):
+            case ast.Expr(
+                value=ast.Call(func=ast.Attribute(value=ast.Name() as name) as method)
+            ) if method.attr in _MUTATORS:
                 assert isinstance(node.value, ast.Call)
                 self._mutate(name, method.attr, node.value)
             case ast.Expr():
@@ -196,7 +196,9 @@ class RuleCompiler(Expressions):
         frame.own_lists -= names | shared
         frame.shared_lists -= names
         if shared or len(targets) > 1:
-            frame.shared_lists |= shared | (names if shared or isinstance(source, ast.List) else set())
+            frame.shared_lists |= shared | (
+                names if shared or isinstance(source, ast.List) else set()
+            )
         elif not sources or isinstance(source, ast.List):
             frame.own_lists |= names if _makes_list(source) else set()
 

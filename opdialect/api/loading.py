@@ -1,0 +1,65 @@
+"""`opdialect.load`"""
+
+import os
+from os import PathLike
+from pkgutil import resolve_name
+
+from opdialect.api.library import Library
+from opdialect.diagnostics import Report
+from opdialect.dialects.shapecalc.regions import FunctorOp
+from opdialect.frontends import Source
+from opdialect.frontends.choice import BUILT_IN, frontend_of
+from opdialect.schema.declarations import declared_schemas
+from opdialect.schema.functor import Functor
+
+
+def load(
+    source: str | PathLike[str],
+    *,
+    frontend: str | None = None,
+    dialect_name: str | None = None,
+    report: Report | None = None,
+    **options: str,
+) -> Library:
+    """The operators of a file or folder that a frontend reads, or of the built-in library `ms`.
+
+    Raises `DiagnosticError` with every mistake in the source. Warnings go into `report`.
+    """
+    path, report = os.fspath(source), report or Report()
+    if path == BUILT_IN:
+        return resolve_name("opdialect.library:ms")
+    if (frontend or frontend_of(Source(path))) == "python":
+        return _load_python(path, report)
+    from opdialect.api.pipeline import new_context, read_source
+
+    context = new_context()
+    module = read_source(path, context, report, frontend, dialect_name, options)
+    schemas = declared_schemas(module)
+    name = schemas[0].definition.dialect if schemas else "empty"
+    attributes = (*context.loaded_types, *context.loaded_attrs)
+    library = Library(name, schemas, [cls for cls in attributes if context.declared(cls.name)])
+    library.own_functors += [Functor.of(op) for op in module.ops if isinstance(op, FunctorOp)]
+    return library
+
+
+def _load_python(path: str, report: Report) -> Library:
+    """Keeps the file's own operators, because their kernels are not in the IR."""
+    from opdialect.frontends.python.source import run
+
+    found = run(Source(path))
+    for each in found:
+        if not each.is_built_in:
+            each.declarations(report)
+    report.raise_errors()
+    libraries = [each for each in found if isinstance(each, Library)]
+    functors = [each for each in found if isinstance(each, Functor) and not each.given]
+    if len(libraries) == 1 and not libraries[0].is_built_in:
+        libraries[0].own_functors = functors
+    if len(libraries) == 1:
+        return libraries[0]
+    merged = Library(libraries[0].name if libraries else "empty")
+    merged.own_functors = functors
+    for library in libraries:
+        for operator in library.values():
+            merged.add(operator, operator.definition.symbol)
+    return merged

@@ -1,0 +1,120 @@
+"""Inference as its callers want it: on specs, on a program's values, and remembered."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from opdialect.core.definition import Argument, Kind, Result
+from opdialect.core.errors import OperatorError
+from opdialect.core.spec import TensorSpec
+from opdialect.core.vocabulary import Tensor
+from opdialect.dialects.shapecalc.types import kind_type
+from opdialect.schema import verification
+from opdialect.schema.inference import Inference, spec_of_tensor, value_of_type
+from opdialect.schema.memo import remember
+from opdialect.schema.tensor_types import scalar_class, type_of
+from opdialect.shapes.partial import Unsized
+
+if TYPE_CHECKING:
+    from opdialect.schema.operator import Schema
+
+_OWN_KEY = frozenset((int, str, type(None)))
+
+
+def _key(value: Any) -> Any:
+    """Equal only for arguments that infer alike, so 1, True and 1.0 differ."""
+    cls = type(value)
+    if cls is TensorSpec:
+        return value.key
+    if cls in _OWN_KEY:
+        return value
+    if cls is list or cls is tuple:
+        return cls, *[item.key if type(item) is TensorSpec else _key(item) for item in value]
+    if cls is float or cls is bool:
+        return cls, value
+    raise TypeError("not remembered")
+
+
+class Calls:
+    def __init__(self, schema: "Schema") -> None:
+        self.schema = schema
+        self.definition = schema.definition
+        self.inference = Inference(schema.definition, schema.rule)
+        self._memo: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+        self._has_lists = any(result.depth for result in self.definition.results)
+
+    def infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
+        try:
+            key = (len(arguments), *map(_key, arguments))
+            if keywords:
+                key += (*keywords, *map(_key, keywords.values()))
+        except TypeError:
+            return self._infer(arguments, keywords)
+        specs = self._memo.get(key) or remember(self._memo, key, self._infer(arguments, keywords))
+        if self._has_lists:
+            return tuple([spec.copy() if type(spec) is list else spec for spec in specs])
+        return specs
+
+    def _infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
+        try:
+            return tuple(map(_spec, self.inference.results(self.schema.bind(arguments, keywords))))
+        except OperatorError as error:
+            raise error.within(self.definition.name) from None
+
+    def argument_values(
+        self, given: Sequence[Any], value_of: Callable[[SSAValue], Any]
+    ) -> list[Any]:
+        """The arguments of a use, with what is known of each SSA value in its place."""
+
+        def known(argument: Argument, value: Any) -> Any:
+            if not isinstance(value, SSAValue):
+                return value
+            if argument.kind is Kind.TENSOR:
+                if type(found := value_of(value)) is Tensor:
+                    return found
+                # Only the kind of a scalar operand matters, so any value of that kind will do.
+                if (cls := scalar_class(value.type)) and "number" in argument.accepted_casts:
+                    return cls(1)
+                raise OperatorError(f"'{argument.name}' must be a tensor, got {value.type}")
+            if argument.kind is not Kind.VALUE and not verification.fits_kind(argument, value.type):
+                raise OperatorError(
+                    f"'{argument.name}' must be a {argument.type_name}, got {value.type}"
+                )
+            return value_of(value)
+
+        return [
+            tuple([known(argument, member) for member in value])
+            if argument.is_operand and isinstance(value, tuple | list)
+            else known(argument, value)
+            for argument, value in zip(self.definition.arguments, given, strict=True)
+        ]
+
+    def result_values(
+        self, given: Sequence[Any], value_of: Callable[[SSAValue], Any]
+    ) -> Sequence[Any]:
+        return self.inference.results(self.argument_values(given, value_of))
+
+    def result_types(
+        self, given: Sequence[Any], value_of: Callable[[SSAValue], Any] | None
+    ) -> list[Attribute | list[Attribute] | None]:
+        values = self.result_values(given, value_of or value_of_type)
+        return [*map(_type, self.definition.results, values)]
+
+    def problems(self, op: Operation) -> list[str]:
+        return verification.problems(self.schema, op)
+
+
+def _spec(value: Any) -> TensorSpec | list[TensorSpec] | None:
+    if isinstance(value, Tensor):
+        return spec_of_tensor(value)
+    return [*map(spec_of_tensor, value)] if isinstance(value, tuple) else None
+
+
+def _type(result: Result, value: Any) -> Attribute | list[Attribute] | None:
+    if result.kind is Kind.VALUE or isinstance(value, Unsized):
+        raise OperatorError(f"the types of '{result.name}' cannot be inferred")
+    if result.kind is not Kind.TENSOR:
+        return kind_type(result.kind, result.depth)
+    spec = _spec(value)
+    return [*map(type_of, spec)] if isinstance(spec, list) else spec and type_of(spec)

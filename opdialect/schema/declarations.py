@@ -1,0 +1,138 @@
+"""Definitions into a module, and back out of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.irdl import irdl
+from xdsl.ir import Block, Operation, Region
+
+from opdialect.core.definition import Definition
+from opdialect.core.validation import mistakes
+from opdialect.diagnostics import Report
+from opdialect.dialects.opdef import OperatorOp
+from opdialect.schema.context import OperatorContext, report_conflict, schema_from_ir
+from opdialect.schema.irdl_writing import irdl_operation
+from opdialect.schema.operator import Schema
+
+
+class DeclarationSource(ABC):
+    """Something among a Python file's globals that belongs in the file's module."""
+
+    is_built_in = False
+    """What is built in goes into the module only if the file has nothing of its own."""
+
+    @abstractmethod
+    def declarations(self, report: Report) -> list[Operation]: ...
+
+
+def declare_all(
+    definitions: Iterable[Definition], context: OperatorContext, report: Report
+) -> ModuleOp:
+    """What a frontend ends with. Definitions with mistakes are reported and left out."""
+    return declare(declarations_of(map(Schema, definitions), report), context, report)
+
+
+def declare(ops: list[Operation], context: OperatorContext, report: Report) -> ModuleOp:
+    module = ModuleOp(ops)
+    for op in ops:
+        context.declare(op, report)
+    return module
+
+
+def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation]:
+    """One `irdl.dialect` for each dialect, then the `opdef.operator`s."""
+    dialects: dict[str, list[Operation]] = {}
+    siblings: list[Operation] = []
+    for schema in _distinct(schemas, report):
+        definition = schema.definition
+        with report.collecting():
+            regions = [region and region.clone() for region in (schema.rule, schema.gradient)]
+            if not schema.is_plain or any(regions):
+                siblings.append(OperatorOp.of(definition, *regions))
+            operation = (
+                schema.signature.op.clone() if schema.signature else irdl_operation(definition)
+            )
+            dialects.setdefault(definition.dialect, []).append(operation)
+    return [
+        *(irdl.DialectOp(name, Region(Block(ops))) for name, ops in dialects.items()),
+        *siblings,
+    ]
+
+
+def _distinct(schemas: Iterable[Schema], report: Report) -> Iterator[Schema]:
+    by_symbol: dict[str, Schema] = {}
+    for schema in schemas:
+        definition = schema.definition
+        found = [*mistakes(definition)]
+        for location, message in found:
+            report.error(location, message)
+        first = by_symbol.setdefault(definition.op_name, schema)
+        if first is schema:
+            if not found:
+                yield schema
+        elif first.definition.name != definition.name:
+            clash = f"'{first.definition.name}' and '{definition.name}' are both '{definition.op_name}' in the IR"
+            report.error(first.definition.location, clash)
+            report.error(definition.location, clash)
+        elif first.definition.same_as(definition) and _rule_text(first) == _rule_text(schema):
+            message = f"'{definition.name}' is defined again, as at {first.definition.location}"
+            report.warning(definition.location, message)
+        else:
+            report_conflict(report, definition.name, first.definition.location, definition.location)
+
+
+def _rule_text(schema: Schema) -> str | None:
+    return schema.rule and str(OperatorOp.of(schema.definition, schema.rule.clone()))
+
+
+def declared_schemas(module: ModuleOp) -> list[Schema]:
+    """The operators that a module defines, in order."""
+    siblings: dict[str, OperatorOp] = {}
+    operations: list[tuple[str, irdl.OperationOp]] = []
+    for op in top_level(module):
+        if isinstance(op, OperatorOp):
+            siblings[op.payload.data.op_name] = op
+        elif isinstance(op, irdl.DialectOp):
+            members = (member for member in op.body.ops if isinstance(member, irdl.OperationOp))
+            operations += ((op.sym_name.data, member) for member in members)
+    return [
+        schema_from_ir(dialect, operation, siblings.get(f"{dialect}.{operation.sym_name.data}"))
+        for dialect, operation in operations
+    ]
+
+
+def top_level(module: ModuleOp) -> Iterator[Operation]:
+    """The operations of a module and of the modules inside it."""
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            yield from top_level(op)
+        else:
+            yield op
+
+
+def drop_repeats(module: ModuleOp) -> None:
+    """Leaves one `irdl.dialect` of each name and one definition of each operator.
+
+    The context has already reported the repeats that differ.
+    """
+    dialects: dict[str, irdl.DialectOp] = {}
+    seen: set[tuple[str, ...]] = set()
+
+    def is_new(*key: str) -> bool:
+        return key not in seen and not seen.add(key)
+
+    for op in [op for block in module.body.blocks for op in block.ops]:
+        if isinstance(op, OperatorOp) and not is_new(op.payload.data.op_name):
+            op.detach()
+        elif isinstance(op, irdl.DialectOp) and op.body.blocks:
+            first = dialects.setdefault(op.sym_name.data, op)
+            for member in list(op.body.ops):
+                name = getattr(member, "sym_name", None)
+                is_kept = name is None or is_new(op.sym_name.data, name.data)
+                if first is not op or not is_kept:
+                    member.detach()
+                    if is_kept:
+                        first.body.block.add_op(member)
+            if first is not op:
+                op.detach()

@@ -1,0 +1,75 @@
+"""What CSE and DCE may assume of an operator's use."""
+
+from collections.abc import Iterator, Set
+from typing import Any
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
+
+from opdialect.core.definition import Definition
+
+_READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
+_WRITE = _READ | {EffectInstance(MemoryEffectKind.WRITE)}
+
+
+def has_hidden_effects(definition: Definition) -> bool:
+    """Whether it does more than read and write its arguments."""
+    labelled = any(key.startswith("side_effect") and value for key, value in definition.labels)
+    return labelled or definition.collective or bool(definition.regions) or not definition.results
+
+
+class OperatorEffects(MemoryEffect):
+    """A use that writes is never dropped or moved past a read.
+
+    Any other use only reads, so that CSE will not reuse it across a write. If its own result is
+    written later, even through a view, it also allocates: CSE then leaves it alone.
+    """
+
+    @classmethod
+    def get_effects(cls, op: Any) -> Set[EffectInstance] | None:
+        definition = op.SCHEMA.definition
+        if op.SCHEMA.is_plain:
+            return None
+        if has_hidden_effects(definition) or any(a.written for a in definition.arguments):
+            return _WRITE
+        if _may_be_written(op):
+            return _READ | {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
+        return _READ
+
+
+def _may_be_written(op: Operation) -> bool:
+    pending, seen = list[SSAValue](op.results), {op}
+    while pending:
+        value = pending.pop()
+        for use in value.uses:
+            user = use.operation
+            if (schema := getattr(user, "SCHEMA", None)) is None or schema.is_plain:
+                if _escapes(user):
+                    return True
+                continue
+            definition = schema.definition
+            for argument, given in zip(
+                definition.arguments, schema.arguments_of(user), strict=True
+            ):
+                if given is value or (isinstance(given, tuple) and any(m is value for m in given)):
+                    if argument.written or has_hidden_effects(definition):
+                        return True
+                    if argument.name == definition.view and user not in seen:
+                        seen.add(user)
+                        pending += user.results
+    return False
+
+
+def _escapes(user: Operation) -> bool:
+    """Whether an operation that is no operator's use might let someone write its operand."""
+    if user.name != "func.return":
+        return not user.name.startswith("shapecalc.")
+    # A caller could tell merged results apart only by writing one of two that it is given.
+    return len(user.operands) > 1 and any(_callers(user.parent_op()))
+
+
+def _callers(function: Any) -> Iterator[Operation]:
+    module = function.parent_op()
+    for op in module.walk() if module else ():
+        if op.name == "func.call" and op.callee.string_value() == function.sym_name.data:
+            yield op

@@ -1,0 +1,226 @@
+"""The results of a call, from as much as is known of its arguments.
+
+It takes a stub's steps in a stub's order, on the values of `shapes.partial` instead of arrays.
+"""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+from xdsl.ir import Attribute, Region, SSAValue
+
+from opdialect.core.conversions import Unknown, accept, check_tensor, refusal
+from opdialect.core.definition import Argument, Definition, Kind
+from opdialect.core.dtypes import SCALAR_DTYPES, group_dtype
+from opdialect.core.errors import OperatorError
+from opdialect.core.spec import TensorSpec
+from opdialect.core.vocabulary import Tensor
+from opdialect.dialects.shapecalc.types import BOOL, INT, NUMBER, TENSOR, ListType, port_type
+from opdialect.schema.memo import by_identity
+from opdialect.schema.tensor_types import scalar_class, spec_of
+from opdialect.shapes import partial, sizes
+from opdialect.shapes.partial import Opaque, Unsized, partial_tensor
+from opdialect.shapes.runner import Runner
+from opdialect.shapes.sizes import Size
+
+_ONLY_INTS = frozenset((int,))
+
+
+def tensor_of(spec: TensorSpec) -> Tensor:
+    """Each unknown size becomes an unknown of its own."""
+    shape, dtype = spec.key
+    if shape is None:
+        shape = partial.unknown_shape()
+    elif not _ONLY_INTS.issuperset(map(type, shape)):
+        shape = tuple(map(_size_of, shape))
+    return partial_tensor(shape, dtype or Opaque())
+
+
+def _size_of(size: int | str | None) -> sizes.Int:
+    return (
+        sizes.fresh() if size is None else sizes.parse_size(size) if isinstance(size, str) else size
+    )
+
+
+def spec_of_tensor(tensor: Tensor) -> TensorSpec:
+    shape: Any = tensor.shape
+    if isinstance(shape, Unsized):
+        shape = None
+    elif Size in map(type, shape):
+        shape = tuple([size.name if isinstance(size, Size) else size for size in shape])
+    return TensorSpec.trusted(shape, tensor.dtype if isinstance(tensor.dtype, str) else None)
+
+
+@by_identity
+def _static_tensor(type: Attribute) -> Tensor | None:
+    """A tensor without unknowns is the same for every value of its type."""
+    spec = spec_of(type)
+    return tensor if spec and partial.is_known(tensor := tensor_of(spec)) else None
+
+
+def value_of_type(value: SSAValue) -> Any:
+    """What the type of a program's value tells of it. A scalar tells only what kind it is."""
+    type = value.type
+    if tensor := _static_tensor(type):
+        return tensor
+    if spec := spec_of(type):
+        return tensor_of(spec)
+    if cls := scalar_class(type):
+        return partial.unknown({bool: BOOL, int: INT}.get(cls, NUMBER))
+    return partial.unknown(type)
+
+
+class Inference:
+    def __init__(self, definition: Definition, rule: Region | None) -> None:
+        self.definition = definition
+        arguments = definition.arguments
+        names = [argument.name for argument in arguments]
+        self._runner = rule and Runner(rule, names)
+        self._accepters = [
+            (argument, _ACCEPTERS.get(argument.kind, _accept)) for argument in arguments
+        ]
+        self._tensors = [
+            at for at, argument in enumerate(arguments) if argument.kind is Kind.TENSOR
+        ]
+        self._constrained = [
+            (at, arguments[at])
+            for at in self._tensors
+            if arguments[at].dtypes or arguments[at].ranks
+        ]
+        self._groups = [[*map(names.index, group)] for group in definition.dtype_groups]
+        self._yields_all = definition.tensor_results == definition.results
+
+    def prepare(self, given: Sequence[Any]) -> list[Any]:
+        """The arguments as the rule sees them: converted, promoted and checked."""
+        values = [
+            step(argument, value)
+            for (argument, step), value in zip(self._accepters, given, strict=True)
+        ]
+        for group in self._groups:
+            self._promote(group, values)
+        for at in self._tensors:
+            if type(value := values[at]) in SCALAR_DTYPES:
+                values[at] = Tensor((), SCALAR_DTYPES[type(value)])
+        for at, argument in self._constrained:
+            values[at] = _map_tensors(
+                values[at], lambda tensor, port=argument: _checked(port, tensor)
+            )
+        return values
+
+    def results(self, given: Sequence[Any]) -> Sequence[Any]:
+        """For each result a `Tensor`, a list of them, or None if it is no tensor."""
+        values = self.prepare(given)
+        if self._runner is None:
+            found = [
+                partial.unknown(ListType(TENSOR) if result.depth else TENSOR)
+                for result in self.definition.tensor_results
+            ]
+        else:
+            found = self._runner(*values)
+        if self._yields_all:
+            return found
+        remaining = iter(found)
+        return [
+            next(remaining) if result.kind is Kind.TENSOR else None
+            for result in self.definition.results
+        ]
+
+    def _promote(self, group: Sequence[int], values: list[Any]) -> None:
+        arguments = self.definition.arguments
+        tensors, scalars, written = [], [], []
+        for at in group:
+            value, argument = values[at], arguments[at]
+            if argument.kind not in (Kind.TENSOR, Kind.NUMBER):
+                continue
+            for member in value if isinstance(value, tuple) else (value,):
+                if isinstance(member, Tensor):
+                    tensors.append(member.dtype)
+                    if argument.written:
+                        written.append((argument.name, member.dtype))
+                elif member is not None:
+                    scalars.append(SCALAR_DTYPES.get(type(member)))
+        if not scalars and len(set(tensors)) < 2:
+            return
+        common: Any = Opaque()
+        if all(isinstance(dtype, str) for dtype in tensors + scalars):
+            common = group_dtype([arguments[at].name for at in group], tensors, scalars, written)
+        for at in group:
+            if arguments[at].kind is Kind.TENSOR:
+                values[at] = _map_tensors(
+                    values[at], lambda member: partial_tensor(getattr(member, "shape", ()), common)
+                )
+
+
+def _map_tensors(value: Any, function: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(function, value))
+    return value if value is None or isinstance(value, Unknown) else function(value)
+
+
+def _checked(argument: Argument, tensor: Tensor) -> Tensor:
+    """A single allowed rank gives an unranked tensor that rank."""
+    dtype, is_ranked = tensor.dtype, isinstance(tensor.shape, tuple)
+    check_tensor(
+        argument, dtype if isinstance(dtype, str) else None, tensor.ndim if is_ranked else None
+    )
+    if is_ranked or len(argument.ranks) != 1:
+        return tensor
+    return partial_tensor(tuple([sizes.fresh() for _ in range(argument.ranks[0])]), dtype)
+
+
+def _accept_tensor(argument: Argument, value: Any) -> Any:
+    if value is None and argument.optional:
+        return None
+    if not argument.depth:
+        return value if type(value) is Tensor else _one_tensor(argument, value)
+    if not isinstance(value, tuple | list):
+        raise refusal(argument.name, "a list of tensors", value)
+    return tuple(
+        [member if type(member) is Tensor else _one_tensor(argument, member) for member in value]
+    )
+
+
+def _one_tensor(argument: Argument, value: Any) -> Any:
+    """A scalar stays one, since it takes part in promotion only by its kind."""
+    if isinstance(value, TensorSpec):
+        return tensor_of(value)
+    if hasattr(value, "shape") and hasattr(value, "__len__"):
+        return tensor_of(TensorSpec(value.shape, value.dtype))
+    if "number" in argument.accepted_casts and not argument.depth:
+        scalar = value.item() if hasattr(value, "item") else value
+        if isinstance(scalar, Real):
+            return scalar if type(scalar) in SCALAR_DTYPES else float(scalar)
+    raise refusal(argument.name, "a tensor", value)
+
+
+def _accept(argument: Argument, value: Any) -> Any:
+    if isinstance(value, TensorSpec | Tensor):
+        return _contents(argument, tensor_of(value) if isinstance(value, TensorSpec) else value)
+    return accept(argument, value)
+
+
+def _accept_ints(argument: Argument, value: Any) -> Any:
+    """Sizes may be given by name."""
+    if isinstance(value, tuple | list) and str in map(type, value):
+        value = [sizes.parse_size(size) if isinstance(size, str) else size for size in value]
+    return _accept(argument, value)
+
+
+def _contents(argument: Argument, tensor: Tensor) -> Any:
+    """What a tensor that is cast to a value holds. Only the number of its elements is known."""
+    if argument.kind is Kind.ANY:
+        return Opaque()
+    if "tensor" not in argument.casts:
+        raise OperatorError(f"'{argument.name}' must be a {argument.type_name}, got a tensor")
+    type = port_type(Argument(argument.name, argument.kind, argument.depth))
+    contents = partial.unknown(type)
+    if isinstance(contents, Unsized) and isinstance(tensor.shape, tuple) and tensor.ndim < 2:
+        contents.length = tensor.size
+    return contents
+
+
+_ACCEPTERS = {
+    Kind.TENSOR: _accept_tensor,
+    Kind.INT: _accept_ints,
+    Kind.VALUE: lambda _, value: Opaque(),
+}

@@ -1,0 +1,139 @@
+"""Checks that span several operations: IRDL's references, siblings, shape regions and stub calls."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.irdl import irdl
+from xdsl.ir import Operation, Region
+from xdsl.utils.exceptions import VerifyException
+
+from opdialect.core.errors import counted, suggest
+from opdialect.core.limits import CONSTRAINT_NESTING
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.opdef import OperatorOp
+from opdialect.dialects.pyboost import CallOp, StubOp
+from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
+from opdialect.schema.context import OperatorContext
+from opdialect.schema.declarations import top_level
+from opdialect.schema.irdl_constraints import BUILTIN_BASES, referenced_name
+from opdialect.schema.irdl_reading import Signature
+
+Problems = Iterator[tuple[Operation, str]]
+
+_GROUPS = (irdl.OperandsOp, irdl.ResultsOp, irdl.AttributesOp, irdl.RegionsOp, irdl.ParametersOp)
+
+
+def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> None:
+    stubs = {op.sym_name.data: op for op in top_level(module) if isinstance(op, StubOp)}
+    calcs: list[CalcOp] = []
+    for op in top_level(module):
+        if isinstance(op, irdl.DialectOp):
+            problems = (p for member in op.body.ops for p in _irdl_problems(context, member))
+        elif isinstance(op, OperatorOp):
+            problems = _sibling_problems(context, op)
+        elif isinstance(op, FunctorOp):
+            problems = _region_problems(op.body)
+        else:
+            problems = _program_problems(context, op, stubs, calcs)
+        for culprit, message in problems:
+            report.error(location_of(culprit), message)
+    if calls := [calc for calc in calcs if calc.functor is not None]:
+        from opdialect.schema.functor_calls import FunctorRegistry
+
+        FunctorRegistry.of(context, module).verify_calls(calls, report)
+
+
+def _irdl_problems(context: OperatorContext, member: Operation) -> Problems:
+    if not isinstance(member, irdl.OperationOp | irdl.TypeOp | irdl.AttributeOp):
+        yield member, f"an irdl.dialect cannot hold '{member.name}'"
+        return
+    groups: set[type] = set()
+    names: set[str] = set()
+    depths: dict[object, int] = {}
+    for op in member.body.ops:
+        depths[op] = 1 + max((depths.get(value.owner, 0) for value in op.operands), default=0)
+        if depths[op] == CONSTRAINT_NESTING + 1:
+            yield op, f"constraints nest more than {CONSTRAINT_NESTING} deep"
+        if isinstance(op, _GROUPS):
+            if type(op) in groups:
+                yield op, f"'{member.sym_name.data}' has a second {op.name}"
+            groups.add(type(op))
+            for name in () if isinstance(op, irdl.AttributesOp) else op.names:
+                if name.data in names:
+                    yield op, f"the name '{name.data}' is used twice"
+                names.add(name.data)
+        elif problem := _constraint_problem(context, op):
+            yield op, problem
+
+
+def _constraint_problem(context: OperatorContext, op: Operation) -> str | None:
+    match op:
+        case irdl.CPredOp():
+            return "irdl.c_pred holds C++, which cannot be checked here; use another constraint"
+        case irdl.BaseOp() if op.base_name is not None:
+            base = op.base_name.data
+            find = {"!": context.get_optional_type, "#": context.get_optional_attr}.get(base[:1])
+            if base not in BUILTIN_BASES and not (find and "." in base and find(base[1:])):
+                return f"there is no base '{base}'{suggest(base, BUILTIN_BASES)}"
+        case irdl.BaseOp(base_ref=reference) | irdl.ParametricOp(base_type=reference) if reference:
+            target = context.declared(name := referenced_name(reference, op))
+            if not isinstance(target, irdl.TypeOp | irdl.AttributeOp):
+                return f"'{name}' is no type or attribute that IRDL defines"
+            count = sum(
+                len(p.operands) for p in target.body.ops if isinstance(p, irdl.ParametersOp)
+            )
+            if isinstance(op, irdl.ParametricOp) and count != len(op.operands):
+                return f"'{name}' has {counted(count, 'parameter')}, not {len(op.operands)}"
+        case _ if not op.name.startswith("irdl."):
+            return f"an IRDL definition cannot hold '{op.name}'"
+    return None
+
+
+def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
+    definition = op.payload.data
+    if not isinstance(operation := context.declared(definition.op_name), irdl.OperationOp):
+        hint = suggest(definition.op_name, context.known_op_names())
+        yield op, f"there is no irdl.operation '{definition.op_name}'{hint}"
+        return
+    for disagreement in Signature(operation).disagreements(definition):
+        yield op, f"'{definition.op_name}' {disagreement}"
+    yield from _region_problems(op.rule)
+
+
+def _region_problems(region: Region) -> Problems:
+    if region.blocks:
+        from opdialect.shapes.analysis import misfits
+
+        yield from misfits(region)
+
+
+def _program_problems(
+    context: OperatorContext, root: Operation, stubs: dict[str, StubOp], calcs: list[CalcOp]
+) -> Problems:
+    pending: list[Operation | None] = [root]
+    while pending:
+        op = pending.pop()
+        while op is not None:
+            if type(op) is CallOp:
+                if problem := _call_problem(context, op, stubs):
+                    yield op, problem
+            elif op.regions:
+                if isinstance(op, CalcOp):
+                    calcs.append(op)
+                    yield from (p for region in op.regions for p in _region_problems(region))
+                else:
+                    pending += (block.first_op for region in op.regions for block in region.blocks)
+            op = None if op is root else op._next_op
+
+
+def _call_problem(context: OperatorContext, call: CallOp, stubs: dict[str, StubOp]) -> str | None:
+    if (stub := stubs.get(callee := call.callee.root_reference.data)) is None:
+        return f"there is no stub '{callee}'{suggest(callee, stubs)}"
+    if (schema := context.schema(stub.operator)) is None:
+        return f"the stub '{callee}' is for the unknown operator '{stub.operator}'"
+    try:
+        schema.verify(call)
+    except VerifyException as error:
+        return str(error)
+    return None
