@@ -1,0 +1,123 @@
+"""Activations along a dimension: softmax, its logarithm, and gated linear units."""
+
+from typing import Annotated, TypeAlias
+
+from opdialect import Constraint, FloatTensor, Tensor, require
+from opdialect.core.dtypes import FLOATS
+from opdialect.library.base import Value, ms, op
+from opdialect.library.elementwise import BACKWARD, CONSTANT, INTERNAL, FloatDType, Ordered, like
+from opdialect.library.rules import axes_of, axis_of
+
+_Axis: TypeAlias = Annotated[int, Constraint(prim_init=True)]
+_Axes: TypeAlias = Annotated[tuple[int, ...], Constraint(casts=("int",), prim_init=True)]
+
+
+def _require_dimensions(tensor: Tensor, name: str) -> None:
+    require(tensor.ndim > 0, f"'{name}' must have at least one dimension")
+
+
+@ms.operator(**INTERNAL)
+def softmax(input: FloatTensor, axis: _Axes = -1) -> Tensor:  # pyright: ignore[reportArgumentType]
+    """Exponentials, scaled to sum to one over the given axes."""
+    _require_dimensions(input, "input")
+    require(len(axes_of(axis, input.ndim, "axis")) > 0, "'axis' must name a dimension")
+    return input
+
+
+@softmax.gradient
+def _(axis: tuple[int, ...], out: Value, dout: Value) -> Value:
+    if len(axis) == 1:
+        return op.softmax_backward(dout, out, axis[0])
+    return out * (dout - op.sum_ext(dout * out, axis, True))
+
+
+@ms.operator(**BACKWARD)
+def softmax_backward(dout: FloatTensor, out: FloatTensor, dim: int = -1) -> Tensor:
+    """The gradient of `softmax`, from its result."""
+    _require_dimensions(out, "out")
+    axis_of(dim, out.ndim, "dim")
+    return like(dout, "dout", out)
+
+
+@ms.operator
+def log_softmax(logits: FloatTensor, axis: _Axis = -1) -> Tensor:
+    """The logarithm of the softmax, without its underflow."""
+    axis_of(axis, logits.ndim, "axis")
+    return logits
+
+
+@log_softmax.gradient
+def _(axis: int, out: Value, dout: Value) -> Value:
+    return op.log_softmax_grad(out, dout, axis)
+
+
+@ms.operator
+def log_softmax_ext(
+    input: Ordered,
+    dim: Annotated[int | None, Constraint(casts=("tensor",))] = None,
+    dtype: FloatDType | None = None,
+) -> Tensor:
+    """`log_softmax` of the input cast to `dtype`. Without `dim`, along the last dimension."""
+    if dim is not None:
+        axis_of(dim, input.ndim, "dim")
+    if dtype is not None:
+        return Tensor(input.shape, dtype)
+    require(input.dtype in FLOATS, f"an 'input' of dtype {input.dtype} needs a float 'dtype'")
+    return input
+
+
+@log_softmax_ext.gradient
+def _(dim: int | None, out: Value, dout: Value) -> Value:
+    return op.log_softmax_grad(out, dout, -1 if dim is None else dim)
+
+
+@ms.operator(results="logits_grad", **BACKWARD)
+def log_softmax_grad(logits: FloatTensor, grad: FloatTensor, axis: _Axis = -1) -> Tensor:
+    """The gradient of `log_softmax`, from its result, which is given as `logits`."""
+    axis_of(axis, logits.ndim, "axis")
+    return like(grad, "grad", logits)
+
+
+def _halved(input: Tensor, name: str, dim: int, dim_name: str) -> Tensor:
+    _require_dimensions(input, name)
+    axis = axis_of(dim, input.ndim, dim_name)
+    shape = list(input.shape)
+    require(shape[axis] % 2 == 0, f"'{name}' must have an even size to halve, got {shape[axis]}")
+    shape[axis] = shape[axis] // 2
+    return Tensor(shape, input.dtype)
+
+
+@ms.operator(class_name="GLU", **INTERNAL)
+def glu(x: FloatTensor, axis: _Axis = -1) -> Tensor:
+    """a * sigmoid(b), for the halves a and b along an axis."""
+    return _halved(x, "x", axis, "axis")
+
+
+@glu.gradient
+def _(x: Value, axis: int, dout: Value) -> Value:
+    return op.glu_grad(dout, x, axis)
+
+
+@ms.operator(**BACKWARD)
+def glu_grad(grads: FloatTensor, x: FloatTensor, axis: _Axis) -> Tensor:
+    """The gradient of `glu`."""
+    like(grads, "grads", _halved(x, "x", axis, "axis"))
+    return x
+
+
+@ms.operator
+def swiglu(input: FloatTensor, dim: int = -1) -> Tensor:
+    """silu(a) * b, for the halves a and b along a dimension."""
+    return _halved(input, "input", dim, "dim")
+
+
+@swiglu.gradient
+def _(input: Value, dim: int, dout: Value) -> Value:
+    return op.swiglu_grad(dout, input, dim)
+
+
+@ms.operator(**CONSTANT)
+def swiglu_grad(grad_output: FloatTensor, input: FloatTensor, dim: int = -1) -> Tensor:
+    """The gradient of `swiglu`."""
+    like(grad_output, "grad_output", _halved(input, "input", dim, "dim"))
+    return input

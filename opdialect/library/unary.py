@@ -1,0 +1,260 @@
+"""Mathematical functions of one tensor, element by element, and changes of dtype.
+
+Complex gradients are plain derivatives, without conjugation, so each rule serves both fields.
+"""
+
+import math
+from typing import Annotated
+
+from opdialect import Constraint, DType, Tensor, TensorOrNumber
+from opdialect.core.dtypes import COMPLEXES
+from opdialect.library.base import Value, ms, op
+from opdialect.library.elementwise import (
+    INPLACE,
+    INTERNAL,
+    Inexact,
+    Numeric,
+    Ordered,
+    Real,
+    define,
+    floating,
+    same_float,
+    same_real,
+)
+
+_LN_2 = math.log(2)
+_LN_10 = math.log(10)
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+
+def _same(input: Tensor) -> Tensor:
+    return input
+
+
+def _analytic(input: Tensor) -> Tensor:
+    return Tensor(input.shape, floating(input.dtype))
+
+
+def _real_function(input: Ordered) -> Tensor:
+    return Tensor(input.shape, floating(input.dtype))
+
+
+@ms.operator(has_class=False)
+def cast(input: TensorOrNumber, dtype: DType) -> Tensor:
+    """A copy with another dtype. Floats round towards zero; a real dtype takes the real part."""
+    return Tensor(input.shape, dtype)
+
+
+@ms.operator(has_class=False)
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """A copy with the dtype of `other`."""
+    return Tensor(input.shape, other.dtype)
+
+
+@type_as.gradient
+def _(dout: Value) -> tuple[Value, None]:
+    return dout, None
+
+
+@cast.gradient
+@define("clone", _same, "A copy that shares no memory with the input.").gradient
+def _(dout: Value) -> Value:
+    return dout
+
+
+@ms.operator
+def neg(input: Numeric) -> Tensor:
+    """Each element with its sign changed."""
+    return input
+
+
+@neg.gradient
+def _(dout: Value) -> Value:
+    return -dout
+
+
+@define("abs", _same, "The magnitude of each element, in the input's dtype.").gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    if input.dtype in COMPLEXES:
+        return op.cast(dout, "float64") * out / op.select(op.equal(input, 0), 1, input)
+    return dout * op.sign(input)
+
+
+@ms.operator(name="round", **INTERNAL)
+def round_(input: Real, decimals: Annotated[int, Constraint(casts=("tensor",))] = 0) -> Tensor:
+    """Rounds to `decimals` places, with halves going to the even neighbour."""
+    return input
+
+
+@ms.operator
+def sign(input: Ordered) -> Tensor:
+    """-1, 0 or 1, as each element is negative, zero or positive."""
+    return input
+
+
+@round_.gradient
+@sign.gradient
+@define("ceil", same_real, "Rounds up to a whole number.").gradient
+@define("floor", same_real, "Rounds down to a whole number.").gradient
+@define("trunc", same_real, "Rounds towards zero.").gradient
+@define("inplace_floor", same_real, "`floor` in place.", function_name="floor_", **INPLACE).gradient
+def _(dout: Value) -> Value:
+    return op.zeros_like_ext(dout)
+
+
+@define("frac", same_float, "The signed fractional part.", function_name="frac_ext").gradient
+def _(dout: Value) -> Value:
+    return dout
+
+
+@define("square", _same, "Each element times itself.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * input * 2
+
+
+@ms.operator
+def sqrt(x: Tensor) -> Tensor:
+    """The square root."""
+    return _analytic(x)
+
+
+@sqrt.gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout / (out * 2)
+
+
+@define("rsqrt", _analytic, "One over the square root.").gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout * out * out * out * -0.5
+
+
+@define("reciprocal", _analytic, "One over each element.", **INTERNAL).gradient
+def _(out: Value, dout: Value) -> Value:
+    return -dout * out * out
+
+
+@ms.operator(**INPLACE, **INTERNAL)
+def inplace_exp(input: Inexact) -> Tensor:
+    """`exp` in place."""
+    return input
+
+
+@inplace_exp.gradient
+@define("exp", _analytic, "e to the power of each element.").gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout * out
+
+
+@define("exp2", _analytic, "2 to the power of each element.").gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout * out * _LN_2
+
+
+@define("expm1", _analytic, "exp(x) - 1, accurate near zero.").gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout * (out + 1)
+
+
+_LOG_LABELS = {"cust_aicpu": "Log", "base": -1.0, "scale": 1.0, "shift": 0.0}
+
+
+@define("log", _analytic, "The natural logarithm.", labels=_LOG_LABELS).gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / input
+
+
+@define("log2", _analytic, "The logarithm to base 2.", function_name="log2_ext").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / (input * _LN_2)
+
+
+@define("log10", _analytic, "The logarithm to base 10.", function_name="log10_ext").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / (input * _LN_10)
+
+
+@define("log1p", _analytic, "log(1 + x), accurate near zero.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / (input + 1)
+
+
+@define("sin", _analytic, "The sine of angles in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.cos(input)
+
+
+@define("cos", _analytic, "The cosine of angles in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return -dout * op.sin(input)
+
+
+@define("tan", _analytic, "The tangent of angles in radians.").gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout * (out * out + 1)
+
+
+@define("sinc", _analytic, "sin(pi x) / (pi x), and 1 at zero.").gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (op.cos(input * math.pi) - out) / op.select(op.equal(input, 0), 1, input)
+
+
+@define("asin_ext", _analytic, "The inverse sine, in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.rsqrt(1 - input * input)
+
+
+@define("acos_ext", _analytic, "The inverse cosine, in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return -dout * op.rsqrt(1 - input * input)
+
+
+@define("atan_ext", _analytic, "The inverse tangent, in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / (input * input + 1)
+
+
+@define("sinh", _analytic, "The hyperbolic sine.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.cosh(input)
+
+
+@define("cosh", _analytic, "The hyperbolic cosine.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.sinh(input)
+
+
+@define("tanh", _analytic, "The hyperbolic tangent.").gradient
+@define("inplace_tanh", same_float, "`tanh` in place.", function_name="tanh_", **INPLACE).gradient
+def _(out: Value, dout: Value) -> Value:
+    return op.tanh_grad(out, dout)
+
+
+@define("asinh_ext", _analytic, "The inverse hyperbolic sine.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.rsqrt(input * input + 1)
+
+
+@define("acosh_ext", _analytic, "The inverse hyperbolic cosine.").gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout / op.sinh(out)
+
+
+@define("atanh", _analytic, "The inverse hyperbolic tangent.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / (1 - input * input)
+
+
+@define("erf", _real_function, "The error function.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.exp(-input * input) * _ERF_SLOPE
+
+
+@define("erfc", _real_function, "1 - erf(x), accurate for large x.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.exp(-input * input) * -_ERF_SLOPE
+
+
+@define("erfinv", _real_function, "The inverse of the error function.").gradient
+@define("inplace_erfinv", same_float, "`erfinv` in place.", **INPLACE, **INTERNAL).gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout * op.exp(out * out) / _ERF_SLOPE

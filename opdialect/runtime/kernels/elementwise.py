@@ -1,0 +1,135 @@
+"""What the pointwise kernels share: the choice of a working dtype, and writing in place."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from opdialect.core.dtypes import SCALAR_DTYPES, promote_scalar, promote_tensors
+from opdialect.runtime.kernels import KERNELS, Kernel
+from opdialect.runtime.kernels.common import HALVES, Array, as_dtype, widen
+
+FLOAT32 = np.dtype("float32")
+EXACT = frozenset(map(np.dtype, "?bhilqBHILQ"))
+"""Booleans and integers."""
+
+_NATIVE = frozenset(map(np.dtype, "fd"))
+_BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+@cache
+def special() -> ModuleType:
+    """SciPy takes long to import, and few kernels need it."""
+    import scipy.special
+
+    return scipy.special
+
+
+def scalar(number: float, dtype: np.dtype[Any]) -> Array:
+    """A number cast as a tensor would be, so that an int that does not fit wraps round."""
+    return np.array(number).astype(dtype) if dtype in EXACT else np.array(number, dtype)
+
+
+def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    """`as_dtype`, dropping an imaginary part without NumPy's warning."""
+    is_lossy = array.dtype.kind == "c" and dtype.kind not in "cb"
+    return as_dtype(array.real if is_lossy else array, dtype)
+
+
+@cache
+def _common_dtype(left: np.dtype[Any], right: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(promote_tensors(left.name, right.name))
+
+
+def promoted(left: Array, right: Array) -> tuple[Array, Array]:
+    if left.dtype is right.dtype:
+        return left, right
+    dtype = _common_dtype(left.dtype, right.dtype)
+    return as_dtype(left, dtype), as_dtype(right, dtype)
+
+
+@cache
+def dtype_with(dtype: np.dtype[Any], kind: type) -> np.dtype[Any]:
+    """The dtype in which a tensor meets a Python bool, int or float."""
+    return np.dtype(promote_scalar(dtype.name, SCALAR_DTYPES[kind]))
+
+
+def masked(values: Array, keep: Array) -> Array:
+    """`values`, and zero where `keep` is false.
+
+    Multiplying the bits is several times as fast as `np.where`, which branches on each element,
+    and unlike a float product it also clears infinities and NaN.
+    """
+    if values.size < 1024:
+        return np.where(keep, values, np.zeros((), values.dtype))
+    return (values.view(_BITS[values.itemsize]) * keep).view(values.dtype)
+
+
+def formula(function: Kernel) -> Kernel:
+    """Lets a real formula assume float32 or float64 tensors of at least one dimension.
+
+    So it rounds once, and its intermediate values are arrays that `out=` can reuse. The result has
+    the first argument's dtype, or float32 for integers.
+    """
+
+    @wraps(function)
+    def adapted(first: Array, *others: Any) -> Array:
+        dtype = first.dtype
+        if dtype in _NATIVE and first.ndim:
+            return as_dtype(function(first, *others), dtype)
+        arguments = (first, *others)
+        result = function(*map(_widened, arguments))
+        if not any(getattr(argument, "ndim", 0) for argument in arguments):
+            result = result.reshape(())
+        return as_dtype(result, FLOAT32 if dtype in EXACT else dtype)
+
+    return adapted
+
+
+def _widened(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    value = value.astype(FLOAT32) if value.dtype in EXACT else widen(value)
+    return value if value.ndim else value.reshape(1)
+
+
+def with_number(function: Kernel) -> Kernel:
+    """A kernel on two tensors of one dtype, as a kernel on a tensor and a number."""
+
+    def adapted(tensor: Array, number: float, *options: Any) -> Array:
+        dtype = dtype_with(tensor.dtype, type(number))
+        if dtype in _NATIVE:
+            return function(as_dtype(tensor, dtype), np.array(number, dtype), *options)
+        # The number must not be rounded or wrapped before it is used.
+        operand = scalar(number, FLOAT32 if dtype in HALVES else dtype)
+        if dtype in EXACT and operand.item() != number:
+            operand = np.array(number)
+        result = function(as_dtype(tensor, operand.dtype), operand, *options)
+        is_true_quotient = dtype in EXACT and result.dtype not in EXACT
+        return result if is_true_quotient else as_dtype(result, dtype)
+
+    return adapted
+
+
+def number_first(function: Callable[[Array, Array], Array]) -> Kernel:
+    """Like `with_number`, for a kernel that takes the number and then the tensor."""
+    swapped = with_number(lambda tensor, number: function(number, tensor))
+    return lambda number, tensor: swapped(tensor, number)
+
+
+def in_place(function: Kernel) -> Kernel:
+    """A kernel that writes the result of `function` into its first argument."""
+
+    def write(input: Array, *others: Any) -> Array:
+        input[...] = function(input, *others)
+        return input
+
+    return write
+
+
+def formula_kernel(function: Kernel) -> Kernel:
+    """`@kernel` and `@formula` together. The name stays bound to the plain formula."""
+    KERNELS[function.__name__] = formula(function)
+    return function

@@ -1,0 +1,89 @@
+"""Softmax, its logarithm, and gated linear units."""
+
+import numpy as np
+
+from opdialect.runtime.kernels import KERNELS, kernel
+from opdialect.runtime.kernels.activation import sigmoid, silu, silu_grad
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype
+from opdialect.runtime.kernels.elementwise import formula_kernel
+
+
+def _shifted(x: Array, axis: int | Ints) -> Array:
+    """`x` less its maximum, so that no exponential overflows."""
+    return x - np.maximum.reduce(x, axis, None, None, True, -np.inf)
+
+
+def _total(x: Array, axis: int | Ints) -> Array:
+    return np.add.reduce(x, axis, None, None, True)
+
+
+@formula_kernel
+def softmax(x: Array, axis: int | Ints) -> Array:
+    result = _shifted(x, axis)
+    np.exp(result, result)
+    result /= _total(result, axis)
+    return result
+
+
+@formula_kernel
+def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
+    result = dout * out
+    np.subtract(dout, _total(result, dim), result)
+    result *= out
+    return result
+
+
+@formula_kernel
+def log_softmax(x: Array, axis: int) -> Array:
+    result = _shifted(x, axis)
+    if result.size:
+        result -= np.log(_total(np.exp(result), axis))
+    return result
+
+
+@kernel
+def log_softmax_ext(input: Array, dim: int | None, dtype: str | None) -> Array:
+    x = input if dtype is None else as_dtype(input, np.dtype(dtype))
+    return KERNELS["log_softmax"](x, -1 if dim is None else dim)
+
+
+@formula_kernel
+def log_softmax_grad(out: Array, dout: Array, axis: int) -> Array:
+    result = np.exp(out)
+    result *= _total(dout, axis)
+    return np.subtract(dout, result, result)
+
+
+def _halves(x: Array, axis: int) -> tuple[Array, Array]:
+    before, middle = (slice(None),) * (axis % x.ndim), x.shape[axis] // 2
+    return x[(*before, slice(middle))], x[(*before, slice(middle, None))]
+
+
+@formula_kernel
+def glu(x: Array, axis: int) -> Array:
+    value, gate = _halves(x, axis)
+    result = sigmoid(gate)
+    result *= value
+    return result
+
+
+@formula_kernel
+def glu_grad(dout: Array, x: Array, axis: int) -> Array:
+    value, gate = _halves(x, axis)
+    opening = sigmoid(gate)
+    dvalue = dout * opening
+    return np.concatenate((dvalue, dvalue * value * (1 - opening)), axis)
+
+
+@formula_kernel
+def swiglu(x: Array, dim: int) -> Array:
+    gate, value = _halves(x, dim)
+    result = silu(gate)
+    result *= value
+    return result
+
+
+@formula_kernel
+def swiglu_grad(dout: Array, x: Array, dim: int) -> Array:
+    gate, value = _halves(x, dim)
+    return np.concatenate((silu_grad(dout * value, gate), dout * silu(gate)), dim)
