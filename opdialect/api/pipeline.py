@@ -97,7 +97,7 @@ def _read_one(
         return BUILT_IN, resolve_name("opdialect.library:ms").module()
     name = frontend or frontend_of(source)
     reader = import_module(choose("frontend", name, FRONTENDS))
-    known = dict.fromkeys(getattr(reader, "OPTIONS", ()))
+    known: dict[str, None] = dict.fromkeys(getattr(reader, "OPTIONS", ()))
     for option in source.options:
         if not known:
             raise UsageError(f"the {name} frontend takes no options")

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdsl.dialects.builtin import BuiltinAttribute, FileLineColLoc, IntAttr, StringAttr
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
+from xdsl.ir import BuiltinAttribute, Operation
 from xdsl.printer import Printer
 
 from opdialect.core.location import Location

@@ -50,6 +50,8 @@ class LineCopier:
         parser, source, forms = self._parser, self._source, self._forms
         text, values, pending = parser.text, parser.ssa_values, parser.forward_ssa_references
         position = parser.pos
+        if position and "\n" not in text[parser.previous_end : position]:
+            return None  # Else one very long line would be scanned again for each operation in it.
         last = block._last_op
         new = object.__new__
 

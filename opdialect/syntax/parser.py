@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, ModuleOp
+from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.parser import Parser as StockParser
 from xdsl.parser import UnresolvedOperand
 from xdsl.traits import IsolatedFromAbove
@@ -218,6 +218,18 @@ class Parser(AttributeParser):
             found = f"'{token.text}'" if token.text else "the end of the file"
             self.raise_error(f"expected an operation or '}}', found {found}")
         return super()._parse_block()
+
+    def _parse_optional_block_arg_list(self, block: Block) -> Any:
+        """xDSL copies the earlier arguments for each new one."""
+        parsed = self.parse_optional_comma_separated_list(
+            self.Delimiter.PAREN, lambda: (self.parse_argument(), self.parse_optional_location())
+        )
+        block._args = tuple(
+            BlockArgument(argument.type, block, index, location or UNKNOWN_LOC)
+            for index, (argument, location) in enumerate(parsed or ())
+        )
+        for (argument, _), value in zip(parsed or (), block.args, strict=True):
+            self._register_ssa_definition(argument.name.text[1:], (value,), argument.name)
 
     def resolve_operand(self, operand: UnresolvedOperand, type: Any) -> Any:
         name = operand.operand_name
