@@ -1,6 +1,6 @@
 """Pieces of shape rules that several families share."""
 
-from opdialect import require
+from opdialect import Tensor, require
 
 
 def axis_of(dim: int, rank: int, name: str) -> int:
@@ -14,3 +14,62 @@ def axes_of(dims: tuple[int, ...], rank: int, name: str) -> list[int]:
     axes = [axis_of(dim, rank, name) for dim in dims]
     require(len(set(axes)) == len(axes), f"'{name}' repeats a dimension: {dims}")
     return axes
+
+
+def existing_axis(dim: int, rank: int, name: str) -> int:
+    """Like `axis_of`, for an operator that has no meaning on a scalar."""
+    require(rank > 0, f"'{name}' cannot name a dimension of a scalar")
+    return axis_of(dim, rank, name)
+
+
+def size_along(shape: tuple[int, ...], axis: int) -> int:
+    """A scalar counts as one element."""
+    return shape[axis] if shape else 1
+
+
+def without(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    return shape[:axis] + shape[axis + 1 :]
+
+
+def with_size(shape: tuple[int, ...], axis: int, size: int) -> tuple[int, ...]:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def with_new_axis(shape: tuple[int, ...], axis: int, size: int) -> tuple[int, ...]:
+    return (*shape[:axis], size, *shape[axis:])
+
+
+def reduced_shape(
+    shape: tuple[int, ...], dims: tuple[int, ...] | None, keep: bool, name: str = "dim"
+) -> tuple[int, ...]:
+    """What a reduction over `dims` leaves. None and () stand for all dimensions."""
+    if not dims:
+        return (1,) * len(shape) if keep else ()
+    axes = axes_of(dims, len(shape), name)
+    if keep:
+        return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
+    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
+
+
+def require_shape(tensor: Tensor | None, shape: tuple[int, ...], name: str) -> None:
+    """Like the checks below, it lets an absent tensor pass."""
+    if tensor is not None:
+        require(tensor.shape == shape, f"'{name}' must have shape {shape}, got {tensor.shape}")
+
+
+def require_dtype(tensor: Tensor | None, dtype: str, name: str) -> None:
+    if tensor is not None:
+        require(tensor.dtype == dtype, f"'{name}' must have dtype {dtype}, got {tensor.dtype}")
+
+
+def require_type(tensor: Tensor | None, shape: tuple[int, ...], dtype: str, name: str) -> None:
+    require_shape(tensor, shape, name)
+    require_dtype(tensor, dtype, name)
+
+
+def require_broadcasts_to(tensor: Tensor | None, shape: tuple[int, ...], name: str) -> None:
+    if tensor is not None:
+        fits = tensor.ndim <= len(shape) and all(
+            tensor.shape[-1 - at] in (1, shape[-1 - at]) for at in range(tensor.ndim)
+        )
+        require(fits, f"'{name}' must broadcast to shape {shape}, got {tensor.shape}")

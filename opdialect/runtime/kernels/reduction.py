@@ -1,0 +1,96 @@
+"""Kernels of sums, products and truth over dimensions."""
+
+from typing import Any
+
+import numpy as np
+
+from opdialect.core.dtypes import DTYPES, accumulated
+from opdialect.runtime.kernels import KERNELS, Kernel, kernel
+from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
+
+_sum = np.add.reduce
+_ACCUMULATED = {np.dtype(name): np.dtype(accumulated(name)) for name in DTYPES}
+_OWN_ACCUMULATOR = frozenset(map(np.dtype, ("int64", "float32", "float64")))
+
+
+def axes_or_all(input: Array, dims: Ints | None) -> Ints | None:
+    """NumPy takes no axis of a scalar, and reduces nothing for ()."""
+    return dims if dims and input.ndim else None
+
+
+def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str | None) -> Array:
+    result = np.dtype(dtype) if dtype else _ACCUMULATED[input.dtype]
+    if result in HALVES:
+        return ufunc.reduce(widen(as_dtype(input, result)), axis, None, None, keepdim).astype(
+            result
+        )
+    return ufunc.reduce(input, axis, result, None, keepdim)
+
+
+@kernel
+def sum_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
+    axis = dim if dim and input.ndim else None
+    if dtype is None and input.dtype in _OWN_ACCUMULATOR:
+        return _sum(input, axis, None, None, keepdim)
+    return _total(np.add, input, axis, keepdim, dtype)
+
+
+@kernel
+def nansum(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
+    numbers = np.where(input == input, input, np.zeros((), input.dtype))
+    return sum_ext(numbers, dim, keepdim, dtype)
+
+
+@kernel
+def mean_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
+    if dtype:
+        input = input.astype(dtype, copy=False)
+    if input.dtype in HALVES:
+        return mean_ext(widen(input), dim, keepdim, None).astype(input.dtype)
+    total = _sum(input, dim if dim and input.ndim else None, None, None, keepdim)
+    return total / input.dtype.type(input.size // (total.size or 1))
+
+
+@kernel
+def prod_ext(input: Array, dim: int | None, keepdim: bool, dtype: str | None) -> Array:
+    return _total(np.multiply, input, dim, keepdim, dtype)
+
+
+@kernel
+def logsumexp(input: Array, dim: Ints, keepdim: bool) -> Array:
+    dtype = input.dtype if input.dtype.kind not in "biu" else np.dtype(np.float32)
+    values, axis = widen(as_dtype(input, dtype)), axes_or_all(input, dim)
+    peak = np.maximum.reduce(values, axis, None, None, True, -np.inf)
+    # An infinite peak would turn itself into NaN.
+    peak = np.where(np.isfinite(peak), peak, values.dtype.type(0))
+    total = np.log(_sum(np.exp(values - peak), axis, None, None, True)) + peak
+    return as_dtype(total if keepdim else total.squeeze(axis), dtype)
+
+
+@kernel
+def cumsum_ext(input: Array, dim: int, dtype: str | None) -> Array:
+    if dtype or input.dtype.kind == "b":
+        input = input.astype(dtype or np.int64, copy=False)
+    if not input.ndim:
+        return input.copy()
+    terms = widen(input)
+    return as_dtype(np.add.accumulate(terms, dim, terms.dtype), input.dtype)
+
+
+@kernel
+def count_nonzero(input: Array, dim: Ints | None) -> Array:
+    if axis := axes_or_all(input, dim):
+        return _sum(input.astype(bool, copy=False), axis, np.int64)
+    return np.array(np.count_nonzero(input), np.int64)
+
+
+def _truth(ufunc: np.ufunc) -> Kernel:
+    def reduce(input: Array, axis: Ints | None, keep_dims: bool) -> Array:
+        truths = input.astype(bool, copy=False)
+        return ufunc.reduce(truths, axes_or_all(input, axis), None, None, keep_dims)
+
+    return reduce
+
+
+KERNELS["reduce_all"] = _truth(np.logical_and)
+KERNELS["reduce_any"] = _truth(np.logical_or)
