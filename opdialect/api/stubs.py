@@ -48,6 +48,8 @@ class Stubs:
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._compiled:
             operator = self._library[name]
+            if operator.library is not self._library:
+                return operator.library.stubs().on_device(self._device)[operator.name]
             with self._lock:
                 if name not in self._compiled:
                     self._compiled[name] = self._compile(operator)
@@ -86,9 +88,9 @@ class Stubs:
 
     def set_kernel(self, name: str, kernel: Kernel | None, device: str = DEFAULT_DEVICE) -> None:
         """Takes effect at the next call. None brings back the built-in kernel, if there is one."""
-        operator = self._library[name].definition.op_name
-        self._kernels.set(operator, kernel, device)
-        ATTACHED.set(operator, kernel, device)
+        operator = self._library[name]
+        for table in (operator.library.stubs()._kernels, ATTACHED):
+            table.set(operator.definition.op_name, kernel, device)
 
     def forget(self, name: str) -> None:
         """Drops a stub whose definition has changed."""

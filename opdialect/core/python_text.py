@@ -85,4 +85,4 @@ class Scope:
 
 def source_name(name: str) -> str:
     """The name that a Python identifier stands for: `from_` is how Python writes `from`."""
-    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
+    return name[:-1] if name.endswith("_") and keyword.iskeyword(name.rstrip("_")) else name

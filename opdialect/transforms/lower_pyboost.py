@@ -108,7 +108,7 @@ def build_stub(schema: Schema, symbol: str | None = None) -> pyboost.StubOp:
         operator=definition.op_name,
         function=definition.name,
         class_name=definition.class_name,
-        wrapper=_wrapper_name(definition),
+        wrapper=wrapper_name(definition),
         doc=definition.doc,
     )
     if definition.location is not None:
@@ -116,7 +116,7 @@ def build_stub(schema: Schema, symbol: str | None = None) -> pyboost.StubOp:
     return stub
 
 
-def _wrapper_name(definition: Definition) -> str | None:
+def wrapper_name(definition: Definition) -> str | None:
     """MindSpore offers `add_ext` to users as `add`."""
     function = definition.function_name
     if definition.has_function and (function.endswith("_ext") or definition.name.endswith("_ext")):

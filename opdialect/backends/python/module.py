@@ -20,7 +20,7 @@ class PythonModule:
         self.functions = dict(zip(functions, names, strict=False))
         self.stubs = dict(zip(stubs, names[len(functions) :], strict=True))
         parameters = [name for stub in stubs for name in parameters_of(stub).values()]
-        self.source = ModuleSource([*names, *parameters])
+        self.source = ModuleSource(names, parameters)
         self.target = NumPyTarget(self.source)
 
     def write_stubs(self, dispatcher: str, traceable: bool = False) -> list[str]:

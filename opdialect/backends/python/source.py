@@ -27,6 +27,7 @@ _HOMES = {
     "arguments": "opdialect.runtime",
     "arrays": "opdialect.runtime",
     "autograd": "opdialect.runtime",
+    "arith": "opdialect.runtime",
     "programs": "opdialect.runtime",
     "tracers": "opdialect.runtime",
     "Dispatcher": "opdialect.runtime.dispatch",
@@ -34,8 +35,9 @@ _HOMES = {
 
 
 class ModuleSource:
-    def __init__(self, user_names: Iterable[str]) -> None:
-        self.scope = Scope(user_names)
+    def __init__(self, functions: Iterable[str], parameters: Iterable[str]) -> None:
+        self.scope = Scope(functions)
+        self.scope.avoid(parameters)
         self.sections: list[list[str]] = []
         self._spellings: dict[str, str] = {}
         self._imports: set[tuple[str, str]] = set()

@@ -1,0 +1,120 @@
+"""MLIR's `arith` in programs. A scalar is a Python value, and a tensor an array.
+
+Integers are signless: they are held as signed, and an unsigned operation reads their bits anew.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
+import numpy as np
+
+from opdialect.core.errors import OperatorError
+
+_Function: TypeAlias = Callable[..., Any]
+
+
+def _signed(function: _Function) -> _Function:
+    """As a signed integer of one bit, true is -1."""
+    return lambda *xs: function(*(-x.astype(np.int8) if x.dtype == bool else x for x in xs))
+
+
+def _unsigned(function: _Function) -> _Function:
+    return lambda *xs: function(*(x.view(f"u{x.itemsize}") for x in xs))
+
+
+def _dividing(function: _Function) -> _Function:
+    def divide(left: np.ndarray, right: np.ndarray) -> Any:
+        if not right.all():
+            raise OperatorError("integer division by zero")
+        return function(left, right)
+
+    return divide
+
+
+def _truncated(left: np.ndarray, right: np.ndarray) -> Any:
+    return (left - np.fmod(left, right)) // right
+
+
+def _rounded_up(left: np.ndarray, right: np.ndarray) -> Any:
+    return left // right + (left % right != 0)
+
+
+def _unordered(left: np.ndarray, right: np.ndarray) -> Any:
+    return np.isnan(left) | np.isnan(right)
+
+
+def _float_predicates(name: str, compare: _Function) -> dict[str, _Function]:
+    return {
+        f"cmpf o{name}": lambda left, right: compare(left, right) & ~_unordered(left, right),
+        f"cmpf u{name}": lambda left, right: compare(left, right) | _unordered(left, right),
+    }
+
+
+_EQUALITIES = {"eq": np.equal, "ne": np.not_equal}
+_ORDERS = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
+_WITH_SIGNEDNESS: dict[str, _Function] = {
+    "div{}i": _dividing(_truncated),
+    "ceildiv{}i": _dividing(_rounded_up),
+    "floordiv{}i": _dividing(np.floor_divide),
+    "rem{}i": _dividing(np.fmod),
+    "min{}i": np.minimum,
+    "max{}i": np.maximum,
+    "shr{}i": np.right_shift,
+    "ext{}i": np.copy,
+    "{}itofp": np.copy,
+    **{f"cmpi {{}}{name}": compare for name, compare in _ORDERS.items()},
+}
+
+FUNCTIONS: dict[str, _Function] = {
+    **{name.format("s"): _signed(function) for name, function in _WITH_SIGNEDNESS.items()},
+    **{name.format("u"): _unsigned(function) for name, function in _WITH_SIGNEDNESS.items()},
+    **{f"cmpi {name}": compare for name, compare in _EQUALITIES.items()},
+    **{
+        predicate: function
+        for name, compare in (_EQUALITIES | _ORDERS).items()
+        for predicate, function in _float_predicates(name, compare).items()
+    },
+    "cmpf ord": lambda left, right: ~_unordered(left, right),
+    "cmpf uno": _unordered,
+    "addi": _signed(np.add),
+    "subi": _signed(np.subtract),
+    "muli": _signed(np.multiply),
+    "shli": np.left_shift,
+    "andi": np.bitwise_and,
+    "ori": np.bitwise_or,
+    "xori": np.bitwise_xor,
+    "addf": np.add,
+    "subf": np.subtract,
+    "mulf": np.multiply,
+    "divf": np.divide,
+    "remf": np.fmod,
+    "negf": np.negative,
+    "minimumf": np.minimum,
+    "maximumf": np.maximum,
+    "minnumf": np.fmin,
+    "maxnumf": np.fmax,
+    "index_cast": _signed(np.copy),
+    "fptoui": lambda x: x.astype(np.uint64),
+    **dict.fromkeys(("trunci", "extf", "truncf", "fptosi"), np.copy),
+}
+"""By the operation's name, followed by its predicate if it has one."""
+
+
+def compute(name: str, source: str, target: str, *operands: Any) -> Any:
+    """Runs `arith.name` from elements of the dtype `source` to those of `target`."""
+    shapes = {operand.shape for operand in operands if isinstance(operand, np.ndarray)}
+    if len(shapes) > 1:
+        raise OperatorError(f"arith.{name} needs equal shapes, got {sorted(shapes)}")
+    with np.errstate(all="ignore"):
+        result = np.asarray(FUNCTIONS[name](*(np.asarray(x, source) for x in operands)))
+        if target == "bool" and result.dtype.kind in "iu":
+            result = np.asarray(result & 1)
+        result = result.astype(target, copy=False)
+    return result if shapes else result.item()
+
+
+def select(condition: Any, then: Any, otherwise: Any) -> Any:
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, then, otherwise)
+    return then if condition else otherwise

@@ -1,0 +1,63 @@
+"""What the functions of a compiled program need beside their stubs."""
+
+from base64 import b64decode
+from typing import Any
+
+import numpy as np
+
+from opdialect.core.conversions import convert, refusal
+from opdialect.core.dtypes import FLOATS
+from opdialect.core.errors import OperatorError
+from opdialect.core.spec import Shape
+from opdialect.runtime import arrays
+
+
+def tensor(name: str, value: Any, dtype: str, shape: Shape, sizes: dict[str, int]) -> np.ndarray:
+    """Checks a value against its declared type. `sizes` keeps what each name has turned out as."""
+    array = arrays.tensor(name, value)
+    arrays.check(name, array, (dtype,))
+    if shape is None or array.shape == shape:
+        return array
+    expected = tuple(sizes.get(size, size) if isinstance(size, str) else size for size in shape)
+    fits = array.ndim == len(shape) and all(
+        size is None or found == (sizes.setdefault(size, found) if isinstance(size, str) else size)
+        for size, found in zip(shape, array.shape, strict=True)
+    )
+    if not fits:
+        spelled = ", ".join(map(_size_text, shape, expected))
+        raise OperatorError(f"'{name}' must have shape [{spelled}], got {list(array.shape)}")
+    return array
+
+
+def _size_text(declared: int | str | None, known: int | str | None) -> str:
+    if declared is None:
+        return "?"
+    return str(declared) if declared == known else f"{declared} = {known}"
+
+
+def scalar(name: str, value: Any, dtype: str) -> bool | int | float:
+    if dtype == "bool":
+        return convert(name, value, "bool", 0, ("tensor",))
+    if dtype in FLOATS:
+        return np.array(convert(name, value, "float", 0, ("tensor",)), dtype).item()
+    number = convert(name, value, "int", 0, ("tensor",))
+    if not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+        raise refusal(name, f"within the range of {dtype}", number)
+    return number
+
+
+def constant(dtype: str, shape: tuple[int, ...], elements: list[Any] | str) -> np.ndarray:
+    """A read-only array. `elements` lists one or all of them, or has their bytes in Base64."""
+    if isinstance(elements, str):
+        flat = np.frombuffer(b64decode(elements), dtype)
+    else:
+        flat = np.array(elements, dtype)
+    array = np.full(shape, flat[0], dtype) if flat.size == 1 else flat.reshape(shape)
+    array.flags.writeable = False
+    return array
+
+
+def steps(start: int, stop: int, step: int) -> range:
+    if step <= 0:
+        raise OperatorError(f"a loop's step must be positive, got {step}")
+    return range(start, stop, step)
