@@ -84,5 +84,5 @@ class Scope:
 
 
 def source_name(name: str) -> str:
-    """The name that a Python identifier stands for: `from_` is how Python writes `from`."""
+    """The name behind a Python identifier: `from_` stands for `from`, `from__` for `from_`."""
     return name[:-1] if name.endswith("_") and keyword.iskeyword(name.rstrip("_")) else name

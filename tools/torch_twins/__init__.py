@@ -85,8 +85,10 @@ class Twin:
     call: Callable[[Draw], tuple[Any, ...]]
     """Draws positional arguments."""
     torch: Callable[..., Any] | None = None
-    """Takes the same arguments, arrays as tensors. A result that it gives as None is not compared."""
+    """Takes the same arguments, arrays as tensors. A result given as None is not compared."""
     tolerance: float = 1e-7
+    constants: tuple[int, ...] = ()
+    """The positions of float arguments through which no gradient flows."""
     same_values: bool = True
     """False for a random operator, where only shapes and dtypes can agree."""
     torch_gradient: bool = True
@@ -95,9 +97,22 @@ class Twin:
     """False where the gradient is by convention not the derivative, or precision is lost."""
 
 
+def families() -> dict[str, dict[str, Twin]]:
+    return {
+        family.name: getattr(import_module(f"{__name__}.{family.name}"), "TWINS", {})
+        for family in iter_modules(__path__)
+    }
+
+
 def all_twins() -> dict[str, Twin]:
-    families = (import_module(f"{__name__}.{family.name}") for family in iter_modules(__path__))
-    return {name: twin for family in families for name, twin in getattr(family, "TWINS", {}).items()}
+    return {name: twin for table in families().values() for name, twin in table.items()}
+
+
+def backward_of(forward: Callable[..., Any], dout: Any, *inputs: Any) -> Any:
+    """The twin of a backward operator that PyTorch has only as the derivative of `forward`."""
+    leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+    gradients = torch.autograd.grad(forward(*leaves), leaves, dout)
+    return gradients[0] if len(gradients) == 1 else gradients
 
 
 def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:

@@ -1,0 +1,70 @@
+"""Each library operator against MindSpore's YAML, and its effects against the true ones."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import opdialect
+from opdialect.core.definition import ABSENT
+from opdialect.diagnostics import Report
+from opdialect.frontends import Source
+from opdialect.frontends.mindspore import read_definitions
+
+ms = opdialect.load("ms")
+
+TRUE_VIEWS = {"copy": None, "view_as": "input"}
+TRUE_WRITES = {
+    "adamw": {"var", "m", "v", "max_v"},
+    "batch_norm_ext": {"running_mean", "runnning_var"},  # The YAML's spelling.
+    "batch_norm_elemt": set(),
+    "index_add_ext": set(),
+}
+
+
+@cache
+def reference():
+    folder = Path(os.environ["OPDIALECT_REFERENCE"], "mindspore", "ops-2.5.0")
+    return {
+        definition.name: definition for definition in read_definitions(Source(folder), Report())
+    }
+
+
+def signature(definition):
+    return {
+        "arguments": [
+            (
+                argument.name,
+                argument.type_name,
+                "required" if argument.default is ABSENT else argument.default,
+                sorted(argument.casts),
+                argument.handler,
+                argument.prim_init,
+            )
+            for argument in definition.arguments
+        ],
+        "results": [(result.name, result.type_name) for result in definition.results],
+        "dtype_groups": definition.dtype_groups,
+        "class": definition.has_class and definition.class_name,
+        "function": definition.has_function and definition.function_name,
+    }
+
+
+def written(definition):
+    return {argument.name for argument in definition.arguments if argument.written}
+
+
+@pytest.mark.parametrize("name", list(ms))
+def test_signature(name):
+    assert signature(ms[name].definition) == signature(reference()[name])
+
+
+@pytest.mark.parametrize("name", list(ms))
+def test_effects(name):
+    ours, theirs = ms[name].definition, reference()[name]
+    assert ours.view == TRUE_VIEWS.get(name, theirs.view)
+    assert written(ours) == TRUE_WRITES.get(name, written(theirs))
+    for result, declared in zip(ours.results, theirs.results, strict=True):
+        if declared.inplace in written(ours):
+            assert result.inplace == declared.inplace

@@ -1,0 +1,33 @@
+"""Every library operator on random calls, against PyTorch and finite differences."""
+
+import numpy as np
+import pytest
+
+from tests.peers.torch.comparison import compare_gradients, compare_values, ms
+from tools.torch_twins import Draw, all_twins, families
+
+CALLS = 12
+
+ROWS = [
+    pytest.param(name, twin, id=f"{family}[{name}]")
+    for family, table in families().items()
+    for name, twin in table.items()
+]
+
+
+def test_every_operator_has_a_row():
+    assert sorted(all_twins()) == sorted(ms)
+
+
+@pytest.mark.parametrize(("name", "twin"), ROWS)
+def test_values(name, twin):
+    for seed in range(CALLS):
+        compare_values(name, twin, twin.call(Draw(seed)))
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"), [row for row in ROWS if ms[row.values[0]].definition.differentiable]
+)
+def test_gradients(name, twin):
+    for seed in range(CALLS):
+        compare_gradients(name, twin, twin.call(Draw(seed)), np.random.default_rng(seed))
