@@ -33,3 +33,7 @@ def covered_size(count: int, span: int, stride: int, padding: int) -> int:
 def mask_bytes(windows: int) -> int:
     """The length of a row of a pooling mask, as Ascend aligns it."""
     return ((windows + 15) // 16 + 1) * 32
+
+
+def scaled_size(size: int, scale: float) -> int:
+    return int(size * scale)

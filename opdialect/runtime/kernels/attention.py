@@ -1,0 +1,211 @@
+"""Kernels of attention and rotary position embedding."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opdialect.core import attention
+from opdialect.runtime.kernels import kernel
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
+
+Four = tuple[Array, Array, Array, Array]
+
+
+class _Options(NamedTuple):
+    """The arguments with which both the operator and its gradient end."""
+
+    prefix: None
+    query_ends: Ints | None
+    key_ends: Ints | None
+    heads: int
+    keep_prob: float
+    scale: float
+    pre_tokens: int
+    next_tokens: int
+    inner_precise: int
+    layout: str
+    sparse_mode: int
+
+
+def _by_head(tokens: Array, layout: str, depth: int) -> Array:
+    """As BNSD: batch, head, position and depth. It is a view of a contiguous array."""
+    if layout == "BNSD":
+        return tokens
+    if layout == "TND":
+        tokens = tokens[None]
+    elif layout != "BSND":
+        tokens = tokens.reshape(*tokens.shape[:2], tokens.shape[2] // depth, depth)
+    return tokens.transpose(1, 2, 0, 3) if layout == "SBH" else tokens.swapaxes(1, 2)
+
+
+def _laid_out(heads: Array, like: Array, layout: str) -> Array:
+    tokens = np.empty(like.shape, like.dtype)
+    target = _by_head(tokens, layout, heads.shape[-1])
+    target[...] = heads.reshape(target.shape)
+    return tokens
+
+
+def _sequences(ends: Ints | None, total: int, from_end: bool) -> tuple[Array, Array]:
+    """The sequence of each token, and its position there."""
+    edges, tokens = np.array((0, *(ends or (total,)))), np.arange(total)
+    sequence = edges.searchsorted(tokens, "right") - 1
+    return sequence, tokens - edges[sequence + from_end]
+
+
+def _hidden(mask: Array | None, queries: int, keys: int, options: _Options) -> Array | None:
+    """Which keys each query does not see."""
+    mode, behind, ahead = options.sparse_mode, options.pre_tokens, options.next_tokens
+    longest = max(queries, keys)
+    if mode in (attention.CAUSAL_FROM_START, attention.CAUSAL_FROM_END):
+        mask, behind, ahead = None, longest, 0
+    elif mode == attention.BAND_FROM_END:
+        mask = None
+    elif mode == attention.MASK_ONLY or mask is None:
+        behind = ahead = longest
+    hidden = None if mask is None else mask.astype(bool, copy=False)
+    if min(behind, ahead) >= longest and options.query_ends is None:
+        return hidden
+    from_end = mode >= attention.CAUSAL_FROM_END
+    query_sequence, query_at = _sequences(options.query_ends, queries, from_end)
+    key_sequence, key_at = _sequences(options.key_ends, keys, from_end)
+    lead = key_at - query_at[:, None]
+    outside = (lead > ahead) | (-lead > behind) | (key_sequence != query_sequence[:, None])
+    return outside if hidden is None else outside | hidden
+
+
+class _Attention:
+    """The softmax of the scores. The heads that share a key head are stacked as one long query."""
+
+    def __init__(
+        self, tokens: tuple[Array, ...], shift: Array | None, mask: Array | None, options: _Options
+    ) -> None:
+        self.options = options
+        last = tokens[0].shape[-1]
+        self.depth = last // options.heads if options.layout.endswith("H") else last
+        query, self.key, self.value = (
+            _by_head(widen(each), options.layout, self.depth) for each in tokens
+        )
+        self.shape = (*query.shape[:3], self.key.shape[2])
+        self.query = self.stacked(query)
+        scores = np.matmul(self.query, self.key.swapaxes(2, 3)).reshape(self.shape)
+        if shift is not None:
+            scores += widen(shift)
+        scores *= options.scale
+        if (hidden := _hidden(mask, *self.shape[2:], options)) is not None:
+            np.copyto(scores, -np.inf, where=hidden)
+        # With these floors, a query that sees no key gets weights of 0 rather than NaN.
+        limits = np.finfo(scores.dtype)
+        self.maxima = np.maximum.reduce(scores, 3, keepdims=True, initial=limits.min)
+        scores -= self.maxima
+        np.exp(scores, scores)
+        self.sums = np.add.reduce(scores, 3, keepdims=True)
+        scores /= np.maximum(self.sums, 1)
+        self.weights = scores
+
+    def stacked(self, heads: Array) -> Array:
+        batch, count, length, last = heads.shape
+        shared = self.key.shape[1]
+        return heads.reshape(batch, shared, count // shared * length, last)
+
+    def dropped(self, scores: Array, bits: Array | None) -> Array:
+        if bits is None:
+            return scores
+        kept = scores * np.unpackbits(bits, -1, self.shape[3], "little")
+        kept /= self.options.keep_prob or 1
+        return kept
+
+
+@kernel
+def flash_attention_score(
+    query: Array,
+    key: Array,
+    value: Array,
+    shift: Array | None,
+    drop_mask: Array | None,
+    _: None,
+    mask: Array | None,
+    *others: Any,
+) -> Four:
+    options = _Options(*others)
+    heads = _Attention((query, key, value), shift, mask, options)
+    output = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)), heads.value)
+    maxima, sums = (
+        (rows[0].swapaxes(0, 1) if options.layout == "TND" else rows).repeat(
+            attention.STATISTIC_COPIES, -1
+        )
+        for rows in (heads.maxima, heads.sums)
+    )
+    return maxima, sums, np.zeros(1, query.dtype), _laid_out(output, query, options.layout)
+
+
+def _summed_to(values: Array, like: Array) -> Array:
+    axes = tuple(axis for axis, size in enumerate(like.shape) if size != values.shape[axis])
+    return as_dtype(np.add.reduce(values, axes, keepdims=True), like.dtype)
+
+
+@kernel
+def flash_attention_score_grad(
+    query: Array,
+    key: Array,
+    value: Array,
+    dy: Array,
+    shift: Array | None,
+    drop_mask: Array | None,
+    _: None,
+    mask: Array | None,
+    *others: Any,
+) -> Four:
+    options = _Options(*others[-len(_Options._fields) :])
+    heads, layout = _Attention((query, key, value), shift, mask, options), options.layout
+    dy = heads.stacked(_by_head(widen(dy), layout, heads.depth))
+    dvalue = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)).swapaxes(2, 3), dy)
+    dscores = heads.dropped(
+        np.matmul(dy, heads.value.swapaxes(2, 3)).reshape(heads.shape), drop_mask
+    )
+    dscores -= np.einsum("bnqk,bnqk->bnq", dscores, heads.weights)[..., None]
+    dscores *= heads.weights
+    dscores *= options.scale
+    stacked = heads.stacked(dscores)
+    return (
+        _laid_out(np.matmul(stacked, heads.key), query, layout),
+        _laid_out(np.matmul(stacked.swapaxes(2, 3), heads.query), key, layout),
+        _laid_out(dvalue, value, layout),
+        np.zeros(0, query.dtype) if shift is None else _summed_to(dscores, shift),
+    )
+
+
+def _quarter_turn(x: Array, mode: int) -> Array:
+    """Each pair (a, b) as (-b, a)."""
+    half = x.shape[3] // 2
+    first, second = (
+        (np.s_[..., ::2], np.s_[..., 1::2]) if mode else (np.s_[..., :half], np.s_[..., half:])
+    )
+    turned = np.empty(x.shape, x.dtype)
+    np.multiply(x[second], -1, turned[first])
+    turned[second] = x[first]
+    return turned
+
+
+@kernel
+def rotary_position_embedding(x: Array, cos: Array, sin: Array, mode: int) -> Array:
+    wide = widen(x)
+    y = _quarter_turn(wide, mode)
+    y *= widen(sin)
+    y += wide * widen(cos)
+    return as_dtype(y, x.dtype)
+
+
+@kernel
+def rotary_position_embedding_grad(
+    dy: Array, cos: Array, sin: Array, x: Array | None, mode: int
+) -> tuple[Array, Array, Array]:
+    dy = widen(dy)
+    dx = dy * widen(cos)
+    dx -= _quarter_turn(dy * widen(sin), mode)
+    if x is None:
+        dcos, dsin = np.zeros(cos.shape, cos.dtype), np.zeros(cos.shape, cos.dtype)
+    else:
+        dcos, dsin = (
+            _summed_to(dy * each, cos) for each in (widen(x), _quarter_turn(widen(x), mode))
+        )
+    return as_dtype(dx, cos.dtype), dcos, dsin

@@ -1,0 +1,137 @@
+"""Sliding windows over the last dimensions of an array, for convolution and pooling."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from opdialect.core.windows import covered_size, spread, window_count, window_span
+from opdialect.runtime.kernels.common import Array, Ints
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Each field has an entry for each spatial dimension."""
+
+    sizes: Ints
+    kernel: Ints
+    stride: Ints
+    dilation: Ints
+    before: Ints
+    """The padding in front. That behind is whatever the last window needs."""
+    counts: Ints
+
+    @cached_property
+    def rank(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def area(self) -> int:
+        return prod(self.kernel)
+
+    @cached_property
+    def count(self) -> int:
+        return prod(self.counts)
+
+    @cached_property
+    def _padded(self) -> Ints:
+        spans = map(window_span, self.kernel, self.dilation)
+        return tuple(
+            max(covered_size(count, span, stride, 0), before + size)
+            for count, span, stride, before, size in zip(
+                self.counts, spans, self.stride, self.before, self.sizes, strict=True
+            )
+        )
+
+    @cached_property
+    def _interior(self) -> tuple[Any, ...]:
+        ends = zip(self.before, self.sizes, strict=True)
+        return (..., *(slice(before, before + size) for before, size in ends))
+
+    def _view(self, padded: Array) -> Array:
+        lead, steps = padded.ndim - self.rank, padded.strides[-self.rank :]
+        shape = padded.shape[:lead] + self.kernel + self.counts
+        # Where there is no second element the step is unused, and may be too large to hold.
+        strides = [
+            step * factor if size > 1 else 0
+            for step, factor, size in zip(
+                steps * 2, self.dilation + self.stride, shape[lead:], strict=True
+            )
+        ]
+        if not padded.size:
+            return np.empty(shape, padded.dtype)
+        return np.ndarray(shape, padded.dtype, padded, 0, (*padded.strides[:lead], *strides))
+
+    def unfold(self, array: Array, fill: float = 0) -> Array:
+        """The windows with shape (..., *kernel, *counts). They may share `array`'s memory."""
+        if self._padded == self.sizes:
+            return self._view(np.ascontiguousarray(array))
+        shape = array.shape[: -self.rank] + self._padded
+        padded = np.full(shape, fill, array.dtype) if fill else np.zeros(shape, array.dtype)
+        padded[self._interior] = array
+        return self._view(padded)
+
+    def fold(self, windows: Array) -> Array:
+        """The transpose of `unfold`. `windows` may broadcast along the kernel's dimensions."""
+        lead = windows.shape[: -2 * self.rank]
+        padded = np.zeros(lead + self._padded, windows.dtype)
+        targets = self._view(padded)
+        if windows.shape != targets.shape:
+            windows = np.broadcast_to(windows, targets.shape)
+        # One offset of all windows never overlaps itself, and neither does one window.
+        if self.area <= self.count:
+            parts = self.offsets()
+        else:
+            parts = ((..., *window) for window in product(*map(range, self.counts)))
+        for part in parts:
+            target = targets[part]
+            np.add(target, windows[part], target)
+        return np.ascontiguousarray(padded[self._interior])
+
+    def offsets(self) -> Iterator[tuple[Any, ...]]:
+        """For each place in the kernel, the index that picks it from all unfolded windows."""
+        every = (slice(None),) * self.rank
+        return ((..., *offset, *every) for offset in product(*map(range, self.kernel)))
+
+    def reduce(self, ufunc: np.ufunc, windows: Array) -> Array:
+        """Combines the elements of each unfolded window."""
+        if self.area > self.count or windows.size < 512:
+            return ufunc.reduce(windows, tuple(range(-2 * self.rank, -self.rank)))
+        # NumPy's own reduction would run its inner loop along the short rows of the kernel.
+        first, *others = self.offsets()
+        total = windows[first].copy()
+        for offset in others:
+            ufunc(total, windows[offset], total)
+        return total
+
+    def positions(self) -> Array:
+        """The flat index of each element of each window, or -1 in the padding: (area, count)."""
+        flat = np.arange(prod(self.sizes)).reshape(self.sizes)
+        return self.unfold(flat, -1).reshape(self.area, self.count)
+
+
+@lru_cache(maxsize=512)
+def windows_of(
+    sizes: Ints,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Ints | str,
+    dilation: Ints = (1,),
+    ceil_mode: bool = False,
+) -> Windows:
+    """From an operator's arguments. Without a `stride`, windows lie side by side."""
+    rank = len(sizes)
+    kernel, stride, dilation = (
+        tuple(spread(values, rank, "")) for values in (kernel, stride or kernel, dilation)
+    )
+    spans = list(map(window_span, kernel, dilation))
+    if isinstance(padding, str) and padding.lower() == "same":
+        before = tuple((span - 1) // 2 for span in spans)
+        return Windows(sizes, kernel, stride, dilation, before, sizes)
+    before = tuple(spread((0,) if isinstance(padding, str) else padding, rank, ""))
+    counts = tuple(map(window_count, sizes, spans, stride, before, [ceil_mode] * rank))
+    return Windows(sizes, kernel, stride, dilation, before, counts)
