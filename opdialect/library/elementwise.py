@@ -59,7 +59,7 @@ def written_with(input: Tensor, other: Tensor, name: str) -> Tensor:
     """`input`, updated in place. `other` may be wider, but not of a higher kind."""
     require_broadcasts_to(other, input.shape, name)
     require(
-        _kind(other.dtype) <= _kind(input.dtype),
+        _kind(promote(input.dtype, other.dtype)) == _kind(input.dtype),
         f"'{name}' has dtype {other.dtype}, which cannot be written into {input.dtype}",
     )
     return input

@@ -101,6 +101,22 @@ def test_edge_values(name, arguments, expected):
     np.testing.assert_allclose(ms[name](*arguments), expected, rtol=1e-6, atol=1e-30)
 
 
+@pytest.mark.parametrize("scale", [1, 1e5, 1e30, INF])
+def test_large_float32_division_is_exact(scale):
+    x, y = np.random.default_rng(0).uniform(0.25, 9, (2, 4096)).astype("float32")
+    x[::2], y[::3] = -x[::2], -y[::3]
+    x[:999] = y[:999] * np.arange(-499, 500, dtype="float32")
+    x[999:] *= np.float32(scale)
+    with np.errstate(invalid="ignore"):
+        for ours, expected in (
+            (ops.fmod_tensor(x, y), np.fmod(x, y)),
+            (ops.remainder_tensor_tensor(x, y), np.remainder(x, y)),
+            (ops.divmod(x, y, "floor"), np.floor_divide(x, y)),
+            (ops.inplace_divmod(x.copy(), y, "floor"), np.floor_divide(x, y)),
+        ):
+            np.testing.assert_array_equal(ours, expected, strict=True)
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [

@@ -1,39 +1,55 @@
 """Activation functions. Formulas avoid `np.where`, which is slow on unpredictable signs."""
 
 import math
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, as_dtype, widen
-from opdialect.runtime.kernels.elementwise import formula_kernel, masked
+from opdialect.runtime.kernels.elementwise import (
+    FLOAT32,
+    HALF,
+    ONE,
+    ZERO,
+    clamped,
+    formula_kernel,
+    masked,
+)
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
 _GELU_LINEAR = math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR
-_SATURATED = 40.0
+_THREE, _SIX = np.array(3, FLOAT32), np.array(6, FLOAT32)
+_SATURATED = np.array(40, FLOAT32)
 """Beyond this, 1 + exp(x) equals exp(x) in float64, and its square still fits in float32."""
+
+
+@cache
+def _zero(dtype: np.dtype[Any]) -> Array:
+    return np.zeros((), dtype)
 
 
 @kernel
 def relu(input: Array) -> Array:
-    return np.maximum(input, np.zeros((), input.dtype))
+    return clamped(input, _zero(input.dtype), None)
 
 
 @kernel
 def inplace_relu(input: Array) -> Array:
-    return np.maximum(input, np.zeros((), input.dtype), out=input)
+    return clamped(input, _zero(input.dtype), None, input)
 
 
 @kernel
 def relu_grad(dy: Array, x: Array) -> Array:
-    return masked(dy, x > np.zeros((), x.dtype))
+    return masked(dy, x > _zero(x.dtype))
 
 
 def _leaking(values: Array, x: Array, slope: Array | float) -> Array:
     """`values` where x is positive, and `slope * values` elsewhere."""
-    is_positive = x > 0
+    is_positive = x > ZERO
     factor = np.multiply(~is_positive, slope, dtype=values.dtype)
     factor += is_positive
     factor *= values
@@ -65,22 +81,22 @@ def prelu_grad(dy: Array, input: Array, weight: Array) -> tuple[Array, Array]:
     dy, x = widen(dy), widen(input)
     dx = _leaking(dy, x, _by_channel(weight, x.ndim))
     axes = None if weight.size == 1 else (0, *range(2, x.ndim))
-    dw = np.add.reduce(dy * np.minimum(x, np.zeros((), x.dtype)), axes).reshape(weight.shape)
+    dw = np.add.reduce(dy * np.minimum(x, _zero(x.dtype)), axes).reshape(weight.shape)
     return as_dtype(dx, input.dtype), as_dtype(dw, weight.dtype)
 
 
 @formula_kernel
 def elu_ext(x: Array, alpha: float) -> Array:
-    result = np.minimum(x, 0)
+    result = clamped(x, None, ZERO)
     np.expm1(result, result)
     result *= alpha
-    result += np.maximum(x, 0)
+    result += clamped(x, ZERO, None)
     return result
 
 
 @formula_kernel
 def elu_grad_ext(dout: Array, x: Array, alpha: float) -> Array:
-    slope = np.exp(np.minimum(x, 0))
+    slope = np.exp(clamped(x, None, ZERO))
     slope *= dout
     return slope if alpha == 1 else _leaking(slope, x, alpha)
 
@@ -94,7 +110,7 @@ def selu_ext(x: Array) -> Array:
 
 @formula_kernel
 def selu_grad(dout: Array, out: Array) -> Array:
-    is_positive = out > 0
+    is_positive = out > ZERO
     slope = masked(out + _SELU_SCALE * _SELU_ALPHA, ~is_positive)
     slope += np.multiply(is_positive, _SELU_SCALE, dtype=out.dtype)
     slope *= dout
@@ -102,20 +118,20 @@ def selu_grad(dout: Array, out: Array) -> Array:
 
 
 def _capped_exp(x: Array) -> Array:
-    capped = np.minimum(x, _SATURATED)
+    capped = clamped(x, None, _SATURATED)
     return np.exp(capped, capped)
 
 
 @formula_kernel
 def sigmoid(x: Array) -> Array:
     result = _capped_exp(x)
-    result /= result + 1
+    result /= result + ONE
     return result
 
 
 @formula_kernel
 def sigmoid_grad(y: Array, dy: Array) -> Array:
-    result = 1 - y
+    result = ONE - y
     result *= y
     result *= dy
     return result
@@ -123,7 +139,7 @@ def sigmoid_grad(y: Array, dy: Array) -> Array:
 
 @formula_kernel
 def tanh_grad(y: Array, dy: Array) -> Array:
-    result = 1 - y * y
+    result = ONE - y * y
     result *= dy
     return result
 
@@ -138,8 +154,8 @@ def _gelu_tanh(x: Array, squared: Array) -> Array:
 @formula_kernel
 def gelu(x: Array) -> Array:
     result = _gelu_tanh(x, x * x)
-    result += 1
-    result *= 0.5
+    result += ONE
+    result *= HALF
     result *= x
     return result
 
@@ -153,11 +169,11 @@ def gelu_grad(dy: Array, x: Array, y: Array) -> Array:
     slope *= 3 * _GELU_CUBIC
     slope += _GELU_LINEAR
     slope *= x
-    slope *= 1 - tanh
-    slope += 1
-    tanh += 1
+    slope *= ONE - tanh
+    slope += ONE
+    tanh += ONE
     slope *= tanh
-    slope *= 0.5
+    slope *= HALF
     slope *= dy
     return slope
 
@@ -172,7 +188,7 @@ def _tail(x: Array) -> Array:
 def logsigmoid(input: Array) -> tuple[Array, Array]:
     x = widen(input).reshape(input.shape or 1)
     tail = _tail(x)
-    result = np.minimum(x, 0)
+    result = clamped(x, None, ZERO)
     result -= np.log1p(tail)
     dtype, shape = input.dtype, input.shape
     return as_dtype(result, dtype).reshape(shape), as_dtype(tail, dtype).reshape(shape)
@@ -195,9 +211,9 @@ def silu(x: Array) -> Array:
 @formula_kernel
 def silu_grad(dout: Array, x: Array) -> Array:
     gate = sigmoid(x)
-    slope = 1 - gate
+    slope = ONE - gate
     slope *= x
-    slope += 1
+    slope += ONE
     slope *= gate
     slope *= dout
     return slope
@@ -221,14 +237,14 @@ def mish_ext(x: Array) -> Array:
 def mish_grad_ext(dout: Array, x: Array) -> Array:
     exponential = _capped_exp(x)
     tanh = _tanh_of_softplus(exponential)
-    return dout * (tanh + x * (1 - tanh * tanh) * exponential / (exponential + 1))
+    return dout * (tanh + x * (ONE - tanh * tanh) * exponential / (exponential + ONE))
 
 
 @formula_kernel
 def softplus_ext(x: Array, beta: float, threshold: float) -> Array:
     scaled = x * beta
     result = np.log1p(_tail(scaled))
-    result += np.maximum(scaled, 0)
+    result += clamped(scaled, ZERO, None)
     result /= beta
     np.copyto(result, x, where=scaled > threshold)
     return result
@@ -250,15 +266,15 @@ def hardtanh_grad(dout: Array, x: Array, low: float, high: float) -> Array:
 
 @formula_kernel
 def hsigmoid(x: Array) -> Array:
-    result = x + 3
-    np.minimum(np.maximum(result, 0, out=result), 6, out=result)
-    result /= 6
+    result = x + _THREE
+    clamped(result, ZERO, _SIX, result)
+    result /= _SIX
     return result
 
 
 @formula_kernel
 def hsigmoid_grad(dout: Array, x: Array) -> Array:
-    return masked(dout / 6, np.absolute(x) < 3)
+    return masked(dout / _SIX, np.absolute(x) < _THREE)
 
 
 @formula_kernel
@@ -270,8 +286,8 @@ def hswish(x: Array) -> Array:
 
 @formula_kernel
 def hswish_grad(dout: Array, x: Array) -> Array:
-    slope = masked(x / 3 + 0.5, np.absolute(x) < 3)
-    slope += x >= 3
+    slope = masked(x / _THREE + HALF, np.absolute(x) < _THREE)
+    slope += x >= _THREE
     slope *= dout
     return slope
 
@@ -291,5 +307,5 @@ def hshrink(x: Array, lambd: float) -> Array:
 
 @formula_kernel
 def softshrink(x: Array, lambd: float) -> Array:
-    band = np.maximum(x, -lambd)
-    return np.subtract(x, np.minimum(band, lambd, out=band), band)
+    band = clamped(x, np.array(-lambd, x.dtype), np.array(lambd, x.dtype))
+    return np.subtract(x, band, band)

@@ -9,6 +9,8 @@ from opdialect.runtime.kernels.common import Array, as_dtype
 from opdialect.runtime.kernels.elementwise import (
     EXACT,
     FLOAT32,
+    LARGE,
+    NATIVE,
     formula,
     formula_kernel,
     in_place,
@@ -42,8 +44,6 @@ def _updating(function: Kernel) -> Kernel:
     def update(input: Array, other: Array, *options: Any) -> Array:
         if input.dtype is other.dtype:
             return function(input, other, *options, input)
-        if input.dtype in EXACT and other.dtype in EXACT and input.itemsize == 8:
-            return function(input, other.astype(input.dtype), *options, input)
         input[...] = function(*promoted(input, other), *options)
         return input
 
@@ -54,7 +54,7 @@ def _updating_with_number(function: Kernel) -> Kernel:
     through_copy = in_place(with_number(function))
 
     def update(input: Array, other: float, *options: Any) -> Array:
-        if input.dtype.char in "fd":
+        if input.dtype in NATIVE:
             return function(input, scalar(other, input.dtype), *options, input)
         return through_copy(input, other, *options)
 
@@ -68,6 +68,34 @@ def div(input: Array, other: Array) -> Array:
     return np.divide(input, other)
 
 
+def _whole_quotient(input: Array, other: Array, rounding: np.ufunc) -> Array | None:
+    """The exact rounded quotient of large float32 tensors, where float64 can give it.
+
+    NumPy's own loops call `fmod` on each element, which is many times slower.
+    """
+    if input.dtype != FLOAT32 or max(input.size, other.size) < LARGE or np.isinf(other).any():
+        return None
+    with np.errstate(all="ignore"):
+        quotient = np.divide(input, other, dtype=np.float64)
+    # Below this the division cannot round across a whole number, and its product is exact.
+    is_exact = quotient.size and quotient.min() > -(2**24) and quotient.max() < 2**24
+    return rounding(quotient, quotient) if is_exact else None
+
+
+def _left_over(ufunc: np.ufunc, rounding: np.ufunc) -> Kernel:
+    def left_over(input: Array, other: Array) -> Array:
+        if (quotient := _whole_quotient(input, other, rounding)) is None:
+            return ufunc(input, other)
+        quotient *= other
+        result = np.subtract(input, quotient, quotient).astype(FLOAT32)
+        return np.copysign(result, other if rounding is np.floor else input, result)
+
+    return left_over
+
+
+_fmod, _remainder = _left_over(np.fmod, np.trunc), _left_over(np.remainder, np.floor)
+
+
 @kernel
 def divmod_(
     input: Array, other: Array, rounding_mode: str | None, out: Array | None = None
@@ -75,7 +103,9 @@ def divmod_(
     if rounding_mode is None:
         return div(input, other) if out is None else np.divide(input, other, out)
     if rounding_mode in ("floor", "FLOOR"):
-        return np.floor_divide(input, other, out)
+        if (quotient := _whole_quotient(input, other, np.floor)) is None:
+            return np.floor_divide(input, other, out)
+        return np.positive(quotient, out, dtype=FLOAT32)
     if input.dtype in EXACT:
         return np.floor_divide(input - np.fmod(input, other), other, out)
     return np.trunc(input / other, out)
@@ -107,7 +137,7 @@ _QUICK_POWERS: dict[float, Kernel] = {
 
 @kernel
 def pow_tensor_scalar(input: Array, exponent: float) -> Array:
-    if exponent in _QUICK_POWERS and input.dtype.char in "fd":
+    if exponent in _QUICK_POWERS and input.dtype in NATIVE:
         return _QUICK_POWERS[exponent](input)
     return _power(input, exponent)
 
@@ -121,7 +151,7 @@ def atan2_ext(input: Array, other: Array) -> Array:
 
 @formula_kernel
 def logaddexp(x: Array, y: Array) -> Array:
-    if x.size < 1024:
+    if x.size < LARGE:
         return np.logaddexp(x, y)
     # NumPy's own loop is not vectorised. Equal infinities give a NaN gap, which fmin drops.
     greater = np.maximum(x, y)
@@ -160,11 +190,11 @@ KERNELS.update(
     muls=_times,
     divs=with_number(div),
     divmods=with_number(divmod_),
-    fmod_tensor=_mixed(np.fmod),
-    fmod_scalar=with_number(np.fmod),
-    remainder_tensor_tensor=_mixed(np.remainder),
-    remainder_tensor_scalar=with_number(np.remainder),
-    remainder_scalar_tensor=number_first(np.remainder),
+    fmod_tensor=_mixed(_fmod),
+    fmod_scalar=with_number(_fmod),
+    remainder_tensor_tensor=_mixed(_remainder),
+    remainder_tensor_scalar=with_number(_remainder),
+    remainder_scalar_tensor=number_first(_remainder),
     pow_scalar_tensor=number_first(pow_),
     xlogy=xlogy,
     xlogy_scalar_other=with_number(xlogy),

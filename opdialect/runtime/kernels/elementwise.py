@@ -15,7 +15,15 @@ FLOAT32 = np.dtype("float32")
 EXACT = frozenset(map(np.dtype, "?bhilqBHILQ"))
 """Booleans and integers."""
 
-_NATIVE = frozenset(map(np.dtype, "fd"))
+NATIVE = frozenset(map(np.dtype, "fd"))
+"""The floats that the processor computes with."""
+
+LARGE = 2048
+"""From this many elements on, faster passes repay the cost of more NumPy calls."""
+
+# NumPy converts a Python number anew at each call, which doubles the time on small tensors.
+ZERO, HALF, ONE = (np.array(value, FLOAT32) for value in (0, 0.5, 1))
+
 _BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -35,7 +43,7 @@ def scalar(number: float, dtype: np.dtype[Any]) -> Array:
 def converted(array: Array, dtype: np.dtype[Any]) -> Array:
     """`as_dtype`, dropping an imaginary part without NumPy's warning."""
     is_lossy = array.dtype.kind == "c" and dtype.kind not in "cb"
-    return as_dtype(array.real if is_lossy else array, dtype)
+    return as_dtype(np.real(array) if is_lossy else array, dtype)
 
 
 @cache
@@ -62,9 +70,19 @@ def masked(values: Array, keep: Array) -> Array:
     Multiplying the bits is several times as fast as `np.where`, which branches on each element,
     and unlike a float product it also clears infinities and NaN.
     """
-    if values.size < 1024:
+    if values.size < LARGE:
         return np.where(keep, values, np.zeros((), values.dtype))
     return (values.view(_BITS[values.itemsize]) * keep).view(values.dtype)
+
+
+def clamped(input: Array, low: Array | None, high: Array | None, out: Array | None = None) -> Array:
+    """Bounds of rank 0, at least one of them given."""
+    if input.size >= LARGE and input.dtype in NATIVE:
+        # With one bound `clip` hands over to `maximum`, whose loop for a scalar is slower.
+        return input.clip(-np.inf if low is None else low, np.inf if high is None else high, out)
+    if low is not None:
+        input = np.maximum(input, low, out=out)
+    return input if high is None else np.minimum(input, high, out=out)
 
 
 def formula(function: Kernel) -> Kernel:
@@ -77,7 +95,7 @@ def formula(function: Kernel) -> Kernel:
     @wraps(function)
     def adapted(first: Array, *others: Any) -> Array:
         dtype = first.dtype
-        if dtype in _NATIVE and first.ndim:
+        if dtype in NATIVE and first.ndim:
             return as_dtype(function(first, *others), dtype)
         arguments = (first, *others)
         result = function(*map(_widened, arguments))
@@ -100,7 +118,7 @@ def with_number(function: Kernel) -> Kernel:
 
     def adapted(tensor: Array, number: float, *options: Any) -> Array:
         dtype = dtype_with(tensor.dtype, type(number))
-        if dtype in _NATIVE:
+        if dtype in NATIVE:
             return function(as_dtype(tensor, dtype), np.array(number, dtype), *options)
         # The number must not be rounded or wrapped before it is used.
         operand = scalar(number, FLOAT32 if dtype in HALVES else dtype)

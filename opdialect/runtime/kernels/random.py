@@ -11,7 +11,7 @@ from opdialect.core.errors import OperatorError
 from opdialect.core.randomness import HIGHEST_WHOLE, mask_bytes
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
-from opdialect.runtime.kernels.elementwise import FLOAT32, in_place, masked, promoted
+from opdialect.runtime.kernels.elementwise import FLOAT32, ONE, ZERO, in_place, masked, promoted
 
 
 class _Local(threading.local):
@@ -79,12 +79,12 @@ def uniform_ext(tensor: Array, low: float, high: float, seed: Array, offset: Arr
 
 @kernel
 def randn(shape: Ints, seed: Array, offset: Array, dtype: str | None) -> Array:
-    return _normal(shape, np.dtype(dtype or FLOAT32), 0, 1, seed, offset)
+    return _normal(shape, np.dtype(dtype or FLOAT32), ZERO, ONE, seed, offset)
 
 
 @kernel
 def randn_like(input: Array, seed: Array, offset: Array, dtype: str | None) -> Array:
-    return _normal(input.shape, np.dtype(dtype or input.dtype), 0, 1, seed, offset)
+    return _normal(input.shape, np.dtype(dtype or input.dtype), ZERO, ONE, seed, offset)
 
 
 @kernel

@@ -10,6 +10,8 @@ from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, as_dtype, widen
 from opdialect.runtime.kernels.elementwise import (
     EXACT,
+    ONE,
+    clamped,
     converted,
     dtype_with,
     formula_kernel,
@@ -63,13 +65,6 @@ def inplace_zero(input: Array) -> Array:
     return input
 
 
-def _clamped(input: Array, low: Array | None, high: Array | None, out: Array | None) -> Array:
-    if low is not None:
-        input = np.maximum(input, low, out=out)
-        out = input if input.ndim else out
-    return input if high is None else np.minimum(input, high, out=out)
-
-
 def _bound(number: float | None, dtype: np.dtype[Any]) -> Array | None:
     """A bound beyond an integer dtype stops at the dtype's end."""
     if number is None:
@@ -87,7 +82,7 @@ def clamp_scalar(
     dtype = input.dtype
     if dtype in EXACT and float in (type(low), type(high)):
         input = input.astype(dtype := dtype_with(dtype, float))
-    return _clamped(input, _bound(low, dtype), _bound(high, dtype), out)
+    return clamped(input, _bound(low, dtype), _bound(high, dtype), out)
 
 
 @kernel
@@ -118,11 +113,14 @@ def nan_to_num(
     input: Array, nan: float | None, posinf: float | None, neginf: float | None
 ) -> Array:
     result = input.copy()
-    if not np.isfinite(input).all():
-        wide, largest = widen(input), _largest(input.dtype)
-        result[np.isnan(wide)] = 0.0 if nan is None else nan
-        result[wide == np.inf] = largest if posinf is None else posinf
-        result[wide == -np.inf] = -largest if neginf is None else neginf
+    flat = result.reshape(-1)
+    (holes,) = np.logical_not(np.isfinite(flat)).nonzero()
+    if holes.size:
+        largest = _largest(input.dtype)
+        given = zip((nan, posinf, neginf), (0.0, largest, -largest), strict=True)
+        substitutes = np.array([usual if own is None else own for own, usual in given], input.dtype)
+        found = widen(flat[holes])
+        flat[holes] = substitutes[(found > 0) + 2 * (found < 0)]
     return result
 
 
@@ -130,7 +128,7 @@ def nan_to_num(
 def lerp(start: Array, end: Array, weight: Array) -> Array:
     # Unlike start + weight * (end - start), this gives `end` exactly at a weight of 1.
     weight = as_dtype(weight, start.dtype).reshape(weight.shape or 1)
-    return start * (1 - weight) + end * weight
+    return start * (ONE - weight) + end * weight
 
 
 @formula_kernel

@@ -5,16 +5,16 @@ import numpy as np
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.activation import sigmoid, silu, silu_grad
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype
-from opdialect.runtime.kernels.elementwise import formula_kernel
+from opdialect.runtime.kernels.elementwise import ONE, formula_kernel
 
 
 def _shifted(x: Array, axis: int | Ints) -> Array:
     """`x` less its maximum, so that no exponential overflows."""
-    return x - np.maximum.reduce(x, axis, None, None, True, -np.inf)
+    return x - np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
 
 
 def _total(x: Array, axis: int | Ints) -> Array:
-    return np.add.reduce(x, axis, None, None, True)
+    return np.add.reduce(x, axis, keepdims=True)
 
 
 @formula_kernel
@@ -72,7 +72,7 @@ def glu_grad(dout: Array, x: Array, axis: int) -> Array:
     value, gate = _halves(x, axis)
     opening = sigmoid(gate)
     dvalue = dout * opening
-    return np.concatenate((dvalue, dvalue * value * (1 - opening)), axis)
+    return np.concatenate((dvalue, dvalue * value * (ONE - opening)), axis)
 
 
 @formula_kernel

@@ -1,5 +1,7 @@
 """Every library operator on random calls, against PyTorch and finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -23,6 +25,12 @@ def test_every_operator_has_a_row():
 def test_values(name, twin):
     for seed in range(CALLS):
         compare_values(name, twin, twin.call(Draw(seed)))
+
+
+@pytest.mark.parametrize(("name", "twin"), ROWS)
+def test_many_float32_elements(name, twin):
+    """Kernels take other paths on large tensors, and the benchmark should time right ones."""
+    compare_values(name, replace(twin, tolerance=2e-3), twin.call(Draw(0, side=64)))
 
 
 @pytest.mark.parametrize(
