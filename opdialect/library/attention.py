@@ -4,10 +4,9 @@ from typing import Annotated, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor, require
 from opdialect.core.attention import BAND_FROM_END, MASK_IN_BAND, MASK_ONLY, STATISTIC_COPIES
-from opdialect.library.base import Value, ms, op
+from opdialect.library.base import Positive, Value, ms, op
 from opdialect.library.layers import (
     PRIM_INIT,
-    Count,
     Floats4,
     InitFloat,
     InitInt,
@@ -27,7 +26,7 @@ Tokens: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(3, 4))]
 Mask: TypeAlias = Annotated[Tensor, Constraint(dtypes=("bool", "uint8"), ranks=(2, 4))]
 Bits: TypeAlias = Annotated[Tensor, Constraint(dtypes=("uint8",), ranks=(4,))]
 Ends: TypeAlias = Annotated[Sizes, Constraint(minimum=0, casts=("list[int]", "tensor"))]
-Heads: TypeAlias = Annotated[Count, PRIM_INIT]
+Heads: TypeAlias = Annotated[Positive, PRIM_INIT]
 Chance: TypeAlias = Annotated[InitFloat, Constraint(minimum=0, maximum=1)]
 SparseMode: TypeAlias = Annotated[InitInt, Constraint(minimum=MASK_IN_BAND, maximum=BAND_FROM_END)]
 Pairing: TypeAlias = Annotated[int, Constraint(minimum=0, maximum=1)]

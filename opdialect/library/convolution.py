@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor
-from opdialect.library.base import Value, ms, op
+from opdialect.library.base import Positive, Value, ms, op
 from opdialect.library.convolution_shapes import (
     convolved,
     deconvolved,
@@ -16,7 +16,6 @@ from opdialect.library.convolution_shapes import (
 from opdialect.library.layers import (
     BareMargins,
     BareSteps,
-    Count,
     Floats1,
     Floats4,
     Floats5,
@@ -42,7 +41,7 @@ def conv2d_ext(
     stride: Steps = 1,
     padding: Margins = 0,
     dilation: Steps = 1,
-    groups: Count = 1,
+    groups: Positive = 1,
 ) -> Tensor:
     """The cross-correlation of images with the filters `weight`, plus `bias`."""
     return convolved(input, weight, bias, stride, padding, dilation, groups, 2)
@@ -56,7 +55,7 @@ def conv3d_ext(
     stride: Steps = 1,
     padding: Margins = 0,
     dilation: Steps = 1,
-    groups: Count = 1,
+    groups: Positive = 1,
 ) -> Tensor:
     """The cross-correlation of volumes with the filters `weight`, plus `bias`."""
     return convolved(input, weight, bias, stride, padding, dilation, groups, 3)
@@ -70,7 +69,7 @@ def conv2d_padding(
     stride: Steps = 1,
     padding: Padding = "valid",
     dilation: Steps = 1,
-    groups: Count = 1,
+    groups: Positive = 1,
 ) -> Tensor:
     """`conv2d_ext` with no padding ("valid"), or with as much as keeps the size ("same")."""
     return convolved(input, weight, bias, stride, (0,), dilation, groups, 2, is_same(padding))
@@ -84,7 +83,7 @@ def conv3d_padding(
     stride: Steps = 1,
     padding: Padding = "valid",
     dilation: Steps = 1,
-    groups: Count = 1,
+    groups: Positive = 1,
 ) -> Tensor:
     """`conv3d_ext` with no padding ("valid"), or with as much as keeps the size ("same")."""
     return convolved(input, weight, bias, stride, (0,), dilation, groups, 3, is_same(padding))
@@ -98,7 +97,7 @@ def conv_transpose2d(
     stride: Steps = 1,
     padding: Margins = 0,
     output_padding: Margins = 0,
-    groups: Count = 1,
+    groups: Positive = 1,
     dilation: Steps = 1,
 ) -> Tensor:
     """The transpose of `conv2d_ext`. `output_padding` lengthens the result at its far ends."""
@@ -115,7 +114,7 @@ def convolution(
     dilation: Steps = 1,
     transposed: bool = False,
     output_padding: Margins = 0,
-    groups: Count = 1,
+    groups: Positive = 1,
 ) -> Tensor:
     """The convolution of a batch over one, two or three dimensions, or its transpose."""
     require_batched(input, weight)
@@ -133,7 +132,7 @@ def convolution_str(
     dilation: Steps = 1,
     transposed: bool = False,
     output_padding: Margins = 0,
-    groups: Count = 1,
+    groups: Positive = 1,
 ) -> Tensor:
     """`convolution` with no padding ("valid"), or with as much as keeps the size ("same")."""
     require_batched(input, weight)
@@ -152,7 +151,7 @@ def convolution_grad(
     dilation: BareSteps = (1, 1),
     transposed: bool = False,
     output_padding: BareMargins = 0,
-    groups: Count = 1,
+    groups: Positive = 1,
     output_mask: Wanted = (),
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gradients of `convolution` that `output_mask` asks for; all of them if it is empty."""
@@ -173,7 +172,7 @@ def convolution_str_grad(
     dilation: BareSteps = 1,
     transposed: bool = False,
     output_padding: BareMargins = 0,
-    groups: Count = 1,
+    groups: Positive = 1,
     output_mask: Wanted = (),
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gradients of `convolution_str` that `output_mask` asks for; all if it is empty."""

@@ -21,7 +21,6 @@ BareMargins: TypeAlias = Annotated[Sizes, Constraint(minimum=0)]
 Steps: TypeAlias = Annotated[BareSteps, Constraint(casts=("int", "list[int]"))]
 """A positive number for each spatial dimension, or one for all."""
 Margins: TypeAlias = Annotated[Steps, Constraint(minimum=0)]
-Count: TypeAlias = Annotated[int, Constraint(minimum=1)]
 
 Wanted: TypeAlias = Annotated[Sizes, Constraint(minimum=0, maximum=1)]
 """A flag for each result of a gradient operator. An unwanted result is zeros."""

@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Number, Tensor, broadcast, require
 from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
-from opdialect.library.base import Value, ms, op
+from opdialect.library.base import NumberOrTensor, Value, ms, op
 from opdialect.library.layers import InitBool, InitInt, like
 from opdialect.library.rules import (
     axis_of,
@@ -20,7 +20,6 @@ Vector: TypeAlias = Annotated[Factor, Constraint(ranks=(1,))]
 Matrix: TypeAlias = Annotated[Factor, Constraint(ranks=(2,))]
 Batch: TypeAlias = Annotated[Factor, Constraint(ranks=(3,))]
 AnyVector: TypeAlias = Annotated[Tensor, Constraint(ranks=(1,))]
-Scale: TypeAlias = Annotated[Number, Constraint(casts=("tensor",))]
 
 FIRST_OF_THREE = -65530
 """MindSpore's value of `dim` for "the first dimension of size 3"."""
@@ -91,7 +90,7 @@ def as_rows(tensor: Value) -> Value:
 
 @ms.operator(class_name="MatMulExt")
 def matmul_ext(input: Factor, other: Factor) -> Tensor:
-    """The matrix product. Batches broadcast; a vector is a row on the left, a column on the right."""
+    """The matrix product, with batches broadcast. A left vector is a row, a right one a column."""
     require(input.ndim > 0, "'input' must have at least one dimension")
     require(other.ndim > 0, "'other' must have at least one dimension")
     if other.ndim == 1:
@@ -259,14 +258,16 @@ def _(mat: Value, vec: Value, beta: float, alpha: float, dout: Value) -> Value:
 
 
 @ms.operator
-def baddbmm(input: Factor, batch1: Batch, batch2: Batch, beta: Scale, alpha: Scale) -> Tensor:
+def baddbmm(
+    input: Factor, batch1: Batch, batch2: Batch, beta: NumberOrTensor, alpha: NumberOrTensor
+) -> Tensor:
     """`beta * input + alpha * (batch1 @ batch2)`, for batches of matrices."""
     return accumulated(input, batch_product(batch1, batch2, "batch2"), beta, alpha)
 
 
 @ms.operator(has_function=False)
 def addbmm(
-    input: Factor, batch1: Batch, batch2: Batch, beta: Scale = 1, alpha: Scale = 1
+    input: Factor, batch1: Batch, batch2: Batch, beta: NumberOrTensor = 1, alpha: NumberOrTensor = 1
 ) -> Tensor:
     """`beta * input`, plus `alpha` times the sum of the products of two batches of matrices."""
     products = batch_product(batch1, batch2, "batch2")

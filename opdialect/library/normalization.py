@@ -7,10 +7,9 @@ the standard deviation.
 import math
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor, broadcast, require
-from opdialect.library.base import Value, ms, op
+from opdialect import Constraint, FloatTensor, Tensor, require
+from opdialect.library.base import Positive, Value, ms, op
 from opdialect.library.layers import (
-    Count,
     Floats1,
     InitBool,
     InitFloat,
@@ -21,7 +20,7 @@ from opdialect.library.layers import (
     require_flags,
     statistic_dtype,
 )
-from opdialect.library.rules import require_dtype, require_shape, require_type
+from opdialect.library.rules import require_shape, require_type
 
 Three: TypeAlias = tuple[Tensor, Tensor, Tensor]
 Fraction: TypeAlias = Annotated[float, Constraint(minimum=0, maximum=1)]
@@ -69,7 +68,7 @@ def layer_norm_ext(
     bias: FloatTensor | None = None,
     eps: float = 1e-5,
 ) -> Three:
-    """Standardises over the last dimensions, which have `normalized_shape`, then scales and shifts."""
+    """Standardises over the last dimensions, of `normalized_shape`, then scales and shifts."""
     statistic = trailing_statistic(input, normalized_shape, "normalized_shape")
     require_shape(weight, normalized_shape, "weight")
     require_shape(bias, normalized_shape, "bias")
@@ -122,18 +121,19 @@ def add_layernorm_v2(
     epsilon: float = 1e-5,
     additionalOut: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The layer norm of `x1 + x2` over the dimensions of `gamma`, its statistics, and the sum."""
+    """The layer norm of `x1 + x2` over the last dimension, its statistics, and the sum."""
     require_type(x2, x1.shape, x1.dtype, "x2")
     require_shape(beta, gamma.shape, "beta")
-    statistic = trailing_statistic(x1, gamma.shape, "gamma")
+    statistic = Tensor((*x1.shape[:-1], 1), trailing_statistic(x1, gamma.shape, "gamma").dtype)
     return like(x1), statistic, statistic, like(x1)
 
 
 @add_layernorm_v2.gradient
 def _(gamma: Value, out: Value, dout: Value) -> Value:
-    dx, dgamma, dbeta = layer_gradients(out[3], gamma.shape, gamma, out, dout)
-    dsum = dx + dout[3]
-    return dsum, dsum, dgamma, dbeta
+    total, row = out[3], gamma.shape[-1:]
+    ones, douts = op.ones(row, total.dtype), (op.type_as(dout[0] * gamma, total), dout[1], dout[2])
+    dsum = layer_gradients(total, row, ones, out, douts)[0] + dout[3]
+    return dsum, dsum, dout[0] * (total - out[1]) * out[2], dout[0]
 
 
 def root_mean_square(x: Tensor, gamma: Tensor, name: str) -> Tensor:
@@ -175,9 +175,8 @@ def add_rms_norm(
     x1: FloatTensor, x2: FloatTensor, gamma: FloatTensor, epsilon: float = 1e-6
 ) -> Three:
     """The `rms_norm` of `x1 + x2`, its statistic, and the sum."""
-    require_dtype(x2, x1.dtype, "x2")
-    total = Tensor(broadcast(x1.shape, x2.shape), x1.dtype)
-    return total, root_mean_square(total, gamma, "x1"), total
+    require_type(x2, x1.shape, x1.dtype, "x2")
+    return like(x1), root_mean_square(x1, gamma, "x1"), like(x1)
 
 
 @add_rms_norm.gradient
@@ -190,7 +189,7 @@ def _(gamma: Value, out: Value, dout: Value) -> Value:
 @ms.operator(has_function=False, results=("out", "meanOut", "rstdOut"))
 def group_norm(
     input: FloatTensor,
-    num_groups: Count,
+    num_groups: Positive,
     weight: Floats1 | None = None,
     bias: Floats1 | None = None,
     eps: float = 1e-5,
@@ -221,7 +220,7 @@ def group_norm_grad(
     mean: FloatTensor,
     rstd: FloatTensor,
     gamma_opt: Floats1,
-    num_groups: Count,
+    num_groups: Positive,
     dx_is_require: bool = True,
     dgamma_is_require: bool = True,
     dbeta_is_require: bool = True,
@@ -303,7 +302,7 @@ def batch_norm_grad_ext(
     eps: InitFloat = 1e-5,
     output_mask: Wanted = (1, 1, 1),
 ) -> Three:
-    """The gradients of `batch_norm_ext`. Outside training, running statistics go before saved ones."""
+    """The gradients of `batch_norm_ext`. Outside training, it prefers running statistics."""
     running = ((running_mean, "running_mean"), (running_var, "running_var"))
     saved = ((saved_mean, "saved_mean"), (saved_rstd, "saved_rstd"))
     channel_count(input, "input", ((weight, "weight"), *running, *saved))

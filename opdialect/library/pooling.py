@@ -4,11 +4,10 @@ from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, DType, Tensor, require
 from opdialect.core.windows import covered_size, mask_bytes, spread, window_count, window_span
-from opdialect.library.base import Value, ms, op
+from opdialect.library.base import IndexTensor, Positive, Value, ms, op
 from opdialect.library.layers import (
     BareMargins,
     BareSteps,
-    Count,
     Floats4,
     Image,
     InitBool,
@@ -21,14 +20,11 @@ from opdialect.library.layers import (
 )
 from opdialect.library.rules import require_shape, require_type
 
-INDEX_DTYPES = ("int32", "int64")
-
 Kernel: TypeAlias = Annotated[BareSteps, Constraint(handler="to_kernel_size", prim_init=True)]
 Strides: TypeAlias = Annotated[Kernel, Constraint(handler="to_strides")]
 Pads: TypeAlias = Annotated[Kernel, Constraint(handler="to_output_padding", minimum=0)]
 Dilation: TypeAlias = Annotated[Kernel, Constraint(handler="to_dilations")]
-IndexType: TypeAlias = Annotated[DType, Constraint(dtypes=INDEX_DTYPES, prim_init=True)]
-Indices: TypeAlias = Annotated[Tensor, Constraint(dtypes=INDEX_DTYPES)]
+IndexType: TypeAlias = Annotated[DType, Constraint(dtypes=("int32", "int64"), prim_init=True)]
 Kept: TypeAlias = Annotated[Steps, Constraint(minimum=-1)]
 """Result sizes, in which -1 keeps the input's."""
 OneOrTwo: TypeAlias = Annotated[BareSteps, Constraint(casts=("int",))]
@@ -163,7 +159,7 @@ def unadapted(grad: Tensor, input: Tensor, rank: int, names: tuple[str, str]) ->
 
 
 @ms.operator(class_name="AdaptiveAvgPool1D")
-def adaptive_avg_pool1d(input: Signal, output_size: Count) -> Tensor:
+def adaptive_avg_pool1d(input: Signal, output_size: Positive) -> Tensor:
     """The means of `output_size` windows that cover a signal evenly."""
     return adapted(input, (output_size,), 1)
 
@@ -265,7 +261,7 @@ def max_pool_with_mask(
 def max_pool_grad_with_indices(
     x: Floats4,
     grad: Floats4,
-    argmax: Indices,
+    argmax: IndexTensor,
     kernel_size: Kernel,
     strides: Strides | None = None,
     pads: Pads = 0,
@@ -322,13 +318,13 @@ max_pool_with_mask.gradient(max_pool_gradient(max_pool_grad_with_mask))
 @ms.operator(class_name="MaxUnpool2DExt")
 def max_unpool2d_ext(
     input: Annotated[Tensor, Constraint(ranks=(3, 4))],
-    indices: Indices,
+    indices: IndexTensor,
     kernel_size: OneOrTwo,
     stride: OneOrTwo | None = None,
     padding: Annotated[OneOrTwo, Constraint(minimum=0)] = 0,
     output_size: BareMargins | None = None,
 ) -> Tensor:
-    """Zeros, but for each element of `input` at the flat index in its image that `indices` gives."""
+    """Zeros, but for each element of `input` at its flat index in `indices`."""
     require_shape(indices, input.shape, "indices")
     require_filled(input, 2, "input")
     kernel, margins = spread(kernel_size, 2, "kernel_size"), spread(padding, 2, "padding")

@@ -129,7 +129,10 @@ def add_layernorm_v2(
     x1: Array, x2: Array, gamma: Array, beta: Array, epsilon: float, _: bool
 ) -> tuple[Array, ...]:
     total = x1 + x2
-    return *layer_norm_ext(total, gamma.shape, gamma, beta, epsilon), total
+    y, mean, rstd = layer_norm_ext(widen(total), total.shape[-1:], None, None, epsilon)
+    y *= widen(gamma)
+    y += widen(beta)
+    return as_dtype(y, total.dtype), mean, rstd, total
 
 
 @kernel
