@@ -39,11 +39,23 @@ HEADER_NESTING = 32
 ADAPTER_NESTING = 32
 """Depth of conversions inside one another in a GE adapter."""
 
-FOLDED_ELEMENTS = 1 << 24
-"""Size of a result that `lower-ge` still computes ahead; a larger one stays in the graph."""
+FOLDED_ELEMENTS = 1 << 20
+"""How many more elements than its arguments a constant that `lower-ge` computes may have."""
 
 REMEMBERED_CALLS = 1024
 """Distinct calls for which one stub remembers that its shape rule has passed."""
 
 CONSTRAINT_NESTING = 100
 """Depth of IRDL constraints built on one another."""
+
+CALL_CONTEXTS = 16
+"""Different argument types for which inference walks one function. Later calls get its own."""
+
+PYTHON_LOOPS = 17
+"""Depth of loops in generated Python. Its compiler allows 20 blocks, `try` included."""
+
+PYTHON_BLOCKS = 80
+"""Depth of regions in generated Python. Its compiler allows 100 levels of indentation."""
+
+AIR_BYTES = 2_000_000_000
+"""Size of an `.air` file, a little under the most that protobuf reads."""

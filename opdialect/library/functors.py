@@ -75,3 +75,5 @@ SHIPPED = {
         tile_gradient_shapes,
     )
 }
+for _shipped in SHIPPED.values():
+    _shipped.body.is_built_in = True

@@ -179,7 +179,7 @@ def _is_sound(sibling: OperatorOp, schema: Schema) -> bool:
         sibling.verify()
     except Exception:  # xDSL's verifiers also assert and index.
         return False
-    return not any(misfits(sibling.rule))
+    return not any(misfits(sibling.rule)) and not any(misfits(sibling.gradient, True))
 
 
 def _same_ir(first: Operation, second: Operation) -> bool:

@@ -164,6 +164,8 @@ class _Expansion:
 
     def _input(self, name: str, kind: str, places: Sequence[int]) -> SSAValue:
         type = INPUT_TYPES[kind]
+        for place in places:
+            regions.name_argument(self.block.args[place], name)
         if len(places) == 1 and self.block.args[places[0]].type == type:
             return self.block.args[places[0]]
         if len(places) != 1 and kind in ("int", "shape"):
@@ -186,7 +188,7 @@ class _Expansion:
             raise OperatorError(f"'{name}' needs a tensor or a list<i64>, got {argument.type}")
         if argument.type == INT:
             return self.add(values.ListOp.on(argument, type=SHAPE))
-        contents = _constant_ints(self.calc.operands[place])
+        contents = constant_ints(self.calc.operands[place])
         if contents is not None and (type == SHAPE or len(contents) == 1):
             return self.add(constant_op(contents if type == SHAPE else contents[0], type))
         expected = "an i64" if type == INT else "an i64, a list<i64>"
@@ -202,7 +204,7 @@ class _Expansion:
         return [self.add(values.GetOp.on(outputs, index)) for index in indices]
 
 
-def _constant_ints(tensor: SSAValue) -> tuple[int, ...] | None:
+def constant_ints(tensor: SSAValue) -> tuple[int, ...] | None:
     dense = tensor.owner.value if isinstance(tensor.owner, arith.ConstantOp) else None
     if not isinstance(dense, DenseIntOrFPElementsAttr) or len(dense.type.get_shape()) > 1:
         return None

@@ -12,6 +12,8 @@ from opdialect.core.limits import CONSTRAINT_NESTING
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
+from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.shapecalc.types import port_type
 from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
 from opdialect.schema.context import OperatorContext
@@ -99,13 +101,31 @@ def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
     for disagreement in Signature(operation).disagreements(definition):
         yield op, f"'{definition.op_name}' {disagreement}"
     yield from _region_problems(op.rule)
+    yield from _region_problems(op.gradient, is_gradient=True)
+    for call in op.gradient.walk():
+        if isinstance(call, ApplyOp) and (problem := _apply_problem(context, call)):
+            yield call, problem
 
 
-def _region_problems(region: Region) -> Problems:
+def _apply_problem(context: OperatorContext, call: ApplyOp) -> str | None:
+    if (schema := context.schema(call.operator)) is None:
+        hint = suggest(call.operator, context.known_op_names())
+        return f"there is no operator '{call.operator}'{hint}"
+    arguments, results = schema.definition.arguments, schema.definition.results
+    if len(call.operands) != len(arguments):
+        return f"'{call.operator}' takes {counted(len(arguments), 'argument')}, and needs them all"
+    if call.result_types != (types := tuple(map(port_type, results))):
+        return f"'{call.operator}' gives ({', '.join(map(str, types))})"
+    if call.writes != (writes := any(argument.written for argument in arguments)):
+        return f"a call of '{call.operator}' must have writes = {str(writes).lower()}"
+    return None
+
+
+def _region_problems(region: Region, is_gradient: bool = False) -> Problems:
     if region.blocks:
         from opdialect.shapes.analysis import misfits
 
-        yield from misfits(region)
+        yield from misfits(region, is_gradient)
 
 
 def _program_problems(

@@ -1,6 +1,6 @@
 """Checks one use of an operator against its definition."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import IntegerAttr
@@ -37,7 +37,7 @@ def problems(schema: "Schema", op: Operation) -> list[str]:
         if not found and (schema.rule is not None or not schema.is_plain):
             found += _argument_problems(schema, op)
             if not found:
-                found += _result_problems(schema, op)
+                found += result_problems(schema, op, schema.arguments_of(op), value_of_type)
     except OperatorError as error:
         found.append(str(error))
     return found
@@ -73,10 +73,11 @@ def _argument_problems(schema: "Schema", op: Operation) -> Iterator[str]:
             yield f"'{name}' must be a float, got the integer {attribute.value.data}"
 
 
-def _result_problems(schema: "Schema", op: Operation) -> Iterator[str]:
-    given = schema.arguments_of(op)
+def result_problems(
+    schema: "Schema", op: Operation, given: list[Any], value_of: Callable[[SSAValue], Any]
+) -> Iterator[str]:
     try:
-        expected = schema.calls.result_values(given, value_of_type)
+        expected = schema.calls.result_values(given, value_of)
     except OperatorError as error:
         yield from [*_attribute_problems(schema, given)] or [str(error)]
         return

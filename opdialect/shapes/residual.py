@@ -105,17 +105,17 @@ class Residual:
         return self.result(value, block.insert_arg(type, len(block.args)))
 
     def result(self, value: Any, computed: SSAValue) -> Staged:
-        return self._adopt(value, computed.type, lambda: computed)
+        return self.adopt(value, computed.type, lambda: computed)
 
-    def _adopt(self, value: Any, type: Attribute, make: Callable[[], SSAValue]) -> Staged:
+    def adopt(self, value: Any, type: Attribute, make: Callable[[], SSAValue]) -> Staged:
         value = partial.resolve(value, self._facts())
         if is_literal(value):
             return Staged(value)
         if isinstance(type, OptionalType) and not isinstance(value, partial.Maybe):
-            return self._adopt(value, type.element, lambda: self.emit(values.UnwrapOp, make()))
+            return self.adopt(value, type.element, lambda: self.emit(values.UnwrapOp, make()))
         if type == TENSOR:
-            shape = self._adopt(value.shape, SHAPE, lambda: self.emit(values.ShapeOp, make()))
-            dtype = self._adopt(value.dtype, STRING, lambda: self.emit(values.DTypeOp, make()))
+            shape = self.adopt(value.shape, SHAPE, lambda: self.emit(values.ShapeOp, make()))
+            dtype = self.adopt(value.dtype, STRING, lambda: self.emit(values.DTypeOp, make()))
             return Staged(value, make, (shape, dtype))
         key = None if holds_tensors(type) else (value, type)
         if key is not None and (earlier := self.scope.by_value.get(key)) is not None:
@@ -136,9 +136,7 @@ class Residual:
         def element(index: int) -> Callable[[], SSAValue]:
             return lambda: self.emit(values.GetOp, make(), self.constant(index, INT))
 
-        return tuple(
-            [self._adopt(item, type.element, element(at)) for at, item in enumerate(items)]
-        )
+        return tuple([self.adopt(item, type.element, element(at)) for at, item in enumerate(items)])
 
     def current(self, staged: Staged, type: Attribute) -> Staged:
         """`staged` in the light of what has been learnt since, such as a list's length."""
@@ -149,7 +147,7 @@ class Residual:
             is_optional = isinstance(staged.value, partial.Maybe)
             if isinstance(type, OptionalType) and not is_optional:
                 type = type.element
-            return self._adopt(value, type, make)
+            return self.adopt(value, type, make)
         return staged._replace(value=value)
 
     def elements(self, items: Staged) -> tuple[Staged, ...]:

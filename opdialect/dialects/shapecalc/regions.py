@@ -7,7 +7,7 @@ from typing import Self
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Attribute, Region
+from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -100,8 +100,15 @@ class CalcOp(Step):
     functor = opt_prop_def(FunctorAttr)
     groups = option(tuple, ())
     """How many operands each input of the functor takes, where that is not plain."""
+    origin = option(str, None)
+    """The operator or functor whose rule the region came from."""
     body = region_def()
     traits = traits_def(IsolatedFromAbove(), RecursiveMemoryEffect())
+
+    @property
+    def subject(self) -> str | None:
+        """The name that goes in front of the message of a failed check."""
+        return self.origin if self.functor is None else self.functor.symbol
 
     def verify_step(self) -> None:
         if self.functor is not None:
@@ -127,6 +134,15 @@ class CalcOp(Step):
             printer.print_string(" ")
             self.functor.print_stripped(printer)
         super().print(printer)
+
+
+def argument_names(region: Region) -> list[str]:
+    """What messages call the arguments of the region of a `shapecalc.calc` in a program."""
+    return [each.name_hint or f"operand {each.index}" for each in region.block.args]
+
+
+def name_argument(argument: SSAValue, name: str) -> None:
+    argument.name_hint = name if name.isascii() and name.isidentifier() else None
 
 
 def type_inside(type: Attribute) -> Attribute:

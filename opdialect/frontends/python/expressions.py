@@ -35,6 +35,7 @@ SYMBOLS: dict[type[ast.AST], str] = {
     ast.FloorDiv: "//",
     ast.Mod: "%",
     ast.Pow: "**",
+    ast.MatMult: "@",
     ast.Eq: "==",
     ast.NotEq: "!=",
     ast.Lt: "<",

@@ -1,0 +1,19 @@
+"""`--infer-shapes`: gives every tensor the most precise type that holds for all runs."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from opdialect.transforms.infer_shapes.functions import refine_module
+
+
+@dataclass(frozen=True)
+class InferShapesPass(ModulePass):
+    """Where a use needs the type that a value had, or another, it gets a `tensor.cast`."""
+
+    name = "infer-shapes"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        refine_module(ctx, op)

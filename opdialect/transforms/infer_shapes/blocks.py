@@ -1,0 +1,232 @@
+"""One pass over a function's operations, which overwrites the types of their results.
+
+It can be repeated under other types of the arguments, because the declared types are kept aside.
+The walks are generators that yield each `func.call` and are sent its result types, so that a
+chain of calls can be deeper than Python's stack.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from opdialect.core.errors import OperatorError
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.pyboost import CallOp
+from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
+from opdialect.schema.op_class import OperatorUse
+from opdialect.schema.uses import DYNAMIC_ARGS
+from opdialect.transforms.infer_shapes.lattice import disagree, join, meet
+from opdialect.transforms.infer_shapes.operations import Scalars, irdl_allows, result_types
+from opdialect.transforms.programs import DEFINITIONS, Program
+
+Types = Sequence[Attribute]
+Walk = Generator[func.CallOp, Types, None]
+
+
+class Refiner:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.report = Report()
+        self.call: Operation | None = None
+        """The call for whose sake the current function is walked, if any."""
+        self.demands: dict[Operation, Types] = {}
+        """The types that the operands of some operations must have in the end."""
+        self.casts: dict[Operation, None] = {}
+        self.returns: list[Operation] = []
+        self.carried: dict[Operation, Types] = {}
+        """Where each loop settled, from which an inner one resumes instead of starting again."""
+        self._declared: dict[int, Attribute] = {}
+        self._failed: set[Operation] = set()
+        self._outcomes: dict[tuple[Any, ...], tuple[Attribute, ...]] = {}
+        self._dynamic_outcomes: dict[tuple[Any, ...], tuple[Attribute, ...]] = {}
+        self._held: list[object] = []
+        """Keeps the identities in the keys of the outcomes from being reused."""
+        self._scalars = Scalars(program)
+        self._handlers: dict[type[Operation], Callable[[Any], Walk | None] | None] = {}
+
+    def declared(self, value: SSAValue) -> Attribute:
+        return self._declared.setdefault(id(value), value._type)
+
+    def assign(self, values: Iterable[SSAValue], types: Iterable[Attribute]) -> None:
+        for value, type in zip(values, types, strict=True):
+            self.declared(value)
+            value._type = type
+
+    def walk(self, region: Region) -> Walk:
+        for block in region.blocks:
+            yield from self._walk_block(block)
+
+    def _walk_block(self, block: Block) -> Walk:
+        """Uses that share their types and attributes share their outcome, found by identity."""
+        handlers, outcomes, declared = self._handlers, self._outcomes, self._declared.setdefault
+        op = block._first_op
+        while op is not None:
+            cls = type(op)
+            if (handler := handlers[cls] if cls in handlers else self._handler(cls)) is not None:
+                if (nested := handler(op)) is not None:
+                    yield from nested
+                op = op._next_op
+                continue
+            key = [op.properties["callee"].root_reference.data if cls is CallOp else cls]  # pyright: ignore
+            for operand in op._operands:
+                key.append(id(operand._type))
+            key.append(None)
+            for result in (results := op.results):
+                key.append(id(declared(id(result), result._type)))
+            for name, attribute in op.attributes.items():
+                key.append(name)
+                key.append(id(attribute))
+            if (types := outcomes.get(key := tuple(key))) is None:
+                self._use(op, key)
+                if op.regions:
+                    yield from self._foreign(op)
+            elif len(types) == 1:
+                results[0]._type = types[0]
+            else:
+                self.assign(results, types)
+            op = op._next_op
+
+    def _handler(self, cls: type[Operation]) -> Callable[[Any], Walk | None] | None:
+        """None for the use of an operator."""
+        special: dict[type[Operation], Callable[[Any], Walk | None] | None] = {
+            CallOp: None,
+            func.CallOp: self._call,
+            func.ReturnOp: lambda op: self.returns.append(op),
+            scf.IfOp: self._branches,
+            scf.IndexSwitchOp: self._branches,
+            scf.ForOp: self._for,
+            scf.WhileOp: self._while,
+            **dict.fromkeys((func.FuncOp, ModuleOp, BindOp), lambda op: None),
+        }
+        if cls in special or issubclass(cls, OperatorUse):
+            handler = special.get(cls)
+        elif Scalars.handles(cls):
+            handler = self._scalar
+        else:
+            handler = self._cast if cls.name == "tensor.cast" else self._foreign
+        self._handlers[cls] = handler
+        return handler
+
+    def fail(self, op: Operation, message: str) -> None:
+        if op not in self._failed:
+            self._failed.add(op)
+            self.report.error(location_of(op), message)
+            if self.call is not None:
+                self.report.note(location_of(self.call), "with the types of this call")
+
+    def _use(self, op: Operation, key: tuple[Any, ...]) -> None:
+        program, outcomes = self.program, self._outcomes
+        originals = [*map(self.declared, op.results)]
+        self.assign(op.results, originals)
+        if (schema := program.schema_of(op)) is None or schema.is_plain:
+            self._pin(op)
+            return
+        if DYNAMIC_ARGS in op.attributes:
+            signature = program.signature(op.operands[len(schema.form.static_operands(op)) :])
+            outcomes, key = self._dynamic_outcomes if signature else {}, (key, signature)
+        try:
+            types = outcomes.get(key) or tuple(result_types(program, schema, op))
+        except OperatorError as error:
+            self.fail(op, f"'{schema.definition.op_name}': {error}")
+            self._pin(op)
+            return
+        self.assign(op.results, types)
+        if not irdl_allows(schema, op):
+            self.assign(op.results, originals)
+            self._pin(op)
+        elif not op.regions:
+            outcomes[key] = types
+            self._held += [operand._type for operand in op._operands]
+
+    def _pin(self, op: Operation) -> None:
+        """Nothing says that `op` would accept more precise operands."""
+        if op._operands:
+            self.demands[op] = [*map(self.declared, op._operands)]
+
+    def _foreign(self, op: Operation) -> Walk:
+        self._pin(op)
+        if not op.name.startswith(DEFINITIONS):
+            for region in op.regions:
+                yield from self.walk(region)
+
+    def _scalar(self, op: Operation) -> None:
+        try:
+            self._scalars.evaluate(op)
+        except OperatorError as error:
+            # The program's own arithmetic may be guarded by a branch, and is not ours to judge.
+            if not op.name.startswith("arith."):
+                self.fail(op, str(error))
+        if not isinstance(op, CalcOp):
+            self._pin(op)
+
+    def _cast(self, op: Operation) -> None:
+        source, target = op.operands[0].type, self.declared(op.results[0])
+        self.casts[op] = None
+        if disagree(source, target):
+            self.fail(op, f"a {source} cannot be cast to {target}")
+            self._pin(op)
+            source = target
+        self.assign(op.results, [meet(target, source)])
+
+    def _call(self, op: func.CallOp) -> Walk:
+        found = yield op
+        self.assign(op.results, map(meet, [*map(self.declared, op.results)], found))
+
+    def _joined(self, values: Sequence[SSAValue], *sources: Types) -> Types:
+        return [
+            join(self.declared(value), types)
+            for value, *types in zip(values, *sources, strict=True)
+        ]
+
+    def _branches(self, op: Operation) -> Walk:
+        for region in op.regions:
+            yield from self.walk(region)
+        ends = [_end(region) for region in op.regions if region.blocks]
+        self.assign(op.results, self._joined(op.results, *(end.operand_types for end in ends)))
+        self.demands.update(dict.fromkeys(ends, op.result_types))
+
+    def _for(self, op: scf.ForOp) -> Walk:
+        carried = op.body.block.args[1:]
+        yield from self._settle(op, carried, op.iter_args, lambda: self.walk(op.body), op.body)
+        self.assign(op.results, self.carried[op])
+        self.demands[op] = [*op.operand_types[:3], *op.result_types]
+
+    def _while(self, op: scf.WhileOp) -> Walk:
+        test, passed = _end(op.before_region), op.after_region.block.args
+
+        def turn() -> Walk:
+            yield from self.walk(op.before_region)
+            self.assign(passed, test.operand_types[1:])
+            yield from self.walk(op.after_region)
+
+        yield from self._settle(op, op.before_region.block.args, op.operands, turn, op.after_region)
+        self.assign(op.results, test.operand_types[1:])
+        self.demands[op], self.demands[test] = self.carried[op], test.operand_types
+
+    def _settle(
+        self,
+        loop: Operation,
+        carried: Sequence[SSAValue],
+        initial: Sequence[SSAValue],
+        turn: Callable[[], Walk],
+        last: Region,
+    ) -> Walk:
+        """Widens the carried types until a turn keeps them."""
+        first = [value.type for value in initial]
+        types, wider = None, self._joined(carried, first, self.carried.get(loop, first))
+        while wider != types:
+            types = wider
+            self.assign(carried, types)
+            yield from turn()
+            wider = self._joined(carried, types, _end(last).operand_types)
+        self.carried[loop] = self.demands[_end(last)] = wider
+
+
+def _end(region: Region) -> Operation:
+    end = region.block.last_op
+    assert end is not None
+    return end

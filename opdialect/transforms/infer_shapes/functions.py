@@ -1,0 +1,230 @@
+"""Inference across calls.
+
+A call gets the types that its function gives for that call's arguments. The function itself ends
+with those that hold for all its calls, so callers are settled first. Only a private function's
+calls are all known; a public one keeps the types of its arguments.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import FunctionType, ModuleOp, SymbolRefAttr
+from xdsl.ir import Attribute, Operation, OpResult
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from opdialect.core.limits import CALL_CONTEXTS
+from opdialect.dialects.pyboost import CallOp
+from opdialect.schema.op_class import OperatorUse
+from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
+from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet, names_in
+from opdialect.transforms.programs import DEFINITIONS, Program, cast_op
+
+Evaluation = Generator[func.CallOp, Types, Types]
+
+
+@dataclass(eq=False)
+class _Function:
+    op: func.FuncOp
+    inputs: Types
+    outputs: Types
+    calls: list[func.CallOp] = field(default_factory=list[func.CallOp])
+    """The calls of it."""
+    callers: "set[_Function | None]" = field(default_factory=set)
+    callees: "list[_Function]" = field(default_factory=list)
+    is_fixed: bool = False
+    """Something other than a call refers to it, and relies on its signature."""
+    is_active: bool = False
+    is_settled: bool = False
+    outcomes: dict[tuple[Attribute, ...], Types] = field(default_factory=dict)
+
+    @cached_property
+    def own_names(self) -> set[str]:
+        """The names of sizes that it introduces itself. Read before any of its types change."""
+        blocks = (
+            block for op in self.op.walk() for region in op.regions for block in region.blocks
+        )
+        values = (value for block in blocks for op in block.ops for value in op.results)
+        return names_in(value.type for value in values) - names_in(self.inputs)
+
+
+def refine_module(context: Context, module: ModuleOp) -> Program:
+    """Raises every contradiction. The module is valid afterwards even then."""
+    program = Program(context, module)
+    refiner = Refiner(program)
+    pending = [module]
+    while pending:
+        table = pending.pop()
+        _SymbolTable(refiner, table, pending).refine()
+    _insert_casts(refiner)
+    refiner.report.raise_errors()
+    return program
+
+
+class _SymbolTable:
+    def __init__(self, refiner: Refiner, module: ModuleOp, nested: list[ModuleOp]) -> None:
+        self._refiner = refiner
+        self._module = module
+        self._nested = nested
+        self._functions = {
+            op.sym_name.data: _Function(
+                op, op.function_type.inputs.data, op.function_type.outputs.data
+            )
+            for op in module.ops
+            if isinstance(op, func.FuncOp)
+        }
+        self._plain: set[type[Operation]] = {CallOp, func.ReturnOp}
+        self._find_references(module, None)
+
+    def _find_references(self, parent: Operation, caller: _Function | None) -> None:
+        plain = self._plain
+        for block in (block for region in parent.regions for block in region.blocks):
+            op = block._first_op
+            while op is not None:
+                if type(op) not in plain:
+                    self._note(op, caller)
+                op = op._next_op
+
+    def _note(self, op: Operation, caller: _Function | None) -> None:
+        if isinstance(op, OperatorUse) and not op.SCHEMA.definition.regions:
+            self._plain.add(type(op))
+        elif isinstance(op, func.FuncOp):
+            self._find_references(op, self._functions.get(op.sym_name.data))
+        elif isinstance(op, ModuleOp):
+            self._nested.append(op)
+        elif isinstance(op, func.CallOp):
+            callee = self._callee(op)
+            callee.calls.append(op)
+            callee.callers.add(caller)
+            if caller is not None:
+                caller.callees.append(callee)
+        elif not op.name.startswith(DEFINITIONS):
+            for attribute in (*op.attributes.values(), *op.properties.values()):
+                name = isinstance(attribute, SymbolRefAttr) and attribute.root_reference.data
+                if name in self._functions:
+                    self._functions[name].is_fixed = True
+            self._find_references(op, caller)
+
+    def _callee(self, call: func.CallOp) -> _Function:
+        return self._functions[call.callee.root_reference.data]
+
+    def refine(self) -> None:
+        self._drive(self._refiner.walk(self._module.body))
+        for function in self._callers_first():
+            if function.op.body.blocks:
+                self._settle(function)
+        for function in self._functions.values():
+            signature = function.op.function_type
+            for call in function.calls:
+                self._refiner.demands[call] = signature.inputs.data
+                for result, type in zip(call.results, signature.outputs.data, strict=True):
+                    _retype(result, type)
+
+    def _callers_first(self) -> Iterator[_Function]:
+        finished: list[_Function] = []
+        seen: set[_Function] = set()
+        stack = [(None, iter([*self._functions.values()][::-1]))]
+        while stack:
+            caller, callees = stack[-1]
+            if (callee := next((each for each in callees if each not in seen), None)) is not None:
+                seen.add(callee)
+                stack.append((callee, iter(callee.callees)))  # pyright: ignore[reportArgumentType]
+            elif stack.pop() and caller is not None:
+                finished.append(caller)
+        return reversed(finished)
+
+    def _settle(self, function: _Function) -> None:
+        inputs, visibility = function.inputs, function.op.sym_visibility
+        is_closed = visibility and visibility.data == "private" and not function.is_fixed
+        if is_closed and all(caller is None or caller.is_settled for caller in function.callers):
+            given = [self._arguments(function, call) for call in function.calls]
+            inputs = [
+                join(declared, types) for declared, *types in zip(inputs, *given, strict=True)
+            ]
+        returns = self._refiner.returns = []
+        outputs = self._drive(self._evaluate(function, inputs, returns))
+        function.is_settled = True
+        if not function.is_fixed and (inputs, outputs) != (function.inputs, function.outputs):
+            function.op.function_type = FunctionType.from_lists(inputs, outputs)
+        self._refiner.demands.update(dict.fromkeys(returns, function.op.function_type.outputs.data))
+
+    def _arguments(self, function: _Function, call: func.CallOp) -> tuple[Attribute, ...]:
+        """A name means one size within one function, so none may pass into a function that has it."""
+        given = call.operand_types
+        if given == function.inputs:
+            return given
+        own = function.own_names
+        kept = (forgetting(type, own.__contains__) for type in given) if own else given
+        return tuple(map(meet, function.inputs, kept))
+
+    def _evaluate(self, function: _Function, inputs: Types, returns: list[Operation]) -> Evaluation:
+        refiner = self._refiner
+        outer = refiner.returns, refiner.carried
+        refiner.returns, refiner.carried, function.is_active = returns, {}, True
+        refiner.assign(function.op.body.blocks[0].args, inputs)
+        yield from refiner.walk(function.op.body)
+        (refiner.returns, refiner.carried), function.is_active = outer, False
+        returned = zip(function.outputs, *(end.operand_types for end in returns), strict=True)
+        found = [join(declared, types) for declared, *types in returned]
+        if names := names_in(found):
+            local = names - names_in(inputs)
+            found = [forgetting(type, local.__contains__) for type in found]
+        return tuple(map(meet, function.outputs, found))
+
+    def _for_call(
+        self, function: _Function, inputs: tuple[Attribute, ...], call: Operation
+    ) -> Evaluation:
+        outer, self._refiner.call = self._refiner.call, call if inputs != function.inputs else None
+        function.outcomes[inputs] = yield from self._evaluate(function, inputs, [])
+        self._refiner.call = outer
+        return function.outcomes[inputs]
+
+    def _drive(self, root: Evaluation | Walk) -> Types:
+        """Runs a walk, and a walk of each function that it calls with new types."""
+        stack, answer = [root], None
+        while stack:
+            try:
+                call = stack[-1].send(answer)  # pyright: ignore[reportArgumentType]
+            except StopIteration as finished:
+                stack.pop()
+                answer = finished.value
+                continue
+            callee = self._callee(call)
+            if callee.is_active or callee.is_settled or not callee.op.body.blocks:
+                answer = callee.op.function_type.outputs.data
+                continue
+            inputs = self._arguments(callee, call)
+            if inputs not in callee.outcomes and len(callee.outcomes) >= CALL_CONTEXTS:
+                inputs = tuple(callee.inputs)
+            if (answer := callee.outcomes.get(inputs)) is None:
+                stack.append(self._for_call(callee, inputs, call))
+        return answer or ()
+
+
+def _retype(result: OpResult, type: Attribute) -> None:
+    """Gives `result` the type that its function returns, and its uses the type that it had."""
+    if result.type is type or result.type == type:
+        return
+    precise, result._type = result.type, type
+    if uses := [*result.uses]:
+        cast = _insert(cast_op(result, precise), InsertPoint.after(result.op), result.op)
+        for use in uses:
+            use.operation.operands[use.index] = cast
+
+
+def _insert(cast: Operation, point: InsertPoint, origin: Operation) -> OpResult:
+    cast.location = origin.location
+    Rewriter.insert_op(cast, point)
+    return cast.results[0]
+
+
+def _insert_casts(refiner: Refiner) -> None:
+    for op, types in refiner.demands.items():
+        for at, (operand, type) in enumerate(zip(op.operands, types, strict=True)):
+            if operand.type is not type and operand.type != type:
+                op.operands[at] = _insert(cast_op(operand, type), InsertPoint.before(op), op)
+    for cast in refiner.casts:
+        if cast.operands[0].type == cast.results[0].type:
+            Rewriter.replace_op(cast, [], cast.operands)

@@ -1,0 +1,89 @@
+"""Tensor types, ordered by how much they tell. Any other type is left as it is."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import reduce
+
+from xdsl.dialects.builtin import NoneAttr, NoneType
+from xdsl.ir import Attribute, ParametrizedAttribute
+
+from opdialect.core.spec import TensorSpec
+from opdialect.dialects.shapecalc.types import SizesAttr
+from opdialect.schema.inference import tensor_of
+from opdialect.schema.tensor_types import ELEMENT_TYPES, spec_of, type_of
+from opdialect.schema.verification import contradicts
+
+Size = int | str | None
+
+_NAME = re.compile(r"(?!\d)\w+\b(?!\()")
+
+
+def sharpened(declared: Attribute, found: TensorSpec | None) -> Attribute:
+    """`declared` with its gaps filled. A number beats a name, and a declared name any other."""
+    if found is None or (old := spec_of(declared)) is None or old.key == found.key:
+        return declared
+    shape = found.shape if old.shape is None else old.shape
+    if old.shape is not None and found.shape is not None:
+        shape = tuple(map(_sharper, old.shape, found.shape))
+    return _respelled(declared, TensorSpec.trusted(shape, old.dtype or found.dtype))
+
+
+def _sharper(old: Size, new: Size) -> Size:
+    return new if old is None or (isinstance(new, int) and isinstance(old, str)) else old
+
+
+def _respelled(type: Attribute, spec: TensorSpec) -> Attribute:
+    """`type` with the sizes of `spec`. Its element type and its own encoding may be unusual."""
+    if spec == spec_of(type):
+        return type
+    if not isinstance(getattr(type, "encoding", None), NoneAttr | SizesAttr | None):
+        return type
+    element = getattr(type, "element_type", None)
+    if isinstance(element, NoneType) or element == ELEMENT_TYPES.get(spec.dtype or ""):
+        return type_of(spec)
+    plain = type_of(TensorSpec.trusted(spec.shape, None))
+    assert isinstance(plain, ParametrizedAttribute)
+    return plain.new([element if isinstance(part, NoneType) else part for part in plain.parameters])
+
+
+def meet(declared: Attribute, other: Attribute) -> Attribute:
+    return declared if declared is other else sharpened(declared, spec_of(other))
+
+
+def disagree(first: Attribute, second: Attribute) -> bool:
+    left, right = spec_of(first), spec_of(second)
+    return bool(left and right) and contradicts(tensor_of(left), tensor_of(right))  # pyright: ignore
+
+
+def join(declared: Attribute, types: Iterable[Attribute]) -> Attribute:
+    """What `declared` becomes if its value has one of `types`."""
+    specs = [spec_of(type) for type in types]
+    if not specs or not all(specs):
+        return declared
+    return sharpened(declared, reduce(_common, specs))  # pyright: ignore[reportArgumentType]
+
+
+def _common(left: TensorSpec, right: TensorSpec) -> TensorSpec:
+    if left == right:
+        return left
+    shape = None
+    if left.shape is not None and right.shape is not None and len(left.shape) == len(right.shape):
+        shape = tuple([a if a == b else None for a, b in zip(left.shape, right.shape, strict=True)])
+    return TensorSpec.trusted(shape, left.dtype if left.dtype == right.dtype else None)
+
+
+def names_in(types: Iterable[Attribute]) -> set[str]:
+    shapes = (spec.shape for spec in map(spec_of, types) if spec and spec.shape)
+    texts = (size for shape in shapes for size in shape if isinstance(size, str))
+    return {name for text in texts for name in _NAME.findall(text)}
+
+
+def forgetting(type: Attribute, is_foreign: Callable[[str], bool]) -> Attribute:
+    """`type` without the sizes that mention a name of another function."""
+    if (spec := spec_of(type)) is None or spec.shape is None:
+        return type
+    shape = [
+        None if isinstance(size, str) and any(map(is_foreign, _NAME.findall(size))) else size
+        for size in spec.shape
+    ]
+    return _respelled(type, TensorSpec.trusted(tuple(shape), spec.dtype))

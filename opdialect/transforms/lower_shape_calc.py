@@ -1,0 +1,271 @@
+"""`--lower-shape-calc`: each use's shape rule as a region of the program, less what is known."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import IsolatedFromAbove
+
+from opdialect.core.definition import Kind
+from opdialect.core.errors import OperatorError
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.shapecalc import regions, values
+from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
+from opdialect.dialects.shapecalc.types import SHAPE
+from opdialect.schema.operator import Schema
+from opdialect.schema.tensor_types import spec_of
+from opdialect.schema.uses import DYNAMIC_ARGS
+from opdialect.shapes.analysis import Origins
+from opdialect.shapes.residual import CannotSpecialize, Staged, is_literal
+from opdialect.shapes.specializer import Specializer
+from opdialect.transforms.infer_shapes.functions import refine_module
+from opdialect.transforms.programs import DEFINITIONS, Program
+from opdialect.transforms.staging import StagedUse, use_key
+
+
+@dataclass(frozen=True)
+class LowerShapeCalcPass(ModulePass):
+    """Shapes are inferred first, since that is what proves checks."""
+
+    name = "lower-shape-calc"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        lowering = _Lowering(refine_module(ctx, op))
+        lowering.lower_regions(op)
+        lowering.report.raise_errors()
+
+
+class _Remainder(NamedTuple):
+    """What is left of a region at one place."""
+
+    region: Region
+    operands: Sequence[int]
+    """Which of the operation's operands the region takes."""
+    results: Sequence[int]
+    """Which of the operation's results it yields, or yields the shapes of."""
+    has_checks: bool
+    text: str
+
+    @classmethod
+    def of(
+        cls, specializer: Specializer, operands: Sequence[int], results: dict[int, SSAValue]
+    ) -> "_Remainder | None":
+        region = specializer.residual.finish([*results.values()])
+        block = region.block
+        if not results and block.first_op is block.last_op:
+            return None
+        used = [at for at, argument in zip(operands, block.args, strict=True) if argument.first_use]
+        for argument in reversed(block.args):
+            if not argument.first_use:
+                block.erase_arg(argument)
+        has_checks = any(op in specializer.residual.kept for op in block.ops)
+        nameless = Region()
+        region.clone_into(nameless, clone_name_hints=False)
+        return cls(region, used, [*results], has_checks, str(CalcOp.of(regions=[nameless])))
+
+    @property
+    def yielded(self) -> Sequence[SSAValue]:
+        return self.region.block.ops.last.operands  # pyright: ignore[reportOptionalMemberAccess]
+
+    def operand_measured(self, position: int) -> int | None:
+        """The operand whose very shape is yielded at `position`, if there is one."""
+        op = self.yielded[position].owner
+        if isinstance(op, values.ShapeOp) and op.operands[0] in self.region.block.args:
+            return self.operands[self.region.block.args.index(op.operands[0])]  # pyright: ignore
+        return None
+
+
+class _Lowering:
+    def __init__(self, program: Program) -> None:
+        self.report = Report()
+        self._program = program
+        self._remainders: dict[tuple[Any, ...], _Remainder | None] = {}
+        self._computed: ChainMap[Any, Any] = ChainMap()
+        """The results of the calcs in scope, and the shape of each tensor, by `_identity`."""
+
+    def lower_regions(self, parent: Operation) -> None:
+        outer = self._computed
+        for block in (block for region in parent.regions for block in region.blocks):
+            self._computed = (
+                ChainMap() if parent.has_trait(IsolatedFromAbove) else outer.new_child()
+            )
+            self._lower_block(block)
+        self._computed = outer
+
+    def _lower_block(self, block: Block) -> None:
+        for op in [*block.ops]:
+            try:
+                if (schema := self._program.schema_of(op)) is not None:
+                    self._lower_use(schema, op)
+                elif isinstance(op, CalcOp):
+                    self._lower_calc(op)
+                elif isinstance(op, BindOp):
+                    self._drop_repeated(op)
+            except CannotSpecialize:
+                pass  # The operator's stub still runs the whole rule.
+            except OperatorError as error:
+                self.report.error(location_of(op), str(error))
+            if op.regions and not op.name.startswith(DEFINITIONS):
+                self.lower_regions(op)
+
+    def _drop_repeated(self, bind: BindOp) -> None:
+        if ("bound", bind.operands[0]) in self._computed:
+            Rewriter.erase_op(bind)
+
+    def _lower_use(self, schema: Schema, op: Operation) -> None:
+        if DYNAMIC_ARGS in op.attributes:
+            self._fold_arguments(schema, op)
+        if schema.rule is None:
+            return
+        key = use_key(self._program, schema, op)
+        if key is None:
+            remainder = self._specialize_rule(schema, op)
+        elif (remainder := self._remainders.get(key, key)) is key:
+            remainder = self._remainders[key] = self._specialize_rule(schema, op)
+        if isinstance(remainder, _Remainder):
+            self._bind_shapes(op, remainder, schema.definition.name)
+
+    def _fold_arguments(self, schema: Schema, op: Operation) -> None:
+        """A dynamic argument whose value is known becomes an attribute."""
+        scalars, form, before = self._program.scalars, schema.form, [*op.operands]
+        arguments = self._program.arguments_of(schema, op)
+        for at, argument in enumerate(schema.definition.arguments):
+            value = arguments[at]
+            if (
+                not argument.is_operand
+                and value in before
+                and is_literal(scalars.get(value, value))
+            ):
+                arguments[at] = scalars[value]
+        op.operands, attributes = form.spell(arguments)
+        del op.attributes[DYNAMIC_ARGS]
+        op.attributes |= attributes
+        _erase_unused_constants(before)
+
+    def _specialize_rule(self, schema: Schema, op: Operation) -> _Remainder | None:
+        rule, definition = schema.rule, schema.definition
+        assert rule is not None and rule.block.last_op is not None
+        origins = Origins(rule, [argument.name for argument in definition.arguments])
+        specializer = Specializer(origins)
+        use = StagedUse(specializer.residual, self._program, schema, op)
+        found = specializer.specialize(rule.block, use.as_descriptions())
+        entries = zip(definition.results, schema.form.results_of(op), strict=True)
+        declared = [entry for result, entry in entries if result.kind is Kind.TENSOR]
+        shapes: dict[int, SSAValue] = {}
+        for entry, staged, source in zip(declared, found, rule.block.last_op.operands, strict=True):
+            for result, tensor in _tensors(entry, staged):
+                if _has_unknown_size(result) and not origins.depends_on_data(source):
+                    shapes[result.index] = specializer.residual.materialize(tensor[0], SHAPE)
+        return _Remainder.of(specializer, [source.operand for source in use.sources], shapes)
+
+    def _bind_shapes(self, op: Operation, remainder: _Remainder, origin: str) -> None:
+        results = [op.results[at] for at in remainder.results]
+        measured = [*map(remainder.operand_measured, range(len(results)))]
+        twins = [
+            each if at is None else op.operands[at]
+            for each, at in zip(results, measured, strict=True)
+        ]
+        shapes: Sequence[Any] = [self._computed.get(_identity(twin)) for twin in twins]
+        if remainder.has_checks or None in shapes:
+            computed = self._calculate(op, remainder, origin)
+            shapes = [shape or new for shape, new in zip(shapes, computed, strict=True)]
+        binds = [BindOp.of(pair) for pair in zip(results, shapes, strict=True)]
+        for bind, twin in zip(binds, twins, strict=True):
+            result, shape = bind.operands
+            self._computed[_identity(result)] = self._computed[_identity(twin)] = shape
+            self._computed["bound", result] = bind
+            bind.location, shape.name_hint = op.location, "shape"
+        Rewriter.insert_op(binds, InsertPoint.after(op))
+
+    def _calculate(
+        self, op: Operation, remainder: _Remainder, origin: str | None
+    ) -> Sequence[SSAValue]:
+        """The results of a calc before `op`, or of an earlier one that computes the same."""
+        operands = [op.operands[at] for at in remainder.operands]
+        seen = (
+            self._computed.get(key, key) if _is_anonymous(key) else key
+            for key in map(_identity, operands)
+        )
+        key = (remainder.text, *seen, *[operand.type for operand in operands])
+        if key not in self._computed:
+            types = [value.type for value in remainder.yielded]
+            calc = CalcOp.of(operands, types, [remainder.region.clone()], origin=origin)
+            calc.location = op.location
+            Rewriter.insert_op(calc, InsertPoint.before(op))
+            self._computed[key] = calc.results
+        return self._computed[key]
+
+    def _lower_calc(self, op: CalcOp) -> None:
+        program, operands = self._program, [*op.operands]
+        region = program.functors.region_of(op)
+        specializer = Specializer(Origins(region, regions.argument_names(region)))
+        residual, known = specializer.residual, {each: program.value_of(each) for each in operands}
+        arguments = [
+            residual.argument(known[each], regions.type_inside(each.type)) for each in operands
+        ]
+        for old, new in zip(region.block.args, residual.scope.block.args, strict=True):
+            new.name_hint = old.name_hint
+        found = specializer.specialize(region.block, arguments)
+        yielded = [*map(residual.materialize, found, op.result_types)]
+        replacements = dict(enumerate(map(_constant_like, yielded)))
+        constants = [constant.owner for constant in replacements.values() if constant]
+        unknown = {at: value for at, value in enumerate(yielded) if not replacements[at]}
+        if remainder := _Remainder.of(specializer, range(len(operands)), unknown):
+            replacements |= zip(unknown, self._calculate(op, remainder, op.subject), strict=True)
+        for old, new, staged in zip(op.results, replacements.values(), found, strict=True):
+            assert new is not None
+            program.scalars[new] = (
+                staged.value if is_literal(staged.value) else program.value_of(old)
+            )
+        Rewriter.replace_op(op, constants, [*replacements.values()])  # pyright: ignore
+        _erase_unused_constants([*operands, *filter(None, replacements.values())])
+
+
+def _constant_like(value: SSAValue) -> SSAValue | None:
+    is_constant = isinstance(value.owner, arith.ConstantOp | values.ConstantOp)
+    return value.owner.clone().results[0] if is_constant else None  # pyright: ignore
+
+
+def _erase_unused_constants(candidates: Sequence[SSAValue]) -> None:
+    for value in candidates:
+        op = value.owner
+        if (
+            isinstance(op, arith.ConstantOp | values.ConstantOp)
+            and op.parent
+            and not value.first_use
+        ):
+            Rewriter.erase_op(op)
+
+
+def _tensors(entry: Any, staged: Staged) -> Iterator[tuple[Any, Sequence[Staged]]]:
+    """Pairs the SSA values of one result with the shapes and dtypes that the rule gives."""
+    members = (
+        zip(entry, staged.parts or (), strict=False)
+        if isinstance(entry, tuple)
+        else [(entry, staged)]
+    )
+    return ((value, each.parts) for value, each in members if value is not None and each.parts)
+
+
+def _has_unknown_size(tensor: SSAValue) -> bool:
+    spec = spec_of(tensor.type)
+    return spec is not None and (spec.shape is None or not all(type(n) is int for n in spec.shape))
+
+
+def _identity(value: SSAValue) -> Any:
+    """Tensors whose sizes all have the same numbers and names are alike to a shape region."""
+    spec = spec_of(value.type)
+    is_spelled_out = spec and spec.shape is not None and None not in spec.shape and spec.dtype
+    return spec.shape if spec and is_spelled_out else value
+
+
+def _is_anonymous(identity: Any) -> bool:
+    return isinstance(identity, SSAValue)
