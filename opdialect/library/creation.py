@@ -101,7 +101,7 @@ def arange(start: Number, end: Number, step: Number, dtype: RealDType | None = N
         require(int(step) != 0, f"'step' must not be zero as an integer, got {step}")
         count = -((int(start) - int(end)) // int(step))
     else:
-        require(step != 0, "'step' must not be zero")
+        require(step != 0 and math.isfinite(step), f"'step' must be finite and not 0, got {step}")
         count = math.ceil((end - start) / step)
     require(
         start <= end if step > 0 else start >= end,

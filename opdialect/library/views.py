@@ -4,6 +4,7 @@ import math
 from typing import Annotated, Literal, TypeAlias
 
 from opdialect import Constraint, Tensor, require
+from opdialect.core.dtypes import INT64_MAX
 from opdialect.core.pieces import chunks_of, grid_axis, pieces_of_size
 from opdialect.library.base import IntOrTensor, Ints, Natural, Positive, Tensors, Value, ms, op
 from opdialect.library.functors import inverse_permutation
@@ -227,7 +228,9 @@ def _placed(part: Value, whole: Value, dim: int, start: int) -> Value:
 
 
 def _position(bound: int, length: int) -> int:
-    """Where a bound of a Python slice falls."""
+    """Where a bound of a Python slice falls. The greatest int means the end, even an unknown one."""
+    if bound == INT64_MAX:
+        return length
     return max(bound + length, 0) if bound < 0 else min(bound, length)
 
 

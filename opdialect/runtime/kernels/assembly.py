@@ -1,6 +1,7 @@
 """Kernels that join, repeat, shift or blank out parts of arrays."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -103,12 +104,19 @@ def roll(input: Array, shift: Ints, axis: Ints | None) -> Array:
     return input
 
 
-def _triangle(input: Array, diagonal: int, side: np.ufunc) -> Array:
-    rows, columns = input.shape[-2:]
+def _half(rows: int, columns: int, diagonal: int, side: np.ufunc) -> Array:
     first = -min(max(diagonal, -rows), columns)
     offsets = np.arange(first, first + columns, dtype=np.int32)
-    kept = side(offsets, np.arange(rows, dtype=np.int32)[:, None])
-    return np.where(kept, input, np.zeros((), input.dtype))
+    return side(offsets, np.arange(rows, dtype=np.int32)[:, None])
+
+
+_small_half = lru_cache(64)(_half)
+
+
+def _triangle(input: Array, diagonal: int, side: np.ufunc) -> Array:
+    rows, columns = input.shape[-2:]
+    half = _small_half if rows * columns <= 4096 else _half
+    return np.where(half(rows, columns, diagonal, side), input, np.zeros((), input.dtype))
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from opdialect.core.dtypes import INTEGERS, SCALAR_DTYPES
 from opdialect.runtime.kernels import kernel
 from opdialect.runtime.kernels.common import Array, Ints
-from opdialect.runtime.kernels.elementwise import scalar
+from opdialect.runtime.kernels.elementwise import converted, scalar
 
 
 def _full(shape: Ints, value: Any, dtype: Any) -> Array:
@@ -48,7 +48,7 @@ def new_ones(input: Array, size: Ints, dtype: str | None) -> Array:
 
 @kernel
 def fill_scalar(size: Ints, fill_value: float, dtype: str | None) -> Array:
-    value = scalar(fill_value, dtype or SCALAR_DTYPES[type(fill_value)])
+    value = scalar(fill_value, np.dtype(dtype or SCALAR_DTYPES[type(fill_value)]))
     return _full(size, value, value.dtype)
 
 
@@ -59,7 +59,8 @@ def full_like(input: Array, fill_value: float, dtype: str | None) -> Array:
 
 @kernel
 def fill_tensor(size: Ints, fill_value: Array, dtype: str | None) -> Array:
-    return _full(size, fill_value.reshape(()), dtype or fill_value.dtype)
+    value = converted(fill_value, np.dtype(dtype)) if dtype else fill_value
+    return _full(size, value.reshape(()), value.dtype)
 
 
 @kernel
@@ -72,9 +73,9 @@ def eye(n: int, m: int, dtype: str) -> Array:
 @kernel
 def arange(start: float, end: float, step: float, dtype: str | None) -> Array:
     if dtype in INTEGERS or float not in (type(start), type(end), type(step)):
-        whole = np.arange(int(start), int(end), int(step), np.int64)
+        whole = np.arange(int(start), int(end), int(step), dtype=np.int64)
         return whole.astype(dtype, copy=False) if dtype else whole
-    return np.arange(start, end, step, np.float64).astype(dtype or np.float32, copy=False)
+    return np.arange(start, end, step, dtype=np.float64).astype(dtype or np.float32, copy=False)
 
 
 @kernel

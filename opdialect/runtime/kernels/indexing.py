@@ -1,53 +1,74 @@
 """Kernels that read the elements named by indices or masks, and their adjoints."""
 
+from functools import lru_cache
+from math import prod
+from operator import mul
 from typing import Any
 
 import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, as_dtype, widen
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.statistics import norm
 
 Key = tuple[Any, ...]
 
-_FEW_PLACES = 64
-"""Below this, numbering the places costs more than `ufunc.at` loses on several axes."""
+_INT64 = np.dtype(np.int64)
+_FEW_PLACES = 256
+"""NumPy's subscripts are much faster on one axis than on several. From this many places on, that
+pays for numbering them."""
 
 
-def bad_index(name: str, error: Exception) -> OperatorError:
+def bad_index(name: str, error: object) -> OperatorError:
     return OperatorError(f"bad '{name}': {str(error).strip()}")
 
 
-def places_along(dim: int, index: Array) -> Key:
-    """The subscript that takes `index` along `dim`, and each place's own position elsewhere."""
-    axis, shape = dim % index.ndim, index.shape
-    return tuple(
-        [
-            index if at == axis else np.arange(size).reshape((size,) + (1,) * (len(shape) - 1 - at))
-            for at, size in enumerate(shape)
-        ]
-    )
+def _grids(extent: Ints, axis: int) -> tuple[Key, Key]:
+    """The coordinates before and after `axis` of each place in `extent`, ready to broadcast."""
+    grids = np.indices((*extent[:axis], 0, *extent[axis + 1 :]), sparse=True)
+    return grids[:axis], grids[axis + 1 :]
+
+
+_small_grids = lru_cache(_FEW_PLACES)(_grids)
+
+
+def places_along(
+    array: Array, dim: int, index: Array, extent: Ints, name: str
+) -> tuple[Array, Key]:
+    """A view of `array`, and the subscript that names an element for each place in `extent`.
+
+    `index`, which broadcasts to `extent`, gives the position along `dim`; the place gives the rest.
+    """
+    if array.ndim <= 1:
+        return array.reshape(-1), (index,)
+    axis, is_small = dim % array.ndim, prod(extent) < _FEW_PLACES
+    before, after = (_small_grids if is_small else _grids)(extent, axis)
+    if is_small or not array.flags.c_contiguous:
+        return array, (*before, index, *after)
+    size, least, greatest = array.shape[axis], int(index.min()), int(index.max())
+    if least < -size or greatest >= size:
+        raise bad_index(name, f"it runs from {least} to {greatest}, but the size is {size}")
+    steps = [prod(array.shape[at + 1 :]) for at in range(array.ndim)]
+    starts = sum(map(mul, (*before, 0, *after), steps))
+    index = as_dtype(index, _INT64) % size if least < 0 else as_dtype(index, _INT64)
+    return array.reshape(-1), (starts + (index if steps[axis] == 1 else index * steps[axis]),)
 
 
 def combine_at(ufunc: np.ufunc, target: Array, key: Key, values: Array, name: str) -> None:
-    """`ufunc.at`, which is fast only on a vector, and so is given one where that pays."""
+    if target.ndim == 1 and key[0].ndim > 1:
+        key, values = (key[0].ravel(),), np.broadcast_to(values, key[0].shape).ravel()
     try:
-        many = values.size >= max(_FEW_PLACES, target.size // 16)
-        if many and target.ndim > 1 and target.flags.c_contiguous:
-            places = np.arange(target.size).reshape(target.shape)[key]
-            values = np.broadcast_to(values, places.shape).ravel()
-            target, key = target.reshape(-1), (places.ravel(),)
         ufunc.at(target, key, values)
     except IndexError as error:
         raise bad_index(name, error) from None
 
 
-def _sums_at(shape: tuple[int, ...], key: Key, terms: Array, name: str) -> Array:
+def _sums_along(shape: Ints, dim: int, index: Array, terms: Array, name: str) -> Array:
     """Zeros with `terms` added in, in float32 at least."""
     wide = widen(terms)
     sums = np.zeros(shape, wide.dtype)
-    combine_at(np.add, sums, key, wide, name)
+    combine_at(np.add, *places_along(sums, dim, index, terms.shape, name), wide, name)
     return sums
 
 
@@ -59,10 +80,9 @@ def _taken(input: Array, axis: int | None, index: Array, name: str) -> Array:
 
 
 def gathered(input: Array, dim: int, index: Array, name: str) -> Array:
-    if input.ndim <= 1:
-        return _taken(input, None, index, name)
+    view, key = places_along(input, dim, index, index.shape, name)
     try:
-        return input[places_along(dim, index)]
+        return view.take(key[0]) if view.ndim == 1 else view[key]
     except IndexError as error:
         raise bad_index(name, error) from None
 
@@ -74,9 +94,7 @@ def gather_d(x: Array, dim: int, index: Array) -> Array:
 
 @kernel
 def gather_d_grad_v2(x: Array, dim: int, index: Array, dout: Array) -> Array:
-    if not x.ndim:
-        return gather_d(dout, dim, index)
-    return as_dtype(_sums_at(x.shape, places_along(dim, index), dout, "index"), dout.dtype)
+    return as_dtype(_sums_along(x.shape, dim, index, dout, "index"), dout.dtype)
 
 
 @kernel
@@ -149,7 +167,8 @@ def embedding_dense_backward(
     grad: Array, indices: Array, num_weights: int, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> Array:
     rows, width = indices.ravel(), grad.shape[-1]
-    table = _sums_at((num_weights, width), (rows,), grad.reshape(len(rows), width), "indices")
+    terms = grad.reshape(len(rows), width)
+    table = _sums_along((num_weights, width), 0, rows[:, None], terms, "indices")
     if scale_grad_by_freq and table.size:
         table /= np.maximum(np.bincount(rows % num_weights, None, num_weights), 1)[:, None]
     if padding_idx is not None:

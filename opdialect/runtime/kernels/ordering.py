@@ -18,7 +18,10 @@ Pair = tuple[Array, Array]
 Distinct = tuple[Array, Array, Array]
 
 _SHORT_ROW = 64
-"""Up to this length, sorting a whole row is faster than partitioning it first."""
+"""Up to this length, a plain stable sort of a row beats anything that takes more calls."""
+
+_FEW_ROWS = 16
+"""So many rows are searched faster one by one than all at once."""
 
 
 def _of_scalar(input: Array) -> Pair:
@@ -32,7 +35,7 @@ def _register_extreme(name: str, ufunc: np.ufunc, position: Callable[..., Array]
         return reduce(input, None)
 
     def over(x: Array, axis: Ints, keep_dims: bool) -> Array:
-        return reduce(x, axes_or_all(x, axis), None, None, keep_dims)
+        return reduce(x, axes_or_all(x, axis), keepdims=keep_dims)
 
     def where(input: Array, dim: int | None, keepdim: bool) -> Array:
         if keepdim and dim is not None and input.ndim:
@@ -40,10 +43,11 @@ def _register_extreme(name: str, ufunc: np.ufunc, position: Callable[..., Array]
         return position(widen(input), dim)
 
     def with_index(input: Array, dim: int, keepdim: bool) -> Pair:
-        return reduce(input, dim, None, None, keepdim), where(input, dim, keepdim)
+        return reduce(input, dim, keepdims=keepdim), where(input, dim, keepdim)
 
     def with_value(input: Array, axis: int, keep_dims: bool) -> Pair:
-        return with_index(input, axis, keep_dims)[::-1]
+        values, index = with_index(input, axis, keep_dims)
+        return index, values
 
     KERNELS[name] = overall
     KERNELS[f"reduce_{name}"] = over
@@ -74,15 +78,29 @@ def cummin_ext(input: Array, dim: int) -> Pair:
     return _running(np.minimum, input, dim)
 
 
+def _stable_order(values: Array, dim: int) -> Array:
+    if values.shape[dim] <= _SHORT_ROW or values.dtype.kind != "f":
+        return values.argsort(dim, "stable")
+    # The unstable sorts are several times as fast, and floats tie in few rows.
+    rows = values.swapaxes(dim, -1)
+    ranked = np.sort(rows)
+    has_ties = ~(ranked[..., :-1] < ranked[..., 1:]).all(-1)
+    if has_ties.all():
+        return values.argsort(dim, "stable")
+    order = rows.argsort()
+    order[has_ties] = rows[has_ties].argsort(-1, "stable")
+    return order.swapaxes(dim, -1)
+
+
 @kernel
 def argsort(input: Array, dim: int, descending: bool) -> Array:
     if not input.ndim:
         return np.zeros((), np.int64)
     if not descending:
-        return widen(input).argsort(dim, "stable")
+        return _stable_order(widen(input), dim)
     # Reversing twice keeps equal elements in their order.
     backwards = along(dim, slice(None, None, -1))
-    return input.shape[dim] - 1 - widen(input)[backwards].argsort(dim, "stable")[backwards]
+    return input.shape[dim] - 1 - _stable_order(widen(input)[backwards], dim)[backwards]
 
 
 @kernel
@@ -125,6 +143,10 @@ def median_dim(input: Array, dim: int, keepdim: bool) -> Pair:
     return (values, index) if keepdim else (values.squeeze(dim), index.squeeze(dim))
 
 
+def _sorts_before(left: Array, right: Array) -> Array:
+    return (left < right) | ((left == left) & (right != right))
+
+
 def _search_rows(rows: Array, values: Array, right: bool) -> Array:
     """A binary search of all rows at once, which sets one bit of each answer per step."""
     length, flat = rows.shape[-1], rows.ravel()
@@ -133,8 +155,8 @@ def _search_rows(rows: Array, values: Array, right: bool) -> Array:
     for bit in reversed(range(length.bit_length())):
         probe = np.minimum(found + (1 << bit), length)
         element = flat.take(starts + probe)
-        stops = element > values if right else element >= values
-        found = np.where(stops | ((element != element) & (values == values)), found, probe)
+        advances = ~_sorts_before(values, element) if right else _sorts_before(element, values)
+        found = np.where(advances, probe, found)
     return found
 
 
@@ -145,10 +167,13 @@ def searchsorted(
     rows = widen(sorted_sequence)
     if sorter is not None:
         rows = gathered(rows, -1, sorter, "sorter")
+    values, side = widen(values), "right" if right else "left"
     if rows.ndim == 1:
-        found = rows.searchsorted(widen(values), "right" if right else "left")
+        found = rows.searchsorted(values, side)
+    elif rows.ndim == 2 and 0 < len(rows) <= max(_FEW_ROWS, values.shape[1]):
+        found = np.array([row.searchsorted(values[at], side) for at, row in enumerate(rows)])
     else:
-        found = _search_rows(rows, widen(values), right)
+        found = _search_rows(rows, values, right)
     return found.astype(dtype, copy=False)
 
 
@@ -163,7 +188,7 @@ def _as_rows(input: Array, axis: int | None) -> Array:
 def _runs(rows: Array) -> Distinct:
     """Where each run of equal rows starts, the run that each row is in, and their lengths."""
     is_first = np.ones(len(rows) + 1, bool)
-    np.logical_or.reduce(rows[1:] != rows[:-1], 1, None, is_first[1:-1])
+    is_first[1:-1] = np.logical_or.reduce(rows[1:] != rows[:-1], 1)
     (bounds,) = is_first.nonzero()
     return bounds[:-1], is_first[:-1].cumsum() - 1, bounds[1:] - bounds[:-1]
 

@@ -7,6 +7,7 @@ import numpy as np
 from opdialect.core.dtypes import DTYPES, accumulated
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
 from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.elementwise import converted, masked
 
 _sum = np.add.reduce
 _ACCUMULATED = {np.dtype(name): np.dtype(accumulated(name)) for name in DTYPES}
@@ -19,35 +20,33 @@ def axes_or_all(input: Array, dims: Ints | None) -> Ints | None:
 
 
 def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str | None) -> Array:
-    result = np.dtype(dtype) if dtype else _ACCUMULATED[input.dtype]
-    if result in HALVES:
-        return ufunc.reduce(widen(as_dtype(input, result)), axis, None, None, keepdim).astype(
-            result
-        )
-    return ufunc.reduce(input, axis, result, None, keepdim)
+    if dtype:
+        input = converted(input, np.dtype(dtype))
+    if input.dtype in HALVES:
+        return ufunc.reduce(widen(input), axis, keepdims=keepdim).astype(input.dtype)
+    return ufunc.reduce(input, axis, dtype or _ACCUMULATED[input.dtype], keepdims=keepdim)
 
 
 @kernel
 def sum_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
     axis = dim if dim and input.ndim else None
     if dtype is None and input.dtype in _OWN_ACCUMULATOR:
-        return _sum(input, axis, None, None, keepdim)
+        return _sum(input, axis, keepdims=keepdim)
     return _total(np.add, input, axis, keepdim, dtype)
 
 
 @kernel
 def nansum(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
-    numbers = np.where(input == input, input, np.zeros((), input.dtype))
-    return sum_ext(numbers, dim, keepdim, dtype)
+    return sum_ext(masked(input, input == input), dim, keepdim, dtype)
 
 
 @kernel
 def mean_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
     if dtype:
-        input = input.astype(dtype, copy=False)
+        input = converted(input, np.dtype(dtype))
     if input.dtype in HALVES:
         return mean_ext(widen(input), dim, keepdim, None).astype(input.dtype)
-    total = _sum(input, dim if dim and input.ndim else None, None, None, keepdim)
+    total = _sum(input, dim if dim and input.ndim else None, keepdims=keepdim)
     return total / input.dtype.type(input.size // (total.size or 1))
 
 
@@ -60,17 +59,17 @@ def prod_ext(input: Array, dim: int | None, keepdim: bool, dtype: str | None) ->
 def logsumexp(input: Array, dim: Ints, keepdim: bool) -> Array:
     dtype = input.dtype if input.dtype.kind not in "biu" else np.dtype(np.float32)
     values, axis = widen(as_dtype(input, dtype)), axes_or_all(input, dim)
-    peak = np.maximum.reduce(values, axis, None, None, True, -np.inf)
+    peak = np.maximum.reduce(values, axis, keepdims=True, initial=-np.inf)
     # An infinite peak would turn itself into NaN.
     peak = np.where(np.isfinite(peak), peak, values.dtype.type(0))
-    total = np.log(_sum(np.exp(values - peak), axis, None, None, True)) + peak
+    total = np.log(_sum(np.exp(values - peak), axis, keepdims=True)) + peak
     return as_dtype(total if keepdim else total.squeeze(axis), dtype)
 
 
 @kernel
 def cumsum_ext(input: Array, dim: int, dtype: str | None) -> Array:
     if dtype or input.dtype.kind == "b":
-        input = input.astype(dtype or np.int64, copy=False)
+        input = converted(input, np.dtype(dtype or np.int64))
     if not input.ndim:
         return input.copy()
     terms = widen(input)
@@ -87,7 +86,7 @@ def count_nonzero(input: Array, dim: Ints | None) -> Array:
 def _truth(ufunc: np.ufunc) -> Kernel:
     def reduce(input: Array, axis: Ints | None, keep_dims: bool) -> Array:
         truths = input.astype(bool, copy=False)
-        return ufunc.reduce(truths, axes_or_all(input, axis), None, None, keep_dims)
+        return ufunc.reduce(truths, axes_or_all(input, axis), keepdims=keep_dims)
 
     return reduce
 

@@ -4,27 +4,40 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, along, as_dtype
-from opdialect.runtime.kernels.elementwise import scalar
+from opdialect.runtime.kernels.common import Array, Ints
+from opdialect.runtime.kernels.elementwise import converted, scalar
 from opdialect.runtime.kernels.indexing import Key, bad_index, combine_at, places_along
 
 _COMBINERS = {"add": np.add, "multiply": np.multiply}
 
 
-def _write(target: Array, key: Key, values: Array, reduce: str, name: str = "index") -> None:
+def _write(target: Array, key: Key, values: Array, reduce: str, name: str) -> None:
     if reduce != "none":
         combine_at(_COMBINERS[reduce], target, key, values, name)
         return
+    # NumPy writes in the order of memory, so the last write wins only if that is row-major.
+    key = tuple([np.asarray(part, order="C") if type(part) is np.ndarray else part for part in key])
+    # NumPy 1 also does not notice when the values are part of the target.
+    if not values.flags.c_contiguous or np.may_share_memory(target, values):
+        values = values.copy()
     try:
-        # NumPy 1 does not notice when the values are part of the target.
-        target[key] = values.copy() if np.may_share_memory(target, values) else values
+        target[key] = values
     except IndexError as error:
         raise bad_index(name, error) from None
 
 
-def _with_axis(array: Array) -> Array:
-    """A scalar as a vector in the same memory."""
-    return array if array.ndim else array[None]
+def _write_along(
+    target: Array, dim: int, index: Array, extent: Ints, values: Array, reduce: str
+) -> Array:
+    _write(*places_along(target, dim, index, extent, "index"), values, reduce, "index")
+    return target
+
+
+def _write_slices(target: Array, dim: int, index: Array, values: Array, reduce: str) -> Array:
+    extent: list[int] = list(target.shape or (1,))
+    extent[dim] = index.size
+    column = index.reshape((index.size,) + (1,) * (~dim % len(extent)))
+    return _write_along(target, dim, column, tuple(extent), values, reduce)
 
 
 @kernel
@@ -33,8 +46,7 @@ def inplace_scatter_src_reduce(
 ) -> Array:
     if src.ndim and src.shape != index.shape:
         src = src[tuple(map(slice, index.shape))]
-    _write(_with_axis(input), places_along(dim, _with_axis(index)), src, reduce)
-    return input
+    return _write_along(input, dim, index, index.shape, src, reduce)
 
 
 @kernel
@@ -76,9 +88,7 @@ def scatter_add_ext(input: Array, dim: int, index: Array, src: Array) -> Array:
 
 @kernel
 def index_fill_tensor(input: Array, dim: int, index: Array, value: Array) -> Array:
-    filled = input.copy()
-    _write(_with_axis(filled), along(dim, index), as_dtype(value, input.dtype), "none")
-    return filled
+    return _write_slices(input.copy(), dim, index, converted(value, input.dtype), "none")
 
 
 @kernel
@@ -90,8 +100,7 @@ def index_fill_scalar(input: Array, dim: int, index: Array, value: float) -> Arr
 def inplace_index_add(input: Array, dim: int, index: Array, source: Array, alpha: float) -> Array:
     if alpha != 1:
         source = source * scalar(alpha, source.dtype)
-    _write(_with_axis(input), along(dim, _with_axis(index)), source, "add")
-    return input
+    return _write_slices(input, dim, index, source, "add")
 
 
 @kernel
@@ -103,6 +112,11 @@ def index_add_ext(input: Array, index: Array, source: Array, axis: int, alpha: f
 def inplace_index_put(
     input: Array, indices: tuple[Array, ...], values: Array, accumulate: bool
 ) -> Array:
+    if accumulate and len(indices) == 1 and indices[0].dtype.kind == "i":
+        # Whole rows, as in the gradient of a look-up, have a faster way.
+        rows = np.broadcast_to(values, indices[0].shape + input.shape[1:])
+        rows = rows.reshape((indices[0].size, *input.shape[1:]))
+        return _write_slices(input, 0, indices[0], rows, "add")
     try:
         _write(input, indices, values, "add" if accumulate else "none", "indices")
     except OperatorError:

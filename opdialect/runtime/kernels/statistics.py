@@ -15,12 +15,12 @@ _sum = np.add.reduce
 def _moments(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> tuple[Array, Array]:
     """The variance and the mean, in float32 at least."""
     values, axis = widen(input), axes_or_all(input, dim)
-    total, number = _sum(values, axis, None, None, True), values.dtype.type
+    total, number = _sum(values, axis, keepdims=True), values.dtype.type
     count = input.size // (total.size or 1)
     mean = total / number(count)
     deviations = values - mean
     deviations *= deviations
-    variance = _sum(deviations, axis, None, None, keepdim) / number(max(count - correction, 0))
+    variance = _sum(deviations, axis, keepdims=keepdim) / number(max(count - correction, 0))
     return variance, mean.reshape(variance.shape)
 
 
@@ -48,15 +48,15 @@ def std_mean(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> 
 
 def _norm(values: Array, p: float, axis: Ints | None, keepdim: bool) -> Array:
     if p == 2:
-        return np.sqrt(_sum(values * values, axis, None, None, keepdim))
+        return np.sqrt(_sum(values * values, axis, keepdims=keepdim))
     if p == 0:
-        return _sum(values != 0, axis, np.int64, None, keepdim)
+        return _sum(values != 0, axis, np.int64, keepdims=keepdim)
     magnitudes = np.abs(values)
     if p == 1:
-        return _sum(magnitudes, axis, None, None, keepdim)
+        return _sum(magnitudes, axis, keepdims=keepdim)
     if math.isinf(p):
-        return (np.maximum if p > 0 else np.minimum).reduce(magnitudes, axis, None, None, keepdim)
-    return _sum(magnitudes**p, axis, None, None, keepdim) ** (1 / p)
+        return (np.maximum if p > 0 else np.minimum).reduce(magnitudes, axis, keepdims=keepdim)
+    return _sum(magnitudes**p, axis, keepdims=keepdim) ** (1 / p)
 
 
 @kernel

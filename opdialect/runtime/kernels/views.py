@@ -1,10 +1,12 @@
 """Kernels that rearrange or cut an array without moving its elements."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 
+from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.core.pieces import chunks_of, grid_axis, pieces_of_size
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, Ints, along
@@ -19,18 +21,21 @@ def contiguous(input: Array) -> Array:
     return input[...] if input.flags.c_contiguous else input.copy()
 
 
+@lru_cache(REMEMBERED_CALLS)
+def _stretched_strides(shape: Ints, strides: Ints, rank: int) -> Ints:
+    own = [0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)]
+    return (0,) * (rank - len(shape)) + tuple(own)
+
+
 def _expanded(input: Array, shape: Ints) -> Array:
     """`np.broadcast_to`, read-only like it, without its iterator where that can be avoided."""
     if shape == input.shape:
         return input[...]
     if not (input.flags.c_contiguous and input.size):
         return np.broadcast_to(input, shape)
-    strides = [0] * len(shape)
-    for axis in range(-input.ndim, 0):
-        if input.shape[axis] != 1:
-            strides[axis] = input.strides[axis]
+    strides = _stretched_strides(input.shape, input.strides, len(shape))
     view = np.ndarray(shape, input.dtype, input, 0, strides)
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 
