@@ -14,7 +14,7 @@ from opdialect import (
     require,
 )
 from opdialect.core.dtypes import FLOATS, INTEGERS
-from opdialect.core.randomness import HIGHEST_WHOLE, LOWEST_WHOLE, mask_bytes
+from opdialect.core.pointwise import HIGHEST_WHOLE, LOWEST_WHOLE, mask_bytes
 from opdialect.library.base import Ints, Value, ms, op
 from opdialect.library.elementwise import (
     BACKWARD,

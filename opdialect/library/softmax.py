@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor, require
 from opdialect.core.dtypes import FLOATS
+from opdialect.core.pointwise import softmax_dim
 from opdialect.library.base import Value, ms, op
 from opdialect.library.elementwise import BACKWARD, CONSTANT, INTERNAL, FloatDType, Ordered, like
 from opdialect.library.rules import axes_of, axis_of
@@ -57,7 +58,10 @@ def log_softmax_ext(
     dim: Annotated[int | None, Constraint(casts=("tensor",))] = None,
     dtype: FloatDType | None = None,
 ) -> Tensor:
-    """`log_softmax` of the input cast to `dtype`. Without `dim`, along the last dimension."""
+    """`log_softmax` of the input cast to `dtype`.
+
+    `dim` defaults to 0 for the ranks 0, 1 and 3, and to 1 for the others.
+    """
     if dim is not None:
         axis_of(dim, input.ndim, "dim")
     if dtype is not None:
@@ -68,7 +72,7 @@ def log_softmax_ext(
 
 @log_softmax_ext.gradient
 def _(dim: int | None, out: Value, dout: Value) -> Value:
-    return op.log_softmax_grad(out, dout, -1 if dim is None else dim)
+    return op.log_softmax_grad(out, dout, softmax_dim(dim, out.ndim))
 
 
 @ms.operator(results="logits_grad", **BACKWARD)

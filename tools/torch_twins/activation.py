@@ -46,6 +46,11 @@ def _along(draw: Draw, count: int = 1) -> tuple[Any, ...]:
     return *(draw.floats(shape) for _ in range(count)), draw.axis(len(shape))
 
 
+def _perhaps_along(draw: Draw) -> tuple[Any, ...]:
+    input = draw.floats(draw.shape(0, 4))
+    return input, draw.choice(draw.axis(input.ndim), None)
+
+
 def _gated(draw: Draw) -> tuple[Any, ...]:
     """A result's gradient, the input and the axis."""
     dout, axis = _along(draw)
@@ -97,7 +102,7 @@ TWINS = {
     "softshrink_grad": _alike(2, aten.softshrink_backward, _BANDS),
     "softmax": Twin(_along, torch.softmax),
     "log_softmax": Twin(_along, torch.log_softmax),
-    "log_softmax_ext": Twin(_along, torch.log_softmax),
+    "log_softmax_ext": Twin(_perhaps_along, functional.log_softmax),
     "softmax_backward": Twin(
         lambda draw: _along(draw, 2),
         lambda dy, out, dim: torch._softmax_backward_data(dy, out, dim, out.dtype),

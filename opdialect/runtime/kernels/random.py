@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import PCG64, Generator
 
 from opdialect.core.errors import OperatorError
-from opdialect.core.randomness import HIGHEST_WHOLE, mask_bytes
+from opdialect.core.pointwise import HIGHEST_WHOLE, mask_bytes
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.elementwise import FLOAT32, ONE, ZERO, in_place, masked, promoted

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opdialect.core.pointwise import softmax_dim
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.activation import sigmoid, silu, silu_grad
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype
@@ -44,7 +45,7 @@ def log_softmax(x: Array, axis: int) -> Array:
 @kernel
 def log_softmax_ext(input: Array, dim: int | None, dtype: str | None) -> Array:
     x = input if dtype is None else as_dtype(input, np.dtype(dtype))
-    return KERNELS["log_softmax"](x, -1 if dim is None else dim)
+    return KERNELS["log_softmax"](x, softmax_dim(dim, x.ndim))
 
 
 @formula_kernel

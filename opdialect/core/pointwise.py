@@ -1,4 +1,4 @@
-"""What the rules and the kernels of random operators must agree on."""
+"""What the rules and the kernels of the pointwise and random families must agree on."""
 
 from opdialect.core.dtypes import INT64_MAX, SIGNED, UNSIGNED
 
@@ -22,3 +22,10 @@ LOWEST_WHOLE = {
 def mask_bytes(elements: int) -> int:
     """A dropout mask has one bit for each element, in whole blocks of 128."""
     return (elements + 127) // 128 * 16
+
+
+def softmax_dim(dim: int | None, rank: int) -> int:
+    """Without `dim`, the rank decides which dimension holds the classes."""
+    if dim is not None:
+        return dim
+    return 0 if rank in (0, 1, 3) else 1
