@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from opdialect.api.functors import functor as functor
+    from opdialect.api.gradients import grad as grad
+    from opdialect.api.gradients import value_and_grad as value_and_grad
     from opdialect.api.library import Dialect as Dialect
     from opdialect.api.library import Library as Library
     from opdialect.api.loading import load as load
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api.functors": "functor",
+    "api.gradients": "grad value_and_grad",
     "api.library": "Dialect Library",
     "api.loading": "load",
     "api.operator": "Operator",

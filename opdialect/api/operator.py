@@ -1,5 +1,6 @@
 """One operator of a library, as users hold it."""
 
+import linecache
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from types import FunctionType
@@ -26,6 +27,7 @@ class Operator(Inlinable):
         self.name = name
         self._load = load
         self._attached: dict[str, RegionSource] = {}
+        self._applied: dict[str, Operator] = {}
 
     @cached_property
     def schema(self) -> Schema:
@@ -79,10 +81,12 @@ class Operator(Inlinable):
     def rule(self, function: _Function) -> _Function:
         """Attaches a shape rule, which takes all the arguments in order or any of them by name."""
 
+        source = plain_function(function)
+
         def compiled() -> Region:
             from opdialect.frontends.python.rules import compile_rule
 
-            return compile_rule(plain_function(function), self.definition)
+            return compile_rule(source, self.definition)
 
         self._attach(rule=compiled)
         return function
@@ -90,13 +94,20 @@ class Operator(Inlinable):
     def gradient(self, function: _Function) -> _Function:
         """Attaches a gradient rule, which takes any of the arguments, `out` and `dout` by name."""
 
+        source = plain_function(function)
+
         def compiled() -> Region:
             from opdialect.frontends.python.gradients import compile_gradient
 
-            return compile_gradient(plain_function(function), self.definition)
+            return compile_gradient(source, self.definition, self._applied)
 
         self._attach(gradient=compiled)
         return function
+
+    def applied(self, op_name: str) -> "Operator | None":
+        """The operator that the gradient rule calls `op_name`, if it named one or shares its library."""
+        neighbours = (each for each in self.library.values() if each.definition.op_name == op_name)
+        return self._applied.get(op_name) or next(neighbours, None)
 
     def kernel(self, function: Callable[..., Any] | None = None, *, device: str = "CPU") -> Any:
         """Attaches the function that computes the results on a device."""
@@ -123,6 +134,10 @@ class Operator(Inlinable):
 
 
 def plain_function(function: Any) -> FunctionType:
+    """Reads the function's file now, since it may be edited before the rule is compiled."""
     if not isinstance(function, FunctionType):
         raise TypeError(f"expected a function written with def, got {function!r}")
+    if not (function.__module__ or "").startswith("opdialect."):
+        linecache.checkcache(file := function.__code__.co_filename)
+        linecache.getlines(file, function.__globals__)
     return function

@@ -36,8 +36,8 @@ broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
 
 def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     """An array, or a Python scalar whose dtype `promote` will choose."""
-    if type(value) is ndarray and value.dtype in ANY_DTYPE:
-        return value
+    if isinstance(value, ndarray) and value.dtype in ANY_DTYPE:
+        return np.asarray(value)
     if "number" in casts:
         if type(value) is float or (type(value) is int and value.bit_length() < 64):
             return value

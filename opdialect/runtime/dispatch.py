@@ -15,7 +15,7 @@ from opdialect.core.limits import REMEMBERED_CALLS
 Kernel: TypeAlias = Callable[..., Any]
 
 DEFAULT_DEVICE = "CPU"
-_BUILT_IN_PREFIX = "ms."
+BUILT_IN_PREFIX = "ms."
 
 _lock = RLock()
 _bound: "WeakSet[Entry]" = WeakSet()
@@ -87,12 +87,12 @@ class Dispatcher:
         return None
 
     def find_built_in(self, operator: str) -> Kernel | None:
-        is_built_in = self._built_in and operator.startswith(_BUILT_IN_PREFIX)
+        is_built_in = self._built_in and operator.startswith(BUILT_IN_PREFIX)
         if not is_built_in or self.device != DEFAULT_DEVICE:
             return None
         from opdialect.runtime.kernels import built_in_kernel
 
-        return built_in_kernel(operator.removeprefix(_BUILT_IN_PREFIX))
+        return built_in_kernel(operator.removeprefix(BUILT_IN_PREFIX))
 
 
 class Entry:
@@ -106,6 +106,10 @@ class Entry:
         """The shapes, dtypes and attributes that the shape rule is known to accept."""
         self.origin: Any = None
         """The `Operator`, if a library compiled the stub."""
+        self.written_rule: tuple[Callable[..., Any], dict[str, Kernel]] | None = None
+        """In a written module, the gradient function and the module's stubs that it calls."""
+        self.gradient: Any = None
+        """The gradient rule, once a backward pass has needed it."""
         self._unsupported = unsupported
 
     def remember(self, call: Hashable) -> None:

@@ -13,9 +13,9 @@ from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.opdef.gradient import ApplyOp
-from opdialect.dialects.shapecalc.types import port_type
 from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
+from opdialect.dialects.shapecalc.types import port_type
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import top_level
 from opdialect.schema.irdl_constraints import BUILTIN_BASES, referenced_name

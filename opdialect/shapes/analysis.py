@@ -6,6 +6,7 @@ from functools import cached_property
 from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
 from opdialect.shapes.arithmetic import BINARY, LOGICAL, comparison
@@ -84,13 +85,13 @@ def _propagate(block: Block, sources: dict[SSAValue, frozenset[str]]) -> None:
                     changed = True
 
 
-def misfits(region: Region) -> Iterator[tuple[Operation, str]]:
+def misfits(region: Region, is_gradient: bool = False) -> Iterator[tuple[Operation, str]]:
     """The operations that are valid IR but have no meaning in a shape region."""
     ops = list(region.walk())
     has_data = any(isinstance(op, values.DataDependentOp) for op in ops)
     origins = Origins(region, ())
     for op in ops:
-        if not _belongs(op):
+        if not (_belongs(op) or (is_gradient and isinstance(op, ApplyOp))):
             yield op, f"a shape region cannot hold this form of '{op.name}'"
         elif has_data and any(map(origins.depends_on_data, _computed_with(op))):
             yield op, "a size that depends on the data can only be put into a result's shape"

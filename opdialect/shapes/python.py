@@ -103,10 +103,12 @@ class RegionWriter:
         """Writes all but the terminator, and returns what that yields."""
         *body, terminator = block.ops
         for op in body:
-            operands = [self.code[operand] for operand in op.operands]
-            if (code := self.spell(op, *operands)) is not None:
-                self.define(op, code, any(operand.can_fail for operand in operands))
+            self.write_op(op, [self.code[operand] for operand in op.operands])
         return [self.code[operand] for operand in terminator.operands]
+
+    def write_op(self, op: Operation, operands: list[Code]) -> None:
+        if (code := self.spell(op, *operands)) is not None:
+            self.define(op, code, any(operand.can_fail for operand in operands))
 
     def define(self, op: Operation, code: Code, operand_can_fail: bool) -> None:
         (result,) = op.results

@@ -3,10 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from xdsl.ir import Region
+
+from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.numpy_target import NumPyTarget
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.stubs import StubWriter, parameters_of
 from opdialect.core.python_text import python_identifiers
+from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.pyboost import StubOp
 
 
@@ -29,6 +33,12 @@ class PythonModule:
             StubWriter(self.source, self.target, stub).write(name, dispatcher, traceable)
             for stub, name in self.stubs.items()
         ]
+
+    def write_gradient(self, stub: StubOp, entry: str, region: Region) -> None:
+        rule = write_gradient(self.source, f"_{self.stubs[stub]}_gradient", region)
+        applied = {op.operator for op in region.walk() if isinstance(op, ApplyOp)}
+        own = (f"{s.operator!r}: {name}" for s, name in self.stubs.items() if s.operator in applied)
+        self.source.sections.append([f"{entry}.written_rule = {rule}, {{{', '.join(own)}}}"])
 
     def write_wrappers(self) -> None:
         """A wrapper takes what its stub takes, so it is the stub under another name."""

@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from opdialect.backends.python import scalars
 from opdialect.backends.python.pruning import pruned
 from opdialect.backends.python.regions import write_checks, write_region
-from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.target import Form, Spelling, Target
 from opdialect.core.definition import ABSENT, Kind
 from opdialect.core.python_text import python_docstring, python_identifiers, python_tuple
@@ -46,6 +46,7 @@ class StubWriter:
 
     def write(self, name: str, dispatcher: str, traceable: bool = False) -> str:
         """Adds the function to the module, and returns the name of its `Entry`."""
+        check_nesting(self.stub)
         self.entry = self.module.scope.claim(f"_{name}_entry")
         devices = [self.module.literal(self.dispatch.devices)] * bool(self.dispatch.devices)
         entry = ", ".join([repr(self.stub.operator), *devices])
@@ -57,13 +58,10 @@ class StubWriter:
                 function.add(*python_docstring(self.stub.doc))
             if traceable:
                 self._write_tracing()
-            with function.block("try:"):
+            with function.naming_errors(self.stub.function):
                 self._write_arguments()
                 for op in self.ops:
                     self._write_step(op)
-            error = function.scope.claim("error")
-            with function.block(f"except {self.module.refer('OperatorError')} as {error}:"):
-                function.add(f"raise {error}.within({self.stub.function!r}) from None")
         self.module.sections.append(function.lines)
         return self.entry
 
@@ -106,7 +104,8 @@ class StubWriter:
         is_tensor = form.element == TENSOR
         kind = Kind(convert.kind)
         element = self.target.annotation() if is_tensor else scalars.annotation(self.module, kind)
-        options = [f"{refer('Sequence')}[" * form.depth + element + "]" * form.depth]
+        sequence = refer("Sequence") if form.depth else ""
+        options = [f"{sequence}[" * form.depth + element + "]" * form.depth]
         if not form.depth:
             options += [refer("float")] * (is_tensor and "number" in convert.casts)
         elif kind in convert.casts or isinstance(convert.operands[0].owner, pyboost.HandleOp):
@@ -139,8 +138,7 @@ class StubWriter:
         steps: dict[pyboost.ArgumentOp, list[Spelling]] = {op: [] for op in self.parameters}
         leaders = self._group_leaders()
         for argument, parameter in self.parameters.items():
-            is_shared = list(leaders.values()).count(leaders[argument]) > 1
-            if self._form(argument).element == TENSOR and (is_shared or argument in self.written):
+            if self._form(argument).element == TENSOR:
                 self.given[argument] = function.scope.claim(f"given_{parameter}")
                 function.add(f"{self.given[argument]} = {parameter}")
         for op in self.ops:
@@ -217,7 +215,7 @@ class StubWriter:
             case pyboost.RecordOp():
                 self._write_record(op)
             case pyboost.ReturnOp():
-                self.function.add(f"return {', '.join(self._named(op.operands))}".rstrip())
+                self.function.wrapped_tuple("return ", self._named(op.operands))
             case _:
                 raise error_at(location_of(op), f"a Python stub cannot hold '{op.name}'")
 
@@ -259,8 +257,15 @@ class StubWriter:
 
     def _write_record(self, op: pyboost.RecordOp) -> None:
         names = self._named(op.operands)
-        given = [self.given[a] for a in self.parameters if self._form(a).element == TENSOR]
-        groups = map(python_tuple, (names[: op.arguments], names[op.arguments :], given))
+        tensors = [a for a in self.parameters if self._form(a).element == TENSOR]
+        given = [self.given[argument] for argument in tensors]
+        returned = self._named(self.ops[-1].operands)
+        groups = [*map(python_tuple, (names[: op.arguments], returned, given))]
+        if op.written or not op.differentiable:
+            among = {argument.position: at for at, argument in enumerate(tensors)}.get
+            written, inplace = tuple(map(among, op.written)), tuple(map(among, op.inplace))
+            effects = self.module.call("autograd.Effects", written, inplace, op.differentiable)
+            groups.append(self.module.constant("_effects", effects))
         refer = self.module.refer
         with self.function.block(f"if {refer('autograd.tapes')}:"):
-            self.function.wrapped(f"{refer('autograd.record')}(", [self.entry, *groups], ")")
+            self.function.wrapped(f"return {refer('autograd.record')}(", [self.entry, *groups], ")")

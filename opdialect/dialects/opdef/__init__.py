@@ -20,6 +20,7 @@ from xdsl.utils.exceptions import VerifyException
 from opdialect.core.definition import Definition
 from opdialect.core.validation import mistakes
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
 from opdialect.dialects.opdef.syntax import parse_definition, print_definition
 from opdialect.dialects.shapecalc.regions import verify_region
 from opdialect.dialects.shapecalc.types import port_type
@@ -50,7 +51,8 @@ class DefinitionAttr(Data[Definition]):
 class OperatorOp(IRDLOperation):
     """The sibling of the `irdl.operation` that it names. An empty region is a missing rule.
 
-    `rule` takes every argument and yields every tensor result.
+    `rule` takes every argument and yields every tensor result; for `gradient` see
+    `gradient_signature`.
     """
 
     name = "opdef.operator"
@@ -83,6 +85,8 @@ class OperatorOp(IRDLOperation):
         if self.rule.blocks:
             arguments = [*map(port_type, definition.arguments)]
             verify_region(self.rule, arguments, [*map(port_type, definition.tensor_results)])
+        if self.gradient.blocks:
+            verify_region(self.gradient, *gradient_signature(definition))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -102,4 +106,4 @@ class OperatorOp(IRDLOperation):
                 printer.print_region(region)
 
 
-OpDef = Dialect("opdef", [OperatorOp], [DefinitionAttr])
+OpDef = Dialect("opdef", [OperatorOp, ApplyOp], [DefinitionAttr])

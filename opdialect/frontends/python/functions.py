@@ -39,7 +39,6 @@ def syntax_of(function: FunctionType) -> ast.FunctionDef:
 
 @lru_cache(maxsize=4096)
 def _parse(file: str, code: CodeType) -> ast.stmt | None:
-    linecache.checkcache(file)
     lines = inspect.getblock(linecache.getlines(file)[code.co_firstlineno - 1 :])
     if not lines:
         return None

@@ -35,7 +35,7 @@ class Operators(Builder):
             return left + right
         left, right = self.present(left), self.present(right)
         types = self.type_of(left), self.type_of(right)
-        if all(type in NUMERIC for type in types):
+        if all(type in NUMERIC for type in types) and symbol != "@":
             return self._arithmetic(left, symbol, right, all(type in (BOOL, INT) for type in types))
         lists = [isinstance(type, ListType) for type in types]
         if symbol == "+" and all(lists):

@@ -33,11 +33,7 @@ class ShapeRuleCompiler(RuleCompiler):
 def compile_rule(function: FunctionType, definition: Definition) -> Region:
     """The function takes the operator's arguments: all of them in order, or any of them by name."""
     compiler = ShapeRuleCompiler([port_type(argument) for argument in definition.arguments])
-    available = {}
-    for argument, value in zip(definition.arguments, compiler.entry.args, strict=True):
-        available[argument.name] = value
-        if argument.name.isascii() and argument.name.isidentifier():
-            value.name_hint = argument.name
+    available = named_arguments(definition, compiler.entry.args)
     returned = compiler.inline(function, parameters_of(function, available))
     results = definition.tensor_results
     with compiler.at(functions.syntax_of(function)):
@@ -50,11 +46,24 @@ def compile_rule(function: FunctionType, definition: Definition) -> Region:
         if len(returned or ()) != len(results):
             raise RuleError(f"'{definition.name}' has {counted(len(results), 'tensor result')}")
         region = compiler.finish([*map(compiler.value, returned or (), map(port_type, results))])
+    refuse_misfits(region)
+    return region
+
+
+def named_arguments(definition: Definition, values: Sequence[SSAValue]) -> dict[str, SSAValue]:
+    """The first of a region's arguments, which are the operator's."""
+    named = {each.name: value for each, value in zip(definition.arguments, values, strict=False)}
+    for name, value in named.items():
+        if name.isascii() and name.isidentifier():
+            value.name_hint = name
+    return named
+
+
+def refuse_misfits(region: Region, is_gradient: bool = False) -> None:
     report = Report()
-    for op, message in misfits(region):
+    for op, message in misfits(region, is_gradient):
         report.error(location_of(op), message)
     report.raise_errors()
-    return region
 
 
 def parameters_of(function: FunctionType, available: dict[str, SSAValue]) -> dict[str, SSAValue]:
@@ -83,7 +92,7 @@ def inline_rule(
     if schema.rule is None:
         raise RuleError(f"'{definition.name}' has no shape rule to call")
     try:
-        given = map(_accepted, definition.arguments, schema.bind(arguments, keywords))
+        given = map(accepted, definition.arguments, schema.bind(arguments, keywords))
         bound = {
             argument.name: compiler.value(value, port_type(argument))
             for argument, value in zip(definition.arguments, given, strict=True)
@@ -107,7 +116,7 @@ def inline_rule(
     return results[0] if len(results) == 1 else results
 
 
-def _accepted(argument: Argument, value: Any) -> Any:
+def accepted(argument: Argument, value: Any) -> Any:
     return (
         accept(argument, value)
         if is_constant(value) and argument.kind is not Kind.TENSOR

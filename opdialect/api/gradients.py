@@ -1,0 +1,139 @@
+"""`opdialect.grad` and `opdialect.value_and_grad`"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, wraps
+from typing import Any
+
+import numpy as np
+
+from opdialect.api.loading import load
+from opdialect.api.operator import Operator
+from opdialect.api.stubs import execute
+from opdialect.backends.python.gradients import write_gradient
+from opdialect.backends.python.source import ModuleSource
+from opdialect.core.errors import OperatorError, counted
+from opdialect.frontends.choice import BUILT_IN
+from opdialect.runtime.autograd import DIFFERENTIABLE, Tape
+from opdialect.runtime.backward import Gradient, accumulate
+from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.tracked import Node, track
+
+
+def grad(
+    function: Callable[..., Any], positions: int | Sequence[int] = 0
+) -> Callable[..., tuple[Any, ...]]:
+    """A function that takes what `function` takes, and gives the gradients of its scalar result.
+
+    They come as a tuple, one for each of the arguments at `positions`. Such an argument is a float
+    array or a float, or a list, tuple or dictionary of them, and its gradient has the same form.
+    """
+    both = value_and_grad(function, positions)
+    return wraps(function)(lambda *arguments, **keywords: both(*arguments, **keywords)[1])
+
+
+def value_and_grad(
+    function: Callable[..., Any], positions: int | Sequence[int] = 0
+) -> Callable[..., tuple[np.ndarray, tuple[Any, ...]]]:
+    """As `grad`, but the function gives the result and then the gradients."""
+    positions = (positions,) if isinstance(positions, int) else tuple(positions)
+
+    @wraps(function)
+    def differentiated(*arguments: Any, **keywords: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
+        tape, given, collectors = Tape(_built_in), list(arguments), {}
+        for position in positions:
+            if not -len(given) <= position < len(given):
+                count = counted(len(given), "positional argument")
+                raise OperatorError(f"there is no position {position} among {count}")
+            if (at := position % len(given)) not in collectors:
+                given[at], collectors[at] = _watch(tape, given[at], at)
+        with tape.recording():
+            result = function(*given, **keywords)
+            node = tape.node_of(result)
+        if (
+            not isinstance(result, np.ndarray)
+            or result.size != 1
+            or result.dtype not in DIFFERENTIABLE
+        ):
+            found = (
+                f"{result.dtype}{list(result.shape)}"
+                if hasattr(result, "dtype")
+                else type(result).__name__
+            )
+            raise OperatorError(
+                f"the function must return a float array of one element, got {found}"
+            )
+        value = np.asarray(result)
+        if node is not None:
+            accumulate(node, np.array(1, value.dtype).reshape(value.shape))
+            tape.backward(_gradient_of)
+        return value, tuple([collectors[position % len(given)]() for position in positions])
+
+    return differentiated
+
+
+def _watch(tape: Tape, value: Any, position: int) -> tuple[Any, Callable[[], Any]]:
+    """`value` with its arrays tracked, and the function that later collects their gradients."""
+    if isinstance(value, np.ndarray | np.generic | float):
+        array, node = np.asarray(value), Node(tape)
+        if array.dtype in DIFFERENTIABLE:
+            # A copy, because a rule may hand the same array, or a view, to several arguments.
+            return track(
+                array, node
+            ), lambda: np.zeros_like(array) if node.gradient is None else node.gradient.copy()
+    elif isinstance(value, Mapping):
+        members, collect = _watch(tape, list(value.values()), position)
+        return dict(zip(value, members, strict=True)), lambda: dict(
+            zip(value, collect(), strict=True)
+        )
+    elif isinstance(value, list | tuple):
+        pairs = [_watch(tape, member, position) for member in value]
+        rebuild = getattr(value, "_make", type(value))
+        return rebuild([member for member, _ in pairs]), lambda: rebuild(
+            [collect() for _, collect in pairs]
+        )
+    found = getattr(value, "dtype", type(value).__name__)
+    raise OperatorError(f"argument {position} holds {found}, but only floats have gradients")
+
+
+def _built_in(name: str) -> Callable[..., Any]:
+    return _built_in_stubs()[name]
+
+
+@cache
+def _built_in_stubs() -> Any:
+    return load(BUILT_IN).stubs()
+
+
+def _gradient_of(entry: Entry) -> Gradient:
+    """Compiles the rule of a stub when a backward pass first reaches it."""
+    operator: Operator | None = entry.origin or _built_in_operator(entry.operator)
+    if entry.written_rule is not None:
+        rule, stubs = entry.written_rule
+    elif operator is not None and operator.schema.gradient is not None:
+        source = ModuleSource((), ())
+        name = write_gradient(source, "gradient", operator.schema.gradient)
+        text = source.text(f"The gradient of {entry.operator}.")
+        rule, stubs = execute(text, entry.operator, {})[name], {}
+    else:
+        raise OperatorError(
+            f"'{entry.operator}' has no gradient rule; attach one with @operator.gradient, "
+            "or define it with differentiable=False"
+        )
+
+    @cache
+    def find(name: str) -> Callable[..., Any]:
+        if name in stubs:
+            return stubs[name]
+        if (callee := (operator and operator.applied(name)) or _built_in_operator(name)) is None:
+            raise OperatorError(
+                f"the gradient of '{entry.operator}' needs '{name}', which is not loaded"
+            )
+        return callee.library.stubs()[callee.name]
+
+    entry.gradient = Gradient(rule, find)
+    return entry.gradient
+
+
+def _built_in_operator(op_name: str) -> Operator | None:
+    dialect, _, name = op_name.partition(".")
+    return load(BUILT_IN).get(name) if dialect == BUILT_IN else None

@@ -1,0 +1,76 @@
+"""A whole module of IR as one Python module: its stubs, their wrappers and its functions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from opdialect.backends.python.module import PythonModule
+from opdialect.backends.python.programs import Callee, FunctionWriter, Symbols
+from opdialect.backends.python.source import check_nesting
+from opdialect.backends.python.stubs import parameters_of
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.pyboost import StubOp
+from opdialect.runtime.dispatch import BUILT_IN_PREFIX
+from opdialect.schema.context import schema_named
+from opdialect.schema.declarations import declared_schemas, top_level
+from opdialect.schema.functor_calls import FunctorRegistry
+
+_DOC = """Operator stubs and programs on NumPy. Written by opdialect; edit the source instead.
+
+Kernels come from `@operator.kernel` and from `opdialect.runtime.register_kernel`."""
+
+
+@dataclass(frozen=True)
+class WrittenModule:
+    text: str
+    functions: Mapping[str, str]
+    """The Python name of each function of the program, by its symbol."""
+    origins: Mapping[str, Mapping[int, Operation]]
+    """By Python name, `FunctionWriter.origins`."""
+
+
+def write_module(context: Context, module: ModuleOp) -> WrittenModule:
+    report = Report()
+    stubs = [op for op in top_level(module) if isinstance(op, StubOp)]
+    functions = _functions(module, report)
+    python = PythonModule(stubs, functions)
+    source = python.source
+    declared = {schema.definition.op_name: schema for schema in declared_schemas(module)}
+    schemas = {op: declared.get(op.operator) or schema_named(context, op.operator) for op in stubs}
+    if stubs:
+        options = ["built_in=True"] * any(op.operator.startswith(BUILT_IN_PREFIX) for op in stubs)
+        dispatcher = source.constant("dispatcher", source.call("Dispatcher", *options))
+        for stub, entry in zip(stubs, python.write_stubs(dispatcher), strict=True):
+            # The rules of built-in operators are compiled when a backward pass asks for them.
+            if stub.operator in declared and (gradient := declared[stub.operator].gradient):
+                python.write_gradient(stub, entry, gradient)
+        python.write_wrappers()
+    origins = {}
+    if functions:
+        callees = {
+            stub.sym_name.data: Callee(name, [*parameters_of(stub).values()], schemas[stub])
+            for stub, name in python.stubs.items()
+        }
+        symbols = Symbols(python.functions, callees, FunctorRegistry.of(context, module))
+        for symbol, op in functions.items():
+            with report.collecting():
+                check_nesting(op)
+                writer = FunctionWriter(source, symbols, report)
+                writer.write(op)
+                origins[python.functions[symbol]] = writer.origins
+    report.raise_errors()
+    return WrittenModule(source.text(_DOC), python.functions, origins)
+
+
+def _functions(module: ModuleOp, report: Report) -> dict[str, func.FuncOp]:
+    functions: dict[str, func.FuncOp] = {}
+    for op in top_level(module):
+        is_defined = isinstance(op, func.FuncOp) and op.body.blocks
+        if is_defined and functions.setdefault(op.sym_name.data, op) is not op:
+            report.error(location_of(op), f"another module has a function '{op.sym_name.data}'")
+    return functions

@@ -1,0 +1,99 @@
+"""Compiles a Python function to an operator's gradient region."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from types import FunctionType
+from typing import Any
+
+from xdsl.ir import Attribute, Region, SSAValue
+
+from opdialect.core.definition import Argument, Definition
+from opdialect.core.errors import OperatorError, counted
+from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
+from opdialect.dialects.shapecalc.types import TENSOR, port_type
+from opdialect.frontends.python import functions
+from opdialect.frontends.python.builder import RuleError, required
+from opdialect.frontends.python.rules import (
+    accepted,
+    named_arguments,
+    parameters_of,
+    refuse_misfits,
+)
+from opdialect.frontends.python.statements import RuleCompiler
+
+_ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "@": "matmul_ext"}
+"""The built-in operators that Python's operators on tensors stand for."""
+
+
+def compile_gradient(
+    function: FunctionType, definition: Definition, applied: dict[str, Any]
+) -> Region:
+    """`applied` gets the operators that the rule calls, by their names in the IR."""
+    takes, yields = gradient_signature(definition)
+    compiler = GradientCompiler(takes, applied)
+    available: dict[str, Any] = named_arguments(definition, compiler.entry.args)
+    count, rest = len(definition.tensor_results), compiler.entry.args[len(available) :]
+    for name, values in (("out", rest[:count]), ("dout", rest[count:])):
+        while name in available:
+            name += "_"
+        available[name] = values[0] if count == 1 else tuple(values)
+        for value in values:
+            value.name_hint = name
+    returned = compiler.inline(function, parameters_of(function, available))
+    with compiler.at(functions.syntax_of(function)):
+        gradients = (returned,) if len(yields) == 1 else returned
+        if not isinstance(gradients, tuple) or len(gradients) != len(yields):
+            expected = counted(len(yields), "gradient")
+            raise RuleError(f"the rule must return {expected}, one for each tensor argument")
+        region = compiler.finish([*map(compiler.value, gradients, yields)])
+    refuse_misfits(region, is_gradient=True)
+    return region
+
+
+class GradientCompiler(RuleCompiler):
+    def __init__(self, argument_types: Sequence[Attribute], applied: dict[str, Any]) -> None:
+        super().__init__(argument_types)
+        self._applied = applied
+
+    def call_operator(
+        self, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        definition = operator.definition
+        try:
+            operands = [
+                *map(self._operand, definition.arguments, operator.schema.bind(arguments, keywords))
+            ]
+        except OperatorError as error:
+            raise RuleError(f"{definition.name}: {error}") from None
+        self._applied[definition.op_name] = operator
+        types = [port_type(result) for result in definition.results]
+        writes = any(argument.written for argument in definition.arguments)
+        call = ApplyOp.of(operands, types, operator=definition.op_name, writes=writes)
+        results = tuple(self.add(call).results)
+        return results[0] if len(results) == 1 else results
+
+    def _operand(self, argument: Argument, value: Any) -> SSAValue:
+        try:
+            return self.value(accepted(argument, value), port_type(argument))
+        except RuleError as error:
+            # The stub converts it, as it does for any caller.
+            if argument.accepted_casts or argument.handler:
+                return self.value(value)
+            raise OperatorError(f"'{argument.name}': {error}") from None
+
+    def binary(self, left: Any, symbol: str, right: Any) -> Any:
+        if symbol in _ARITHMETIC and (_is_tensor(left) or _is_tensor(right)):
+            return self._built_in(_ARITHMETIC[symbol], left, right)
+        return super().binary(left, symbol, right)
+
+    def signed(self, sign: int, value: Any) -> Any:
+        if _is_tensor(value):
+            return self._built_in("neg", value) if sign < 0 else value
+        return super().signed(sign, value)
+
+    def _built_in(self, name: str, *arguments: Any) -> Any:
+        return self.call_operator(resolve_name("opdialect.library:ms")[name], arguments, {})
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, SSAValue) and required(value.type) == TENSOR

@@ -1,0 +1,157 @@
+"""The steps of a backward pass: each hands the gradients of its results to its arguments."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from opdialect.core.errors import OperatorError
+from opdialect.runtime.aliasing import split_gradient
+from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.tracked import Node
+
+
+class Later:
+    """A call in a gradient rule that has not been needed yet."""
+
+    __slots__ = ("arguments", "stub", "value")
+
+    def __init__(self, stub: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self.stub = stub
+        self.arguments = arguments
+        self.value: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_forced(self), name)
+
+
+def _forced(value: Any) -> Any:
+    if type(value) is Later:
+        if value.value is None:
+            value.value = value.stub(*_all_forced(value.arguments))
+        return value.value
+    return _all_forced(value) if type(value) is tuple else value
+
+
+def _all_forced(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([value if type(value) is ndarray else _forced(value) for value in values])
+
+
+class Gradient:
+    """A generated gradient rule, which gets this object to call operators through."""
+
+    def __init__(self, rule: Callable[..., Any], find: Callable[[str], Callable[..., Any]]) -> None:
+        """`find` gives the stub for a name such as `ms.mul`."""
+        self.rule = rule
+        self._find = find
+
+    def later(self, operator: str, *arguments: Any) -> Later:
+        return Later(self._find(operator), arguments)
+
+    def now(self, operator: str, *arguments: Any) -> Any:
+        results = self._find(operator)(*_all_forced(arguments))
+        return _tuples(results) if type(results) is tuple else _tuples((results,))[0]
+
+
+def _tuples(values: Sequence[Any]) -> tuple[Any, ...]:
+    """A rule's lists are tuples."""
+    return tuple([tuple(value) if type(value) is list else value for value in values])
+
+
+def accumulate(node: Node, gradient: ndarray) -> None:
+    if node.problem:
+        raise OperatorError(node.problem)
+    node.gradient = gradient if node.gradient is None else np.asarray(node.gradient + gradient)
+
+
+class Source(NamedTuple):
+    """A tensor argument that wants a gradient."""
+
+    node: Node
+    position: int
+    """Among the tensor arguments."""
+    member: int | None
+    """Within a tensor list."""
+    shape: tuple[int, ...]
+    dtype: Any
+
+
+class Call:
+    """A recorded call of a stub."""
+
+    __slots__ = ("entry", "nodes", "sources", "values")
+
+    def __init__(
+        self, entry: Entry, values: list[Any], sources: list[Source], nodes: list[Any]
+    ) -> None:
+        self.entry = entry
+        self.values = values
+        """The arguments, then the tensor results."""
+        self.sources = sources
+        self.nodes = nodes
+        """For each tensor result a node or None, or a tuple of those."""
+
+    def backward(self, find_gradient: Callable[[Entry], Gradient]) -> None:
+        nodes = self.nodes
+        if not _has_gradient(nodes):
+            return
+        gradient = self.entry.gradient or find_gradient(self.entry)
+        incoming = map(_incoming, nodes, self.values[-len(nodes) :])
+        outgoing = gradient.rule(gradient, *self.values, *incoming)
+        for node, position, member, shape, dtype in self.sources:
+            if (part := outgoing[position]) is not None:
+                part = _forced(part if member is None else part[member])
+                if part.shape != shape:
+                    part = self._fitted(part, shape)
+                accumulate(node, part if part.dtype == dtype else part.astype(dtype))
+
+    def _fitted(self, gradient: ndarray, shape: tuple[int, ...]) -> ndarray:
+        """Undoes broadcasting."""
+        extra = gradient.ndim - len(shape)
+        sizes = [*zip(gradient.shape[extra:], shape, strict=False)]
+        if extra < 0 or any(size not in (1, given) for given, size in sizes):
+            raise OperatorError(
+                f"the gradient rule of '{self.entry.operator}' gives the shape {gradient.shape} "
+                f"for an argument of shape {shape}"
+            )
+        stretched = [extra + axis for axis, (given, size) in enumerate(sizes) if given != size]
+        wide = np.float32 if gradient.itemsize < 4 else None
+        return np.add.reduce(gradient, (*range(extra), *stretched), wide, keepdims=True).reshape(
+            shape
+        )
+
+
+def _has_gradient(nodes: Sequence[Any]) -> bool:
+    for node in nodes:
+        if node is not None and (
+            _has_gradient(node) if type(node) is tuple else node.gradient is not None
+        ):
+            return True
+    return False
+
+
+def _incoming(node: Any, result: Any) -> Any:
+    if type(node) is tuple:
+        return tuple(map(_incoming, node, result))
+    if node is None or node.gradient is None:
+        return None if result is None else np.zeros(result.shape, result.dtype)
+    gradient, node.gradient = node.gradient, None
+    return gradient
+
+
+class Overwrite(NamedTuple):
+    """Part of `alias` changed, because `written` shares its memory."""
+
+    alias: ndarray
+    written: ndarray
+    before: Node | None
+    source: Node | None
+    after: Node
+
+    def backward(self, find_gradient: object) -> None:
+        if self.after.gradient is not None:
+            parts = split_gradient(self.after.gradient, self.alias, self.written)
+            for node, part in zip((self.before, self.source), parts, strict=True):
+                if node is not None:
+                    accumulate(node, part)
