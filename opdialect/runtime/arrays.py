@@ -193,5 +193,5 @@ def write_back(written: Any, value: Any) -> Any:
     if isinstance(written, tuple | list):
         return [*map(write_back, written, [None] * len(written) if value is None else value)]
     if value is not None and written is not None and value is not written:
-        written[...] = value
+        np.asarray(written)[...] = value
     return written

@@ -275,7 +275,9 @@ class Expressions(Operators, ABC):
 
     def _call(self, node: ast.Call) -> Any:
         if isinstance(node.func, ast.Attribute) and node.func.attr in ("index", "count"):
-            return self._search(node, self.evaluate(node.func.value), node.func.attr)
+            owner = self.evaluate(node.func.value)
+            if isinstance(owner, tuple) or not is_constant(owner):
+                return self._search(node, owner, node.func.attr)
         callee = self.evaluate(node.func)
         if any(keyword.arg is None for keyword in node.keywords):
             raise outside_subset(node)
