@@ -228,7 +228,7 @@ def _placed(part: Value, whole: Value, dim: int, start: int) -> Value:
 
 
 def _position(bound: int, length: int) -> int:
-    """Where a bound of a Python slice falls. The greatest int means the end, even an unknown one."""
+    """Where a bound of a Python slice falls. The greatest int is the end, known or not."""
     if bound == INT64_MAX:
         return length
     return max(bound + length, 0) if bound < 0 else min(bound, length)
