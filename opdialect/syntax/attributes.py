@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    UNKNOWN_LOC,
     ArrayAttr,
     IntAttr,
     IntegerType,
+    LocationAttr,
     NoneAttr,
     TensorType,
 )
@@ -19,7 +22,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from opdialect.core import limits
 from opdialect.syntax.constants import ConstantParser
-from opdialect.syntax.lexer import Lexer
+from opdialect.syntax.lexer import Lexer, unquote
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 
@@ -91,6 +94,10 @@ class AttributeParser(ConstantParser):
         is_word = self._parser_state.current_token.kind is MLIRTokenKind.BARE_IDENT
         return self.parse_optional_characters(keyword) if is_word else None
 
+    def parse_optional_str_literal(self) -> str | None:
+        token = self._parse_optional_token(MLIRTokenKind.STRING_LIT)
+        return None if token is None else unquote(token.text)
+
     def parse_optional_type(self) -> TypeAttribute | None:
         closed = _match_closed_type(self.text, self.pos)
         if closed and (known := self.types.get(closed[0]) or self.plain_tensor(closed[0])):
@@ -157,6 +164,22 @@ class AttributeParser(ConstantParser):
             self._reach(self._depth + extent[0] - 1)
             self._borrowed += extent[1]
         return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
+
+    def _parse_location(self) -> LocationAttr:
+        """MLIR prints aliases of locations after their uses. We then keep the place in the text."""
+        name = self._current_token.text
+        if (
+            name[:1] == "#"
+            and name not in self.attribute_aliases
+            and name in self._location_aliases
+        ):
+            self._consume_token()
+            return UNKNOWN_LOC
+        return super()._parse_location()
+
+    @cached_property
+    def _location_aliases(self) -> set[str]:
+        return {*re.findall(r"(?m)^(#\w+) = loc\(", self.text)}
 
     def parse_shape_dimension(self, allow_dynamic: bool = True) -> int:
         start = self.pos

@@ -5,7 +5,7 @@ from typing import Any
 
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
-from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, StringLiteral
+from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 BLANK = r"[ \t-\r]*+(?://[^\n]*+[ \t-\r]*+)*+"
@@ -30,6 +30,20 @@ _KIND_OF_GROUP = (None, *_COMMON_TOKENS.values())
 
 # xDSL's pattern backtracks exponentially when the closing quote is missing.
 _STRING_BODY = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+')
+
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
+_NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
+
+
+def unquote(literal: str) -> str:
+    """The text of a well-formed string literal."""
+    if "\\" not in literal:
+        return literal[1:-1]
+    return _ESCAPE.sub(_unescape, literal[1:-1].encode()).decode()
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    return _NAMED_ESCAPES.get(escape[1]) or bytes([int(escape[1], 16)])
 
 
 class Token:
@@ -89,7 +103,7 @@ class Lexer(MLIRLexer):
             raise ParseError(Span(start_pos, end, self.input), "this string has no closing quote")
         self.pos = end + 1
         try:
-            StringLiteral(start_pos, self.pos, self.input).bytes_contents.decode()
+            unquote(self.input.content[start_pos : self.pos])
         except UnicodeDecodeError:
             return self._form_token(Kind.BYTES_LIT, start_pos)
         return self._form_token(Kind.STRING_LIT, start_pos)

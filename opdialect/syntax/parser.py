@@ -1,5 +1,6 @@
 """Operations: located, declared as they are read, and skipped alone when they are malformed."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,13 +19,16 @@ from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.schema.context import OperatorContext
 from opdialect.syntax.attributes import AttributeParser
+from opdialect.syntax.irdl import adopt_upstream_spelling
 from opdialect.syntax.lexer import BadToken
 from opdialect.syntax.lines import LineCopier
 from opdialect.syntax.recovery import next_statement, result_names, starts_statement
-from opdialect.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue
+from opdialect.verifier.module import verify_alone
+from opdialect.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue, reason_of
 
 _DECLARATIONS = ("irdl.dialect", "opdef.operator")
 _STARTS_OPERATION = (Kind.PERCENT_IDENT, Kind.BARE_IDENT, Kind.STRING_LIT)
+_DEFINES_NAMES = re.compile(r"^[#!]|\b(?:irdl|opdef)\.")
 _SUGGESTIONS = 20
 """Unknown names that get a suggestion; each search compares with every known name."""
 
@@ -58,8 +62,10 @@ class Parser(AttributeParser):
         self._first_uses: dict[str, int] = {}
         self._unknown_names: dict[str, str] = {}
         self._mistakes = 0
-        self._lost_names = False
-        """Something at the top level was skipped, so an unknown name may be defined there."""
+        self._doubts = 0
+        """Counts generic operations and forward references."""
+        self._lost_names = any(each.severity == "error" for each in report.diagnostics)
+        """A definition that was skipped, here or in an earlier input, may hold an unknown name."""
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         """What could be read. An `UnreadOp` stands for each part that could not."""
@@ -75,6 +81,7 @@ class Parser(AttributeParser):
             block.add_op(UnreadOp())
         except _Abandoned:
             block.add_op(UnreadOp())
+        self._copiers.clear()  # They refer back to us, and the command collects no cycles.
         if isinstance(only := block.first_op, ModuleOp) and only is block.last_op:
             only.detach()
             return only
@@ -112,7 +119,7 @@ class Parser(AttributeParser):
                 block.add_op(UnreadOp())
 
     def parse_operation(self) -> Operation:
-        start, mistakes = self.pos, self._mistakes
+        start, mistakes, doubts = self.pos, self._mistakes, self._doubts
         results = self._parse_op_result_list()
         is_custom = self._current_token.kind is Kind.BARE_IDENT
         op_type = self._parse_op_name(is_custom)
@@ -125,6 +132,7 @@ class Parser(AttributeParser):
                 op = op_type.parse(self)
                 op.location = self.parse_optional_location() or op.location
             else:
+                self._doubts += 1
                 op = self._parse_generic_operation(op_type)
         finally:
             dialects.pop()
@@ -141,12 +149,22 @@ class Parser(AttributeParser):
             self._register_ssa_definition(span.text[1:], op.results[taken : taken + count], span)
             taken += count
 
+        if op_type is ModuleOp and not _has_one_block(op):
+            self.raise_error("a module has one region of one block", start)
         if op.name in _DECLARATIONS:
-            if mistakes != self._mistakes:
-                self._lost_names = True
-                return UnreadOp()
-            self._context.declare(op, self._report)
-            self._copiers = {key: c for key, c in self._copiers.items() if _is_definition(key)}
+            return self._declared(op, mistakes == self._mistakes, doubts == self._doubts)
+        # Each step of a stub is checked against those before it, so one mistake would echo.
+        return UnreadOp() if op.name == "pyboost.stub" and mistakes != self._mistakes else op
+
+    def _declared(self, op: Operation, is_whole: bool, is_well_formed: bool) -> Operation:
+        """Custom forms that are read in order are well formed; others are checked before use."""
+        if op.name == "irdl.dialect":
+            adopt_upstream_spelling(op)
+        if not is_whole or not (is_well_formed or verify_alone(op, self._report)):
+            self._lost_names = True
+            return UnreadOp()
+        self._context.declare(op, self._report)
+        self._copiers = {key: c for key, c in self._copiers.items() if _is_definition(key)}
         return op
 
     def _parse_op_name(self, is_custom: bool) -> type[Operation]:
@@ -169,6 +187,9 @@ class Parser(AttributeParser):
         if name not in self._unknown_names:
             is_early = len(self._unknown_names) < _SUGGESTIONS
             hint = suggest(name, self._context.known_op_names()) if is_early else ""
+            if is_early and not hint and (dialect := name.rpartition(".")[0]):
+                is_known = any(n.startswith(f"{dialect}.") for n in self._context.known_op_names())
+                hint = "" if is_known else f"; no earlier input defines the dialect '{dialect}'"
             self._unknown_names[name] = f"unknown operation '{name}'{hint}"
         return self._unknown_names[name]
 
@@ -199,7 +220,8 @@ class Parser(AttributeParser):
         values, outer_values = self.ssa_values, len(self.ssa_values)
         outer_blocks = self.blocks, self.forward_block_references
         outer_pending = self.forward_ssa_references
-        if is_isolated := self._enclosing[-1].get_trait(IsolatedFromAbove):
+        owner = self._enclosing[-1]
+        if is_isolated := owner.get_trait(IsolatedFromAbove) or owner.name in _DECLARATIONS:
             self.forward_ssa_references = {}
         try:
             region = super().parse_optional_region(arguments)
@@ -235,6 +257,7 @@ class Parser(AttributeParser):
         name = operand.operand_name
         values = self.ssa_values.get(name)
         if values is None:
+            self._doubts += 1
             if name not in self.forward_ssa_references:
                 self._first_uses[name] = operand.span.start
         elif not values:
@@ -281,7 +304,7 @@ class Parser(AttributeParser):
             case RecursionError():
                 self._complain(start, "this is nested too deeply to read")
             case _:
-                self._complain(start, str(error) or "this is malformed")
+                self._complain(start, reason_of(error))
 
     def _blamed_offset(self, span: Span[Any], start: int) -> int:
         """What is missing at the end of a line is reported there, and not at the next token."""
@@ -294,13 +317,17 @@ class Parser(AttributeParser):
         if resume is None:
             raise _Reported if self._enclosing else _Abandoned
         names = result_names(self.text, start)
-        self._lost_names |= not names and all(t is ModuleOp for t in self._enclosing)
+        self._lost_names |= _DEFINES_NAMES.search(self.text[start:resume]) is not None
         # No values: the mark of a name whose definition was skipped.
         for name in names:
             self.ssa_values.setdefault(name, ())
             for reference in self.forward_ssa_references.pop(name, {}).values():
                 reference.replace_all_uses_with(UnreadValue(reference.type))
         self.seek(resume)
+
+
+def _has_one_block(op: Operation) -> bool:
+    return [len(region.blocks) for region in op.regions] == [1]
 
 
 def _is_definition(dialects: tuple[str, ...]) -> bool:

@@ -18,6 +18,7 @@ from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
 from xdsl.printer import Printer as StockPrinter
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
+from opdialect.syntax import irdl
 from opdialect.syntax.constants import print_dense
 
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
@@ -28,6 +29,7 @@ class _Layout(NamedTuple):
     quoted_name: str | None
     """Present if the operation prints in generic form."""
     is_isolated: bool
+    """Its values are numbered apart from its siblings'."""
 
 
 class _Closing(NamedTuple):
@@ -164,7 +166,7 @@ class Printer(StockPrinter):
         is_generic = self.print_generic_format or op_type.print is Operation.print
         layout = self._layouts[op_type] = _Layout(
             f'"{op_type.name}"' if is_generic else None,
-            op_type.get_trait(IsolatedFromAbove) is not None,
+            op_type.get_trait(IsolatedFromAbove) is not None or op_type.name in irdl.DEFINITIONS,
         )
         return layout
 

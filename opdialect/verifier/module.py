@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
+from xdsl.parser import ForwardDeclaredValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, OpTrait, SymbolTable
 
 from opdialect.diagnostics import DiagnosticError, Report
@@ -15,7 +16,7 @@ from opdialect.schema.links import verify_links
 from opdialect.verifier.dominance import dominator_tree
 from opdialect.verifier.operations import checker
 from opdialect.verifier.symbols import collect_symbols, verify_call
-from opdialect.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue
+from opdialect.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue, reason_of
 
 _GRAPH_REGIONS = frozenset(("builtin.unregistered", "opdef.unread", "hw.module", "fsm.machine"))
 """Operations inside which a value may be used before its definition."""
@@ -39,6 +40,14 @@ def verify_module(
         # Links are also checked between malformed operations, to find more in one run.
         if not (verifier.failures or verifier.unread):
             raise
+
+
+def verify_alone(op: Operation, report: Report) -> bool:
+    """Whether `op` is well formed, whatever is around it."""
+    verifier = _Verifier(report, set())
+    verifier.verify_regions(op, set())
+    verifier.verify_container(op)
+    return not verifier.failures
 
 
 class _Plan(NamedTuple):
@@ -72,7 +81,7 @@ class _Verifier:
             self.failures += 1
             self._report.diagnostics.extend(error.diagnostics)
         else:
-            self._fail(op, str(error) or f"'{op.name}' is malformed")
+            self._fail(op, reason_of(error))
 
     def _verify_block(self, block: Block, visible: set[int]) -> None:
         plans, define = self._plans, visible.add
@@ -164,7 +173,7 @@ class _Verifier:
                 self._fail(last, f"a block of '{op.name}' must end in a terminator")
 
     def _explain_use(self, op: Operation, value: SSAValue) -> None:
-        if isinstance(value, UnreadValue):
+        if isinstance(value, UnreadValue | ForwardDeclaredValue):
             return
         operand = f"operand {[*op.operands].index(value)}"
         if isinstance(value, ErasedSSAValue):
@@ -177,8 +186,8 @@ class _Verifier:
             self._fail(op, f"{operand} is defined outside '{barrier.name}', which is isolated")
         else:
             self._fail(op, f"{operand} does not dominate this use: it is not defined before it")
-        place = location_of(owner if isinstance(owner, Operation) else owner.parent_op())
-        self._report.note(place, f"{operand} is defined here")
+        if place := location_of(owner if isinstance(owner, Operation) else owner.parent_op()):
+            self._report.note(place, f"{operand} is defined here")
 
     def _plan(self, op_type: type[Operation]) -> _Plan:
         if op_type not in self._plans:

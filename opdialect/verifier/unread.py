@@ -17,3 +17,9 @@ class UnreadValue(SSAValue):
     @property
     def owner(self) -> Operation | Block:
         return UnreadOp()
+
+
+def reason_of(error: Exception) -> str:
+    """What to tell the user of an error that xDSL raised about their IR."""
+    is_worded = error.args and not isinstance(error, KeyError)
+    return str(error.args[0]) if is_worded else "this operation is malformed"

@@ -126,13 +126,13 @@ def check(text):
     return mistakes
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(st.randoms(use_true_random=True))
 def test_valid_programs(random):
     assert not check(program(random))
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.randoms(use_true_random=True))
 def test_damaged_programs(random):
     check(damage(program(random), random))

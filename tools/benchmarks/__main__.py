@@ -1,5 +1,6 @@
 """`python -m tools.benchmarks [AREA...]` prints one Markdown table of measures and targets."""
 
+import compileall
 import sys
 import tempfile
 from argparse import ArgumentParser
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
+import opdialect
 from tools.benchmarks.harness import Row, markdown
 
 
@@ -21,6 +23,8 @@ def main() -> int:
     areas = parser.parse_args().areas or known
     if unknown := sorted({*areas} - {*known}):
         parser.error(f"unknown area {', '.join(unknown)}; choose from {', '.join(known)}")
+    # An installed package has its bytecode, as the peers do. A checkout may not.
+    compileall.compile_dir(Path(opdialect.__file__).parent, quiet=1)
     failed: list[str] = []
 
     def rows() -> Iterator[Row]:

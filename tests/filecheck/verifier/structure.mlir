@@ -87,7 +87,8 @@ func.func @empty(%a: i32) {
 
 func.func @early() {
   // expected-error @below {{'test.op' branches, so it must end its block}}
-  "test.op"() [^next] : () -> () // expected-error {{Expected 0 successors}}
+  "test.op"() [^next] : () -> ()
+  // expected-error @above {{Expected 0 successors}}
   return
 ^next:
   return
