@@ -24,6 +24,8 @@ LibraryLoader = Callable[[], Mapping[str, Schema]]
 """Gives a library's operators by their symbols."""
 
 _RESERVED_DIALECTS = ("builtin", "irdl", "opdef", "pyboost", "shapecalc")
+_EXTENDED_DIALECTS = ("ge",)
+"""Imported schemas join these instead of shadowing them, since a graph is checked against both."""
 
 
 def schema_from_ir(dialect: str, operation: irdl.OperationOp, sibling: OperatorOp | None) -> Schema:
@@ -93,7 +95,7 @@ class OperatorContext(Context):
                     )
 
     def _shadow(self, dialect: str) -> None:
-        if dialect in self._own_dialects:
+        if dialect in self._own_dialects or dialect in _EXTENDED_DIALECTS:
             return
         self._own_dialects.add(dialect)
         self._libraries.pop(dialect, None)

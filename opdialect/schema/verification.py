@@ -21,6 +21,9 @@ from opdialect.shapes.sizes import fresh
 if TYPE_CHECKING:
     from opdialect.schema.operator import Schema
 
+_ALWAYS_ALLOWED = (*RESERVED_ATTRIBUTES, "no_need_constant_folding", "io_format")
+"""The last two are MindSpore's marks for the lowering to GraphEngine."""
+
 _SCALARS = {
     Kind.BOOL: (bool,),
     Kind.INT: (int,),
@@ -63,7 +66,7 @@ def _argument_problems(schema: "Schema", op: Operation) -> Iterator[str]:
     for name, attribute in op.attributes.items():
         if (argument := known.get(name)) is None:
             # As in MLIR, a name with a dot belongs to some dialect and not to the operation.
-            if name not in RESERVED_ATTRIBUTES and "." not in name and not schema.is_plain:
+            if name not in _ALWAYS_ALLOWED and "." not in name and not schema.is_plain:
                 yield f"unknown attribute '{name}'{suggest(name, known)}"
         elif (
             argument.kind is Kind.FLOAT

@@ -25,7 +25,7 @@ from xdsl.utils.exceptions import VerifyException
 from opdialect.core.errors import OperatorError, suggest
 from opdialect.dialects.ge.constants import parse_constant
 from opdialect.dialects.ge.enums import DEFAULT_FORMAT, io_format
-from opdialect.dialects.ge.settings import SETTING_TYPES, Setting, data_type, setting
+from opdialect.dialects.ge.settings import SETTING_TYPES, Setting, data_type, map_elements, setting
 from opdialect.dialects.ge.syntax import name_text, parse_name, parse_named, repeated_names
 from opdialect.dialects.literals import literal_text, parse_literal
 
@@ -110,13 +110,9 @@ def _parse_setting(parser: AttrParser) -> Setting:
 
     def value() -> Any:
         literal = parse_literal(parser)
-        return _map_elements(data_type, literal) if type_name.endswith("Type") else literal
+        return map_elements(data_type, literal) if type_name.endswith("Type") else literal
 
     return _checked(parser, lambda: setting(value(), type_name))
-
-
-def _map_elements(change: Callable[[Any], Any], value: Any) -> Any:
-    return tuple(map(change, value)) if type(value) is tuple else change(value)
 
 
 def _setting_text(given: Setting) -> str:
@@ -124,7 +120,7 @@ def _setting_text(given: Setting) -> str:
     if type_name == "Tensor":
         return f"Tensor{value}"
     if type_name.endswith("Type"):
-        value = _map_elements(lambda dtype: dtype.name, value)
+        value = map_elements(lambda dtype: dtype.name, value)
     return f"{type_name} {literal_text(value)}"
 
 

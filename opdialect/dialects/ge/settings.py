@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from opdialect.core.dtypes import INT64_MAX, INT64_MIN
@@ -38,6 +39,11 @@ def setting(value: Any, type_name: str | None = None) -> Setting:
     if type_name not in SETTING_TYPES:
         raise OperatorError(f"GE has no attribute of type {type_name}")
     return Setting(type_name, _checked(value, type_name))
+
+
+def map_elements(change: Callable[[Any], Any], value: Any) -> Any:
+    """Changes a value, or each element of a list."""
+    return tuple(map(change, value)) if type(value) is tuple else change(value)
 
 
 def data_type(name: Any) -> DataType:

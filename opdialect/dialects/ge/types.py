@@ -70,8 +70,8 @@ ATTRIBUTE_TYPES: dict[str, tuple[Kind, int]] = {
     **{f"List{name}": (kind, 1) for name, kind in ELEMENT_KINDS.items()},
     "ListListInt": (Kind.INT, 2),
     "ListListFloat": (Kind.FLOAT, 2),
-    **{name: (Kind.ANY, 0) for name in ("Tensor", "Bytes", "NamedAttrs")},
-    **{name: (Kind.ANY, 1) for name in ("ListTensor", "ListBytes", "ListNamedAttrs")},
+    **dict.fromkeys(("Tensor", "Bytes", "NamedAttrs"), (Kind.ANY, 0)),
+    **dict.fromkeys(("ListTensor", "ListBytes", "ListNamedAttrs"), (Kind.ANY, 1)),
 }
 """The kind and list depth of each type that a header can give an attribute."""
 

@@ -1,0 +1,175 @@
+"""One function of `ge.node`s as a `GraphDef`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects import func
+from xdsl.ir import Attribute, BlockArgument, SSAValue
+
+from opdialect.backends.air.messages import OpDef, TensorDescriptor
+from opdialect.core.errors import OperatorError
+from opdialect.core.spec import Shape
+from opdialect.diagnostics import error_at
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.ge.enums import tensor_layout
+from opdialect.dialects.ge.node import NodeOp, PortUse, by_port
+from opdialect.dialects.ge.settings import Setting, data_type, map_elements
+from opdialect.schema.tensor_types import spec_of
+
+_UNKNOWN_SIZE = -1
+_UNKNOWN_RANK = (-2,)
+_FIELDS = {
+    "String": ("s", 1),
+    "Int": ("i", 2),
+    "Float": ("f", 3),
+    "Bool": ("b", 4),
+    "Type": ("dt", 10),
+}
+"""For each type of element, its field and the `val_type` of a list of them."""
+
+
+class GraphWriter:
+    def __init__(self, function: func.FuncOp) -> None:
+        self.function = function
+        self.edges: dict[SSAValue, str] = {}
+        self.constants: set[SSAValue] = set()
+        self.names: set[str] = set()
+        self.outlines: dict[tuple[Any, ...], bytes] = {}
+
+    def write(self, graph: Any) -> int:
+        """Fills in `graph`, and returns about how many bytes it takes."""
+        graph.name = self.function.sym_name.data
+        size = 0
+        for position, op in enumerate(self.function.body.blocks[0].ops):
+            try:
+                if isinstance(op, NodeOp):
+                    self.write_node(op, position, message := graph.op.add())
+                    size += message.ByteSize()
+                elif isinstance(op, func.ReturnOp):
+                    graph.output.extend(map(self.edge, op.operands))
+                else:
+                    raise OperatorError(f"'{op.name}' is no GE node; run --lower-ge first")
+            except OperatorError as error:
+                raise error_at(location_of(op), str(error)) from None
+        return size
+
+    def write_node(self, op: NodeOp, position: int, message: Any) -> None:
+        node, operands = op.node, tuple(op.operands)
+        is_data = node.type == "Data"
+        # Most nodes differ only in their name, edges and attributes.
+        types = [value.type for value in (*operands, *op.results)]
+        is_constant = [value in self.constants for value in operands]
+        key = (is_data, node.inputs, node.outputs, node.format, *map(id, types), *is_constant)
+        if key not in self.outlines:
+            self.outlines[key] = _outline(op, None if is_data else is_constant).SerializeToString()
+        message.MergeFromString(self.outlines[key])
+        message.name = name = self.unused_name(node.name or f"{node.type}_{position}")
+        message.type, message.id = node.type, position
+        for value in _slots(node.inputs, operands):
+            is_open = value is None or (is_data and isinstance(value, BlockArgument))
+            message.input.append("" if is_open else self.edge(value))
+        for key, setting in node.attributes:
+            _write_setting(message.attr.add(key=key).value, setting)
+        for index, value in enumerate(_slots(node.outputs, op.results)):
+            self.edges[value] = f"{name}:{index}"
+        if node.type == "Const":
+            self.constants.update(op.results)
+
+    def unused_name(self, wanted: str) -> str:
+        """GE splits an edge at its colon, so a name cannot hold one."""
+        name = wanted.replace(":", "_")
+        while name in self.names:
+            name = f"{name}_{len(self.names)}"
+        self.names.add(name)
+        return name
+
+    def edge(self, value: SSAValue) -> str:
+        if value not in self.edges:
+            raise OperatorError(
+                "an argument enters a graph only through Data; run --lower-ge first"
+            )
+        return self.edges[value]
+
+
+def _slots(ports: Sequence[PortUse], values: Sequence[Any]) -> list[Any]:
+    """One value for each of GE's positions, where None holds that of an unconnected port."""
+    return [
+        member
+        for port, members in by_port(ports, values)
+        for member in (members if members or port.is_dynamic else [None])
+    ]
+
+
+def _outline(op: NodeOp, is_constant: list[bool] | None) -> Any:
+    """All of a node that its ports and types decide."""
+    node = op.node
+    # Without has_out_attr, GE ignores the descriptors and refuses the file.
+    message = OpDef(has_out_attr=True)
+    for role, ports, types, descriptors in (
+        ("input", node.inputs, op.operand_types, message.input_desc),
+        ("output", node.outputs, op.result_types, message.output_desc),
+    ):
+        descriptors.extend(_descriptor(each, node.format) for each in _slots(ports, types))
+        names: list[str] = []
+        for name, size, is_dynamic in ports:
+            names += [f"{name}{index}" for index in range(size)] if is_dynamic else [name]
+            if is_dynamic:
+                message.attr.add(key=f"__dynamic_{role}_{name}_cnt").value.i = size
+        if names:
+            message.attr.add(key=f"_{role}_name_key").value.list.s.extend(map(str.encode, names))
+            message.attr.add(key=f"_{role}_name_value").value.list.i.extend(range(len(names)))
+    if is_constant:
+        flags = tuple(map(bool, _slots(node.inputs, is_constant)))
+        message.is_input_const.extend(flags)
+        _write_setting(message.attr.add(key="is_input_const").value, Setting("ListBool", flags))
+    return message
+
+
+def _descriptor(type: Attribute | None, operator_format: str) -> Any:
+    """GE knows an unconnected input by its undefined dtype and its reserved format."""
+    if type is None:
+        return TensorDescriptor(layout="FORMAT_RESERVED", has_out_attr=True)
+    shape, dtype = spec.key if (spec := spec_of(type)) else (None, None)
+    return _tensor_descriptor(
+        shape, dtype, tensor_layout(operator_format, None if shape is None else len(shape))
+    )
+
+
+def _tensor_descriptor(shape: Shape, dtype: str | None, layout: str) -> Any:
+    sizes = _UNKNOWN_RANK
+    if shape is not None:
+        sizes = tuple(size if isinstance(size, int) else _UNKNOWN_SIZE for size in shape)
+    descriptor = TensorDescriptor(
+        dtype=data_type(dtype or "undefined").descriptor_number,
+        shape={"dim": sizes},
+        layout=layout,
+        has_out_attr=True,
+        device_type="NPU",
+        real_dim_cnt=len(shape or ()),
+    )
+    _write_setting(descriptor.attr.add(key="origin_format").value, Setting("String", layout))
+    _write_setting(descriptor.attr.add(key="origin_shape").value, Setting("ListInt", sizes))
+    return descriptor
+
+
+def _write_setting(message: Any, setting: Setting) -> None:
+    type_name, value = setting
+    if type_name == "Tensor":
+        message.t.desc.CopyFrom(_tensor_descriptor(value.shape, value.dtype, "ND"))
+        message.t.data = value.data
+        return
+    if type_name == "ListListInt":
+        message.list_list_int.SetInParent()
+        for row in value:
+            message.list_list_int.list_list_i.add(list_i=row)
+        return
+    field, list_type = _FIELDS[type_name.removeprefix("List")]
+    if field == "s":
+        value = map_elements(str.encode, value)
+    elif field == "dt":
+        value = map_elements(lambda dtype: dtype.attribute_number, value)
+    if type_name.startswith("List"):
+        message.list.val_type = list_type
+        getattr(message.list, field).extend(value)
+    else:
+        setattr(message, field, value)

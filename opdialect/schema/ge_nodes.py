@@ -1,0 +1,117 @@
+"""Checks `ge.node`s against the GE schemas in their module.
+
+GE's own `Verify` looks only for required attributes. This also checks ports, their order, dtypes
+and the types of attributes.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Block
+
+from opdialect.core.conversions import check_dtype, check_range
+from opdialect.core.definition import Definition, Kind, Port
+from opdialect.core.errors import OperatorError, suggest
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.ge.node import Node, NodeOp, PortUse, by_port
+from opdialect.dialects.ge.types import TYPE_VARIABLE_LABEL, attribute_type, is_schema
+from opdialect.dialects.opdef import OperatorOp
+from opdialect.schema.declarations import top_level
+from opdialect.schema.tensor_types import spec_of
+
+_SUGGESTIONS = 20
+
+
+class NodeChecker:
+    def __init__(self, module: ModuleOp, report: Report) -> None:
+        self.report = report
+        definitions = (op.payload.data for op in top_level(module) if isinstance(op, OperatorOp))
+        self.schemas = {each.name: each for each in definitions if is_schema(each)}
+        self._unknown: set[str] = set()
+
+    def check(self, block: Block) -> None:
+        for op in block.ops if self.schemas else ():
+            if isinstance(op, NodeOp):
+                for message in self._mistakes(op):
+                    self.report.error(location_of(op), f"GE's {op.node.type}: {message}")
+
+    def _mistakes(self, op: NodeOp) -> Iterator[str]:
+        node = op.node
+        if schema := self.schemas.get(node.type):
+            variables: dict[Any, tuple[str, str]] = {}
+            for role, ports, uses, types in (
+                ("input", schema.operands, node.inputs, op.operand_types),
+                ("output", schema.results, node.outputs, op.result_types),
+            ):
+                yield from _port_mistakes(role, ports, uses)
+                yield from _dtype_mistakes(ports, uses, types, variables)
+            yield from _attribute_mistakes(schema, node)
+        # Only GE's own headers have Data, and they lack MindSpore's operators and the user's.
+        elif "Data" in self.schemas and not (node.is_custom or node.type.startswith("Cust")):
+            if node.type not in self._unknown:
+                self._unknown.add(node.type)
+                known = self.schemas if len(self._unknown) <= _SUGGESTIONS else ()
+                yield f"the headers have no such operator{suggest(node.type, known)}"
+
+
+def _port_mistakes(role: str, ports: Sequence[Port], uses: Sequence[PortUse]) -> Iterator[str]:
+    declared = {port.name: port for port in ports}
+    used = {use.name: use for use in uses}
+    if unknown := [name for name in used if name not in declared]:
+        for name in unknown:
+            yield f"there is no {role} '{name}'{suggest(name, declared)}"
+        return
+    is_sound = True
+    for name, port in declared.items():
+        use = used.get(name)
+        if port.variadicity == "single" and not (use and use.size):
+            is_sound = False
+            yield f"the {role} '{name}' is required"
+        elif use and use.size and use.is_dynamic != bool(port.depth):
+            yield f"the {role} '{name}' takes {'a list' if port.depth else 'one tensor'}"
+    # GE's kernels find a tensor by its position, whatever its name.
+    if is_sound and [*used] != [*declared][: len(used)]:
+        yield f"the {role}s must be in the order {', '.join(declared)}, with none for a gap"
+
+
+def _dtype_mistakes(
+    ports: Sequence[Port],
+    uses: Sequence[PortUse],
+    types: Sequence[Attribute],
+    variables: dict[Any, tuple[str, str]],
+) -> Iterator[str]:
+    """`variables` holds the first port of each type variable, with its dtype."""
+    declared = {port.name: port for port in ports}
+    for use, members in by_port(uses, types):
+        if (port := declared.get(use.name)) is None:
+            continue
+        variable = dict(port.labels).get(TYPE_VARIABLE_LABEL)
+        for dtype in sorted({spec.dtype for spec in map(spec_of, members) if spec and spec.dtype}):
+            try:
+                check_dtype(port.name, dtype, port.dtypes or (dtype,))
+            except OperatorError as error:
+                yield str(error)
+            if variable:
+                first, bound = variables.setdefault(variable, (port.name, dtype))
+                if bound != dtype:
+                    yield f"'{port.name}' is {dtype}, but must be {bound} as '{first}' is"
+
+
+def _attribute_mistakes(schema: Definition, node: Node) -> Iterator[str]:
+    declared = {port.spelling or port.name: port for port in schema.attributes}
+    given = dict(node.attributes)
+    for name, setting in given.items():
+        if (port := declared.get(name)) is None:
+            yield f"there is no attribute '{name}'{suggest(name, declared)}"
+        elif setting.type != (expected := attribute_type(port)):
+            yield f"the attribute '{name}' must be of type {expected}, not {setting.type}"
+        elif port.kind is Kind.UNSIGNED:
+            try:
+                check_range(name, setting.value, 0, None)
+            except OperatorError as error:
+                yield str(error)
+    for name, port in declared.items():
+        if port.required and name not in given:
+            yield f"the attribute '{name}' is required"

@@ -1,0 +1,151 @@
+"""Builds the nodes of one graph, and the constants and casts between them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xdsl.ir import Attribute, Block, SSAValue
+
+from opdialect.core.errors import OperatorError
+from opdialect.core.spec import TensorSpec
+from opdialect.dialects.ge.constants import Constant, numpy_dtype
+from opdialect.dialects.ge.conversions import GraphTensor, constant
+from opdialect.dialects.ge.enums import DEFAULT_FORMAT
+from opdialect.dialects.ge.node import Node, NodeOp, PortUse
+from opdialect.dialects.ge.settings import Setting, data_type
+from opdialect.schema.tensor_types import type_of
+
+_ONE_OUTPUT = (PortUse("y"),)
+
+
+class Tensor(GraphTensor):
+    """A constant becomes a node only when another node reads it, so folding leaves none behind."""
+
+    __slots__ = ("_value", "constant", "dtype", "graph", "scalar", "shape", "spec")
+
+    def __init__(
+        self,
+        graph: "Graph",
+        spec: TensorSpec,
+        value: SSAValue | None = None,
+        constant: Constant | None = None,
+    ) -> None:
+        self.graph = graph
+        self.spec = spec
+        self.shape, self.dtype = spec.key
+        self.constant = constant
+        self.scalar: bool | int | float | None = None
+        """Set for a Python scalar, which takes part in promotion only by its kind."""
+        self._value = value
+
+    @property
+    def value(self) -> SSAValue:
+        if self._value is None:
+            assert self.constant is not None, "a result was read before its node was built"
+            self._value = self.graph.constant_node(self.constant)
+        return self._value
+
+    def cast(self, dtype: str | None) -> "Tensor":
+        if dtype is None or dtype == self.dtype:
+            return self
+        if self.constant is not None:
+            return self.graph.constant(_converted(self.constant, dtype))
+        number = Setting("Int", data_type(dtype).attribute_number)
+        like = TensorSpec.trusted(self.shape, dtype)
+        return self.graph.node("Cast", {"x": self}, {"dst_type": number}, {"y": like})[0]
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> "Tensor":
+        inputs = {"x": self, "shape": shape}
+        return self.graph.node("BroadcastTo", inputs, {}, {"y": resized(self, shape)})[0]
+
+
+def _converted(value: Constant, dtype: str) -> Constant:
+    """As a stub converts a tensor: it may round, and a float may become infinite."""
+    import numpy
+
+    with numpy.errstate(all="ignore"):
+        return Constant.of(value.array().astype(numpy_dtype(dtype)))
+
+
+def resized(like: "Tensor | TensorSpec", shape: Sequence[int | str | None]) -> TensorSpec:
+    return TensorSpec.trusted(tuple(shape), like.dtype)
+
+
+class Graph:
+    def __init__(self, argument_types: Sequence[Attribute]) -> None:
+        self.block = Block(arg_types=argument_types)
+        self.location: Any = None
+        """Of the operation that is being lowered. Its nodes inherit it."""
+        self._constants: dict[Constant, SSAValue] = {}
+        self._literals: dict[str, Constant] = {}
+
+    def add(self, node: Node, inputs: Sequence[SSAValue], types: Sequence[Attribute]) -> NodeOp:
+        op = NodeOp.of(node, inputs, types)
+        op.location = self.location
+        self.block.add_op(op)
+        return op
+
+    def constant(self, value: Constant) -> Tensor:
+        return Tensor(self, TensorSpec.trusted(value.shape, value.dtype), constant=value)
+
+    def scalar(self, value: bool | int | float) -> Tensor:
+        """At full width, so that it is rounded only once, to the dtype of its use."""
+        tensor = self.constant(constant(value, "float64" if type(value) is float else None))
+        tensor.scalar = value
+        return tensor
+
+    def constant_node(self, value: Constant) -> SSAValue:
+        if value not in self._constants:
+            node = Node("Const", (), _ONE_OUTPUT, (("value", Setting("Tensor", value)),))
+            # MLIR has no element type for strings; the constant itself says what it holds.
+            spec = TensorSpec.trusted(value.shape, None if value.dtype == "string" else value.dtype)
+            self._constants[value] = self.add(node, (), [type_of(spec)]).results[0]
+        return self._constants[value]
+
+    def node(
+        self,
+        ge_type: str,
+        inputs: Mapping[str, Any],
+        attributes: Mapping[str, Setting],
+        outputs: Mapping[str, Any],
+        layout: str = DEFAULT_FORMAT,
+        is_custom: bool = False,
+    ) -> list[Any]:
+        """A `list` is a dynamic port. An input that is no tensor becomes a constant.
+
+        Outputs are given as specs or as tensors to resemble, and returned as tensors.
+        """
+        operands: list[SSAValue] = []
+        for name, given in inputs.items():
+            try:
+                operands += map(self._operand, _members(given))
+            except OperatorError as error:
+                raise OperatorError(f"input '{name}' of {ge_type}: {error}") from None
+        specs = [
+            getattr(like, "spec", like) for each in outputs.values() for like in _members(each)
+        ]
+        settings = tuple(attributes.items())
+        node = Node(ge_type, _ports(inputs), _ports(outputs), settings, layout, None, is_custom)
+        op = self.add(node, operands, [*map(type_of, specs)])
+        made = (Tensor(self, spec, value) for spec, value in zip(specs, op.results, strict=True))
+        return [
+            [next(made) for _ in each] if type(each) is list else each and next(made)
+            for each in outputs.values()
+        ]
+
+    def _operand(self, given: Any) -> SSAValue:
+        if isinstance(given, Tensor):
+            return given.value
+        if not isinstance(given, Constant):
+            # By its text, because 1, 1.0 and True are equal but make different tensors.
+            if (text := repr(given)) not in self._literals:
+                self._literals[text] = constant(given)
+            given = self._literals[text]
+        return self.constant_node(given)
+
+
+def _members(given: Any) -> Sequence[Any]:
+    return given if type(given) is list else () if given is None else (given,)
+
+
+def _ports(values: Mapping[str, Any]) -> tuple[PortUse, ...]:
+    return tuple([PortUse(name, len(_members(v)), type(v) is list) for name, v in values.items()])
