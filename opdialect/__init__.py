@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from opdialect.api.pipeline import read as read
     from opdialect.api.pipeline import run_passes as run_passes
     from opdialect.api.pipeline import verify as verify
+    from opdialect.api.programs import Program as Program
+    from opdialect.api.tracing import flatten as flatten
+    from opdialect.api.tracing import trace as trace
     from opdialect.core.annotations import Constraint as Constraint
     from opdialect.core.annotations import DType as DType
     from opdialect.core.annotations import FloatTensor as FloatTensor
@@ -48,6 +51,8 @@ _EXPORTS = {
     "api.operator": "Operator",
     "api.output": "write_output",
     "api.pipeline": "emit new_context parse read run_passes verify",
+    "api.programs": "Program",
+    "api.tracing": "flatten trace",
     "core.annotations": "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned",
     "core.errors": "OperatorError",
     "core.spec": "TensorSpec",

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from os import PathLike
 from pkgutil import resolve_name
+from types import ModuleType
 
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
@@ -132,4 +133,13 @@ def run_passes(
 
 
 def emit(module: ModuleOp, target: str, context: OperatorContext) -> Output:
-    return import_module(choose("target", target, TARGETS)).emit(context, module)
+    backend = import_module(choose("target", target, TARGETS))
+    return backend.emit(context, prepared(module, backend, context))
+
+
+def prepared(module: ModuleOp, backend: ModuleType, context: OperatorContext) -> ModuleOp:
+    """`module`, or a copy on which the passes that `backend` still needs have run."""
+    if hasattr(backend, "missing_passes") and (pipeline := backend.missing_passes(module)):
+        module = module.clone()
+        run_passes(module, pipeline, context)
+    return module

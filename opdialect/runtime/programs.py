@@ -7,15 +7,17 @@ import numpy as np
 
 from opdialect.core.conversions import convert, refusal
 from opdialect.core.dtypes import FLOATS
-from opdialect.core.errors import OperatorError
+from opdialect.core.errors import OperatorError, counted
 from opdialect.core.spec import Shape
 from opdialect.runtime import arrays
 
 
-def tensor(name: str, value: Any, dtype: str, shape: Shape, sizes: dict[str, int]) -> np.ndarray:
+def tensor(
+    name: str, value: Any, dtype: str | None, shape: Shape, sizes: dict[str, int]
+) -> np.ndarray:
     """Checks a value against its declared type. `sizes` keeps what each name has turned out as."""
     array = arrays.tensor(name, value)
-    arrays.check(name, array, (dtype,))
+    arrays.check(name, array, (dtype,) if dtype else ())
     if shape is None or array.shape == shape:
         return array
     expected = tuple(sizes.get(size, size) if isinstance(size, str) else size for size in shape)
@@ -46,15 +48,23 @@ def scalar(name: str, value: Any, dtype: str) -> bool | int | float:
     return number
 
 
-def constant(dtype: str, shape: tuple[int, ...], elements: list[Any] | str) -> np.ndarray:
+def constant(dtype: str, shape: tuple[int, ...], elements: tuple[Any, ...] | str) -> np.ndarray:
     """A read-only array. `elements` lists one or all of them, or has their bytes in Base64."""
     if isinstance(elements, str):
-        flat = np.frombuffer(b64decode(elements), dtype)
+        stored = "uint8" if dtype == "bool" else dtype
+        flat = np.frombuffer(b64decode(elements), stored).astype(dtype, copy=False)
     else:
         flat = np.array(elements, dtype)
     array = np.full(shape, flat[0], dtype) if flat.size == 1 else flat.reshape(shape)
     array.flags.writeable = False
     return array
+
+
+def members(operator: str, values: list[np.ndarray], count: int) -> list[np.ndarray]:
+    if len(values) != count:
+        message = f"the program expects {counted(count, 'result')}, got {len(values)}"
+        raise OperatorError(message).within(operator)
+    return values
 
 
 def steps(start: int, stop: int, step: int) -> range:

@@ -1,1 +1,18 @@
 """Python source for stubs and programs. It imports `opdialect.runtime`, and not xDSL."""
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from opdialect.dialects.pyboost import StubOp
+from opdialect.schema.declarations import top_level
+
+
+def missing_passes(module: ModuleOp) -> str:
+    return "" if any(isinstance(op, StubOp) for op in top_level(module)) else "lower-pyboost"
+
+
+def emit(context: Context, module: ModuleOp) -> str:
+    # A library's stubs import this package too, and need nothing of programs.
+    from opdialect.backends.python.whole import write_module
+
+    return write_module(context, module).text

@@ -49,6 +49,8 @@ class NumPyTarget:
         forms = [Form.of(type) for type in op.operand_types]
         keywords = tuple(pyboost.argument_of(op, index).keyword for index in range(len(names)))
         numbers = tuple(index for index, form in enumerate(forms) if form.element != TENSOR)
+        if len(numbers) == len(names):
+            return Spelling([], [])
         members = python_tuple(names)
         call = self.module.call(
             "arrays.promote", repr(keywords), members, numbers=numbers, written=op.written

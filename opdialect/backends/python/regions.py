@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from xdsl.ir import Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from opdialect.backends.python.pruning import cost
 from opdialect.backends.python.source import FunctionSource
@@ -10,6 +10,7 @@ from opdialect.backends.python.target import Form
 from opdialect.core.python_text import python_tuple
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import NUMBER, OPAQUE, TENSOR
+from opdialect.shapes.analysis import Origins
 from opdialect.shapes.python import Binding, Code, RegionWriter
 
 _LOOKUP_COST = 14
@@ -40,6 +41,15 @@ def write_region(
     results = [writer.eager(code).text for code in writer.write(region, arguments, names)]
     function.add(*writer.lines)
     return results
+
+
+def write_value(function: FunctionSource, op: Operation, operands: Sequence[str]) -> str | None:
+    """The expression of one `shapecalc` operation that stands outside any shape region."""
+    writer = ArrayRegionWriter(function)
+    writer.origins = Origins(Region(Block()), ())
+    code = writer.spell(op, *map(Code, operands))
+    function.add(*writer.lines)
+    return code and code.text
 
 
 def write_checks(

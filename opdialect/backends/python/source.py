@@ -10,11 +10,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count, groupby
 
+from xdsl.ir import Operation
+
 from opdialect.core.definition import Value
+from opdialect.core.limits import PYTHON_BLOCKS, PYTHON_LOOPS
 from opdialect.core.python_text import Scope, python_docstring, python_literal
+from opdialect.diagnostics import error_at
+from opdialect.diagnostics.locations import location_of
 
 LINE_LENGTH = 100
 _INDENT = "    "
+_LOOPS = ("scf.for", "scf.while", "shapecalc.collect")
 
 _HOMES = {
     "Any": "typing",
@@ -32,6 +38,17 @@ _HOMES = {
     "tracers": "opdialect.runtime",
     "Dispatcher": "opdialect.runtime.dispatch",
 }
+
+
+def check_nesting(op: Operation, blocks: int = 0, loops: int = 0) -> None:
+    """Refuses regions that are nested deeper than Python's compiler allows."""
+    loops += op.name in _LOOPS
+    if blocks > PYTHON_BLOCKS or loops > PYTHON_LOOPS:
+        limits = f"{PYTHON_LOOPS} loops or {PYTHON_BLOCKS} regions"
+        raise error_at(location_of(op), f"Python cannot nest more than {limits}")
+    for inner in (each for region in op.regions for block in region.blocks for each in block.ops):
+        if inner.regions:
+            check_nesting(inner, blocks + 1, loops)
 
 
 class ModuleSource:
@@ -109,6 +126,22 @@ class FunctionSource:
             first, *others = parts
             rest = (f"{_INDENT}{separator.lstrip()}{part}" for part in others)
             self.add(start, f"{_INDENT}{first}", *rest, end)
+
+    def wrapped_tuple(self, start: str, parts: Sequence[str]) -> None:
+        """One part stands alone, and none leaves just `start`."""
+        if len(parts) > 1:
+            self.wrapped(f"{start}(", parts, ")")
+        else:
+            self.add(f"{start}{''.join(parts)}".rstrip())
+
+    @contextmanager
+    def naming_errors(self, name: str) -> Iterator[None]:
+        """Puts `name` in front of the messages of the errors that the block raises."""
+        with self.block("try:"):
+            yield
+        error = self.scope.claim("error")
+        with self.block(f"except {self.module.refer('OperatorError')} as {error}:"):
+            self.add(f"raise {error}.within({name!r}) from None")
 
     @contextmanager
     def block(self, header: str | None = None) -> Iterator[None]:

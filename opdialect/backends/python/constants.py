@@ -1,0 +1,38 @@
+"""The constants of a program as Python expressions."""
+
+from base64 import b64encode
+
+from xdsl.dialects.builtin import ComplexType, DenseIntOrFPElementsAttr, IndexType, TensorType
+from xdsl.ir import Attribute, Operation
+
+from opdialect.backends.python.source import ModuleSource
+from opdialect.core.dtypes import DTYPES
+from opdialect.diagnostics import error_at
+from opdialect.diagnostics.locations import location_of
+from opdialect.schema.tensor_types import dtype_of
+
+_LISTED_ELEMENTS = 16
+
+
+def element_dtype(op: Operation, type: Attribute) -> str:
+    """The dtype of a scalar type, or of a tensor type's elements."""
+    element = getattr(type, "element_type", type) if not isinstance(type, ComplexType) else type
+    dtype = "int64" if isinstance(element, IndexType) else dtype_of(element)
+    if dtype not in DTYPES:
+        raise error_at(location_of(op), f"NumPy has no dtype for {element}")
+    return dtype
+
+
+def dense_constant(module: ModuleSource, op: Operation, value: DenseIntOrFPElementsAttr) -> str:
+    """The name of a global that holds a read-only array."""
+    dtype, data, count = element_dtype(op, value.type), value.data.data, len(value)
+    if count and data.startswith(memoryview(data)[len(data) // count :]):
+        data, count = data[: len(data) // count], 1
+    element = value.get_element_type()
+    if count > _LISTED_ELEMENTS or isinstance(element, ComplexType):
+        elements = repr(b64encode(data).decode())
+    else:
+        listed = DenseIntOrFPElementsAttr(TensorType(element, [count]), type(value.data)(data))
+        elements = module.literal(tuple(listed.get_values()))  # pyright: ignore[reportArgumentType]
+    array = module.call("programs.constant", repr(dtype), value.get_shape(), elements)
+    return module.constant("_CONSTANT", array)

@@ -1,0 +1,287 @@
+"""Spells the functions of a program, one statement for each operation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import singledispatchmethod
+from typing import Any
+
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from opdialect.backends.python.constants import dense_constant, element_dtype
+from opdialect.backends.python.regions import write_region, write_value
+from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.backends.python.variables import Variables, last_uses
+from opdialect.core.definition import Definition
+from opdialect.core.python_text import python_tuple
+from opdialect.diagnostics import DiagnosticError, Report, error_at
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects import pyboost
+from opdialect.dialects.shapecalc import regions, values
+from opdialect.dialects.shapecalc.types import SHAPE
+from opdialect.runtime.arith import FUNCTIONS
+from opdialect.schema.attributes import value_of
+from opdialect.schema.functor_calls import FunctorRegistry
+from opdialect.schema.op_class import OperatorUse
+from opdialect.schema.operator import Schema
+from opdialect.schema.tensor_types import scalar_class, spec_of
+
+
+@dataclass(frozen=True)
+class Callee:
+    """A stub, as a program calls it."""
+
+    name: str
+    parameters: Sequence[str]
+    schema: Schema | None
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """What a program's functions can refer to."""
+
+    functions: Mapping[str, str]
+    stubs: Mapping[str, Callee]
+    functors: FunctorRegistry
+
+
+class FunctionWriter:
+    def __init__(self, module: ModuleSource, symbols: Symbols, report: Report) -> None:
+        self.module = module
+        self.symbols = symbols
+        self.report = report
+        self.function = FunctionSource(module, ())
+        self.variables = Variables(self.function)
+        self.origins: dict[int, Operation] = {}
+        """The operation that each line was written for, by its offset from the `def`."""
+        self._dying: list[SSAValue] = []
+
+    def write(self, op: func.FuncOp) -> None:
+        if len(op.body.blocks) > 1:
+            raise error_at(location_of(op), "the python target takes functions of one block")
+        function, arguments = self.function, op.body.block.args
+        names = [function.scope.claim(each.name_hint or f"arg{each.index}") for each in arguments]
+        self.variables.text.update(zip(arguments, names, strict=True))
+        returned = [*map(self._annotation, op.function_type.outputs)] or ["None"]
+        if len(returned) > 1:
+            returned = [f"{self.module.refer('tuple')}[{', '.join(returned)}]"]
+        parameters = map("{}: {}".format, names, map(self._annotation, op.body.block.arg_types))
+        name = self.symbols.functions[op.sym_name.data]
+        function.wrapped(f"def {name}(", [*parameters], f") -> {returned[0]}:")
+        with function.block():
+            self._check_arguments(op, names)
+            function.wrapped_tuple("return ", self._write_block(op.body.block))
+        self.module.sections.append(function.lines)
+
+    def _annotation(self, type: Attribute) -> str:
+        cls = scalar_class(type)
+        return self.module.refer("ndarray" if spec_of(type) else cls.__name__ if cls else "Any")
+
+    def _check_arguments(self, op: func.FuncOp, names: Sequence[str]) -> None:
+        function, call = self.function, self.module.call
+        sizes, checks = function.scope.claim("sizes"), []
+        for name, type in zip(names, op.body.block.arg_types, strict=True):
+            if spec := spec_of(type):
+                dtype = spec.dtype and element_dtype(op, type)
+                check = call("programs.tensor", repr(name), name, repr(dtype), spec.shape, sizes)
+            elif scalar_class(type):
+                check = call("programs.scalar", repr(name), name, repr(element_dtype(op, type)))
+            elif type == SHAPE:
+                check = call("arguments.ints", repr(name), name, ("tensor",))
+            else:
+                continue
+            checks.append(f"{name} = {check}")
+        if checks:
+            with function.naming_errors(op.sym_name.data):
+                function.add(f"{sizes} = {{}}", *checks)
+
+    def _write_block(self, block: Block) -> list[str]:
+        """Writes all but the terminator, and returns its operands."""
+        dying = last_uses(block)
+        *body, terminator = block.ops
+        for op in body:
+            start = len(self.function.lines)
+            self._dying = dying.get(op, [])
+            try:
+                self._write_op(op)
+            except DiagnosticError as error:
+                self.report.diagnostics += error.diagnostics
+                self.variables.define(op.results)
+            self.variables.release(dying.get(op, ()))
+            self.variables.release(result for result in op.results if not result.first_use)
+            for line in range(start, len(self.function.lines)):
+                self.origins.setdefault(line, op)
+        return self.variables.read(terminator.operands)
+
+    def _assign(self, op: Operation, expression: str) -> None:
+        targets = ", ".join(self._result_names(op))
+        self.function.add(f"{targets} = {expression}" if targets else expression)
+
+    def _result_names(self, op: Operation) -> list[str]:
+        """For a single statement, whose results can take over the variables of dying operands."""
+        self.variables.release(self._dying)
+        return self.variables.define(op.results)
+
+    def _move(self, targets: Sequence[str], sources: Sequence[str]) -> None:
+        if targets and [*targets] != [*sources]:
+            self.function.add(f"{', '.join(targets)} = {', '.join(sources)}")
+
+    @singledispatchmethod
+    def _write_op(self, op: Operation) -> None:
+        operands = self.variables.read(op.operands)
+        dialect, _, name = op.name.partition(".")
+        if isinstance(op, arith.CmpiOp | arith.CmpfOp):
+            is_int = isinstance(op, arith.CmpiOp)
+            known = arith.CMPI_COMPARISON_OPERATIONS if is_int else arith.CMPF_COMPARISON_OPERATIONS
+            name += f" {known[op.predicate.value.data]}"
+        if dialect == "arith" and name in FUNCTIONS:
+            dtypes = [element_dtype(op, each[0].type) for each in (op.operands, op.results)]
+            self._assign(
+                op, self.module.call("arith.compute", *map(repr, (name, *dtypes)), *operands)
+            )
+        elif op.name == "tensor.cast":
+            self._assign(op, operands[0])
+        elif op.name == "tensor.dim":
+            self._assign(op, self.module.call("checked.item", "{}.shape, {}, ''".format(*operands)))
+        elif isinstance(op, OperatorUse):
+            raise error_at(location_of(op), f"'{op.name}' has no stub, so Python cannot call it")
+        else:
+            raise error_at(location_of(op), f"the python target cannot run '{op.name}'")
+
+    @_write_op.register
+    def _(self, op: arith.SelectOp) -> None:
+        self._assign(op, self.module.call("arith.select", *self.variables.read(op.operands)))
+
+    @_write_op.register
+    def _(self, op: arith.ConstantOp) -> None:
+        if isinstance(op.value, IntegerAttr | FloatAttr):
+            self.variables.text[op.result] = self.module.literal(value_of(op.value))
+        elif not isinstance(op.value, DenseIntOrFPElementsAttr):
+            raise error_at(location_of(op), "the python target cannot read this kind of constant")
+        elif self._is_only_read(op.result):
+            self.variables.text[op.result] = dense_constant(self.module, op, op.value)
+        else:
+            self._assign(op, f"{dense_constant(self.module, op, op.value)}.copy()")
+
+    def _is_only_read(self, constant: SSAValue) -> bool:
+        """Whether neither `constant` nor a view of it can be written or leave the function."""
+        pending = [constant]
+        while pending:
+            for use in pending.pop().uses:
+                user = use.operation
+                if isinstance(user, pyboost.CallOp):
+                    definition = self._definition(user)
+                    if any(argument.written for argument in definition.arguments):
+                        return False
+                    pending += user.results if definition.view else ()
+                elif not isinstance(user, regions.CalcOp | regions.BindOp):
+                    return False
+        return True
+
+    @_write_op.register
+    def _(self, op: values.ConstantOp) -> None:
+        self.variables.text[op.results[0]] = self.module.literal(op.value)
+
+    @_write_op.register
+    def _(self, op: values.ValueOp | regions.RequireOp) -> None:
+        if expression := write_value(self.function, op, self.variables.read(op.operands)):
+            self._assign(op, expression)
+
+    @_write_op.register
+    def _(self, op: regions.BindOp) -> None:
+        pass
+
+    @_write_op.register
+    def _(self, op: regions.CalcOp) -> None:
+        region, operands = self.symbols.functors.region_of(op), self.variables.read(op.operands)
+        if results := write_region(self.function, region, operands, ()):
+            self._assign(op, ", ".join(results))
+
+    @_write_op.register
+    def _(self, op: func.CallOp) -> None:
+        symbol = op.callee.string_value()
+        if symbol not in self.symbols.functions:
+            raise error_at(location_of(op), f"'{symbol}' has no body, so Python cannot call it")
+        operands = ", ".join(self.variables.read(op.operands))
+        self._assign(op, f"{self.symbols.functions[symbol]}({operands})")
+
+    def _callee(self, op: pyboost.CallOp) -> tuple[Callee, Schema]:
+        symbol = op.callee.root_reference.data
+        callee = self.symbols.stubs.get(symbol)
+        if callee is None or callee.schema is None:
+            raise error_at(location_of(op), f"'{symbol}' is the stub of no known operator")
+        return callee, callee.schema
+
+    def _definition(self, op: pyboost.CallOp) -> Definition:
+        return self._callee(op)[1].definition
+
+    @_write_op.register
+    def _(self, op: pyboost.CallOp) -> None:
+        callee, schema = self._callee(op)
+        arguments, is_positional = [], True
+        given = zip(schema.definition.arguments, schema.arguments_of(op), strict=True)
+        for parameter, (argument, value) in zip(callee.parameters, given, strict=True):
+            text = self._argument(value)
+            if not argument.required and text == self._argument(argument.default):
+                is_positional = False
+            else:
+                is_positional &= argument.required or argument.is_operand
+                arguments.append(text if is_positional else f"{parameter}={text}")
+        self._result_names(op)
+        targets, lists = [], []
+        for entry in schema.form.results_of(op):
+            if isinstance(entry, SSAValue):
+                targets.append(self.variables.text[entry])
+            else:
+                targets.append(self.function.temporary())
+                lists += [] if entry is None else [(targets[-1], self.variables.read(entry))]
+        if schema.definition.collective:
+            targets.append(self.function.scope.claim("handle"))
+        assignment = f"{', '.join(targets)} = " if targets else ""
+        self.function.wrapped(f"{assignment}{callee.name}(", arguments, ")")
+        for name, members in lists:
+            counted = self.module.call("programs.members", repr(callee.name), name, len(members))
+            self.function.add(f"[{', '.join(members)}] = {counted}")
+
+    def _argument(self, value: Any) -> str:
+        if isinstance(value, SSAValue):
+            return self.variables.text[value]
+        if isinstance(value, tuple):
+            return python_tuple([*map(self._argument, value)])
+        return self.module.literal(str(value) if isinstance(value, Attribute) else value)
+
+    def _write_branch(self, header: str, region: Region, targets: Sequence[str]) -> None:
+        with self.function.block(header):
+            if region.blocks:
+                yielded = self._write_block(region.block)
+                self._move(targets, yielded)
+
+    @_write_op.register
+    def _(self, op: scf.IfOp) -> None:
+        results = self.variables.define(op.results)
+        self._write_branch(f"if {self.variables.text[op.cond]}:", op.true_region, results)
+        if op.false_region.blocks:
+            self._write_branch("else:", op.false_region, results)
+
+    @_write_op.register
+    def _(self, op: scf.ForOp) -> None:
+        index, *carried = self.variables.define(op.body.block.args)
+        self._move(carried, self.variables.read(op.iter_args))
+        steps = self.module.call("programs.steps", *self.variables.read(op.operands[:3]))
+        self._write_branch(f"for {index} in {steps}:", op.body, carried)
+        self.variables.text.update(zip(op.results, carried, strict=True))
+
+    @_write_op.register
+    def _(self, op: scf.WhileOp) -> None:
+        carried = self.variables.define(op.before_region.block.args)
+        passed = self.variables.define(op.after_region.block.args)
+        self._move(carried, self.variables.read(op.operands))
+        with self.function.block("while True:"):
+            condition, *forwarded = self._write_block(op.before_region.block)
+            self._move(passed, forwarded)
+            with self.function.block(f"if not {condition}:"):
+                self.function.add("break")
+            yielded = self._write_block(op.after_region.block)
+            self._move(carried, yielded)
+        self.variables.text.update(zip(op.results, passed, strict=True))
