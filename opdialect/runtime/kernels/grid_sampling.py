@@ -1,12 +1,11 @@
 """Kernels that read images at the points of a grid.
 
-Sampling is a sparse matrix, with a row for each point and a column for each pixel of the batch. One
-more column stands for everything outside the images.
+The pixels of a whole batch lie in one row for each channel. A last pixel of 0 stands for everything
+outside the images.
 """
 
-from dataclasses import dataclass
+from functools import reduce
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -14,111 +13,95 @@ from opdialect.runtime.kernels import KERNELS
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 
 
-@dataclass(frozen=True)
-class _Neighbours:
-    """Along one dimension, the pixels that each point reads: arrays of (neighbours, points)."""
-
-    positions: Array
-    weights: Array
-    slopes: Array
-    """The derivatives of the weights by the grid's coordinate."""
-
-
-def _pixel_coordinates(
-    coordinates: Array, size: int, padding_mode: str, align_corners: bool
-) -> tuple[Array, Array]:
-    """Coordinates from -1 to 1 in pixels, brought inside as the mode says, with their slopes."""
-    extent = size - 1 if align_corners else size
-    pixels = ((coordinates + 1) * extent - (0 if align_corners else 1)) / 2
-    slopes = np.full_like(pixels, extent / 2)
-    if padding_mode == "reflection" and extent:
-        edge = 0.0 if align_corners else -0.5
-        laps, offsets = np.divmod(np.abs(pixels - edge), extent)
+def _in_pixels(grid: Array, sizes: Ints, padding: str, align_corners: bool) -> tuple[Array, Array]:
+    """Each dimension's row of coordinates, brought inside as `padding` says, and their slopes."""
+    coordinates = np.ascontiguousarray(widen(grid).reshape(-1, len(sizes)).T[::-1])
+    last = np.array(sizes, coordinates.dtype)[:, None] - 1
+    extent, edge = (last, 0.0) if align_corners else (last + 1, -0.5)
+    slopes = extent / 2
+    pixels = (coordinates + 1) * slopes + edge
+    if padding == "reflection":
+        laps, offsets = np.divmod(np.abs(pixels - edge), np.maximum(extent, 1))
         is_mirrored = laps % 2 == 1
-        slopes[is_mirrored != (pixels < edge)] *= -1
+        slopes = np.where(is_mirrored != (pixels < edge), -slopes, slopes)
         pixels = np.where(is_mirrored, extent - offsets, offsets) + edge
-    if padding_mode != "zeros":
-        slopes *= (pixels > 0) & (pixels < size - 1)
-        pixels = pixels.clip(0, size - 1)
-    # Far enough outside to read nothing, near enough to be an integer. It also takes the NaNs.
-    return np.fmin(np.fmax(pixels, -2), size + 1), slopes
+    if padding != "zeros":
+        slopes = slopes * ((pixels > 0) & (pixels < last))
+        pixels = pixels.clip(0, last)
+    # Far enough outside to read nothing, and near enough to be an integer. NaNs go there too.
+    return np.fmin(np.fmax(pixels, -2), last + 2), slopes
 
 
-def _neighbours(pixels: Array, slopes: Array, interpolation_mode: str) -> _Neighbours:
-    if interpolation_mode == "nearest":
-        ones = np.ones_like(pixels[None])
-        return _Neighbours(np.rint(pixels[None]).astype(np.intp), ones, ones * 0)
-    floor = np.floor(pixels)
-    fraction = pixels - floor
-    positions = floor.astype(np.intp) + np.arange(2)[:, None]
-    return _Neighbours(positions, np.array((1 - fraction, fraction)), np.array((-slopes, slopes)))
+def _combine(ufunc: np.ufunc, rows: Array | list[Array]) -> Array:
+    """From (dimensions, neighbours, points), a value for each corner of each point's cell."""
+    corners = reduce(lambda so_far, row: ufunc(so_far[..., None, :], row), rows)
+    return corners.reshape(prod(corners.shape[:-1]), corners.shape[-1])
 
 
-class _Sampler:
-    def __init__(self, images: Array, grid: Array, mode: str, padding: str, corners: bool) -> None:
-        batch, channels, *sizes = images.shape
-        self.outside = batch * prod(sizes)
-        self.pixels = np.zeros((self.outside + 1, channels), widen(grid[:0]).dtype)
-        self.pixels[:-1].reshape(batch, *sizes, channels)[...] = _channels_last(images)
-        coordinates = widen(grid).reshape(-1, len(sizes)).T[::-1]
-        self.dimensions = [
-            _neighbours(*_pixel_coordinates(along, size, padding.lower(), corners), mode.lower())
-            for along, size in zip(coordinates, sizes, strict=True)
-        ]
-        columns, is_inside = np.arange(batch).repeat(prod(grid.shape[1:-1])), True
-        for size, dimension in zip(sizes, self.dimensions, strict=True):
-            columns = columns[..., None, :] * size + dimension.positions
-            fits = dimension.positions.view(np.uintp) < size
-            is_inside = fits if is_inside is True else is_inside[..., None, :] & fits
-        self.columns = _by_point(np.where(is_inside, columns, self.outside))
-
-    def matrix(self, slope_along: int | None = None) -> Any:
-        """The sampling matrix, or its derivative by one coordinate."""
-        from scipy.sparse import csr_array
-
-        weights, *others = (
-            dimension.slopes if axis == slope_along else dimension.weights
-            for axis, dimension in enumerate(self.dimensions)
-        )
-        for factor in others:
-            weights = weights[..., None, :] * factor
-        points, corners = self.columns.shape
-        entries = _by_point(weights).ravel(), self.columns.ravel(), np.arange(points + 1) * corners
-        return csr_array(entries, shape=(points, self.outside + 1))
+def _corners(pixels: Array, images: Ints, mode: str) -> tuple[Array, Array]:
+    """The pixel at each corner of each point's cell, and each dimension's two weights."""
+    if mode == "nearest":
+        positions = np.rint(pixels[:, None]).astype(np.intp)
+        weights = np.ones(positions.shape, pixels.dtype)
+    else:
+        positions = np.floor(pixels[:, None]) + np.array(((0,), (1,)), pixels.dtype)
+        weights = 1 - np.abs(positions - pixels[:, None])
+        positions = positions.astype(np.intp)
+    batch, _, *sizes = images
+    area = prod(sizes)
+    limits, steps = np.array([(size, prod(sizes[at + 1 :])) for at, size in enumerate(sizes)]).T
+    is_inside = (positions >= 0) & (positions < limits[:, None, None])
+    # One coordinate outside takes the sum past the last pixel, to which it is then cut.
+    offsets = np.where(is_inside, positions * steps[:, None, None], batch * area)
+    offsets[0] += (np.arange(batch) * area).repeat(pixels.shape[1] // max(batch, 1))
+    return np.minimum(_combine(np.add, offsets), batch * area), weights
 
 
-def _by_point(corners: Array) -> Array:
-    return np.ascontiguousarray(corners.reshape(prod(corners.shape[:-1]), corners.shape[-1]).T)
+def _by_channel(images: Array, spare: int = 0) -> Array:
+    batch, channels, *sizes = images.shape
+    rows = np.zeros((channels, batch * prod(sizes) + spare), widen(images[:0]).dtype)
+    _as_images(rows, images.shape)[...] = images
+    return rows
 
 
-def _channels_last(images: Array) -> Array:
-    return images.transpose(0, *range(2, images.ndim), 1)
+def _as_images(rows: Array, shape: Ints) -> Array:
+    batch, channels, *sizes = shape
+    return rows[:, : batch * prod(sizes)].reshape(channels, batch, *sizes).swapaxes(0, 1)
 
 
-def _channels_first(rows: Array, shape: Ints, dtype: np.dtype[Any]) -> Array:
-    images = np.empty(shape, dtype)
-    target = _channels_last(images)
-    target[...] = rows.reshape(target.shape)
-    return images
-
-
-def _sample(images: Array, grid: Array, mode: str, padding: str, corners: bool) -> Array:
-    sampler = _Sampler(images, grid, mode, padding, corners)
-    shape = images.shape[:2] + grid.shape[1:-1]
-    return _channels_first(sampler.matrix() @ sampler.pixels, shape, images.dtype)
+def _sample(images: Array, grid: Array, mode: str, padding: str, align_corners: bool) -> Array:
+    pixels, _ = _in_pixels(grid, images.shape[2:], padding.lower(), align_corners)
+    corners, weights = _corners(pixels, images.shape, mode.lower())
+    values = _by_channel(images, 1).take(corners, 1, mode="clip")
+    rows = np.einsum("ckp,kp->cp", values, _combine(np.multiply, weights))
+    return np.ascontiguousarray(_as_images(rows, images.shape[:2] + grid.shape[1:-1]), images.dtype)
 
 
 def _unsample(
-    grad: Array, images: Array, grid: Array, mode: str, padding: str, corners: bool, wanted: Ints
+    grad: Array,
+    images: Array,
+    grid: Array,
+    mode: str,
+    padding: str,
+    align_corners: bool,
+    wanted: Ints,
 ) -> tuple[Array, Array]:
-    sampler, rank = _Sampler(images, grid, mode, padding, corners), grid.shape[-1]
-    rows = _channels_last(widen(grad)).reshape(len(sampler.columns), grad.shape[1])
-    dimages, dgrid = np.zeros(images.shape, images.dtype), np.zeros((len(rows), rank), rows.dtype)
+    pixels, slopes = _in_pixels(grid, images.shape[2:], padding.lower(), align_corners)
+    corners, weights = _corners(pixels, images.shape, mode.lower())
+    rows, drows = _by_channel(images, 1), _by_channel(grad)
+    dimages, dpixels = np.zeros(images.shape, images.dtype), np.zeros_like(pixels)
     if wanted[0]:
-        dimages = _channels_first((sampler.matrix().T @ rows)[:-1], images.shape, images.dtype)
-    for axis in range(rank if wanted[1] else 0):
-        dgrid[:, -1 - axis] = np.einsum("pc,pc->p", sampler.matrix(axis) @ sampler.pixels, rows)
-    return dimages, as_dtype(dgrid, grid.dtype).reshape(grid.shape)
+        places = corners + (np.arange(len(rows)) * rows.shape[1])[:, None, None]
+        shares = np.multiply(drows[:, None], _combine(np.multiply, weights), dtype=np.float64)
+        sums = np.bincount(places.ravel(), shares.ravel(), rows.size)
+        dimages[...] = _as_images(sums.reshape(rows.shape), images.shape)
+    if wanted[1] and mode.lower() != "nearest":
+        dweights = np.einsum("ckp,cp->kp", rows.take(corners, 1, mode="clip"), drows)
+        signs = np.array(((-1,), (1,)), pixels.dtype)
+        for axis, slope in enumerate(slopes):
+            factors = [*weights[:axis], signs * slope, *weights[axis + 1 :]]
+            dpixels[axis] = np.add.reduce(dweights * _combine(np.multiply, factors))
+    return dimages, as_dtype(dpixels[::-1].T.copy(), grid.dtype).reshape(grid.shape)
 
 
 for _rank in (2, 3):

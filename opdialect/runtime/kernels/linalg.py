@@ -6,13 +6,15 @@ from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import HALVES, Array, as_dtype, widen
 
+_FEW_ELEMENTS = 2048
+
 
 @kernel
 def matmul_ext(left: Array, right: Array) -> Array:
-    if left.dtype in HALVES:
+    if left.itemsize == 2 and left.dtype in HALVES:
         return np.matmul(widen(left), widen(right)).astype(left.dtype)
     # `dot` starts sooner, but clears its result first, which shows on large ones.
-    if left.ndim <= 2 and right.ndim <= 2 and left.size + right.size < 2048:
+    if left.ndim < 3 and right.ndim < 3 and left.size + right.size < _FEW_ELEMENTS:
         return left.dot(right)
     return np.matmul(left, right)
 

@@ -13,7 +13,7 @@ from opdialect.core.windows import covered_size, spread, window_count, window_sp
 from opdialect.runtime.kernels.common import Array, Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Windows:
     """Each field has an entry for each spatial dimension."""
 
@@ -52,19 +52,21 @@ class Windows:
         ends = zip(self.before, self.sizes, strict=True)
         return (..., *(slice(before, before + size) for before, size in ends))
 
-    def _view(self, padded: Array) -> Array:
-        lead, steps = padded.ndim - self.rank, padded.strides[-self.rank :]
-        shape = padded.shape[:lead] + self.kernel + self.counts
+    @cached_property
+    def _steps(self) -> Ints:
+        """In elements of a padded image, along the kernel and then from window to window."""
+        rows = [prod(self._padded[axis + 1 :]) for axis in range(self.rank)]
         # Where there is no second element the step is unused, and may be too large to hold.
-        strides = [
-            step * factor if size > 1 else 0
-            for step, factor, size in zip(
-                steps * 2, self.dilation + self.stride, shape[lead:], strict=True
-            )
-        ]
+        steps = zip(rows * 2, self.dilation + self.stride, self.kernel + self.counts, strict=True)
+        return tuple(row * step if size > 1 else 0 for row, step, size in steps)
+
+    def _view(self, padded: Array) -> Array:
+        """The windows of a contiguous array."""
+        shape = padded.shape[: -self.rank] + self.kernel + self.counts
         if not padded.size:
             return np.empty(shape, padded.dtype)
-        return np.ndarray(shape, padded.dtype, padded, 0, (*padded.strides[:lead], *strides))
+        strides = (*padded.strides[: -self.rank], *[step * padded.itemsize for step in self._steps])
+        return np.ndarray(shape, padded.dtype, padded, 0, strides)
 
     def unfold(self, array: Array, fill: float = 0) -> Array:
         """The windows with shape (..., *kernel, *counts). They may share `array`'s memory."""
