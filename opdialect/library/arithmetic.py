@@ -417,5 +417,8 @@ def polar(abs: _Coordinate, angle: _Coordinate) -> Tensor:
 
 
 @polar.gradient
-def _(abs: Value, angle: Value, dout: Value) -> Pair:
-    return dout * op.polar(op.ones_like_ext(abs), angle), dout * op.polar(abs, angle + math.pi / 2)
+def polar_gradient(abs: Value, angle: Value, dout: Value) -> Pair:
+    # Turned back by the angle, dout's real part is radial and its imaginary part tangential.
+    radial = dout * op.polar(op.ones_like_ext(abs), -angle)
+    tangential = dout * op.polar(abs, -angle - math.pi / 2)
+    return op.type_as(radial, abs), op.type_as(tangential, angle)

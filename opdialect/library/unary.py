@@ -1,13 +1,9 @@
-"""Mathematical functions of one tensor, element by element, and changes of dtype.
-
-Complex gradients are plain derivatives, without conjugation, so each rule serves both fields.
-"""
+"""Mathematical functions of one tensor, element by element, and changes of dtype."""
 
 import math
 from typing import Annotated
 
 from opdialect import Constraint, DType, Tensor, TensorOrNumber
-from opdialect.core.dtypes import COMPLEXES
 from opdialect.library.base import Value, ms, op
 from opdialect.library.elementwise import (
     INPLACE,
@@ -74,9 +70,7 @@ def _(dout: Value) -> Value:
 
 
 @define("abs", _same, "The magnitude of each element, in the input's dtype.").gradient
-def _(input: Value, out: Value, dout: Value) -> Value:
-    if input.dtype in COMPLEXES:
-        return op.cast(dout, "float64") * out / op.select(op.equal(input, 0), 1, input)
+def _(input: Value, dout: Value) -> Value:
     return dout * op.sign(input)
 
 

@@ -9,6 +9,7 @@ import pytest
 import opdialect
 from opdialect import OperatorError
 from opdialect.core.definition import Kind
+from opdialect.library.arithmetic import polar_gradient
 
 ms = opdialect.load("ms")
 ops = ms.stubs()
@@ -172,3 +173,39 @@ def test_dropout_mask_repeats_the_draw():
     assert output.max() == pytest.approx(4 / 3)
     np.testing.assert_array_equal(ops.dropout_do_mask_ext(input, mask, 0.25), output)
     assert not ops.dropout_ext(input, 1.0, *SEED)[0].any()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("function", "at", "expected"),
+    [
+        (lambda x: ops.maximum(x, 1.0), [0, 1, 2], [0, 0.5, 1]),
+        (lambda x: ops.clamp_scalar(x, 0, 1), [-1, 0, 1, 2], [0, 1, 1, 0]),
+        (lambda x: ops.pow(x, np.array([0.0, 2])), [0, 0], [0, 0]),
+        (lambda x: ops.pow(np.zeros(1), x), [2], [0]),
+        (lambda x: ops.pow_scalar_tensor(0, x), [2], [0]),
+        (lambda x: ops.atan2_ext(x, x), [0], [0]),
+        (lambda x: ops.xlogy(x, np.zeros(1)), [0], [0]),
+        (lambda x: ops.softmax(ops.reshape(x, (2, 2)), (0, 1)), [0, 1, 2, 3], [0, 0, 0, 0]),
+        (ops.sinc, [0], [0]),
+        (ops.abs, [0], [0]),
+        (ops.relu, [0], [0]),
+    ],
+)
+def test_gradients_at_awkward_points(function, at, expected):
+    def loss(x):
+        return ops.sum_ext(ops.cast(function(x), "float64"))
+
+    (gradient,) = opdialect.grad(loss, (0,))(np.array(at, float))
+    np.testing.assert_allclose(gradient, expected, atol=1e-12)
+
+
+def test_polar_gradient():
+    """`grad` stops at complex values, so the rule runs here as the plain Python that it is."""
+    point, dout = np.array([1.5, 0.7]), np.array(2 - 3j)
+
+    def loss(at):
+        return (ops.polar(*at) * dout.conj()).real
+
+    slopes = [(loss(point + step) - loss(point - step)) / 2e-6 for step in np.eye(2) * 1e-6]
+    np.testing.assert_allclose(polar_gradient(*point, dout), slopes, rtol=1e-6)

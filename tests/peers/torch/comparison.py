@@ -110,7 +110,7 @@ def compare_gradients(name, twin, arguments, random):
         given = substituted([ops.clone(value) for value in values], np.ndarray.copy)
         results, total = leaves(getattr(ops, name)(*given)), np.zeros(())
         for at, weight in weights.items():
-            total = ops.add(total, ops.sum_ext(ops.cast(ops.mul(results[at], weight), "float64")))
+            total = ops.add(total, ops.sum_ext(ops.mul(results[at], weight)))
         return total
 
     gradients = opdialect.grad(loss, tuple(range(len(variables))))(*variables)
@@ -125,19 +125,18 @@ def compare_gradients(name, twin, arguments, random):
     if twin.torch is not None and twin.torch_gradient and twin.same_values:
         tensors = [tensor.requires_grad_() for tensor in to_torch(variables)]
         results = leaves(twin.torch(*substituted([each.clone() for each in tensors], to_torch)))
-        total = sum((results[at] * to_torch(weight)).real.sum() for at, weight in weights.items())
+        total = sum((results[at] * to_torch(weight)).sum() for at, weight in weights.items())
         total = total + sum(0 * tensor.sum() for tensor in tensors)
         for at, theirs in enumerate(torch.autograd.grad(total, tensors)):
             assert_close(gradients[at], theirs.numpy(), twin.tolerance, f"gradient {at}")
 
 
 def _weights(name, twin, arguments, random):
-    """By position, for each inexact result that the twin does not leave out."""
+    """By position, for each float result that the twin does not leave out."""
     results = leaves(getattr(ops, name)(*map_arrays(np.ndarray.copy, arguments)))
     compared = results if twin.torch is None else leaves(twin.torch(*to_torch(arguments)))
     weights = {}
     for at, (result, theirs) in enumerate(zip(results, compared, strict=True)):
-        if theirs is not None and result.dtype.kind in "fc":
-            real, imaginary = random.standard_normal((2, *result.shape))
-            weights[at] = np.asarray(real + 1j * imaginary if result.dtype.kind == "c" else real)
+        if theirs is not None and result.dtype.kind == "f":
+            weights[at] = random.standard_normal(result.shape)
     return weights
