@@ -59,3 +59,6 @@ PYTHON_BLOCKS = 80
 
 AIR_BYTES = 2_000_000_000
 """Size of an `.air` file, a little under the most that protobuf reads."""
+
+INLINED_OPERATIONS = 1_000_000
+"""Operations of a function that is differentiated, with calls inlined and loops unrolled."""

@@ -3,9 +3,11 @@
 from opdialect import Shape, broadcast, functor, require
 from opdialect.library.rules import axis_of
 
+Pair = tuple[list[int], list[int]]
+
 
 @functor
-def broadcast_gradient_axes(x: Shape, y: Shape, *, shift: int = 0):
+def broadcast_gradient_axes(x: Shape, y: Shape, *, shift: int = 0) -> Pair:
     """The axes of `broadcast(x, y)` along which each was stretched, but for its last `shift`."""
     require(shift >= 0, f"'shift' must be at least 0, got {shift}")
     x, y = x[: max(len(x) - shift, 0)], y[: max(len(y) - shift, 0)]
@@ -19,7 +21,7 @@ def _stretched(shape: Shape, common: Shape) -> list[int]:
 
 
 @functor
-def reduced_shape(x: Shape, axes: tuple[int, ...], *, skip_mode: bool = False):
+def reduced_shape(x: Shape, axes: tuple[int, ...], *, skip_mode: bool = False) -> Pair:
     """The shape of a reduction that keeps its dimensions, and the repeats that undo it.
 
     No axes means all of them, or with `skip_mode` none. A scalar ignores its axes.
@@ -31,7 +33,7 @@ def reduced_shape(x: Shape, axes: tuple[int, ...], *, skip_mode: bool = False):
 
 
 @functor
-def inverse_permutation(permutation: tuple[int, ...]):
+def inverse_permutation(permutation: tuple[int, ...]) -> list[int]:
     """The permutation that undoes this one, whose entries may count from the end."""
     inverse = [-1] * len(permutation)
     for position, axis in enumerate(permutation):
@@ -43,7 +45,7 @@ def inverse_permutation(permutation: tuple[int, ...]):
 
 
 @functor
-def concat_offsets(shapes: tuple[Shape, ...], axis: int):
+def concat_offsets(shapes: tuple[Shape, ...], axis: int) -> list[list[int]]:
     """Where each of the tensors begins in their concatenation."""
     require(len(shapes) > 0, "'shapes' must not be empty")
     rank = len(shapes[0])
@@ -57,7 +59,7 @@ def concat_offsets(shapes: tuple[Shape, ...], axis: int):
 
 
 @functor
-def tile_gradient_shapes(x: Shape, dims: tuple[int, ...]):
+def tile_gradient_shapes(x: Shape, dims: tuple[int, ...]) -> Pair:
     """The shape of a tiling with each repeat as an axis of its own, and those axes."""
     rank = max(len(x), len(dims))
     sizes, repeats = (1,) * (rank - len(x)) + x, (1,) * (rank - len(dims)) + dims

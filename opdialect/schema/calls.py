@@ -99,7 +99,7 @@ class Calls:
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any] | None
     ) -> list[Attribute | list[Attribute] | None]:
         values = self.result_values(given, value_of or value_of_type)
-        return [*map(_type, self.definition.results, values)]
+        return [*map(result_type, self.definition.results, values)]
 
     def problems(self, op: Operation) -> list[str]:
         return verification.problems(self.schema, op)
@@ -111,7 +111,7 @@ def _spec(value: Any) -> TensorSpec | list[TensorSpec] | None:
     return [*map(spec_of_tensor, value)] if isinstance(value, tuple) else None
 
 
-def _type(result: Result, value: Any) -> Attribute | list[Attribute] | None:
+def result_type(result: Result, value: Any) -> Attribute | list[Attribute] | None:
     if result.kind is Kind.VALUE or isinstance(value, Unsized):
         raise OperatorError(f"the types of '{result.name}' cannot be inferred")
     if result.kind is not Kind.TENSOR:

@@ -15,7 +15,7 @@ from opdialect.core.dtypes import SCALAR_DTYPES, group_dtype
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
 from opdialect.core.vocabulary import Tensor
-from opdialect.dialects.shapecalc.types import BOOL, INT, NUMBER, TENSOR, ListType, port_type
+from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, TENSOR, ListType, port_type
 from opdialect.schema.memo import by_identity
 from opdialect.schema.tensor_types import scalar_class, spec_of
 from opdialect.shapes import partial, sizes
@@ -66,7 +66,7 @@ def value_of_type(value: SSAValue) -> Any:
     if spec := spec_of(type):
         return tensor_of(spec)
     if cls := scalar_class(type):
-        return partial.unknown({bool: BOOL, int: INT}.get(cls, NUMBER))
+        return partial.unknown({bool: BOOL, int: INT}.get(cls, FLOAT))
     return partial.unknown(type)
 
 
@@ -138,7 +138,7 @@ class Inference:
                     if argument.written:
                         written.append((argument.name, member.dtype))
                 elif member is not None:
-                    scalars.append(SCALAR_DTYPES.get(type(member)))
+                    scalars.append(SCALAR_DTYPES.get(type(partial.sample_of(member))))
         if not scalars and len(set(tensors)) < 2:
             return
         common: Any = Opaque()
@@ -190,6 +190,8 @@ def _one_tensor(argument: Argument, value: Any) -> Any:
         scalar = value.item() if hasattr(value, "item") else value
         if isinstance(scalar, Real):
             return scalar if type(scalar) in SCALAR_DTYPES else float(scalar)
+    if "list[int]" in argument.casts and isinstance(value, tuple | list):
+        return Tensor((len(convert(argument.name, value, Kind.INT, 1)),), "int64")
     raise refusal(argument.name, "a tensor", value)
 
 

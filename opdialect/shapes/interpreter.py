@@ -177,6 +177,7 @@ class Interpreter:
     def _dtype(self, op: Operation, value: Any) -> Any:
         if isinstance(value, Tensor):
             return value.dtype
+        value = partial.sample_of(value)
         return Opaque() if isinstance(value, Unknown) else checked.number_dtype(value)
 
     @_means(values.TensorOp)
@@ -300,6 +301,8 @@ class Interpreter:
         if isinstance(value, Unknown):
             if target == INT and isinstance(value, Size | Condition):
                 return value if isinstance(value, Size) else sizes.fresh(0, 1)
+            if target == NUMBER:
+                return partial.Real() if op.operands[0].type == FLOAT else value
             self.open_checks += target == INT
             return partial.unknown(target)
         if target == INT:
@@ -348,7 +351,7 @@ class Interpreter:
 
     @_means(values.PromoteOp)
     def _promote(self, op: Operation, *members: Any) -> Any:
-        if is_known(members):
+        if is_known(members := tuple(map(partial.sample_of, members))):
             return promote(*members)
         self.open_checks += 1
         return Opaque()

@@ -12,7 +12,7 @@ from xdsl.ir import Attribute
 
 from opdialect.core.conversions import Unknown
 from opdialect.core.vocabulary import Tensor
-from opdialect.dialects.shapecalc.types import BOOL, INT, TENSOR, ListType, OptionalType
+from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, TENSOR, ListType, OptionalType
 from opdialect.shapes import sizes
 from opdialect.shapes.facts import Condition, Facts, Truth, all_of, any_of, compare, negate, opaque
 from opdialect.shapes.sizes import Int, Size
@@ -23,6 +23,18 @@ class Opaque(Unknown):
 
     def __repr__(self) -> str:
         return "?"
+
+
+class Real(Opaque):
+    """An unknown number that is known to be a float."""
+
+
+def sample_of(value: Any) -> Any:
+    """A known number of the kind that `value` is known to be of, or else `value`."""
+    return _SAMPLES.get(type(value), value)
+
+
+_SAMPLES: dict[type, Any] = {Condition: True, Size: 1, Real: 1.0}
 
 
 @dataclass(eq=False)
@@ -77,6 +89,8 @@ def unknown(type: Attribute) -> Any:
         return Maybe(opaque(), unknown(type.element))
     if type == TENSOR:
         return partial_tensor(unknown_shape(), Opaque())
+    if type == FLOAT:
+        return Real()
     return sizes.fresh(-inf) if type == INT else opaque() if type == BOOL else Opaque()
 
 
@@ -88,7 +102,7 @@ def renew(value: Any, since: int) -> Any:
         case Condition():
             return opaque()
         case Opaque():
-            return Opaque()
+            return type(value)()
         case Maybe():
             return Maybe(opaque(), renew(value.value, since))
         case Unsized():

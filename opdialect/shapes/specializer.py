@@ -63,14 +63,14 @@ class Specializer(Interpreter):
         if not self.is_staging:
             self.interpret(op)
             return
-        results = self._stage(op, self._operands(op))
+        results = self.stage(op, self._operands(op))
         for result, staged in zip(op.results, results, strict=True):
             self._staged[result], self.values[result] = staged, staged.value
 
     def _operands(self, op: Operation) -> list[Staged]:
         return [self.residual.current(self._staged[each], each.type) for each in op._operands]
 
-    def _stage(self, op: Operation, operands: list[Staged]) -> Sequence[Staged]:
+    def stage(self, op: Operation, operands: list[Staged]) -> Sequence[Staged]:
         known = [operand.value for operand in operands]
         match op:
             case scf.IfOp() if isinstance(known[0], bool):
@@ -134,7 +134,8 @@ class Specializer(Interpreter):
         """Copies `op`. Its operands are taken first, before what it teaches can sharpen them."""
         residual = self.residual
         copies = {
-            value: residual.materialize(self._staged[value], value.type) for value in _inputs(op)
+            value: residual.materialize(self._staged[value], value.type)
+            for value in free_values(op)
         }
         copy = residual.add(op.clone(copies), keep=True)
         self.is_staging = False
@@ -250,7 +251,7 @@ def listed(elements: Sequence[Staged]) -> Staged:
     return Staged(tuple([element.value for element in elements]), None, tuple(elements))
 
 
-def _inputs(op: Operation) -> Iterator[SSAValue]:
+def free_values(op: Operation) -> Iterator[SSAValue]:
     """The values from outside `op` that it, or anything inside it, uses."""
     if not op.regions:
         return iter(op.operands)

@@ -47,6 +47,9 @@ class StagedUse:
         self.arguments = [*map(self._argument, schema.definition.arguments, given, prepared)]
         """As the operator's rules take them."""
 
+    def position_of(self, operand: SSAValue) -> int:
+        return self._positions[operand]
+
     def as_descriptions(self) -> list[Staged]:
         """The arguments for a region that gets the operands as they are, before promotion."""
 
@@ -114,7 +117,7 @@ class StagedUse:
             return staged
         residual = self._residual
         cast = residual.emit(values.CastOp, residual.materialize(staged, source), type=target)
-        return residual.result(partial.unknown(target), cast)
+        return residual.result(staged.value if target == NUMBER else partial.Real(), cast)
 
     def _unreadable(self, argument: Argument, value: Any, type: Attribute) -> Staged:
         """Fails only if the rule does read it."""

@@ -1,0 +1,134 @@
+"""`--differentiate`: adds to a function `@f` its reverse-mode function `@f_grad`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
+from xdsl.ir import Attribute, Block, Region
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from opdialect.core.errors import counted, suggest
+from opdialect.diagnostics import Report, error_at
+from opdialect.diagnostics.locations import location_of
+from opdialect.transforms.differentiate.backward import Backward, is_differentiable
+from opdialect.transforms.differentiate.forward import Forward
+from opdialect.transforms.differentiate.rules import Templates
+from opdialect.transforms.infer_shapes.functions import refine_module
+from opdialect.transforms.programs import Program
+
+GRADIENT_OF = "opdef.gradient_of"
+
+
+@dataclass(frozen=True)
+class DifferentiatePass(ModulePass):
+    """`@f_grad` takes the arguments of `@f`, then a cotangent for each float tensor result.
+
+    It returns the gradients of the arguments at `positions`, by default of every float tensor.
+    With `values` the results of `@f` come first. Without `function`, every public one is taken.
+    """
+
+    name = "differentiate"
+
+    function: str | None = None
+    positions: tuple[int, ...] = ()
+    values: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        report, program, templates = Report(), Program(ctx, op), Templates(ctx)
+        functions = {each.sym_name.data: each for each in op.ops if isinstance(each, func.FuncOp)}
+        symbols = {
+            name.data
+            for each in op.ops
+            if isinstance(name := each.properties.get("sym_name"), StringAttr)
+        }
+        added: list[tuple[func.FuncOp, func.FuncOp]] = []
+        for function in self._chosen(op, functions):
+            with report.collecting():
+                if (name := f"{function.sym_name.data}_grad") in symbols:
+                    raise error_at(location_of(function), f"the name '@{name}' is already taken")
+                forward = Forward(program, functions, function)
+                added.append((function, self._reversed(function, name, forward, templates)))
+        report.diagnostics = [*dict.fromkeys(report.diagnostics)]
+        report.raise_errors()
+        for function, reverse in added:
+            Rewriter.insert_op(reverse, InsertPoint.after(function))
+
+    def _chosen(self, module: ModuleOp, functions: dict[str, func.FuncOp]) -> list[func.FuncOp]:
+        if self.function is not None:
+            if self.function not in functions:
+                hint = suggest(self.function, functions)
+                raise error_at(
+                    location_of(module), f"there is no function '@{self.function}'{hint}"
+                )
+            return [functions[self.function]]
+        made = [each for each in functions.values() if GRADIENT_OF in each.attributes]
+        done = {each.attributes[GRADIENT_OF] for each in made} | {each.sym_name for each in made}
+        chosen = [
+            each for each in functions.values() if each.sym_name not in done and _is_candidate(each)
+        ]
+        if not chosen and not made:
+            message = "no public function takes and returns a float tensor, so none has a gradient"
+            raise error_at(location_of(next(iter(functions.values()), module)), message)
+        return chosen
+
+    def _positions(self, function: func.FuncOp) -> Sequence[int]:
+        inputs, name = function.function_type.inputs.data, function.sym_name.data
+        positions = self.positions or _floats(inputs)
+        for at in positions:
+            if not 0 <= at < len(inputs):
+                problem = f"'@{name}' has {counted(len(inputs), 'argument')}, so no position {at}"
+            elif not is_differentiable(inputs[at]):
+                problem = f"argument {at} of '@{name}' is {inputs[at]}, but only float tensors have gradients"
+            else:
+                continue
+            raise error_at(location_of(function), problem)
+        if not positions or not _floats(function.function_type.outputs.data):
+            raise error_at(location_of(function), f"'@{name}' must take and return a float tensor")
+        return positions
+
+    def _reversed(
+        self, function: func.FuncOp, name: str, forward: Forward, templates: Templates
+    ) -> func.FuncOp:
+        positions, block = self._positions(function), forward.block
+        reverse = func.FuncOp(name, function.function_type, Region(block), function.sym_visibility)
+        reverse.location, reverse.attributes[GRADIENT_OF] = function.location, function.sym_name
+        program = _refine(forward, reverse)
+        assert (end := block.last_op) is not None
+        results, arguments = [*end.operands], [block.args[at] for at in positions]
+        block.erase_op(end)
+        seeds = []
+        for result in (result for result in results if is_differentiable(result.type)):
+            seeds.append((result, cotangent := block.insert_arg(result.type, len(block.args))))
+            cotangent.name_hint = "dout"
+        backward = Backward(program, templates, forward, block)
+        gradients = backward.gradients([*block.ops], arguments, seeds)
+        block.add_op(end := func.ReturnOp(*(results if self.values else ()), *gradients))
+        reverse.function_type = FunctionType.from_lists(block.arg_types, end.operand_types)
+        return reverse
+
+
+def _floats(types: Sequence[Attribute]) -> list[int]:
+    return [at for at, type in enumerate(types) if is_differentiable(type)]
+
+
+def _is_candidate(function: func.FuncOp) -> bool:
+    signature, visibility = function.function_type, function.sym_visibility
+    is_public = visibility is None or visibility.data == "public"
+    has_floats = _floats(signature.inputs.data) and _floats(signature.outputs.data)
+    return bool(is_public and function.body.blocks and has_floats)
+
+
+def _refine(forward: Forward, function: func.FuncOp) -> Program:
+    """Infers the shapes of `function` alone, in a module that sees the stubs and functors."""
+    outer = forward.program
+    scratch = ModuleOp(Region(Block([function, *(each.clone() for each in forward.external)])))
+    outer.module.body.block.add_op(scratch)
+    try:
+        outer.scalars = refine_module(outer.context, scratch).scalars
+    finally:
+        function.detach()
+        outer.module.body.block.erase_op(scratch)
+    return outer

@@ -1,0 +1,244 @@
+"""A copy of a function in which no value changes: the part that the backward sweep reads.
+
+Calls are inlined and loops of a known length unrolled. An operator that writes in place writes a
+copy instead, which later uses then see. That is exact unless the tensor has another alias that is
+used after the write, which is an error.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING
+from opdialect.diagnostics import DiagnosticError, Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.schema.operator import Schema
+from opdialect.schema.tensor_types import spec_of
+from opdialect.transforms.differentiate.building import build, members
+from opdialect.transforms.programs import DEFINITIONS, Program, cast_op
+
+Copies = dict[SSAValue, SSAValue]
+Task = Iterator["Task"]
+"""Yields the tasks that must finish before it goes on, since calls can nest past Python's stack."""
+
+
+class Forward:
+    def __init__(
+        self, program: Program, functions: Mapping[str, func.FuncOp], function: func.FuncOp
+    ) -> None:
+        self.program = program
+        self.external: dict[func.FuncOp, None] = {}
+        """The functions without a body that it calls."""
+        self.copies_for_writes: dict[Operation, Operation] = {}
+        """Each `ms.clone` that stands in for a written tensor, with the operation that writes it."""
+        self.block = self._block = Block()
+        self._functions = functions
+        self._running = {function}
+        self._room, self._depth = INLINED_OPERATIONS, 0
+        self._aliases: dict[SSAValue, list[SSAValue]] = {}
+        self._uncast: Copies = {}
+        self._rewritten: Copies = {}
+        self._stale: dict[SSAValue, Operation] = {}
+        tasks = [self._copy_whole(self._body(function, function), self.block, {})]
+        while tasks:
+            if (inner := next(tasks[-1], None)) is None:
+                tasks.pop()
+            else:
+                tasks.append(inner)
+
+    def _body(self, function: func.FuncOp, op: Operation) -> Block:
+        if len(function.body.blocks) != 1:
+            _refuse(
+                op, f"'@{function.sym_name.data}' needs a body of one block to be differentiated"
+            )
+        return function.body.block
+
+    def _read(self, values: Sequence[SSAValue], copies: Copies, user: Operation) -> list[SSAValue]:
+        for value in values:
+            while copies[value] in self._rewritten:
+                copies[value] = self._rewritten[copies[value]]
+            if (write := self._stale.get(copies[value])) is not None:
+                message = (
+                    "cannot differentiate this use of a tensor that was written through an alias"
+                )
+                _refuse(
+                    user, message, write, "the write is here; write the tensor itself, or a clone"
+                )
+        return [copies[value] for value in values]
+
+    def _copy_whole(self, source: Block, target: Block, copies: Copies) -> Task:
+        for argument in source.args:
+            copies[argument] = target.insert_arg(argument.type, argument.index)
+            copies[argument].name_hint = argument.name_hint
+        outer, self._block = self._block, target
+        yield self._copy(source.first_op, None, copies)
+        self._block = outer
+
+    def _inline(self, source: Block, arguments: list[SSAValue], copies: Copies) -> Task:
+        """Leaves what the block gives in `arguments`."""
+        assert (end := source.last_op) is not None
+        copies.update(zip(source.args, arguments, strict=True))
+        yield self._copy(source.first_op, end, copies)
+        arguments[:] = self._read(end.operands, copies, end)
+
+    def _copy(self, op: Operation | None, end: Operation | None, copies: Copies) -> Task:
+        while op is not None and op is not end:
+            self._spend(op)
+            operands = self._read(op.operands, copies, op)
+            if isinstance(op, func.CallOp) and self._callee(op).body.blocks:
+                yield self._call(op, operands, copies)
+            elif isinstance(op, scf.ForOp) and (indices := _indices(operands[:3])) is not None:
+                yield self._unroll(op, indices, operands[3:], copies)
+            elif op.regions and not op.name.startswith(DEFINITIONS):
+                yield self._copy_regions(op, copies)
+            else:
+                self._copy_plain(op, copies)
+            op = op.next_op
+
+    def _spend(self, op: Operation) -> None:
+        self._room -= 1
+        if self._room < 0:
+            _refuse(
+                op,
+                f"with calls inlined and loops unrolled there are over {INLINED_OPERATIONS:,} operations",
+            )
+
+    def _callee(self, call: func.CallOp) -> func.FuncOp:
+        return self._functions[call.callee.root_reference.data]
+
+    def _call(self, call: func.CallOp, values: list[SSAValue], copies: Copies) -> Task:
+        if (callee := self._callee(call)) in self._running:
+            _refuse(call, f"cannot differentiate the recursive call of '@{callee.sym_name.data}'")
+        self._running.add(callee)
+        yield self._inline(self._body(callee, call), values, {})
+        self._running.remove(callee)
+        copies.update(zip(call.results, values, strict=True))
+
+    def _unroll(
+        self, loop: scf.ForOp, indices: range, carried: list[SSAValue], copies: Copies
+    ) -> Task:
+        for index in indices:
+            self._spend(loop)
+            counter = arith.ConstantOp(IntegerAttr(index, loop.lb.type))  # pyright: ignore
+            carried.insert(0, counter.result)
+            if loop.body.block.args[0].first_use:
+                self._block.add_op(counter)
+            yield self._inline(loop.body.block, carried, copies)
+        copies.update(zip(loop.results, carried, strict=True))
+
+    def _copy_regions(self, op: Operation, copies: Copies) -> Task:
+        if self._depth >= REGION_NESTING:
+            _refuse(op, f"with calls inlined, regions nest more than {REGION_NESTING} deep")
+        copy = op.clone_without_regions(copies)
+        self._block.add_op(copy)
+        self._depth += 1
+        for source, target in zip(op.regions, copy.regions, strict=True):
+            if len(source.blocks) > 1:
+                _refuse(op, f"'{op.name}' needs regions of one block to be differentiated")
+            if source.blocks:
+                target.add_block(block := Block())
+                yield self._copy_whole(source.block, block, copies)
+        self._depth -= 1
+        ends = [region.block.last_op for region in copy.regions if region.blocks]
+        passed = [*copy.operands, *(value for end in ends if end for value in end.operands)]
+        self._alias([value for value in (*passed, *copy.results) if spec_of(value.type)])
+
+    def _copy_plain(self, op: Operation, copies: Copies) -> None:
+        copy = op.clone(copies)
+        if (schema := self.program.schema_of(copy)) is not None:
+            self._note_effects(schema, copy)
+            return
+        self._block.add_op(copy)
+        if isinstance(copy, func.CallOp):
+            self.external[self._callee(copy)] = None
+        elif copy.name == "tensor.cast":
+            self._note_cast(copy)
+
+    def _note_cast(self, cast: Operation) -> None:
+        source = cast.operands[0]
+        self._uncast[cast.results[0]] = self._uncast.get(source, source)
+        self._alias([source, cast.results[0]])
+
+    def _note_effects(self, schema: Schema, op: Operation) -> None:
+        definition = schema.definition
+        if definition.view is None and not any(each.written for each in definition.arguments):
+            self._block.add_op(op)
+            return
+        arguments = dict(
+            zip((each.name for each in definition.arguments), schema.arguments_of(op), strict=True)
+        )
+        written = [
+            v
+            for each in definition.arguments
+            if each.written
+            for v in members(arguments[each.name])
+        ]
+        now = {
+            value: self._spare(value, op) for value in dict.fromkeys(written) if spec_of(value.type)
+        }
+        op.operands = [now.get(operand, operand) for operand in op.operands]
+        self._block.add_op(op)
+        for result, entry in zip(definition.results, schema.form.results_of(op), strict=True):
+            if result.inplace:
+                now.update(zip(members(arguments[result.inplace]), members(entry), strict=False))
+        for old, new in now.items():
+            self._supersede(old, new, op)
+        if definition.view is not None:
+            self._alias([*members(arguments[definition.view]), *op.results])
+
+    def _spare(self, value: SSAValue, write: Operation) -> SSAValue:
+        clone = build(self.program.context, write, "ms.clone", [value], [value.type])
+        self._block.add_op(clone)
+        self.copies_for_writes[clone] = write
+        return clone.results[0]
+
+    def _supersede(self, old: SSAValue, new: SSAValue, write: Operation) -> None:
+        tensor = self._uncast.get(old, old)
+        for alias in [*self._aliases.get(old, [old])]:
+            if not self._is_local(alias):
+                _refuse(
+                    write,
+                    "cannot differentiate a write inside a region to a tensor from outside it",
+                )
+            if self._uncast.get(alias, alias) is not tensor:
+                self._stale[alias] = write
+            elif alias.type == new.type:
+                self._rewritten[alias] = new
+            else:
+                self._block.add_op(cast := cast_op(new, alias.type))
+                self._note_cast(cast)
+                self._rewritten[alias] = cast.results[0]
+
+    def _is_local(self, value: SSAValue) -> bool:
+        """Whether no other block, and no other turn of a loop, can see a write to `value`."""
+        if value.owner is self._block:
+            return self._block is self.block
+        return self._block.is_ancestor(value.owner)
+
+    def _alias(self, values: Sequence[SSAValue]) -> None:
+        groups = {id(group): group for group in (self._aliases.setdefault(v, [v]) for v in values)}
+        largest = max(groups.values(), key=len, default=[])
+        for group in groups.values():
+            if group is not largest:
+                largest += group
+                self._aliases.update(dict.fromkeys(group, largest))
+
+
+def _indices(bounds: Sequence[SSAValue]) -> range | None:
+    literals: list[Any] = [getattr(bound.owner, "value", None) for bound in bounds]
+    if not all(isinstance(each, IntegerAttr) for each in literals) or literals[2].value.data <= 0:
+        return None
+    return range(*(each.value.data for each in literals))
+
+
+def _refuse(
+    op: Operation, message: str, other: Operation | None = None, note: str = ""
+) -> NoReturn:
+    report = Report()
+    report.error(location_of(op), message)
+    if other is not None:
+        report.note(location_of(other), note)
+    raise DiagnosticError(report.diagnostics)

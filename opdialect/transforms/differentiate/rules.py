@@ -1,0 +1,149 @@
+"""Specialises an operator's gradient rule to one use of it."""
+
+from collections.abc import Sequence, Set
+from typing import Any, NamedTuple
+
+from xdsl.context import Context
+from xdsl.ir import Operation, Region, SSAValue
+
+from opdialect.core.definition import Kind
+from opdialect.core.errors import OperatorError
+from opdialect.core.vocabulary import Tensor
+from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.schema.inference import value_of_type
+from opdialect.schema.operator import Schema
+from opdialect.schema.tensor_types import spec_of
+from opdialect.shapes import partial
+from opdialect.shapes.analysis import Origins
+from opdialect.shapes.residual import CannotSpecialize, Staged
+from opdialect.shapes.specializer import listed
+from opdialect.transforms.differentiate.applying import ApplyingSpecializer
+from opdialect.transforms.differentiate.building import members
+from opdialect.transforms.programs import Program
+from opdialect.transforms.staging import Source, StagedUse, use_key
+
+
+class Template(NamedTuple):
+    """A gradient rule with only operators, and sizes that a run must tell, left in it."""
+
+    region: Region
+    """Takes `sources`, then each tensor result, then the cotangent of each."""
+    sources: Sequence[Source]
+    results: Sequence[int]
+    """Which results of the use are tensors."""
+    operands: Sequence[int]
+    """The operand that each yielded gradient belongs to."""
+    result_types: dict[Operation, list[Any]]
+    """For each `opdef.apply`, as `Schema.build` takes them."""
+
+
+class Templates:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._made: dict[tuple[Any, ...], Template] = {}
+
+    def of(
+        self, program: Program, schema: Schema, op: Operation, wanted: Set[int], seeded: Set[int]
+    ) -> Template:
+        """`wanted` holds the operands that need gradients, `seeded` the results that have them."""
+        key = use_key(program, schema, op)
+        key = key and (key, frozenset(wanted), frozenset(seeded))
+        if key is None or key not in self._made:
+            template = _Specialization(self._context, program, schema, op).template(wanted, seeded)
+            if key is None:
+                return template
+            self._made[key] = template
+        return self._made[key]
+
+
+class _Specialization:
+    def __init__(self, context: Context, program: Program, schema: Schema, op: Operation) -> None:
+        assert schema.gradient is not None
+        self._schema, self._op, self._gradient = schema, op, schema.gradient
+        self._names = [argument.name for argument in schema.definition.arguments]
+        names = [
+            *self._names,
+            *(each.name_hint or "" for each in schema.gradient.block.args[len(self._names) :]),
+        ]
+        self._engine = ApplyingSpecializer(context, Origins(schema.gradient, names))
+        self._use = StagedUse(self._engine.residual, program, schema, op)
+        entries = zip(schema.definition.results, schema.form.results_of(op), strict=True)
+        self._entries = [entry for result, entry in entries if result.kind is Kind.TENSOR]
+
+    def template(self, wanted: Set[int], seeded: Set[int]) -> Template:
+        engine, residual = self._engine, self._engine.residual
+        tensors = self._results()
+        outs = {value: residual.argument(tensor, TENSOR) for value, tensor in tensors.items()}
+        douts = {
+            value: residual.argument(partial.partial_tensor(tensor.shape, tensor.dtype), TENSOR)
+            for value, tensor in tensors.items()
+        }
+        engine.zeros.update(
+            dout.value for value, dout in douts.items() if value.index not in seeded
+        )
+        arguments = [*self._use.arguments, *self._grouped(outs), *self._grouped(douts)]
+        gradients = engine.specialize(self._gradient.block, arguments)
+        operands, yielded = [], []
+        for name, operand, argument, gradient in self._by_operand(gradients):
+            at = self._use.position_of(operand)
+            if at in wanted and gradient.value is not None and gradient.value not in engine.zeros:
+                spec = spec_of(operand.type)
+                fitted = engine.fitted(name, gradient, argument, spec and spec.dtype)
+                operands.append(at)
+                yielded.append(residual.materialize(fitted, TENSOR))
+        results = [value.index for value in tensors]
+        return Template(
+            residual.finish(yielded), self._use.sources, results, operands, engine.result_types
+        )
+
+    def _results(self) -> dict[Any, Tensor]:
+        """The results in terms of the arguments. The call has run, so its checks are facts."""
+        engine, rule = self._engine, self._schema.rule
+        found: Sequence[Any] = [None] * len(self._entries)
+        if rule is not None:
+            values = [argument.value for argument in self._use.arguments]
+            found = engine.learn_from(rule, Origins(rule, self._names), values)
+        tensors: dict[SSAValue, Tensor] = {}
+        for entry, inferred in zip(self._entries, found, strict=True):
+            inferred = partial.resolve(inferred, engine.facts)
+            for at, value in enumerate(members(entry)):
+                tensor = inferred[at] if isinstance(inferred, tuple) else inferred
+                declared = value_of_type(value)
+                shape = tensor.shape if isinstance(tensor, Tensor) else declared.shape
+                engine.facts.assume(partial.equal(shape, declared.shape))
+                tensors[value] = partial.partial_tensor(shape, declared.dtype)
+        return tensors
+
+    def _grouped(self, staged: dict[Any, Staged]) -> list[Staged]:
+        return [
+            listed([*map(staged.__getitem__, entry)])
+            if isinstance(entry, tuple)
+            else staged.get(entry, Staged(None))
+            for entry in self._entries
+        ]
+
+    def _by_operand(
+        self, gradients: Sequence[Staged]
+    ) -> list[tuple[str, SSAValue, Staged, Staged]]:
+        """The name, operand, argument and gradient of each tensor that the use takes."""
+        found, remaining = [], iter(gradients)
+        given = zip(self._schema.arguments_of(self._op), self._use.arguments, strict=True)
+        for declared, (entry, argument) in zip(
+            self._schema.definition.arguments, given, strict=True
+        ):
+            if declared.kind is not Kind.TENSOR:
+                continue
+            name, gradient = declared.name, next(remaining)
+            if gradient.value is None or not members(entry):
+                continue
+            if isinstance(gradient.value, partial.Maybe | partial.Unsized):
+                raise CannotSpecialize(f"only a run tells which gradients '{name}' gets")
+            sides = [
+                (each.parts or ()) if declared.depth else (each,) for each in (argument, gradient)
+            ]
+            if len(sides[0]) != len(sides[1]):
+                raise OperatorError(
+                    f"its rule gives {len(sides[1])} gradients for the {len(sides[0])} of '{name}'"
+                )
+            found += [(name, *each) for each in zip(members(entry), *sides, strict=True)]
+        return found
