@@ -9,12 +9,25 @@ import torch
 from . import Draw, Twin
 from .assembly import resized
 from .indexing import gathering, selection, subscripted
-from .views import Call
+from .views import Call, with_axis
 
 
 def _with_source(draw: Draw) -> Call:
     input, dim, index = gathering(draw)
     return input, dim, index, draw.floats(index.shape)
+
+
+def _written_once(draw: Draw) -> Call:
+    """PyTorch would give a gradient also to a write that a later one replaces."""
+    input, dim = with_axis(draw)
+    size = input.shape[dim]
+    index = draw.floats(input.shape).argsort(dim).take(range(draw.choice(size, 1)), dim)
+    return input, dim, index, draw.floats(index.shape)
+
+
+def _any_scatter(draw: Draw) -> Call:
+    reduce = draw.choice("none", "add", "multiply")
+    return *(_written_once if reduce == "none" else _with_source)(draw), reduce
 
 
 def _with_value(draw: Draw) -> Call:
@@ -50,21 +63,18 @@ def _index_add_ext(draw: Draw) -> Call:
 
 def _put(draw: Draw) -> Call:
     input, indices = subscripted(draw)
-    return input, indices, draw.floats(draw.narrowed(np.shape(input[indices]))), draw.flag()
+    places = np.arange(input.size).reshape(input.shape)[indices]
+    accumulate = draw.flag() or len(np.unique(places)) < places.size
+    return input, indices, draw.floats(draw.narrowed(places.shape)), accumulate
 
 
-# PyTorch gives a gradient also to a write that a later one replaces, which is no derivative.
 TWINS = {
-    "scatter": Twin(
-        _reducing(_with_source, "none", "add", "multiply"), _scatter, torch_gradient=False
-    ),
+    "scatter": Twin(_any_scatter, _scatter),
     "scatter_value": Twin(_reducing(_with_value, "none", "add", "multiply"), _scatter),
     "scatter_add_ext": Twin(_with_source, torch.scatter_add),
     "inplace_scatter_add": Twin(_with_source, torch.Tensor.scatter_add_),
-    "inplace_scatter_src": Twin(_with_source, torch.Tensor.scatter_, torch_gradient=False),
-    "inplace_scatter_src_reduce": Twin(
-        _reducing(_with_source, "add", "multiply"), _scatter_, torch_gradient=False
-    ),
+    "inplace_scatter_src": Twin(_written_once, torch.Tensor.scatter_),
+    "inplace_scatter_src_reduce": Twin(_reducing(_with_source, "add", "multiply"), _scatter_),
     "inplace_scatter_value": Twin(_with_value, torch.Tensor.scatter_),
     "inplace_scatter_value_reduce": Twin(_reducing(_with_value, "add", "multiply"), _scatter_),
     "index_fill_scalar": Twin(lambda draw: (*selection(draw), draw.number()), torch.index_fill),
@@ -75,6 +85,6 @@ TWINS = {
     "inplace_index_add": Twin(
         _index_add, lambda x, *rest: x.index_add_(*rest[:-1], alpha=rest[-1])
     ),
-    "inplace_index_put": Twin(_put, torch.Tensor.index_put_, torch_gradient=False),
-    "inner_inplace_index_put": Twin(_put, torch.Tensor.index_put_, torch_gradient=False),
+    "inplace_index_put": Twin(_put, torch.Tensor.index_put_),
+    "inner_inplace_index_put": Twin(_put, torch.Tensor.index_put_),
 }

@@ -78,11 +78,11 @@ def histc_ext(input: Array, bins: int, low: float, high: float) -> Array:
             raise OperatorError(f"'input' runs from {low} to {high}, which bins cannot cover")
     else:
         values = values[(values >= low) & (values <= high)]
-    if low == high:
-        low, high = low - 1, high + 1
+    # Equal elements get a range of 1 to either side.
     values -= low
+    values += low == high
     values *= bins
-    values /= high - low or 1
+    values /= high - low or 2
     return np.bincount(np.minimum(values.astype(np.intp), bins - 1), None, bins).astype(input.dtype)
 
 
