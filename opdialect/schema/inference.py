@@ -9,7 +9,7 @@ from typing import Any
 
 from xdsl.ir import Attribute, Region, SSAValue
 
-from opdialect.core.conversions import Unknown, accept, check_tensor, refusal
+from opdialect.core.conversions import Unknown, accept, check_tensor, convert, refusal
 from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.core.dtypes import SCALAR_DTYPES, group_dtype
 from opdialect.core.errors import OperatorError
