@@ -1,5 +1,8 @@
 """The unfolding of images into a column for each window, and the reverse."""
 
+# MindSpore gives lists a lone int as their default.
+# pyright: reportArgumentType=false
+
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, Tensor, require
@@ -7,7 +10,7 @@ from opdialect.core.dtypes import COMPLEXES, FLOATS
 from opdialect.core.windows import spread
 from opdialect.library.base import Value, ms, op
 from opdialect.library.convolution_shapes import window_counts
-from opdialect.library.layers import BareSteps, Sizes
+from opdialect.library.layers import BareSteps, Sizes, require_filled
 
 Pair: TypeAlias = Annotated[BareSteps, Constraint(casts=("list[int]",), handler="to_pair")]
 MarginPair: TypeAlias = Annotated[Pair, Constraint(minimum=0)]
@@ -32,6 +35,7 @@ def unfolded(
     stride: Pair = 1,
 ) -> Tensor:
     """A column for each window of an image, holding the window's elements channel by channel."""
+    require_filled(input, 2, "input")
     area, windows = column_sizes(input.shape[-2:], kernel_size, dilation, padding, stride)
     return Tensor((*input.shape[:-3], input.shape[-3] * area, windows), input.dtype)
 

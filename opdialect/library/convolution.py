@@ -1,5 +1,8 @@
 """Convolutions."""
 
+# MindSpore gives lists a lone int as their default.
+# pyright: reportArgumentType=false
+
 from typing import Annotated, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor

@@ -2,7 +2,7 @@
 
 from opdialect import Tensor, require
 from opdialect.core.windows import covered_size, spread, window_count, window_span
-from opdialect.library.layers import Sizes, like, require_flags
+from opdialect.library.layers import Sizes, like, require_filled, require_flags
 from opdialect.library.rules import require_dtype, require_type
 
 
@@ -33,9 +33,8 @@ def same_sizes(sizes: Sizes, stride: Sizes, dilation: Sizes, rank: int) -> list[
 def layer_result(
     input: Tensor, weight: Tensor, bias: Tensor | None, channels: int, sizes: list[int], rank: int
 ) -> Tensor:
-    for at in range(rank):
-        require(weight.shape[2 + at] > 0, f"'weight' has an empty kernel: shape {weight.shape}")
-        require(input.shape[at - rank] > 0, f"'input' has an empty image: shape {input.shape}")
+    require_filled(input, rank, "input")
+    require_filled(weight, rank, "weight")
     require_dtype(weight, input.dtype, "weight")
     require_type(bias, (channels,), input.dtype, "bias")
     return Tensor((*input.shape[: -rank - 1], channels, *sizes), input.dtype)

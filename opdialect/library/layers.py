@@ -35,6 +35,13 @@ def require_flags(output_mask: tuple[int, ...], count: int) -> None:
     require(len(output_mask) == count, f"'output_mask' must have {count} flags, got {output_mask}")
 
 
+def require_filled(input: Tensor, rank: int, name: str) -> None:
+    for at in range(rank):
+        require(
+            input.shape[at - rank] > 0, f"'{name}' has an empty spatial dimension: {input.shape}"
+        )
+
+
 def statistic_dtype(dtype: str) -> str:
     """Statistics of half-precision data are kept in float32."""
     return "float64" if dtype == "float64" else "float32"

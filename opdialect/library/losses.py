@@ -208,11 +208,12 @@ def weight_gradient(
 ) -> Value:
     """The gradient of a negative log likelihood, and of its total weight, for the class weights."""
     reduction, ignore_index = options
-    counted = op.not_equal(labels, ignore_index)
-    classes = op.masked_fill(op.cast(labels, "int64"), op.logical_not(counted), 0)
+    labels = op.cast(labels, "int64")
+    ignored = op.equal(labels, ignore_index)
+    classes = op.masked_fill(labels, ignored, 0)
     picked = op.reshape(op.gather_d(scores, 1, op.expand_dims(classes, 1)), labels.shape)
     each = dout[0] * (picked + out[0]) / out[1] if reduction in MEAN else dout[0] * picked
-    shares = op.masked_fill(dout[1] - each, op.logical_not(counted), 0.0)
+    shares = op.masked_fill(dout[1] - each, ignored, 0.0)
     flat = (labels.size,)
     zeros = op.zeros_like_ext(weight)
     return op.scatter_add_ext(zeros, 0, op.reshape(classes, flat), op.reshape(shares, flat))

@@ -57,7 +57,8 @@ def group_shape(input: Tensor, num_groups: int) -> Sizes:
 def through_statistics(x: Value, mean: Value, rstd: Value, dout: Value, count: int) -> Value:
     """The gradient of `x` by way of its mean and `rstd`, over `count` elements each."""
     dmean, drstd = dout
-    return (dmean - (x - mean) * (drstd * rstd * rstd * rstd)) / count
+    slope = drstd * rstd * rstd * rstd / -count
+    return x * slope + (dmean / count - mean * slope)
 
 
 @ms.operator(has_function=False, results=("output_x", "mean", "rstd"))

@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 from opdialect import Constraint, Number, Tensor, require
 from opdialect.core.dtypes import COMPLEXES, FLOATS
 from opdialect.library.base import Value, ms, op
-from opdialect.library.layers import Sizes, like
+from opdialect.library.layers import Sizes, like, require_filled
 from opdialect.library.rules import require_type
 
 Amounts: TypeAlias = Annotated[Sizes, Constraint(casts=("list[int]", "tensor"))]
@@ -42,14 +42,13 @@ def define_edge_padding(kind: str, rank: int, how: str) -> None:
 
     def checked_shape(input: Tensor, padding: Sizes) -> Sizes:
         require(len(padding) == 2 * rank, f"'padding' must have {2 * rank} values, got {padding}")
-        for at in range(rank):
+        require_filled(input, rank, "input")
+        for at in range(rank if kind == "reflection" else 0):
             size = input.shape[-1 - at]
-            require(size > 0, f"'input' has nothing to pad with: shape {input.shape}")
-            if kind == "reflection":
-                require(
-                    max(padding[2 * at], padding[2 * at + 1]) < size,
-                    f"'padding' must be less than the size {size} that it reflects, got {padding}",
-                )
+            require(
+                max(padding[2 * at], padding[2 * at + 1]) < size,
+                f"'padding' must be less than the size {size} that it reflects, got {padding}",
+            )
         return padded_shape(input, padding, rank)
 
     @ms.operator(

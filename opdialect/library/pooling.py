@@ -1,5 +1,8 @@
 """Average, adaptive and maximum pooling, and unpooling."""
 
+# MindSpore gives lists a lone int as their default.
+# pyright: reportArgumentType=false
+
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, DType, Tensor, require
@@ -17,6 +20,7 @@ from opdialect.library.layers import (
     Steps,
     Volume,
     like,
+    require_filled,
 )
 from opdialect.library.rules import require_shape, require_type
 
@@ -28,11 +32,6 @@ IndexType: TypeAlias = Annotated[DType, Constraint(dtypes=("int32", "int64"), pr
 Kept: TypeAlias = Annotated[Steps, Constraint(minimum=-1)]
 """Result sizes, in which -1 keeps the input's."""
 OneOrTwo: TypeAlias = Annotated[BareSteps, Constraint(casts=("int",))]
-
-
-def require_filled(input: Tensor, rank: int, name: str) -> None:
-    for at in range(rank):
-        require(input.shape[at - rank] > 0, f"'{name}' has an empty image: shape {input.shape}")
 
 
 def pooled(

@@ -4,8 +4,16 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor, require
 from opdialect.core.windows import scaled_size
-from opdialect.library.base import Value, ms
-from opdialect.library.layers import PRIM_INIT, InitBool, Sizes, Wanted, like, require_flags
+from opdialect.library.base import Value, ms, op
+from opdialect.library.layers import (
+    PRIM_INIT,
+    InitBool,
+    Sizes,
+    Wanted,
+    like,
+    require_filled,
+    require_flags,
+)
 from opdialect.library.rules import require_type
 
 Extents: TypeAlias = Annotated[Sizes, Constraint(minimum=1, casts=("list[int]",))]
@@ -79,7 +87,7 @@ def define_nearest(rank: int) -> None:
 
     @resize.gradient
     def _(x: Value, output_size: Sizes | None, scales: Value, dout: Value) -> Value:
-        return unresize(dout, x.shape, output_size, scales)
+        return unresize(dout, x.shape, output_size, scales) if x.size else op.zeros_like_ext(x)
 
 
 def define_interpolation(method: str, rank: int, prim_init: bool = False) -> None:
@@ -107,14 +115,14 @@ def define_interpolation(method: str, rank: int, prim_init: bool = False) -> Non
 
     @resize.gradient
     def _(x: Value, output_size: Value, scales: Value, align_corners: bool, dout: Value) -> Value:
-        return unresize(dout, x.shape, output_size, scales, align_corners)
+        options = (output_size, scales, align_corners)
+        return unresize(dout, x.shape, *options) if x.size else op.zeros_like_ext(x)
 
 
 def sampled(input_x: Tensor, grid: Tensor, rank: int) -> Tensor:
     points = [grid.shape[1 + at] for at in range(rank)]
     require_type(grid, (input_x.shape[0], *points, rank), input_x.dtype, "grid")
-    for at in range(rank):
-        require(input_x.shape[2 + at] > 0, f"'input_x' has an empty image: shape {input_x.shape}")
+    require_filled(input_x, rank, "input_x")
     return Tensor((input_x.shape[0], input_x.shape[1], *points), input_x.dtype)
 
 

@@ -91,7 +91,7 @@ class _Attention:
         if shift is not None:
             scores += widen(shift)
         scores *= options.scale
-        if (hidden := _hidden(mask, *self.shape[2:], options)) is not None:
+        if (hidden := _hidden(mask, query.shape[2], self.key.shape[2], options)) is not None:
             np.copyto(scores, -np.inf, where=hidden)
         # With these floors, a query that sees no key gets weights of 0 rather than NaN.
         limits = np.finfo(scores.dtype)

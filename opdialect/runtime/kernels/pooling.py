@@ -155,7 +155,7 @@ def max_pool_with_indices(x: Array, *options: Any) -> tuple[Array, Array]:
 def max_pool_with_mask(x: Array, *options: Any) -> tuple[Array, Array]:
     windows = windows_of(x.shape[2:], *options[:-1])
     maxima, ranks = _maxima(x, windows)
-    winners = ranks[:, :, None] == np.arange(windows.area, 0, -1, ranks.dtype)[:, None]
+    winners = ranks[:, :, None] == np.arange(windows.area, 0, -1, dtype=ranks.dtype)[:, None]
     bits = np.packbits(winners, -1, bitorder="little")
     mask = np.zeros((*bits.shape[:3], mask_bytes(windows.count)), np.uint8)
     mask[..., : bits.shape[3]] = bits
