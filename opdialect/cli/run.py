@@ -79,7 +79,9 @@ def _function(program: Program, name: str | None, file: str) -> Callable[..., An
         raise OperatorError(f"'{file}' has no function to run")
     if name is None and len(program) > 1 and "main" not in program:
         raise UsageError(f"choose a function with --function: {', '.join(program)}")
-    return choose("function", name or ("main" if "main" in program else [*program][0]), program)
+    return choose(
+        "function", name or ("main" if "main" in program else next(iter(program))), program
+    )
 
 
 def _bind(parameters: Sequence[str], inputs: Sequence[str]) -> list[Any]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from opdialect.core.conversions import HANDLERS, check_choice, check_range, convert
+from opdialect.core.conversions import HANDLERS, KNOWN_DTYPES, check_choice, check_range, convert
 from opdialect.core.errors import OperatorError
 
-__all__ = ["HANDLERS", "check_choice", "check_range", "convert"]
+__all__ = ["HANDLERS", "KNOWN_DTYPES", "check_choice", "check_range", "convert"]
 
 _Stub = TypeVar("_Stub", bound=Callable[..., Any])
 

@@ -3,7 +3,7 @@
 A step on a tuple acts on each element, and leaves None as it is.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -31,6 +31,9 @@ def dtype_set(*names: str) -> frozenset[np.dtype]:
 
 ANY_DTYPE = dtype_set(*dtypes.DTYPES)
 
+_INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
+_NUMPY_VALUES = (np.generic, ndarray)
+
 broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
 
 
@@ -43,7 +46,9 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
             return value
         if isinstance(value, int | float | np.integer | np.floating | np.bool_):
             return convert(name, value, "number")
-    if not isinstance(value, ndarray | np.generic):
+    if "list[int]" in casts and isinstance(value, (tuple, list)):
+        return np.array(convert(name, value, "int", 1), np.int64)
+    if not isinstance(value, _NUMPY_VALUES):
         raise refusal(name, "a tensor or a number" if "number" in casts else "a tensor", value)
     if value.dtype.name not in _BY_NAME:
         raise OperatorError(f"'{name}' has the unsupported dtype {value.dtype}")
@@ -58,21 +63,14 @@ def tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> ndarray:
     return _scalar(value, _BY_NAME[dtypes.SCALAR_DTYPES[type(value)]])
 
 
+def members(name: str, values: Any) -> tuple[Any, ...]:
+    if not isinstance(values, (tuple, list)):
+        raise refusal(name, "a list of tensors", values)
+    return tuple(values)
+
+
 def tensors(name: str, values: Any, casts: tuple[str, ...] = ()) -> tuple[ndarray, ...]:
-    if type(values) is not tuple:
-        if not isinstance(values, tuple | list):
-            if "tensor" not in casts:
-                raise refusal(name, "a list of tensors", values)
-            values = (values,)
-        values = tuple(values)
-    for value in values:
-        if type(value) is not ndarray or value.dtype not in ANY_DTYPE:
-            return _each_tensor(name, values, casts)
-    return values
-
-
-def _each_tensor(name: str, values: Iterable[Any], casts: tuple[str, ...]) -> tuple[ndarray, ...]:
-    return tuple([tensor(name, value, casts) for value in values])
+    return tuple([tensor(name, value, casts) for value in members(name, values)])
 
 
 def _scalar(value: float, dtype: np.dtype) -> ndarray:
@@ -82,7 +80,7 @@ def _scalar(value: float, dtype: np.dtype) -> ndarray:
     return np.array(value, dtype)
 
 
-def _members(value: Any) -> Iterable[Any]:
+def _each(value: Any) -> Iterable[Any]:
     return value if type(value) is tuple else () if value is None else (value,)
 
 
@@ -91,8 +89,15 @@ def promote(
     values: tuple[Any, ...],
     numbers: tuple[int, ...] = (),
     written: tuple[int, ...] = (),
-) -> list[Any]:
+) -> Sequence[Any]:
     """Casts a dtype group. The members at `numbers` take part, but stay as they are."""
+    if len(values) == 2 and not numbers:
+        # The usual reason to be here: a scalar beside floats, whose dtype it takes.
+        left, right = values
+        if type(right) in _SCALAR_KINDS and type(left) is ndarray and left.dtype in _INEXACT:
+            return left, np.array(right, left.dtype)
+        if type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:
+            return np.array(left, right.dtype), right
     kinds = []
     for value in values:
         kinds.append(value.dtype if type(value) is ndarray else _kind(value))
@@ -123,12 +128,12 @@ _SCALAR_KINDS = {scalar: _Weak(dtype) for scalar, dtype in dtypes.SCALAR_DTYPES.
 def _group_dtype(
     names: tuple[str, ...], kinds: tuple[Any, ...], written: tuple[int, ...]
 ) -> np.dtype:
-    members = [member for kind in kinds for member in _members(kind)]
+    parts = [member for kind in kinds for member in _each(kind)]
     common = dtypes.group_dtype(
         names,
-        [member.name for member in members if not isinstance(member, _Weak)],
-        [member.name for member in members if isinstance(member, _Weak)],
-        [(names[at], member.name) for at in written for member in _members(kinds[at])],
+        [member.name for member in parts if not isinstance(member, _Weak)],
+        [member.name for member in parts if isinstance(member, _Weak)],
+        [(names[at], member.name) for at in written for member in _each(kinds[at])],
     )
     return _BY_NAME[common]
 
@@ -142,7 +147,7 @@ def _cast(value: Any, dtype: np.dtype) -> Any:
 
 
 def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int, ...] = ()) -> None:
-    for array in _members(value):
+    for array in _each(value):
         if dtypes:
             check_dtype(name, DTYPE_NAMES[array.dtype], dtypes)
         if ranks:
@@ -151,7 +156,7 @@ def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int,
 
 def check_writable(name: str, given: Any) -> None:
     """`given` is what the caller passed: a write to a converted copy would be lost."""
-    for value in given if isinstance(given, list) else _members(given):
+    for value in given if isinstance(given, list) else _each(given):
         if not isinstance(value, ndarray) or not value.dtype.isnative:
             raise refusal(name, "an array in native byte order, as it is written in place", value)
         if not value.flags.writeable:
@@ -171,19 +176,19 @@ def signature(arrays: tuple[ndarray, ...] | None) -> tuple[Any, ...] | None:
 
 def result(value: Any) -> ndarray:
     """NumPy gives a scalar where a stub gives an array of rank 0."""
-    if not isinstance(value, ndarray | np.generic):
+    if not isinstance(value, _NUMPY_VALUES):
         raise OperatorError(f"the kernel must return an array, got {type(value).__name__}")
     return np.asarray(value)
 
 
 def result_list(values: Any) -> list[ndarray]:
-    if not isinstance(values, list | tuple | Iterator):
+    if not isinstance(values, (list, tuple)):
         raise OperatorError(f"the kernel must return a list of arrays, got {type(values).__name__}")
     return [value if type(value) is ndarray else result(value) for value in values]
 
 
 def several(values: Any, count: int) -> tuple[Any, ...]:
-    if not isinstance(values, tuple | list) or len(values) != count:
+    if not isinstance(values, (tuple, list)) or len(values) != count:
         raise OperatorError(f"the kernel must return a tuple of {counted(count, 'result')}")
     return tuple(values)
 

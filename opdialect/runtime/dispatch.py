@@ -112,7 +112,7 @@ class Entry:
         """The gradient rule, once a backward pass has needed it."""
         self._unsupported = unsupported
 
-    def remember(self, call: Hashable) -> None:
+    def remember(self, *call: Hashable) -> None:
         if len(self.passed) >= REMEMBERED_CALLS:
             self.passed.clear()
         self.passed.add(call)

@@ -43,12 +43,23 @@ _BINDINGS = {
 }
 
 
+_OPPOSITES = {"==": "!=", "!=": "==", "in": "not in", "is": "is not"}
+"""No order is here: with NaN, `not a < b` differs from `a >= b`."""
+
+
 class Code(NamedTuple):
     """A Python expression."""
 
     text: str
     binding: Binding = Binding.ATOM
     can_fail: bool = False
+    opposite: str | None = None
+    """For a comparison, the one that holds whenever it does not."""
+
+    def negated(self) -> "Code":
+        if self.opposite:
+            return self._replace(text=self.opposite, opposite=self.text)
+        return Code(f"not {self.within(Binding.SUM)}", Binding.NOT, self.can_fail)
 
     def within(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
@@ -61,7 +72,9 @@ def _infix(left: Code, symbol: str, right: Code) -> Code:
     binding = _BINDINGS.get(symbol, Binding.COMPARISON)
     # Comparisons would chain, so neither of their sides may be one.
     left_text = left.within(binding + (binding is Binding.COMPARISON))
-    return Code(f"{left_text} {symbol} {right.within(binding + 1)}", binding)
+    right_text = right.within(binding + 1)
+    opposite = f"{left_text} {_OPPOSITES[symbol]} {right_text}" if symbol in _OPPOSITES else None
+    return Code(f"{left_text} {symbol} {right_text}", binding, opposite=opposite)
 
 
 class RegionWriter:
@@ -178,7 +191,7 @@ class RegionWriter:
         left, right = operands
         if symbol := arithmetic.LOGICAL.get(type(op)):
             if symbol == "!=" and right.text == "True":
-                return Code(f"not {left.within(Binding.NOT)}", Binding.NOT)
+                return left.negated()
             return _infix(left, symbol, self.eager(right))
         symbol = "%" if isinstance(op, values.ModOp) else arithmetic.BINARY[type(op)]
         if symbol.isalpha():
@@ -305,7 +318,7 @@ class RegionWriter:
         if shown:
             message += f".format({', '.join(self.eager(value).text for value in shown)})"
         failure = f"raise {self.call('checked.OperatorError', message)}"
-        self.suite(f"if not {condition.within(Binding.SUM)}:", [failure])
+        self.suite(f"if {condition.negated()}:", [failure])
 
     @spell.register
     def _(self, op: scf.IfOp, condition: Code) -> Code | None:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.backends.python.target import Form, Spelling
+from opdialect.backends.python.target import NOTHING, Form, Spelling, settle_tuple
 from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
 from opdialect.core.python_text import python_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR
 
+_CASTS = ("number", "list[int]")
 _SET_NAMES = {FLOATS: "_FLOATS", INTEGERS: "_INTEGERS", FLOATS + COMPLEXES: "_INEXACT"}
 
 
@@ -21,19 +22,28 @@ class NumPyTarget:
     def annotation(self) -> str:
         return self.module.refer("ndarray")
 
-    def convert(self, op: pyboost.ConvertOp, name: str) -> Spelling:
-        call, keyword = self.module.call, repr(op.argument.keyword)
-        if Form.of(op.results[0].type).depth:
-            return Spelling([f"{name} = {call('arrays.tensors', keyword, name, casts=op.casts)}"])
+    def convert(self, function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling:
         later = _later_steps(op.results[0])
         group = next((step for step in later if isinstance(step, pyboost.PromoteOp)), None)
-        function = "arrays.weak_tensor" if group else "arrays.tensor"
-        tests = [self._is_array(name)]
+
+        def statement(converter: str) -> list[str]:
+            known = tuple(cast for cast in op.casts if cast in _CASTS)
+            casts = [repr(known)] * bool(known)
+            return [
+                f"{name} = {self.module.call(converter, repr(op.argument.keyword), name, *casts)}"
+            ]
+
+        if Form.of(op.results[0].type).depth:
+            statements = statement("arrays.tensors")
+            members = self.module.call("arrays.members", repr(op.argument.keyword), name)
+            brief = settle_tuple(function, name, "ndarray", members, statements[0])
+            return Spelling(statements, None, None if group else brief)
+        statements = statement("arrays.weak_tensor" if group else "arrays.tensor")
+        tests = [self.module.has_type(name, "ndarray")]
         follows_another = group and _anchor(group) not in (None, later[group])
         if not follows_another and not any(getattr(step, "dtypes", ()) for step in later):
             tests.append(f"{name}.dtype in {self.module.refer('arrays.ANY_DTYPE')}")
-        casts = ("number",) * ("number" in op.casts)
-        return Spelling([f"{name} = {call(function, keyword, name, casts=casts)}"], tests)
+        return Spelling(statements, tests, Spelling(statements, tests[:1]))
 
     def check(self, op: pyboost.CheckOp, name: str) -> Spelling:
         keyword = repr(op.argument.keyword)
@@ -50,7 +60,7 @@ class NumPyTarget:
         keywords = tuple(pyboost.argument_of(op, index).keyword for index in range(len(names)))
         numbers = tuple(index for index, form in enumerate(forms) if form.element != TENSOR)
         if len(numbers) == len(names):
-            return Spelling([], [])
+            return NOTHING
         members = python_tuple(names)
         call = self.module.call(
             "arrays.promote", repr(keywords), members, numbers=numbers, written=op.written
@@ -83,13 +93,15 @@ class NumPyTarget:
         written: Sequence[str | None],
     ) -> None:
         call = self.module.call
+        # Python reads an attribute much faster than it looks for a method.
+        kernel = function.scope.claim("kernel")
+        function.add(f"{kernel} = {entry}.kernel")
+        assignment = f"{', '.join(results)} = " if results else ""
         if len(results) > 1:
-            start = f"{', '.join(results)} = {self.module.refer('arrays.several')}({entry}.kernel("
-            function.wrapped(start, arguments, f"), {len(results)})")
+            several = self.module.refer("arrays.several")
+            function.wrapped(f"{assignment}{several}({kernel}(", arguments, f"), {len(results)})")
         else:
-            function.wrapped(
-                f"{''.join(f'{r} = ' for r in results)}{entry}.kernel(", arguments, ")"
-            )
+            function.wrapped(f"{assignment}{kernel}(", arguments, ")")
         for name, type, argument in zip(results, op.result_types, written, strict=True):
             form = Form.of(type)
             if argument:
@@ -97,7 +109,7 @@ class NumPyTarget:
                 mended = call("arrays.write_back", argument, name)
             elif form.element == TENSOR:
                 tests = [f"{name} is not None"] * form.optional
-                tests += [self._is_array(name, "is not")] * (not form.depth)
+                tests += [self.module.has_type(name, "ndarray", "is not")] * (not form.depth)
                 condition = " and ".join(tests)
                 mended = call("arrays.result_list" if form.depth else "arrays.result", name)
             else:
@@ -107,9 +119,6 @@ class NumPyTarget:
                     function.add(f"{name} = {mended}")
             else:
                 function.add(f"{name} = {mended}")
-
-    def _is_array(self, name: str, comparison: str = "is") -> str:
-        return f"{self.module.call('type', name)} {comparison} {self.annotation()}"
 
     def _has_dtype(self, name: str, dtypes: tuple[str, ...]) -> str:
         members = self.module.call("arrays.dtype_set", *map(repr, dtypes))

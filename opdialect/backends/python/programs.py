@@ -1,6 +1,7 @@
 """Spells the functions of a program, one statement for each operation."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import singledispatchmethod
 from typing import Any
@@ -63,12 +64,9 @@ class FunctionWriter:
         function, arguments = self.function, op.body.block.args
         names = [function.scope.claim(each.name_hint or f"arg{each.index}") for each in arguments]
         self.variables.text.update(zip(arguments, names, strict=True))
-        returned = [*map(self._annotation, op.function_type.outputs)] or ["None"]
-        if len(returned) > 1:
-            returned = [f"{self.module.refer('tuple')}[{', '.join(returned)}]"]
         parameters = map("{}: {}".format, names, map(self._annotation, op.body.block.arg_types))
-        name = self.symbols.functions[op.sym_name.data]
-        function.wrapped(f"def {name}(", [*parameters], f") -> {returned[0]}:")
+        results = [*map(self._annotation, op.function_type.outputs)]
+        function.signature(self.symbols.functions[op.sym_name.data], [*parameters], results)
         with function.block():
             self._check_arguments(op, names)
             function.wrapped_tuple("return ", self._write_block(op.body.block))
@@ -195,8 +193,10 @@ class FunctionWriter:
     @_write_op.register
     def _(self, op: regions.CalcOp) -> None:
         region, operands = self.symbols.functors.region_of(op), self.variables.read(op.operands)
-        if results := write_region(self.function, region, operands, ()):
-            self._assign(op, ", ".join(results))
+        with self.function.naming_errors(op.subject) if op.subject else nullcontext():
+            names = regions.argument_names(region)
+            if results := write_region(self.function, region, operands, names):
+                self._assign(op, ", ".join(results))
 
     @_write_op.register
     def _(self, op: func.CallOp) -> None:

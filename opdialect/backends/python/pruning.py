@@ -26,11 +26,14 @@ _COSTS: dict[type[Operation], int] = {
     **dict.fromkeys((values.TensorOp, values.PromoteOp, values.SetOp, values.SortOp), 20),
     **dict.fromkeys((scf.ForOp, regions.CollectOp), 50),
 }
+"""Roughly, in comparisons."""
+
+_LOOKUP_COST = 10
 
 
-def cost(region: Region) -> int:
-    """Roughly how long the region takes as Python, in comparisons."""
-    return sum(_COSTS.get(type(op), 1) for op in region.walk())
+def is_slow(region: Region) -> bool:
+    """Whether running it as Python takes longer than asking if its arguments have passed before."""
+    return sum(_COSTS.get(type(op), 1) for op in region.walk()) > _LOOKUP_COST
 
 
 def pruned(region: Region, kept: Collection[int]) -> Region:

@@ -1,9 +1,8 @@
 """Spells the steps on arguments that are no tensors. They are the same on every target."""
 
-from opdialect.backends.python.source import ModuleSource
-from opdialect.backends.python.target import Form, Spelling
+from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.backends.python.target import NOTHING, Form, Spelling, settle_tuple
 from opdialect.core.definition import Kind
-from opdialect.core.dtypes import DTYPES
 from opdialect.dialects import pyboost
 
 _PYTHON_TYPES = {
@@ -14,48 +13,56 @@ _PYTHON_TYPES = {
     Kind.NUMBER: "float",
     Kind.STRING: "str",
     Kind.ENUM: "str",
-    Kind.DTYPE: "DTypeLike",
+    Kind.DTYPE: "str",
 }
 
 
 def annotation(module: ModuleSource, kind: Kind) -> str:
-    return module.refer(_PYTHON_TYPES.get(kind, "Any"))
+    return module.refer("DTypeLike" if kind is Kind.DTYPE else _PYTHON_TYPES.get(kind, "Any"))
 
 
 def handle(module: ModuleSource, op: pyboost.HandleOp, name: str) -> Spelling:
     return Spelling([f"{name} = {module.refer('arguments.HANDLERS')}[{op.handler!r}]({name})"])
 
 
-def convert(module: ModuleSource, op: pyboost.ConvertOp, name: str) -> Spelling:
+def convert(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling:
+    module = function.module
     keyword, depth = repr(op.argument.keyword), Form.of(op.results[0].type).depth
     if op.kind == Kind.VALUE or (op.kind == Kind.ANY and not depth):
-        return Spelling([], [])
+        return NOTHING
     if op.kind == Kind.INT and depth == 1:
-        casts = [repr(op.casts)] if op.casts else []
-        return Spelling([f"{name} = {module.call('arguments.ints', keyword, name, *casts)}"])
+        return _convert_ints(function, op, name)
     call = module.call(
         "arguments.convert", keyword, name, repr(str(op.kind)), depth=depth or (), casts=op.casts
     )
-    return Spelling([f"{name} = {call}"], None if depth else _is_converted(module, op.kind, name))
-
-
-def _is_converted(module: ModuleSource, kind: str, name: str) -> list[str]:
-    def has_type(python_type: str) -> str:
-        return f"{module.call('type', name)} is {module.refer(python_type)}"
-
+    statements = [f"{name} = {call}"]
+    if depth:
+        return Spelling(statements)
+    has_type = [module.has_type(name, _PYTHON_TYPES[Kind(op.kind)])]
     fits = f"{name}.bit_length() < 64"
-    match kind:
+    match op.kind:
         case Kind.INT:
-            return [has_type("int"), fits]
+            tests = [*has_type, fits]
         case Kind.UNSIGNED:
-            return [has_type("int"), fits, f"{name} >= 0"]
+            tests = [*has_type, fits, f"{name} >= 0"]
         case Kind.NUMBER:
-            return [f"({has_type('float')} or {has_type('int')} and {fits})"]
+            either = f"{has_type[0]} or {module.has_type(name, 'int')}"
+            has_type, tests = [f"({either})"], [f"({either} and {fits})"]
         case Kind.DTYPE:
-            names = module.constant("_DTYPE_NAMES", module.call("frozenset", repr(DTYPES)))
-            return [has_type("str"), f"{name} in {names}"]
+            tests = [*has_type, f"{name} in {module.refer('arguments.KNOWN_DTYPES')}"]
         case _:
-            return [has_type(_PYTHON_TYPES[Kind(kind)])]
+            return Spelling(statements, has_type)
+    return Spelling(statements, tests, Spelling(statements, has_type))
+
+
+def _convert_ints(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling:
+    module, casts = function.module, [repr(op.casts)] * bool(op.casts)
+    call = module.call("arguments.ints", repr(op.argument.keyword), name, *casts)
+    from_one = f"({name},) if {module.has_type(name, 'int')} else " * ("int" in op.casts)
+    conversion = f"{name} = {call}"
+    return Spelling(
+        [conversion], None, settle_tuple(function, name, "int", from_one + call, conversion)
+    )
 
 
 def check(module: ModuleSource, op: pyboost.CheckOp, name: str) -> Spelling:

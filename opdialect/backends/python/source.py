@@ -78,6 +78,9 @@ class ModuleSource:
         options = [f"{key}={self.literal(value)}" for key, value in keywords.items() if value != ()]
         return f"{self.refer(function)}({', '.join([*map(str, arguments), *options])})"
 
+    def has_type(self, name: str, python_type: str, comparison: str = "is") -> str:
+        return f"{self.call('type', name)} {comparison} {self.refer(python_type)}"
+
     def literal(self, value: Value) -> str:
         return python_literal(value, self.refer("float"))
 
@@ -107,6 +110,7 @@ class FunctionSource:
         self.scope = Scope(parameters, module.scope)
         self.lines: list[str] = []
         self._depth = 0
+        self._error = ""
         self._numbers = count()
 
     def temporary(self) -> str:
@@ -127,6 +131,12 @@ class FunctionSource:
             rest = (f"{_INDENT}{separator.lstrip()}{part}" for part in others)
             self.add(start, f"{_INDENT}{first}", *rest, end)
 
+    def signature(self, name: str, parameters: Sequence[str], results: Sequence[str]) -> None:
+        returned = ", ".join(results) or "None"
+        if len(results) > 1:
+            returned = f"{self.module.refer('tuple')}[{returned}]"
+        self.wrapped(f"def {name}(", parameters, f") -> {returned}:")
+
     def wrapped_tuple(self, start: str, parts: Sequence[str]) -> None:
         """One part stands alone, and none leaves just `start`."""
         if len(parts) > 1:
@@ -139,7 +149,7 @@ class FunctionSource:
         """Puts `name` in front of the messages of the errors that the block raises."""
         with self.block("try:"):
             yield
-        error = self.scope.claim("error")
+        error = self._error = self._error or self.scope.claim("error")
         with self.block(f"except {self.module.refer('OperatorError')} as {error}:"):
             self.add(f"raise {error}.within({name!r}) from None")
 

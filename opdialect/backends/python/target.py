@@ -17,6 +17,28 @@ class Spelling(NamedTuple):
     """The step in full, for any value."""
     skip_if: Sequence[str] | None = None
     """Quick tests that all hold only if the statements would do nothing. None if it has none."""
+    brief: "Spelling | None" = None
+    """The part that settles the value's Python type, if the rest depends only on its value."""
+
+
+NOTHING = Spelling((), ())
+
+
+def settle_tuple(
+    function: FunctionSource, name: str, member_type: str, as_tuple: str, conversion: str
+) -> Spelling:
+    """Makes `name` a tuple of `member_type`. The loop is inline, as a call would cost more."""
+    has_type, member = function.module.has_type, function.scope.claim("member")
+    return Spelling(
+        [
+            f"if {has_type(name, 'tuple', 'is not')}:",
+            f"    {name} = {as_tuple}",
+            f"for {member} in {name}:",
+            f"    if {has_type(member, member_type, 'is not')}:",
+            f"        {conversion}",
+            "        break",
+        ]
+    )
 
 
 class Target(Protocol):
@@ -26,7 +48,7 @@ class Target(Protocol):
         """The type of a tensor."""
         ...
 
-    def convert(self, op: pyboost.ConvertOp, name: str) -> Spelling: ...
+    def convert(self, function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling: ...
 
     def check(self, op: pyboost.CheckOp, name: str) -> Spelling: ...
 
