@@ -22,7 +22,7 @@ from opdialect.frontends import FRONTENDS, Source
 from opdialect.frontends.choice import BUILT_IN, frontend_of
 from opdialect.registry import DIALECTS
 from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import drop_repeats
+from opdialect.schema.declarations import declare, drop_repeats
 from opdialect.verifier.module import verify_module
 
 
@@ -95,7 +95,8 @@ def _read_one(
     source: Source, context: OperatorContext, report: Report, frontend: str | None
 ) -> tuple[str, ModuleOp]:
     if source.path == BUILT_IN:
-        return BUILT_IN, resolve_name("opdialect.library:ms").module()
+        definitions = resolve_name("opdialect.library:ms").declarations(report)
+        return BUILT_IN, declare(definitions, context, report)
     name = frontend or frontend_of(source)
     reader = import_module(choose("frontend", name, FRONTENDS))
     known: dict[str, None] = dict.fromkeys(getattr(reader, "OPTIONS", ()))

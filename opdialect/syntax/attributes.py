@@ -10,11 +10,17 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     UNKNOWN_LOC,
     ArrayAttr,
+    FloatAttr,
+    FloatData,
     IntAttr,
+    IntegerAttr,
     IntegerType,
     LocationAttr,
     NoneAttr,
     TensorType,
+    f32,
+    f64,
+    i64,
 )
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.utils.lexer import Input
@@ -31,6 +37,10 @@ _PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x)*+)({_SCALAR})>")
 _match_closed_type = re.compile(rf'{_SCALAR}|tensor<[^<>"/\n]*+(?:<\w++>)?>').match
 """Types that end where the pattern does, whatever follows them."""
 
+_match_number = re.compile(
+    r"(?:(-?[0-9]{1,18})(?: : i64)?|(-?[0-9]{1,30}\.[0-9]*+(?:e[+-][0-9][0-9])?)(?: : f(32|64))?)"
+    r"(?=[,}\]])"
+).match
 _NO_ENCODING = NoneAttr()
 
 
@@ -39,6 +49,14 @@ def _unchecked(cls: type[_Attribute], **fields: object) -> _Attribute:
     attribute = object.__new__(cls)
     vars(attribute).update(fields)
     return attribute
+
+
+def _number(number: re.Match[str]) -> Attribute:
+    if number[1]:
+        return _unchecked(IntegerAttr, value=_unchecked(IntAttr, data=int(number[1])), type=i64)
+    type = f32 if number[3] == "32" else f64
+    value = _unchecked(FloatData, data=type.round(float(number[2])))
+    return _unchecked(FloatAttr, value=value, type=type)
 
 
 class AttributeParser(ConstantParser):
@@ -124,6 +142,12 @@ class AttributeParser(ConstantParser):
         return tensor
 
     def parse_optional_attribute(self) -> Attribute | None:
+        if number := _match_number(self.text, self.pos):
+            self.seek(number.end())
+            known = self._attributes.get(number[0])
+            return (
+                self._attributes.setdefault(number[0], _number(number)) if known is None else known
+            )
         return self._interned(super().parse_optional_attribute, self._attributes)
 
     def _interned(

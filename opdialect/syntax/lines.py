@@ -128,7 +128,7 @@ class LineCopier:
         prototype = self._prototypes.get((head, middle)) or self._prototype(line, middle)
         if prototype is None:
             return None
-        inputs, arrow, outputs = signature.partition(") -> ")
+        inputs, arrow, outputs = signature.partition("//")[0].rstrip(" \t").partition(") -> ")
         if outputs.startswith("(") and outputs.endswith(")"):
             outputs = outputs[1:-1]
         elif not outputs or ", " in outputs:

@@ -197,6 +197,13 @@ class Parser(AttributeParser):
         if not isinstance(op.location, FileLineColLoc):
             op.location = OffsetLoc(self._source, start)
 
+    def parse_comma_separated_list(self, delimiter: Any, parse: Any, context_msg: str = "") -> Any:
+        """As in MLIR, one result type needs no brackets, as in `scf.if %c -> i32`."""
+        is_bare = delimiter is self.Delimiter.PAREN and self._current_token.text != "("
+        if is_bare and self.text.endswith("->", 0, self.previous_end) and parse == self.parse_type:
+            return [parse()]
+        return self.parse_list(delimiter, parse, ",", context_msg)
+
     def parse_region_list(self) -> list[Region]:
         """As xDSL's, with fewer Python frames for each level of nesting."""
         regions: list[Region] = []
@@ -213,7 +220,8 @@ class Parser(AttributeParser):
     ) -> Region | None:
         if self._current_token.kind is not Kind.L_BRACE:
             return None
-        if len(self._enclosing) > limits.REGION_NESTING:
+        # The outermost module is not counted, since printing adds it where it was left out.
+        if len(self._enclosing) - (self._enclosing[0] is ModuleOp) > limits.REGION_NESTING:
             message = f"regions are nested deeper than the limit of {limits.REGION_NESTING}"
             self._complain(self.pos, message)
             raise _Abandoned

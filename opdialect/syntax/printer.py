@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import (
     FunctionType,
     NoneAttr,
     TensorType,
+    UnitAttr,
     UnregisteredOp,
 )
 from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
@@ -157,6 +158,8 @@ class Printer(StockPrinter):
         self._write(quoted_name or op.name)
         if quoted_name:
             self.print_op_with_default_format(op)
+        elif op.name in ("func.call", "func.return") and not op.attributes:
+            self._print_call_or_return(op)
         else:
             op.print(self)
         if is_isolated:
@@ -217,8 +220,8 @@ class Printer(StockPrinter):
 
             used = inputs = ""
             for value in op._operands:
-                used = f"{used}, {name_of(id(value)) or name(value)}"
-                inputs = f"{inputs}, {spelling_of(id(value._type)) or spell(value._type)}"
+                used += f", {name_of(id(value)) or name(value)}"
+                inputs += f", {spelling_of(id(value._type)) or spell(value._type)}"
 
             quoted_name, middle = layout[0], ""
             properties, attributes = op.properties, op.attributes
@@ -237,11 +240,35 @@ class Printer(StockPrinter):
         attributes = op.attributes
         if isinstance(op, UnregisteredOp):
             attributes = {name: value for name, value in attributes.items() if name != "op_name__"}
-        text = self._captured(self._print_op_properties, op.properties)
-        text += self._captured(self.print_op_attributes, attributes)
+        text = f" <{self._dictionary(op.properties)}>" if op.properties else ""
+        text += f" {self._dictionary(attributes)}" if attributes else ""
         if "\n" not in text:
             self._middles[key] = text
         return text
+
+    def _dictionary(self, attributes: dict[str, Attribute]) -> str:
+        entries = []
+        for name, value in attributes.items():
+            spelling = self._spellings.get(id(value)) or self._spell(value)
+            if not (name.isascii() and name.isidentifier()):
+                name = self._captured(self.print_identifier_or_string_literal, name)
+            entries.append(name if type(value) is UnitAttr else f"{name} = {spelling}")
+        return f"{{{', '.join(entries)}}}"
+
+    def _print_call_or_return(self, op: Operation) -> None:
+        """xDSL interprets the declarative formats of these two, at ten times the cost."""
+        if op.name == "func.call":
+            self._write(" ")
+            self.print_attribute(op.properties["callee"])
+            self._write("(")
+            self.print_list(op._operands, self.print_ssa_value)
+            self._write(") : ")
+            self.print_operation_type(op)
+        elif op._operands:
+            self._write(" ")
+            self.print_list(op._operands, self.print_ssa_value)
+            self._write(" : ")
+            self.print_list(op.operand_types, self.print_attribute)
 
 
 def _escape(byte: re.Match[bytes]) -> bytes:

@@ -34,6 +34,7 @@ TYPES = [
 ATTRIBUTES = [
     "",
     " {a = 1}",
+    ' {"a b" = [-3 : i64, -0.0, 1., 1.1e-02 : f32, 1.0e+39 : f32, 0.1 : f64, 0]}',
     " {a = 2.5 : f32, flag}",
     ' {s = "%0) : (i32"}',
     " {a = array<i64: 1, 2>}",
@@ -88,9 +89,9 @@ def read(text):
     return module, report.diagnostics
 
 
-def stock_text(module):
+def stock_text(module, generic=True):
     stream = StringIO()
-    StockPrinter(stream, print_generic_format=True).print_op(module)
+    StockPrinter(stream, print_generic_format=generic).print_op(module)
     return stream.getvalue() + "\n"
 
 
@@ -130,6 +131,22 @@ def check(text):
 @given(st.randoms(use_true_random=True))
 def test_valid_programs(random):
     assert not check(program(random))
+
+
+def test_functions_print_as_xdsl_prints_them():
+    text = """
+    func.func @f(%a: i32, %g: (i32) -> i32) -> (i32, (i32) -> i32) {
+      call @"no result"() : () -> ()
+      %0 = call @g(%a) {kept} : (i32) -> i32
+      %1 = call @h(%a) : (i32) -> i32
+      %2:2 = call @f(%1, %g) : (i32, (i32) -> i32) -> (i32, (i32) -> i32)
+      return %2#0, %2#1 : i32, (i32) -> i32
+    }
+    func.func @e() { return }
+    """
+    module, mistakes = read(text)
+    assert not mistakes
+    assert print_module(module) == stock_text(module, generic=False)
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)

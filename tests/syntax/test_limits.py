@@ -6,8 +6,12 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.syntax.printer import print_module
 
 
+END = "}) : () -> ()\n"
+CLOSE = f'{END}"test.termop"() : () -> ()\n'
+
+
 def regions(depth):
-    return "module {\n" * depth + "}\n" * depth
+    return '"test.op"() ({\n' * depth + '"test.termop"() : () -> ()\n' + CLOSE * (depth - 1) + END
 
 
 def with_attribute(text):

@@ -2,7 +2,7 @@
 
 // What mlir-opt accepts or prints: empty bodies, its generic form, and trailing location aliases.
 // CHECK: irdl.operation @empty
-// CHECK: irdl.attributes {"axis" = %0}
+// CHECK: "axis" = %0
 // CHECK: "d.empty"()
 irdl.dialect @d {
   irdl.operation @empty {}

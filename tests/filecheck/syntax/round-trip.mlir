@@ -21,3 +21,17 @@ func.func @"é"() {
   %3 = arith.constant dense<> : tensor<0x2xi8>
   return
 }
+
+// CHECK: func.func @bare_result
+func.func @bare_result(%c: i1, %a: i32) {
+  // CHECK-NEXT: scf.if %c -> (i32) {
+  %0 = scf.if %c -> i32 {
+    scf.yield %a : i32
+  } else {
+    scf.yield %a : i32
+  }
+  // CHECK: func.call @higher() : () -> ((i32) -> i32)
+  %1 = func.call @higher() : () -> ((i32) -> i32)
+  return
+}
+func.func private @higher() -> ((i32) -> i32)
