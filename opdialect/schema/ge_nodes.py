@@ -48,12 +48,14 @@ class NodeChecker:
                 yield from _port_mistakes(role, ports, uses)
                 yield from _dtype_mistakes(ports, uses, types, variables)
             yield from _attribute_mistakes(schema, node)
-        # Only GE's own headers have Data, and they lack MindSpore's operators and the user's.
-        elif "Data" in self.schemas and not (node.is_custom or node.type.startswith("Cust")):
-            if node.type not in self._unknown:
-                self._unknown.add(node.type)
-                known = self.schemas if len(self._unknown) <= _SUGGESTIONS else ()
-                yield f"the headers have no such operator{suggest(node.type, known)}"
+        elif self._should_be_known(node) and node.type not in self._unknown:
+            self._unknown.add(node.type)
+            known = self.schemas if len(self._unknown) <= _SUGGESTIONS else ()
+            yield f"the headers have no such operator{suggest(node.type, known)}"
+
+    def _should_be_known(self, node: Node) -> bool:
+        """Only GE's own headers have Data, and they lack MindSpore's operators and the user's."""
+        return "Data" in self.schemas and not (node.is_custom or node.type.startswith("Cust"))
 
 
 def _port_mistakes(role: str, ports: Sequence[Port], uses: Sequence[PortUse]) -> Iterator[str]:

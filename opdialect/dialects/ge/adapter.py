@@ -3,6 +3,7 @@
 ge.adapter "ms.softmax" to "SoftmaxV2"(x = input) {axes = int_list(axis)} -> (y)
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -24,7 +25,8 @@ from opdialect.dialects.ge.syntax import name_text, parse_name, parse_named, rep
 from opdialect.dialects.literals import literal_text, parse_literal
 
 _T = TypeVar("_T")
-_LITERAL_WORDS = ("none", "true", "false", "inf", "nan")
+_LITERAL_WORDS = ("none", "true", "false")
+"""Not `inf` and `nan`, which operators use as the names of arguments."""
 
 RESULT = "result"
 """In an expression, the operator's first result, unless an argument has this name."""
@@ -34,7 +36,7 @@ class Literal(NamedTuple):
     value: Value
 
     def __str__(self) -> str:
-        return literal_text(self.value)
+        return "1.0e999" if self.value == math.inf else literal_text(self.value)
 
 
 class Reference(NamedTuple):

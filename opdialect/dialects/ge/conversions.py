@@ -205,9 +205,11 @@ def static_shape(tensor: Any) -> tuple[int, ...]:
     return shape
 
 
-def _axes(axes: Any, tensor: Any) -> tuple[int, ...]:
+def _axes(axes: Any, tensor: Any) -> Any:
     """To MindSpore no axes mean all of them; to GE they mean none."""
-    return _as_list(_int, axes) if axes not in (None, ()) else tuple(range(rank(tensor)))
+    if axes in (None, ()) or _tensor(tensor).shape == ():
+        return tuple(range(rank(tensor)))
+    return axes if isinstance(axes, GraphTensor) else _as_list(_int, axes)
 
 
 def _cast(value: Any, like: Any) -> Any:

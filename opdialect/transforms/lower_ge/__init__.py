@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.schema.declarations import top_level
+from opdialect.schema.functor_calls import FunctorRegistry
 from opdialect.schema.ge_nodes import NodeChecker
 from opdialect.schema.op_class import OperatorUse
 from opdialect.transforms.lower_ge.function import FunctionLowering
@@ -27,6 +28,7 @@ class LowerGEPass(ModulePass):
         report = Report()
         routes = Routes(ctx, op, report)
         report.raise_errors()
+        region_of = FunctorRegistry.of(ctx, op).region_of
         checker = NodeChecker(op, report)
         lowerings: list[FunctionLowering] = []
         unadapted: dict[str, Operation] = {}
@@ -38,7 +40,7 @@ class LowerGEPass(ModulePass):
             elif isinstance(member, func.FuncOp) and len(member.body.blocks) > 1:
                 report.error(location_of(member), "a GE graph cannot branch between blocks")
             elif isinstance(member, func.FuncOp) and member.body.blocks:
-                lowerings.append(lowering := FunctionLowering(member, routes, report))
+                lowerings.append(lowering := FunctionLowering(member, routes, region_of, report))
                 lowering.run()
                 checker.check(lowering.graph.block)
                 unadapted = lowering.unadapted | unadapted

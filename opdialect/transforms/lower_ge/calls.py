@@ -1,38 +1,60 @@
 """One use of an operator on its way into the graph, and what an adapter makes of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from opdialect.core.conversions import accept
 from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.core.errors import OperatorError
-from opdialect.core.spec import TensorSpec
 from opdialect.dialects.ge.adapter import Adapter, Applied, Expression, Literal, Reference
 from opdialect.dialects.ge.conversions import CONVERSIONS
 from opdialect.dialects.ge.enums import io_format
 from opdialect.dialects.ge.settings import Setting, data_type, map_elements, setting
 from opdialect.dialects.ge.types import attribute_type
-from opdialect.transforms.lower_ge.graph import Graph, Tensor
+from opdialect.schema.operator import Schema
+from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor
 
-_LEFT_TO_GE = TensorSpec.trusted(None, None)
+
+class Route(NamedTuple):
+    schema: Schema
+    """The operator whose meaning the use has. With no adapter or decomposition, GE lacks it."""
+    adapter: Adapter | None = None
+    decomposition: Callable[..., Any] | None = None
+    is_custom: bool = False
 
 
 @dataclass
 class Call:
     graph: Graph
-    definition: Definition
+    route: Route
     arguments: dict[str, Any]
     """Converted and promoted. A tensor list is a tuple."""
     results: list[Any]
     """For each result a tensor or a list of them. They have types, but no node yet."""
-    adapter: Adapter | None
     marked_format: Any
-    is_custom: bool = False
+
+    @property
+    def definition(self) -> Definition:
+        return self.route.schema.definition
 
     @property
     def result(self) -> Tensor:
         return self.results[0]
+
+    def lowered(self) -> list[Any]:
+        """The results that GE gives, in order."""
+        if (decompose := self.route.decomposition) is None:
+            for argument in self.definition.arguments:
+                if argument.written:
+                    raise OperatorError(f"a GE graph cannot write '{argument.name}' in place")
+            return self.adapted()
+        # One that only prepares for its adapter leaves it to that to refuse.
+        for argument in self.definition.attributes if self.route.adapter is None else ():
+            if isinstance(self.arguments[argument.name], Tensor):
+                raise OperatorError(f"GE needs '{argument.name}' to be a constant")
+        made = decompose(self, *self.arguments.values())
+        return made if isinstance(made, list) else [made]
 
     def node(
         self, ge_type: str, like: Any = None, attributes: Mapping[str, Any] = {}, /, **inputs: Any
@@ -45,7 +67,7 @@ class Call:
 
     def adapted(self, /, **changes: Any) -> list[Any]:
         """The adapter's node, with some arguments changed first."""
-        adapter, values = self.adapter, self.arguments
+        adapter, values = self.route.adapter, self.arguments
         assert adapter is not None
         values.update(changes)
         for argument in self.definition.arguments:
@@ -57,7 +79,12 @@ class Call:
             for name, expression in adapter.attributes
             if (value := self._attribute(name, expression))
         }
-        likes = [*self.results, *[_LEFT_TO_GE] * (len(adapter.outputs) - len(self.results))]
+        for result in self.definition.results[: len(adapter.outputs)]:
+            if not result.is_operand:
+                raise OperatorError(
+                    f"GE gives only tensors, and the result '{result.name}' is none"
+                )
+        likes = [*self.results, *[UNKNOWN] * (len(adapter.outputs) - len(self.results))]
         names = adapter.ge_type, self.definition.class_name
         given_format = values.get("format", values.get("data_format"))
         return self.graph.node(
@@ -66,7 +93,7 @@ class Call:
             attributes,
             dict(zip(adapter.outputs, likes, strict=False)),
             io_format(names, self.marked_format, given_format),
-            self.is_custom,
+            self.route.is_custom,
         )
 
     def _input(self, name: str, expression: Expression) -> Any:
@@ -92,9 +119,9 @@ class Call:
             raise self._inexpressible(expression, f"attribute '{name}'", error) from None
 
     def _inexpressible(self, expression: Expression, port: str, error: Exception) -> OperatorError:
-        assert self.adapter is not None
+        assert self.route.adapter is not None
         return OperatorError(
-            f"{expression} cannot be the {port} of {self.adapter.ge_type}: {error}"
+            f"{expression} cannot be the {port} of {self.route.adapter.ge_type}: {error}"
         )
 
     def _argument(self, name: str) -> Argument | None:

@@ -270,18 +270,24 @@ def _transpose_matrix(call: Call, x: Tensor) -> Tensor:
 
 
 @decomposes("tile")
-def _tile(call: Call, x: Tensor, multiples: Ints) -> Any:
+def _tile(call: Call, x: Tensor, multiples: Ints | Tensor) -> Any:
     """GE wants one multiple for each axis."""
-    extra = len(multiples) - rank(x)
+    extra = (_size(multiples, 0) if isinstance(multiples, Tensor) else len(multiples)) - rank(x)
     if extra > 0:
         return call.adapted(input=_reshaped(call, x, (1,) * extra + (x.shape or ())))
-    return call.adapted(dims=(1,) * -extra + multiples)
+    if not isinstance(multiples, Tensor):
+        return call.adapted(dims=(1,) * -extra + multiples)
+    if extra:
+        raise OperatorError("GE needs 'dims' to be a constant, or to have one entry for each axis")
+    return call.adapted()
 
 
 @decomposes("broadcast_to")
-def _broadcast_to(call: Call, _x: Tensor, shape: Ints) -> Any:
+def _broadcast_to(call: Call, _x: Tensor, shape: Ints | Tensor) -> Any:
     """GE does not read -1 as the size that is already there."""
-    return call.adapted(shape=static_shape(call.result) if -1 in shape else shape)
+    sizes = shape.plain if isinstance(shape, Tensor) else shape
+    has_gap = isinstance(sizes, tuple) and -1 in sizes
+    return call.adapted(shape=static_shape(call.result) if has_gap else shape)
 
 
 @decomposes("slice_ext")

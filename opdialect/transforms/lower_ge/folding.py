@@ -15,8 +15,8 @@ from opdialect.transforms.lower_ge.graph import Tensor
 def folded(call: Call) -> list[Any] | None:
     """The results as constants, or None if the call has to stay in the graph."""
     definition = call.definition
-    tensors = [*tensors_in([*call.arguments.values()])]
-    if not all(tensor.constant for tensor in tensors):
+    tensors = [*_tensors_in([*call.arguments.values()])]
+    if any(tensor.is_computed for tensor in tensors):
         return None
     if has_hidden_effects(definition) or any(argument.written for argument in definition.arguments):
         return None
@@ -43,17 +43,17 @@ def folded(call: Call) -> list[Any] | None:
     return constants(arrays if len(call.results) > 1 else [arrays], call.results)
 
 
-def tensors_in(value: Any) -> Iterator[Tensor]:
+def _tensors_in(value: Any) -> Iterator[Tensor]:
     if type(value) is Tensor:
         yield value
     elif type(value) in (list, tuple):
         for member in value:
-            yield from tensors_in(member)
+            yield from _tensors_in(member)
 
 
 def _size(tensors: list[Any]) -> float:
     """Infinite if a size depends on the data."""
-    shapes: list[Any] = [tensor.shape for tensor in tensors_in(tensors)]
+    shapes: list[Any] = [tensor.shape for tensor in _tensors_in(tensors)]
     is_known = all(shape is not None and {*map(type, shape)} <= {int} for shape in shapes)
     return sum(map(math.prod, shapes)) if is_known else math.inf
 

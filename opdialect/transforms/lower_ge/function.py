@@ -1,12 +1,12 @@
 """Lowers one function to a graph."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FunctionType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 
-from opdialect.core.definition import Argument, Kind
 from opdialect.core.dtypes import DTYPES, SCALAR_DTYPES
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
@@ -15,38 +15,49 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.ge.constants import Constant
 from opdialect.dialects.ge.node import Node, NodeOp, PortUse
 from opdialect.dialects.ge.settings import Setting, map_elements
+from opdialect.dialects.ge.types import is_schema
+from opdialect.dialects.shapecalc.regions import CalcOp
+from opdialect.dialects.shapecalc.values import ConstantOp
 from opdialect.schema.attributes import value_of
 from opdialect.schema.op_class import OperatorUse
 from opdialect.schema.tensor_types import spec_of
-from opdialect.transforms.lower_ge.calls import Call
-from opdialect.transforms.lower_ge.folding import folded, tensors_in
-from opdialect.transforms.lower_ge.graph import Graph, Tensor
-from opdialect.transforms.lower_ge.routes import BUILT_IN, Route, Routes
+from opdialect.transforms.lower_ge.arguments import prepare
+from opdialect.transforms.lower_ge.calls import Call, Route
+from opdialect.transforms.lower_ge.folding import folded
+from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor, members
+from opdialect.transforms.lower_ge.routes import BUILT_IN, Routes
+from opdialect.transforms.lower_ge.sizes import Sizes
 
-_UNKNOWN = TensorSpec.trusted(None, None)
 
-
-def mark(op: OperatorUse, name: str) -> Any:
-    """A mark on the use, with or without `ge.` in front, or else a label of its definition."""
-    for key in (f"ge.{name}", name):
-        if key in op.attributes:
-            return value_of(op.attributes[key])
-    return dict(op.SCHEMA.definition.labels).get(name)
+def _mark(op: OperatorUse, name: str) -> Any:
+    """A mark on the use, or else a label of its definition."""
+    if name in op.attributes:
+        return value_of(op.attributes[name])
+    labels = op.SCHEMA.definition.labels
+    return dict(labels).get(name) if labels else None
 
 
 class FunctionLowering:
     """Builds the new body beside the old, which stays as it is until `commit`."""
 
-    def __init__(self, function: func.FuncOp, routes: Routes, report: Report) -> None:
+    def __init__(
+        self,
+        function: func.FuncOp,
+        routes: Routes,
+        region_of: Callable[[CalcOp], Region],
+        report: Report,
+    ) -> None:
         self.function = function
         self.routes = routes
+        self.region_of = region_of
         self.report = report
         self.graph = Graph(function.function_type.inputs.data)
+        self.sizes = Sizes(self.graph)
         self.tensors: dict[SSAValue, Tensor] = {}
         self.unadapted: dict[str, Operation] = {}
         """The first use of each operator that has no way into GE."""
         self.lost: set[Tensor] = set()
-        """Stand-ins for the results of operations that failed."""
+        """Stand-ins for results that the graph does not have."""
 
     def run(self) -> None:
         block = self.function.body.blocks[0]
@@ -77,16 +88,17 @@ class FunctionLowering:
 
     def lose(self, value: SSAValue, spec: TensorSpec | None) -> None:
         stand_in = Block(arg_types=[value.type]).args[0]
-        self.tensors[value] = Tensor(self.graph, spec or _UNKNOWN, stand_in)
+        self.tensors[value] = Tensor(self.graph, spec or UNKNOWN, stand_in)
         self.lost.add(self.tensors[value])
 
-    def lower_argument(self, old: Any, value: SSAValue) -> None:
+    def lower_argument(self, old: BlockArgument, value: SSAValue) -> None:
         if (spec := spec_of(old.type)) is None:
             message = f"a GE graph takes only tensors, but argument {old.index} is {old.type}"
             self.report.error(location_of(self.function), message)
-            return self.lose(old, None)
+            self.lose(old, None)
+            return
         users = (use.operation for use in old.uses)
-        if not any(isinstance(user, NodeOp) and user.node.type == "Data" for user in users):
+        if not any(map(_is_data, users)):
             index = (("index", Setting("Int", old.index)),)
             node = Node("Data", (PortUse("x"),), (PortUse("y"),), index, name=old.name_hint)
             value = self.graph.add(node, [value], [old.type]).results[0]
@@ -97,151 +109,87 @@ class FunctionLowering:
             self.lower_use(op)
         elif op.name == "arith.constant":
             self.tensors[op.results[0]] = self.constant(op.properties["value"])
+        elif isinstance(op, ConstantOp):
+            self.tensors[op.results[0]] = self.graph.plain(op.value)
+        elif isinstance(op, CalcOp):
+            values = self.sizes.calculate(self.region_of(op), self.operands(op))
+            for result, value in zip(op.results, values, strict=True):
+                if result.uses:
+                    self.tensors[result] = self.sizes.tensor(value)
         elif op.name == "tensor.cast":
             self.tensors[op.results[0]] = self.tensors[op.operands[0]]
         elif isinstance(op, NodeOp):
-            copy = self.graph.add(op.node, self.values(op), op.result_types)
+            copy = self.graph.add(op.node, [x.value for x in self.operands(op)], op.result_types)
             for old, new in zip(op.results, copy.results, strict=True):
-                self.tensors[old] = Tensor(self.graph, spec_of(old.type) or _UNKNOWN, new)
+                self.tensors[old] = Tensor(self.graph, spec_of(old.type) or UNKNOWN, new)
         elif isinstance(op, func.ReturnOp):
-            self.graph.block.add_op(func.ReturnOp(*self.values(op)))
-        else:
+            self.graph.block.add_op(func.ReturnOp(*(x.value for x in self.operands(op))))
+        elif op.name != "shapecalc.bind":
             self.unadapted.setdefault(op.name, op)
 
-    def values(self, op: Operation) -> list[SSAValue]:
-        return [self.tensors[operand].value for operand in op.operands]
+    def operands(self, op: Operation) -> list[Tensor]:
+        return [self.tensors[operand] for operand in op.operands]
 
     def constant(self, attribute: Any) -> Tensor:
-        if isinstance(attribute, DenseIntOrFPElementsAttr):
-            return self.graph.constant(_dense(attribute))
-        if type(scalar := value_of(attribute)) not in SCALAR_DTYPES:
-            raise OperatorError("GE has no constant of this type")
-        return self.graph.scalar(scalar)
+        if not isinstance(attribute, DenseIntOrFPElementsAttr):
+            if type(scalar := value_of(attribute)) not in SCALAR_DTYPES:
+                raise OperatorError("GE has no constant of this type")
+            return self.graph.plain(scalar)
+        spec: Any = spec_of(attribute.type)
+        if spec is None or spec.dtype not in DTYPES:
+            raise OperatorError(f"GE has no constant of type {attribute.type}")
+        # xDSL may store true with all bits set, which NumPy and GE do not expect.
+        data = (
+            bytes(map(bool, attribute.data.data)) if spec.dtype == "bool" else attribute.data.data
+        )
+        return self.graph.constant(Constant(spec.dtype, spec.shape, data))
+
+    def argument(self, value: Any) -> Any:
+        if isinstance(value, SSAValue):
+            return self.tensors[value]
+        return self.constant(value) if isinstance(value, DenseIntOrFPElementsAttr) else value
 
     def lower_use(self, op: OperatorUse) -> None:
         route = self.routes[op.SCHEMA]
+        schema, declared = route.schema, op.SCHEMA.form.results_of(op)
         if op.regions:
             raise OperatorError("subgraphs cannot be lowered")
-        declared = op.SCHEMA.form.results_of(op)
-        call = self.call(op, route, declared)
-        is_foldable = route.schema.definition.dialect == BUILT_IN
-        made = folded(call) if is_foldable and not mark(op, "no_need_constant_folding") else None
-        try:
-            made = made or self.build(op, route, call)
-        finally:
-            for at, (values, like) in enumerate(zip(declared, call.results, strict=True)):
-                members = values if type(values) is tuple else (values,) if values else ()
-                if made is not None and at < len(made):
-                    self.tensors.update(zip(members, tensors_in(made[at]), strict=False))
-                else:
-                    for value, tensor in zip(members, tensors_in(like), strict=False):
-                        self.lose(value, tensor.spec)
-        for result, values in zip(op.SCHEMA.definition.results, declared, strict=True):
-            members = values if type(values) is tuple else (values,) if values else ()
-            if made and any(each.uses and self.tensors[each] in self.lost for each in members):
-                raise OperatorError(f"its result '{result.name}' is used, but GE does not give it")
-
-    def build(self, op: OperatorUse, route: Route, call: Call) -> list[Any] | None:
-        definition = call.definition
-        if route.decomposition:
-            for argument in definition.attributes:
-                if isinstance(call.arguments[argument.name], Tensor):
-                    raise OperatorError(f"GE needs '{argument.name}' to be a constant")
-            made = route.decomposition(call, *call.arguments.values())
-            return made if isinstance(made, list) else [made]
-        if route.adapter is None:
-            self.unadapted.setdefault(op.name, op)
-            return None
-        for argument in definition.arguments:
-            if argument.written:
-                raise OperatorError(f"a GE graph cannot write '{argument.name}' in place")
-        if len(route.adapter.outputs) > len(definition.tensor_results) and None in call.results:
-            raise OperatorError("a GE operator gives only tensors")
-        return call.adapted()
-
-    def call(self, op: OperatorUse, route: Route, declared: list[Any]) -> Call:
-        schema = route.schema
-        definition = schema.definition
-        given = [map_elements(self.known, value) for value in op.SCHEMA.arguments_of(op)]
+        given: Sequence[Any] = [map_elements(self.argument, x) for x in op.SCHEMA.arguments_of(op)]
         if schema is not op.SCHEMA:
             given = schema.bind(given, {})
-            if len(declared) != len(definition.results):
-                raise OperatorError(f"its results are not those of {definition.op_name}")
-        outlines = [*map(_outline, definition.arguments, given)]
-        prepared = schema.calls.inference.prepare(outlines)
-        arguments = {
-            argument.name: self.converted(argument, value, ready)
-            for argument, value, ready in zip(definition.arguments, given, prepared, strict=True)
-        }
-        inferred = schema.infer(*outlines) if schema.rule else [None] * len(declared)
-        results = [*map(self.result, declared, inferred)]
-        marked_format = mark(op, "io_format")
-        return Call(
-            self.graph,
-            definition,
-            arguments,
-            results,
-            route.adapter,
-            marked_format,
-            route.is_custom,
-        )
+            if len(declared) != len(schema.definition.results):
+                raise OperatorError(f"its results are not those of {schema.definition.op_name}")
+        arguments, results = prepare(self.graph, schema, given, declared)
+        call = Call(self.graph, route, arguments, results, _mark(op, "io_format"))
+        made = None
+        try:
+            made = self.build(op, route, call)
+        finally:
+            # Even after a failure, later operations get the types that they need to be checked.
+            self.define(declared, made or [], results)
+        for at in range(len(made), len(declared)) if made is not None else ():
+            if any(value.uses for value in members(declared[at])):
+                name = schema.definition.results[at].name
+                raise OperatorError(f"its result '{name}' is used, but GE does not give it")
 
-    def known(self, value: Any) -> Any:
-        if isinstance(value, DenseIntOrFPElementsAttr):
-            return self.graph.constant(_dense(value))
-        return self.tensors[value] if isinstance(value, SSAValue) else value
+    def define(self, declared: list[Any], made: list[Any], results: list[Any]) -> None:
+        for values, tensors in zip(declared, made, strict=False):
+            self.tensors.update(zip(members(values), members(tensors), strict=False))
+        for values, tensors in zip(declared[len(made) :], results[len(made) :], strict=True):
+            for value, tensor in zip(members(values), members(tensors), strict=False):
+                self.lose(value, tensor.spec)
 
-    def converted(self, argument: Argument, value: Any, ready: Any) -> Any:
-        """`ready` is the argument as the shape rule sees it, with its promoted dtype."""
-        if argument.kind is Kind.TENSOR and value is not None:
-            if argument.depth:
-                return tuple(map(self.promoted, value, ready))
-            return self.promoted(value, ready)
-        is_tensor = isinstance(value, Tensor) and value.scalar is None
-        stays_tensor = is_tensor and (argument.kind is Kind.ANY or value.constant is None)
-        return value if argument.kind is Kind.VALUE or stays_tensor else ready
-
-    def promoted(self, value: Any, ready: Any) -> Tensor:
-        tensor = value if isinstance(value, Tensor) else self.graph.scalar(value)
-        return tensor.cast(ready.dtype if isinstance(ready.dtype, str) else tensor.dtype)
-
-    def result(self, declared: Any, inferred: Any) -> Any:
-        """A tensor of the type that the program and the shape rule give together."""
-        if type(declared) is tuple:
-            specs = inferred if type(inferred) is list else [None] * len(declared)
-            return [*map(self.result, declared, specs)]
-        if declared is None or (spec := spec_of(declared.type)) is None:
-            return None
-        return Tensor(self.graph, spec if inferred in (None, spec) else _merged(spec, inferred))
+    def build(self, op: OperatorUse, route: Route, call: Call) -> list[Any] | None:
+        is_built_in = route.schema.definition.dialect == BUILT_IN
+        if is_built_in and not _mark(op, "no_need_constant_folding") and (made := folded(call)):
+            return made
+        if route.decomposition or route.adapter:
+            return call.lowered()
+        self.unadapted.setdefault(op.name, op)
+        return None
 
 
-def _outline(argument: Argument, value: Any) -> Any:
-    """An argument as `infer` takes it."""
-    if type(value) is tuple and argument.is_operand:
-        return [_outline(argument, member) for member in value]
-    if not isinstance(value, Tensor):
-        return value
-    if value.scalar is not None:
-        return value.scalar
-    return value.constant.array() if value.constant and not argument.is_operand else value.spec
-
-
-def _merged(declared: TensorSpec, inferred: TensorSpec) -> TensorSpec:
-    shape = declared.shape if inferred.shape is None else inferred.shape
-    if shape is not None and declared.shape is not None:
-        pairs = zip(declared.shape, shape, strict=False)
-        shape = tuple(
-            [one if isinstance(one, int) or other is None else other for one, other in pairs]
-        )
-    return TensorSpec.trusted(shape, declared.dtype or inferred.dtype)
-
-
-def _dense(attribute: DenseIntOrFPElementsAttr[Any]) -> Constant:
-    spec: Any = spec_of(attribute.type)
-    if spec is None or spec.dtype not in DTYPES:
-        raise OperatorError(f"GE has no constant of type {attribute.type}")
-    data = attribute.data.data
-    # xDSL stores true with all bits set, which NumPy and GE do not expect.
-    return Constant(
-        spec.dtype, spec.shape, bytes(map(bool, data)) if spec.dtype == "bool" else data
-    )
+def _is_data(op: Operation) -> bool:
+    if isinstance(op, OperatorUse):
+        return is_schema(op.SCHEMA.definition) and op.SCHEMA.definition.name == "Data"
+    return isinstance(op, NodeOp) and op.node.type == "Data"

@@ -5,6 +5,8 @@ from typing import Any
 
 from xdsl.ir import Attribute, Block, SSAValue
 
+from opdialect.core.definition import ABSENT
+from opdialect.core.dtypes import SCALAR_DTYPES
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
 from opdialect.dialects.ge.constants import Constant, numpy_dtype
@@ -14,13 +16,14 @@ from opdialect.dialects.ge.node import Node, NodeOp, PortUse
 from opdialect.dialects.ge.settings import Setting, data_type
 from opdialect.schema.tensor_types import type_of
 
+UNKNOWN = TensorSpec.trusted(None, None)
 _ONE_OUTPUT = (PortUse("y"),)
 
 
 class Tensor(GraphTensor):
     """A constant becomes a node only when another node reads it, so folding leaves none behind."""
 
-    __slots__ = ("_value", "constant", "dtype", "graph", "scalar", "shape", "spec")
+    __slots__ = ("_value", "constant", "dtype", "graph", "plain", "shape", "spec")
 
     def __init__(
         self,
@@ -28,21 +31,30 @@ class Tensor(GraphTensor):
         spec: TensorSpec,
         value: SSAValue | None = None,
         constant: Constant | None = None,
+        plain: Any = ABSENT,
     ) -> None:
         self.graph = graph
         self.spec = spec
         self.shape, self.dtype = spec.key
         self.constant = constant
-        self.scalar: bool | int | float | None = None
-        """Set for a Python scalar, which takes part in promotion only by its kind."""
+        self.plain = plain
+        """Where it stands for a scalar or a list of the program, that value or its symbols."""
         self._value = value
 
     @property
+    def is_plain(self) -> bool:
+        return self.plain is not ABSENT
+
+    @property
+    def is_computed(self) -> bool:
+        """Whether only a run of the graph tells its value."""
+        return self._value is not None
+
+    @property
     def value(self) -> SSAValue:
-        if self._value is None:
-            assert self.constant is not None, "a result was read before its node was built"
-            self._value = self.graph.constant_node(self.constant)
-        return self._value
+        if self._value is not None:
+            return self._value
+        return self.graph.constant_node(self.constant or constant(self.plain))
 
     def cast(self, dtype: str | None) -> "Tensor":
         if dtype is None or dtype == self.dtype:
@@ -87,11 +99,12 @@ class Graph:
     def constant(self, value: Constant) -> Tensor:
         return Tensor(self, TensorSpec.trusted(value.shape, value.dtype), constant=value)
 
-    def scalar(self, value: bool | int | float) -> Tensor:
-        """At full width, so that it is rounded only once, to the dtype of its use."""
-        tensor = self.constant(constant(value, "float64" if type(value) is float else None))
-        tensor.scalar = value
-        return tensor
+    def plain(self, value: Any) -> Tensor:
+        """A float keeps its full width, so that it is rounded only once, to the dtype of its use."""
+        if type(value) not in SCALAR_DTYPES:
+            return Tensor(self, UNKNOWN, plain=value)
+        scalar = constant(value, "float64" if type(value) is float else None)
+        return Tensor(self, TensorSpec.trusted((), scalar.dtype), constant=scalar, plain=value)
 
     def constant_node(self, value: Constant) -> SSAValue:
         if value not in self._constants:
@@ -117,12 +130,10 @@ class Graph:
         operands: list[SSAValue] = []
         for name, given in inputs.items():
             try:
-                operands += map(self._operand, _members(given))
+                operands += map(self._operand, _feeds(given))
             except OperatorError as error:
                 raise OperatorError(f"input '{name}' of {ge_type}: {error}") from None
-        specs = [
-            getattr(like, "spec", like) for each in outputs.values() for like in _members(each)
-        ]
+        specs = [getattr(like, "spec", like) for each in outputs.values() for like in members(each)]
         settings = tuple(attributes.items())
         node = Node(ge_type, _ports(inputs), _ports(outputs), settings, layout, None, is_custom)
         op = self.add(node, operands, [*map(type_of, specs)])
@@ -143,9 +154,15 @@ class Graph:
         return self.constant_node(given)
 
 
-def _members(given: Any) -> Sequence[Any]:
+def members(given: Any) -> Sequence[Any]:
+    """The tensors or SSA values of one port."""
+    return given if type(given) in (list, tuple) else () if given is None else (given,)
+
+
+def _feeds(given: Any) -> Sequence[Any]:
+    """Unlike a list, a tuple is one constant."""
     return given if type(given) is list else () if given is None else (given,)
 
 
 def _ports(values: Mapping[str, Any]) -> tuple[PortUse, ...]:
-    return tuple([PortUse(name, len(_members(v)), type(v) is list) for name, v in values.items()])
+    return tuple([PortUse(name, len(_feeds(v)), type(v) is list) for name, v in values.items()])

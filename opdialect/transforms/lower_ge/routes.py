@@ -1,9 +1,8 @@
 """Chooses how each operator reaches GE: by an adapter, a decomposition, or as it stands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -19,17 +18,10 @@ from opdialect.dialects.ge.types import is_schema
 from opdialect.schema.context import report_conflict, schema_named
 from opdialect.schema.declarations import top_level
 from opdialect.schema.operator import Schema
+from opdialect.transforms.lower_ge.calls import Route
 from opdialect.transforms.lower_ge.decompositions import DECOMPOSITIONS
 
 BUILT_IN = "ms"
-
-
-class Route(NamedTuple):
-    schema: Schema
-    """The operator whose meaning the use has. With no adapter or decomposition, GE lacks it."""
-    adapter: Adapter | None = None
-    decomposition: Callable[..., Any] | None = None
-    is_custom: bool = False
 
 
 @cache
