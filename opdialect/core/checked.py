@@ -120,5 +120,5 @@ class Budget:
 
     def grown(self, items: tuple[_T, ...]) -> tuple[_T, ...]:
         """Charges for a list that a loop has just lengthened, which copies it."""
-        self.spend(len(items) // 256)
+        self.spend(len(items) // 256 if len(items) <= RULE_STEPS else len(items))
         return items

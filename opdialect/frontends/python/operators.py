@@ -1,11 +1,13 @@
 """What Python's operators and subscripts mean on a rule's values."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, SSAValue
 
 from opdialect.core.dtypes import INT64_MAX, INT64_MIN
+from opdialect.core.errors import suggest
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, STRING, ListType, OptionalType
 from opdialect.frontends.python.builder import (
@@ -160,6 +162,10 @@ class Operators(Builder):
         return self.series(items).length
 
     def item(self, items: Any, index: Any) -> Any:
+        if isinstance(items, Mapping) and isinstance(index, str):
+            if index not in items:
+                raise RuleError(f"there is no '{index}'{suggest(index, map(str, items))}")
+            return items[index]
         if isinstance(items, dict):
             return self.item(tuple(items.values()), self.index_of(tuple(items), index))
         if (

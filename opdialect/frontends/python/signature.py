@@ -1,5 +1,6 @@
 """Reads an operator's definition from the signature of a Python function."""
 
+import ast
 import inspect
 import types
 import typing
@@ -113,7 +114,7 @@ def _is_value(value: Any) -> bool:
 
 def place_of(function: FunctionType, name: str) -> Location:
     parameters = functions.syntax_of(function).args
-    nodes = (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs)
+    nodes = (node for node in ast.walk(parameters) if isinstance(node, ast.arg))
     node = next((node for node in nodes if node.arg == name), functions.syntax_of(function))
     return functions.location_of_node(function, node)
 

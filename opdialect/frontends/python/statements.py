@@ -189,6 +189,11 @@ class RuleCompiler(Expressions):
 
     def _track_lists(self, targets: Sequence[ast.expr], source: ast.expr) -> None:
         """Lists are values in the IR, so only one that no other name shares may be changed."""
+        match targets, source:
+            case [ast.Tuple(elts=parts)], ast.Tuple(elts=values) if len(parts) == len(values):
+                for part, value in zip(parts, values, strict=True):
+                    self._track_lists([part], value)
+                return
         frame = self.frame
         names = {name for target in targets for name in _bare_names(target)}
         sources = set(_bare_names(source))
