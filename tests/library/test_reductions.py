@@ -51,3 +51,10 @@ def test_each_row_is_searched_as_numpy_would(count, side):
     rows.sort()
     expected = [row.searchsorted(wanted, side) for row, wanted in zip(rows, values, strict=True)]
     np.testing.assert_array_equal(ops.searchsorted(rows, values, right=side == "right"), expected)
+
+
+@pytest.mark.parametrize("shared_columns", [0, 10])
+def test_long_slices_are_ordered_by_all_their_elements(shared_columns):
+    rows = np.random.default_rng(0).integers(0, 9, (6, 12))
+    rows[:, :shared_columns] = 0
+    np.testing.assert_array_equal(ops.unique_dim(rows, True, True, 0)[0], np.unique(rows, axis=0))

@@ -193,12 +193,20 @@ def _runs(rows: Array) -> Distinct:
     return bounds[:-1], is_first[:-1].cumsum() - 1, bounds[1:] - bounds[:-1]
 
 
+def _row_order(rows: Array) -> Array:
+    """Lexicographic. Each column costs a sort, and the first few usually settle the order."""
+    if not rows.size:
+        return np.arange(len(rows))
+    head = rows[:, :8]
+    order = np.lexsort(head.T[::-1])
+    is_settled = head.size == rows.size or len(_runs(head[order])[0]) == len(rows)
+    # NaN is unequal to itself, yet ties with itself in a sort.
+    return order if is_settled and (head == head).all() else np.lexsort(rows.T[::-1])
+
+
 def _distinct(input: Array, axis: int | None) -> Distinct:
     rows = _as_rows(input, axis)
-    if axis is None:
-        order = rows.ravel().argsort()
-    else:
-        order = np.lexsort(rows.T[::-1]) if rows.size else np.arange(len(rows))
+    order = rows.ravel().argsort() if axis is None else _row_order(rows)
     starts, runs, counts = _runs(rows.take(order, 0))
     inverse = np.empty_like(runs)
     inverse[order] = runs
