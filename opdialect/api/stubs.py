@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import count
 from threading import RLock
 from typing import TYPE_CHECKING, Any
+from weakref import finalize
 
 from opdialect.backends.python.module import PythonModule
 from opdialect.core.errors import suggest
@@ -30,7 +31,9 @@ def execute(text: str, name: str, namespace: dict[str, Any]) -> dict[str, Any]:
     """Runs generated source so that tracebacks and `inspect.getsource` can show it."""
     file = f"<opdialect {next(_numbers)}: {name}>"
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    exec(compile(text, file, "exec"), namespace)
+    code = namespace["__source__"] = compile(text, file, "exec")
+    finalize(code, linecache.cache.pop, file, None)
+    exec(code, namespace)
     return namespace
 
 
