@@ -11,8 +11,8 @@ AREAS = sorted(path.name for path in ROOT.iterdir() if path.is_dir() and path.na
 
 
 @pytest.mark.parametrize("area", AREAS)
-def test_lit(area, tmp_path):
+def test_lit(area):
     lit = [sys.executable, "-c", "from lit.main import main; main()"]
-    command = [*lit, "--succinct", "--verbose", f"-Dscratch={tmp_path}", ROOT / area]
+    command = [*lit, "--succinct", "--verbose", ROOT / area]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -2,21 +2,26 @@
 
 import os
 import stat
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
 from opdialect.backends import Output
 
 
-def write_output(output: Output, path: str | PathLike[str]) -> None:
+def write_output(output: Output | Mapping[str, str | bytes], path: str | PathLike[str]) -> None:
     """Writes a file, or the files of a folder. One that would not change is not touched."""
-    if not isinstance(output, dict):
-        _replace({Path(path): output.encode() if isinstance(output, str) else output})
+    if isinstance(output, str | bytes):
+        _replace({Path(path): _encoded(output)})
         return
-    files = {Path(path, name): text.encode() for name, text in output.items()}
+    files = {Path(path, name): _encoded(content) for name, content in output.items()}
     for folder in sorted({Path(path), *(file.parent for file in files)}):
         folder.mkdir(parents=True, exist_ok=True)
     _replace(files)
+
+
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
 
 
 def _replace(files: dict[Path, bytes]) -> None:

@@ -94,7 +94,7 @@ def read_sources(
 def _read_one(
     source: Source, context: OperatorContext, report: Report, frontend: str | None
 ) -> tuple[str, ModuleOp]:
-    if source.path == BUILT_IN:
+    if source.path == BUILT_IN and not (frontend and os.path.exists(BUILT_IN)):
         definitions = resolve_name("opdialect.library:ms").declarations(report)
         return BUILT_IN, declare(definitions, context, report)
     name = frontend or frontend_of(source)

@@ -6,7 +6,7 @@ from opdialect.diagnostics import error_at
 from opdialect.frontends import Source
 
 BUILT_IN = "ms"
-"""The source that is no path: the built-in library. A file of this name is `./ms`."""
+"""Stands for the built-in library. A file of this name is `./ms`, or needs `-f`."""
 
 _IN_FOLDERS = {".yaml": "mindspore", ".yml": "mindspore", ".h": "ge", ".hpp": "ge"}
 _BY_EXTENSION = _IN_FOLDERS | {".py": "python", ".so": "mxnet", ".dylib": "mxnet", ".dll": "mxnet"}

@@ -6,9 +6,16 @@ import re
 from itertools import chain
 from typing import Any
 
-from xdsl.dialects.builtin import AnyFloat, BytesAttr, DenseIntOrFPElementsAttr, TensorType
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    BytesAttr,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    TensorType,
+)
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.utils.lexer import Span
 
 from opdialect.core import limits
 
@@ -21,20 +28,41 @@ _LISTED_ELEMENTS = 100
 """As in MLIR, a longer constant prints in hexadecimal."""
 
 
+def _float_from_bits(parser: AttrParser, bits: Span, type: AnyFloat) -> float:
+    """xDSL prints infinity and other floats in hexadecimal, but does not read them back."""
+    pattern = int(bits.text, 16)
+    if pattern.bit_length() > type.bitwidth:
+        parser.raise_error(f"these bits do not fit in {type}", bits)
+    return next(type.iter_unpack(pattern.to_bytes(type.compile_time_size, "little")))
+
+
 class _Element(AttrParser._TensorLiteralElement):
     def to_type(self, parser: AttrParser, type: Any) -> Any:
-        """Hexadecimal gives a float's bits, as for infinity. xDSL would read it as a number."""
-        if not (isinstance(type, AnyFloat) and self.span.text.startswith("0x")):
-            return super().to_type(parser, type)
-        bits = int(self.span.text, 16)
-        if bits.bit_length() > type.bitwidth:
-            parser.raise_error(f"these bits do not fit in {type}", self.span)
-        return next(type.iter_unpack(bits.to_bytes(type.compile_time_size, "little")))
+        if isinstance(type, AnyFloat) and self.span.text.startswith("0x"):
+            return _float_from_bits(parser, self.span, type)
+        return super().to_type(parser, type)
 
 
 class ConstantParser(Parser):
     _TensorLiteralElement = _Element  # pyright: ignore[reportAssignmentType]
     _splat_bytes = 0
+
+    def _parse_builtin_densearray_attr(self) -> DenseArrayBase | None:
+        start = self.pos
+        self.parse_punctuation("<", " in dense array")
+        type = self.parse_optional_type()
+        if not (isinstance(type, AnyFloat) and self.parse_optional_punctuation(":")):
+            self._resume_from(start)
+            return super()._parse_builtin_densearray_attr()
+
+        def parse_element() -> float:
+            if self._current_token.text.startswith("0x"):
+                return _float_from_bits(self, self._consume_token().span, type)
+            return self.parse_float()
+
+        values = self.parse_comma_separated_list(self.Delimiter.NONE, parse_element)
+        self.parse_punctuation(">", " in dense array")
+        return DenseArrayBase.from_list(type, values)
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
         """Reads the type first, since it says how much the literal stands for."""

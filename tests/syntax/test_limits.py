@@ -5,7 +5,6 @@ from opdialect.core import limits
 from opdialect.diagnostics.locations import location_of
 from opdialect.syntax.printer import print_module
 
-
 END = "}) : () -> ()\n"
 CLOSE = f'{END}"test.termop"() : () -> ()\n'
 

@@ -19,6 +19,8 @@ func.func @"é"() {
   %2 = arith.constant dense<7> : tensor<4096x4096xi8>
   // CHECK-NEXT: dense<> : tensor<0x2xi8>
   %3 = arith.constant dense<> : tensor<0x2xi8>
+  // CHECK-NEXT: array<f64: 0x4271F71FB04CB000, -1.500000e+00>
+  "test.op"() {sizes = array<f64: 1234567890123.0, -1.5>} : () -> ()
   return
 }
 

@@ -1,0 +1,52 @@
+"""The commands' steps as a library, and the table of subcommands."""
+
+import gc
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import opdialect
+from opdialect.cli.main import main
+
+PROGRAM = """
+func.func @f(%x: TYPE) {
+  %0 = "ms.relu"(%x) : (TYPE) -> TYPE
+  return
+}
+"""
+
+
+def lowered(rows):
+    context = opdialect.new_context()
+    module = opdialect.parse(PROGRAM.replace("TYPE", f"tensor<{rows}x3xf32>"), context)
+    opdialect.run_passes(module, "lower-pyboost", context, verify_each=True)
+    return opdialect.emit(module, "mlir", context)
+
+
+def test_threads_agree_and_leave_the_interpreter_alone():
+    def state():
+        return gc.isenabled(), gc.get_threshold(), sys.getrecursionlimit()
+
+    before = state()
+    with ThreadPoolExecutor(4) as pool:
+        together = [*pool.map(lowered, range(1, 9))]
+    assert together == [*map(lowered, range(1, 9))]
+    assert "tensor<8x3xf32>" in together[-1] and "pyboost.call" in together[-1]
+    assert state() == before
+
+
+def test_a_later_source_uses_an_earlier_one(tmp_path):
+    (definitions := tmp_path / "d.mlir").write_text("irdl.dialect @d { irdl.operation @o }")
+    (program := tmp_path / "p.mlir").write_text('"d.o"() : () -> ()')
+    module = opdialect.read(definitions, definitions, program)
+    assert [op.name for op in module.ops] == ["irdl.dialect", "d.o"]
+    with pytest.raises(opdialect.DiagnosticError, match="no earlier input defines the dialect"):
+        opdialect.read(program, definitions)
+
+
+@pytest.mark.parametrize("argv", [[], ["frobnicate"]])
+def test_a_wrong_subcommand_exits_with_2(argv, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(argv)
+    assert "opdialect: error:" in capsys.readouterr().err
