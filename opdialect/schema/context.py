@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from xdsl.context import Context
 from xdsl.dialects.irdl import irdl
-from xdsl.ir import Operation, TypeAttribute
+from xdsl.ir import Operation, Region, TypeAttribute
 
 from opdialect.core.validation import mistakes
 from opdialect.diagnostics import Location, Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
+from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.schema.irdl_constraints import attribute_class
 from opdialect.schema.irdl_reading import Signature
 from opdialect.schema.operator import Schema
@@ -34,10 +35,18 @@ def schema_from_ir(dialect: str, operation: irdl.OperationOp, sibling: OperatorO
         return Schema(signature.plain_definition(dialect), signature=signature, is_plain=True)
     return Schema(
         sibling.definition,
-        lambda: sibling.rule if sibling.rule.blocks else None,
-        lambda: sibling.gradient if sibling.gradient.blocks else None,
+        lambda: _runnable(sibling.rule),
+        lambda: _runnable(sibling.gradient),
         signature,
     )
+
+
+def _runnable(rule: Region) -> Region | None:
+    if not any(isinstance(op, CalcOp) for op in rule.walk()):
+        return rule if rule.blocks else None
+    from opdialect.schema.functor_calls import with_calls_inlined
+
+    return with_calls_inlined(rule)
 
 
 def report_conflict(

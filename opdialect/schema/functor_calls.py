@@ -8,6 +8,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerType, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.parser import Parser
+from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import ParseError
 
 from opdialect.core.errors import OperatorError, counted, suggest
@@ -31,14 +32,14 @@ class FunctorRegistry(Mapping[str, Functor]):
     def __init__(
         self, functors: Iterable[Functor] = (), inherited: Mapping[str, Functor] | None = None
     ) -> None:
-        """`functors` shadow those of `inherited`, so that shipping more breaks no stored program."""
+        """`functors` shadow those of `inherited`, so shipping more breaks no stored program."""
         self._inherited = inherited
         self._own: dict[str, Functor] = {}
         for functor in functors:
             self._add(functor, self._own)
 
     @classmethod
-    def of(cls, context: Context, module: ModuleOp) -> "FunctorRegistry":
+    def of(cls, context: Context | None, module: ModuleOp) -> "FunctorRegistry":
         """Those that a program can call: the module's, and then the context's."""
         functors = (op for op in top_level(module) if isinstance(op, regions.FunctorOp))
         declared = {op.sym_name.data: op for op in functors}
@@ -100,6 +101,20 @@ class FunctorRegistry(Mapping[str, Functor]):
                     passed.add(key)
                 except OperatorError as error:
                     report.error(location_of(call), str(error))
+
+
+def with_calls_inlined(rule: Region) -> Region | None:
+    """A copy of an operator's rule that stands alone. None if the verifier refuses a call in it."""
+    module, copy = rule.get_toplevel_object(), rule.clone()
+    functors = (
+        FunctorRegistry.of(None, module) if isinstance(module, ModuleOp) else FunctorRegistry()
+    )
+    for call in [op for op in copy.walk() if isinstance(op, regions.CalcOp)]:
+        try:
+            Rewriter.replace_op(call, *copy_body(functors.region_of(call), call.operands))
+        except OperatorError:
+            return None
+    return copy
 
 
 def _parse_attribute(text: str) -> FunctorAttr:

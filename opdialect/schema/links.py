@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Operation, Region
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.mlir_lexer import MLIRLexer
 
 from opdialect.core.errors import counted, suggest
 from opdialect.core.limits import CONSTRAINT_NESTING
@@ -29,21 +30,25 @@ _GROUPS = (irdl.OperandsOp, irdl.ResultsOp, irdl.AttributesOp, irdl.RegionsOp, i
 def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> None:
     stubs = {op.sym_name.data: op for op in top_level(module) if isinstance(op, StubOp)}
     calcs: list[CalcOp] = []
+    in_rules: list[CalcOp] = []
     for op in top_level(module):
         if isinstance(op, irdl.DialectOp):
             problems = (p for member in op.body.ops for p in _irdl_problems(context, member))
         elif isinstance(op, OperatorOp):
             problems = _sibling_problems(context, op)
+            in_rules += (inner for inner in op.walk() if isinstance(inner, CalcOp))
         elif isinstance(op, FunctorOp):
             problems = _region_problems(op.body)
         else:
             problems = _program_problems(context, op, stubs, calcs)
         for culprit, message in problems:
             report.error(location_of(culprit), message)
-    if calls := [calc for calc in calcs if calc.functor is not None]:
-        from opdialect.schema.functor_calls import FunctorRegistry
+    # A definition travels without its context, so its rules cannot call the context's functors.
+    for scope, found in ((context, calcs), (None, in_rules)):
+        if calls := [calc for calc in found if calc.functor is not None]:
+            from opdialect.schema.functor_calls import FunctorRegistry
 
-        FunctorRegistry.of(context, module).verify_calls(calls, report)
+            FunctorRegistry.of(scope, module).verify_calls(calls, report)
 
 
 def _irdl_problems(context: OperatorContext, member: Operation) -> Problems:
@@ -62,6 +67,8 @@ def _irdl_problems(context: OperatorContext, member: Operation) -> Problems:
                 yield op, f"'{member.sym_name.data}' has a second {op.name}"
             groups.add(type(op))
             for name in () if isinstance(op, irdl.AttributesOp) else op.names:
+                if not MLIRLexer.bare_identifier_regex.fullmatch(name.data):
+                    yield op, f"the name '{name.data}' is no identifier"
                 if name.data in names:
                     yield op, f"the name '{name.data}' is used twice"
                 names.add(name.data)

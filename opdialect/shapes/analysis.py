@@ -6,6 +6,7 @@ from functools import cached_property
 from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
@@ -89,10 +90,15 @@ def misfits(region: Region, is_gradient: bool = False) -> Iterator[tuple[Operati
     """The operations that are valid IR but have no meaning in a shape region."""
     ops = list(region.walk())
     has_data = any(isinstance(op, values.DataDependentOp) for op in ops)
-    origins = Origins(region, ())
+    origins, is_rule = Origins(region, ()), isinstance(region.parent, OperatorOp)
     for op in ops:
-        if not (_belongs(op) or (is_gradient and isinstance(op, ApplyOp))):
+        is_call = isinstance(op, regions.CalcOp) and op.functor is not None
+        if not (_belongs(op) or (is_gradient and isinstance(op, ApplyOp)) or (is_rule and is_call)):
             yield op, f"a shape region cannot hold this form of '{op.name}'"
+        elif isinstance(op, values.DataDependentOp) and isinstance(
+            region.parent, regions.FunctorOp
+        ):
+            yield op, "a functor has no kernel, so nothing in it depends on data"
         elif has_data and any(map(origins.depends_on_data, _computed_with(op))):
             yield op, "a size that depends on the data can only be put into a result's shape"
 

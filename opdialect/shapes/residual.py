@@ -174,17 +174,17 @@ class Residual:
     def finish(self, results: Sequence[SSAValue]) -> Region:
         """The region that yields `results`, without what neither they nor a kept operation need."""
         self.add(regions.YieldOp.of(results))
-        self._prune(self.scope.block)
+        self.prune(self.scope.block)
         return Region(self.scope.block)
 
-    def _prune(self, block: Block) -> bool:
-        """Returns whether anything in `block` must run."""
+    def prune(self, block: Block) -> bool:
+        """Erases what nothing needs. Returns whether anything in `block` must run."""
         must_run = False
         for op in [*block.ops][-2::-1]:
             is_kept = op in self.kept
             if isinstance(op, scf.IfOp):
                 op = _without_unused_results(op)
-                is_kept = sum(self._prune(region.block) for region in op.regions) > 0
+                is_kept = sum(self.prune(region.block) for region in op.regions) > 0
             if is_kept:
                 self.kept.add(op)
                 must_run = True

@@ -27,7 +27,7 @@ from opdialect.shapes.analysis import Origins
 from opdialect.shapes.residual import CannotSpecialize, Staged, is_literal
 from opdialect.shapes.specializer import Specializer
 from opdialect.transforms.infer_shapes.functions import refine_module
-from opdialect.transforms.programs import DEFINITIONS, Program
+from opdialect.transforms.programs import DEFINITIONS, Program, terminator
 from opdialect.transforms.staging import StagedUse, use_key
 
 
@@ -59,7 +59,16 @@ class _Remainder(NamedTuple):
         cls, specializer: Specializer, operands: Sequence[int], results: dict[int, SSAValue]
     ) -> "_Remainder | None":
         region = specializer.residual.finish([*results.values()])
-        block = region.block
+        block, origins = region.block, Origins(region, ())
+        end = terminator(block)
+        # Pruning may have replaced values, so they are read back from the terminator.
+        results = dict(zip(results, end.operands, strict=True))
+        if any(map(origins.depends_on_data, end.operands)):
+            results = {
+                at: each for at, each in results.items() if not origins.depends_on_data(each)
+            }
+            end.operands = [*results.values()]
+            specializer.residual.prune(block)
         if not results and block.first_op is block.last_op:
             return None
         used = [at for at, argument in zip(operands, block.args, strict=True) if argument.first_use]
@@ -73,7 +82,7 @@ class _Remainder(NamedTuple):
 
     @property
     def yielded(self) -> Sequence[SSAValue]:
-        return self.region.block.ops.last.operands  # pyright: ignore[reportOptionalMemberAccess]
+        return terminator(self.region.block).operands
 
     def operand_measured(self, position: int) -> int | None:
         """The operand whose very shape is yielded at `position`, if there is one."""
@@ -152,7 +161,7 @@ class _Lowering:
 
     def _specialize_rule(self, schema: Schema, op: Operation) -> _Remainder | None:
         rule, definition = schema.rule, schema.definition
-        assert rule is not None and rule.block.last_op is not None
+        assert rule is not None
         origins = Origins(rule, [argument.name for argument in definition.arguments])
         specializer = Specializer(origins)
         use = StagedUse(specializer.residual, self._program, schema, op)
@@ -160,9 +169,9 @@ class _Lowering:
         entries = zip(definition.results, schema.form.results_of(op), strict=True)
         declared = [entry for result, entry in entries if result.kind is Kind.TENSOR]
         shapes: dict[int, SSAValue] = {}
-        for entry, staged, source in zip(declared, found, rule.block.last_op.operands, strict=True):
+        for entry, staged in zip(declared, found, strict=True):
             for result, tensor in _tensors(entry, staged):
-                if _has_unknown_size(result) and not origins.depends_on_data(source):
+                if _has_unknown_size(result):
                     shapes[result.index] = specializer.residual.materialize(tensor[0], SHAPE)
         return _Remainder.of(specializer, [source.operand for source in use.sources], shapes)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.core.definition import Kind
 from opdialect.dialects.pyboost import CallOp, StubOp
@@ -82,6 +82,11 @@ def is_spelled_out(value: Any) -> bool:
     if isinstance(value, Size):
         return value.name is not None
     return value is None or isinstance(value, int | float | str)
+
+
+def terminator(block: Block) -> Operation:
+    assert block.last_op is not None
+    return block.last_op
 
 
 def cast_op(value: SSAValue, type: Attribute) -> Operation:

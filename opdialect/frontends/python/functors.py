@@ -10,16 +10,15 @@ from opdialect.core.conversions import accept
 from opdialect.core.definition import ABSENT, Argument, Kind
 from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import Report
-from opdialect.diagnostics.locations import location_attribute, location_of
+from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES
 from opdialect.dialects.shapecalc.regions import FunctorOp, name_argument
 from opdialect.dialects.shapecalc.types import BOOL, INT, SHAPE, ListType, port_type
-from opdialect.dialects.shapecalc.values import DataDependentOp
 from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError, settled, spell
+from opdialect.frontends.python.rules import refuse_misfits
 from opdialect.frontends.python.signature import place_of, read_argument
 from opdialect.frontends.python.statements import RuleCompiler
-from opdialect.shapes.analysis import misfits
 
 _KINDS = {
     "list<unsigned>": "shape",
@@ -41,16 +40,10 @@ def compile_functor(function: FunctionType, name: str) -> FunctorOp:
     returned = compiler.inline(function, variables)
     with compiler.at(functions.syntax_of(function)):
         region = compiler.finish([compiler.value(*pair) for pair in _outputs(compiler, returned)])
-    report = Report()
-    for op, message in misfits(region):
-        report.error(location_of(op), message)
-    for op in region.walk():
-        if isinstance(op, DataDependentOp):
-            report.error(location_of(op), "a functor has no kernel, so nothing depends on data")
-    report.raise_errors()
     defaults = [(each.name, each.default)[: 1 if each.required else 2] for each in parameters]
     functor = FunctorOp.named(name, region, takes, tuple(defaults))  # pyright: ignore[reportArgumentType]
     functor.location = location_attribute(functions.location_of_function(function))
+    refuse_misfits(region)
     return functor
 
 

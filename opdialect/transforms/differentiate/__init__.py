@@ -17,7 +17,7 @@ from opdialect.transforms.differentiate.backward import Backward, is_differentia
 from opdialect.transforms.differentiate.forward import Forward
 from opdialect.transforms.differentiate.rules import Templates
 from opdialect.transforms.infer_shapes.functions import refine_module
-from opdialect.transforms.programs import Program
+from opdialect.transforms.programs import Program, terminator
 
 GRADIENT_OF = "opdef.gradient_of"
 
@@ -49,6 +49,7 @@ class DifferentiatePass(ModulePass):
             with report.collecting():
                 if (name := f"{function.sym_name.data}_grad") in symbols:
                     raise error_at(location_of(function), f"the name '@{name}' is already taken")
+                self._positions(function)
                 forward = Forward(program, functions, function)
                 added.append((function, self._reversed(function, name, forward, templates)))
         report.diagnostics = [*dict.fromkeys(report.diagnostics)]
@@ -96,7 +97,7 @@ class DifferentiatePass(ModulePass):
         reverse = func.FuncOp(name, function.function_type, Region(block), function.sym_visibility)
         reverse.location, reverse.attributes[GRADIENT_OF] = function.location, function.sym_name
         program = _refine(forward, reverse)
-        assert (end := block.last_op) is not None
+        end = terminator(block)
         results, arguments = [*end.operands], [block.args[at] for at in positions]
         block.erase_op(end)
         seeds = []

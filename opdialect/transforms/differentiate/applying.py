@@ -11,7 +11,7 @@ from opdialect.core.errors import OperatorError
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
-from opdialect.dialects.shapecalc.types import FLOAT, NUMBER, SHAPE, TENSOR, OptionalType, port_type
+from opdialect.dialects.shapecalc.types import FLOAT, NUMBER, SHAPE, OptionalType, port_type
 from opdialect.schema.calls import result_type
 from opdialect.schema.functor_calls import FunctorRegistry
 from opdialect.shapes import partial, sizes

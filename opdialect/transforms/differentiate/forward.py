@@ -18,7 +18,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import spec_of
 from opdialect.transforms.differentiate.building import build, members
-from opdialect.transforms.programs import DEFINITIONS, Program, cast_op
+from opdialect.transforms.programs import DEFINITIONS, Program, cast_op, terminator
 
 Copies = dict[SSAValue, SSAValue]
 Task = Iterator["Task"]
@@ -79,7 +79,7 @@ class Forward:
 
     def _inline(self, source: Block, arguments: list[SSAValue], copies: Copies) -> Task:
         """Leaves what the block gives in `arguments`."""
-        assert (end := source.last_op) is not None
+        end = terminator(source)
         copies.update(zip(source.args, arguments, strict=True))
         yield self._copy(source.first_op, end, copies)
         arguments[:] = self._read(end.operands, copies, end)

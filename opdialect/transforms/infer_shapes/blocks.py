@@ -21,7 +21,7 @@ from opdialect.schema.op_class import OperatorUse
 from opdialect.schema.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet
 from opdialect.transforms.infer_shapes.operations import Scalars, irdl_allows, result_types
-from opdialect.transforms.programs import DEFINITIONS, Program
+from opdialect.transforms.programs import DEFINITIONS, Program, terminator
 
 Types = Sequence[Attribute]
 Walk = Generator[func.CallOp, Types, None]
@@ -185,7 +185,7 @@ class Refiner:
     def _branches(self, op: Operation) -> Walk:
         for region in op.regions:
             yield from self.walk(region)
-        ends = [_end(region) for region in op.regions if region.blocks]
+        ends = [terminator(region.block) for region in op.regions if region.blocks]
         self.assign(op.results, self._joined(op.results, *(end.operand_types for end in ends)))
         self.demands.update(dict.fromkeys(ends, op.result_types))
 
@@ -196,7 +196,7 @@ class Refiner:
         self.demands[op] = [*op.operand_types[:3], *op.result_types]
 
     def _while(self, op: scf.WhileOp) -> Walk:
-        test, passed = _end(op.before_region), op.after_region.block.args
+        test, passed = terminator(op.before_region.block), op.after_region.block.args
 
         def turn() -> Walk:
             yield from self.walk(op.before_region)
@@ -222,11 +222,5 @@ class Refiner:
             types = wider
             self.assign(carried, types)
             yield from turn()
-            wider = self._joined(carried, types, _end(last).operand_types)
-        self.carried[loop] = self.demands[_end(last)] = wider
-
-
-def _end(region: Region) -> Operation:
-    end = region.block.last_op
-    assert end is not None
-    return end
+            wider = self._joined(carried, types, terminator(last.block).operand_types)
+        self.carried[loop] = self.demands[terminator(last.block)] = wider

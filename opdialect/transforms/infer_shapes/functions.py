@@ -168,7 +168,7 @@ class _SymbolTable:
         (refiner.returns, refiner.carried), function.is_active = outer, False
         returned = zip(function.outputs, *(end.operand_types for end in returns), strict=True)
         found = [join(declared, types) for declared, *types in returned]
-        if names := names_in(found):
+        if function.calls and (names := names_in(found)):
             local = names - names_in(inputs)
             found = [forgetting(type, local.__contains__) for type in found]
         return tuple(map(meet, function.outputs, found))
