@@ -11,9 +11,10 @@ from opdialect.api.operator import Operator
 from opdialect.api.stubs import execute
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.source import ModuleSource
+from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError, counted
 from opdialect.frontends.choice import BUILT_IN
-from opdialect.runtime.autograd import DIFFERENTIABLE, Tape
+from opdialect.runtime.autograd import Tape
 from opdialect.runtime.backward import Gradient, accumulate
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.tracked import Node, track
@@ -52,7 +53,7 @@ def value_and_grad(
         if (
             not isinstance(result, np.ndarray)
             or result.size != 1
-            or result.dtype not in DIFFERENTIABLE
+            or result.dtype.name not in FLOATS
         ):
             found = (
                 f"{result.dtype}{list(result.shape)}"
@@ -75,7 +76,7 @@ def _watch(tape: Tape, value: Any, position: int) -> tuple[Any, Callable[[], Any
     """`value` with its arrays tracked, and the function that later collects their gradients."""
     if isinstance(value, np.ndarray | np.generic | float):
         array, node = np.asarray(value), Node(tape)
-        if array.dtype in DIFFERENTIABLE:
+        if array.dtype.name in FLOATS:
             # A copy, because a rule may hand the same array, or a view, to several arguments.
             return track(
                 array, node

@@ -45,7 +45,7 @@ class Stubs:
         self._kernels = KernelTable()
         self._device = device
         self._compiled: dict[str, Callable[..., Any]] = {}
-        self._devices = {device: self}
+        self._devices: dict[str, Stubs] = {device: self}
         self._lock = RLock()
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
@@ -108,8 +108,10 @@ class Stubs:
         dispatcher = module.source.scope.claim("dispatcher")
         (entry,) = module.write_stubs(dispatcher, traceable=True)
         tables = (self._kernels, REGISTERED)
-        namespace = {dispatcher: Dispatcher(tables, self._device, self._library.is_built_in)}
-        execute(module.source.text(f"The stub of {stub.operator}."), stub.operator, namespace)
+        given = {dispatcher: Dispatcher(tables, self._device, self._library.is_built_in)}
+        namespace = execute(
+            module.source.text(f"The stub of {stub.operator}."), stub.operator, given
+        )
         namespace[entry].origin = operator
         return namespace[module.stubs[stub]]
 

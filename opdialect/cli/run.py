@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, get_origin
 from zipfile import BadZipFile
 
-import ml_dtypes
 import numpy as np
 
 from opdialect.api.output import write_output
@@ -18,6 +17,7 @@ from opdialect.api.programs import Program
 from opdialect.cli.failures import show
 from opdialect.core.errors import OperatorError, UsageError, choose, counted, suggest
 from opdialect.diagnostics import Report, error_at
+from opdialect.runtime.dtypes import numpy_dtype
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -132,7 +132,7 @@ def _load(text: str) -> Any:
 
 def _typed(array: np.ndarray) -> np.ndarray:
     """NumPy saves bfloat16 as two bytes of no type."""
-    return array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
+    return array.view(numpy_dtype("bfloat16")) if array.dtype == "V2" else array
 
 
 def _saved(results: Sequence[np.ndarray], path: str) -> bytes:

@@ -13,7 +13,7 @@ from opdialect.core.definition import Argument, Kind, Port
 from opdialect.core.dtypes import DTYPES, FOREIGN_DTYPES, INT64_MAX, INT64_MIN
 from opdialect.core.errors import OperatorError, suggest
 
-KNOWN_DTYPES = frozenset(DTYPES + FOREIGN_DTYPES)
+_KNOWN_DTYPES = frozenset(DTYPES + FOREIGN_DTYPES)
 
 
 class Unknown:
@@ -36,7 +36,7 @@ def dtype_name(name: str, value: Any) -> str:
     spelled = value if isinstance(value, str) else getattr(value, "name", None)
     if not isinstance(spelled, str):
         raise refusal(name, "a dtype", value)
-    if spelled not in KNOWN_DTYPES:
+    if spelled not in _KNOWN_DTYPES:
         raise OperatorError(f"'{name}' names no dtype: '{spelled}'{suggest(spelled, DTYPES)}")
     return spelled
 

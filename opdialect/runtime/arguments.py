@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from opdialect.core.conversions import HANDLERS, KNOWN_DTYPES, check_choice, check_range, convert
+from opdialect.core.conversions import HANDLERS, check_choice, check_range, convert
 from opdialect.core.errors import OperatorError
+from opdialect.runtime.dtypes import numpy_dtype
 
-__all__ = ["HANDLERS", "KNOWN_DTYPES", "check_choice", "check_range", "convert"]
+__all__ = ["HANDLERS", "check_choice", "check_range", "convert"]
 
 _Stub = TypeVar("_Stub", bound=Callable[..., Any])
 
@@ -31,12 +32,22 @@ def ints(name: str, value: Any, casts: tuple[str, ...] = ()) -> tuple[int, ...]:
         items = value
     elif type(value) is list:
         items = tuple(value)
+    elif "int" in casts:
+        items = (value,)
     else:
-        items = (value,) if "int" in casts else (None,)
+        return convert(name, value, "int", 1, casts)
     for item in items:
         if type(item) is not int or item.bit_length() > 63:
             return convert(name, value, "int", 1, casts)
     return items
+
+
+def dtype(name: str, value: Any, depth: int = 0, casts: tuple[str, ...] = ()) -> Any:
+    """`convert` for dtypes, after which NumPy knows their names."""
+    names = convert(name, value, "dtype", depth, casts)
+    if depth or names == "bfloat16":
+        numpy_dtype("bfloat16")
+    return names
 
 
 def also_keywords(parameters: dict[str, str]) -> Callable[[_Stub], _Stub]:

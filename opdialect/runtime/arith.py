@@ -6,10 +6,10 @@ Integers are signless: they are held as signed, and an unsigned operation reads 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
 import numpy as np
 
 from opdialect.core.errors import OperatorError
+from opdialect.runtime.dtypes import numpy_dtype
 
 _Function: TypeAlias = Callable[..., Any]
 
@@ -107,10 +107,12 @@ def compute(name: str, source: str, target: str, *operands: Any) -> Any:
     if len(shapes) > 1:
         raise OperatorError(f"arith.{name} needs equal shapes, got {sorted(shapes)}")
     with np.errstate(all="ignore"):
-        result = np.asarray(FUNCTIONS[name](*(np.asarray(x, source) for x in operands)))
+        result = np.asarray(
+            FUNCTIONS[name](*(np.asarray(x, numpy_dtype(source)) for x in operands))
+        )
         if target == "bool" and result.dtype.kind in "iu":
             result = np.asarray(result & 1)
-        result = result.astype(target, copy=False)
+        result = result.astype(numpy_dtype(target), copy=False)
     return result if shapes else result.item()
 
 

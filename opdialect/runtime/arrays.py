@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
 import numpy as np
 from numpy import ndarray
 
@@ -15,21 +14,7 @@ from opdialect.core import dtypes, vocabulary
 from opdialect.core.conversions import check_dtype, check_rank, convert, refusal
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.limits import REMEMBERED_CALLS
-
-_BY_NAME = {name: np.dtype(name) for name in dtypes.DTYPES}
-
-DTYPE_NAMES: dict[Any, str] = {
-    **{dtype: name for name, dtype in _BY_NAME.items()},
-    **{name: name for name in dtypes.DTYPES + dtypes.FOREIGN_DTYPES},
-}
-"""The name of an array's dtype, or of the dtype of a tensor that a shape rule made."""
-
-
-def dtype_set(*names: str) -> frozenset[np.dtype]:
-    return frozenset(_BY_NAME[name] for name in names if name in _BY_NAME)
-
-
-ANY_DTYPE = dtype_set(*dtypes.DTYPES)
+from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
 _NUMPY_VALUES = (np.generic, ndarray)
@@ -50,17 +35,17 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
         return np.array(convert(name, value, "int", 1), np.int64)
     if not isinstance(value, _NUMPY_VALUES):
         raise refusal(name, "a tensor or a number" if "number" in casts else "a tensor", value)
-    if value.dtype.name not in _BY_NAME:
+    if value.dtype.name not in dtypes.DTYPES:
         raise OperatorError(f"'{name}' has the unsupported dtype {value.dtype}")
     # Drops a subclass, and a foreign byte order.
-    return np.asarray(value, _BY_NAME[value.dtype.name])
+    return np.asarray(value, numpy_dtype(value.dtype.name))
 
 
 def tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> ndarray:
     value = weak_tensor(name, value, casts)
     if type(value) is ndarray:
         return value
-    return _scalar(value, _BY_NAME[dtypes.SCALAR_DTYPES[type(value)]])
+    return _scalar(value, numpy_dtype(dtypes.SCALAR_DTYPES[type(value)]))
 
 
 def members(name: str, values: Any) -> tuple[Any, ...]:
@@ -135,7 +120,7 @@ def _group_dtype(
         [member.name for member in parts if isinstance(member, _Weak)],
         [(names[at], member.name) for at in written for member in _each(kinds[at])],
     )
-    return _BY_NAME[common]
+    return numpy_dtype(common)
 
 
 def _cast(value: Any, dtype: np.dtype) -> Any:

@@ -10,6 +10,7 @@ from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.spec import Shape
 from opdialect.runtime import arrays
+from opdialect.runtime.dtypes import numpy_dtype
 
 
 def tensor(
@@ -41,17 +42,18 @@ def scalar(name: str, value: Any, dtype: str) -> bool | int | float:
     if dtype == "bool":
         return convert(name, value, "bool", 0, ("tensor",))
     if dtype in FLOATS:
-        return np.array(convert(name, value, "float", 0, ("tensor",)), dtype).item()
+        return np.array(convert(name, value, "float", 0, ("tensor",)), numpy_dtype(dtype)).item()
     number = convert(name, value, "int", 0, ("tensor",))
     if not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
         raise refusal(name, f"within the range of {dtype}", number)
     return number
 
 
-def constant(dtype: str, shape: tuple[int, ...], elements: tuple[Any, ...] | str) -> np.ndarray:
+def constant(name: str, shape: tuple[int, ...], elements: tuple[Any, ...] | str) -> np.ndarray:
     """A read-only array. `elements` lists one or all of them, or has their bytes in Base64."""
+    dtype = numpy_dtype(name)
     if isinstance(elements, str):
-        stored = "uint8" if dtype == "bool" else dtype
+        stored = np.uint8 if name == "bool" else dtype
         flat = np.frombuffer(b64decode(elements), stored).astype(dtype, copy=False)
     else:
         flat = np.array(elements, dtype)

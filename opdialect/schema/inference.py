@@ -190,6 +190,8 @@ def _one_tensor(argument: Argument, value: Any) -> Any:
         scalar = value.item() if hasattr(value, "item") else value
         if isinstance(scalar, Real):
             return scalar if type(scalar) in SCALAR_DTYPES else float(scalar)
+    if getattr(value, "shape", None) == () and hasattr(value, "dtype"):
+        return tensor_of(TensorSpec((), value.dtype))
     if "list[int]" in argument.casts and isinstance(value, tuple | list):
         return Tensor((len(convert(argument.name, value, Kind.INT, 1)),), "int64")
     raise refusal(argument.name, "a tensor", value)

@@ -1,5 +1,6 @@
 """What the comparisons with PyTorch leave out of the network layers: edges, effects and errors."""
 
+import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
 import numpy as np
 import pytest
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
 import numpy as np
 import pytest
 

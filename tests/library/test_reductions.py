@@ -1,5 +1,6 @@
 """Reductions and sorts on ties, NaN, half precision and long rows."""
 
+import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
 import numpy as np
 import pytest
 

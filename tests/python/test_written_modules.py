@@ -93,10 +93,12 @@ def test_a_written_module_finds_kernels_and_never_loads_xdsl(tmp_path):
     (tmp_path / "written.py").write_text(text, encoding="utf-8")
     script = (
         "import sys, numpy, written; x = numpy.ones(2, 'f');"
-        "print(written.f(x), written.functional.add(x, x), 'xdsl' in sys.modules)"
+        "print(written.f(x), written.functional.add(x, x), {'xdsl', 'ml_dtypes'} & {*sys.modules});"
+        "import ml_dtypes; half = x.astype(ml_dtypes.bfloat16);"
+        "print(written.add_ext(half, half, 0.5).dtype)"
     )
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert output == "[3. 3.] [2. 2.] False\n"
+    assert output == "[3. 3.] [2. 2.] set()\nbfloat16\n"
 
 
 def test_a_plain_irdl_operation_takes_a_registered_kernel():

@@ -14,7 +14,7 @@ import opdialect
 from opdialect.api.operator import Operator
 from opdialect.api.tracing.numbers import calculation
 from opdialect.api.tracing.values import TracedNumber, TracedTensor, TraceError, known_of
-from opdialect.core.conversions import convert, refusal
+from opdialect.core.conversions import convert
 from opdialect.core.definition import Argument, Kind
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
@@ -74,18 +74,16 @@ class Tracer:
         return self._define(constant_op(given, LITERAL_TYPES[type(given)]), given)
 
     def _argument(self, argument: Argument, given: Any) -> Any:
-        name, is_list = argument.name, isinstance(given, tuple | list)
+        name = argument.name
         if given is arguments.REQUIRED:
             raise arguments.missing(name)
         if given is None and argument.optional:
             return None
         if argument.kind is Kind.TENSOR and argument.depth:
-            if not is_list:
-                raise refusal(name, "a list of tensors", given)
-            return tuple([self.value(name, member, ()) for member in given])
+            return tuple([self.value(name, member, ()) for member in arrays.members(name, given)])
         if argument.kind is Kind.TENSOR or isinstance(given, TracedTensor | TracedNumber):
             return self.value(name, given, argument.accepted_casts)
-        if is_list and any(isinstance(member, TracedNumber) for member in given):
+        if isinstance(given, tuple | list) and TracedNumber in map(type, given):
             members = [
                 member if isinstance(member, TracedNumber) else convert(name, member, argument.kind)
                 for member in given

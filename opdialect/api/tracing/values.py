@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
 from opdialect.core.vocabulary import Tensor
+from opdialect.runtime.dtypes import numpy_dtype
 from opdialect.schema.inference import spec_of_tensor
 from opdialect.shapes import arithmetic, sizes
 from opdialect.shapes.partial import Opaque, Unsized
@@ -62,7 +63,7 @@ class TracedTensor:
     def dtype(self) -> np.dtype:
         if self.spec.dtype is None:
             raise TraceError(f"{self!r} has an unknown dtype; give its operator a shape rule")
-        return np.dtype(self.spec.dtype)
+        return numpy_dtype(self.spec.dtype)
 
     __add__, __radd__ = _library_operator("add"), _library_operator("add", True)
     __sub__, __rsub__ = _library_operator("sub"), _library_operator("sub", True)

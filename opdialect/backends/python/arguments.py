@@ -36,7 +36,7 @@ class ArgumentWriter:
         self.parameters = parameters
         self.steps = [op for op in stub.body.ops if isinstance(op, _Step) and op.operands]
         self.converts = {op.argument: op for op in self.steps if isinstance(op, pyboost.ConvertOp)}
-        self.names = {op.results[0]: name for op, name in parameters.items()}
+        self.names: dict[SSAValue, str] = {op.results[0]: name for op, name in parameters.items()}
         """The variable that holds each value. The steps on an argument rebind its parameter."""
         for op in self.steps:
             self.names.update(
@@ -69,8 +69,12 @@ class ArgumentWriter:
             groups[leaders[argument]].append(spelling)
         for argument in written:
             value, name = self._converted(argument), self.given[argument]
-            spelling = self.target.writable(argument.keyword, value, name)
-            groups[leaders[argument]].append(self._unless_none(argument, spelling))
+            spelling = self._unless_none(
+                argument, self.target.writable(argument.keyword, value, name)
+            )
+            groups[leaders[argument]].append(spelling)
+            if argument in remembered:
+                self._deferred += spelling.statements
         for spellings in groups.values():
             self._write_guarded(spellings)
 

@@ -42,7 +42,7 @@ class NumPyTarget:
         tests = [self.module.has_type(name, "ndarray")]
         follows_another = group and _anchor(group) not in (None, later[group])
         if not follows_another and not any(getattr(step, "dtypes", ()) for step in later):
-            tests.append(f"{name}.dtype in {self.module.refer('arrays.ANY_DTYPE')}")
+            tests.append(f"{name}.dtype in {self.module.refer('dtypes.ANY_DTYPE')}")
         return Spelling(statements, tests, Spelling(statements, tests[:1]))
 
     def check(self, op: pyboost.CheckOp, name: str) -> Spelling:
@@ -121,7 +121,7 @@ class NumPyTarget:
                 function.add(f"{name} = {mended}")
 
     def _has_dtype(self, name: str, dtypes: tuple[str, ...]) -> str:
-        members = self.module.call("arrays.dtype_set", *map(repr, dtypes))
+        members = self.module.call("dtypes.dtype_set", *map(repr, dtypes))
         return f"{name}.dtype in {self.module.constant(_SET_NAMES.get(dtypes, '_DTYPES'), members)}"
 
 

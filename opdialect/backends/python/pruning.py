@@ -62,11 +62,11 @@ def _prune(block: Block) -> None:
 
 
 def _without_results(op: scf.IfOp, block: Block) -> scf.IfOp:
-    branches = [op.detach_region(region) for region in op.regions]
-    for branch in branches:
+    then, otherwise = map(op.detach_region, op.regions)
+    for branch in then, otherwise:
         for inner in branch.blocks:
             _yield_only(inner, ())
-    bare = scf.IfOp(op.cond, [], *branches)
+    bare = scf.IfOp(op.cond, [], then, otherwise)
     block.insert_op_before(bare, op)
     block.erase_op(op)
     return bare

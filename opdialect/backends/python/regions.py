@@ -17,7 +17,7 @@ class ArrayRegionWriter(RegionWriter):
         super().__init__(function.temporary, function.module.refer)
 
     def dtype_of(self, tensor: Code) -> Code:
-        return Code(f"{self.refer('arrays.DTYPE_NAMES')}[{super().dtype_of(tensor)}]")
+        return Code(f"{self.refer('dtypes.DTYPE_NAMES')}[{super().dtype_of(tensor)}]")
 
     def broadcast(self, op: values.BroadcastOp, left: Code, right: Code) -> Code | None:
         of = self.literal(self.origins.of(*op.operands))

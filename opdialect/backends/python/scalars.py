@@ -32,8 +32,9 @@ def convert(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spell
         return NOTHING
     if op.kind == Kind.INT and depth == 1:
         return _convert_ints(function, op, name)
+    converter, *kind = ["dtype"] if op.kind == Kind.DTYPE else ["convert", repr(str(op.kind))]
     call = module.call(
-        "arguments.convert", keyword, name, repr(str(op.kind)), depth=depth or (), casts=op.casts
+        f"arguments.{converter}", keyword, name, *kind, depth=depth or (), casts=op.casts
     )
     statements = [f"{name} = {call}"]
     if depth:
@@ -49,7 +50,7 @@ def convert(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spell
             either = f"{has_type[0]} or {module.has_type(name, 'int')}"
             has_type, tests = [f"({either})"], [f"({either} and {fits})"]
         case Kind.DTYPE:
-            tests = [*has_type, f"{name} in {module.refer('arguments.KNOWN_DTYPES')}"]
+            tests = [*has_type, f"{name} in {module.refer('dtypes.USABLE_NAMES')}"]
         case _:
             return Spelling(statements, has_type)
     return Spelling(statements, tests, Spelling(statements, has_type))

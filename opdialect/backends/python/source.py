@@ -34,6 +34,7 @@ _HOMES = {
     "arrays": "opdialect.runtime",
     "autograd": "opdialect.runtime",
     "arith": "opdialect.runtime",
+    "dtypes": "opdialect.runtime",
     "programs": "opdialect.runtime",
     "tracers": "opdialect.runtime",
     "Dispatcher": "opdialect.runtime.dispatch",

@@ -70,7 +70,8 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
 def _functions(module: ModuleOp, report: Report) -> dict[str, func.FuncOp]:
     functions: dict[str, func.FuncOp] = {}
     for op in top_level(module):
-        is_defined = isinstance(op, func.FuncOp) and op.body.blocks
-        if is_defined and functions.setdefault(op.sym_name.data, op) is not op:
+        if not (isinstance(op, func.FuncOp) and op.body.blocks):
+            continue
+        if functions.setdefault(op.sym_name.data, op) is not op:
             report.error(location_of(op), f"another module has a function '{op.sym_name.data}'")
     return functions

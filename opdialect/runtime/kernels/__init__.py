@@ -9,8 +9,6 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any, TypeAlias, TypeVar
 
-import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
-
 Kernel: TypeAlias = Callable[..., Any]
 _Kernel = TypeVar("_Kernel", bound=Kernel)
 

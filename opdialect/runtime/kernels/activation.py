@@ -11,6 +11,7 @@ from opdialect.runtime.kernels.common import Array, as_dtype, widen
 from opdialect.runtime.kernels.elementwise import (
     FLOAT32,
     HALF,
+    LARGE,
     ONE,
     ZERO,
     clamped,
@@ -34,6 +35,8 @@ def _zero(dtype: np.dtype[Any]) -> Array:
 
 @kernel
 def relu(input: Array) -> Array:
+    if input.dtype is FLOAT32 and input.size < LARGE:
+        return np.maximum(input, ZERO)
     return clamped(input, _zero(input.dtype), None)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from inspect import unwrap
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from opdialect.runtime.kernels.common import Array, Ints, along, widen
 
 _BACKWARDS = slice(None, None, -1)
 
+_concatenate = unwrap(np.concatenate)
+"""Without the search for `__array_function__`, which no plain array needs."""
+
 
 @kernel
 def concat(tensors: Sequence[Array], axis: int) -> Array:
     try:
-        return np.concatenate(tensors, axis, casting="no")
+        return _concatenate(tensors, axis, casting="no")
     except TypeError:
         dtype = promote_all([tensor.dtype.name for tensor in tensors])
         return np.concatenate([tensor.astype(dtype, copy=False) for tensor in tensors], axis)

@@ -5,10 +5,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from opdialect.runtime.dtypes import dtype_set
+
 Array: TypeAlias = NDArray[Any]
 Ints: TypeAlias = tuple[int, ...]
 
-HALVES = frozenset((np.dtype("float16"), np.dtype("bfloat16")))
+HALVES = dtype_set("float16", "bfloat16")
 
 
 def widen(array: Array) -> Array:

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from opdialect.core.dtypes import DTYPES, accumulated
+from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
 from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.elementwise import converted, masked
 
 _sum = np.add.reduce
-_ACCUMULATED = {np.dtype(name): np.dtype(accumulated(name)) for name in DTYPES}
+_ACCUMULATED = {name: accumulated(name) for name in DTYPES}
 _OWN_ACCUMULATOR = frozenset(map(np.dtype, ("int64", "float32", "float64")))
 
 
@@ -24,7 +25,7 @@ def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str |
         input = converted(input, np.dtype(dtype))
     if input.dtype in HALVES:
         return ufunc.reduce(widen(input), axis, keepdims=keepdim).astype(input.dtype)
-    return ufunc.reduce(input, axis, dtype or _ACCUMULATED[input.dtype], keepdims=keepdim)
+    return ufunc.reduce(input, axis, dtype or _ACCUMULATED[DTYPE_NAMES[input.dtype]], None, keepdim)
 
 
 @kernel

@@ -3,7 +3,6 @@
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
@@ -105,6 +104,10 @@ KERNELS["inplace_clamp_tensor"] = in_place(clamp_tensor)
 
 @cache
 def _largest(dtype: np.dtype[Any]) -> float:
+    if dtype.name != "bfloat16":
+        return float(np.finfo(dtype).max)
+    import ml_dtypes
+
     return float(ml_dtypes.finfo(dtype).max)
 
 

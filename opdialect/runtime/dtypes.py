@@ -1,0 +1,57 @@
+"""NumPy's dtypes, by name and in sets.
+
+`bfloat16` comes from ml_dtypes, which can take longer to import than all the rest. So it joins
+these tables when a stub first meets it: until then it fails every quick test, and the full step
+that follows asks `numpy_dtype` for it.
+"""
+
+from importlib import import_module
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from opdialect.core.dtypes import DTYPES, FOREIGN_DTYPES
+
+_LATE = "bfloat16"
+
+_by_name = {name: np.dtype(name) for name in DTYPES if name != _LATE}
+_waiting: list[set[np.dtype]] = []
+_lock = Lock()
+
+DTYPE_NAMES: dict[Any, str] = {
+    **{dtype: name for name, dtype in _by_name.items()},
+    **{name: name for name in DTYPES + FOREIGN_DTYPES},
+}
+"""The name of an array's dtype, or of the dtype of a tensor that a shape rule made."""
+
+USABLE_NAMES = {*_by_name, *FOREIGN_DTYPES}
+"""The names that a kernel can be given as they are."""
+
+
+def numpy_dtype(name: str) -> np.dtype:
+    if name == _LATE and name not in _by_name:
+        _load(np.dtype(import_module("ml_dtypes").bfloat16))
+    return _by_name[name]
+
+
+def dtype_set(*names: str) -> set[np.dtype]:
+    """Keep the set itself: a copy would not learn of `bfloat16`."""
+    with _lock:
+        members = {_by_name[name] for name in names if name in _by_name}
+        if _LATE in names and _LATE not in _by_name:
+            _waiting.append(members)
+    return members
+
+
+def _load(dtype: np.dtype) -> None:
+    with _lock:
+        DTYPE_NAMES[dtype] = _LATE
+        # Backwards, so that `ANY_DTYPE` lets it through only once the others have it.
+        while _waiting:
+            _waiting.pop().add(dtype)
+        _by_name[_LATE] = dtype
+        USABLE_NAMES.add(_LATE)
+
+
+ANY_DTYPE = dtype_set(*DTYPES)
