@@ -84,6 +84,8 @@ class RegionWriter:
     A value that is used once, in its own block, is written where it is used.
     """
 
+    comprehensions = True
+
     def __init__(
         self, fresh_name: Callable[[], str] | None = None, refer: Callable[[str], str] = str
     ) -> None:
@@ -352,7 +354,7 @@ class RegionWriter:
         header = f"for {index} in {self.loop_range(op.operands[0])}"
         with self.aside(loop=True) as body:
             (element,) = self.write_block(op.body.block)
-        if not body and not op.flatten:
+        if self.comprehensions and not body and not op.flatten:
             return self.call("tuple", f"[{element} {header}]", can_fail=element.can_fail)
         collected = self.named(Code("[]"))
         method = "extend" if op.flatten else "append"
@@ -393,12 +395,17 @@ def _is_loop_index_over(index: SSAValue, items: SSAValue) -> bool:
     return isinstance(stop.owner, values.LengthOp) and stop.owner.operands[0] is items
 
 
-def compile_region(region: Region, names: Sequence[str]) -> Callable[..., tuple[Any, ...]]:
-    """A function from the region's arguments to the tuple of what it yields."""
+def compile_region(
+    region: Region, names: Sequence[str], writer: RegionWriter | None = None, **scope: Any
+) -> Callable[..., tuple[Any, ...]]:
+    """A function from the region's arguments to the tuple of what it yields.
+
+    `scope` holds the further names that the statements of a special `writer` use.
+    """
     parameters = [f"a{position}" for position in range(len(region.block.args))]
-    writer = RegionWriter()
+    writer = writer or RegionWriter()
     results = writer.write(region, parameters, names)
     body = [*writer.lines, f"return {python_tuple([result.text for result in results])}"]
-    namespace: dict[str, Any] = {"checked": checked}
+    namespace: dict[str, Any] = {"checked": checked, **scope}
     exec("\n    ".join([f"def rule({', '.join(parameters)}):", *body]), namespace)
     return namespace["rule"]
