@@ -5,21 +5,21 @@ and the types of attributes.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block
 
-from opdialect.core.conversions import check_dtype, check_range
+from opdialect.core.conversions import check_range, check_tensor
 from opdialect.core.definition import Definition, Kind, Port
 from opdialect.core.errors import OperatorError, suggest
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.ge.node import Node, NodeOp, PortUse, by_port
-from opdialect.dialects.ge.types import TYPE_VARIABLE_LABEL, attribute_type, is_schema
+from opdialect.dialects.ge.types import attribute_type, is_schema
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.schema.declarations import top_level
 from opdialect.schema.tensor_types import spec_of
+from opdialect.schema.type_variables import disagreements
 
 _SUGGESTIONS = 20
 
@@ -31,8 +31,8 @@ class NodeChecker:
         self.schemas = {each.name: each for each in definitions if is_schema(each)}
         self._unknown: set[str] = set()
 
-    def check(self, block: Block) -> None:
-        for op in block.ops if self.schemas else ():
+    def check(self, container: ModuleOp | Block) -> None:
+        for op in container.walk() if self.schemas else ():
             if isinstance(op, NodeOp):
                 for message in self._mistakes(op):
                     self.report.error(location_of(op), f"GE's {op.node.type}: {message}")
@@ -40,13 +40,17 @@ class NodeChecker:
     def _mistakes(self, op: NodeOp) -> Iterator[str]:
         node = op.node
         if schema := self.schemas.get(node.type):
-            variables: dict[Any, tuple[str, str]] = {}
+            tensors: list[tuple[Port, Attribute]] = []
             for role, ports, uses, types in (
                 ("input", schema.operands, node.inputs, op.operand_types),
                 ("output", schema.results, node.outputs, op.result_types),
             ):
                 yield from _port_mistakes(role, ports, uses)
-                yield from _dtype_mistakes(ports, uses, types, variables)
+                declared = {port.name: port for port in ports}
+                for use, members in by_port(uses, types):
+                    if use.name in declared:
+                        tensors += ((declared[use.name], member) for member in members)
+            yield from dict.fromkeys([*_dtype_mistakes(tensors), *disagreements(tensors)])
             yield from _attribute_mistakes(schema, node)
         elif self._should_be_known(node) and node.type not in self._unknown:
             self._unknown.add(node.type)
@@ -78,27 +82,12 @@ def _port_mistakes(role: str, ports: Sequence[Port], uses: Sequence[PortUse]) ->
         yield f"the {role}s must be in the order {', '.join(declared)}, with none for a gap"
 
 
-def _dtype_mistakes(
-    ports: Sequence[Port],
-    uses: Sequence[PortUse],
-    types: Sequence[Attribute],
-    variables: dict[Any, tuple[str, str]],
-) -> Iterator[str]:
-    """`variables` holds the first port of each type variable, with its dtype."""
-    declared = {port.name: port for port in ports}
-    for use, members in by_port(uses, types):
-        if (port := declared.get(use.name)) is None:
-            continue
-        variable = dict(port.labels).get(TYPE_VARIABLE_LABEL)
-        for dtype in sorted({spec.dtype for spec in map(spec_of, members) if spec and spec.dtype}):
-            try:
-                check_dtype(port.name, dtype, port.dtypes or (dtype,))
-            except OperatorError as error:
-                yield str(error)
-            if variable:
-                first, bound = variables.setdefault(variable, (port.name, dtype))
-                if bound != dtype:
-                    yield f"'{port.name}' is {dtype}, but must be {bound} as '{first}' is"
+def _dtype_mistakes(tensors: list[tuple[Port, Attribute]]) -> Iterator[str]:
+    for port, type in tensors:
+        try:
+            check_tensor(port, spec.dtype if (spec := spec_of(type)) else None, None)
+        except OperatorError as error:
+            yield str(error)
 
 
 def _attribute_mistakes(schema: Definition, node: Node) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import StringAttr, TensorType, UnrankedTensorType
@@ -32,22 +33,34 @@ class Slot(NamedTuple):
 class Signature:
     def __init__(self, op: irdl.OperationOp) -> None:
         self.op = op
-        self.operands: list[Slot] = []
-        self.results: list[Slot] = []
-        self.attributes: list[Slot] = []
-        self.regions: list[Slot] = []
-        for inner in op.body.ops:
-            match inner:
-                case irdl.OperandsOp() | irdl.ResultsOp():
-                    slots = self.operands if isinstance(inner, irdl.OperandsOp) else self.results
-                    kinds = (kind.data.value for kind in inner.variadicity.value)
-                    slots += map(Slot, _texts(inner.names), inner.args, kinds)
-                case irdl.AttributesOp():
-                    self.attributes += map(
-                        Slot, _texts(inner.attribute_value_names), inner.operands
-                    )
-                case irdl.RegionsOp():
-                    self.regions += map(Slot, _texts(inner.names), inner.args)
+
+    @cached_property
+    def operands(self) -> list[Slot]:
+        return self._ports(irdl.OperandsOp)
+
+    @cached_property
+    def results(self) -> list[Slot]:
+        return self._ports(irdl.ResultsOp)
+
+    @cached_property
+    def attributes(self) -> list[Slot]:
+        groups = (op for op in self.op.body.ops if isinstance(op, irdl.AttributesOp))
+        return [
+            s for op in groups for s in map(Slot, _texts(op.attribute_value_names), op.operands)
+        ]
+
+    @cached_property
+    def regions(self) -> list[Slot]:
+        groups = (op for op in self.op.body.ops if isinstance(op, irdl.RegionsOp))
+        return [slot for op in groups for slot in map(Slot, _texts(op.names), op.args)]
+
+    def _ports(self, group: type[irdl.OperandsOp | irdl.ResultsOp]) -> list[Slot]:
+        slots: list[Slot] = []
+        for op in self.op.body.ops:
+            if isinstance(op, group):
+                kinds = (kind.data.value for kind in op.variadicity.value)
+                slots += map(Slot, _texts(op.names), op.args, kinds)
+        return slots
 
     def plain_definition(self, dialect: str) -> Definition:
         operands = [*map(_operand, self.operands)]

@@ -49,6 +49,10 @@ def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> 
             from opdialect.schema.functor_calls import FunctorRegistry
 
             FunctorRegistry.of(scope, module).verify_calls(calls, report)
+    if context.get_optional_dialect("ge"):
+        from opdialect.schema.ge_nodes import NodeChecker
+
+        NodeChecker(module, report).check(module)
 
 
 def _irdl_problems(context: OperatorContext, member: Operation) -> Problems:

@@ -7,13 +7,14 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.core.conversions import accept, check_tensor
-from opdialect.core.definition import Argument, Kind, Result
+from opdialect.core.definition import Argument, Kind, Port, Result
 from opdialect.core.errors import OperatorError, counted, suggest
 from opdialect.core.validation import RESERVED_ATTRIBUTES
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc.types import ListType, kind_type
 from opdialect.schema.inference import spec_of_tensor, value_of_type
 from opdialect.schema.tensor_types import scalar_class, spec_of, spec_text
+from opdialect.schema.type_variables import disagreements
 from opdialect.shapes.facts import Facts
 from opdialect.shapes.partial import Unsized, equal
 from opdialect.shapes.sizes import fresh
@@ -39,6 +40,7 @@ def problems(schema: "Schema", op: Operation) -> list[str]:
         found += _signature_problems(schema, op)
         if not found and (schema.rule is not None or not schema.is_plain):
             found += _argument_problems(schema, op)
+            found += disagreements(_labelled_tensors(schema, op))
             if not found:
                 found += result_problems(schema, op, schema.arguments_of(op), value_of_type)
     except OperatorError as error:
@@ -58,6 +60,14 @@ def _signature_problems(schema: "Schema", op: Operation) -> Iterator[str]:
         operands = form.operands.split(form.static_operands(op), op.attributes)
         results = form.results.split(tuple(op.results), op.attributes)
         yield from schema.signature.mismatches(op, operands, results, schema.is_plain)
+
+
+def _labelled_tensors(schema: "Schema", op: Operation) -> Iterator[tuple[Port, Attribute]]:
+    form = schema.form
+    for layout, values in ((form.operands, form.static_operands(op)), (form.results, op.results)):
+        if any(port.labels for port in layout.ports):
+            for port, group in zip(layout.ports, layout.split(values, op.attributes), strict=True):
+                yield from ((port, value.type) for value in group)
 
 
 def _argument_problems(schema: "Schema", op: Operation) -> Iterator[str]:

@@ -41,7 +41,7 @@ DOMI_OP_SCHEMA(Pool).Input("x").Input("b", OpSchema::Optional).Output("y", OpSch
     .Attr("layout", AttributeType::STRING, "NHWC")
     .Attr("eps", AttributeType::FLOAT, static_cast<float>(1))
     .AttrRequired("mode", AttributeType::INT);
-"""
+"""  # noqa: RUF001
 
 
 def read(text):

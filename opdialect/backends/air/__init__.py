@@ -10,7 +10,6 @@ from opdialect.core.limits import AIR_BYTES
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.schema.declarations import top_level
-from opdialect.schema.ge_nodes import NodeChecker
 
 
 def emit(context: Context, module: ModuleOp) -> bytes:
@@ -20,11 +19,9 @@ def emit(context: Context, module: ModuleOp) -> bytes:
         raise error_at(location_of(module), "there is no function to write as a GE graph")
     functions.sort(key=lambda function: function.sym_name.data != "main")
     report = Report()
-    checker = NodeChecker(module, report)
     model = ModelDef(name=functions[0].sym_name.data)
     size = 0
     for function in functions:
-        checker.check(function.body.blocks[0])
         with report.collecting():
             size += GraphWriter(function).write(model.graph.add())
     if size > AIR_BYTES:

@@ -43,8 +43,8 @@ class GraphWriter:
         for position, op in enumerate(self.function.body.blocks[0].ops):
             try:
                 if isinstance(op, NodeOp):
-                    self.write_node(op, position, message := graph.op.add())
-                    size += message.ByteSize()
+                    graph.op.append(written := self.serialised(op, position))
+                    size += len(written)
                 elif isinstance(op, func.ReturnOp):
                     graph.output.extend(map(self.edge, op.operands))
                 else:
@@ -53,7 +53,7 @@ class GraphWriter:
                 raise error_at(location_of(op), str(error)) from None
         return size
 
-    def write_node(self, op: NodeOp, position: int, message: Any) -> None:
+    def serialised(self, op: NodeOp, position: int) -> bytes:
         node, operands = op.node, tuple(op.operands)
         is_data = node.type == "Data"
         # Most nodes differ only in their name, edges and attributes.
@@ -62,18 +62,19 @@ class GraphWriter:
         key = (is_data, node.inputs, node.outputs, node.format, *map(id, types), *is_constant)
         if key not in self.outlines:
             self.outlines[key] = _outline(op, None if is_data else is_constant).SerializeToString()
-        message.MergeFromString(self.outlines[key])
-        message.name = name = self.unused_name(node.name or f"{node.type}_{position}")
-        message.type, message.id = node.type, position
+        name = self.unused_name(node.name or f"{node.type}_{position}")
+        message = OpDef(name=name, type=node.type, id=position)
         for value in _slots(node.inputs, operands):
             is_open = value is None or (is_data and isinstance(value, BlockArgument))
             message.input.append("" if is_open else self.edge(value))
-        for key, setting in node.attributes:
-            _write_setting(message.attr.add(key=key).value, setting)
+        for label, setting in node.attributes:
+            _write_setting(message.attr.add(key=label).value, setting)
         for index, value in enumerate(_slots(node.outputs, op.results)):
             self.edges[value] = f"{name}:{index}"
         if node.type == "Const":
             self.constants.update(op.results)
+        # Protobuf reads two messages in a row as one with the fields of both.
+        return message.SerializeToString() + self.outlines[key]
 
     def unused_name(self, wanted: str) -> str:
         """GE splits an edge at its colon, so a name cannot hold one."""

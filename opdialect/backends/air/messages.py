@@ -15,7 +15,8 @@ _MESSAGES = {
         "name": (1, "string"),
         "input": (4, "*string"),
         "output": (5, "*string"),
-        "op": (6, "*OpDef"),
+        # Each is a serialised OpDef, which takes a tenth of the memory of a live one.
+        "op": (6, "*bytes"),
     },
     "OpDef": {
         "name": (1, "string"),

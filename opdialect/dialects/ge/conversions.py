@@ -6,7 +6,7 @@ pads or guesses in silence, these refuse.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -149,6 +149,12 @@ def _own_enum(value: Any, table: Any) -> str:
 
 def constant(value: Any, dtype: str | None = None) -> Constant:
     """A scalar, a list or a list of equally long lists. Its elements have one type."""
+    is_hashable = type(value) is not list and isinstance(dtype, str | None)
+    return (_remembered if is_hashable else _constant)(value, dtype, repr(value))
+
+
+def _constant(value: Any, dtype: str | None, text: str) -> Constant:
+    """`text` tells 1 from 1.0 and True, which a cache would take for one key."""
     import numpy
 
     if isinstance(value, str):
@@ -167,8 +173,11 @@ def constant(value: Any, dtype: str | None = None) -> Constant:
         wide = numpy.asarray(value)
         narrow = wide.astype(numpy_dtype(dtype)) if wide.dtype != object else None
         if narrow is None or not _survives(wide, narrow):
-            raise OperatorError(f"{dtype} cannot hold {value}")
+            raise OperatorError(f"{dtype} cannot hold {text}")
     return Constant.of(narrow)
+
+
+_remembered = lru_cache(maxsize=1024)(_constant)
 
 
 def _survives(wide: Any, narrow: Any) -> bool:

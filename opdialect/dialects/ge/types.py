@@ -79,8 +79,6 @@ SCHEMA_LABEL = "ge_schema"
 """Marks a definition that was imported from GE, whatever its dialect is called."""
 TYPE_LABEL = "ge_type"
 """GE's name for the type of an attribute whose kind is `any`."""
-TYPE_VARIABLE_LABEL = "type_var"
-"""Ports that have the same value here have one dtype."""
 
 _ELEMENT_NAMES = {kind: name for name, kind in ELEMENT_KINDS.items()} | {
     Kind.UNSIGNED: "Int",

@@ -24,11 +24,11 @@ from opdialect.dialects.ge.types import (
     DATA_TYPES,
     SCHEMA_LABEL,
     TYPE_LABEL,
-    TYPE_VARIABLE_LABEL,
 )
 from opdialect.frontends.ge.chains import Call, Chain, Header, Text
 from opdialect.frontends.ge.defaults import DefaultError, read_default
 from opdialect.frontends.ge.dtype_sets import FILLERS, MEMBERS, MISSPELLINGS
+from opdialect.schema.type_variables import TYPE_VARIABLE_LABEL
 
 _WORD = re.compile(r"\w+")
 _QUOTED_WORD = re.compile(r'"(\w+)"')

@@ -56,7 +56,9 @@ def _documented(
         text = entry.content["description"].content if isinstance(entry.content, dict) else None
         if name not in operators:
             strays += 1
-            hint = suggest(name, operators) if strays <= _SUGGESTIONS else ""
+            # Among hundreds of names, some unrelated one is always close.
+            alike = (other for other in operators if other[:1] == name[:1])
+            hint = suggest(name, alike) if strays <= _SUGGESTIONS else ""
             report.warning(entry.key_location, f"the doc entry '{name}' names no operator{hint}")
         elif not isinstance(text, str):
             report.warning(entry.key_location, f"the doc entry '{name}' has no description text")

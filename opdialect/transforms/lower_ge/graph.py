@@ -88,7 +88,6 @@ class Graph:
         self.location: Any = None
         """Of the operation that is being lowered. Its nodes inherit it."""
         self._constants: dict[Constant, SSAValue] = {}
-        self._literals: dict[str, Constant] = {}
 
     def add(self, node: Node, inputs: Sequence[SSAValue], types: Sequence[Attribute]) -> NodeOp:
         op = NodeOp.of(node, inputs, types)
@@ -100,7 +99,7 @@ class Graph:
         return Tensor(self, TensorSpec.trusted(value.shape, value.dtype), constant=value)
 
     def plain(self, value: Any) -> Tensor:
-        """A float keeps its full width, so that it is rounded only once, to the dtype of its use."""
+        """A float keeps its full width, to be rounded only once, to the dtype of its use."""
         if type(value) not in SCALAR_DTYPES:
             return Tensor(self, UNKNOWN, plain=value)
         scalar = constant(value, "float64" if type(value) is float else None)
@@ -146,12 +145,7 @@ class Graph:
     def _operand(self, given: Any) -> SSAValue:
         if isinstance(given, Tensor):
             return given.value
-        if not isinstance(given, Constant):
-            # By its text, because 1, 1.0 and True are equal but make different tensors.
-            if (text := repr(given)) not in self._literals:
-                self._literals[text] = constant(given)
-            given = self._literals[text]
-        return self.constant_node(given)
+        return self.constant_node(given if isinstance(given, Constant) else constant(given))
 
 
 def members(given: Any) -> Sequence[Any]:

@@ -1,11 +1,10 @@
-// RUN: opdialect-opt %S/Inputs/ops.h %s --lower-ge --verify-diagnostics
+// RUN: opdialect-opt %S/Inputs/ops.h %s --verify-diagnostics
 
 func.func @main(%x: tensor<2xf32>, %h: tensor<2xf16>, %i: tensor<2xi32>) {
-  // expected-error @below {{GE's Relu: 'x' must have dtype float32, float16 or float64, got int32}}
-  // expected-error @below {{GE's Relu: 'y' must have dtype}}
-  %0 = "ms.relu"(%i) : (tensor<2xi32>) -> tensor<2xi32>
-  // expected-error @below {{GE's Tanh: the headers have no such operator}}
-  %1 = "ms.tanh"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+  // expected-error @below {{'bias' is float16, but must be float32 as 'x' is}}
+  %0 = "ge.scale"(%x, %h) {factor = 1.0, operand_segment_sizes = array<i32: 1, 1, 0>} : (tensor<2xf32>, tensor<2xf16>) -> tensor<2xf32>
+  // expected-error @below {{'x' must have dtype float32, float16 or float64, got int32}}
+  %1 = "ge.relu"(%i) : (tensor<2xi32>) -> tensor<2xf32>
   // expected-error @below {{'bias' is float16, but must be float32 as 'x' is}}
   %2 = ge.node "Scale"(x = %x, bias = %h) {factor = Float 1.0} -> (x : tensor<2xf32>)
   // expected-error @below {{there is no input 'bais'; did you mean 'bias'?}}
