@@ -15,9 +15,9 @@ from numpy import ndarray
 from opdialect.core.dtypes import COMPLEXES, FLOATS
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.aliasing import owner_of, same_elements
-from opdialect.runtime.arrays import dtype_set
 from opdialect.runtime.backward import Call, Gradient, Overwrite, Source
 from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.dtypes import dtype_set
 from opdialect.runtime.tracked import Node, Tracked, live_node, track
 
 tapes: list["Tape"] = []
@@ -230,14 +230,15 @@ class Tape:
     def _note_writes(
         self, given: tuple[Any, ...], results: list[Any], effects: Effects, is_followed: bool
     ) -> None:
-        """A written argument that is no result, such as a running mean, becomes a constant."""
         for position in effects.written:
-            is_result = is_followed and position in effects.inplace
-            now = results[effects.inplace.index(position)] if is_result else given[position]
+            if position not in effects.inplace and effects.differentiable:
+                # Upkeep beside the result, as of a running mean, leaves the tensor what it was.
+                continue
+            now = results[effects.inplace.index(position)] if is_followed else given[position]
             for array in _arrays(now):
                 node = None
                 if type(array) is Tracked:
-                    node = array.node = array.node if is_result else None
+                    node = array.node = array.node if is_followed else None
                 write = _Write(self._write_count, np.asarray(array), node)
                 self._writes.setdefault(owner_of(array), []).append(write)
                 self._write_count += 1

@@ -1,6 +1,7 @@
 """The steps of a backward pass: each hands the gradients of its results to its arguments."""
 
 from collections.abc import Callable, Sequence
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,10 @@ class Gradient:
 
     def later(self, operator: str, *arguments: Any) -> Later:
         return Later(self._find(operator), arguments)
+
+    def later_each(self, count: int, operator: str, *arguments: Any) -> list[Later]:
+        call = self.later(operator, *arguments)
+        return [Later(getitem, (call, position)) for position in range(count)]
 
     def now(self, operator: str, *arguments: Any) -> Any:
         results = self._find(operator)(*_all_forced(arguments))

@@ -29,7 +29,7 @@ def write_gradient(module: ModuleSource, wanted: str, region: Region) -> str:
 
 
 class _GradientWriter(ArrayRegionWriter):
-    """A call with one tensor result is put off until something needs it, which may be never.
+    """A call that gives tensors is put off until something needs one, which may be never.
 
     One in a loop is not, since a long chain of them would be worked off by recursion.
     """
@@ -42,9 +42,12 @@ class _GradientWriter(ArrayRegionWriter):
     def write_op(self, op: Operation, operands: list[Code]) -> None:
         if not isinstance(op, ApplyOp):
             return super().write_op(op, operands)
-        can_wait = op.result_types == (TENSOR,) and not self._is_ordered and not _in_loop(op)
-        method = "later" if can_wait else "now"
-        call = f"{self._calls}.{method}({', '.join([repr(op.operator), *map(str, operands)])})"
+        method, arguments = "now", [repr(op.operator), *map(str, operands)]
+        if set(op.result_types) == {TENSOR} and not self._is_ordered and not _in_loop(op):
+            method = "later"
+            if len(op.results) > 1:
+                method, arguments = "later_each", [str(len(op.results)), *arguments]
+        call = f"{self._calls}.{method}({', '.join(arguments)})"
         targets = ", ".join(self.name_all(op.results))
         return self.lines.append(f"{targets} = {call}" if targets else call)
 

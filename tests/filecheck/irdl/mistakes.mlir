@@ -51,3 +51,13 @@ irdl.dialect @ms {
 "ms.relu"() : () -> ()
 // expected-error @below {{ms.tanh}}
 "ms.tanh"() : () -> ()
+
+// -----
+
+irdl.dialect @demo {
+  irdl.type @box {
+    %0 = irdl.any
+    // expected-error @below {{the name 'a b' is no identifier}}
+    "irdl.parameters"(%0) <{names = ["a b"]}> : (!irdl.attribute) -> ()
+  }
+}

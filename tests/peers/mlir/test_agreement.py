@@ -15,16 +15,15 @@ YAML = REFERENCE / "mindspore" / "ops-2.5.0"
 
 
 def refused_by_mlir_opt(definitions, chunks, tmp_path):
-    """The positions of the chunks that have an error. One process reads them all."""
+    """The positions of the chunks that have an error. Each is a module of one file."""
     program = tmp_path / "program.mlir"
-    program.write_text("\n// -----\n".join(chunks))
-    command = [os.environ["MLIR_OPT"], f"--irdl-file={definitions}", "--split-input-file", program]
+    program.write_text("\n".join(f"module {{\n{chunk}\n}}" for chunk in chunks))
+    command = [os.environ["MLIR_OPT"], f"--irdl-file={definitions}", program]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode in (0, 1) and definitions.name not in done.stderr, done.stderr[:2000]
     lines = program.read_text().splitlines()
-    starts = re.findall(r"program\.mlir:(\d+) offset .* error:", done.stderr)
-    assert len(starts) == done.stderr.count(" error: "), done.stderr[:2000]
-    return {lines[: int(start)].count("// -----") for start in starts}
+    culprits = re.findall(r"program\.mlir:(\d+):\d+: error:", done.stderr)
+    return {lines[: int(line)].count("module {") - 1 for line in culprits}
 
 
 def refused_by_us(definitions, chunks):
