@@ -277,7 +277,10 @@ def substitute(value: Int, known: Mapping[str, Int]) -> Int:
             if atom.text in known:
                 term *= known[atom.text]
             elif atom.function:
-                term *= apply(atom.function, *(substitute(side, known) for side in atom.operands))
+                left, right = (substitute(side, known) for side in atom.operands)
+                # A quotient from one branch may meet the facts of another, where it has no value.
+                is_undefined = right == 0 and not atom.function.isalpha()
+                term *= of_atom(atom) if is_undefined else apply(atom.function, left, right)
             else:
                 term *= of_atom(atom)
         total += term

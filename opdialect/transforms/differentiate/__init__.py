@@ -82,7 +82,7 @@ class DifferentiatePass(ModulePass):
             if not 0 <= at < len(inputs):
                 problem = f"'@{name}' has {counted(len(inputs), 'argument')}, so no position {at}"
             elif not is_differentiable(inputs[at]):
-                problem = f"argument {at} of '@{name}' is {inputs[at]}, but only float tensors have gradients"
+                problem = f"argument {at} of '@{name}' is {inputs[at]}, which is no float tensor"
             else:
                 continue
             raise error_at(location_of(function), problem)

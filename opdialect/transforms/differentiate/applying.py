@@ -1,4 +1,4 @@
-"""The partial evaluator for regions that apply operators, and the steps that every gradient takes."""
+"""Partial evaluation of regions that apply operators, and the last steps of every gradient."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -68,6 +68,8 @@ class ApplyingSpecializer(Specializer):
         known = [self._known(*pair) for pair in zip(definition.arguments, given, strict=True)]
         try:
             found = [*map(_with_unknowns, schema.calls.inference.results(known))]
+            if any(isinstance(value, partial.Unsized) for value in found):
+                raise CannotSpecialize(f"only a run tells how many tensors '{name}' gives its rule")
             spelled = [*map(result_type, definition.results, found)]
         except OperatorError as error:
             raise error.within(definition.name) from None

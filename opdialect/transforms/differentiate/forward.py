@@ -33,7 +33,7 @@ class Forward:
         self.external: dict[func.FuncOp, None] = {}
         """The functions without a body that it calls."""
         self.copies_for_writes: dict[Operation, Operation] = {}
-        """Each `ms.clone` that stands in for a written tensor, with the operation that writes it."""
+        """Each `ms.clone` that stands in for a written tensor, with the operation writing it."""
         self.block = self._block = Block()
         self._functions = functions
         self._running = {function}
@@ -103,7 +103,7 @@ class Forward:
         if self._room < 0:
             _refuse(
                 op,
-                f"with calls inlined and loops unrolled there are over {INLINED_OPERATIONS:,} operations",
+                f"once inlined and unrolled there are over {INLINED_OPERATIONS:,} operations",
             )
 
     def _callee(self, call: func.CallOp) -> func.FuncOp:

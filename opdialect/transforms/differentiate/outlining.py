@@ -141,7 +141,7 @@ class Outliner:
     def _slice(
         self, wanted: list[SSAValue], checks: list[Operation]
     ) -> tuple[set[Operation], dict[SSAValue, SSAValue]]:
-        """The shape operations that `wanted` and `checks` need, and the program's values that they read."""
+        """The shape operations that `wanted` and `checks` need, and the values that they read."""
         ops, inputs = set(checks), {}
         pending = [*wanted, *(value for check in checks for value in free_values(check))]
         while pending:

@@ -151,7 +151,7 @@ class _SymbolTable:
         self._refiner.demands.update(dict.fromkeys(returns, function.op.function_type.outputs.data))
 
     def _arguments(self, function: _Function, call: func.CallOp) -> tuple[Attribute, ...]:
-        """A name means one size within one function, so none may pass into a function that has it."""
+        """A name means one size in a function, so none may pass into a function that has it."""
         given = call.operand_types
         if given == function.inputs:
             return given

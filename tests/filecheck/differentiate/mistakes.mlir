@@ -6,7 +6,7 @@
 // RUN: not opdialect-opt %t.mlir -p 'differentiate{function=f positions=2}' 2>&1 | filecheck %s --check-prefix=RANGE
 // NAME: error: there is no function '@g'
 // BODY: error: '@f' needs a body of one block to be differentiated
-// KIND: error: argument 1 of '@f' is i64, but only float tensors have gradients
+// KIND: error: argument 1 of '@f' is i64, which is no float tensor
 // RANGE: error: '@f' has 2 arguments, so no position 2
 
 !t = tensor<4xf32>

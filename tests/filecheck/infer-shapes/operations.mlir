@@ -54,3 +54,11 @@ func.func @several_results(%a: !n4) -> (!any, tensor<*xi64>) {
   %1 = "ms.non_zero"(%0#1) : (!any) -> tensor<*xi64>
   return %0#0, %1 : !any, tensor<*xi64>
 }
+
+// Only a run tells how many pieces there are, and one branch of the rule divides by the size.
+// CHECK-LABEL: func.func @uncounted
+// CHECK-SAME: -> tensor<?x3xf32>
+func.func @uncounted(%a: tensor<?x3xf32>) -> !any {
+  %0:2 = "ms.chunk"(%a) {chunks = 2} : (tensor<?x3xf32>) -> (!any, !any)
+  return %0#0 : !any
+}

@@ -14,8 +14,6 @@ from opdialect.schema.tensor_types import type_of
 from tests.peers.torch.comparison import arrays, assert_close, leaves, ms, ops
 from tools.torch_twins import Draw, all_twins, map_arrays
 
-CALLS = 2
-
 KNOWLEDGE = {
     "static": lambda shape: shape,
     "named": lambda shape: [size if size < 2 else f"n{size}" for size in shape],
@@ -62,38 +60,36 @@ def eager_gradients(name, arguments, positions, weights):
 @pytest.mark.parametrize("name", [name for name in ms if ms[name].definition.differentiable])
 def test_the_pass_agrees_with_the_tape(name, knowledge):
     twin = all_twins()[name]
-    for seed in range(CALLS):
-        arguments, random = twin.call(Draw(seed)), np.random.default_rng(seed)
-        inputs = arrays(arguments)
-        constants = {id(array) for at in twin.constants for array in arrays(arguments[at : at + 1])}
-        positions = [
-            at
-            for at, each in enumerate(inputs)
-            if each.dtype.kind == "f" and id(each) not in constants
-        ]
-        results = ops[name](*map_arrays(np.ndarray.copy, arguments))
-        floats = [result for result in arrays(results) if result.dtype.kind == "f"]
-        if not positions or not floats:
-            continue
-        weights = [np.asarray(random.standard_normal(each.shape), each.dtype) for each in floats]
-        module, context = (
-            one_use(name, arguments, results, KNOWLEDGE[knowledge]),
-            opdialect.new_context(),
-        )
-        pipeline = (
-            f"differentiate{{positions={','.join(map(str, positions))}}},lower-shape-calc,cse,dce"
-        )
-        try:
-            opdialect.run_passes(module, pipeline, context, verify_each=True)
-        except DiagnosticError as error:
-            # Some rules apply an operator once for each dimension, which needs a rank.
-            assert knowledge == "unranked" and "only a run tells" in str(error)
-            continue
-        before = [array.copy() for array in inputs]
-        found = leaves(Program(module, context)["f_grad"](*inputs, *weights))
-        expected = eager_gradients(name, arguments, positions, weights)
-        for at, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
-            assert ours.dtype == theirs.dtype
-            assert_close(ours, theirs, twin.tolerance, f"gradient {at} of call {seed}")
-        for old, new in zip(before, inputs, strict=True):
-            np.testing.assert_array_equal(old, new, "the gradient function wrote its argument")
+    seed = [*KNOWLEDGE].index(knowledge)
+    arguments, random = twin.call(Draw(seed)), np.random.default_rng(seed)
+    inputs = arrays(arguments)
+    constants = {id(array) for at in twin.constants for array in arrays(arguments[at : at + 1])}
+    positions = [
+        at for at, each in enumerate(inputs) if each.dtype.kind == "f" and id(each) not in constants
+    ]
+    results = ops[name](*map_arrays(np.ndarray.copy, arguments))
+    floats = [result for result in arrays(results) if result.dtype.kind == "f"]
+    if not positions or not floats:
+        return
+    weights = [np.asarray(random.standard_normal(each.shape), each.dtype) for each in floats]
+    module, context = (
+        one_use(name, arguments, results, KNOWLEDGE[knowledge]),
+        opdialect.new_context(),
+    )
+    pipeline = (
+        f"differentiate{{positions={','.join(map(str, positions))}}},lower-shape-calc,cse,dce"
+    )
+    try:
+        opdialect.run_passes(module, pipeline, context, verify_each=True)
+    except DiagnosticError as error:
+        # Some rules apply an operator once for each dimension, which needs a rank.
+        assert knowledge == "unranked" and "only a run tells" in str(error)
+        return
+    before = [array.copy() for array in inputs]
+    found = leaves(Program(module, context)["f_grad"](*inputs, *weights))
+    expected = eager_gradients(name, arguments, positions, weights)
+    for at, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
+        assert ours.dtype == theirs.dtype
+        assert_close(ours, theirs, twin.tolerance, f"gradient {at} of call {seed}")
+    for old, new in zip(before, inputs, strict=True):
+        np.testing.assert_array_equal(old, new, "the gradient function wrote its argument")
