@@ -1,0 +1,202 @@
+"""Spells a shape region as a C++ function over include/opdialect/rule.h."""
+
+from collections.abc import Sequence
+from functools import singledispatchmethod
+from itertools import count
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from opdialect.backends.mindspore import cpp
+from opdialect.dialects.shapecalc import regions, values
+from opdialect.dialects.shapecalc.types import INT, NUMBER
+from opdialect.shapes import arithmetic
+from opdialect.shapes.analysis import Origins
+
+_LONGEST_INLINED = 48
+
+_ALL, _FIRST, _SECOND, _FIRST_TWO = slice(None), slice(1), slice(1, 2), slice(2)
+_BLAMED: dict[type[Operation], slice] = {
+    **dict.fromkeys((arith.AddiOp, arith.SubiOp, arith.MuliOp), _ALL),
+    **dict.fromkeys((arith.FloorDivSIOp, arith.DivfOp, values.ModOp), _SECOND),
+    **dict.fromkeys((values.GetOp, values.UnwrapOp, values.BroadcastOp, values.ReduceOp), _ALL),
+    values.TensorOp: _FIRST,
+    values.SetOp: _FIRST_TWO,
+}
+"""The operations that can fail, with the operands whose origins their message names."""
+
+_ORDERS = {
+    "==": "Equal",
+    "!=": "NotEqual",
+    "<": "Less",
+    "<=": "LessOrEqual",
+    ">": "Greater",
+    ">=": "GreaterOrEqual",
+}
+
+
+def declaration(function: str) -> str:
+    return f"void {function}(Rule& rule, const Value* arguments, Value* results)"
+
+
+def write_rule(function: str, region: Region, names: Sequence[str]) -> str:
+    """A file that defines `opdialect::<function>`. Users know the region's arguments as `names`."""
+    source = cpp.Source("opdialect/rule.h")
+    namespace, _, function = function.rpartition("::")
+    with source.namespace(f"opdialect::{namespace}"), source.block(declaration(function)):
+        _RuleWriter(source, Origins(region, names)).write(region.block, names)
+    return source.text()
+
+
+class _RuleWriter:
+    """A value that cannot fail and is used once, in its own block, is written where it is used."""
+
+    def __init__(self, source: cpp.Source, origins: Origins) -> None:
+        self.source = source
+        self.origins = origins
+        self.code: dict[SSAValue, str] = {}
+        self._numbers = count()
+
+    def write(self, block: Block, names: Sequence[str]) -> None:
+        for argument, name in zip(block.args, names, strict=True):
+            if argument.first_use:
+                self.code[argument] = variable = self.fresh_name()
+                statement = f"const Value {variable} = arguments[{argument.index}];"
+                self.source.add(f"{statement}  {cpp.comment(name)}")
+        for position, result in enumerate(self.write_block(block)):
+            self.source.add(f"results[{position}] = {result};")
+
+    def fresh_name(self, stem: str = "v") -> str:
+        return f"{stem}{next(self._numbers)}"
+
+    def write_block(self, block: Block) -> list[str]:
+        """Writes all but the terminator, and returns what that yields."""
+        *body, terminator = block.ops
+        for op in body:
+            operands = [self.code[operand] for operand in op.operands]
+            if (code := self.spell(op, *operands)) is not None:
+                self.define(op, code)
+        return [self.code[operand] for operand in terminator.operands]
+
+    def define(self, op: Operation, code: str) -> None:
+        (result,) = op.results
+        can_fail = type(op) in _BLAMED or isinstance(op, values.CastOp | values.PromoteOp)
+        user = result.get_user_of_unique_use()
+        is_near = user is not None and user.parent is op.parent
+        is_free = not op.operands and not code.startswith("rule.")
+        if result.first_use is None:
+            if can_fail:
+                self.source.add(f"{code};")
+        elif code.isidentifier() or is_free:
+            self.code[result] = code
+        elif is_near and not can_fail and len(code) <= _LONGEST_INLINED:
+            self.code[result] = code
+        else:
+            self.code[result] = self.fresh_name()
+            self.source.add(f"const Value {self.code[result]} = {code};")
+
+    def call(self, op: Operation, method: str, *arguments: str) -> str:
+        if blamed := _BLAMED.get(type(op)):
+            arguments += (cpp.string(self.origins.of(*op.operands[blamed])),)
+        return f"rule.{method}({', '.join(arguments)})"
+
+    @singledispatchmethod
+    def spell(self, op: Operation, *operands: str) -> str | None:
+        """The expression for the result of `op`, or None once it is written as statements."""
+        return self.call(op, op.name.partition(".")[2], *operands)
+
+    @spell.register
+    def _(self, op: arith.ConstantOp | values.ConstantOp) -> str:
+        value = op.value if isinstance(op, values.ConstantOp) else arithmetic.constant(op)
+        return cpp.literal(value)
+
+    @spell.register
+    def _(self, op: arith.CmpiOp | arith.CmpfOp, left: str, right: str) -> str:
+        order = _ORDERS[arithmetic.comparison(op) or ""]
+        return self.call(op, "compare", left, f"Order::{order}", right)
+
+    @spell.register
+    def _(self, op: values.ShapeOp | values.DTypeOp, value: str) -> str:
+        return self.call(op, "shape_of" if isinstance(op, values.ShapeOp) else "dtype_of", value)
+
+    @spell.register
+    def _(self, op: values.ListOp | values.PromoteOp, *members: str) -> str:
+        method = "list" if isinstance(op, values.ListOp) else "promote"
+        return self.call(op, method, cpp.braced(members))
+
+    @spell.register
+    def _(self, op: values.SliceOp, *operands: str) -> str:
+        return self.call(op, "slice", *operands, cpp.integer(op.step))
+
+    @spell.register
+    def _(self, op: values.SortOp, items: str) -> str:
+        return self.call(op, "sort", items, cpp.boolean(op.unique))
+
+    @spell.register
+    def _(self, op: values.ReduceOp, items: str) -> str:
+        return self.call(op, op.kind, items)
+
+    @spell.register
+    def _(self, op: values.CastOp, value: str) -> str:
+        if op.results[0].type == INT:
+            of = cpp.string(self.origins.of(*op.operands))
+            return self.call(op, "to_int", value, f"Rounding::{op.rounding.title()}", of)
+        return value if op.results[0].type == NUMBER else self.call(op, "to_float", value)
+
+    @spell.register
+    def _(self, op: values.SomeOp, value: str) -> str:
+        return value
+
+    @spell.register
+    def _(self, op: values.DataDependentOp) -> str:
+        return "Unknown"
+
+    @spell.register
+    def _(self, op: regions.RequireOp, condition: str, *shown: str) -> None:
+        first, *others = op.pieces()
+        message = [cpp.literal(first)] * bool(first)
+        for value, piece in zip(shown, others, strict=True):
+            message += [value, *[cpp.literal(piece)] * bool(piece)]
+        self.source.wrapped("rule.require(", [condition, cpp.braced(message)], ");")
+
+    @spell.register
+    def _(self, op: scf.IfOp, condition: str) -> None:
+        source, results = self.source, self.variables(op.results)
+        branch = self.fresh_name("branch")
+        with source.block(f"for (Branch {branch}(rule, {condition}); {branch}.next();)"):
+            for region, negation in zip(op.regions, ("", "!"), strict=True):
+                if region.blocks and (op.results or len(region.block.ops) > 1):
+                    with source.block(f"if ({negation}{branch}.then())"):
+                        self.assign(f"{branch}.yield", results, self.write_block(region.block))
+
+    @spell.register
+    def _(self, op: scf.ForOp, start: str, stop: str, step: str, *initial: str) -> None:
+        index, *carried = op.body.block.args
+        variables = self.variables(carried, initial)
+        self.code.update(zip(op.results, variables, strict=True))
+        loop = self.fresh_name("loop")
+        self.code[index] = f"{loop}.index()"
+        with self.source.block(f"for (Loop {loop}(rule, {start}, {stop}, {step}); {loop}.next();)"):
+            self.assign(f"{loop}.carry", variables, self.write_block(op.body.block))
+
+    @spell.register
+    def _(self, op: regions.CollectOp, length: str) -> str:
+        loop = self.fresh_name("loop")
+        self.code[op.body.block.args[0]] = f"{loop}.index()"
+        self.source.add(f"Loop {loop}(rule, Int(0), {length}, Int(1));")
+        with self.source.block(f"while ({loop}.next())"):
+            (element,) = self.write_block(op.body.block)
+            self.source.add(f"{loop}.{'extend' if op.flatten else 'append'}({element});")
+        return f"{loop}.collected()"
+
+    def variables(self, targets: Sequence[SSAValue], initial: Sequence[str] = ()) -> list[str]:
+        names = [self.fresh_name() for _ in targets]
+        self.code.update(zip(targets, names, strict=True))
+        for position, name in enumerate(names):
+            self.source.add(f"Value {name}{f' = {initial[position]}' if initial else ''};")
+        return names
+
+    def assign(self, method: str, variables: Sequence[str], sources: Sequence[str]) -> None:
+        if variables:
+            targets = cpp.braced([f"&{variable}" for variable in variables])
+            self.source.wrapped(f"{method}(", [targets, cpp.braced(sources)], ");")

@@ -1,0 +1,58 @@
+// What the parts of the runtime share, short of MindSpore.
+#pragma once
+
+#include <stdexcept>
+
+#include "opdialect/kernel.h"
+
+namespace opdialect {
+
+// An invalid call. It reaches Python as an OperatorError.
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline std::string_view view(Value text) { return {text.characters, text.length}; }
+inline Value Text(std::string_view text) { return Text(text.data(), text.size()); }
+
+// As Python's `str` and `repr` spell the same value.
+std::string str(Value value);
+std::string repr(Value value);
+
+bool is_dtype(std::string_view name);
+Value scalar_dtype(Value number);
+
+// The common dtype of some dtypes and numbers, as `core.dtypes.promote_all` finds it.
+class Promotion {
+ public:
+  void add(Value dtype_or_number);
+  Value common() const;
+
+ private:
+  Value tensors_ = None;
+  Value scalars_ = Text("bool");
+};
+
+// Visits the tensors of an argument or a result, through lists and None.
+template <class Visit>
+void for_tensors(Value value, const Visit& visit) {
+  if (value.is(Tag::Tensor)) visit(*value.tensor);
+  if (!value.is(Tag::List)) return;
+  for (Value item : value) for_tensors(item, visit);
+}
+
+bool is_static(Value shape);
+
+// The steps of a stub that follow conversion and need no data. `operands` has room for the results
+// after the arguments. A promoted tensor gets its new dtype here, and is cast by the caller.
+void check_attributes(const Stub& stub, const Value* operands);
+void promote_and_check(const Stub& stub, const Value* operands);
+void calc_results(const Stub& stub, Rule& rule, Value* operands);
+
+void call_kernel(const Stub& stub, Arena& arena, const Value* operands, Allocator& allocator);
+
+// A constant as a flat list of ints, which MindSpore can compare and store exactly.
+void encode(Value value, std::vector<int64_t>& words);
+Value decode(const int64_t*& words, Arena& arena);
+
+}  // namespace opdialect

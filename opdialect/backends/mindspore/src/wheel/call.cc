@@ -1,0 +1,269 @@
+// One eager call of a stub: conversion on the caller's thread, and the rest on MindSpore's
+// frontend queue, in order with its own operators.
+#include "wheel/wheel.h"
+
+namespace opdialect {
+namespace {
+
+namespace tensors = mindspore::tensor;
+using mindspore::runtime::Pipeline;
+using pynative::PyNativeAlgo::Common;
+using Promises = std::vector<mindspore::stub::StubNodePtr>;
+
+class EagerReader : public Reader {
+ public:
+  explicit EagerReader(Call& call) : Reader(call.frame->rule), call_(call) {}
+
+  bool saw_subclass = false;  // It may have hooks, which only MindSpore's own stub honours.
+
+ private:
+  bool read_tensor(PyObject* given, Value& tensor) override {
+    static const py::handle parameter = py::object(support().attr("Parameter")).release();
+    if (!tensors::IsPyObjectPythonTensorStrict(given)) {
+      if (!tensors::IsPyObjectTensorPy(given)) return false;
+      saw_subclass |= !py::type::handle_of(given).is(parameter);
+    }
+    tensor = arena_.tensor(Unknown, Unknown);
+    tensor.tensor->slot = call_.slots.size();
+    call_.slots.push_back({tensor.tensor, tensors::ConvertPyObjectToValue(given)});
+    if (auto ready = call_.slots.back().given->cast_ptr<tensors::Tensor>()) {
+      ready->set_need_pipeline_sync(true);
+    }
+    return true;
+  }
+
+  Call& call_;
+};
+
+bool is_tracing() {
+  static const py::handle globals = py::object(support().attr("JIT_GLOBALS")).release();
+  static PyObject* const name = PyUnicode_InternFromString("_jit_context");
+  return PyDict_GetItem(globals.ptr(), name) != Py_None;
+}
+
+// Null unless mixed precision applies to this operator here.
+const pynative::PyboostOpRunInfo* mixed_precision(const Entry& entry) {
+  static const auto* executor = pynative::PyNativeExecutor::GetInstance().get();
+  entry.run_info->mix_precision_type = nullptr;
+  executor->StoreAsyncStatus(entry.run_info);
+  return entry.run_info->async_status.disable_mix_precision ? nullptr : entry.run_info.get();
+}
+
+TypeId precision_of(const pynative::PyboostOpRunInfo& info) {
+  if (info.mix_precision_type) return info.mix_precision_type->type_id();
+  switch (info.mix_type) {
+    case mindspore::kFP16: return mindspore::kNumberTypeFloat16;
+    case mindspore::kFP32: return mindspore::kNumberTypeFloat32;
+    case mindspore::kBF16: return mindspore::kNumberTypeBFloat16;
+    default: return mindspore::kTypeUnknown;
+  }
+}
+
+// The wheel's functions take numbers for dtypes and enums.
+void number_names(const Stub& stub, Value* operands) {
+  for (const Argument& argument : stub.arguments) {
+    Value& value = *operands++;
+    if (!value.is(Tag::Text) || argument.kind == Kind::String) continue;
+    value = Int(argument.kind == Kind::Dtype
+                    ? type_id(value)
+                    : mindspore::ops::StringToEnumImpl(stub.class_name, argument.name, str(value)));
+  }
+}
+
+bool is_float(TypeId type) {
+  return type == mindspore::kNumberTypeBFloat16 ||
+         (type >= mindspore::kNumberTypeFloat16 && type <= mindspore::kNumberTypeFloat64);
+}
+
+// Waits for each tensor, and then takes the steps that need its shape and dtype.
+void prepare_tensors(Call& call) {
+  Frame& frame = *call.frame;
+  for (Slot& slot : call.slots) {
+    slot.tensor = resolved(slot);
+    const TypeId type = slot.tensor->data_type();
+    const ShapeVector& shape = slot.tensor->shape();
+    slot.value->shape = frame.rule.shape(shape.data(), shape.size());
+    slot.value->dtype = dtype_name(call.precision && is_float(type) ? call.precision : type);
+  }
+  promote_and_check(frame.stub, frame.operands);
+  const auto& arguments = frame.stub.arguments;
+  const bool writes = std::any_of(arguments.begin(), arguments.end(), [](auto& a) { return a.written; });
+  for (size_t at = 0; at < arguments.size(); ++at) {
+    for_tensors(frame.operands[at], [&](TensorValue& value) {
+      if (value.scalar.known()) {
+        value.slot = call.slots.size();
+        call.slots.push_back({&value, nullptr, scalar_tensor(value.scalar, type_id(value.dtype))});
+        return;
+      }
+      TensorPtr& tensor = call.slots[value.slot].tensor;
+      if (arguments[at].contiguous && tensor->storage_info()) {
+        OperatorScope scope(call);
+        const bool in_place = writes && frame.stub.builtin;
+        tensor = Common::ConvertStubNodeToTensor(ValuePtr(tensor), true, call.requires_grad, in_place);
+      }
+      if (view(dtype_name(tensor->data_type())) != view(value.dtype)) {
+        OperatorScope scope(call);
+        tensor = pyboost::cast(tensor, std::make_shared<mindspore::Int64Imm>(type_id(value.dtype)));
+      }
+    });
+  }
+}
+
+ValuePtr box(const Call& call, const Argument& argument, Value value) {
+  if (value.is(Tag::None)) return nullptr;
+  if (argument.kind != Kind::Tensor) return box_constant(value);
+  if (value.is(Tag::Tensor)) return call.slots[value.tensor->slot].tensor;
+  mindspore::ValuePtrList members;
+  for (Value member : value) members.push_back(box(call, argument, member));
+  return std::make_shared<mindspore::ValueTuple>(std::move(members));
+}
+
+TensorPtrs run_builtin(Call& call) {
+  const Frame& frame = *call.frame;
+  naming(frame.stub.name, [&] { prepare_tensors(call); });
+  mindspore::ValuePtrList boxed(frame.stub.arguments.size());
+  for (size_t at = 0; at < boxed.size(); ++at) {
+    boxed[at] = box(call, frame.stub.arguments[at], frame.operands[at]);
+  }
+  OperatorScope scope(call);
+  TensorPtrs outputs;
+  frame.stub.builtin(boxed.data(), outputs);
+  return outputs;
+}
+
+void run_kernel(Call& call) {
+  naming(call.entry.stub.name, [&] {
+    prepare_tensors(call);
+    calc_results(call.entry.stub, call.frame->rule, call.frame->operands);
+    launch_kernel(call);
+  });
+}
+
+class Task : public pynative::PyNativeAsyncTask {
+ public:
+  Task(Call call, Promises promises)
+      : PyNativeAsyncTask(mindspore::runtime::kFrontendTask),
+        call_(std::move(call)),
+        promises_(std::move(promises)) {}
+
+  void Run() override {
+    RunWithPyNativeContext([&] { tensors::SetPromise(promises_, outputs()); });
+    // The queue keeps a finished task for a while, which must not keep its tensors.
+    call_.slots.clear();
+    promises_.clear();
+  }
+
+  void SetException(const std::exception_ptr& error) override {
+    for (const auto& promise : promises_) promise->SetException(error);
+  }
+
+ private:
+  TensorPtrs outputs() {
+    if (call_.entry.stub.builtin) return run_builtin(call_);
+    run_kernel(call_);
+    TensorPtrs results;
+    for (Value result : call_.frame->results()) results.push_back(call_.slots[result.tensor->slot].tensor);
+    return results;
+  }
+
+  Call call_;
+  Promises promises_;
+};
+
+py::object steal(PyObject* object) { return py::reinterpret_steal<py::object>(object); }
+
+py::object enqueue(Call call, bool side_effect) {
+  const size_t count = call.entry.stub.results.size();
+  py::object results = count == 1 ? py::object() : py::tuple(count);
+  Promises promises(count);
+  for (size_t i = 0; i < count; ++i) {
+    const tensors::TensorWrapper result(side_effect);
+    promises[i] = result.MakeFuture();
+    if (count == 1) results = steal(result.value());
+    if (count != 1) PyTuple_SET_ITEM(results.ptr(), i, result.value());
+  }
+  pynative::DispatchOp(std::make_shared<Task>(std::move(call), std::move(promises)));
+  return results;
+}
+
+py::object run_here(Call& call, bool side_effect) {
+  const auto pack = [&](const TensorPtr& tensor) {
+    tensor->set_need_pipeline_sync(true);
+    return steal(tensors::PackTensor(tensor, side_effect));
+  };
+  if (call.entry.stub.builtin) {
+    py::list members;
+    for (const TensorPtr& member : run_builtin(call)) members.append(pack(member));
+    return py::tuple(members);
+  }
+  run_kernel(call);
+  const Value results = call.frame->results();
+  const auto pack_slot = [&](const TensorValue& value) { return pack(call.slots[value.slot].tensor); };
+  if (results.length == 0) return py::none();
+  if (results.length > 1) return to_python(results, pack_slot);
+  const Value only = results.items[0];
+  return only.is(Tag::Tensor) ? pack_slot(*only.tensor) : to_python(only, pack_slot);
+}
+
+// Tells MindSpore of the tensors whose memory the call may change or share.
+bool mark_side_effects(const Stub& stub, PyObject* const* arguments) {
+  bool any = false;
+  for (size_t at = 0; at < stub.arguments.size(); ++at) {
+    if (!stub.arguments[at].written && (stub.view != static_cast<int>(at) || stub.kernel)) continue;
+    pynative::PyNativeAlgo::PyBoost::MarkSideEffect(arguments[at]);
+    any = true;
+  }
+  return any;
+}
+
+bool can_promise(const Stub& stub) {
+  const auto is_plain = [](const Result& result) { return !result.depth && !result.optional; };
+  return !stub.results.empty() && std::all_of(stub.results.begin(), stub.results.end(), is_plain);
+}
+
+}  // namespace
+
+OperatorScope::OperatorScope(const Call& call) : grad_(call.requires_grad) {
+  static const auto devices = mindspore::DeviceManagerConf::GetInstance();
+  pyboost::OpRunStatus::Get().set_run_info(pyboost::OpStatus(true, devices->device_type()));
+}
+
+TensorPtr resolved(const Slot& slot) {
+  const auto promise = slot.given->cast_ptr<mindspore::stub::StubNode>();
+  return std::static_pointer_cast<tensors::Tensor>(promise ? promise->WaitValue() : slot.given);
+}
+
+PyObject* call_stub(const Entry& entry, PyObject* const* arguments, size_t count) {
+  const Stub& stub = entry.stub;
+  const auto delegate = [&] { return PyObject_Vectorcall(entry.route.ptr(), arguments, count, nullptr); };
+  if (is_tracing()) return delegate();
+  Call call(entry);
+  call.slots.reserve(count + stub.results.size());
+  EagerReader reader(call);
+  naming(stub.name, [&] { reader.read_arguments(stub, arguments, count, call.frame->operands); });
+  call.requires_grad = pynative::GradState::Get().RequiresGrad();
+  const auto* mixed = mixed_precision(entry);
+  if (stub.kernel) {
+    if (mixed) call.precision = precision_of(*mixed);
+  } else if (stub.collective || mixed || reader.saw_subclass || pynative::HasActiveDispatchGuard()) {
+    // The wheel exports neither its casts for mixed precision nor the handle of a collective.
+    return delegate();
+  } else {
+    number_names(stub, call.frame->operands);
+  }
+
+  const bool side_effect = mark_side_effects(stub, arguments);
+  const auto& frontend = Pipeline::Get().frontend_stage();
+  const bool is_idle = stub.kernel && frontend->Empty();
+  const bool records_here = stub.kernel && call.requires_grad;
+  if (!is_idle && !records_here && can_promise(stub)) {
+    return enqueue(std::move(call), side_effect).release().ptr();
+  }
+  if (!is_idle) {
+    mindspore::GilReleaseWithCheck no_gil;
+    frontend->Wait();
+  }
+  return run_here(call, side_effect).release().ptr();
+}
+
+}  // namespace opdialect

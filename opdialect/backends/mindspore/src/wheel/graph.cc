@@ -1,0 +1,192 @@
+// A user's kernel as a primitive of MindSpore's graphs.
+//
+// Every such primitive has one form, whatever the operator's signature. Its attribute `call` holds
+// the converted arguments exactly. Its first input holds the numbers that are no constants, and
+// its second holds the tensors. Its outputs are the results and then every written argument, so
+// the primitive itself is pure.
+#include "wheel/wheel.h"
+
+namespace opdialect {
+namespace {
+
+namespace ops = mindspore::ops;
+namespace kernels = mindspore::kernel;
+using kernels::KernelTensor;
+using Words = std::vector<int64_t>;
+
+Words words_of(const mindspore::PrimitivePtr& primitive) {
+  return mindspore::GetValue<Words>(primitive->GetAttr("call"));
+}
+
+// The steps of an eager call, on as much as is known of the graph's tensors.
+class GraphCall : public Frame {
+ public:
+  struct Input {
+    ShapeVector shape;
+    TypeId type;
+    void* data;
+  };
+
+  GraphCall(const Stub& stub, const Words& words, const double* numbers, const std::vector<Input>& inputs)
+      : Frame(stub) {
+    const int64_t* next = words.data();
+    const Value decoded = decode(next, rule);
+    for (size_t at = 0; at < decoded.length; ++at) {
+      operands[at] = filled(decoded.items[at], stub.arguments[at].kind, numbers);
+    }
+    for_tensors(arguments(), [&](TensorValue& tensor) {
+      const Input& input = inputs.at(tensor.slot);
+      tensor.shape = rule.shape(input.shape.data(), input.shape.size());
+      tensor.dtype = dtype_name(input.type);
+      tensor.data = input.data;
+    });
+    check_attributes(stub, operands);
+    promote_and_check(stub, operands);
+    calc_results(stub, rule, operands);
+    find_outputs();
+  }
+
+  std::vector<TensorValue*> outputs;
+
+ private:
+  // An unknown's code is that of `GraphNumber` in runtime/mindspore/forms.py.
+  Value filled(Value value, Kind kind, const double* numbers) {
+    if (value.is(Tag::List)) {
+      for (const Value& item : value) const_cast<Value&>(item) = filled(item, kind, numbers);
+    }
+    if (value.known()) return value;
+    if (!numbers) return Unknown;
+    const double number = numbers[value.integer / 2 - 1];
+    if (kind == Kind::Float || (kind == Kind::Number && value.integer % 2)) return Float(number);
+    if (kind == Kind::Unsigned && number < 0) refuse("an unsigned argument is " + str(Int(number)));
+    return kind == Kind::Bool ? Bool(number != 0) : Int(static_cast<int64_t>(number));
+  }
+
+  void find_outputs() {
+    const auto add = [&](TensorValue& tensor) {
+      if (!tensor.dtype.known()) refuse("a result's dtype depends on a dynamic shape or number");
+      outputs.push_back(&tensor);
+    };
+    for (size_t at = 0; at < stub.results.size(); ++at) {
+      const Value result = results().items[at];
+      if (!result.known()) refuse("the number of results depends on a dynamic shape or number");
+      if (stub.results[at].inplace < 0) for_tensors(result, add);
+    }
+    for (size_t at = 0; at < stub.arguments.size(); ++at) {
+      if (stub.arguments[at].written) for_tensors(operands[at], add);
+    }
+  }
+};
+
+class Inference : public ops::OpFuncImpl {
+ public:
+  explicit Inference(const Stub& stub) : stub_(stub) {}
+
+  ShapeArray InferShape(const mindspore::PrimitivePtr& primitive,
+                        const ops::InferInfoPtrList& infos) const override {
+    ShapeArray shapes;
+    for_outputs(primitive, infos, [&](TensorValue& t) { shapes.push_back(shape_vector(t.shape)); });
+    return shapes;
+  }
+
+  std::vector<TypeId> InferType(const mindspore::PrimitivePtr& primitive,
+                                const ops::InferInfoPtrList& infos) const override {
+    std::vector<TypeId> types;
+    for_outputs(primitive, infos, [&](TensorValue& t) { types.push_back(type_id(t.dtype)); });
+    return types;
+  }
+
+  bool GeneralInferRegistered() const override { return true; }
+  std::set<int64_t> GetValueDependArgIndices() const override { return {0}; }
+
+ private:
+  // The tuple of tensors arrives whole while compiling, and flattened while running.
+  void for_outputs(const mindspore::PrimitivePtr& primitive, const ops::InferInfoPtrList& infos,
+                   const std::function<void(TensorValue&)>& visit) const {
+    std::vector<GraphCall::Input> inputs;
+    const auto add = [&](const ops::InferInfoPtr& info) { inputs.push_back({info->GetShape(), info->GetType()}); };
+    for (size_t at = 1; at < infos.size(); ++at) {
+      if (!infos[at]->IsSequence()) add(infos[at]);
+      if (!infos[at]->IsSequence()) continue;
+      for (const auto& member : infos[at]->GetSequenceElements()) add(member);
+    }
+    const auto numbers = infos[0]->GetArrayValue<double>();
+    const bool has_numbers = numbers && !numbers->HasUnknownValue();
+    naming(stub_.name, [&] {
+      const double* known = has_numbers ? numbers->ToVector().data() : nullptr;
+      GraphCall call(stub_, words_of(primitive), known, inputs);
+      const auto is_sized = [](const GraphCall::Input& input) { return !mindspore::IsDynamic(input.shape); };
+      const bool all_known = has_numbers && std::all_of(inputs.begin(), inputs.end(), is_sized);
+      for (TensorValue* output : call.outputs) {
+        if (all_known && !is_static(output->shape)) {
+          refuse("a result's size depends on the data, so it runs only in eager mode");
+        }
+        visit(*output);
+      }
+    });
+  }
+
+  const Stub& stub_;
+};
+
+class GraphKernel : public kernels::NativeCpuKernelMod, Allocator {
+ public:
+  using Tensors = std::vector<KernelTensor*>;
+
+  explicit GraphKernel(const Stub& stub) : stub_(stub) {}
+
+  bool Init(const Tensors&, const Tensors&) override {
+    words_ = words_of(primitive_);
+    return true;
+  }
+
+  // The checks are the definition's. A list of dtypes here would make MindSpore cast to fit it.
+  std::vector<kernels::KernelAttr> GetOpSupport() override {
+    return {kernels::KernelAttr().AddSkipCheckAttr(true)};
+  }
+
+  bool Launch(const Tensors& given, const Tensors&, const Tensors& outputs) override {
+    std::vector<GraphCall::Input> inputs;
+    for (size_t at = 1; at < given.size(); ++at) {
+      inputs.push_back({given[at]->GetShapeVector(), given[at]->dtype_id(), given[at]->device_ptr()});
+    }
+    naming(stub_.name, [&] {
+      GraphCall call(stub_, words_, static_cast<const double*>(given[0]->device_ptr()), inputs);
+      for (size_t at = 0; at < call.outputs.size(); ++at) {
+        void* const memory = outputs.at(at)->device_ptr();
+        void* const old = std::exchange(call.outputs[at]->data, memory);
+        const size_t element = mindspore::abstract::TypeIdSize(outputs[at]->dtype_id());
+        if (old) std::memcpy(memory, old, Tensor(call.outputs[at]).size() * element);
+      }
+      call_kernel(stub_, call.rule, call.operands, *this);
+    });
+    return true;
+  }
+
+ private:
+  // Inference has refused every result that would need this.
+  void allocate(TensorValue&, const Shape&) override { refuse("a graph cannot resize a result"); }
+
+  const Stub& stub_;
+  Words words_;
+};
+
+}  // namespace
+
+void register_primitive(const std::string& name, const Stub& stub) {
+  const std::vector<ops::OpInputArg> inputs = {{"numbers", ops::DT_TENSOR, false, "", {}, false},
+                                               {"tensors", ops::DT_TUPLE_TENSOR, false, "", {}, false}};
+  ops::AddOpDef(name, new ops::OpDef{name,
+                                     inputs,
+                                     {{"outputs", ops::DT_TUPLE_TENSOR, -1}},
+                                     {},
+                                     {{"numbers", 0}, {"tensors", 1}},
+                                     *new Inference(stub),
+                                     false,
+                                     false,
+                                     false});
+  kernels::Factory<kernels::NativeCpuKernelMod>::Instance().Register(
+      name, [&stub] { return std::make_shared<GraphKernel>(stub); });
+}
+
+}  // namespace opdialect

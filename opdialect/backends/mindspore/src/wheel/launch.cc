@@ -1,0 +1,221 @@
+// Runs a user's kernel in eager mode, in order with MindSpore's own kernels.
+#include "wheel/wheel.h"
+
+namespace opdialect {
+namespace {
+
+// Past this many elements a kernel is worth handing to the backend thread.
+constexpr size_t kInlineElements = 16384;
+
+using mindspore::device::DeviceType;
+
+size_t byte_count(const TensorPtr& tensor) {
+  return tensor->DataSize() * mindspore::abstract::TypeIdSize(tensor->data_type());
+}
+
+void* address_of(const TensorPtr& tensor) {
+  auto start = static_cast<char*>(tensor->device_address()->GetMutablePtr());
+  const size_t offset = tensor->storage_offset();
+  return offset ? start + offset * mindspore::abstract::TypeIdSize(tensor->data_type()) : start;
+}
+
+// What a launch needs, on whichever thread it happens.
+struct Launch : Allocator {
+  Launch(std::shared_ptr<Frame> frame, std::vector<Slot>& slots) : frame(frame), slots(&slots) {}
+
+  void run() {
+    for (const Slot& slot : *slots) {
+      if (slot.tensor) slot.value->data = address_of(slot.tensor);
+    }
+    for (const auto& [copy, source] : copies) {
+      if (const size_t bytes = byte_count(copy)) std::memcpy(address_of(copy), address_of(source), bytes);
+    }
+    call_kernel(frame->stub, frame->rule, frame->operands, *this);
+  }
+
+  void allocate(TensorValue& result, const Shape& shape) override {
+    result.shape = frame->rule.shape(shape.data(), shape.size());
+    TensorPtr& tensor = (*slots)[result.slot].tensor;
+    tensor = mindspore::tensor::from_spec(type_id(result.dtype), shape, DeviceType::kCPU);
+    result.data = tensor->data_c();
+  }
+
+  std::shared_ptr<Frame> frame;
+  std::vector<Slot>* slots;
+  std::vector<std::pair<TensorPtr, TensorPtr>> copies;  // Each is filled from its source first.
+};
+
+class Runner : public ms::pynative::PyboostRunner {
+ public:
+  explicit Runner(Launch launch)
+      : PyboostRunner(launch.frame->stub.name), launch_(std::move(launch)), slots_(*launch_.slots) {
+    launch_.slots = &slots_;
+  }
+
+  void LaunchKernel() override {
+    naming(launch_.frame->stub.name, [&] { launch_.run(); });
+  }
+
+ protected:
+  // The stock runner passes the kernel on to the launch queue, where the CPU kernels of the
+  // backend queue overtake it.
+  void _DispatchLaunchTask() override { LaunchKernel(); }
+
+ private:
+  Launch launch_;
+  std::vector<Slot> slots_;
+};
+
+class Launcher {
+ public:
+  explicit Launcher(Call& call)
+      : call_(call), frame_(*call.frame), inputs_(call.slots.size()), launch_(call.frame, call.slots) {}
+
+  void run() {
+    is_inline_ = can_run_inline();
+    const bool recording = call_.requires_grad && frame_.stub.differentiable;
+    TensorPtrs differentiated;
+    if (recording) {
+      for_tensors(frame_.arguments(), [&](TensorValue& value) { differentiated.push_back(tensor(value)); });
+    }
+    TensorPtrs saved = differentiated;
+    redirect_writes(recording ? &saved : nullptr);
+    for_results([&](TensorValue& value) {
+      value.slot = call_.slots.size();
+      const bool is_sized = is_static(value.shape);
+      call_.slots.push_back({&value, nullptr, is_sized ? new_tensor(value) : nullptr});
+    });
+    is_inline_ ? launch_.run() : enqueue();
+    for_results([&](TensorValue& value) {
+      if (!tensor(value)) refuse("the kernel must call allocate() on a result whose size it decides");
+    });
+    if (recording) record_call(std::move(saved), differentiated);
+    write_back();
+  }
+
+ private:
+  TensorPtr& tensor(const TensorValue& value) { return call_.slots[value.slot].tensor; }
+
+  template <class Visit>
+  void for_results(const Visit& visit) {
+    const Value* result = frame_.results().begin();
+    for (const Result& declared : frame_.stub.results) {
+      if (declared.inplace < 0) for_tensors(*result, visit);
+      ++result;
+    }
+  }
+
+  bool can_run_inline() {
+    size_t elements = 0;
+    bool is_sized = true;
+    for_results([&](const TensorValue& value) {
+      is_sized &= is_static(value.shape);
+      if (is_sized) elements += checked_size(value);
+    });
+    for (const Slot& slot : call_.slots) {
+      if (slot.tensor->device_type() == DeviceType::kMeta) refuse("a kernel needs data, got a meta tensor");
+      if (!slot.tensor->device_address()) refuse("a tensor has no data yet; call its init_data()");
+      elements += slot.tensor->DataSize();
+    }
+    auto& pipeline = mindspore::runtime::Pipeline::Get();
+    if (!is_sized) {
+      mindspore::GilReleaseWithCheck no_gil;
+      pipeline.WaitBackend();
+    } else if (elements > kInlineElements || !pipeline.backend_stage()->Empty() ||
+               !pipeline.launch_stage()->Empty()) {
+      return false;
+    }
+    for (const Slot& slot : call_.slots) {
+      // A tensor that was only declared gets its memory when it is first read.
+      if (!slot.tensor->device_address()->GetMutablePtr()) slot.tensor->data_c();
+    }
+    return true;
+  }
+
+  static size_t checked_size(const TensorValue& value) {
+    int64_t bytes = 16;
+    for (Value size : value.shape) {
+      if (__builtin_mul_overflow(bytes, size.integer, &bytes)) {
+        refuse("a result of shape " + repr(value.shape) + " is too large");
+      }
+    }
+    return bytes / 16;
+  }
+
+  TensorPtr new_tensor(const TensorValue& like) {
+    const DeviceType device = is_inline_ ? DeviceType::kCPU : DeviceType::kNone;
+    TensorPtr made = mindspore::tensor::from_spec(type_id(like.dtype), shape_vector(like.shape), device);
+    if (is_inline_) made->data_c();
+    if (!is_inline_) outputs_.emplace_back(made);
+    return made;
+  }
+
+  TensorPtr copy_of(const TensorValue& value) {
+    return launch_.copies.emplace_back(new_tensor(value), tensor(value)).first;
+  }
+
+  // Under autograd a kernel writes to a copy, and a second copy keeps the old value for backward.
+  void redirect_writes(TensorPtrs* saved) {
+    size_t position = 0;
+    for (size_t at = 0; at < frame_.stub.arguments.size(); ++at) {
+      for_tensors(frame_.operands[at], [&](TensorValue& value) {
+        if (frame_.stub.arguments[at].written) {
+          written_.push_back(&value);
+          if (saved) (*saved)[position] = copy_of(value);
+          if (saved) tensor(value) = copy_of(value);
+        }
+        ++position;
+      });
+    }
+  }
+
+  void enqueue() {
+    std::vector<ms::Tensor> inputs;
+    for (const auto& [copy, source] : launch_.copies) inputs.emplace_back(source);
+    for (size_t at = 0; at < inputs_; ++at) {
+      if (const TensorPtr& input = call_.slots[at].tensor; input->device_address()) inputs.emplace_back(input);
+    }
+    OperatorScope scope(call_);
+    std::make_shared<Runner>(std::move(launch_))->Run(inputs, outputs_);
+  }
+
+  // The node's outputs are the results, and then every written argument.
+  void record_call(TensorPtrs saved, const TensorPtrs& differentiated) {
+    std::vector<TensorValue*> produced;
+    for_results([&](TensorValue& value) { produced.push_back(&value); });
+    produced.insert(produced.end(), written_.begin(), written_.end());
+    TensorPtrs outputs;
+    for (const TensorValue* value : produced) outputs.push_back(tensor(*value));
+    saved.insert(saved.end(), outputs.begin(), outputs.end());
+    record(call_, saved, differentiated, outputs);
+  }
+
+  void write_back() {
+    for (const TensorValue* value : written_) {
+      Slot& slot = call_.slots[value->slot];
+      if (!slot.given) continue;
+      const TensorPtr target = resolved(slot);
+      if (slot.tensor != target) {
+        OperatorScope scope(call_);
+        pyboost::inplace_copy(target, slot.tensor, std::make_shared<mindspore::BoolImm>(false));
+        slot.tensor = target;
+      } else {
+        target->BumpVersion();
+      }
+    }
+  }
+
+  Call& call_;
+  Frame& frame_;
+  const size_t inputs_;
+  Launch launch_;
+  bool is_inline_ = false;
+  std::vector<ms::Tensor> outputs_;
+  std::vector<TensorValue*> written_;
+};
+
+}  // namespace
+
+void launch_kernel(Call& call) { Launcher(call).run(); }
+
+}  // namespace opdialect

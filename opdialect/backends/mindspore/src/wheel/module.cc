@@ -1,0 +1,126 @@
+// The extension module `_stubs` of a package. opdialect/runtime/mindspore.py is its other half.
+#include "wheel/wheel.h"
+
+namespace opdialect {
+namespace {
+
+PyObject* entry_point(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
+  try {
+    return call_stub(*static_cast<Entry*>(PyCapsule_GetPointer(self, nullptr)), arguments, count);
+  } catch (py::error_already_set& error) {
+    error.restore();
+  } catch (const py::builtin_exception& error) {
+    error.set_error();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+py::object function_of(Entry& entry, py::object route, py::object backward) {
+  entry.route = std::move(route);
+  entry.backward = std::move(backward);
+  entry.run_info = std::make_shared<pynative::PyboostOpRunInfo>();
+  entry.run_info->op_prim = std::make_shared<mindspore::Primitive>(entry.stub.class_name);
+  entry.method = {entry.stub.name, reinterpret_cast<PyCFunction>(entry_point), METH_FASTCALL};
+  return py::reinterpret_steal<py::object>(PyCFunction_New(&entry.method, py::capsule(&entry).ptr()));
+}
+
+class SpecReader : public Reader {
+ public:
+  using Reader::Reader;
+
+ private:
+  bool read_tensor(PyObject* given, Value& tensor) override {
+    const py::object spec = support().attr("spec_key")(py::handle(given));
+    if (spec.is_none()) return false;
+    const Value key = read_constant(spec, arena_);
+    const auto size = [](const Value& n) { return const_cast<Value&>(n) = n.is(Tag::Int) ? n : Unknown; };
+    std::for_each(key.items[0].begin(), key.items[0].end(), size);
+    tensor = arena_.tensor(key.items[0].is(Tag::List) ? key.items[0] : Unknown, key.items[1]);
+    return true;
+  }
+};
+
+// The steps of a stub short of its dispatch, on the shapes and dtypes of its tensors. Gives the
+// arguments, the results, and the attribute for graph.cc.
+py::tuple prepare(const Entry& entry, const py::tuple& given) {
+  Frame frame(entry.stub);
+  naming(entry.stub.name, [&] {
+    PyObject* const* items = PySequence_Fast_ITEMS(given.ptr());
+    SpecReader(frame.rule).read_arguments(entry.stub, items, given.size(), frame.operands);
+    promote_and_check(entry.stub, frame.operands);
+    if (!entry.stub.rule) refuse("it has no shape rule");
+    calc_results(entry.stub, frame.rule, frame.operands);
+  });
+  size_t slot = 0;
+  for_tensors(frame.arguments(), [&](TensorValue& tensor) { tensor.slot = slot++; });
+  std::vector<int64_t> words;
+  encode(frame.arguments(), words);
+  const auto spec = [](const TensorValue& tensor) {
+    return support().attr("spec_of")(to_python(tensor.shape), to_python(tensor.dtype));
+  };
+  return py::make_tuple(to_python(frame.arguments(), spec), to_python(frame.results(), spec), words);
+}
+
+template <class Item, class Field>
+py::tuple each_of(const std::vector<Item>& items, Field field) {
+  py::list fields;
+  for (const Item& item : items) fields.append(field(item));
+  return fields;
+}
+
+void bind_entries(py::module_& module) {
+  const auto kinds = [](Kind kind) {
+    return [kind](Entry& self) {
+      return each_of(self.stub.arguments, [&](const Argument& each) { return each.kind == kind; });
+    };
+  };
+  const auto written = [](Entry& self) {
+    return each_of(self.stub.arguments, [](const Argument& each) { return each.written; });
+  };
+  const auto inplace = [](Entry& self) {
+    return each_of(self.stub.results, [](const Result& each) { return each.inplace; });
+  };
+  const auto lists = [](Entry& self) {
+    return each_of(self.stub.results, [](const Result& each) { return each.depth > 0; });
+  };
+  const auto tensor_first = [](Entry& self) {
+    const auto& all = self.stub.arguments;
+    return !all.empty() && all[0].kind == Kind::Tensor && !all[0].depth;
+  };
+  py::class_<Entry>(module, "Entry", py::module_local())
+      .def_property_readonly("class_name", [](Entry& self) { return self.stub.class_name; })
+      .def_property_readonly("differentiable", [](Entry& self) { return self.stub.differentiable; })
+      .def_property_readonly("is_tensor", kinds(Kind::Tensor))
+      .def_property_readonly("is_dtype", kinds(Kind::Dtype))
+      .def_property_readonly("is_written", written)
+      .def_property_readonly("inplace", inplace)
+      .def_property_readonly("is_list", lists)
+      .def_property_readonly("takes_tensor_first", tensor_first)
+      .def("function", function_of)
+      .def("prepare", prepare)
+      .def("register_primitive", [](Entry& self, std::string name) { register_primitive(name, self.stub); });
+}
+
+}  // namespace
+}  // namespace opdialect
+
+PYBIND11_MODULE(_stubs, module) {
+  using namespace opdialect;
+  // MindSpore's threads and registries may use these until the process ends.
+  Package& package = *new Package;
+  register_package(package);
+  bind_entries(module);
+  bind_functors(module);
+  py::dict entries;
+  for (const Stub& stub : package.stubs) {
+    entries[stub.name] = py::cast(new Entry{stub}, py::return_value_policy::reference);
+  }
+  module.attr("entries") = entries;
+  for (const Functor& functor : package.functors) {
+    register_functor(std::string("ShapeCalc_") + functor.name, functor);
+  }
+}

@@ -1,0 +1,148 @@
+// Python objects as values, and back.
+//
+// Only the plain forms are read here. Any other form goes to core/conversions.py, which either
+// makes it plain or refuses it, so casts and their messages are the same on every target.
+#include "wheel/wheel.h"
+
+namespace opdialect {
+namespace {
+
+constexpr const char* kKindNames[] = {"tensor", "bool",   "int",  "unsigned", "float",
+                                      "number", "string", "enum", "dtype"};
+
+bool read_number(PyObject* given, Value& number) {
+  if (PyFloat_CheckExact(given)) {
+    number = Float(PyFloat_AS_DOUBLE(given));
+  } else if (PyBool_Check(given)) {
+    number = Bool(given == Py_True);
+  } else if (PyLong_CheckExact(given)) {
+    int overflow;
+    number = Int(PyLong_AsLongLongAndOverflow(given, &overflow));
+    return !overflow;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Value read_text(PyObject* given, Arena& arena) {
+  Py_ssize_t length;
+  const char* characters = PyUnicode_AsUTF8AndSize(given, &length);
+  if (!characters) throw py::error_already_set();
+  return arena.text(characters, length);
+}
+
+bool takes_number(const Argument& argument) {
+  const auto is_number = [](Value cast) { return view(cast) == "number"; };
+  return std::any_of(argument.casts.begin(), argument.casts.end(), is_number);
+}
+
+// A number that only a run of the graph will tell. It keeps its code for graph.cc.
+bool read_unknown(PyObject* given, Value& value) {
+  static const py::handle type = py::object(support().attr("GraphNumber")).release();
+  if (Py_TYPE(given) != reinterpret_cast<PyTypeObject*>(type.ptr())) return false;
+  value = {Tag::Unknown, 0, {py::handle(given).attr("code").cast<int64_t>()}};
+  return true;
+}
+
+}  // namespace
+
+py::handle support() {
+  static const py::handle module = py::module_::import("opdialect.runtime.mindspore").release();
+  return module;
+}
+
+void OperatorError::set_error() const {
+  const py::object error = support().attr("OperatorError")(what());
+  error.attr("operator") = name;
+  PyErr_SetObject(py::type::handle_of(error).ptr(), error.ptr());
+}
+
+bool Reader::read_plain(const Argument& argument, int depth, PyObject* given, Value& value) {
+  if (depth) {
+    if (!PyTuple_Check(given) && !PyList_Check(given)) return false;
+    const size_t length = PySequence_Fast_GET_SIZE(given);
+    Value* items = arena_.values(length);
+    value = List(items, length);
+    for (size_t i = 0; i < length; ++i) {
+      if (!read_plain(argument, depth - 1, PySequence_Fast_GET_ITEM(given, i), items[i])) return false;
+    }
+    return true;
+  }
+  switch (argument.kind) {
+    case Kind::Tensor: {
+      if (read_tensor(given, value)) return true;
+      Value scalar;
+      if (!takes_number(argument) || !read_number(given, scalar)) return false;
+      value = arena_.tensor(List(nullptr, 0), scalar_dtype(scalar));
+      value.tensor->scalar = scalar;
+      return true;
+    }
+    case Kind::String:
+    case Kind::Enum:
+    case Kind::Dtype:
+      if (!PyUnicode_Check(given)) return false;
+      value = read_text(given, arena_);
+      return argument.kind != Kind::Dtype || type_id(value) != mindspore::kTypeUnknown;
+    default: break;
+  }
+  if (!read_number(given, value)) return read_unknown(given, value);
+  switch (argument.kind) {
+    case Kind::Bool: return value.is(Tag::Bool);
+    case Kind::Int: return value.is(Tag::Int);
+    case Kind::Unsigned: return value.is(Tag::Int) && value.integer >= 0;
+    case Kind::Float:
+      if (value.is(Tag::Int)) value = Float(value.as_real());
+      return value.is(Tag::Float);
+    default: return true;
+  }
+}
+
+void Reader::read_arguments(const Stub& stub, PyObject* const* given, size_t count, Value* operands) {
+  if (count != stub.arguments.size()) {
+    refuse("takes " + std::to_string(stub.arguments.size()) + " arguments");
+  }
+  for (size_t at = 0; at < count; ++at) {
+    const Argument& argument = stub.arguments[at];
+    if (given[at] == Py_None && argument.optional) {
+      operands[at] = None;
+    } else if (argument.handler || !read_plain(argument, argument.depth, given[at], operands[at])) {
+      const py::object plain = support().attr("plain_form")(
+          stub.name, argument.name, py::handle(given[at]), argument.handler,
+          kKindNames[static_cast<int>(argument.kind)], argument.depth, to_python(argument.casts));
+      if (!read_plain(argument, argument.depth, plain.ptr(), operands[at])) {
+        refuse(std::string("'") + argument.name + "' cannot be " + std::string(py::repr(plain)));
+      }
+    }
+  }
+  check_attributes(stub, operands);
+}
+
+Value read_constant(py::handle constant, Arena& arena) {
+  Value value;
+  if (constant.is_none()) return None;
+  if (read_number(constant.ptr(), value)) return value;
+  if (PyUnicode_Check(constant.ptr())) return read_text(constant.ptr(), arena);
+  const py::tuple elements(py::reinterpret_borrow<py::object>(constant));
+  Value* items = arena.values(elements.size());
+  for (size_t i = 0; i < elements.size(); ++i) items[i] = read_constant(elements[i], arena);
+  return List(items, elements.size());
+}
+
+py::object to_python(Value value, const std::function<py::object(const TensorValue&)>& tensor) {
+  switch (value.tag) {
+    case Tag::Unknown: return value.integer ? support().attr("GraphNumber")(value.integer) : py::none();
+    case Tag::None: return py::none();
+    case Tag::Bool: return py::bool_(value.integer);
+    case Tag::Int: return py::int_(value.integer);
+    case Tag::Float: return py::float_(value.real);
+    case Tag::Text: return py::str(value.characters, value.length);
+    case Tag::Tensor: return tensor(*value.tensor);
+    case Tag::List: break;
+  }
+  py::tuple elements(value.length);
+  for (size_t i = 0; i < value.length; ++i) elements[i] = to_python(value.items[i], tensor);
+  return elements;
+}
+
+}  // namespace opdialect

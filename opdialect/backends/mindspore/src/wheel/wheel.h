@@ -1,0 +1,142 @@
+// What the parts of the runtime that use MindSpore share. They are compiled together, once.
+#pragma once
+
+#include "include/pynative/utils/pynative_utils.h"
+// Keep the line above first: the others rely on what it includes.
+#include "include/pynative/backward/function.h"
+#include "include/pynative/utils/pyboost/custom/pyboost_extension.h"
+#include "include/pynative/utils/pyboost/functions/auto_generate/functions.h"
+#include "include/runtime/pipeline/pipeline.h"
+#include "include/utils/pynative/dispatch/ms_dispatch.h"
+#include "include/utils/pynative/grad_state.h"
+#include "include/utils/tensor_utils.h"
+#include "ir/functor.h"
+#include "ir/tensor_new.h"
+#include "kernel/cpu/cpu_kernel.h"
+#include "op_enum.h"
+#include "ops/op_def.h"
+#include "ops/ops_func_impl/op_func_impl.h"
+#include "pybind_api/gil_scoped_long_running.h"
+#include "utils/device_manager_conf.h"
+
+#include "core/core.h"
+#include "opdialect/builtin.h"
+
+namespace opdialect {
+
+namespace py = pybind11;
+namespace pyboost = mindspore::kernel::pyboost;
+namespace pynative = mindspore::pynative;
+using mindspore::TypeId;
+using mindspore::ValuePtr;
+
+// A stub, with what Python attaches to it. Entries live as long as the process.
+struct Entry {
+  const Stub& stub;
+  PyMethodDef method{};
+  std::shared_ptr<pynative::PyboostOpRunInfo> run_info;
+  py::object route;     // The same call as a MindSpore primitive.
+  py::object backward;  // Of an operator that has a kernel.
+};
+
+// The values of one call: its arguments, and then its results.
+struct Frame {
+  explicit Frame(const Stub& stub)
+      : stub(stub), operands(rule.values(stub.arguments.size() + stub.results.size())) {}
+
+  Value arguments() const { return List(operands, stub.arguments.size()); }
+  Value results() const { return List(operands + stub.arguments.size(), stub.results.size()); }
+
+  const Stub& stub;
+  Rule rule;
+  Value* operands;
+};
+
+// python.cc
+py::handle support();  // The module opdialect.runtime.mindspore.
+
+class Reader {
+ public:
+  explicit Reader(Arena& arena) : arena_(arena) {}
+
+  void read_arguments(const Stub& stub, PyObject* const* given, size_t count, Value* operands);
+
+ protected:
+  ~Reader() = default;
+  virtual bool read_tensor(PyObject* given, Value& tensor) = 0;
+
+  Arena& arena_;
+
+ private:
+  bool read_plain(const Argument& argument, int depth, PyObject* given, Value& value);
+};
+
+Value read_constant(py::handle constant, Arena& arena);
+py::object to_python(Value value, const std::function<py::object(const TensorValue&)>& tensor = {});
+
+// Reaches Python as an OperatorError, also from one of MindSpore's threads.
+struct OperatorError : py::value_error {
+  OperatorError(const char* name, const std::exception& cause)
+      : py::value_error(std::string(name) + ": " + cause.what()), name(name) {}
+  void set_error() const override;
+
+  const char* name;
+};
+
+template <class Body>
+auto naming(const char* name, const Body& body) -> decltype(body()) {
+  try {
+    return body();
+  } catch (const Refusal& refusal) {
+    throw OperatorError(name, refusal);
+  }
+}
+
+// boxing.cc
+Value dtype_name(TypeId type);
+TypeId type_id(Value dtype);
+ShapeVector shape_vector(Value shape);
+ValuePtr box_constant(Value value);
+Value unbox_constant(const ValuePtr& boxed, Arena& arena);
+TensorPtr scalar_tensor(Value scalar, TypeId type);
+
+// call.cc and launch.cc
+struct Slot {
+  TensorValue* value;
+  ValuePtr given;    // A tensor, or the promise of one. Null for a scalar.
+  TensorPtr tensor;  // As the kernel gets it.
+};
+
+struct Call {
+  explicit Call(const Entry& entry) : entry(entry), frame(std::make_shared<Frame>(entry.stub)) {}
+
+  const Entry& entry;
+  std::shared_ptr<Frame> frame;
+  std::vector<Slot> slots;
+  bool requires_grad = false;
+  TypeId precision = mindspore::kTypeUnknown;  // What mixed precision makes of floats.
+};
+
+// While one lives, this thread may run MindSpore's operators for `call`.
+class OperatorScope {
+ public:
+  explicit OperatorScope(const Call& call);
+
+ private:
+  mindspore::GilReleaseWithCheck no_gil_;
+  pyboost::RequireGradGuard grad_;
+};
+
+PyObject* call_stub(const Entry& entry, PyObject* const* arguments, size_t count);
+TensorPtr resolved(const Slot& slot);
+void launch_kernel(Call& call);
+
+// autograd.cc
+void record(const Call& call, const TensorPtrs& saved, const TensorPtrs& inputs, TensorPtrs& outputs);
+
+// graph.cc and functors.cc
+void register_primitive(const std::string& name, const Stub& stub);
+void register_functor(const std::string& name, const Functor& functor);
+void bind_functors(py::module_& module);
+
+}  // namespace opdialect

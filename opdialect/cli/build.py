@@ -1,0 +1,74 @@
+"""`opdialect build`: a package that MindSpore can import."""
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from opdialect.cli.failures import show
+from opdialect.core.errors import UsageError, counted
+from opdialect.diagnostics import Report, error_at
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a path, or `ms`")
+    parser.add_argument("--backend", choices=["mindspore"], default="mindspore")
+    parser.add_argument("-f", "--frontend", help="by default the source's extension chooses")
+    parser.add_argument("-o", "--output", metavar="DIR/NAME", help="the folder of the package NAME")
+    parser.add_argument(
+        "--only",
+        action="extend",
+        type=lambda text: [name for name in map(str.strip, text.split(",")) if name],
+        metavar="A,B",
+        help="build just these operators; one that cannot be built is then an error",
+    )
+    parser.add_argument(
+        "--kernels",
+        action="append",
+        default=[],
+        metavar="FILE.cc",
+        help="C++ that defines kernels; may be repeated",
+    )
+    parser.add_argument(
+        "--skeleton", metavar="FILE.cc", help="write empty kernels to a new file, and build nothing"
+    )
+    parser.add_argument(
+        "--tensor-methods", action="store_true", help="importing the package adds Tensor methods"
+    )
+    parser.add_argument("-j", "--jobs", type=_count, metavar="N", help="compilers to run at once")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"expected a positive number, got '{text}'")
+    return int(text)
+
+
+def run(arguments: Namespace) -> int:
+    from opdialect.api.build import build_for_mindspore, kernel_skeleton
+    from opdialect.api.loading import load
+    from opdialect.api.output import write_output
+
+    if not arguments.output and not arguments.skeleton:
+        raise UsageError("give -o DIR/NAME to build a package, or --skeleton FILE.cc")
+    report = Report()
+    library = load(arguments.source, frontend=arguments.frontend, report=report)
+    if arguments.skeleton:
+        if Path(arguments.skeleton).is_file():
+            raise error_at(None, f"'{arguments.skeleton}' is there already, and may hold kernels")
+        write_output(kernel_skeleton(library, arguments.only), arguments.skeleton)
+        show(report.diagnostics)
+        return 0
+    try:
+        built = build_for_mindspore(
+            library,
+            arguments.output,
+            only=arguments.only,
+            kernel_files=arguments.kernels,
+            tensor_methods=arguments.tensor_methods,
+            jobs=arguments.jobs,
+            report=report,
+        )
+    finally:
+        show(report.diagnostics)
+    print(f"Built {arguments.output} with {counted(len(built), 'operator')}.", file=sys.stderr)
+    return 0

@@ -1,0 +1,81 @@
+"""The backward of an operator that has a kernel, for eager mode and for graphs alike.
+
+MindSpore's `jit` compiles all of this, so it keeps to that Python.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from mindspore import Tensor, ops
+from mindspore.ops.auto_generate import gen_ops_prim
+from mindspore.ops.operations._inner_ops import DynamicBroadcastGradientArgs
+from mindspore.ops.primitive import constexpr
+
+from opdialect.core.errors import OperatorError
+
+_sum = gen_ops_prim.ReduceSum(keep_dims=False, skip_mode=True)
+_broadcast_axes = DynamicBroadcastGradientArgs()
+
+
+@constexpr
+def refuse(operator: str, message: str) -> None:
+    raise OperatorError(message).within(operator)
+
+
+def nested(layout: Any, tensors: Any) -> Any:
+    """Puts `tensors` where `layout` has their positions, alone or in tuples."""
+    placed = ()
+    for place in layout:
+        if place is None:
+            placed += (None,)
+        elif isinstance(place, tuple):
+            placed += (tuple([tensors[at] for at in place]),)
+        else:
+            placed += (tensors[place],)
+    return placed
+
+
+@constexpr
+def _stretched_axes(operator: str, given: Any, shape: Any) -> tuple[int, ...]:
+    extra = len(given) - len(shape)
+    if extra < 0 or any(size not in (1, n) for size, n in zip(shape, given[extra:], strict=True)):
+        refuse(operator, f"the gradient rule gives the shape {given} for an argument of {shape}")
+    return tuple(at for at, n in enumerate(given) if at < extra or n != shape[at - extra])
+
+
+def _fitted(operator: str, gradient: Tensor, argument: Tensor) -> Tensor:
+    """Undoes broadcasting and promotion."""
+    given, shape = gradient.shape, argument.shape
+    if not (ops.isconstant(given) and ops.isconstant(shape)):
+        axes = _broadcast_axes(shape, given)[0]
+        gradient = ops.reshape(_sum(gradient, axes), shape)
+    elif given != shape:
+        gradient = ops.reshape(_sum(gradient, _stretched_axes(operator, given, shape)), shape)
+    return gradient if gradient.dtype == argument.dtype else ops.cast(gradient, argument.dtype)
+
+
+def differentiate(
+    operator: str,
+    rule: Callable[..., Any] | None,
+    arguments: Any,
+    is_tensor: tuple[bool, ...],
+    results: Any,
+    douts: Any,
+) -> Any:
+    """One gradient or None for each tensor among `arguments`, with lists flattened."""
+    if rule is None:
+        return refuse(operator, "it has no gradient rule; attach one with @operator.gradient")
+    yielded = rule(*(arguments + results + douts))
+    gradients, position = (), 0
+    for at in range(len(arguments)):
+        if is_tensor[at]:
+            members, parts = arguments[at], yielded[position]
+            position += 1
+            if not isinstance(members, tuple):
+                members, parts = () if members is None else (members,), (parts,)
+            for index in range(len(members)):
+                if parts is None or parts[index] is None:
+                    gradients += (None,)
+                else:
+                    gradients += (_fitted(operator, parts[index], members[index]),)
+    return gradients
