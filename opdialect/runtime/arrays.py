@@ -17,6 +17,7 @@ from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _NUMPY_VALUES = (np.generic, ndarray)
 
 broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
@@ -24,20 +25,24 @@ broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
 
 def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     """An array, or a Python scalar whose dtype `promote` will choose."""
-    if isinstance(value, ndarray) and value.dtype in ANY_DTYPE:
-        return np.asarray(value)
+    if type(value) is ndarray and value.dtype in ANY_DTYPE:
+        return value
     if "number" in casts:
         if type(value) is float or (type(value) is int and value.bit_length() < 64):
             return value
-        if isinstance(value, int | float | np.integer | np.floating | np.bool_):
+        if isinstance(value, _NUMBERS):
             return convert(name, value, "number")
     if "list[int]" in casts and isinstance(value, (tuple, list)):
         return np.array(convert(name, value, "int", 1), np.int64)
     if not isinstance(value, _NUMPY_VALUES):
         raise refusal(name, "a tensor or a number" if "number" in casts else "a tensor", value)
+    if hasattr(value, "mask"):
+        raise OperatorError(f"'{name}' is a masked array, whose mask no kernel would heed")
+    if value.dtype in ANY_DTYPE:
+        return np.asarray(value)
     if value.dtype.name not in dtypes.DTYPES:
         raise OperatorError(f"'{name}' has the unsupported dtype {value.dtype}")
-    # Drops a subclass, and a foreign byte order.
+    # Here for a foreign byte order, or for the first bfloat16.
     return np.asarray(value, numpy_dtype(value.dtype.name))
 
 
@@ -77,8 +82,10 @@ def promote(
 ) -> Sequence[Any]:
     """Casts a dtype group. The members at `numbers` take part, but stay as they are."""
     if len(values) == 2 and not numbers:
-        # The usual reason to be here: a scalar beside floats, whose dtype it takes.
+        # The usual reasons to be here: arrays of a subclass, or a scalar beside floats.
         left, right = values
+        if type(left) is type(right) is ndarray and left.dtype is right.dtype:
+            return values
         if type(right) in _SCALAR_KINDS and type(left) is ndarray and left.dtype in _INEXACT:
             return left, np.array(right, left.dtype)
         if type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:

@@ -59,6 +59,8 @@ def record(
     `arguments` are as the kernel took them; `given` holds the tensor ones as the caller gave them.
     """
     if (tape := _tape.get()) is not None:
+        if effects is _NO_EFFECTS and len(results) == 1 and type(result := results[0]) is ndarray:
+            return tape.record_one(entry, arguments, result, given)
         results = tape.record(entry, arguments, results, given, effects)
     elif (node := live_node(given)) is not None:
         lost = Node(node.tape, problem=f"'{entry.operator}' ran in a thread that was not recording")
@@ -161,6 +163,17 @@ class Tape:
                 call.values[at] = _each_array(call.values[at], np.array)
         self._before = [(array, np.array(array)) for array in arrays]
 
+    def record_one(
+        self, entry: Entry, arguments: tuple[Any, ...], result: ndarray, given: tuple[Any, ...]
+    ) -> ndarray:
+        """The usual call: it writes nothing and gives one array."""
+        if not (sources := self._sources(given)):
+            return result
+        followed, node = self._follow(entry, result)
+        if node is not None:
+            self._steps.append(Call(entry, [*arguments, result], sources, node))
+        return followed
+
     def record(
         self,
         entry: Entry,
@@ -186,20 +199,23 @@ class Tape:
                 returned[at] = [array for array, _ in followed]
                 nodes.append(tuple([node for _, node in followed]))
         if nodes:
-            self._steps.append(Call(entry, values, sources, nodes))
+            self._steps.append(Call(entry, values, sources, tuple(nodes)))
         if effects.written:
             self._note_writes(given, returned, effects, is_followed=bool(sources))
         return tuple(returned)
 
     def _sources(self, given: tuple[Any, ...]) -> list[Source]:
-        sources = []
+        sources: list[Source] = []
         for position, value in enumerate(given):
-            if isinstance(value, tuple | list):
+            if type(value) is Tracked and not self._write_count:
+                if (node := value.node) is not None and node.tape is self:
+                    sources.append((node, position, None, value))
+            elif isinstance(value, tuple | list):
                 for member, array in enumerate(value):
                     if (node := self.node_of(array)) is not None:
-                        sources.append(Source(node, position, member, array.shape, array.dtype))
+                        sources.append((node, position, member, array))
             elif (node := self.node_of(value)) is not None:
-                sources.append(Source(node, position, None, value.shape, value.dtype))
+                sources.append((node, position, None, value))
         return sources
 
     def _follow(self, entry: Entry, result: ndarray) -> tuple[ndarray, Node | None]:

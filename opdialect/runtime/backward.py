@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from operator import getitem
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy import ndarray
@@ -23,20 +23,26 @@ class Later:
         self.arguments = arguments
         self.value: Any = None
 
+    def get(self) -> Any:
+        if self.value is None:
+            self.value = self.stub(*_forced(self.arguments))
+        return self.value
+
     def __getattr__(self, name: str) -> Any:
-        return getattr(_forced(self), name)
+        return getattr(self.get(), name)
 
 
-def _forced(value: Any) -> Any:
-    if type(value) is Later:
-        if value.value is None:
-            value.value = value.stub(*_all_forced(value.arguments))
-        return value.value
-    return _all_forced(value) if type(value) is tuple else value
+def _forced(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    for value in values:
+        if type(value) is Later or type(value) is tuple:
+            return tuple(map(_force, values))
+    return values
 
 
-def _all_forced(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple([value if type(value) is ndarray else _forced(value) for value in values])
+def _force(value: Any) -> Any:
+    return (
+        value.get() if type(value) is Later else _forced(value) if type(value) is tuple else value
+    )
 
 
 class Gradient:
@@ -55,7 +61,7 @@ class Gradient:
         return [Later(getitem, (call, position)) for position in range(count)]
 
     def now(self, operator: str, *arguments: Any) -> Any:
-        results = self._find(operator)(*_all_forced(arguments))
+        results = self._find(operator)(*_forced(arguments))
         return _tuples(results) if type(results) is tuple else _tuples((results,))[0]
 
 
@@ -67,19 +73,14 @@ def _tuples(values: Sequence[Any]) -> tuple[Any, ...]:
 def accumulate(node: Node, gradient: ndarray) -> None:
     if node.problem:
         raise OperatorError(node.problem)
-    node.gradient = gradient if node.gradient is None else np.asarray(node.gradient + gradient)
+    node.gradient = (
+        gradient if node.gradient is None else np.asarray(np.add(node.gradient, gradient))
+    )
 
 
-class Source(NamedTuple):
-    """A tensor argument that wants a gradient."""
-
-    node: Node
-    position: int
-    """Among the tensor arguments."""
-    member: int | None
-    """Within a tensor list."""
-    shape: tuple[int, ...]
-    dtype: Any
+Source: TypeAlias = tuple[Node, int, int | None, ndarray]
+"""A tensor that wants a gradient: its node, its position among the tensor arguments, its position
+within a tensor list, and the array itself."""
 
 
 class Call:
@@ -88,28 +89,38 @@ class Call:
     __slots__ = ("entry", "nodes", "sources", "values")
 
     def __init__(
-        self, entry: Entry, values: list[Any], sources: list[Source], nodes: list[Any]
+        self, entry: Entry, values: list[Any], sources: list[Source], nodes: Node | tuple[Any, ...]
     ) -> None:
         self.entry = entry
         self.values = values
         """The arguments, then the tensor results."""
         self.sources = sources
         self.nodes = nodes
-        """For each tensor result a node or None, or a tuple of those."""
+        """The node of the one result; or for each a node, None, or a tuple of those."""
 
     def backward(self, find_gradient: Callable[[Entry], Gradient]) -> None:
-        nodes = self.nodes
-        if not _has_gradient(nodes):
+        nodes, values = self.nodes, self.values
+        if isinstance(nodes, Node):
+            if nodes.gradient is None:
+                return
+            values.append(nodes.gradient)
+            nodes.gradient = None
+        elif _has_gradient(nodes):
+            values += [*map(_incoming, nodes, values[-len(nodes) :])]
+        else:
             return
         gradient = self.entry.gradient or find_gradient(self.entry)
-        incoming = map(_incoming, nodes, self.values[-len(nodes) :])
-        outgoing = gradient.rule(gradient, *self.values, *incoming)
-        for node, position, member, shape, dtype in self.sources:
-            if (part := outgoing[position]) is not None:
-                part = _forced(part if member is None else part[member])
-                if part.shape != shape:
-                    part = self._fitted(part, shape)
-                accumulate(node, part if part.dtype == dtype else part.astype(dtype))
+        outgoing = gradient.rule(gradient, *values)
+        for node, position, member, argument in self.sources:
+            if (part := outgoing[position]) is not None and member is not None:
+                part = part[member]
+            if part is not None:
+                part = part.get() if type(part) is Later else part
+                if part.shape != argument.shape:
+                    part = self._fitted(part, argument.shape)
+                accumulate(
+                    node, part if part.dtype is argument.dtype else part.astype(argument.dtype)
+                )
 
     def _fitted(self, gradient: ndarray, shape: tuple[int, ...]) -> ndarray:
         """Undoes broadcasting."""
