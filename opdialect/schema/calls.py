@@ -1,6 +1,7 @@
 """Inference as its callers want it: on specs, on a program's values, and remembered."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -19,6 +20,7 @@ from opdialect.shapes.partial import Unsized
 if TYPE_CHECKING:
     from opdialect.schema.operator import Schema
 
+_ONLY_INT = frozenset((int,))
 _OWN_KEY = frozenset((int, str, type(None)))
 
 
@@ -36,12 +38,25 @@ def _key(value: Any) -> Any:
     raise TypeError("not remembered")
 
 
+def _outline_key(value: Any, shapes: list[Any]) -> Any:
+    """As `_key`, but the shapes of tensors go into `shapes`, and only their ranks into the key."""
+    cls = type(value)
+    if cls is TensorSpec:
+        shape, dtype = value.key
+        shapes.append(shape)
+        return dtype, shape and len(shape)
+    if cls is list or cls is tuple:
+        return cls, *[_outline_key(item, shapes) for item in value]
+    return cls, value
+
+
 class Calls:
     def __init__(self, schema: "Schema") -> None:
         self.schema = schema
         self.definition = schema.definition
         self.inference = Inference(schema.definition, schema.rule)
         self._memo: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+        self._outlines: dict[tuple[Any, ...], Any] = {}
         self._has_lists = any(result.depth for result in self.definition.results)
 
     def infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -51,10 +66,31 @@ class Calls:
                 key += (*keywords, *map(_key, keywords.values()))
         except TypeError:
             return self._infer(arguments, keywords)
-        specs = self._memo.get(key) or remember(self._memo, key, self._infer(arguments, keywords))
+        specs = self._memo.get(key) or remember(
+            self._memo, key, self._infer_new(arguments, keywords)
+        )
         if self._has_lists:
             return tuple([spec.copy() if type(spec) is list else spec for spec in specs])
         return specs
+
+    def _infer_new(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
+        shapes: list[Any] = []
+        try:
+            given = self.schema.bind(arguments, keywords) if keywords else arguments
+            key = tuple([_outline_key(value, shapes) for value in given])
+            if None in shapes or not _ONLY_INT.issuperset(map(type, chain(*shapes))):
+                return self._infer(arguments, keywords)
+            if (outline := self._outlines.get(key)) is None:
+                # An outline pays only if it recurs, which one with sizes among its ints may not.
+                if key not in self._outlines:
+                    remember(self._outlines, key, None)
+                    return self._infer(arguments, keywords)
+                outline = self.inference.outline(self.schema.bind(arguments, keywords))
+                if remember(self._outlines, key, outline) is None:
+                    return self._infer(arguments, keywords)
+            return tuple(map(_static_spec, outline.results(shapes)))
+        except OperatorError as error:
+            raise error.within(self.definition.name) from None
 
     def _infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
         try:
@@ -109,6 +145,10 @@ def _spec(value: Any) -> TensorSpec | list[TensorSpec] | None:
     if isinstance(value, Tensor):
         return spec_of_tensor(value)
     return [*map(spec_of_tensor, value)] if isinstance(value, tuple) else None
+
+
+def _static_spec(value: Any) -> TensorSpec | list[TensorSpec] | None:
+    return TensorSpec.trusted(value.shape, value.dtype) if type(value) is Tensor else _spec(value)
 
 
 def result_type(result: Result, value: Any) -> Attribute | list[Attribute] | None:

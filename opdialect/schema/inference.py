@@ -17,6 +17,7 @@ from opdialect.core.spec import TensorSpec
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, TENSOR, ListType, port_type
 from opdialect.schema.memo import by_identity
+from opdialect.schema.outline import Outline
 from opdialect.schema.tensor_types import scalar_class, spec_of
 from opdialect.shapes import partial, sizes
 from opdialect.shapes.partial import Opaque, Unsized, partial_tensor
@@ -125,6 +126,17 @@ class Inference:
             for result in self.definition.results
         ]
 
+    def outline(self, given: Sequence[Any]) -> Outline | None:
+        """For calls that differ from this one only in their sizes, if all of it is known."""
+        if self._runner is None or not self._yields_all:
+            return None
+        prepared = self.prepare(given)
+        open = [at for at in self._tensors if _are_tensors(given[at])]
+        others = (value for at, value in enumerate(given) if at not in open)
+        if not partial.is_known(tuple(prepared)) or any(map(_has_tensor, others)):
+            return None
+        return Outline(self._runner.compiled, prepared, open)
+
     def _promote(self, group: Sequence[int], values: list[Any]) -> None:
         arguments = self.definition.arguments
         tensors, scalars, written = [], [], []
@@ -149,6 +161,15 @@ class Inference:
                 values[at] = _map_tensors(
                     values[at], lambda member: partial_tensor(getattr(member, "shape", ()), common)
                 )
+
+
+def _are_tensors(value: Any) -> bool:
+    members = value if isinstance(value, tuple | list) else (value,)
+    return bool(members) and all(isinstance(member, Tensor | TensorSpec) for member in members)
+
+
+def _has_tensor(value: Any) -> bool:
+    return any(map(_has_tensor, value)) if isinstance(value, tuple | list) else _are_tensors(value)
 
 
 def _map_tensors(value: Any, function: Any) -> Any:

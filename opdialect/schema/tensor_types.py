@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import (
     AnyFloat,
     ComplexType,
     IndexType,
+    IntAttr,
     IntegerType,
-    NoneAttr,
     NoneType,
     Signedness,
     TensorType,
@@ -21,6 +21,7 @@ from opdialect.core.errors import OperatorError, counted
 from opdialect.core.spec import TensorSpec
 from opdialect.dialects.shapecalc.types import SizesAttr
 from opdialect.schema.memo import by_identity
+from opdialect.schema.unchecked import NO_ENCODING, unchecked, unchecked_tensor
 
 _WIDTHS = (4, 8, 16, 32, 64)
 ELEMENT_TYPES: dict[str, Attribute] = {
@@ -69,8 +70,13 @@ def type_of(spec: TensorSpec) -> Attribute:
     if spec.shape is None:
         return UnrankedTensorType(element)
     names = tuple([size for size in spec.shape if not isinstance(size, int)])
-    shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in spec.shape]
-    return TensorType(element, shape, SizesAttr(names) if any(names) else NoneAttr())
+    shape = [_size(size if isinstance(size, int) else DYNAMIC_INDEX) for size in spec.shape]
+    return unchecked_tensor(element, shape, SizesAttr(names) if any(names) else NO_ENCODING)
+
+
+@lru_cache(maxsize=1 << 12)
+def _size(size: int) -> IntAttr:
+    return unchecked(IntAttr, data=size)
 
 
 def scalar_class(type: Attribute) -> "type[bool | int | float] | None":

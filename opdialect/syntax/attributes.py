@@ -9,14 +9,12 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     UNKNOWN_LOC,
-    ArrayAttr,
     FloatAttr,
     FloatData,
     IntAttr,
     IntegerAttr,
     IntegerType,
     LocationAttr,
-    NoneAttr,
     TensorType,
     f32,
     f64,
@@ -27,6 +25,7 @@ from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from opdialect.core import limits
+from opdialect.schema.unchecked import unchecked, unchecked_tensor
 from opdialect.syntax.constants import ConstantParser
 from opdialect.syntax.lexer import Lexer, unquote
 
@@ -41,22 +40,14 @@ _match_number = re.compile(
     r"(?:(-?[0-9]{1,18})(?: : i64)?|(-?[0-9]{1,30}\.[0-9]*+(?:e[+-][0-9][0-9])?)(?: : f(32|64))?)"
     r"(?=[,}\]])"
 ).match
-_NO_ENCODING = NoneAttr()
-
-
-def _unchecked(cls: type[_Attribute], **fields: object) -> _Attribute:
-    """An attribute that is valid by the pattern it matched. Verifying costs more than parsing."""
-    attribute = object.__new__(cls)
-    vars(attribute).update(fields)
-    return attribute
 
 
 def _number(number: re.Match[str]) -> Attribute:
     if number[1]:
-        return _unchecked(IntegerAttr, value=_unchecked(IntAttr, data=int(number[1])), type=i64)
+        return unchecked(IntegerAttr, value=unchecked(IntAttr, data=int(number[1])), type=i64)
     type = f32 if number[3] == "32" else f64
-    value = _unchecked(FloatData, data=type.round(float(number[2])))
-    return _unchecked(FloatAttr, value=value, type=type)
+    value = unchecked(FloatData, data=type.round(float(number[2])))
+    return unchecked(FloatAttr, value=value, type=type)
 
 
 class AttributeParser(ConstantParser):
@@ -130,15 +121,10 @@ class AttributeParser(ConstantParser):
             return None
         sizes = self._sizes
         shape = [
-            sizes.get(size) or sizes.setdefault(size, _unchecked(IntAttr, data=int(size)))
+            sizes.get(size) or sizes.setdefault(size, unchecked(IntAttr, data=int(size)))
             for size in plain[1].split("x")[:-1]
         ]
-        tensor = self.types[spelling] = _unchecked(
-            TensorType,
-            shape=_unchecked(ArrayAttr, data=tuple(shape)),
-            element_type=element,
-            encoding=_NO_ENCODING,
-        )
+        tensor = self.types[spelling] = unchecked_tensor(element, shape)
         return tensor
 
     def parse_optional_attribute(self) -> Attribute | None:

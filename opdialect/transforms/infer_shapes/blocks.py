@@ -21,6 +21,7 @@ from opdialect.schema.op_class import OperatorUse
 from opdialect.schema.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet
 from opdialect.transforms.infer_shapes.operations import Scalars, irdl_allows, result_types
+from opdialect.transforms.infer_shapes.static import StaticUses
 from opdialect.transforms.programs import DEFINITIONS, Program, terminator
 
 Types = Sequence[Attribute]
@@ -41,11 +42,13 @@ class Refiner:
         """Where each loop settled, from which an inner one resumes instead of starting again."""
         self._declared: dict[int, Attribute] = {}
         self._failed: set[Operation] = set()
-        self._outcomes: dict[tuple[Any, ...], tuple[Attribute, ...]] = {}
+        self._outcomes: dict[tuple[Any, ...], Any] = {}
+        """The type of a use's one result, or the tuple of the types of its several."""
         self._dynamic_outcomes: dict[tuple[Any, ...], tuple[Attribute, ...]] = {}
         self._held: list[object] = []
         """Keeps the identities in the keys of the outcomes from being reused."""
         self._scalars = Scalars(program)
+        self._static = StaticUses(program)
         self._handlers: dict[type[Operation], Callable[[Any], Walk | None] | None] = {}
 
     def declared(self, value: SSAValue) -> Attribute:
@@ -62,8 +65,12 @@ class Refiner:
 
     def _walk_block(self, block: Block) -> Walk:
         """Uses that share their types and attributes share their outcome, found by identity."""
-        handlers, outcomes, declared = self._handlers, self._outcomes, self._declared.setdefault
-        op = block._first_op
+        handlers, outcome_of, declared = (
+            self._handlers,
+            self._outcomes.get,
+            self._declared.setdefault,
+        )
+        op: Any = block._first_op
         while op is not None:
             cls = type(op)
             if (handler := handlers[cls] if cls in handlers else self._handler(cls)) is not None:
@@ -71,23 +78,21 @@ class Refiner:
                     yield from nested
                 op = op._next_op
                 continue
-            key = [op.properties["callee"].root_reference.data if cls is CallOp else cls]  # pyright: ignore
+            key = (op.properties["callee"].root_reference.data if cls is CallOp else cls,)
+            for result in op.results:
+                key += (-id(declared(id(result), result._type)),)
             for operand in op._operands:
-                key.append(id(operand._type))
-            key.append(None)
-            for result in (results := op.results):
-                key.append(id(declared(id(result), result._type)))
-            for name, attribute in op.attributes.items():
-                key.append(name)
-                key.append(id(attribute))
-            if (types := outcomes.get(key := tuple(key))) is None:
+                key += (id(operand._type),)
+            if attributes := op.attributes:
+                key += (*attributes, *map(id, attributes.values()))
+            if (outcome := outcome_of(key)) is None:
                 self._use(op, key)
                 if op.regions:
                     yield from self._foreign(op)
-            elif len(types) == 1:
-                results[0]._type = types[0]
+            elif type(outcome) is tuple:
+                self.assign(op.results, outcome)
             else:
-                self.assign(results, types)
+                result._type = outcome  # pyright: ignore[reportPossiblyUnboundVariable]
             op = op._next_op
 
     def _handler(self, cls: type[Operation]) -> Callable[[Any], Walk | None] | None:
@@ -119,17 +124,22 @@ class Refiner:
                 self.report.note(location_of(self.call), "with the types of this call")
 
     def _use(self, op: Operation, key: tuple[Any, ...]) -> None:
-        program, outcomes = self.program, self._outcomes
+        program = self.program
+        if (type := self._static.result_type(op, self.declared)) is not None:
+            (result,) = op.results
+            self._outcomes[key] = result._type = type
+            return
         originals = [*map(self.declared, op.results)]
         self.assign(op.results, originals)
         if (schema := program.schema_of(op)) is None or schema.is_plain:
             self._pin(op)
             return
+        outcomes = self._outcomes
         if DYNAMIC_ARGS in op.attributes:
             signature = program.signature(op.operands[len(schema.form.static_operands(op)) :])
             outcomes, key = self._dynamic_outcomes if signature else {}, (key, signature)
         try:
-            types = outcomes.get(key) or tuple(result_types(program, schema, op))
+            types = self._dynamic_outcomes.get(key) or tuple(result_types(program, schema, op))
         except OperatorError as error:
             self.fail(op, f"'{schema.definition.op_name}': {error}")
             self._pin(op)
@@ -139,7 +149,7 @@ class Refiner:
             self.assign(op.results, originals)
             self._pin(op)
         elif not op.regions:
-            outcomes[key] = types
+            outcomes[key] = types[0] if len(types) == 1 and outcomes is self._outcomes else types
             self._held += [operand._type for operand in op._operands]
 
     def _pin(self, op: Operation) -> None:

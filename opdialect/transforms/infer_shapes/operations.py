@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects import arith
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.core.definition import Kind
@@ -34,22 +34,23 @@ def result_types(program: Program, schema: Schema, op: Operation) -> list[Attrib
     entries = zip(schema.definition.results, schema.form.results_of(op), inferred, strict=True)
     for result, entry, found in entries:
         values = () if entry is None else entry if isinstance(entry, tuple) else (entry,)
+        declared = [value.type for value in values]
         if result.kind is not Kind.TENSOR or found is None or entry is None:
-            types += [value.type for value in values]
+            types += declared
             continue
         if isinstance(found, Unsized):
             found = tuple(map(found.item, range(len(values))))
         tensors = found if isinstance(found, tuple) else (found,)
-        is_consistent &= len(tensors) == len(values) and all(map(_fits, values, tensors))
+        is_consistent &= len(tensors) == len(values) and all(map(fits, declared, tensors))
         if is_consistent:
-            types += map(sharpened, [value.type for value in values], map(spec_of_tensor, tensors))
+            types += map(sharpened, declared, map(spec_of_tensor, tensors))
     if not is_consistent:
         raise OperatorError("; ".join(result_problems(schema, op, given, program.value_of)))
     return types
 
 
-def _fits(value: SSAValue, tensor: Any) -> bool:
-    declared = spec_of(value.type)
+def fits(type: Attribute, tensor: Any) -> bool:
+    declared = spec_of(type)
     if declared is None or not isinstance(tensor, Tensor):
         return True
     if declared.dtype == tensor.dtype and declared.shape in (None, tensor.shape):
