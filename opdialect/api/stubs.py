@@ -31,6 +31,7 @@ def execute(text: str, name: str, namespace: dict[str, Any]) -> dict[str, Any]:
     """Runs generated source so that tracebacks and `inspect.getsource` can show it."""
     file = f"<opdialect {next(_numbers)}: {name}>"
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    namespace["__name__"] = __name__
     code = namespace["__source__"] = compile(text, file, "exec")
     finalize(code, linecache.cache.pop, file, None)
     exec(code, namespace)
@@ -92,6 +93,8 @@ class Stubs:
     def set_kernel(self, name: str, kernel: Kernel | None, device: str = DEFAULT_DEVICE) -> None:
         """Takes effect at the next call. None brings back the built-in kernel, if there is one."""
         operator = self._library[name]
+        if target := operator.definition.target:
+            raise TypeError(f"'{name}' runs on {target}, so it takes no kernel")
         for table in (operator.library.stubs()._kernels, ATTACHED):
             table.set(operator.definition.op_name, kernel, device)
 

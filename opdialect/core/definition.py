@@ -21,6 +21,9 @@ class Absent(Enum):
 
 ABSENT = Absent.ABSENT
 
+TARGETS = ("mxnet",)
+"""The frameworks that a stub can dispatch to."""
+
 
 class Kind(StrEnum):
     TENSOR = "tensor"
@@ -136,6 +139,10 @@ class Definition:
     """Whether it gets a stub."""
     devices: tuple[tuple[str, str | None], ...] = ()
     """A device with the name of its custom kernel, or with None where it has no kernel."""
+    target: str | None = None
+    """One of `TARGETS`, whose own operator of this name runs it. By default a kernel does."""
+    count: str | None = None
+    """The parameter in which `target` wants the number of input tensors. Bindings fill it in."""
     differentiable: bool = True
     """False where no gradient flows by design, as opposed to a rule not yet written."""
     labels: Labels = ()
@@ -163,6 +170,11 @@ class Definition:
     def tensor_results(self) -> tuple[Result, ...]:
         """The results that a shape rule yields."""
         return tuple(result for result in self.results if result.kind is Kind.TENSOR)
+
+    @property
+    def parameters(self) -> tuple[Argument, ...]:
+        """The arguments that callers of a binding give: all but the count."""
+        return tuple(argument for argument in self.arguments if argument.name != self.count)
 
     def argument(self, name: str) -> Argument:
         return {argument.name: argument for argument in self.arguments}[name]

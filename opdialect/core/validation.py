@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from opdialect.core.conversions import HANDLERS, accept
-from opdialect.core.definition import Argument, Definition, Kind, Port
+from opdialect.core.definition import TARGETS, Argument, Definition, Kind, Port
 from opdialect.core.dtypes import DTYPES, FOREIGN_DTYPES
 from opdialect.core.errors import OperatorError, suggest
 from opdialect.core.location import Location
@@ -82,6 +82,15 @@ def _reference_mistakes(definition: Definition) -> Iterator[tuple[Port | None, s
     def unknown(role: str, name: str) -> str:
         return f"{role} names '{name}', which is no argument{suggest(name, arguments)}"
 
+    if (target := definition.target) not in (None, *TARGETS):
+        yield None, f"unknown target '{target}'{suggest(target or '', TARGETS)}"
+    if (count := definition.count) is not None:
+        if target is None:
+            yield None, "a count is for a target, and it has none"
+        elif count in arguments and arguments[count].type_name not in ("int", "unsigned"):
+            yield arguments[count], f"the count '{count}' is no int"
+        elif any(count in group for group in definition.dtype_groups):
+            yield arguments.get(count), f"the count '{count}' is in a dtype group"
     grouped: set[str] = set()
     for name in (name for group in definition.dtype_groups for name in group):
         if name not in arguments:

@@ -22,7 +22,7 @@ from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, SymbolOpInte
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.core.conversions import HANDLERS
-from opdialect.core.definition import ABSENT, Kind
+from opdialect.core.definition import ABSENT, TARGETS, Kind
 from opdialect.core.errors import suggest
 from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.dialects.step import Step, option
@@ -194,11 +194,20 @@ class DispatchOp(Step):
     devices = option(tuple, ())
     """As `Definition.devices`."""
     collective = option(bool, False)
+    target = option(str, None)
+    """As `Definition.target`. Its operator `callee` then stands in for the kernel."""
+    callee = option(str, None)
+    count = option(str, None)
+    """The callee's parameter that is told the number of input tensors."""
     traits = traits_def(HasParent(StubOp))
 
     def verify_step(self) -> None:
         if not 0 <= self.arguments <= len(self.operands):
             raise VerifyException("pyboost.dispatch has fewer operands than 'arguments' says")
+        if self.target not in (None, *TARGETS):
+            raise VerifyException(f"unknown target '{self.target}'{suggest(self.target, TARGETS)}")
+        if (self.target is None) != (self.callee is None):
+            raise VerifyException("pyboost.dispatch has both a target and a callee, or neither")
         for index in range(self.arguments):
             argument_of(self, index)
 

@@ -28,7 +28,7 @@ class OperatorEffects(MemoryEffect):
     @classmethod
     def get_effects(cls, op: Any) -> Set[EffectInstance] | None:
         definition = op.SCHEMA.definition
-        if op.SCHEMA.is_plain:
+        if op.SCHEMA.is_plain or definition.target:
             return None
         if has_hidden_effects(definition) or any(a.written for a in definition.arguments):
             return _WRITE

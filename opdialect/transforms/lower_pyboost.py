@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
@@ -9,7 +10,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from opdialect.core.definition import Argument, Definition, Kind, Value
-from opdialect.diagnostics import Report
+from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp
@@ -90,7 +91,8 @@ class _Stubs:
     def _new_symbol(self, definition: Definition) -> str:
         first = self._classes.setdefault((definition.dialect, definition.class_name), definition)
         if first is not definition:
-            clash = f"'{first.name}' and '{definition.name}' both have the class name '{first.class_name}'"
+            names = f"'{first.name}' and '{definition.name}'"
+            clash = f"{names} both have the class name '{first.class_name}'"
             self.report.error(first.location, clash)
             self.report.error(definition.location, clash)
         symbol = f"Pyboost_{definition.class_name}"
@@ -128,16 +130,17 @@ class _StubBody:
     def __init__(self, schema: Schema) -> None:
         self.steps: list[Operation] = []
         self._definition = definition = schema.definition
-        self._positions = {argument.name: at for at, argument in enumerate(definition.arguments)}
-        values = [self._receive(argument) for argument in definition.arguments]
+        self._arguments = arguments = definition.parameters
+        self._positions = {argument.name: at for at, argument in enumerate(arguments)}
+        values = [self._receive(argument) for argument in arguments]
         for group in definition.dtype_groups:
             self._promote(group, values)
-        values = [*map(self._check, definition.arguments, values)]
+        values = [*map(self._check, arguments, values)]
         results = self._dispatch(values, self._shapes(schema.rule, values))
         self._record(values, results[: len(definition.results)])
         self.steps.append(pyboost.ReturnOp.of(results))
 
-    def _step(self, cls: type[Step], value: SSAValue, **options: Value) -> SSAValue:
+    def _step(self, cls: type[Step], value: SSAValue, **options: Any) -> SSAValue:
         return self._add(cls.of((value,), (value.type,), **options))[0]
 
     def _add(self, step: Operation) -> list[SSAValue]:
@@ -164,7 +167,7 @@ class _StubBody:
     def _promote(self, group: tuple[str, ...], values: list[SSAValue]) -> None:
         positions = [self._positions[name] for name in group]
         members = [values[at] for at in positions]
-        arguments = self._definition.arguments
+        arguments = self._arguments
         written = tuple([index for index, at in enumerate(positions) if arguments[at].written])
         step = pyboost.PromoteOp.of(members, [member.type for member in members], written=written)
         for at, promoted in zip(positions, self._add(step), strict=True):
@@ -182,6 +185,10 @@ class _StubBody:
     def _shapes(self, rule: Region | None, values: list[SSAValue]) -> list[SSAValue]:
         if rule is None:
             return []
+        if len(values) < len(rule.block.args):
+            name, count = self._definition.name, self._definition.count
+            message = f"{name}: a stub fills in '{count}', so it cannot run a rule that takes it"
+            raise error_at(self._definition.location, message)
         types = [port_type(result) for result in self._definition.tensor_results]
         return self._add(CalcOp.of(values, types, [rule.clone()]))
 
@@ -195,6 +202,9 @@ class _StubBody:
                 arguments=len(values),
                 devices=definition.devices,
                 collective=definition.collective,
+                target=definition.target,
+                callee=definition.target and definition.name,
+                count=definition.count,
             )
         )
 
@@ -206,7 +216,7 @@ class _StubBody:
                 values + results,
                 arguments=len(values),
                 view=position(definition.view or ""),
-                written=tuple([at for at, a in enumerate(definition.arguments) if a.written]),
+                written=tuple([at for at, a in enumerate(self._arguments) if a.written]),
                 inplace=inplace if any(at is not None for at in inplace) else (),
                 differentiable=definition.differentiable,
             )

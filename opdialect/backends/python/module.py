@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from xdsl.ir import Region
 
 from opdialect.backends.python.gradients import write_gradient
+from opdialect.backends.python.mxnet_target import MXNetTarget
 from opdialect.backends.python.numpy_target import NumPyTarget
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.stubs import StubWriter, parameters_of
@@ -25,12 +26,12 @@ class PythonModule:
         self.stubs = dict(zip(stubs, names[len(functions) :], strict=True))
         parameters = [name for stub in stubs for name in parameters_of(stub).values()]
         self.source = ModuleSource(names, parameters)
-        self.target = NumPyTarget(self.source)
+        self.targets = {None: NumPyTarget(self.source), "mxnet": MXNetTarget(self.source)}
 
     def write_stubs(self, dispatcher: str, traceable: bool = False) -> list[str]:
         """Returns the names of their entries. `dispatcher` is the global that makes those."""
         return [
-            StubWriter(self.source, self.target, stub).write(name, dispatcher, traceable)
+            StubWriter(self.source, self.targets, stub).write(name, dispatcher, traceable)
             for stub, name in self.stubs.items()
         ]
 

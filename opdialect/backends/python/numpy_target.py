@@ -22,6 +22,9 @@ class NumPyTarget:
     def annotation(self) -> str:
         return self.module.refer("ndarray")
 
+    def list_annotation(self) -> str:
+        return f"{self.module.refer('list')}[{self.annotation()}]"
+
     def convert(self, function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling:
         later = _later_steps(op.results[0])
         group = next((step for step in later if isinstance(step, pyboost.PromoteOp)), None)
@@ -119,6 +122,9 @@ class NumPyTarget:
                     function.add(f"{name} = {mended}")
             else:
                 function.add(f"{name} = {mended}")
+
+    def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:
+        """Kernels write into the caller's own array."""
 
     def _has_dtype(self, name: str, dtypes: tuple[str, ...]) -> str:
         members = self.module.call("dtypes.dtype_set", *map(repr, dtypes))

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAt
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.backends.python.constants import dense_constant, element_dtype
+from opdialect.backends.python.entry_checks import write_entry_checks
 from opdialect.backends.python.regions import write_region, write_value
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.variables import Variables, last_uses
@@ -20,7 +21,6 @@ from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc import regions, values
-from opdialect.dialects.shapecalc.types import SHAPE
 from opdialect.runtime.arith import FUNCTIONS
 from opdialect.schema.attributes import value_of
 from opdialect.schema.functor_calls import FunctorRegistry
@@ -68,31 +68,13 @@ class FunctionWriter:
         results = [*map(self._annotation, op.function_type.outputs)]
         function.signature(self.symbols.functions[op.sym_name.data], [*parameters], results)
         with function.block():
-            self._check_arguments(op, names)
+            write_entry_checks(function, op, names)
             function.wrapped_tuple("return ", self._write_block(op.body.block))
         self.module.sections.append(function.lines)
 
     def _annotation(self, type: Attribute) -> str:
         cls = scalar_class(type)
         return self.module.refer("ndarray" if spec_of(type) else cls.__name__ if cls else "Any")
-
-    def _check_arguments(self, op: func.FuncOp, names: Sequence[str]) -> None:
-        function, call = self.function, self.module.call
-        sizes, checks = function.scope.claim("sizes"), []
-        for name, type in zip(names, op.body.block.arg_types, strict=True):
-            if spec := spec_of(type):
-                dtype = spec.dtype and element_dtype(op, type)
-                check = call("programs.tensor", repr(name), name, repr(dtype), spec.shape, sizes)
-            elif scalar_class(type):
-                check = call("programs.scalar", repr(name), name, repr(element_dtype(op, type)))
-            elif type == SHAPE:
-                check = call("arguments.ints", repr(name), name, ("tensor",))
-            else:
-                continue
-            checks.append(f"{name} = {check}")
-        if checks:
-            with function.naming_errors(op.sym_name.data):
-                function.add(f"{sizes} = {{}}", *checks)
 
     def _write_block(self, block: Block) -> list[str]:
         """Writes all but the terminator, and returns its operands."""
@@ -211,6 +193,8 @@ class FunctionWriter:
         callee = self.symbols.stubs.get(symbol)
         if callee is None or callee.schema is None:
             raise error_at(location_of(op), f"'{symbol}' is the stub of no known operator")
+        if target := callee.schema.definition.target:
+            raise error_at(location_of(op), f"programs run on NumPy, but '{symbol}' is {target}'s")
         return callee, callee.schema
 
     def _definition(self, op: pyboost.CallOp) -> Definition:

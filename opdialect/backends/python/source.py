@@ -35,6 +35,8 @@ _HOMES = {
     "autograd": "opdialect.runtime",
     "arith": "opdialect.runtime",
     "dtypes": "opdialect.runtime",
+    "mxnet": "opdialect.runtime",
+    "NDArray": "opdialect.runtime.mxnet",
     "programs": "opdialect.runtime",
     "tracers": "opdialect.runtime",
     "Dispatcher": "opdialect.runtime.dispatch",

@@ -1,6 +1,6 @@
 """Spells one `pyboost.stub` as a function."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
@@ -27,18 +27,20 @@ def parameters_of(stub: pyboost.StubOp) -> dict[pyboost.ArgumentOp, str]:
 
 
 class StubWriter:
-    def __init__(self, module: ModuleSource, target: Target, stub: pyboost.StubOp) -> None:
+    def __init__(
+        self, module: ModuleSource, targets: Mapping[str | None, Target], stub: pyboost.StubOp
+    ) -> None:
         check_nesting(stub)
         self.module = module
-        self.target = target
         self.stub = stub
         self.ops = list(stub.body.ops)
+        self.dispatch = next(op for op in self.ops if isinstance(op, pyboost.DispatchOp))
+        self.target = targets[self.dispatch.target]
         self.parameters = parameters_of(stub)
         self.function = FunctionSource(module, self.parameters.values())
-        self.arguments = ArgumentWriter(self.function, target, stub, self.parameters)
+        self.arguments = ArgumentWriter(self.function, self.target, stub, self.parameters)
         self.names = self.arguments.names
         self.record = next((op for op in self.ops if isinstance(op, pyboost.RecordOp)), None)
-        self.dispatch = next(op for op in self.ops if isinstance(op, pyboost.DispatchOp))
         self.written = [self._argument(at) for at in (self.record.written if self.record else ())]
         self.regions = {
             op: pruned(op.body, [result.index for result in self._needed(op)])
@@ -123,7 +125,7 @@ class StubWriter:
     def _result_annotation(self, type: Attribute) -> str:
         form = Form.of(type)
         if form.element == TENSOR:
-            nested = self._nested("list", self.target.annotation(), form.depth)
+            nested = self.target.list_annotation() if form.depth else self.target.annotation()
         else:
             element = self.module.refer(_RESULT_TYPES.get(form.element, "Any"))
             nested = self._nested("Sequence", element, form.depth)
@@ -199,6 +201,9 @@ class StubWriter:
         ]
         arguments = self._named(op.operands[: op.arguments])
         self.target.dispatch(function, op, self.entry, arguments, results, written)
+        for argument in self.written:
+            name = self.parameters[argument]
+            self.target.write_back(function, argument.keyword, given[argument], name)
 
     def _write_record(self, op: pyboost.RecordOp) -> None:
         tensors = [a for a in self.parameters if self.arguments.form(a).element == TENSOR]

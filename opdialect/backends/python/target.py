@@ -48,6 +48,10 @@ class Target(Protocol):
         """The type of a tensor."""
         ...
 
+    def list_annotation(self) -> str:
+        """The type of a result that is a tensor list."""
+        ...
+
     def convert(self, function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling: ...
 
     def check(self, op: pyboost.CheckOp, name: str) -> Spelling: ...
@@ -66,6 +70,9 @@ class Target(Protocol):
         written: Sequence[str | None],
     ) -> None:
         """Sets the variables `results`. `written` has, for each, the argument that it must be."""
+
+    def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:
+        """After the dispatch, makes a write to `name` reach `given`, which the caller passed."""
 
 
 class Form(NamedTuple):

@@ -24,6 +24,11 @@ _DOC = """Operator stubs and programs on NumPy. Written by opdialect; edit the s
 
 Kernels come from `@operator.kernel` and from `opdialect.runtime.register_kernel`."""
 
+_MXNET_DOC = """Bindings for MXNet. Written by opdialect; edit the source instead.
+
+The library is the one given to `opdialect.runtime.mxnet.load`, or else the one that
+MXNET_LIBRARY_PATH names, or else that of the installed `mxnet` package."""
+
 
 @dataclass(frozen=True)
 class WrittenModule:
@@ -64,7 +69,9 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
                 writer.write(op)
                 origins[python.functions[symbol]] = writer.origins
     report.raise_errors()
-    return WrittenModule(source.text(_DOC), python.functions, origins)
+    targets = {schema.definition.target for schema in schemas.values() if schema}
+    doc = _MXNET_DOC if targets == {"mxnet"} else _DOC
+    return WrittenModule(source.text(doc), python.functions, origins)
 
 
 def _functions(module: ModuleOp, report: Report) -> dict[str, func.FuncOp]:

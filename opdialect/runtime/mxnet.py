@@ -1,0 +1,230 @@
+"""What stubs call on the MXNet target: arrays that the library owns, and its operators."""
+
+import marshal
+import struct
+from collections.abc import Iterable, Sequence
+from ctypes import POINTER, byref, c_int, c_size_t, c_uint, c_void_p
+from typing import Any, NoReturn
+
+import numpy as np
+
+from opdialect.core.conversions import check_dtype, check_rank, refusal
+from opdialect.core.errors import OperatorError
+from opdialect.core.limits import REMEMBERED_CALLS
+from opdialect.runtime.libmxnet import LibraryError, MXNetError, c_strings, load, running
+
+__all__ = ["LibraryError", "MXNetError", "NDArray", "array", "load", "wait"]
+
+_DTYPES = ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool")
+"""In the order of MXNet's codes."""
+_CPU = 1
+_DENSE = 0
+_POINTER_SIZE = struct.calcsize("P")
+_pack = struct.Struct("P").pack
+_Handles = POINTER(c_void_p)
+_new = object.__new__
+
+
+class NDArray:
+    """An array inside MXNet, freed with its last reference. `numpy.asarray` copies it out.
+
+    MXNet computes in the background, so a kernel's failure is raised when its result is read.
+    """
+
+    __slots__ = ("__weakref__", "_address", "_free", "handle")
+    _address: int
+    _free: Any
+    handle: bytes
+    """The pointer's bytes: joined, they are the C array that a call takes."""
+
+    def __new__(cls, *arguments: object) -> NoReturn:
+        raise TypeError("make an NDArray with opdialect.runtime.mxnet.array")
+
+    def __del__(self) -> None:
+        self._free(self._address)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy gets memory of its own, so that no handle is freed twice."""
+        return array, (self.asnumpy(),)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        rank, sizes = c_int(), POINTER(c_int)()
+        self._call("MXNDArrayGetShapeEx", byref(rank), byref(sizes))
+        return tuple(sizes[: max(rank.value, 0)])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        if (code := self._code("MXNDArrayGetDType")) not in range(len(_DTYPES)):
+            raise MXNetError(f"NumPy has no dtype for MXNet's type {code}; cast the array first")
+        return np.dtype(_DTYPES[code])
+
+    def asnumpy(self) -> np.ndarray:
+        self._call("MXNDArrayWaitToRead")
+        if self._code("MXNDArrayGetStorageType") != _DENSE:
+            return _densify.invoke(self.handle, ("default",)).asnumpy()
+        copy = np.empty(self.shape, self.dtype)
+        if copy.size:
+            self._call("MXNDArraySyncCopyToCPU", c_void_p(copy.ctypes.data), c_size_t(copy.size))
+        return copy
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("an NDArray can only be read by copying it")
+        return np.asarray(self.asnumpy(), dtype)
+
+    def __repr__(self) -> str:
+        return f"<NDArray of shape {self.shape}>"
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        running().call(function, c_void_p(self._address), *arguments)
+
+    def _code(self, function: str) -> int:
+        code = c_int()
+        self._call(function, byref(code))
+        return code.value
+
+
+def _own(address: int, free: Any) -> NDArray:
+    owner = _new(NDArray)
+    owner._address, owner._free, owner.handle = address, free, _pack(address)
+    return owner
+
+
+def array(values: Any, dtype: Any = None) -> NDArray:
+    """Copies anything that `numpy.asarray` takes into MXNet."""
+    return tensor("values", np.asarray(values, dtype))
+
+
+def wait() -> None:
+    """Returns when MXNet has finished all that it was asked for."""
+    running().call("MXNDArrayWaitAll")
+
+
+def tensor(name: str, value: Any) -> NDArray:
+    """The argument `name` as a handle. MXNet has no rank 0, so such an array gets shape (1,)."""
+    if isinstance(value, NDArray):
+        return value
+    if hasattr(value, "asnumpy"):
+        value = value.asnumpy()
+    if not isinstance(value, np.ndarray | np.generic):
+        raise refusal(name, "a NumPy array or an NDArray", value)
+    dtype = value.dtype.name
+    check_dtype(name, dtype, _DTYPES)
+    if not value.size:
+        raise OperatorError(f"'{name}' is empty, and MXNet would take its size 0 as unknown")
+    dense, library, handle = np.ascontiguousarray(value, dtype), running(), c_void_p()
+    shape, code = (c_uint * dense.ndim)(*dense.shape), _DTYPES.index(dtype)
+    library.call("MXNDArrayCreateEx", shape, dense.ndim, _CPU, 0, False, code, byref(handle))
+    owner = _own(handle.value or 0, library.c.MXNDArrayFree)
+    owner._call("MXNDArraySyncCopyFromCPU", c_void_p(dense.ctypes.data), c_size_t(dense.size))
+    return owner
+
+
+def tensors(name: str, values: Any) -> Sequence[NDArray]:
+    if not isinstance(values, list | tuple):
+        raise refusal(name, "a list of arrays", values)
+    if not values:
+        raise OperatorError(f"'{name}' must hold at least one array")
+    return [value if type(value) is NDArray else tensor(name, value) for value in values]
+
+
+def handles(members: Iterable[NDArray]) -> bytes:
+    return b"".join([member.handle for member in members])
+
+
+def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int, ...] = ()) -> None:
+    for member in value if isinstance(value, list) else [value]:
+        if dtypes:
+            check_dtype(name, member.dtype.name, dtypes)
+        if ranks:
+            check_rank(name, member.ndim, ranks)
+
+
+def write_back(name: str, given: Any, written: Any) -> None:
+    """Brings what MXNet wrote into its copy of an argument back to the caller's array."""
+    if isinstance(written, list):
+        for pair in zip(given, written, strict=True):
+            write_back(name, *pair)
+    elif given is not written:
+        values = written.asnumpy().reshape(given.shape)
+        if hasattr(given, "asnumpy") or given.flags.writeable:
+            given[...] = values
+        elif not np.array_equal(given, values, equal_nan=True):
+            raise OperatorError(f"'{name}' is written in place, but is read-only")
+
+
+class Operator:
+    """One of the library's operators. The library is opened at the first call."""
+
+    __slots__ = ("_call", "_count", "_defaults", "_encoded", "_free", "_handle", "_name", "_unset")
+
+    def __init__(self, name: str, defaults: dict[str, Any], count: str | None = None) -> None:
+        """`defaults` has every parameter, with `...` for a required one.
+
+        The parameter `count` is told the number of inputs.
+        """
+        self._name, self._defaults, self._count = name, defaults, count
+        self._encoded: dict[bytes, tuple[int, Any, Any]] = {}
+        self._handle = None
+
+    def invoke(self, inputs: bytes, values: tuple[Any, ...] = ()) -> Any:
+        """One result as an `NDArray`, and any other number of them as a list."""
+        if self._handle is None:
+            self._bind()
+        length = len(inputs) // _POINTER_SIZE
+        try:
+            # Unlike the tuple itself, these bytes tell 1 from True and 0.0 from -0.0.
+            size, keys, texts = self._encoded[marshal.dumps((length, values), 2)]
+        except (KeyError, ValueError):
+            size, keys, texts = self._encode(length, values)
+        count, outputs = c_int(), _Handles()
+        if self._call(
+            self._handle, length, inputs, byref(count), byref(outputs), size, keys, texts
+        ):
+            raise running().last_error()
+        if count.value == 1:
+            return _own(outputs[0], self._free)
+        return [_own(address, self._free) for address in outputs[: count.value]]
+
+    def _bind(self) -> None:
+        library = running()
+        self._call, self._free = library.c.MXImperativeInvoke, library.c.MXNDArrayFree
+        self._handle = library.operator(self._name)
+
+    def _encode(self, length: int, values: tuple[Any, ...]) -> tuple[int, Any, Any]:
+        """A value at its default is not sent: some defaults do not survive being written out."""
+        given = {
+            name: text
+            for (name, default), value in zip(self._defaults.items(), values, strict=True)
+            if (text := _text(name, value)) != _text(name, default)
+        }
+        if self._count:
+            given[self._count] = str(length)
+        encoded = len(given), c_strings(given), c_strings(given.values())
+        if _is_plain(values):
+            if len(self._encoded) >= REMEMBERED_CALLS:
+                self._encoded.clear()
+            self._encoded[marshal.dumps((length, values), 2)] = encoded
+        return encoded
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (tuple, list):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, tuple | list | np.ndarray):
+        return f"[{','.join([_text(name, member) for member in value])}]"
+    if "\0" in (text := str(value)):
+        raise refusal(name, "free of null characters", value)
+    return text
+
+
+_densify = Operator("cast_storage", {"stype": ...})
