@@ -14,6 +14,7 @@ from opdialect.backends.python.source import ModuleSource
 from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError, counted
 from opdialect.frontends.choice import BUILT_IN
+from opdialect.runtime import tracers
 from opdialect.runtime.autograd import Tape
 from opdialect.runtime.backward import Gradient, accumulate
 from opdialect.runtime.dispatch import Entry
@@ -40,6 +41,8 @@ def value_and_grad(
 
     @wraps(function)
     def differentiated(*arguments: Any, **keywords: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
+        if tracers.current():
+            raise OperatorError("grad cannot be traced; trace the function, then run differentiate")
         tape, given, collectors = Tape(_built_in), list(arguments), {}
         for position in positions:
             if not -len(given) <= position < len(given):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
+from traceback import extract_tb
 from typing import Any, get_origin
 from zipfile import BadZipFile
 
@@ -63,6 +64,10 @@ def run(arguments: Namespace) -> int:
         raise
     except RecursionError as error:
         raise error_at(program.locate(error), "the program's calls nest too deeply") from None
+    except Exception as error:
+        *_, last = extract_tb(error.__traceback__)
+        failure = f"{type(error).__name__} at {last.filename}:{last.lineno}: {error}"
+        raise error_at(program.locate(error), f"a kernel raised {failure}") from None
     # The annotation tells several results from one that is a list of ints.
     is_one = get_origin(signature.return_annotation) is not tuple and returned is not None
     results = [*map(np.asarray, [returned] if is_one else returned or ())]

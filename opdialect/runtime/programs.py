@@ -1,6 +1,7 @@
 """What the functions of a compiled program need beside their stubs."""
 
 from base64 import b64decode
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,15 @@ def _size_text(declared: int | str | None, known: int | str | None) -> str:
     if declared is None:
         return "?"
     return str(declared) if declared == known else f"{declared} = {known}"
+
+
+def formula(size: str, sizes: dict[str, int], evaluate: Callable[[], int]) -> None:
+    try:
+        expected = evaluate()
+    except ZeroDivisionError:
+        raise OperatorError(f"the size {size} divides by zero") from None
+    if sizes[size] != expected:
+        raise OperatorError(f"the size {size} must be {expected}, got {sizes[size]}")
 
 
 def scalar(name: str, value: Any, dtype: str) -> bool | int | float:

@@ -86,6 +86,7 @@ def test_a_trace_carries_the_definitions_that_it_uses():
         (lambda x: 1 if ops.sum_ext(x) else 2, "no contents while it is traced"),
         (lambda x: range(x.shape[0]), "has no value while it is traced"),
         (lambda x: x.shape[0] > 2, "is not known while tracing"),
+        (opdialect.grad(ops.sum_ext), "cannot be traced"),
         (lambda x: "text", "'result' must be a tensor or a number"),
     ],
 )
@@ -126,6 +127,13 @@ def test_other_threads_stay_eager():
 def test_arguments_are_checked_on_entry(second, message):
     with pytest.raises(OperatorError, match=message):
         Program(trace(lambda x, y: x + y, ROWS, ROWS))["main"](X, second)
+
+
+def test_a_size_formula_is_checked_on_entry():
+    function = Program(trace(lambda y, x: y, TensorSpec(("max(2*n,1)",), "float32"), ROWS))["main"]
+    assert function(np.ones(6, "float32"), X).shape == (6,)
+    with pytest.raises(OperatorError, match=r"main: the size max\(2\*n,1\) must be 6, got 4"):
+        function(X[0], X)
 
 
 def test_loops_branches_and_calls():

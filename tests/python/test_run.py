@@ -59,3 +59,20 @@ def test_a_failed_run_says_why_and_keeps_the_output(arguments, status, message, 
     assert main(f"run p.mlir -o out.npz {arguments}".split()) == status
     assert message in capsys.readouterr().err
     assert Path("out.npz").read_text() == "earlier"
+
+
+def test_a_kernels_own_failure_is_located(capsys):
+    Path("broken.py").write_text(
+        "from opdialect import Dialect, Tensor\n"
+        "broken = Dialect('broken')\n"
+        "@broken.operator\n"
+        "def same(x: Tensor) -> Tensor: return Tensor(x.shape, x.dtype)\n"
+        "same.kernel(lambda x: {}['key'])\n"
+    )
+    Path("use.mlir").write_text(
+        "func.func @f(%x: tensor<2xbf16>) {\n"
+        '  %0 = "broken.same"(%x) : (tensor<2xbf16>) -> tensor<2xbf16>\n'
+        "  return\n}"
+    )
+    assert main(["run", "broken.py", "use.mlir", "-i", "two.npy"]) == 1
+    assert "use.mlir:2:3: error: a kernel raised KeyError at broken.py:5" in capsys.readouterr().err

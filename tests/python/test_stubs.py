@@ -55,6 +55,7 @@ def test_an_int_that_does_not_fit_wraps_round():
         (lambda: ops.add(ones(2, dtype="O"), ones(2, dtype="O")), "'input' has the unsupported"),
         (lambda: ops.add(ones(2, dtype="uint32"), ones(2)), "'input' and 'other' cannot meet"),
         (lambda: ops.sum_ext(ones(2), dtype="flaot32"), "did you mean 'float32'"),
+        (lambda: ops.neg(np.ma.array([1], mask=[1])), "'input' is a masked array"),
         (lambda: ops.concat(ones(2, 2)), "concat: 'tensors' must be a list of tensors"),
         (lambda: ops.inplace_relu(np.broadcast_to(ones(), 3)), "'input' .* is read-only"),
         (lambda: ops.inplace_relu(np.float32(1)), "'input' must be an array"),

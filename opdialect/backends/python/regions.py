@@ -13,6 +13,9 @@ from opdialect.shapes.python import Binding, Code, RegionWriter
 
 
 class ArrayRegionWriter(RegionWriter):
+    # Before Python 3.12 they turn variables into cells, which slows even the calls that skip them.
+    comprehensions = False
+
     def __init__(self, function: FunctionSource) -> None:
         super().__init__(function.temporary, function.module.refer)
 

@@ -12,7 +12,12 @@ from opdialect.runtime.kernels.elementwise import converted, masked
 
 _sum = np.add.reduce
 _ACCUMULATED = {name: accumulated(name) for name in DTYPES}
-_OWN_ACCUMULATOR = frozenset(map(np.dtype, ("int64", "float32", "float64")))
+_FEW = 64
+_ONES = {
+    np.dtype(name): [np.ones(size, name) for size in range(_FEW + 1)]
+    for name in ("int64", "float32", "float64")
+}
+"""Vectors by dtype and size. These dtypes are their own accumulators."""
 
 
 def axes_or_all(input: Array, dims: Ints | None) -> Ints | None:
@@ -31,9 +36,16 @@ def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str |
 @kernel
 def sum_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
     axis = dim if dim and input.ndim else None
-    if dtype is None and input.dtype in _OWN_ACCUMULATOR:
-        return _sum(input, axis, keepdims=keepdim)
-    return _total(np.add, input, axis, keepdim, dtype)
+    if dtype or (ones := _ONES.get(input.dtype)) is None:
+        return _total(np.add, input, axis, keepdim, dtype)
+    if not keepdim and 0 < (size := input.size) <= _FEW:
+        # A product with ones starts in half the time that a reduction needs.
+        if axis is None:
+            return input.ravel().dot(ones[size])
+        if input.ndim == 2 and len(axis) == 1:
+            rows = len(input)
+            return input.dot(ones[size // rows]) if axis[0] % 2 else ones[rows].dot(input)
+    return _sum(input, axis, keepdims=keepdim)
 
 
 @kernel
