@@ -1,6 +1,6 @@
 """What an `irdl.operation` declares, and the definition that it is when it stands alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -90,7 +90,8 @@ class Signature:
                 continue
             for slot, port in zip(slots, ports, strict=True):
                 if slot.variadicity != port.variadicity:
-                    yield f"has {role} '{port.name}' {port.variadicity}, but IRDL has it {slot.variadicity}"
+                    ours, theirs = port.variadicity, slot.variadicity
+                    yield f"has {role} '{port.name}' {ours}, but IRDL has it {theirs}"
         names = {argument.name for argument in definition.attributes}
         for slot in self.attributes:
             if slot.name not in names:
@@ -103,7 +104,7 @@ class Signature:
         results: Sequence[Sequence[SSAValue]],
         plain: bool,
     ) -> Iterator[str]:
-        """Beside an `opdef`, attributes may be absent, and the members of a tensor list may differ."""
+        """Beside an `opdef`, attributes may be absent, and a tensor list's members may differ."""
         assigned: Assignment = {}
         for slot in self.attributes:
             if (attribute := op.attributes.get(slot.name)) is not None:
@@ -145,7 +146,7 @@ def _region_mismatch(
     return next(filter(None, (mismatch(*pair, assigned) for pair in pairs)), None)
 
 
-def _texts(names: Sequence[StringAttr]) -> Iterator[str]:
+def _texts(names: Iterable[StringAttr]) -> Iterator[str]:
     return (name.data for name in names)
 
 

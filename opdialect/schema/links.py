@@ -1,4 +1,4 @@
-"""Checks that span several operations: IRDL's references, siblings, shape regions and stub calls."""
+"""Checks that span operations: IRDL's references, siblings, shape regions and stub calls."""
 
 from collections.abc import Iterator
 
@@ -49,7 +49,7 @@ def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> 
             from opdialect.schema.functor_calls import FunctorRegistry
 
             FunctorRegistry.of(scope, module).verify_calls(calls, report)
-    if context.get_optional_dialect("ge"):
+    if any(dialect.name == "ge" for dialect in context.loaded_dialects):
         from opdialect.schema.ge_nodes import NodeChecker
 
         NodeChecker(module, report).check(module)

@@ -76,6 +76,18 @@ def softmax(x, axes):
     return powers / powers.sum(axes, keepdims=True)
 
 
+def gather(x, indices, axis, negative_index_support=False):
+    assert negative_index_support or (indices >= 0).all()
+    return np.take(x, indices, axis)
+
+
+def embedding_grad(grad, indices, num_weights, padding_idx, scale_grad_by_freq):
+    assert not scale_grad_by_freq
+    table = np.zeros((num_weights, grad.shape[-1]))
+    np.add.at(table, indices[indices != padding_idx], grad[indices != padding_idx])
+    return table
+
+
 def tile(x, multiples):
     assert len(multiples) == x.ndim
     return np.tile(x, multiples)
@@ -134,7 +146,8 @@ OPERATORS = {
     "BroadcastTo": lambda x, shape: np.broadcast_to(x, shape),
     "Transpose": lambda x, perm: x.transpose(perm),
     "Tile": tile,
-    "GatherV2": lambda x, indices, axis: np.take(x, indices, axis),
+    "GatherV2": gather,
+    "EmbeddingDenseGrad": embedding_grad,
     "StridedSlice": strided_slice,
     "Concat": lambda concat_dim, x, N: np.concatenate(x[:N], concat_dim),
     "Pack": lambda x, N, axis=0: np.stack(x[:N], axis),

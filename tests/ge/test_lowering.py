@@ -63,6 +63,8 @@ CALLS = [
     ("batch_norm_ext", [IMAGE, *STATISTICS], {}),
     ("batch_norm_ext", [floats(3, 4), *STATISTICS], {"epsilon": 0.5}),
     ("embedding", [INTS, floats(3, 5)], {"padding_idx": 0}),
+    ("embedding_dense_backward", [floats(2, 2, 5), INTS], {"num_weights": 3, "padding_idx": -1}),
+    ("index_select", [X], {"dim": 1, "index": np.array(-1)}),
     ("transpose_ext", [X], {"dim0": -1, "dim1": 0}),
     ("t_ext", [floats(2, 3)], {}),
     ("tile", [X], {"dims": (2,)}),

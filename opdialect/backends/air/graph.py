@@ -65,8 +65,8 @@ class GraphWriter:
         name = self.unused_name(node.name or f"{node.type}_{position}")
         message = OpDef(name=name, type=node.type, id=position)
         for value in _slots(node.inputs, operands):
-            is_open = value is None or (is_data and isinstance(value, BlockArgument))
-            message.input.append("" if is_open else self.edge(value))
+            is_entry = is_data and isinstance(value, BlockArgument)
+            message.input.append("" if value is None or is_entry else self.edge(value))
         for label, setting in node.attributes:
             _write_setting(message.attr.add(key=label).value, setting)
         for index, value in enumerate(_slots(node.outputs, op.results)):

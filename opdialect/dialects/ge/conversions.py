@@ -88,10 +88,14 @@ def _is_list(value: Any) -> bool:
     return type(value) in (tuple, list)
 
 
+def _listed(value: Any) -> Any:
+    return value if _is_list(value) else [value]
+
+
 def _as_list(convert: Callable[[Any], Any], value: Any) -> tuple[Any, ...]:
     if isinstance(value, GraphTensor) and value.constant and value.dtype in INTEGERS:
         value = value.constant.array().tolist()
-    return tuple(map(convert, value if _is_list(value) else [value]))
+    return tuple(map(convert, _listed(value)))
 
 
 def _tuple_of(convert: Callable[[Any], Any], value: Any) -> tuple[Any, ...]:
@@ -138,7 +142,7 @@ def _dtype(value: Any) -> DataType:
 
 
 def _dtypes(value: Any) -> tuple[DataType, ...]:
-    return tuple(map(_dtype, value if _is_list(value) else [value]))
+    return tuple(map(_dtype, _listed(value)))
 
 
 def _own_enum(value: Any, table: Any) -> str:
@@ -149,8 +153,8 @@ def _own_enum(value: Any, table: Any) -> str:
 
 def constant(value: Any, dtype: str | None = None) -> Constant:
     """A scalar, a list or a list of equally long lists. Its elements have one type."""
-    is_hashable = type(value) is not list and isinstance(dtype, str | None)
-    return (_remembered if is_hashable else _constant)(value, dtype, repr(value))
+    build: Any = _constant if type(value) is list else _remembered
+    return build(value, dtype, repr(value))
 
 
 def _constant(value: Any, dtype: str | None, text: str) -> Constant:
@@ -162,7 +166,7 @@ def _constant(value: Any, dtype: str | None, text: str) -> Constant:
     rows = value if _is_list(value) and any(map(_is_list, value)) else [value]
     if len({len(row) if _is_list(row) else None for row in rows}) > 1:
         raise refusal("rows of one length", value)
-    elements = [element for row in rows for element in (row if _is_list(row) else [row])]
+    elements = [element for row in rows for element in _listed(row)]
     found = {SCALAR_DTYPES.get(kind, kind.__name__) for kind in map(type, elements)} or {"int64"}
     if len(found) > 1 or not found <= {*DTYPES}:
         raise refusal("numbers of one type, in at most two levels of lists", value)

@@ -1,6 +1,5 @@
 """GraphEngine's operator schemas: `REG_OP` headers and `OpSchema` builder chains."""
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.core.definition import Definition
@@ -9,12 +8,13 @@ from opdialect.frontends import Source
 from opdialect.frontends.folders import files_of
 from opdialect.frontends.ge.chains import Header
 from opdialect.frontends.ge.schemas import BuilderReader, MacroReader
+from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import declare_all
 
 SUFFIXES = (".h", ".hpp", ".cc", ".cpp")
 
 
-def read(source: Source, context: Context, report: Report) -> ModuleOp:
+def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
     return declare_all(read_definitions(source, report), context, report)
 
 

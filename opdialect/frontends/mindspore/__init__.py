@@ -2,23 +2,23 @@
 
 from dataclasses import replace
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.core.definition import Definition
 from opdialect.core.errors import suggest
-from opdialect.diagnostics import Report
+from opdialect.diagnostics import Location, Report
 from opdialect.frontends import Source
 from opdialect.frontends.folders import files_of
 from opdialect.frontends.mindspore.entry import OperatorReader
 from opdialect.frontends.mindspore.tree import Node, read_entries
+from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import declare_all
 
 _SUGGESTIONS = 20
 """How many stray docs get a suggestion. Each costs a pass over all the operators' names."""
 
 
-def read(source: Source, context: Context, report: Report) -> ModuleOp:
+def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
     return declare_all(read_definitions(source, report), context, report)
 
 
@@ -26,7 +26,9 @@ def read_definitions(source: Source, report: Report) -> list[Definition]:
     dialect = source.dialect_name or "mindspore"
     definitions: list[Definition] = []
     docs: list[tuple[str, Node]] = []
-    for file in files_of(source, (".yaml", ".yml"), report):
+    said_before = len(report.diagnostics)
+    files = files_of(source, (".yaml", ".yml"), report)
+    for file in files:
         with report.collecting():
             entries = read_entries(file.read_text(), file.path, report)
             # A doc that lost its indentation leaves its name and its text side by side.
@@ -36,6 +38,8 @@ def read_definitions(source: Source, report: Report) -> list[Definition]:
                     docs.append((name, entry))
                 else:
                     definitions.append(OperatorReader(dialect, name, report).read(entry))
+    if not (definitions or docs) and len(report.diagnostics) == said_before:
+        report.warning(Location(files[0].path), f"'{source.path}' defines no operator")
     return _documented(definitions, docs, report)
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
+from yaml.scanner import ScannerError
 
 from opdialect.core.limits import YAML_ALIASED_CHARACTERS, YAML_NESTING
 from opdialect.diagnostics import Location, Report, error_at
@@ -42,10 +44,10 @@ def read_entries(text: str, file: str, report: Report) -> list[tuple[str, Node]]
     except yaml.MarkedYAMLError as error:
         context = f" {error.context}" if error.context else ""
         # The scanner gives up far from an unclosed quote or a key without its colon.
-        is_unfinished = error.context_mark and isinstance(error, yaml.scanner.ScannerError)
+        is_unfinished = error.context_mark and isinstance(error, ScannerError)
         place = _location(file, error.context_mark if is_unfinished else error.problem_mark)
         raise error_at(place, f"invalid YAML: {error.problem}{context}") from None
-    except yaml.reader.ReaderError as error:
+    except ReaderError as error:
         *above, before = text.encode()[: error.position].split(b"\n")
         place = Location(file, len(above) + 1, len(before.decode(errors="replace")) + 1)
         raise error_at(place, f"invalid YAML: {error.reason}") from None

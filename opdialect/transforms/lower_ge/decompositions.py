@@ -170,10 +170,10 @@ def _conv2d(
 
 @decomposes("convolution")
 def _convolution(call: Call, *arguments: Any) -> Tensor:
-    *leading, transposed, output_padding, groups = arguments
+    x, weight, bias, stride, padding, dilation, transposed, output_padding, groups = arguments
     _only("transposed", transposed, False)
     _only("output_padding", output_padding, (0,) * len(output_padding))
-    return _conv2d(call, *leading, groups)
+    return _conv2d(call, x, weight, bias, stride, padding, dilation, groups)
 
 
 def _pooling(
@@ -253,6 +253,25 @@ def _embedding(call: Call, indices: Tensor, weight: Tensor, *arguments: Any) -> 
     """The other arguments bear only on the gradient, or on the norm that is refused here."""
     _only("max_norm", call.arguments["max_norm"], None)
     return call.node("GatherV2", x=weight, indices=indices, axis=0)
+
+
+@decomposes("embedding_dense_backward")
+def _embedding_gradient(
+    call: Call, _grad: Tensor, _indices: Tensor, rows: Any, padding_row: Any, _scaled: Any
+) -> Any:
+    """To GE, -1 means no padding row rather than the last."""
+    counts_back = isinstance(padding_row, int) and isinstance(rows, int) and padding_row < 0
+    return call.adapted(padding_idx=padding_row + rows if counts_back else padding_row)
+
+
+@decomposes("index_select")
+def _index_select(call: Call, x: Tensor, dim: int, index: Tensor) -> Tensor:
+    if not rank(x):
+        return x
+    # GE would drop the axis for an index of rank 0.
+    indices = index if rank(index) else _reshaped(call, index, (1,))
+    attributes = {"negative_index_support": True}
+    return call.node("GatherV2", None, attributes, x=x, indices=indices, axis=dim)
 
 
 @decomposes("transpose_ext")
