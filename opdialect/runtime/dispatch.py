@@ -21,6 +21,10 @@ _lock = RLock()
 _bound: "WeakSet[Entry]" = WeakSet()
 
 
+class NoKernelError(OperatorError):
+    """The call is valid, but nothing computes it."""
+
+
 class KernelTable:
     """Kernels by device and by the operator's name in the IR, such as `my.rms_norm`."""
 
@@ -131,7 +135,7 @@ class Entry:
     def _no_kernel(self) -> OperatorError:
         device = self.dispatcher.device
         excluded = ", which its definition leaves out" * (device in self._unsupported)
-        return OperatorError(
+        return NoKernelError(
             f"no kernel for device '{device}'{excluded}; attach one with @operator.kernel, or call "
             f"opdialect.runtime.register_kernel({self.operator!r}, function)"
         )
