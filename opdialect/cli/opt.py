@@ -7,8 +7,8 @@ from typing import NoReturn
 
 from opdialect.backends import TARGETS
 from opdialect.cli.failures import exit_status, run_and_exit
+from opdialect.cli.frontend_option import FRONTEND_HELP
 from opdialect.cli.version import add_version
-from opdialect.frontends import FRONTENDS
 from opdialect.registry import PASSES
 
 _PROGRAM = "opdialect-opt"
@@ -81,12 +81,7 @@ def _parser() -> ArgumentParser:
         default=[],
         help="passes, separated by commas, each with any options as name{key=value}",
     )
-    add(
-        "-f",
-        "--frontend",
-        help=f"{', '.join(FRONTENDS)}, with any options as name{{key=value}}; "
-        "by default each input's extension chooses",
-    )
+    add("-f", "--frontend", help=FRONTEND_HELP)
     add("-t", "--target", default="mlir", help=f"{', '.join(TARGETS)}; by default mlir")
     add("-o", "--output", metavar="PATH", default="-", help="by default standard output")
     add("--dialect-name", metavar="NAME", help="for imported operators; by default the frontend's")

@@ -10,10 +10,11 @@ from dataclasses import replace
 from opdialect.api import pipeline
 from opdialect.backends import TARGETS, Output, mlir
 from opdialect.cli.failures import show
+from opdialect.cli.frontend_option import parse_frontend
 from opdialect.core.errors import UsageError, choose
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.files import read_text
-from opdialect.frontends import FRONTENDS, Source
+from opdialect.frontends import Source
 from opdialect.frontends.choice import BUILT_IN, frontend_of
 
 _STDIN = "<stdin>"
@@ -41,7 +42,7 @@ class _Job:
     def __init__(self, arguments: Namespace) -> None:
         self.status = 0
         self._arguments = arguments
-        self._frontend, self._options = _parse_frontend(arguments.frontend)
+        self._frontend, self._options = parse_frontend(arguments.frontend)
         choose("target", arguments.target, TARGETS)
         self._passes = []
         if arguments.passes:
@@ -87,16 +88,6 @@ class _Job:
         if arguments.target == "mlir":
             return mlir.emit(context, module, arguments.print_op_generic)
         return pipeline.emit(module, arguments.target, context)
-
-
-def _parse_frontend(text: str | None) -> tuple[str | None, dict[str, str]]:
-    if text is None:
-        return None, {}
-    spec = re.fullmatch(r"([^{}]+)(?:\{((?:\s*+[^\s={}]++=[^\s{}]*+)*+)\s*\})?", text)
-    if spec is None:
-        raise UsageError(f"cannot read the frontend '{text}'; write name or name{{key=value}}")
-    choose("frontend", spec[1], FRONTENDS)
-    return spec[1], dict(re.findall(r"([^\s=]+)=(\S*)", spec[2] or ""))
 
 
 def _split(sources: Sequence[Source]) -> Iterator[list[Source]]:

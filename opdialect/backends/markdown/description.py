@@ -1,0 +1,132 @@
+"""What the reference and `opdialect show` say of an operator.
+
+`quote` marks a name or a value that came from the user, as the output needs it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from opdialect.core.definition import Argument, Definition, Port, Result
+from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
+from opdialect.core.python_text import python_literal
+from opdialect.schema.effects import has_hidden_effects
+from opdialect.schema.irdl_writing import irdl_operation
+from opdialect.schema.operator import Schema
+
+Quote = Callable[[str], str]
+
+_LINE_LENGTH = 100
+_DTYPE_SETS = {"any integer": INTEGERS, "any float": FLOATS, "any complex": COMPLEXES}
+
+
+def signature(definition: Definition) -> list[str]:
+    arguments = [*map(_port, definition.arguments)]
+    end = f") -> ({', '.join(map(_port, definition.results))})" if definition.results else ")"
+    if len(line := f"{definition.name}({', '.join(arguments)}{end}") <= _LINE_LENGTH:
+        return [line]
+    return [f"{definition.name}(", *(f"    {argument}," for argument in arguments), end]
+
+
+def _port(port: Port) -> str:
+    text = f"{port.name}: {port.type_name}"
+    if isinstance(port, Argument) and not port.required:
+        text += f" = {python_literal(port.default)}"  # pyright: ignore[reportArgumentType]
+    return text
+
+
+def constraints(port: Port, quote: Quote) -> str:
+    """A sentence, or an empty string for a port that its type describes in full."""
+    text = "; ".join(_constraints(port, quote))
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _constraints(port: Port, quote: Quote) -> Iterator[str]:
+    if port.dtypes:
+        yield f"dtype {', '.join(_dtypes(port.dtypes))}"
+    if port.ranks:
+        yield f"rank {' or '.join(map(str, port.ranks))}"
+    if isinstance(port, Argument):
+        if port.choices:
+            yield f"one of {_listed(port.choices, quote)}"
+        if port.minimum is not None:
+            yield f"at least {port.minimum}"
+        if port.maximum is not None:
+            yield f"at most {port.maximum}"
+        if port.handler:
+            yield f"goes through {quote(port.handler)}"
+    if port.casts:
+        yield f"also takes {_listed(port.casts, quote)}"
+    if isinstance(port, Result) and port.inplace:
+        yield f"is the argument {quote(port.inplace)}"
+
+
+def _dtypes(dtypes: tuple[str, ...]) -> Iterable[str]:
+    sets = {name: members for name, members in _DTYPE_SETS.items() if set(members) <= set(dtypes)}
+    names = {member: name for name, members in sets.items() for member in members}
+    return dict.fromkeys(names.get(dtype, dtype) for dtype in dtypes)
+
+
+def facts(schema: Schema, quote: Quote) -> Iterator[tuple[str, str]]:
+    """Each with its heading."""
+    definition = schema.definition
+    yield "Effects", "; ".join(_effects(schema, quote)) or "none"
+    if definition.aliases:
+        yield "Aliases", _listed(definition.aliases, quote)
+    if definition.symbol != definition.name:
+        yield "In the IR", quote(definition.op_name)
+    for group in definition.dtype_groups:
+        yield "Promoted to one dtype", _listed(group, quote)
+    if definition.regions:
+        yield "Regions", _listed((port.name for port in definition.regions), quote)
+    if definition.count:
+        yield "Count of inputs", f"{quote(definition.count)}, which bindings fill in"
+    if not definition.dispatch:
+        yield "Stub", "none"
+    for device, kernel in definition.devices:
+        yield "Device", f"{quote(device)} has {quote(kernel) if kernel else 'no kernel'}"
+    if not definition.differentiable:
+        yield "Gradient", "none, by design"
+    if definition.labels:
+        labels = (f"{key}={python_literal(value)}" for key, value in definition.labels)
+        yield "Labels", _listed(labels, quote)
+
+
+def _effects(schema: Schema, quote: Quote) -> Iterator[str]:
+    definition = schema.definition
+    if written := [argument.name for argument in definition.arguments if argument.written]:
+        yield f"writes {_listed(written, quote)} in place"
+    if definition.view:
+        yield f"gives a view of {quote(definition.view)}"
+    if schema.is_plain:
+        yield "unknown"
+    elif definition.target:
+        yield f"{'others are ' * bool(written)}up to {definition.target}"
+    elif definition.collective:
+        yield "communicates with other processes"
+    elif has_hidden_effects(definition):
+        yield "has side effects"
+
+
+def shape_rule(schema: Schema) -> list[str]:
+    if schema.rule is None:
+        return []
+    from opdialect.backends.markdown.rules import rule_lines
+
+    return rule_lines(schema.rule, [argument.name for argument in schema.definition.arguments])
+
+
+def own_irdl(schema: Schema) -> list[str]:
+    """The `irdl.operation`, if it was written by hand and so may constrain more."""
+    if schema.signature is None:
+        return []
+    written = schema.signature.op
+    if not schema.is_plain and written.is_structurally_equivalent(
+        irdl_operation(schema.definition)
+    ):
+        return []
+    from opdialect.syntax.printer import print_module
+
+    return print_module(written).splitlines()
+
+
+def _listed(names: Iterable[str], quote: Quote) -> str:
+    return ", ".join(map(quote, names))

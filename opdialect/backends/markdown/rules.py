@@ -1,0 +1,67 @@
+"""A shape region as the Python that a person would have written. It is for reading only."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from xdsl.ir import Operation, Region, SSAValue
+
+from opdialect.core.python_text import Scope, python_literal
+from opdialect.dialects.shapecalc import regions, values
+from opdialect.shapes.python import Binding, Code, RegionWriter
+
+_ONLY_CHECKS = ("divisor", "int64", "nonempty", "present")
+_PLAIN_NAMES = {"broadcast_pair": "broadcast", "tensor": "Tensor", "product": "prod"}
+
+
+def rule_lines(region: Region, arguments: Sequence[str]) -> list[str]:
+    scope, numbers = Scope(arguments), count()
+    writer = _ReadableWriter(lambda: scope.claim(f"v{next(numbers)}"))
+    results = writer.write(region, arguments, arguments)
+    return [*writer.lines, f"return {', '.join(map(str, results))}".rstrip()]
+
+
+class _ReadableWriter(RegionWriter):
+    """Leaves out the guards against overflow, bad indices and endless loops."""
+
+    def write_op(self, op: Operation, operands: list[Code]) -> None:
+        match op:
+            case regions.RequireOp():
+                self.lines.append(f"require({operands[0]}, {_message(op, operands[1:])})")
+            case values.ShapeOp() | values.DTypeOp() if operands[0].text.isidentifier():
+                # These are shorter than a name for them would be clear.
+                self.code[op.results[0]] = self.spell(op, *operands) or operands[0]
+            case values.ConcatOp():
+                left, right = (operand.within(Binding.SUM) for operand in operands)
+                self.define(op, Code(f"{left} + {right}", Binding.SUM), False)
+            case values.DataDependentOp():
+                self.define(op, Code("data_dependent()"), False)
+            case _:
+                super().write_op(op, operands)
+
+    def call(self, function: str, *arguments: object, can_fail: bool = False) -> Code:
+        return super().call(function.removeprefix("checked."), *arguments)
+
+    def call_checked(self, function: str, *arguments: object, blame: Sequence[SSAValue]) -> Code:
+        first = arguments[0]
+        assert isinstance(first, Code)
+        if function in _ONLY_CHECKS:
+            return first
+        if function == "item":
+            return Code(f"{first.within(Binding.ATOM)}[{arguments[1]}]")
+        code = self.call(_PLAIN_NAMES.get(function, function), *arguments)
+        # A broadcast whose result goes unused is still a check.
+        return code._replace(can_fail=function == "broadcast_pair")
+
+    def eager(self, code: Code) -> Code:
+        return code
+
+    def loop_range(self, stop: SSAValue, *start_and_step: str) -> str:
+        start, step = start_and_step or ("0", "1")
+        bounds = [start, self.code[stop].text, *[step] * (step != "1")]
+        return f"range({', '.join(bounds[(start, step) == ('0', '1') :])})"
+
+
+def _message(op: regions.RequireOp, shown: Sequence[Code]) -> str:
+    if not shown:
+        return python_literal(op.pieces()[0])
+    return f"f{python_literal(op.message.format(*(f'{{{value}}}' for value in shown)))}"
