@@ -97,15 +97,25 @@ class Inference:
             step(argument, value)
             for (argument, step), value in zip(self._accepters, given, strict=True)
         ]
+        return self.settle(values)
+
+    def convert(self, position: int, value: Any) -> Any:
+        """The first step of `prepare`, for one argument."""
+        argument, step = self._accepters[position]
+        return step(argument, value)
+
+    def settle(self, values: list[Any]) -> list[Any]:
+        """The rest of `prepare`, in place."""
         for group in self._groups:
             self._promote(group, values)
         for at in self._tensors:
             if type(value := values[at]) in SCALAR_DTYPES:
                 values[at] = Tensor((), SCALAR_DTYPES[type(value)])
         for at, argument in self._constrained:
-            values[at] = _map_tensors(
-                values[at], lambda tensor, port=argument: _checked(port, tensor)
-            )
+            if type(value := values[at]) is Tensor:
+                values[at] = _checked(argument, value)
+            else:
+                values[at] = _map_tensors(value, lambda each, port=argument: _checked(port, each))
         return values
 
     def results(self, given: Sequence[Any]) -> Sequence[Any]:
