@@ -53,7 +53,9 @@ _EXPORTS = {
     "api.pipeline": "emit new_context parse read run_passes verify",
     "api.programs": "Program",
     "api.tracing": "flatten trace",
-    "core.annotations": "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned",
+    "core.annotations": (
+        "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"
+    ),
     "core.errors": "OperatorError",
     "core.spec": "TensorSpec",
     "core.vocabulary": "Tensor broadcast data_dependent promote require",

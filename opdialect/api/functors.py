@@ -1,7 +1,6 @@
 """The decorator that makes a shape functor of a Python function."""
 
 from collections.abc import Callable
-from functools import partial
 from types import FunctionType
 from typing import Any, overload
 
@@ -19,7 +18,11 @@ def functor(function: Any = None, /, *, name: str | None = None) -> Any:
     The body is in the language of shape rules, and is compiled when it is first needed.
     """
     if function is None:
-        return partial(functor, name=name)
+        return lambda function: _declared(function, name)
+    return _declared(function, name)
+
+
+def _declared(function: Any, name: str | None) -> Functor:
     if not isinstance(function, FunctionType):
         raise TypeError("functor decorates a function; give a name as functor(name=...)")
     symbol = name or function.__name__

@@ -49,7 +49,7 @@ def convert(name: str, value: Any, kind: str, depth: int = 0, casts: tuple[str, 
         return (value,) if depth and not value.is_list else value
     # A NumPy scalar always counts as a number; an array only where tensors are cast.
     if hasattr(value, "tolist") and kind != Kind.DTYPE:
-        is_scalar = isinstance(value, Real | str) or not hasattr(value, "__len__")
+        is_scalar = not hasattr(value, "__len__") or issubclass(type(value), str)
         if is_scalar or "tensor" in casts:
             value = value.tolist()
             if depth and not is_scalar and not isinstance(value, list):
@@ -78,7 +78,7 @@ def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) ->
             lowest = 0 if kind == Kind.UNSIGNED else INT64_MIN
             if not is_int:
                 raise refusal(name, "an int", value)
-            if not lowest <= value <= INT64_MAX:
+            if not lowest <= int(value) <= INT64_MAX:
                 raise refusal(name, f"between {lowest} and {INT64_MAX}", value)
             return int(value)
         case Kind.BOOL:

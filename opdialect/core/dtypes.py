@@ -73,7 +73,7 @@ def group_dtype(
 ) -> str:
     """The dtype of the group of arguments `names`.
 
-    `written` holds the name and dtype of each member that is written in place, and so cannot be cast.
+    `written` holds the name and dtype of each member that is written, and so cannot be cast.
     """
     try:
         common = promote_all(tensors, scalars)

@@ -60,5 +60,8 @@ PYTHON_BLOCKS = 80
 AIR_BYTES = 2_000_000_000
 """Size of an `.air` file, a little under the most that protobuf reads."""
 
-INLINED_OPERATIONS = 1_000_000
+UNROLLED_TURNS = 10_000
+"""Turns of a loop that is differentiated."""
+
+INLINED_OPERATIONS = 250_000
 """Operations of a function that is differentiated, with calls inlined and loops unrolled."""

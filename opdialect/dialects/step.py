@@ -10,7 +10,6 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.definition import Value
 from opdialect.core.errors import suggest
 from opdialect.dialects.literals import LiteralAttr, literal_text, parse_literal
 
@@ -23,6 +22,7 @@ class _Option(property):
     def __init__(self, expected: Any, default: Any) -> None:
         self.expected = expected
         self.default = default
+        self.is_required = default is _REQUIRED
 
     def __set_name__(self, owner: type["Step"], name: str) -> None:
         self.name = name
@@ -40,7 +40,7 @@ def option(expected: Any, default: Any = _REQUIRED) -> Any:
 
 
 @cache
-def _options_of(cls: type) -> dict[str, _Option]:
+def options_of(cls: type) -> dict[str, _Option]:
     members = (item for base in cls.__mro__ for item in vars(base).items())
     return {name: member for name, member in members if isinstance(member, _Option)}
 
@@ -57,7 +57,7 @@ class Step(IRDLOperation):
         inputs: Sequence[SSAValue] = (),
         types: Sequence[Attribute] = (),
         regions: Sequence[Region] = (),
-        **options: Value,
+        **options: Any,
     ) -> Self:
         """Options that are at their default are not stored."""
         attributes = {
@@ -73,7 +73,7 @@ class Step(IRDLOperation):
         """Steps have no defaults for xDSL to fill in."""
 
     def verify_(self) -> None:
-        options = _options_of(type(self))
+        options = options_of(type(self))
         for name, literal in self.attributes.items():
             if name not in options:
                 raise VerifyException(f"unknown option '{name}'{suggest(name, options)}")
@@ -82,7 +82,7 @@ class Step(IRDLOperation):
                 spelled = getattr(expected, "__name__", expected)
                 raise VerifyException(f"option '{name}' must be a literal of type {spelled}")
         for name, declared in options.items():
-            if declared.default is _REQUIRED and name not in self.attributes:
+            if declared.is_required and name not in self.attributes:
                 raise VerifyException(f"missing option '{name}'")
         self.verify_step()
 

@@ -31,7 +31,7 @@ def _addresses(array: ndarray) -> ndarray:
 
 
 def split_gradient(gradient: ndarray, alias: ndarray, written: ndarray) -> tuple[ndarray, ndarray]:
-    """Divides the gradient of `alias` between its old value and what was written over part of it."""
+    """Divides the gradient of `alias` between its old value and what was written over it."""
     read, wrote = _addresses(alias), _addresses(written)
     order = np.argsort(wrote)
     sources = order[np.searchsorted(wrote, read, sorter=order).clip(max=wrote.size - 1)]

@@ -35,7 +35,7 @@ def value_of(attribute: Attribute) -> Any:
         case BytesAttr():
             return attribute.data.decode(errors="replace")
         case DenseArrayBase():
-            elements = attribute.get_values()
+            elements = attribute.elt_type.unpack(attribute.data.data, len(attribute))
             return tuple(map(bool, elements) if attribute.elt_type == builtin.i1 else elements)
         case ArrayAttr():
             return tuple(map(value_of, attribute.data))

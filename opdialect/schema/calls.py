@@ -14,6 +14,7 @@ from opdialect.dialects.shapecalc.types import kind_type
 from opdialect.schema import verification
 from opdialect.schema.inference import Inference, spec_of_tensor, value_of_type
 from opdialect.schema.memo import remember
+from opdialect.schema.outline import Outline
 from opdialect.schema.tensor_types import scalar_class, type_of
 from opdialect.shapes.partial import Unsized
 
@@ -56,7 +57,7 @@ class Calls:
         self.definition = schema.definition
         self.inference = Inference(schema.definition, schema.rule)
         self._memo: dict[tuple[Any, ...], tuple[Any, ...]] = {}
-        self._outlines: dict[tuple[Any, ...], Any] = {}
+        self._outlines: dict[tuple[Any, ...], Outline | None] = {}
         self._has_lists = any(result.depth for result in self.definition.results)
 
     def infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -78,19 +79,24 @@ class Calls:
         try:
             given = self.schema.bind(arguments, keywords) if keywords else arguments
             key = tuple([_outline_key(value, shapes) for value in given])
-            if None in shapes or not _ONLY_INT.issuperset(map(type, chain(*shapes))):
+            outline = None
+            if None not in shapes and _ONLY_INT.issuperset(map(type, chain(*shapes))):
+                outline = self._outlines.get(key) or self._outline(key, arguments, keywords)
+            if outline is None:
                 return self._infer(arguments, keywords)
-            if (outline := self._outlines.get(key)) is None:
-                # An outline pays only if it recurs, which one with sizes among its ints may not.
-                if key not in self._outlines:
-                    remember(self._outlines, key, None)
-                    return self._infer(arguments, keywords)
-                outline = self.inference.outline(self.schema.bind(arguments, keywords))
-                if remember(self._outlines, key, outline) is None:
-                    return self._infer(arguments, keywords)
             return tuple(map(_static_spec, outline.results(shapes)))
         except OperatorError as error:
             raise error.within(self.definition.name) from None
+
+    def _outline(
+        self, key: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> Outline | None:
+        """Made at the second sight, since one that has sizes among its ints may never recur."""
+        is_repeat = key in self._outlines
+        outline = (
+            self.inference.outline(self.schema.bind(arguments, keywords)) if is_repeat else None
+        )
+        return remember(self._outlines, key, outline)
 
     def _infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
         try:

@@ -72,7 +72,8 @@ def _distinct(schemas: Iterable[Schema], report: Report) -> Iterator[Schema]:
             if not found:
                 yield schema
         elif first.definition.name != definition.name:
-            clash = f"'{first.definition.name}' and '{definition.name}' are both '{definition.op_name}' in the IR"
+            names = f"'{first.definition.name}' and '{definition.name}'"
+            clash = f"{names} are both '{definition.op_name}' in the IR"
             report.error(first.definition.location, clash)
             report.error(definition.location, clash)
         elif first.definition.same_as(definition) and _rule_text(first) == _rule_text(schema):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pkgutil import resolve_name
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -223,5 +224,7 @@ def constant_ints(tensor: SSAValue) -> tuple[int, ...] | None:
     dense = tensor.owner.value if isinstance(tensor.owner, arith.ConstantOp) else None
     if not isinstance(dense, DenseIntOrFPElementsAttr) or len(dense.type.get_shape()) > 1:
         return None
-    is_integral = isinstance(dense.get_element_type(), IntegerType)
-    return tuple(map(int, dense.get_values())) if is_integral else None
+    elements: Any = (
+        dense.get_values() if isinstance(dense.get_element_type(), IntegerType) else None
+    )
+    return elements if elements is None else tuple(map(int, elements))

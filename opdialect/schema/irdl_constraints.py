@@ -1,4 +1,4 @@
-"""IRDL's constraints with upstream's meaning: a value that is used twice stands for one attribute."""
+"""IRDL's constraints with upstream's meaning: a value used twice stands for one attribute."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -112,7 +112,7 @@ class Schema:
         return self.form.arguments_of(op)
 
     def result_values(self, op: Operation, value_of: Callable[[SSAValue], Any]) -> Sequence[Any]:
-        """Infers the results of a use, as values of `shapes.partial`, from those of its operands."""
+        """The results of a use, as values of `shapes.partial`, from those of its operands."""
         return self.calls.result_values(self.arguments_of(op), value_of)
 
     def build(

@@ -14,7 +14,7 @@ class Outline:
     def __init__(
         self, rule: Callable[..., Sequence[Any]], prepared: list[Any], open: Sequence[int]
     ) -> None:
-        """`open` holds the positions of the arguments that were given as tensors or lists of them."""
+        """`open` has the positions of the arguments that were given as tensors or tensor lists."""
         self._rule = rule
         self._prepared = prepared
         self._dtypes = [

@@ -144,7 +144,7 @@ class Form:
         """For each argument an SSA value, a tuple of them, or a plain value as it was written."""
         attributes, static = op.attributes, self.static_operands(op)
         operands = iter(self.operands.entries(static, attributes))
-        dynamic = self._dynamic_arguments(op, len(static)) if DYNAMIC_ARGS in attributes else ()
+        dynamic = self._dynamic_arguments(op, len(static)) if DYNAMIC_ARGS in attributes else {}
         arguments = []
         for argument, is_operand in self._is_operand:
             if is_operand:

@@ -52,7 +52,7 @@ class Origins:
 
     @cached_property
     def _sources(self) -> Mapping[SSAValue, frozenset[str]]:
-        sources = {
+        sources: dict[SSAValue, frozenset[str]] = {
             argument: frozenset((name,))
             for argument, name in zip(self._region.block.args, self._names, strict=False)
         }

@@ -131,13 +131,13 @@ class Interpreter:
     def _binary(self, op: Operation, left: Any, right: Any) -> Any:
         symbol = arithmetic.BINARY.get(type(op), "%")
         if symbol in ("/", "//", "%"):
-            if isinstance(right, Unknown):
+            if not is_known(right):
                 self.check(
                     negate(partial.equal(right, 0)), lambda: OperatorError("division by zero")
                 )
             else:
                 self.concretely(checked.divisor, right, blame=op.operands[1:])
-        if not isinstance(left, Unknown) and not isinstance(right, Unknown):
+        if is_known(left) and is_known(right):
             result = arithmetic.FUNCTIONS[symbol](left, right)
             if isinstance(op, arith.MuliOp):
                 self.concretely(checked.int64, result, blame=op.operands)

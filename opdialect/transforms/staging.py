@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from opdialect.core.definition import Argument, Kind
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.regions import name_argument
+from opdialect.dialects.shapecalc.regions import is_rule_type, name_argument
 from opdialect.dialects.shapecalc.types import (
     BOOL,
     FLOAT,
@@ -93,7 +93,7 @@ class StagedUse:
     def _dynamic(self, argument: Argument, operand: Any, value: Any) -> Staged:
         """A handler or a cast may have made a list of the operand, or have taken part of one."""
         type = port_type(argument)
-        if not isinstance(operand, SSAValue) or not _is_rule_type(operand.type):
+        if not isinstance(operand, SSAValue) or not is_rule_type(operand.type):
             return self._unreadable(argument, value, type)
         raw = self._add(argument.name, operand, self._value_of(operand), operand.type)
         if isinstance(type, OptionalType) and not isinstance(operand.type, OptionalType):
@@ -126,10 +126,6 @@ class StagedUse:
             raise CannotSpecialize(f"'{argument.name}' must be an attribute or a {type}")
 
         return self._residual.adopt(value, type, refuse)
-
-
-def _is_rule_type(type: Attribute) -> bool:
-    return type in (BOOL, INT, FLOAT) or type.name.startswith("shapecalc.")
 
 
 def use_key(program: Program, schema: Schema, op: Operation) -> tuple[Any, ...] | None:

@@ -10,7 +10,7 @@ from opdialect.dialects.step import Step, option
 
 @irdl_op_definition
 class ApplyOp(Step):
-    """Calls an operator. There is one operand for each of its arguments, as a caller would pass it."""
+    """Calls an operator, with one operand for each argument, as a caller would pass it."""
 
     name = "opdef.apply"
     operator = option(str)
@@ -22,7 +22,7 @@ def gradient_signature(definition: Definition) -> tuple[list[Attribute], list[At
     """What the region takes and yields.
 
     It takes the arguments, the tensor results, and the gradients of those. It yields a gradient or
-    None for each tensor argument, which the caller sums and casts to that argument's shape and dtype.
+    None for each tensor argument; the caller sums and casts it to that argument's shape and dtype.
     """
     results = [*map(port_type, definition.tensor_results)]
     tensors = [argument for argument in definition.arguments if argument.kind is Kind.TENSOR]

@@ -30,7 +30,7 @@ from opdialect.dialects.shapecalc.functors import (
     parameter_text,
     parse_name,
 )
-from opdialect.dialects.shapecalc.types import BOOL, INT, SHAPE, TENSOR, ListType, holds
+from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, SHAPE, TENSOR, ListType, holds
 from opdialect.dialects.step import Step, option
 
 
@@ -117,7 +117,10 @@ class CalcOp(Step):
         elif self.groups:
             raise VerifyException("only a call of a functor has 'groups'")
         else:
-            verify_region(self.body, [*map(type_inside, self.operand_types)], self.result_types)
+            inside = [*map(type_inside, self.operand_types)]
+            if stray := [type for type in inside if not is_rule_type(type)]:
+                raise VerifyException(f"a shape region cannot take {stray[0]}; use i1, i64 or f64")
+            verify_region(self.body, inside, self.result_types)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -143,6 +146,10 @@ def argument_names(region: Region) -> list[str]:
 
 def name_argument(argument: SSAValue, name: str) -> None:
     argument.name_hint = name if name.isascii() and name.isidentifier() else None
+
+
+def is_rule_type(type: Attribute) -> bool:
+    return type.name.startswith("shapecalc.") or type in (BOOL, FLOAT, INT, FLOAT)
 
 
 def type_inside(type: Attribute) -> Attribute:

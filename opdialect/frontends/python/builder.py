@@ -12,7 +12,7 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import UNKNOWN_LOC, FloatAttr, IntegerAttr, LocationAttr, NoneType, f64
+from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, NoneType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import Pure
 
@@ -32,6 +32,7 @@ from opdialect.dialects.shapecalc.types import (
     OptionalType,
     holds,
 )
+from opdialect.shapes.constants import constant_op
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -104,6 +105,16 @@ def is_constant(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(is_constant, value))
     return not isinstance(value, SSAValue | Series | Unusable)
+
+
+def _is_literal_of(type: Attribute, value: Any) -> bool:
+    return is_constant(value) and holds(type, value)
+
+
+def _past_int64(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_past_int64, value))
+    return isinstance(value, int) and not INT64_MIN <= value <= INT64_MAX
 
 
 class Builder:
@@ -189,7 +200,7 @@ class Builder:
         if isinstance(value, SSAValue) and (type is None or value.type == type):
             return value
         type = settled(type or self.type_of(value))
-        if is_constant(value) and holds(type, value):
+        if _is_literal_of(type, value):
             return self._constant(value, type)
         if isinstance(type, OptionalType):
             if not isinstance(self.type_of(value), OptionalType):
@@ -199,13 +210,18 @@ class Builder:
                 lambda: self.value(None, type),
                 lambda: self.value(self.present(value), type),
             )
-        value = self.present(value)
-        if isinstance(value, tuple) and isinstance(type, ListType):
-            elements = [self.value(element, type.element) for element in value]
-            return self.emit(values.ListOp, *elements, type=type)
+        return self._converted(self.present(value), type)
+
+    def _list_of(self, elements: tuple[Any, ...], type: ListType) -> SSAValue:
+        members = [self.value(element, type.element) for element in elements]
+        return self.emit(values.ListOp, *members, type=type)
+
+    def _converted(self, value: Any, type: Attribute) -> SSAValue:
+        if value.__class__ is tuple and isinstance(type, ListType):
+            return self._list_of(value, type)
         found = self.type_of(value)
         if isinstance(found, ListType) and isinstance(type, ListType):
-            if isinstance(value, SSAValue) and found == type:
+            if found == type and value.__class__ is not Series:
                 return value
             series = self.series(value)
             return self.collect(series.length, lambda i: self.value(series.item(i), type.element))
@@ -221,15 +237,9 @@ class Builder:
     def _constant(self, value: Any, type: Attribute) -> SSAValue:
         if (known := self._constants.get((repr(value), type))) is not None:
             return known
-        for number in value if isinstance(value, tuple) else (value,):
-            if isinstance(number, int) and not INT64_MIN <= number <= INT64_MAX:
-                raise RuleError("this constant is past int64")
-        if type == FLOAT:
-            op = arith.ConstantOp(FloatAttr(value, f64))
-        elif type in (BOOL, INT):
-            op = arith.ConstantOp(IntegerAttr(int(value), 1 if type == BOOL else 64))
-        else:
-            op = values.ConstantOp.on(type=type, value=value)
+        if _past_int64(value):
+            raise RuleError("this constant is past int64")
+        op = constant_op(value, type)
         op.location = self.location
         if (first := self.entry.first_op) is None:
             self.entry.add_op(op)
@@ -279,7 +289,9 @@ class Builder:
             with self.inside(block):
                 self.add(scf.YieldOp(*(self.value(pair[side], pair[2]) for pair in merged)))
         types = [type for _, _, type in merged]
-        return rebuild(self.add(scf.IfOp(condition, types, *map(Region, blocks))).results)
+        return rebuild(
+            self.add(scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1]))).results
+        )
 
     def _merge(self, left: Any, right: Any, merged: Any) -> Callable[[Sequence[SSAValue]], Any]:
         """Adds the pairs that differ to `merged`. Returns how to rebuild the whole from them."""
@@ -316,7 +328,7 @@ class Builder:
         initial: Sequence[Any],
         body: Callable[[Any, Sequence[Any]], Sequence[Any]],
     ) -> Sequence[SSAValue]:
-        """`body(index, carried)` gives the next carried values. It is retried until their types hold."""
+        """`body(index, carried)` gives the next carried values. It is rerun until types settle."""
         types = [self.type_of(value) for value in initial]
         for _ in range(8):
             with self.inside(Block(arg_types=[INT, *map(settled, types)])) as block:
@@ -335,5 +347,7 @@ class Builder:
             types = wider
         else:
             raise RuleError("a variable's type grows with every turn of this loop")
-        bounds = [self.value(bound, INT) for bound in (0, length, 1)]
-        return self.add(scf.ForOp(*bounds, [*map(self.value, initial, types)], block)).results
+        start, stop, step = (self.value(bound, INT) for bound in (0, length, 1))
+        return self.add(
+            scf.ForOp(start, stop, step, [*map(self.value, initial, types)], block)
+        ).results

@@ -55,7 +55,7 @@ _signature = lru_cache(maxsize=1024)(inspect.signature)
 class Frame:
     """One call of a function."""
 
-    function: FunctionType
+    function: Any
     variables: dict[str, Any]
     own_lists: set[str] = field(default_factory=set[str])
     """Variables that alone refer to their list, which may therefore be changed."""

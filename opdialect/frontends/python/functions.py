@@ -57,7 +57,7 @@ def visible_names(function: FunctionType) -> Mapping[str, Any]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The enclosing function has not assigned it yet.
             enclosing[name] = cell.cell_contents
-    return ChainMap(enclosing, function.__globals__, vars(builtins))
+    return ChainMap(enclosing, function.__globals__, builtins.__dict__)  # pyright: ignore
 
 
 def is_declaration_only(function: FunctionType) -> bool:

@@ -101,6 +101,8 @@ def _range(build: Operators, first: Any, second: Any = None, step: Any = 1, /) -
 
 @_implements(zip)
 def _zip(build: Operators, first: Any, *others: Any, strict: bool = False) -> Any:
+    if not is_constant(strict):
+        raise RuleError("'strict' must be a constant")
     lists = (first, *others)
     if all(isinstance(items, tuple) for items in lists) and not (
         strict and len({*map(len, lists)}) > 1

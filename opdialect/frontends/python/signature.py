@@ -58,7 +58,10 @@ def read_schema(function: FunctionType, dialect: str, options: Mapping[str, Any]
 def read_definition(function: FunctionType, dialect: str, options: Mapping[str, Any]) -> Definition:
     """`options` are those of `Dialect.operator`. Raises all of the definition's mistakes."""
     report, place = Report(), functions.location_of_function(function)
-    keys = {"name": source_name(function.__name__), "doc": inspect.cleandoc(function.__doc__ or "")}
+    keys: dict[str, Any] = {
+        "name": source_name(function.__name__),
+        "doc": inspect.cleandoc(function.__doc__ or ""),
+    }
     for key, value in options.items():
         keys[key] = value = _literal(value)
         if key not in _OPTIONS and key not in _OWN_OPTIONS:

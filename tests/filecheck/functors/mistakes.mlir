@@ -70,7 +70,12 @@ shapecalc.functor @body() {
   shapecalc.yield(%0)
 }
 
-func.func @forms(%x: tensor<2xf32>, %n: i64) {
+func.func @forms(%x: tensor<2xf32>, %n: i64, %narrow: i32) {
+  // expected-error @below {{a shape region cannot take i32; use i1, i64 or f64}}
+  shapecalc.calc(%narrow) {
+  ^bb0(%y: i32):
+    shapecalc.yield()
+  }
   // expected-error @below {{shapecalc.calc has a functor or a region, not both}}
   shapecalc.calc @twice() { shapecalc.yield() }
   // expected-error @below {{only a call of a functor has 'groups'}}

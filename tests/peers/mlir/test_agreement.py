@@ -89,7 +89,7 @@ def random_operation(draw, name):
 
 def random_use(draw, name, kinds):
     attributes = {"k": draw.choice(ATTRIBUTES)} if draw.random() < 0.9 else {}
-    types, pool = {}, draw.sample(TYPES, 2) + ["i32"]
+    types, pool = {}, [*draw.sample(TYPES, 2), "i32"]
     for role, ports in kinds.items():
         sizes = [draw.randrange(3) if kind or draw.random() < 0.05 else 1 for kind in ports]
         types[role] = draw.choices(pool, k=sum(sizes))
