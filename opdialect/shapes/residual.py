@@ -10,6 +10,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.core.limits import RULE_OPERATIONS
+from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import INT, SHAPE, STRING, TENSOR, ListType, OptionalType
 from opdialect.shapes import partial
@@ -113,7 +114,7 @@ class Residual:
             return Staged(value)
         if isinstance(type, OptionalType) and not isinstance(value, partial.Maybe):
             return self.adopt(value, type.element, lambda: self.emit(values.UnwrapOp, make()))
-        if type == TENSOR:
+        if isinstance(value, Tensor):
             shape = self.adopt(value.shape, SHAPE, lambda: self.emit(values.ShapeOp, make()))
             dtype = self.adopt(value.dtype, STRING, lambda: self.emit(values.DTypeOp, make()))
             return Staged(value, make, (shape, dtype))
@@ -201,7 +202,7 @@ def _without_unused_results(op: scf.IfOp) -> scf.IfOp:
     for end in (branch.block.ops.last for branch in branches):
         assert end is not None
         end.operands = [end.operands[result.index] for result in used]
-    slim = scf.IfOp(op.cond, [result.type for result in used], *branches)
+    slim = scf.IfOp(op.cond, [result.type for result in used], branches[0], branches[1])
     assert op.parent is not None
     op.parent.insert_op_before(slim, op)
     for old, new in zip(used, slim.results, strict=True):

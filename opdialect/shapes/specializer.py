@@ -211,29 +211,29 @@ class Specializer(Interpreter):
 
     def _merge(self, op: scf.IfOp, test: SSAValue, *paths: _Path) -> list[Staged]:
         residual = self.residual
-        leaves: list[tuple[Attribute, Staged, Staged]] = []
+        leaves: list[tuple[Attribute, Sequence[Staged]]] = []
 
         def plan(value: Any, type: Attribute, *sides: Staged) -> Callable[[Operation], Staged]:
             """Tensors are yielded one by one, so that a program can hold what is left."""
             if is_literal(value) or sides[0] is sides[1]:
                 return lambda _: Staged(value) if is_literal(value) else sides[0]
             if isinstance(type, OptionalType) and not isinstance(value, partial.Maybe):
-                type = type.element if holds_tensors(type) and all(s.parts for s in sides) else type
+                type = type.element if holds_tensors(type) else type
             if isinstance(type, ListType) and holds_tensors(type) and isinstance(value, tuple):
                 columns = zip(value, *(side.parts or () for side in sides), strict=False)
                 if len(parts := [plan(v, type.element, a, b) for v, a, b in columns]) == len(value):
                     return lambda merged: listed([part(merged) for part in parts])
             position = len(leaves)
-            leaves.append((type, *sides))  # pyright: ignore[reportArgumentType]
+            leaves.append((type, sides))
             return lambda merged: residual.result(value, merged.results[position])
 
         joined = [self.values[result] for result in op.results]
         plans = [*map(plan, joined, op.result_types, *(path.yielded for path in paths))]
         shared, yields = self.facts, []
-        for side, path in enumerate(paths, 1):
+        for side, path in enumerate(paths):
             self.facts = path.facts or shared
             with residual.inside(path.scope):
-                yields.append([residual.materialize(leaf[side], leaf[0]) for leaf in leaves])
+                yields.append([residual.materialize(sides[side], type) for type, sides in leaves])
         self.facts = shared
         merged = self._close(test, [path.scope for path in paths], yields)
         return [rebuild(merged) for rebuild in plans]
@@ -244,7 +244,8 @@ class Specializer(Interpreter):
         for scope, yielded in zip(scopes, yields or [(), ()], strict=True):
             scope.block.add_op(scf.YieldOp(*yielded))
         types = [value.type for value in yields[0]] if yields else []
-        return self.residual.add(scf.IfOp(test, types, *(Region(s.block) for s in scopes)))
+        then, otherwise = (Region(scope.block) for scope in scopes)
+        return self.residual.add(scf.IfOp(test, types, then, otherwise))
 
 
 def listed(elements: Sequence[Staged]) -> Staged:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove
@@ -20,6 +20,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
 from opdialect.dialects.shapecalc.types import SHAPE
+from opdialect.schema.memo import by_identity
 from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import spec_of
 from opdialect.schema.uses import DYNAMIC_ARGS
@@ -132,8 +133,9 @@ class _Lowering:
     def _lower_use(self, schema: Schema, op: Operation) -> None:
         if DYNAMIC_ARGS in op.attributes:
             self._fold_arguments(schema, op)
-        if schema.rule is None:
-            return
+        is_dynamic = any(_has_unknown_size(value._type) for value in (*op._operands, *op.results))
+        if schema.rule is None or not (is_dynamic or DYNAMIC_ARGS in op.attributes):
+            return  # With nothing unknown, inference has run all of the rule.
         key = use_key(self._program, schema, op)
         if key is None:
             remainder = self._specialize_rule(schema, op)
@@ -171,7 +173,7 @@ class _Lowering:
         shapes: dict[int, SSAValue] = {}
         for entry, staged in zip(declared, found, strict=True):
             for result, tensor in _tensors(entry, staged):
-                if _has_unknown_size(result):
+                if _has_unknown_size(result.type):
                     shapes[result.index] = specializer.residual.materialize(tensor[0], SHAPE)
         return _Remainder.of(specializer, [source.operand for source in use.sources], shapes)
 
@@ -264,9 +266,12 @@ def _tensors(entry: Any, staged: Staged) -> Iterator[tuple[Any, Sequence[Staged]
     return ((value, each.parts) for value, each in members if value is not None and each.parts)
 
 
-def _has_unknown_size(tensor: SSAValue) -> bool:
-    spec = spec_of(tensor.type)
-    return spec is not None and (spec.shape is None or not all(type(n) is int for n in spec.shape))
+@by_identity
+def _has_unknown_size(type: Attribute) -> bool:
+    spec = spec_of(type)
+    return spec is not None and (
+        spec.shape is None or not all(isinstance(n, int) for n in spec.shape)
+    )
 
 
 def _identity(value: SSAValue) -> Any:

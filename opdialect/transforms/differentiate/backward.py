@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from opdialect.core.definition import Kind
 from opdialect.core.dtypes import COMPLEXES, FLOATS
 from opdialect.core.errors import OperatorError
+from opdialect.core.limits import UNROLLED_TURNS
 from opdialect.core.spec import TensorSpec
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
@@ -126,7 +127,8 @@ class Backward:
         elif isinstance(op, func.CallOp):
             raise CannotSpecialize(f"'{op.callee}' has no body")
         elif isinstance(op, scf.ForOp | scf.WhileOp):
-            raise CannotSpecialize("only an scf.for with constant bounds can be")
+            loops = f"an scf.for with constant bounds and up to {UNROLLED_TURNS:,} turns"
+            raise CannotSpecialize(f"only {loops} can be")
         else:
             raise CannotSpecialize("it is no operator, so it has no gradient rule")
 

@@ -12,7 +12,7 @@ from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
-from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING
+from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.schema.operator import Schema
@@ -231,7 +231,8 @@ def _indices(bounds: Sequence[SSAValue]) -> range | None:
     literals: list[Any] = [getattr(bound.owner, "value", None) for bound in bounds]
     if not all(isinstance(each, IntegerAttr) for each in literals) or literals[2].value.data <= 0:
         return None
-    return range(*(each.value.data for each in literals))
+    indices = range(*(each.value.data for each in literals))
+    return None if indices[UNROLLED_TURNS:] else indices
 
 
 def _refuse(

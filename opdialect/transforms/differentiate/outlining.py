@@ -89,7 +89,7 @@ class Outliner:
                 scf.YieldOp(*(v if v.type == t else self._add(cast_op(v, t))[0] for v, t in pairs))
             )
         self._block = outer
-        results = self._add(scf.IfOp(condition, types, *map(Region, blocks)))
+        results = self._add(scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1])))
         self._placed.update(zip(op.results, results, strict=True))
 
     def _values(self, wanted: Sequence[SSAValue], checks: list[Operation]) -> list[Any]:

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, Region, SSAValue
 from opdialect.core.definition import Kind
 from opdialect.core.errors import OperatorError
 from opdialect.core.vocabulary import Tensor
+from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.schema.inference import value_of_type
 from opdialect.schema.operator import Schema
@@ -78,9 +79,9 @@ class _Specialization:
             value: residual.argument(partial.partial_tensor(tensor.shape, tensor.dtype), TENSOR)
             for value, tensor in tensors.items()
         }
-        engine.zeros.update(
-            dout.value for value, dout in douts.items() if value.index not in seeded
-        )
+        # A rule that writes in place could make a zero something else.
+        if not any(isinstance(op, ApplyOp) and op.writes for op in self._gradient.walk()):
+            engine.zeros.update(douts[value].value for value in douts if value.index not in seeded)
         arguments = [*self._use.arguments, *self._grouped(outs), *self._grouped(douts)]
         gradients = engine.specialize(self._gradient.block, arguments)
         operands, yielded = [], []

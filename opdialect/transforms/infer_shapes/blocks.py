@@ -43,8 +43,7 @@ class Refiner:
         self._declared: dict[int, Attribute] = {}
         self._failed: set[Operation] = set()
         self._outcomes: dict[tuple[Any, ...], Any] = {}
-        """The type of a use's one result, or the tuple of the types of its several."""
-        self._dynamic_outcomes: dict[tuple[Any, ...], tuple[Attribute, ...]] = {}
+        """The type of a use's one result, or else the tuple of the types of its results."""
         self._held: list[object] = []
         """Keeps the identities in the keys of the outcomes from being reused."""
         self._scalars = Scalars(program)
@@ -134,12 +133,12 @@ class Refiner:
         if (schema := program.schema_of(op)) is None or schema.is_plain:
             self._pin(op)
             return
-        outcomes = self._outcomes
-        if DYNAMIC_ARGS in op.attributes:
+        is_repeatable = not op.regions
+        if is_dynamic := DYNAMIC_ARGS in op.attributes:
             signature = program.signature(op.operands[len(schema.form.static_operands(op)) :])
-            outcomes, key = self._dynamic_outcomes if signature else {}, (key, signature)
+            key, is_repeatable = (key, signature), is_repeatable and signature is not None
         try:
-            types = self._dynamic_outcomes.get(key) or tuple(result_types(program, schema, op))
+            types = self._outcomes.get(key) or tuple(result_types(program, schema, op))
         except OperatorError as error:
             self.fail(op, f"'{schema.definition.op_name}': {error}")
             self._pin(op)
@@ -148,8 +147,8 @@ class Refiner:
         if not irdl_allows(schema, op):
             self.assign(op.results, originals)
             self._pin(op)
-        elif not op.regions:
-            outcomes[key] = types[0] if len(types) == 1 and outcomes is self._outcomes else types
+        elif is_repeatable:
+            self._outcomes[key] = types[0] if len(types) == 1 and not is_dynamic else types
             self._held += [operand._type for operand in op._operands]
 
     def _pin(self, op: Operation) -> None:

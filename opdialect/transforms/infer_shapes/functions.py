@@ -14,6 +14,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, OpResult
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import SymbolTable
 
 from opdialect.core.limits import CALL_CONTEXTS
 from opdialect.dialects.pyboost import CallOp
@@ -100,7 +101,7 @@ class _SymbolTable:
             callee.callers.add(caller)
             if caller is not None:
                 caller.callees.append(callee)
-        elif not op.name.startswith(DEFINITIONS):
+        elif not op.name.startswith(DEFINITIONS) and type(op).get_trait(SymbolTable) is None:
             for attribute in (*op.attributes.values(), *op.properties.values()):
                 name = isinstance(attribute, SymbolRefAttr) and attribute.root_reference.data
                 if name in self._functions:
@@ -154,7 +155,7 @@ class _SymbolTable:
         """A name means one size in a function, so none may pass into a function that has it."""
         given = call.operand_types
         if given == function.inputs:
-            return given
+            return tuple(given)
         own = function.own_names
         kept = (forgetting(type, own.__contains__) for type in given) if own else given
         return tuple(map(meet, function.inputs, kept))

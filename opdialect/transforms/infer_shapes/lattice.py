@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import reduce
+from typing import Any
 
 from xdsl.dialects.builtin import NoneAttr, NoneType
 from xdsl.ir import Attribute, ParametrizedAttribute
@@ -38,7 +39,7 @@ def _respelled(type: Attribute, spec: TensorSpec) -> Attribute:
         return type
     if not isinstance(getattr(type, "encoding", None), NoneAttr | SizesAttr | None):
         return type
-    element = getattr(type, "element_type", None)
+    element: Any = getattr(type, "element_type", None)
     if isinstance(element, NoneType) or element == ELEMENT_TYPES.get(spec.dtype or ""):
         return type_of(spec)
     plain = type_of(TensorSpec.trusted(spec.shape, None))

@@ -76,8 +76,8 @@ class Scalars:
         self._calls: dict[Any, Sequence[Any]] = {}
 
     @staticmethod
-    def handles(cls: type[Operation]) -> bool:
-        return issubclass(cls, arith.ConstantOp | CalcOp | ValueOp) or cls in arithmetic.BINARY
+    def handles(kind: type[Operation]) -> bool:
+        return issubclass(kind, arith.ConstantOp | CalcOp | ValueOp) or kind in arithmetic.BINARY
 
     def evaluate(self, op: Operation) -> None:
         scalars = self._program.scalars

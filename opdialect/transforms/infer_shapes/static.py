@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.core.errors import OperatorError
-from opdialect.core.spec import TensorSpec
+from opdialect.core.spec import Shape, TensorSpec
 from opdialect.core.vocabulary import Tensor
 from opdialect.schema.outline import Outline
 from opdialect.schema.tensor_types import spec_of
@@ -19,7 +19,7 @@ from opdialect.transforms.programs import Program
 class _Operand(NamedTuple):
     outline: Any
     """None if its shape is not static."""
-    shapes: tuple[tuple[int, ...], ...]
+    shapes: tuple[Shape, ...]
     """Its shape, or nothing for a scalar."""
     type: Attribute
     """Held, so that no other object takes its identity."""
@@ -67,10 +67,10 @@ class StaticUses:
     def _operand(self, type: Attribute) -> _Operand:
         if (spec := spec_of(type)) is None:
             operand = _Operand(id(type), (), type)
+        elif spec.dtype and spec.shape is not None and all(isinstance(n, int) for n in spec.shape):
+            operand = _Operand((spec.dtype, len(spec.shape)), (spec.shape,), type)
         else:
-            shape: Any = spec.shape
-            is_static = spec.dtype and shape is not None and all(isinstance(n, int) for n in shape)
-            operand = _Operand((spec.dtype, len(shape)) if is_static else None, (shape,), type)
+            operand = _Operand(None, (), type)
         self._operands[id(type)] = operand
         return operand
 

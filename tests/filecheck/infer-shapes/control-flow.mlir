@@ -29,6 +29,7 @@ func.func @calls(%a: tensor<2x3xf32>) -> (!any, !any) {
   %2 = func.call @doubled(%1) : (!any) -> !any
   %3 = func.call @doubled(%2) : (!any) -> !any
   %4 = func.call @open(%3) : (!any) -> !any
+  %5 = func.call @found(%a) : (tensor<2x3xf32>) -> tensor<*xi64>
   return %2, %4 : !any, !any
 }
 
