@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from opdialect.api.programs import Program as Program
     from opdialect.api.tracing import flatten as flatten
     from opdialect.api.tracing import trace as trace
+    from opdialect.checking.checker import Checker as Checker
+    from opdialect.checking.checker import CheckError as CheckError
+    from opdialect.checking.checker import check as check
     from opdialect.core.annotations import Constraint as Constraint
     from opdialect.core.annotations import DType as DType
     from opdialect.core.annotations import FloatTensor as FloatTensor
@@ -53,6 +56,7 @@ _EXPORTS = {
     "api.pipeline": "emit new_context parse read run_passes verify",
     "api.programs": "Program",
     "api.tracing": "flatten trace",
+    "checking.checker": "CheckError Checker check",
     "core.annotations": (
         "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"
     ),

@@ -1,0 +1,97 @@
+"""A shape rule that tells how far it got, and what it compared on the way."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.ir import Operation
+
+from opdialect.checking.calls import Call
+from opdialect.core.definition import ABSENT
+from opdialect.core.errors import OperatorError
+from opdialect.dialects.shapecalc import values
+from opdialect.schema.operator import Schema
+from opdialect.shapes import arithmetic
+from opdialect.shapes.python import Code, RegionWriter, compile_region
+
+_COMPARING = (arith.CmpiOp, arith.CmpfOp, values.EqualOp, values.ContainsOp, values.BroadcastOp)
+
+Comparison = tuple[int, Any, Any]
+"""The number of an operation of the rule, and its two operands."""
+
+
+class Verdict(NamedTuple):
+    results: Sequence[Any] | None
+    """One for each tensor result. None if the call is refused, or the operator has no rule."""
+    refusal: str | None = None
+    progress: int = 0
+    """The line of the compiled rule that refused, or 0 if a declared constraint did."""
+    comparisons: Sequence[Comparison] = ()
+
+
+class _ReportingWriter(RegionWriter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sites: list[Operation] = []
+
+    def write_op(self, op: Operation, operands: list[Code]) -> None:
+        if isinstance(op, _COMPARING):
+            left, right = operands = [*map(self.named, operands)]
+            self.lines.append(f"compared(({len(self.sites)}, {left}, {right}))")
+            self.sites.append(op)
+        super().write_op(op, operands)
+
+
+class Probe:
+    def __init__(self, schema: Schema) -> None:
+        self.definition = schema.definition
+        self._names = [argument.name for argument in schema.definition.arguments]
+        self._inference = schema.calls.inference
+        self._given: list[Any] = [ABSENT] * len(self._names)
+        self._converted: list[Any] = [None] * len(self._names)
+        self._log: list[Comparison] = []
+        self._writer = _ReportingWriter()
+        self._origins: dict[int, str] = {}
+        self._rule = schema.rule and compile_region(
+            schema.rule, self._names, self._writer, compared=self._log.append
+        )
+        self.constants: list[Any] = []
+        """The numbers and strings that the rule mentions."""
+        for op in schema.rule.walk() if schema.rule else ():
+            if isinstance(op, arith.ConstantOp):
+                self.constants.append(arithmetic.constant(op))
+            elif isinstance(op, values.ConstantOp):
+                self.constants += op.value if isinstance(op.value, tuple) else [op.value]
+
+    def __call__(self, call: Call) -> Verdict:
+        try:
+            # One call differs from the one before in few arguments.
+            for at, value in enumerate(call):
+                if value is not self._given[at]:
+                    self._converted[at] = self._inference.convert(at, value)
+                    self._given[at] = value
+            prepared = self._inference.settle(self._converted.copy())
+        except OperatorError as error:
+            return Verdict(None, str(error))
+        self._log.clear()
+        try:
+            return Verdict(self._rule and self._rule(*prepared), None, 0, self._log.copy())
+        except OperatorError as error:
+            frame: Any = error.__traceback__
+            return Verdict(None, str(error), frame.tb_next.tb_lineno, self._log.copy())
+
+    def symbol(self, site: int) -> str:
+        """What a comparison asks, as Python spells it."""
+        op = self._writer.sites[site]
+        return (isinstance(op, arith.CmpiOp | arith.CmpfOp) and arithmetic.comparison(op)) or "=="
+
+    def suspects(self, verdict: Verdict) -> Sequence[int]:
+        """The positions of the arguments behind a refusal."""
+        text = verdict.refusal or ""
+        if verdict.comparisons:
+            site = verdict.comparisons[-1][0]
+            if site not in self._origins:
+                self._origins[site] = self._writer.origins.of(*self._writer.sites[site].operands)
+            text += self._origins[site]
+        named = [at for at, name in enumerate(self._names) if f"'{name}'" in text]
+        return named or range(len(self._names))

@@ -1,0 +1,98 @@
+"""Makes a call as small as it can be while it still shows something."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from opdialect.checking.calls import (
+    Call,
+    edits,
+    extent,
+    map_tensors,
+    replaced,
+    shape_of,
+    spec,
+    tensors_in,
+    with_item,
+    without_item,
+)
+from opdialect.checking.search import Search
+from opdialect.checking.spelling import is_default
+from opdialect.core.spec import TensorSpec
+
+_Shown = TypeVar("_Shown")
+
+_TRIALS = 300
+_REPAIR_STEPS = 12
+_PLAIN_DTYPES = ("float32", "float64", "int64")
+
+
+def shrink(
+    search: Search, call: Call, shown: _Shown, show: Callable[[Call], _Shown | None]
+) -> tuple[Call, _Shown]:
+    """`show` gives None for a call that shows nothing. It gets only valid calls."""
+    arguments, tried = search.draw.arguments, {repr(call)}
+
+    def cost(call: Call) -> float:
+        pairs = zip(arguments, call, strict=True)
+        return sum(1 + _cost(value) for argument, value in pairs if not is_default(argument, value))
+
+    def candidates(call: Call) -> Iterator[Call]:
+        for at, argument in enumerate(arguments):
+            if not argument.required or argument.optional:
+                yield with_item(call, at, None if argument.required else argument.default)
+        yield from _together(call)
+        for at, value in enumerate(call):
+            yield from (with_item(call, at, each) for each in edits(value, _simpler))
+
+    pending = candidates(call)
+    while len(tried) < _TRIALS and (candidate := next(pending, None)) is not None:
+        candidate, verdict = search.repair(candidate, _REPAIR_STEPS)
+        if (
+            verdict.refusal is None
+            and cost(candidate) < cost(call)
+            and repr(candidate) not in tried
+        ):
+            tried.add(repr(candidate))
+            if (smaller := show(candidate)) is not None:
+                call, shown, pending = candidate, smaller, candidates(candidate)
+    return call, shown
+
+
+def _cost(value: Any) -> float:
+    if type(value) is TensorSpec:
+        shape = shape_of(value)
+        return extent(shape) + len(shape) + shape.count(0) + (value.dtype not in _PLAIN_DTYPES)
+    if type(value) is tuple:
+        return sum(1 + _cost(member) for member in value)
+    if type(value) is int:
+        return abs(value) / 4 + (value < 0) / 8
+    return type(value) is float and value not in (0, 1)
+
+
+def _together(call: Call) -> Iterator[Call]:
+    """Changes to all tensors at once, which keep the ties between them."""
+    tensors = [*tensors_in(call)]
+    for axis in range(-(rank := max((len(shape_of(each)) for each in tensors), default=0)), rank):
+
+        def squeezed(tensor: TensorSpec, axis: int = axis) -> TensorSpec:
+            shape = shape_of(tensor)
+            is_there = -len(shape) <= axis < len(shape)
+            return (
+                spec(without_item(shape, axis % len(shape)), tensor.dtype) if is_there else tensor
+            )
+
+        yield map_tensors(call, squeezed)
+    for size in sorted({size for tensor in tensors for size in shape_of(tensor)}, reverse=True):
+        yield from (replaced(call, size, smaller) for smaller in _simpler(size))
+    for dtype in dict.fromkeys(tensor.dtype for tensor in tensors):
+        yield from (replaced(call, dtype, plain) for plain in _PLAIN_DTYPES)
+
+
+def _simpler(part: Any) -> Iterator[Any]:
+    if type(part) is tuple:
+        yield from (without_item(part, at) for at in range(len(part)))
+    elif type(part) is int:
+        options = dict.fromkeys((1, 0, 2, -1, part // 2, part - 1, part + 1))
+        yield from (each for each in options if abs(each) < abs(part) or each == 1 > part)
+    elif type(part) is float and part != 1:
+        yield 1.0

@@ -1,0 +1,76 @@
+"""Calls as Python that can be pasted after `import numpy as np, opdialect`."""
+
+from typing import Any
+
+from opdialect.checking.calls import Call
+from opdialect.core.definition import Argument, Definition
+from opdialect.core.python_text import (
+    python_identifier,
+    python_identifiers,
+    python_literal,
+    python_tuple,
+)
+from opdialect.core.spec import TensorSpec
+
+
+def stub_call(library: str, name: str, arguments: str) -> str:
+    """`library` is an expression for the operator's library."""
+    return f"{stub_of(library, name)}({arguments})"
+
+
+def stub_of(library: str, name: str) -> str:
+    member = f".{name}" if python_identifier(name) == name else f"[{name!r}]"
+    return f"{library}.stubs(){member}"
+
+
+def arguments_text(definition: Definition, call: Call, template: str = "{}") -> str:
+    """Leading tensors go by position, the rest by name, and defaults are left out."""
+    keywords = python_identifiers(argument.name for argument in definition.arguments)
+    parts: list[str] = []
+    is_positional = True
+    for argument, keyword, value in zip(definition.arguments, keywords, call, strict=True):
+        is_omitted = is_default(argument, value)
+        is_positional = is_positional and argument.is_operand and not is_omitted
+        if not is_omitted:
+            parts.append(f"{keyword}=" * (not is_positional) + value_text(value, template))
+    return ", ".join(parts)
+
+
+def is_default(argument: Argument, value: Any) -> bool:
+    return type(value) is type(argument.default) and repr(value) == repr(argument.default)
+
+
+def value_text(value: Any, template: str = "{}") -> str:
+    """`template` goes around each array of rank 1 or more."""
+    if type(value) is tuple:
+        return python_tuple([value_text(member, template) for member in value])
+    if type(value) is TensorSpec:
+        return f"opdialect.{value!r}"
+    if not hasattr(value, "dtype"):
+        return python_literal(value)
+    dtype = value.dtype.name
+    if not value.any():
+        text = f"np.zeros({value.shape}, {dtype!r})"
+    else:
+        elements = value.astype(float) if dtype == "bfloat16" else value
+        text = f"np.array({_elements_text(elements)}, {dtype!r})"
+    return template.format(text) if value.ndim else text
+
+
+def _elements_text(elements: Any) -> str:
+    if elements.ndim:
+        return f"[{', '.join(map(_elements_text, elements))}]"
+    if elements.dtype.kind == "c":
+        return f"complex({_elements_text(elements.real)}, {_elements_text(elements.imag)})"
+    # NumPy prints the fewest digits that read back the same in the array's dtype.
+    return str(elements[()]).replace("nan", "np.nan").replace("inf", "np.inf")
+
+
+def type_text(value: Any) -> str:
+    """Such as `float32[2, ?]`, for an array, a spec, a rule's tensor or a list of them."""
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(type_text, value))}]"
+    if not hasattr(value, "shape"):
+        return repr(value)
+    sizes = ["*"] if value.shape is None else ["?" if n is None else str(n) for n in value.shape]
+    return f"{value.dtype}[{', '.join(sizes)}]"

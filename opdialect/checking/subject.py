@@ -1,0 +1,115 @@
+"""One operator under test: running it, and finding contents that its kernel takes."""
+
+import traceback
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opdialect.api.operator import Operator
+from opdialect.checking.calls import Call, tensors_in
+from opdialect.checking.contents import CONTIGUOUS, Fill, Layout, Recipe, Values, copied, filled
+from opdialect.checking.probe import Probe
+from opdialect.checking.search import Search
+from opdialect.checking.spelling import arguments_text, stub_call
+from opdialect.core.errors import OperatorError
+from opdialect.runtime.dispatch import NoKernelError
+
+_FILLS = (*Fill, Fill.ANY, Fill.ANY, Fill.UNIT, Fill.TIED)
+_ATTEMPTS = 16
+
+
+class Fault(Exception):
+    """A property does not hold. `call` is the Python that shows it."""
+
+    def __init__(self, kind: str, message: str, call: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.message = message
+        self.call = call
+
+
+class Run(NamedTuple):
+    values: Values
+    """The arguments as they were before the call."""
+    given: Values
+    """The copies that the stub got."""
+    results: Sequence[Any]
+    """One for each of the definition's results. Empty if the call was refused."""
+    refusal: str | None = None
+
+
+class Subject:
+    def __init__(self, operator: Operator, library: str, seed: int) -> None:
+        """`library` is an expression for the operator's library."""
+        self.operator = operator
+        self.definition = operator.definition
+        self.library = library
+        # Each operator has its own stream, so that checking fewer changes no call.
+        self.random = Random(f"{seed} {self.definition.name}")
+        self.generator = np.random.default_rng(self.random.getrandbits(64))
+        self.probe = Probe(operator.schema)
+        self.search = Search(self.probe, self.random)
+        self.minds_contents = False
+        """Whether the kernel has taken a call with some contents and refused it with others."""
+        self._rescues: list[Recipe] = []
+
+    @cached_property
+    def stub(self) -> Any:
+        return self.operator.library.stubs()[self.operator.name]
+
+    def text(self, values: Values, layout: Layout = CONTIGUOUS) -> str:
+        arguments = arguments_text(self.definition, values, layout.template)
+        return stub_call(self.library, self.operator.name, arguments)
+
+    def as_results(self, returned: Any) -> Sequence[Any]:
+        return (returned,) if len(self.definition.results) == 1 else returned or ()
+
+    def run(self, values: Values, layout: Layout = CONTIGUOUS) -> Run:
+        given = copied(values, layout)
+        try:
+            return Run(values, given, self.as_results(self.stub(*given)))
+        except NoKernelError:
+            raise
+        except OperatorError as error:
+            return Run(values, given, (), str(error).removeprefix(f"{error.operator}: "))
+        except (Exception, SystemExit) as error:
+            message = f"a call raises {described(error)}; only OperatorError may refuse a call"
+            raise Fault("exception", message, self.text(values, layout)) from None
+
+    def runs(self, call: Call, fills: Sequence[Fill] = _FILLS) -> Iterator[Run]:
+        """Runs `call` on one choice of contents after another."""
+        verdicts: set[bool] = set()
+        for recipe in self._recipes(call, fills):
+            run = self.run(filled(call, recipe, self.generator))
+            if verdicts == {False} and run.refusal is None:
+                self._rescues = [recipe, *self._rescues[:2]]
+            verdicts.add(run.refusal is None)
+            self.minds_contents |= len(verdicts) == 2
+            yield run
+
+    def _recipes(self, call: Call, fills: Sequence[Fill]) -> Iterator[Recipe]:
+        """One at random, those that have helped before, each fill throughout, then more."""
+        yield tuple(self.random.choices(fills, k=len(call)))
+        if any(0 not in (tensor.shape or ()) for tensor in tensors_in(call)):
+            yield from [recipe for recipe in self._rescues if {*recipe} <= {*fills}]
+            yield from ((fill,) * len(call) for fill in dict.fromkeys(fills))
+            yield from (tuple(self.random.choices(fills, k=len(call))) for _ in range(_ATTEMPTS))
+
+    def accepted_run(self, call: Call) -> Run:
+        """The first run that the kernel takes, or else the last that it refuses."""
+        runs = self.runs(call)
+        run = next(runs)
+        while run.refusal is not None and (later := next(runs, None)):
+            run = later
+        return run
+
+
+def described(error: BaseException) -> str:
+    """With the innermost line that is neither NumPy's nor generated."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    own = [frame for frame in frames if not frame.filename.startswith(("<", *np.__path__))]
+    place = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+    return f"{type(error).__name__}{place}: {error}".rstrip(": ")
