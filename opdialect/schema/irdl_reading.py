@@ -54,6 +54,14 @@ class Signature:
         groups = (op for op in self.op.body.ops if isinstance(op, irdl.RegionsOp))
         return [slot for op in groups for slot in map(Slot, _texts(op.names), op.args)]
 
+    @cached_property
+    def ignores_types(self) -> bool:
+        """Whether each operand and result has an `irdl.any` to itself."""
+        constraints = (slot.constraint for slot in self.operands + self.results)
+        return all(
+            isinstance(each.owner, irdl.AnyOp) and each.has_one_use() for each in constraints
+        )
+
     def _ports(self, group: type[irdl.OperandsOp | irdl.ResultsOp]) -> list[Slot]:
         slots: list[Slot] = []
         for op in self.op.body.ops:

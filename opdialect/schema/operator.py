@@ -20,6 +20,7 @@ from opdialect.schema.uses import Form
 
 if TYPE_CHECKING:
     from opdialect.schema.calls import Calls
+    from opdialect.schema.witness import Witnesses
 
 RegionSource = Callable[[], Region | None]
 
@@ -61,7 +62,7 @@ class Schema:
         self._rule = rule or self._rule
         self._gradient = gradient or self._gradient
         self._verified.clear()
-        for stale in ("rule", "calls") if rule else ("gradient",):
+        for stale in ("rule", "calls", "_witnesses") if rule else ("gradient",):
             vars(self).pop(stale, None)
 
     @cached_property
@@ -81,6 +82,12 @@ class Schema:
         from opdialect.schema.calls import Calls
 
         return Calls(self)
+
+    @cached_property
+    def _witnesses(self) -> "Witnesses":
+        from opdialect.schema.witness import Witnesses
+
+        return Witnesses(self)
 
     def bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Sequence[Any]:
         """One value for each argument, from a call's positions, keywords and the defaults."""
@@ -148,7 +155,7 @@ class Schema:
         )
         if is_bare and key in self._verified:
             return
-        if found := self.calls.problems(op):
+        if found := (self._witnesses if is_bare else self.calls).problems(op):
             raise VerifyException(f"'{self.definition.op_name}': {'; '.join(found)}")
         if is_bare:
             # Holding the parts keeps their identities from being reused.

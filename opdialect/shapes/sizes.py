@@ -66,6 +66,14 @@ class Size(Unknown):
     def atoms(self) -> Iterator[Atom]:
         return (atom for monomial in self.terms for atom in monomial)
 
+    def names(self) -> Iterator[str]:
+        """The text of each unknown in it, also inside `//`, `%`, `min` and `max`."""
+        for atom in self.atoms():
+            if atom.function is None:
+                yield atom.text
+            for operand in atom.operands:
+                yield from operand.names() if isinstance(operand, Size) else ()
+
     def __add__(self, other: Int) -> Int:
         terms = dict(self.terms)
         for monomial, factor in terms_of(other).items():

@@ -26,6 +26,8 @@ _match_line = re.compile(
 ).match
 _match_call = re.compile(r'"[\w.]++"\($|(?:func\.)?call (?=@[a-zA-Z_][\w$.]*+\($)', re.ASCII).match
 
+_LONGEST_TYPE = 500
+
 
 class _Form(NamedTuple):
     op_type: type[Operation]
@@ -129,12 +131,12 @@ class LineCopier:
         if prototype is None:
             return None
         inputs, arrow, outputs = signature.partition("//")[0].rstrip(" \t").partition(") -> ")
-        if outputs.startswith("(") and outputs.endswith(")"):
-            outputs = outputs[1:-1]
-        elif not outputs or ", " in outputs:
-            return None
-        operand_types, result_types = self._types(inputs), self._types(outputs)
+        is_list = outputs.startswith("(") and outputs.endswith(")")
+        operand_types = self._types(inputs)
+        result_types = self._types(outputs[1:-1] if is_list else outputs)
         if not arrow or operand_types is None or result_types is None:
+            return None
+        if not is_list and len(result_types) != 1:
             return None
         parts = type(prototype), prototype.properties, prototype.attributes
         form = self._forms[head, tail, ahead] = _Form(*parts, operand_types, result_types)
@@ -167,13 +169,19 @@ class LineCopier:
         return op
 
     def _types(self, spellings: str) -> list[Attribute] | None:
-        known, types = self._parser.types, []
-        for spelling in spellings.split(", ") if spellings else ():
-            type = known.get(spelling) or self._parser.plain_tensor(spelling)
-            if type is None or spelling[0] == "(":
+        known, types, start = self._parser.types, [], ""
+        for piece in spellings.split(", ") if spellings else ():
+            spelling = start + piece
+            if type := known.get(spelling) or self._parser.plain_tensor(spelling):
+                if spelling[0] == "(":
+                    return None
+                types.append(type)
+                start = ""
+            elif len(spelling) < _LONGEST_TYPE:
+                start = f"{spelling}, "  # The comma may be inside a type, before an encoding.
+            else:
                 return None
-            types.append(type)
-        return types
+        return None if start else types
 
     def _bind(self, defined: str, results: list[OpResult]) -> bool:
         """Names the results, unless the parser would have anything to say or to patch up."""
