@@ -3,6 +3,7 @@
 A step on a tuple acts on each element, and leaves None as it is.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -19,6 +20,11 @@ from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dt
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _NUMPY_VALUES = (np.generic, ndarray)
+_PAST_LIMITS = re.compile(
+    r"array is too big|(iterator is|dimensions) too large|[Mm]aximum (supported|allowed)"
+    r"|number of dimensions must be within|sequence too large|[Tt]oo many dimensions"
+    r"|only supports up to \d+ dimensions"
+)
 
 broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
 
@@ -153,6 +159,13 @@ def check_writable(name: str, given: Any) -> None:
             raise refusal(name, "an array in native byte order, as it is written in place", value)
         if not value.flags.writeable:
             raise OperatorError(f"'{name}' is written in place, but the array is read-only")
+
+
+def refuse_past_limits(operator: str, error: Exception) -> None:
+    """NumPy tells only by its wording that a size or a rank is past what it can hold."""
+    if isinstance(error, MemoryError | OverflowError) or _PAST_LIMITS.search(str(error)):
+        reason = str(error) or "out of memory"
+        raise OperatorError(f"the call is too large for NumPy: {reason}").within(operator) from None
 
 
 def signature(arrays: tuple[ndarray, ...] | None) -> tuple[Any, ...] | None:

@@ -212,3 +212,28 @@ def test_every_step_reaches_the_kernel():
         with pytest.raises(OperatorError, match=message):
             gather(**{"total": total, "x": x, "extras": ()} | keywords)
     assert "def gather(" in inspect.getsource(my.stubs().gather)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("zeros", [(2**40, 2**40)]),
+        ("zeros", [(2**20, 2**20, 2**18)]),
+        ("ones", [(1,) * 70]),
+        ("reshape", [ones(6), (1,) * 70 + (6,)]),
+        ("broadcast_to", [ones(3), (2**31, 2**31, 3)]),
+        ("arange", [0, 2**60, 1]),
+    ],
+)
+def test_a_result_that_numpy_cannot_hold_is_refused(name, arguments):
+    with pytest.raises(OperatorError, match=f"^{name}: the call is too large"):
+        ops[name](*arguments)
+
+
+def test_a_mistake_in_a_kernel_reaches_the_caller_as_it_is():
+    @Dialect("faulty").operator
+    def same(x: Tensor) -> Tensor: ...
+
+    same.kernel(lambda x: x[9])
+    with pytest.raises(IndexError):
+        same(ones(2))

@@ -8,6 +8,7 @@ builtin is imported as `max_`.
 import builtins
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import count, groupby
 
 from xdsl.ir import Operation
@@ -113,8 +114,12 @@ class FunctionSource:
         self.scope = Scope(parameters, module.scope)
         self.lines: list[str] = []
         self._depth = 0
-        self._error = ""
         self._numbers = count()
+
+    @cached_property
+    def error(self) -> str:
+        """The variable of its `except` clauses."""
+        return self.scope.claim("error")
 
     def temporary(self) -> str:
         return self.scope.claim(f"v{next(self._numbers)}")
@@ -152,9 +157,8 @@ class FunctionSource:
         """Puts `name` in front of the messages of the errors that the block raises."""
         with self.block("try:"):
             yield
-        error = self._error = self._error or self.scope.claim("error")
-        with self.block(f"except {self.module.refer('OperatorError')} as {error}:"):
-            self.add(f"raise {error}.within({name!r}) from None")
+        with self.block(f"except {self.module.refer('OperatorError')} as {self.error}:"):
+            self.add(f"raise {self.error}.within({name!r}) from None")
 
     @contextmanager
     def block(self, header: str | None = None) -> Iterator[None]:

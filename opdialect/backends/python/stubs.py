@@ -68,6 +68,10 @@ class StubWriter:
                 self.arguments.write(self.written, self.remembered)
                 for op in self.ops:
                     self._write_step(op)
+            with function.block(f"except {self.module.refer('Exception')} as {function.error}:"):
+                refuse = "arrays.refuse_past_limits"
+                function.add(self.module.call(refuse, repr(self.stub.function), function.error))
+                function.add("raise")
         self.module.sections.append(function.lines)
         return self.entry
 
