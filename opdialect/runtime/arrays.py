@@ -152,11 +152,16 @@ def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int,
             check_rank(name, array.ndim, ranks)
 
 
-def check_writable(name: str, given: Any) -> None:
+def check_own(name: str, given: Any) -> None:
     """`given` is what the caller passed: a write to a converted copy would be lost."""
     for value in given if isinstance(given, list) else _each(given):
         if not isinstance(value, ndarray) or not value.dtype.isnative:
             raise refusal(name, "an array in native byte order, as it is written in place", value)
+
+
+def check_writable(name: str, given: Any) -> None:
+    check_own(name, given)
+    for value in given if isinstance(given, list) else _each(given):
         if not value.flags.writeable:
             raise OperatorError(f"'{name}' is written in place, but the array is read-only")
 

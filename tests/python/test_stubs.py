@@ -237,3 +237,18 @@ def test_a_mistake_in_a_kernel_reaches_the_caller_as_it_is():
     same.kernel(lambda x: x[9])
     with pytest.raises(IndexError):
         same(ones(2))
+
+
+def test_a_read_only_array_is_refused_only_by_a_call_that_would_write_it():
+    table, rows, mean = np.broadcast_to(ones(), (2, 3)), np.array([1]), np.zeros(3, "float32")
+    frozen = table[0]
+    assert ops.embedding(rows, table).tolist() == [[1, 1, 1]]
+    normal, *_ = ops.batch_norm_ext(table, frozen, frozen, frozen, frozen, False, 0.1, 1e-5)
+    assert (normal == 1).all()
+    with pytest.raises(OperatorError, match=r"embedding: 'weight' .* read-only"):
+        ops.embedding(rows, table, max_norm=1.0)
+    with pytest.raises(OperatorError, match=r"'runnning_var' .* read-only"):
+        ops.batch_norm_ext(table, frozen, frozen, mean, frozen, True, 0.1, 1e-5)
+    assert not mean.any()
+    with pytest.raises(OperatorError, match="native byte order"):
+        ops.embedding(rows, ones(2, 3, dtype=">f4"), max_norm=1.0)

@@ -50,7 +50,10 @@ class ArgumentWriter:
         return Form.of(self._converted(argument).type)
 
     def write(
-        self, written: Sequence[pyboost.ArgumentOp], remembered: Iterable[pyboost.ArgumentOp] = ()
+        self,
+        written: Sequence[pyboost.ArgumentOp],
+        always: bool,
+        remembered: Iterable[pyboost.ArgumentOp],
     ) -> None:
         """Of the `remembered` arguments, leaves to `write_deferred` all that it can."""
         leaders, remembered = self._group_leaders(), set(remembered)
@@ -70,7 +73,7 @@ class ArgumentWriter:
         for argument in written:
             value, name = self._converted(argument), self.given[argument]
             spelling = self._unless_none(
-                argument, self.target.writable(argument.keyword, value, name)
+                argument, self.target.writable(argument.keyword, value, name, always)
             )
             groups[leaders[argument]].append(spelling)
             if argument in remembered:

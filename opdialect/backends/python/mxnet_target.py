@@ -39,7 +39,7 @@ class MXNetTarget:
         """MXNet refuses mixed dtypes itself."""
         return NOTHING
 
-    def writable(self, keyword: str, value: SSAValue, name: str) -> Spelling:
+    def writable(self, keyword: str, value: SSAValue, name: str, always: bool) -> Spelling:
         """Many writes depend on parameters, so a read-only array is refused only if it changes."""
         return NOTHING
 

@@ -82,9 +82,11 @@ class NumPyTarget:
             tests.append(self._has_dtype(names[anchor], FLOATS + COMPLEXES))
         return Spelling(statements, tests)
 
-    def writable(self, keyword: str, value: SSAValue, name: str) -> Spelling:
-        check = self.module.call("arrays.check_writable", repr(keyword), name)
-        return Spelling([check], None if Form.of(value.type).depth else [f"{name}.flags.writeable"])
+    def writable(self, keyword: str, value: SSAValue, name: str, always: bool) -> Spelling:
+        """Unless it is `always` written, a read-only array is left for the kernel to refuse."""
+        check = "arrays.check_writable" if always else "arrays.check_own"
+        tests = None if Form.of(value.type).depth else [f"{name}.flags.writeable"]
+        return Spelling([self.module.call(check, repr(keyword), name)], tests)
 
     def dispatch(
         self,

@@ -65,7 +65,7 @@ class StubWriter:
             with function.naming_errors(self.stub.function):
                 for op in self._late_required():
                     self._write_required(op)
-                self.arguments.write(self.written, self.remembered)
+                self.arguments.write(self.written, not self._writes_upkeep(), self.remembered)
                 for op in self.ops:
                     self._write_step(op)
             with function.block(f"except {self.module.refer('Exception')} as {function.error}:"):
@@ -79,6 +79,11 @@ class StubWriter:
         if position not in range(len(self.parameters)):
             raise error_at(location_of(self.record), f"the stub has no argument {position}")
         return list(self.parameters)[position]
+
+    def _writes_upkeep(self) -> bool:
+        """Whether its results are all new, so that a write is a side job that a call may skip."""
+        inplace = self.record.inplace if self.record else ()
+        return bool(self.dispatch.results) and all(position is None for position in inplace)
 
     def _needed(self, op: CalcOp) -> list[OpResult]:
         """Kernels allocate their own results, so the dispatch needs none of a region's."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opdialect.core.errors import OperatorError
+from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.statistics import norm
@@ -154,6 +155,7 @@ def embedding(
     scale_grad_by_freq: bool,
 ) -> Array:
     if max_norm is not None and weight.size:
+        check_writable("weight", weight)
         used = np.unique(input)
         rows = widen(_taken(weight, 0, used, "input"))
         norms = norm(rows, norm_type, (1,), False, None)

@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.kernels import kernel
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 
@@ -206,6 +207,8 @@ def batch_norm_ext(
 ) -> Three:
     x = _channels(input)
     if training:
+        check_writable("running_mean", running_mean)
+        check_writable("runnning_var", running_var)
         centred, mean, variance = _moments(x)
         unbiased = variance * (_count(x) / max(_count(x) - 1, 1))
         for running, batch in ((running_mean, mean), (running_var, unbiased)):
