@@ -1,6 +1,7 @@
 """Plain Python values in IR text: `none`, `true`, numbers, strings and `[lists]`."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from xdsl.ir import Data
@@ -18,7 +19,7 @@ _KEYWORDS: dict[str, Value] = {
     "inf": math.inf,
     "nan": math.nan,
 }
-_ESCAPES = {byte: f"\\{byte:02X}" for byte in (*range(32), 34, *range(127, 256))} | {92: "\\\\"}
+_NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
 
 
 def parse_literal(parser: AttrParser) -> Value:
@@ -46,6 +47,15 @@ def parse_optional_text(parser: AttrParser) -> str | None:
     return parser.parse_optional_str_literal()
 
 
+def quoted(text: bytes) -> str:
+    """An MLIR string literal."""
+    return f'"{_NEEDS_ESCAPE.sub(_escape, text).decode()}"'
+
+
+def _escape(byte: re.Match[bytes]) -> bytes:
+    return b"\\\\" if byte[0] == b"\\" else b"\\%02X" % byte[0][0]
+
+
 def literal_text(value: Value) -> str:
     match value:
         case None | bool():
@@ -57,7 +67,7 @@ def literal_text(value: Value) -> str:
         case int():
             return str(value)
         case str():
-            return f'"{value.encode(errors="replace").decode("latin-1").translate(_ESCAPES)}"'
+            return quoted(value.encode(errors="replace"))
         case tuple():
             return f"[{', '.join(map(literal_text, value))}]"
 

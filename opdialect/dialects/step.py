@@ -12,6 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from opdialect.core.errors import suggest
 from opdialect.dialects.literals import LiteralAttr, literal_text, parse_literal
+from opdialect.dialects.unchecked import unchecked, unchecked_op
 
 _REQUIRED: Any = object()
 
@@ -60,14 +61,13 @@ class Step(IRDLOperation):
         **options: Any,
     ) -> Self:
         """Options that are at their default are not stored."""
-        attributes = {
-            name: LiteralAttr(value)
+        declared = options_of(cls)
+        attributes: dict[str, Attribute] = {
+            name: unchecked(LiteralAttr, data=value)
             for name, value in options.items()
-            if value != getattr(cls, name).default
+            if value != declared[name].default
         }
-        return cls.create(
-            operands=inputs, result_types=types, regions=regions, attributes=attributes
-        )
+        return unchecked_op(cls, inputs, types, {}, attributes, regions)
 
     def __post_init__(self) -> None:
         """Steps have no defaults for xDSL to fill in."""
@@ -97,7 +97,7 @@ class Step(IRDLOperation):
         def parse_option() -> tuple[str, LiteralAttr]:
             name = parser.parse_identifier()
             parser.parse_punctuation("=")
-            return name, LiteralAttr(parse_literal(parser))
+            return name, unchecked(LiteralAttr, data=parse_literal(parser))
 
         delimiter = parser.Delimiter
         inputs = parser.parse_comma_separated_list(delimiter.PAREN, parse_input)
@@ -106,21 +106,17 @@ class Step(IRDLOperation):
         if parser.parse_optional_punctuation(":"):
             types = parser.parse_comma_separated_list(delimiter.NONE, parser.parse_type)
         region = parser.parse_optional_region()
-        return cls.create(
-            operands=inputs,
-            result_types=types,
-            attributes=dict(options or ()),
-            regions=[] if region is None else [region],
-        )
+        regions = [] if region is None else [region]
+        return unchecked_op(cls, inputs, types, {}, dict(options or ()), regions)
 
     def print(self, printer: Printer) -> None:
-        printer.print_operands(self.operands)
-        if self.attributes:
-            options = (f"{name} = {literal_text(getattr(self, name))}" for name in self.attributes)
-            printer.print_string(f" [{', '.join(options)}]")
-        if self.results:
-            printer.print_string(" : ")
-            printer.print_list(self.result_types, printer.print_attribute)
+        printer.print_string("(")
+        printer.print_list(self._operands, printer.print_ssa_value)
+        options = [f"{name} = {literal_text(getattr(self, name))}" for name in self.attributes]
+        printer.print_string(f") [{', '.join(options)}]" if options else ")")
+        for position, result in enumerate(self.results):
+            printer.print_string(", " if position else " : ")
+            printer.print_attribute(result._type)
         for region in self.regions:
             if region.blocks:
                 printer.print_string(" ")

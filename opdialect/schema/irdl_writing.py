@@ -8,6 +8,7 @@ from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.core.definition import Argument, Definition, Kind, Port, irdl_name
+from opdialect.dialects.unchecked import unchecked, unchecked_op
 
 _CONSTRAINT = (irdl.AttributeType(),)
 _BASES = {
@@ -29,7 +30,7 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
     groups: list[Operation] = []
 
     def add(cls: type[Operation], *operands: SSAValue, **properties: Attribute) -> SSAValue:
-        ops.append(cls.create(operands=operands, result_types=_CONSTRAINT, properties=properties))
+        ops.append(unchecked_op(cls, operands, _CONSTRAINT, properties, {}))
         return ops[-1].results[0]
 
     def constraint(argument: Argument) -> SSAValue:
@@ -46,17 +47,18 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
         (irdl.ResultsOp, definition.results),
     ):
         if ports:
-            properties = {
+            properties: dict[str, Attribute] = {
                 "names": _strings(_distinct_names(ports, taken)),
                 "variadicity": _variadicities(tuple([port.variadicity for port in ports])),
             }
             values = [add(irdl.AnyOp) for _ in ports]
-            groups.append(cls.create(operands=values, properties=properties))
+            groups.append(unchecked_op(cls, values, (), properties, {}))
     if attributes := [argument for argument in definition.attributes if not argument.optional]:
         names = _strings(tuple([argument.name for argument in attributes]))
         values = [constraint(argument) for argument in attributes]
-        properties = {"attribute_value_names": names}
-        groups.append(irdl.AttributesOp.create(operands=values, properties=properties))
+        groups.append(
+            unchecked_op(irdl.AttributesOp, values, (), {"attribute_value_names": names}, {})
+        )
     if definition.regions:
         regions = [
             irdl.RegionOp.create(result_types=[irdl.RegionType()]) for _ in definition.regions
@@ -64,10 +66,8 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
         ops += regions
         names = _strings(_distinct_names(definition.regions, taken))
         groups.append(irdl.RegionsOp([region.output for region in regions], names))
-    return irdl.OperationOp.create(
-        properties={"sym_name": StringAttr(definition.symbol)},
-        regions=[Region(Block(ops + groups))],
-    )
+    name, body = unchecked(StringAttr, data=definition.symbol), Region(Block(ops + groups))
+    return unchecked_op(irdl.OperationOp, (), (), {"sym_name": name}, {}, [body])
 
 
 def _options(argument: Argument) -> Sequence[Attribute]:

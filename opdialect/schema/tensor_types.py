@@ -20,8 +20,8 @@ from xdsl.ir import Attribute
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.spec import TensorSpec
 from opdialect.dialects.shapecalc.types import SizesAttr
+from opdialect.dialects.unchecked import NO_ENCODING, unchecked, unchecked_tensor
 from opdialect.schema.memo import by_identity
-from opdialect.schema.unchecked import NO_ENCODING, unchecked, unchecked_tensor
 
 _WIDTHS = (4, 8, 16, 32, 64)
 ELEMENT_TYPES: dict[str, Attribute] = {

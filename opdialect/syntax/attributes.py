@@ -25,7 +25,7 @@ from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from opdialect.core import limits
-from opdialect.schema.unchecked import unchecked, unchecked_tensor
+from opdialect.dialects.unchecked import unchecked, unchecked_tensor
 from opdialect.syntax.constants import ConstantParser
 from opdialect.syntax.lexer import Lexer, unquote
 

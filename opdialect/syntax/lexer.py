@@ -23,7 +23,7 @@ _COMMON_TOKENS = {
     r'"[^"\\\n\v\f]*+"': Kind.STRING_LIT,
     r"@[a-zA-Z_][a-zA-Z0-9_$.]*+": Kind.AT_IDENT,
     f"!{SUFFIX_ID}": Kind.EXCLAMATION_IDENT,
-    rf"\^{SUFFIX_ID}": Kind.CARET_IDENT,
+    rf"\^(?![0-9]){SUFFIX_ID}": Kind.CARET_IDENT,
 }
 _match_token = re.compile(f"{BLANK}(?:({')|('.join(_COMMON_TOKENS)}))").match
 _KIND_OF_GROUP = (None, *_COMMON_TOKENS.values())
@@ -90,7 +90,11 @@ class Lexer(MLIRLexer):
             rare = super().lex()
         except ParseError as error:
             return BadToken(error, self.input)
-        return Token(rare.kind, rare.text, rare.span.start, self.input)
+        text = rare.text
+        if rare.kind is Kind.CARET_IDENT:
+            # xDSL takes no number as a block's label. The zeros keep it apart from `^bb1`.
+            text = f"^bb00{text[1:]}"
+        return Token(rare.kind, text, rare.span.start, self.input)
 
     def _lex_string_literal(self, start_pos: int) -> Any:
         """Unlike xDSL's, gives a string for any UTF-8, so that printed text reads back as text."""

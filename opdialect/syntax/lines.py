@@ -10,10 +10,11 @@ import re
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import SymbolRefAttr
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues, Use
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
 from xdsl.irdl import IRDLOperation
 
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
+from opdialect.dialects.unchecked import link_operands
 from opdialect.syntax.attributes import AttributeParser
 from opdialect.syntax.lexer import BLANK, SUFFIX_ID
 
@@ -78,16 +79,8 @@ class LineCopier:
                 results = [OpResult(type, op, index) for index, type in enumerate(result_types)]
                 if defined and not self._bind(defined, results):
                     break
-            uses = []
-            for value in operands:
-                earlier = value.first_use
-                value.first_use = use = Use(op, len(uses), None, earlier)
-                if earlier is not None:
-                    earlier._prev_use = use
-                uses.append(use)
+            link_operands(op, operands)
             op.results = SSAValues(results)
-            op._operands = SSAValues(operands)
-            op._operand_uses = tuple(uses)
             op.properties = properties.copy()
             op.attributes = attributes.copy()
             op.location = OffsetLoc(source, position)

@@ -19,10 +19,10 @@ from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
 from xdsl.printer import Printer as StockPrinter
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
+from opdialect.dialects.literals import quoted
 from opdialect.syntax import irdl
 from opdialect.syntax.constants import print_dense
 
-_NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 _ends_in_number = re.compile(r"_[0-9]+$").search
 
 
@@ -84,8 +84,7 @@ class Printer(StockPrinter):
         return _Closing(self._write, end)
 
     def print_bytes_literal(self, bytestring: bytes) -> None:
-        escaped = _NEEDS_ESCAPE.sub(_escape, bytestring)
-        self._write(f'"{escaped.decode()}"')
+        self._write(quoted(bytestring))
 
     def print_attribute(self, attribute: Attribute) -> None:
         if self.printing_location:
@@ -269,10 +268,6 @@ class Printer(StockPrinter):
             self.print_list(op._operands, self.print_ssa_value)
             self._write(" : ")
             self.print_list(op.operand_types, self.print_attribute)
-
-
-def _escape(byte: re.Match[bytes]) -> bytes:
-    return rb"\\" if byte[0] == b"\\" else b"\\%02X" % byte[0][0]
 
 
 def _unused_name(hint: str, next_suffix: dict[str, int]) -> str:

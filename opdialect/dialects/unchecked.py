@@ -1,0 +1,58 @@
+"""IR that is valid by construction. xDSL would spend several times as long checking it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from xdsl.dialects.builtin import UNKNOWN_LOC, ArrayAttr, IntAttr, NoneAttr, TensorType
+from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue, SSAValues, Use
+
+_Attribute = TypeVar("_Attribute", bound=Attribute)
+_Op = TypeVar("_Op", bound=Operation)
+
+NO_ENCODING = NoneAttr()
+
+
+def unchecked(cls: type[_Attribute], **fields: object) -> _Attribute:
+    attribute = object.__new__(cls)
+    vars(attribute).update(fields)
+    return attribute
+
+
+def unchecked_tensor(
+    element: Attribute, sizes: Iterable[IntAttr], encoding: Attribute = NO_ENCODING
+) -> TensorType:
+    shape = unchecked(ArrayAttr, data=tuple(sizes))
+    return unchecked(TensorType, shape=shape, element_type=element, encoding=encoding)
+
+
+def unchecked_op(
+    cls: type[_Op],
+    operands: Sequence[SSAValue],
+    types: Iterable[Attribute],
+    properties: dict[str, Attribute],
+    attributes: dict[str, Attribute],
+    regions: Iterable[Region] = (),
+) -> _Op:
+    """`cls.create`, for a class that has no defaults to fill in. Keeps the dictionaries."""
+    op: Any = object.__new__(cls)
+    link_operands(op, operands)
+    op.results = SSAValues([OpResult(type, op, index) for index, type in enumerate(types)])
+    op.properties = properties
+    op.attributes = attributes
+    op.location = UNKNOWN_LOC
+    for region in regions:
+        op.add_region(region)
+    return op
+
+
+def link_operands(op: Operation, operands: Sequence[SSAValue]) -> None:
+    """For a new operation, which has none yet."""
+    uses: list[Use] = []
+    for value in operands:
+        earlier = value.first_use
+        value.first_use = use = Use(op, len(uses), None, earlier)
+        if earlier is not None:
+            earlier._prev_use = use
+        uses.append(use)
+    op._operands = SSAValues(operands)
+    op._operand_uses = tuple(uses)
