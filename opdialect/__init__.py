@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from opdialect.checking.checker import Checker as Checker
     from opdialect.checking.checker import CheckError as CheckError
     from opdialect.checking.checker import check as check
+    from opdialect.checking.compatibility import diff as diff
     from opdialect.core.annotations import Constraint as Constraint
     from opdialect.core.annotations import DType as DType
     from opdialect.core.annotations import FloatTensor as FloatTensor
@@ -57,6 +58,7 @@ _EXPORTS = {
     "api.programs": "Program",
     "api.tracing": "flatten trace",
     "checking.checker": "CheckError Checker check",
+    "checking.compatibility": "diff",
     "core.annotations": (
         "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"
     ),

@@ -1,15 +1,12 @@
 """`opdialect.check`"""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 from os import PathLike
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from opdialect.api.library import Library
 from opdialect.api.operator import Operator
@@ -18,7 +15,7 @@ from opdialect.checking.calls import Call, is_filled
 from opdialect.checking.mindspore import MindSpore
 from opdialect.checking.shrinking import shrink
 from opdialect.checking.sources import Source, library_of
-from opdialect.checking.subject import Fault, Subject
+from opdialect.checking.subject import Fault, Subject, quietly
 from opdialect.checking.unknowns import check_unknowns
 from opdialect.core.definition import Kind
 from opdialect.core.errors import UsageError, choose, counted
@@ -138,8 +135,7 @@ class Checker:
 
     def _outcome(self, name: str, operator: Operator) -> Outcome:
         outcome = Outcome(name)
-        # Calls leave the domains of functions on purpose.
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with quietly():
             try:
                 subject = Subject(operator, self._expression, self._seed)
                 _Examination(subject, outcome).run(self._calls, self._peer or None)

@@ -64,7 +64,7 @@ def check_backward(subject: Subject, call: Call) -> None:
 
 def check_gradient(subject: Subject, call: Call) -> dict[str, bool]:
     """For each argument that has a gradient, whether finite differences could confirm it."""
-    if widened(subject, call) != call:
+    if widened(subject, call) != call or math.inf in call or -math.inf in call:
         return {}
     confirmed: dict[str, bool] = {}
     for run in islice(subject.runs(call, _FILLS), 12):
@@ -108,7 +108,8 @@ class _Objective:
                 yield name
             elif found and not found.is_claimed:
                 self._locate(name, array, gradient, direction, found)
-        self._check_scaling(gradients)
+        if all((array == array.round()).all() for _, array in self.inputs):
+            self._check_scaling(gradients)
 
     def gradients(self) -> list[ndarray]:
         ops, subject = load(BUILT_IN).stubs(), self.subject

@@ -1,7 +1,9 @@
 """One operator under test: running it, and finding contents that its kernel takes."""
 
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple
@@ -92,7 +94,8 @@ class Subject:
 
     def _recipes(self, call: Call, fills: Sequence[Fill]) -> Iterator[Recipe]:
         """One at random, those that have helped before, each fill throughout, then more."""
-        yield tuple(self.random.choices(fills, k=len(call)))
+        first = tuple(self.random.choices(fills, k=len(call)))
+        yield first[:1] * len(call) if self.random.random() < 0.4 else first
         if any(0 not in (tensor.shape or ()) for tensor in tensors_in(call)):
             yield from [recipe for recipe in self._rescues if {*recipe} <= {*fills}]
             yield from ((fill,) * len(call) for fill in dict.fromkeys(fills))
@@ -105,6 +108,13 @@ class Subject:
         while run.refusal is not None and (later := next(runs, None)):
             run = later
         return run
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Calls leave the domains of functions on purpose."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def described(error: BaseException) -> str:

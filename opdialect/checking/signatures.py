@@ -1,0 +1,242 @@
+"""The differences between two declarations of an operator that break a caller of the old one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from xdsl.dialects.irdl import irdl
+from xdsl.ir import SSAValue
+
+from opdialect.core.conversions import accept
+from opdialect.core.definition import Argument, Definition, Kind, Port
+from opdialect.core.dtypes import DTYPES
+from opdialect.core.errors import OperatorError
+from opdialect.schema.effects import has_hidden_effects
+from opdialect.schema.irdl_constraints import listed_options, mismatch, referenced_name
+from opdialect.schema.irdl_reading import Signature
+
+_WIDER_KINDS = {
+    Kind.BOOL: (Kind.NUMBER,),
+    Kind.UNSIGNED: (Kind.INT, Kind.FLOAT, Kind.NUMBER),
+    Kind.INT: (Kind.FLOAT, Kind.NUMBER),
+    Kind.FLOAT: (Kind.NUMBER,),
+    Kind.ENUM: (Kind.STRING,),
+    Kind.STRING: (Kind.ENUM,),
+}
+"""A string may become an enum: whether that narrows it is a matter of the enum's choices."""
+
+
+class Difference(NamedTuple):
+    kind: str
+    message: str
+    argument: str | None = None
+    """By its old name."""
+
+
+def counterparts(old: Definition, new: Definition) -> dict[int, int]:
+    """The new position of each old argument: that of its name, or its own if it was renamed."""
+    old_names, new_names = ([each.name for each in side.arguments] for side in (old, new))
+    return {
+        at: new_names.index(name) if name in new_names else at
+        for at, name in enumerate(old_names)
+        if name in new_names or (at < len(new_names) and new_names[at] not in old_names)
+    }
+
+
+def differences(old: Definition, new: Definition) -> Iterator[Difference]:
+    places = counterparts(old, new)
+    for at, argument in enumerate(old.arguments):
+        name = argument.name
+        if at not in places:
+            yield Difference("argument", f"the argument '{name}' is removed", name)
+            continue
+        successor = new.arguments[places[at]]
+        if successor.name != name:
+            yield Difference("argument", f"'{name}' is renamed to '{successor.name}'", name)
+        elif places[at] != at:
+            moves = f"from position {at + 1} to {places[at] + 1}"
+            yield Difference("argument", f"'{name}' moves {moves}", name)
+        for kind, message in _argument_changes(argument, successor):
+            yield Difference(kind, f"'{name}' {message}", name)
+    for at, argument in enumerate(new.arguments):
+        if at in places.values():
+            continue
+        if argument.required:
+            yield Difference("argument", f"the new argument '{argument.name}' is required")
+    for kind, messages in (
+        ("result", _result_changes(old, new)),
+        ("effect", _effect_changes(old, new)),
+        ("name", _name_changes(old, new)),
+        ("device", _device_changes(old, new)),
+    ):
+        yield from (Difference(kind, message) for message in messages)
+
+
+def _argument_changes(old: Argument, new: Argument) -> Iterator[tuple[str, str]]:
+    is_wider = new.kind in (old.kind, *_WIDER_KINDS.get(old.kind, ())) and (
+        new.depth == old.depth or (not old.depth and old.kind in new.accepted_casts)
+    )
+    takes_anything = new.kind is Kind.ANY and not new.depth and not old.is_operand
+    if not (is_wider or takes_anything) or old.optional > new.optional:
+        yield "type", f"changes from {old.type_name} to {new.type_name}"
+    elif not takes_anything:
+        yield from (("constraint", message) for message in _narrowings(old, new))
+    if new.required and not old.required:
+        yield "default", f"loses its default of {old.default!r}"
+    elif not old.required and not _are_equal(_meaning(old), _meaning(new)):
+        yield "default", f"changes its default from {old.default!r} to {new.default!r}"
+    if old.written != new.written:
+        yield "effect", f"is {'now' if new.written else 'no longer'} written in place"
+    if old.prim_init != new.prim_init:
+        yield "argument", f"moves {'to' if new.prim_init else 'out of'} the primitive's constructor"
+
+
+def _narrowings(old: Argument, new: Argument) -> Iterator[str]:
+    for noun, before, after, everything in (
+        ("dtypes", old.dtypes, new.dtypes, DTYPES),
+        ("ranks", old.ranks, new.ranks, ()),
+        ("values", old.choices, new.choices, ()),
+    ):
+        if after and not (before or everything):
+            yield f"now takes only the {noun} {_listed(after)}"
+        elif lost := [each for each in before or everything if after and each not in after]:
+            yield f"no longer takes the {noun} {_listed(lost)}"
+    lowest = 0 if old.kind is Kind.UNSIGNED and old.minimum is None else old.minimum
+    if new.minimum is not None and (lowest is None or new.minimum > lowest):
+        yield f"must now be at least {new.minimum}"
+    if new.maximum is not None and (old.maximum is None or new.maximum < old.maximum):
+        yield f"must now be at most {new.maximum}"
+    if lost := [cast for cast in old.accepted_casts if cast not in new.accepted_casts]:
+        yield f"can no longer be given as {_listed(lost)}"
+    if old.handler != new.handler and (old.handler or new.handler not in _SCALAR_HANDLERS):
+        yield f"changes its handler from {old.handler} to {new.handler}"
+
+
+_SCALAR_HANDLERS = ("to_pair", "to_2d_paddings")
+"""These leave a list as it is, so adding one changes no call that gave a list."""
+
+
+def _meaning(argument: Argument) -> Any:
+    """The default as a kernel gets it, so that `1` and `(1,)` are the same for a list."""
+    if not argument.is_operand:
+        with suppress(OperatorError):
+            return accept(argument, argument.default)
+    return argument.default
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    """NaN equals itself here."""
+    return first == second or repr(first) == repr(second)
+
+
+def _result_changes(old: Definition, new: Definition) -> Iterator[str]:
+    for noun, before, after in (
+        ("results", old.results, new.results),
+        ("regions", old.regions, new.regions),
+    ):
+        if _ports_text(before) != _ports_text(after):
+            yield f"the {noun} change from {_ports_text(before)} to {_ports_text(after)}"
+    for before, after in zip(old.results, new.results, strict=False):
+        if after.dtypes and (lost := [d for d in before.dtypes or DTYPES if d not in after.dtypes]):
+            yield f"the result '{before.name}' can no longer have the dtypes {_listed(lost)}"
+
+
+def _effect_changes(old: Definition, new: Definition) -> Iterator[str]:
+    renamed = {
+        old.arguments[a].name: new.arguments[b].name for a, b in counterparts(old, new).items()
+    }
+    if renamed.get(old.view or "") != new.view:
+        yield f"its results were {_view_text(old.view)}, and are now {_view_text(new.view)}"
+    for before, after in zip(old.results, new.results, strict=False):
+        if renamed.get(before.inplace or "") != after.inplace:
+            was, now = (f"'{r.inplace}'" if r.inplace else "a new tensor" for r in (before, after))
+            yield f"the result '{before.name}' was {was}, and is now {now}"
+    if old.collective != new.collective:
+        yield f"it is {'now' if new.collective else 'no longer'} a collective"
+    elif len(old.results) == len(new.results) and _has_effects(old) != _has_effects(new):
+        yield f"it {'now has' if _has_effects(new) else 'no longer has'} side effects"
+    if old.differentiable and not new.differentiable:
+        yield "it is no longer differentiable"
+
+
+def _has_effects(definition: Definition) -> bool:
+    """Other than writes, which are compared one by one."""
+    return has_hidden_effects(definition) and not any(each.written for each in definition.arguments)
+
+
+def _name_changes(old: Definition, new: Definition) -> Iterator[str]:
+    """The ways to reach the operator that are gone."""
+    if old.dispatch and not new.dispatch:
+        yield "it no longer has a stub"
+    if old.has_class and (not new.has_class or new.class_name != old.class_name):
+        yield f"the class '{old.class_name}' is gone"
+    if old.has_function and (not new.has_function or new.function_name != old.function_name):
+        yield f"the function '{old.function_name}' is gone"
+    yield from (f"the alias '{alias}' is gone" for alias in old.aliases if alias not in new.aliases)
+
+
+def _device_changes(old: Definition, new: Definition) -> Iterator[str]:
+    for device, kernel in new.devices:
+        if kernel is None and (device, None) not in old.devices:
+            yield f"it no longer runs on {device}"
+
+
+def _listed(items: Sequence[Any]) -> str:
+    return ", ".join(map(str, items))
+
+
+def _ports_text(ports: Sequence[Port]) -> str:
+    return f"({_listed([f'{port.name}: {port.type_name}' for port in ports])})"
+
+
+def _view_text(base: str | None) -> str:
+    return "new tensors" if base is None else f"views of '{base}'"
+
+
+def irdl_differences(old: Signature, new: Signature) -> Iterator[Difference]:
+    """What IRDL that a user wrote constrains beyond the definition."""
+    attributes = {slot.name: slot for slot in new.attributes}
+    pairs = [
+        *zip(old.operands, new.operands, strict=False),
+        *zip(old.results, new.results, strict=False),
+        *[(slot, attributes[slot.name]) for slot in old.attributes if slot.name in attributes],
+    ]
+    for at, (before, after) in enumerate(pairs):
+        name = before.name
+        if not _covers(after.constraint, before.constraint):
+            yield Difference("constraint", f"'{name}' has a narrower IRDL constraint", name)
+        elif len(listed_options(before.constraint) or ()) != 1:
+            for other, now in pairs[:at]:
+                if now.constraint is after.constraint and other.constraint is not before.constraint:
+                    yield Difference("constraint", f"'{name}' must now match '{other.name}'", name)
+                    break
+
+
+def _covers(wide: SSAValue, narrow: SSAValue) -> bool:
+    """Whether all that satisfies `narrow` is known to satisfy `wide`."""
+    match outer := wide.owner, inner := narrow.owner:
+        case irdl.AnyOp(), _:
+            return True
+        case _, irdl.IsOp() as listed:
+            return mismatch(wide, listed.expected, {}) is None
+        case _, irdl.AnyOfOp() as union:
+            return all(_covers(wide, option) for option in union.args)
+        case irdl.AllOfOp() as intersection, _:
+            return all(_covers(part, narrow) for part in intersection.args)
+        case _, irdl.AllOfOp() as parts if any(_covers(wide, part) for part in parts.args):
+            return True
+        case irdl.AnyOfOp() as union, _:
+            return any(_covers(option, narrow) for option in union.args)
+        case irdl.ParametricOp() as first, irdl.ParametricOp() as second:
+            is_alike = _base_of(first) == _base_of(second) and len(first.args) == len(second.args)
+            return is_alike and all(map(_covers, first.args, second.args))
+        case _:
+            return isinstance(outer, irdl.BaseOp) and _base_of(outer) == _base_of(inner)
+
+
+def _base_of(op: Any) -> str | None:
+    """Without its dialect, as operators are matched."""
+    if isinstance(op, irdl.BaseOp) and op.base_name is not None:
+        return op.base_name.data.partition(".")[2]
+    reference = getattr(op, "base_ref", None) or getattr(op, "base_type", None)
+    return reference and referenced_name(reference, op).partition(".")[2]
