@@ -11,6 +11,7 @@ from os import PathLike
 from pkgutil import resolve_name
 from types import ModuleType
 
+from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
@@ -36,22 +37,35 @@ def new_context(allow_unregistered: bool = False) -> OperatorContext:
     return context
 
 
+def context_for(context: Context | None, module: ModuleOp | None = None) -> OperatorContext:
+    """`context` if it is ours. Otherwise a new one that knows what it and `module` define."""
+    if isinstance(context, OperatorContext):
+        return context
+    ours, report = new_context(bool(context and context.allow_unregistered)), Report()
+    if context:
+        ours.adopt(context)
+    for op in module.ops if module else ():
+        ours.declare(op, report)
+    report.raise_errors()
+    return ours
+
+
 def read(
     *paths: str | PathLike[str],
-    context: OperatorContext | None = None,
+    context: Context | None = None,
     frontend: str | None = None,
     dialect_name: str | None = None,
     report: Report | None = None,
 ) -> ModuleOp:
     """The sources as one verified module. Warnings go into `report`."""
     sources = [Source(os.fspath(path), dialect_name) for path in paths]
-    return read_sources(sources, context or new_context(), report or Report(), frontend)
+    return read_sources(sources, context_for(context), report or Report(), frontend)
 
 
-def parse(text: str, context: OperatorContext | None = None, name: str = "<text>") -> ModuleOp:
+def parse(text: str, context: Context | None = None, name: str = "<text>") -> ModuleOp:
     """IR text as a verified module. Diagnostics call the text `name`."""
     source = Source(name, text=text.removeprefix("\ufeff"))
-    return read_sources([source], context or new_context(), Report(), "mlir")
+    return read_sources([source], context_for(context), Report(), "mlir")
 
 
 def read_source(
@@ -118,22 +132,23 @@ def _merge(modules: Sequence[ModuleOp]) -> ModuleOp:
     return merged
 
 
-def verify(module: ModuleOp, context: OperatorContext) -> None:
+def verify(module: ModuleOp, context: Context | None = None) -> None:
     report = Report()
-    verify_module(context, module, report)
+    verify_module(context_for(context, module), module, report)
     report.raise_errors()
 
 
 def run_passes(
-    module: ModuleOp, pipeline: str, context: OperatorContext, verify_each: bool = False
+    module: ModuleOp, pipeline: str, context: Context | None = None, verify_each: bool = False
 ) -> None:
     """Runs a pipeline such as `"infer-shapes,cse"` in place."""
     from opdialect.api.passes import apply_passes, parse_passes
 
-    apply_passes(parse_passes(pipeline), context, module, verify_each)
+    apply_passes(parse_passes(pipeline), context_for(context, module), module, verify_each)
 
 
-def emit(module: ModuleOp, target: str, context: OperatorContext) -> Output:
+def emit(module: ModuleOp, target: str, context: Context | None = None) -> Output:
+    context = context_for(context, module)
     backend = import_module(choose("target", target, TARGETS))
     return backend.emit(context, prepared(module, backend, context))
 

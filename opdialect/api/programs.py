@@ -4,23 +4,23 @@ from collections.abc import Callable, Iterator, Mapping
 from traceback import walk_tb
 from typing import Any
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.api.pipeline import new_context, prepared
+from opdialect.api.pipeline import context_for, prepared
 from opdialect.api.stubs import execute
 from opdialect.backends import python
 from opdialect.backends.python.whole import write_module
 from opdialect.core.errors import suggest
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
-from opdialect.schema.context import OperatorContext
 
 
 class Program(Mapping[str, Callable[..., Any]]):
     """The functions of a module by their symbols, compiled as the `python` target writes them."""
 
-    def __init__(self, module: ModuleOp, context: OperatorContext | None = None) -> None:
-        context = context or new_context()
+    def __init__(self, module: ModuleOp, context: Context | None = None) -> None:
+        context = context_for(context, module)
         self._written = write_module(context, prepared(module, python, context))
         self._globals = execute(self._written.text, "program", {})
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from xdsl.context import Context
 from xdsl.dialects.irdl import irdl
-from xdsl.ir import Operation, Region, TypeAttribute
+from xdsl.ir import Dialect, Operation, Region, TypeAttribute
 
 from opdialect.core.validation import mistakes
 from opdialect.diagnostics import Location, Report
@@ -86,6 +86,23 @@ class OperatorContext(Context):
     def register_library(self, name: str, loader: LibraryLoader) -> None:
         self._libraries[name] = loader
 
+    def load_dialect(self, dialect: Dialect) -> None:
+        """It takes the place of a library of its name."""
+        if self._libraries.pop(dialect.name, None):
+            self._forget(dialect.name)
+        super().load_dialect(dialect)
+
+    def adopt(self, other: Context) -> None:
+        """Takes in the dialects, operations and attributes that a stock context knows."""
+        for name in other._loaded_dialects:
+            self._libraries.pop(name, None)
+        unloaded = other._registered_dialects.items()
+        self._registered_dialects |= {n: load for n, load in unloaded if n not in self._libraries}
+        self._loaded_dialects |= other._loaded_dialects
+        self._loaded_ops |= other._loaded_ops
+        self._loaded_types |= other._loaded_types
+        self._loaded_attrs |= other._loaded_attrs
+
     def declare(self, op: Operation, report: Report) -> None:
         """Takes in an `irdl.dialect` or an `opdef.operator`."""
         if isinstance(op, OperatorOp):
@@ -108,6 +125,9 @@ class OperatorContext(Context):
             return
         self._own_dialects.add(dialect)
         self._libraries.pop(dialect, None)
+        self._forget(dialect)
+
+    def _forget(self, dialect: str) -> None:
         self._registered_dialects.pop(dialect, None)
         self._loaded_dialects.pop(dialect, None)
         for table in (self._loaded_ops, self._loaded_types, self._loaded_attrs, self._schemas):
@@ -146,6 +166,8 @@ class OperatorContext(Context):
                 known = _Unchecked(replace(known.definition, arguments=(), results=()))
         elif dialect in self._libraries:
             known = self._libraries[dialect]().get(symbol)
+        else:
+            known = getattr(self._loaded_ops.get(name), "SCHEMA", None)
         if known is not None:
             self._schemas[name] = known
         return known

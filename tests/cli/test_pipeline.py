@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from xdsl.context import Context
 
 import opdialect
 from opdialect.cli.main import main
@@ -50,3 +51,26 @@ def test_a_wrong_subcommand_exits_with_2(argv, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(argv)
     assert "opdialect: error:" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("make_context", [Context, opdialect.new_context])
+@pytest.mark.parametrize("name", ["ms", "my"])
+def test_the_steps_take_any_context_with_a_dialect_loaded(make_context, name):
+    @opdialect.Dialect(name).operator
+    def relu(x: opdialect.Tensor) -> opdialect.Tensor:
+        return opdialect.Tensor([7], x.dtype)
+
+    context = make_context()
+    context.load_dialect(relu.library.dialect)
+    text = PROGRAM.replace("TYPE", "tensor<*xf32>").replace("ms.", f"{name}.")
+    module = opdialect.parse(text, context)
+    opdialect.run_passes(module, "infer-shapes,lower-pyboost", context, verify_each=True)
+    opdialect.verify(module, context)
+    assert "-> tensor<7xf32>" in opdialect.emit(module, "mlir", context)
+
+
+def test_without_a_context_the_steps_know_what_the_module_defines():
+    module = opdialect.parse('irdl.dialect @d { irdl.operation @o }\n"d.o"() : () -> ()')
+    opdialect.run_passes(module, "lower-pyboost", verify_each=True)
+    opdialect.verify(module)
+    assert '"op": "o"' in opdialect.emit(module, "json")
