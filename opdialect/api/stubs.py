@@ -8,6 +8,7 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
+from opdialect.api.library import Library, UnknownOperatorError
 from opdialect.backends.python.module import PythonModule
 from opdialect.core.errors import suggest
 from opdialect.runtime.dispatch import (
@@ -21,7 +22,6 @@ from opdialect.runtime.dispatch import (
 from opdialect.transforms.lower_pyboost import build_stub, wrapper_name
 
 if TYPE_CHECKING:
-    from opdialect.api.library import Library
     from opdialect.api.operator import Operator
 
 _numbers = count()
@@ -54,6 +54,8 @@ class Stubs:
             operator = self._library[name]
             if operator.library is not self._library:
                 return operator.library.stubs().on_device(self._device)[operator.name]
+            if name not in self:
+                raise UnknownOperatorError(f"'{name}' has no binding")
             with self._lock:
                 if name not in self._compiled:
                     self._compiled[name] = self._compile(operator)
@@ -68,10 +70,13 @@ class Stubs:
         return stub
 
     def __contains__(self, name: object) -> bool:
-        return name in self._library
+        if not isinstance(name, str) or name not in self._library:
+            return False
+        definition = self._library[name].definition
+        return definition.dispatch or not definition.target
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._library)
+        return filter(self.__contains__, self._library)
 
     def __dir__(self) -> list[str]:
         return [*self._library, "functional", "on_device", "set_kernel"]

@@ -23,7 +23,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a file, a folder, or `ms`")
-    parser.add_argument("name", metavar="NAME", nargs="?", help="an operator, or one of its aliases")
+    parser.add_argument(
+        "name", metavar="NAME", nargs="?", help="an operator, or one of its aliases"
+    )
     parser.add_argument("-f", "--frontend", help=FRONTEND_HELP)
 
 

@@ -195,8 +195,9 @@ class DispatchOp(Step):
     """As `Definition.devices`."""
     collective = option(bool, False)
     target = option(str, None)
-    """As `Definition.target`. Its operator `callee` then stands in for the kernel."""
+    """The framework that runs the operator in place of a kernel, such as `mxnet`."""
     callee = option(str, None)
+    """The operator's name in that framework."""
     count = option(str, None)
     """The callee's parameter that is told the number of input tensors."""
     traits = traits_def(HasParent(StubOp))

@@ -38,6 +38,10 @@ class SharedLibrary:
             raise OSError(f"it has no function {missing[0]}")
         self.c.MXGetLastError.restype = ctypes.c_char_p
         self.c.MXNDArrayFree.argtypes = [ctypes.c_void_p]
+        # The older operators, such as SliceChannel, are registered when the names are first listed.
+        self.call(
+            "MXListAllOpNames", ctypes.byref(ctypes.c_uint()), ctypes.byref(ctypes.c_void_p())
+        )
         # Otherwise its engine's threads may still be at work while the process unloads it.
         atexit.register(self.c.MXNotifyShutdown)
 
@@ -46,7 +50,7 @@ class SharedLibrary:
             raise self.last_error()
 
     def last_error(self) -> MXNetError:
-        """MXNet puts its C++ stack, as indented lines, before the message."""
+        """Without the C++ stack, which MXNet puts before or after the message."""
         text = self.c.MXGetLastError().decode(errors="replace")
         return MXNetError(text.rpartition("MXNetError: ")[2].partition("Stack trace:")[0].strip())
 

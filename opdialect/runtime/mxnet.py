@@ -12,6 +12,7 @@ from opdialect.core.conversions import check_dtype, check_rank, refusal
 from opdialect.core.errors import OperatorError
 from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.runtime.libmxnet import LibraryError, MXNetError, c_strings, load, running
+from opdialect.runtime.tracked import live_node
 
 __all__ = ["LibraryError", "MXNetError", "NDArray", "array", "load", "wait"]
 
@@ -31,8 +32,9 @@ class NDArray:
     MXNet computes in the background, so a kernel's failure is raised when its result is read.
     """
 
-    __slots__ = ("__weakref__", "_address", "_free", "handle")
+    __slots__ = ("__weakref__", "_address", "_failure", "_free", "handle")
     _address: int
+    _failure: str
     _free: Any
     handle: bytes
     """The pointer's bytes: joined, they are the C array that a call takes."""
@@ -64,7 +66,7 @@ class NDArray:
         return np.dtype(_DTYPES[code])
 
     def asnumpy(self) -> np.ndarray:
-        self._call("MXNDArrayWaitToRead")
+        self._wait()
         if self._code("MXNDArrayGetStorageType") != _DENSE:
             return _densify.invoke(self.handle, ("default",)).asnumpy()
         copy = np.empty(self.shape, self.dtype)
@@ -79,6 +81,16 @@ class NDArray:
 
     def __repr__(self) -> str:
         return f"<NDArray of shape {self.shape}>"
+
+    def _wait(self) -> None:
+        """MXNet reports a failure only once, and then offers whatever the memory holds."""
+        if hasattr(self, "_failure"):
+            raise MXNetError(self._failure)
+        try:
+            self._call("MXNDArrayWaitToRead")
+        except MXNetError as error:
+            self._failure = str(error)
+            raise
 
     def _call(self, function: str, *arguments: Any) -> None:
         running().call(function, c_void_p(self._address), *arguments)
@@ -113,6 +125,8 @@ def tensor(name: str, value: Any) -> NDArray:
         value = value.asnumpy()
     if not isinstance(value, np.ndarray | np.generic):
         raise refusal(name, "a NumPy array or an NDArray", value)
+    if live_node(value):
+        raise OperatorError(f"'{name}' needs a gradient, which MXNet's bindings do not give")
     dtype = value.dtype.name
     check_dtype(name, dtype, _DTYPES)
     if not value.size:

@@ -6,7 +6,6 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from opdialect.core.definition import Argument, Definition, Port, Result
-from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
 from opdialect.core.python_text import python_literal
 from opdialect.schema.effects import has_hidden_effects
 from opdialect.schema.irdl_writing import irdl_operation
@@ -15,7 +14,6 @@ from opdialect.schema.operator import Schema
 Quote = Callable[[str], str]
 
 _LINE_LENGTH = 100
-_DTYPE_SETS = {"any integer": INTEGERS, "any float": FLOATS, "any complex": COMPLEXES}
 
 
 def signature(definition: Definition) -> list[str]:
@@ -41,7 +39,7 @@ def constraints(port: Port, quote: Quote) -> str:
 
 def _constraints(port: Port, quote: Quote) -> Iterator[str]:
     if port.dtypes:
-        yield f"dtype {', '.join(_dtypes(port.dtypes))}"
+        yield f"{'dtype' if port.is_operand else 'one of'} {', '.join(port.dtypes)}"
     if port.ranks:
         yield f"rank {' or '.join(map(str, port.ranks))}"
     if isinstance(port, Argument):
@@ -57,12 +55,6 @@ def _constraints(port: Port, quote: Quote) -> Iterator[str]:
         yield f"also takes {_listed(port.casts, quote)}"
     if isinstance(port, Result) and port.inplace:
         yield f"is the argument {quote(port.inplace)}"
-
-
-def _dtypes(dtypes: tuple[str, ...]) -> Iterable[str]:
-    sets = {name: members for name, members in _DTYPE_SETS.items() if set(members) <= set(dtypes)}
-    names = {member: name for name, members in sets.items() for member in members}
-    return dict.fromkeys(names.get(dtype, dtype) for dtype in dtypes)
 
 
 def facts(schema: Schema, quote: Quote) -> Iterator[tuple[str, str]]:

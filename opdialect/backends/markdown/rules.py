@@ -14,8 +14,7 @@ _PLAIN_NAMES = {"broadcast_pair": "broadcast", "tensor": "Tensor", "product": "p
 
 
 def rule_lines(region: Region, arguments: Sequence[str]) -> list[str]:
-    scope, numbers = Scope(arguments), count()
-    writer = _ReadableWriter(lambda: scope.claim(f"v{next(numbers)}"))
+    writer = _ReadableWriter(Scope(arguments))
     results = writer.write(region, arguments, arguments)
     return [*writer.lines, f"return {', '.join(map(str, results))}".rstrip()]
 
@@ -23,12 +22,31 @@ def rule_lines(region: Region, arguments: Sequence[str]) -> list[str]:
 class _ReadableWriter(RegionWriter):
     """Leaves out the guards against overflow, bad indices and endless loops."""
 
+    def __init__(self, scope: Scope) -> None:
+        numbers = count()
+        super().__init__(lambda: scope.claim(self._hint or f"v{next(numbers)}"))
+        self._hint: str | None = None
+
+    def define(self, op: Operation, code: Code, operand_can_fail: bool) -> None:
+        """A value keeps the name that its author gave it."""
+        self._hint = op.results[0].name_hint
+        super().define(op, code, operand_can_fail)
+        self._hint = None
+
+    def name_all(self, targets: Sequence[SSAValue]) -> list[str]:
+        names = []
+        for target in targets:
+            self._hint = target.name_hint
+            names += super().name_all([target])
+        self._hint = None
+        return names
+
     def write_op(self, op: Operation, operands: list[Code]) -> None:
         match op:
             case regions.RequireOp():
                 self.lines.append(f"require({operands[0]}, {_message(op, operands[1:])})")
             case values.ShapeOp() | values.DTypeOp() if operands[0].text.isidentifier():
-                # These are shorter than a name for them would be clear.
+                # `x.shape` says more than a name for it would.
                 self.code[op.results[0]] = self.spell(op, *operands) or operands[0]
             case values.ConcatOp():
                 left, right = (operand.within(Binding.SUM) for operand in operands)

@@ -37,7 +37,9 @@ APIS = (
 class Method:
     """The parameters of one method. They need not all be those of one operator."""
 
-    def __init__(self, api: Api, arguments: Iterable[Argument], generic: Iterable[str] = ()):
+    def __init__(
+        self, api: Api, arguments: Iterable[Argument], generic: Iterable[str] = ()
+    ) -> None:
         """The `generic` ones have the type `T`."""
         self.api = api
         self.arguments = {argument.name: argument for argument in arguments}

@@ -28,6 +28,9 @@ object MXNet {
       val opened = NativeLibrary.getInstance(path)
       val shutdown = opened.getFunction("MXNotifyShutdown")
       sys.addShutdownHook(shutdown.invokeInt(Array[AnyRef]()))
+      // The older operators, such as SliceChannel, are registered when the names are first listed.
+      val listing = Array[AnyRef](new IntByReference, new PointerByReference)
+      opened.getFunction("MXListAllOpNames").invokeInt(listing)
       chosen = Some(path)
       opened
     } catch {
@@ -47,7 +50,8 @@ private object Native {
     }
     if (MXNet.library.getFunction(function).invokeInt(plain.toArray) != 0) {
       val report = MXNet.library.getFunction("MXGetLastError").invokePointer(Array[AnyRef]())
-      throw new MXNetError(report.getString(0, "UTF-8").split("MXNetError: ").last.trim)
+      val message = report.getString(0, "UTF-8").split("MXNetError: ").last
+      throw new MXNetError(message.split("Stack trace:").head.trim)
     }
     keep(arguments.collect { case handle: Handle => handle })
   }
@@ -161,9 +165,10 @@ final class Symbol(address: Pointer) extends Handle(address, "MXSymbolFree") {
     val starts = known.scanLeft(0)(_ + _._2.length).toArray
     val question = Seq[Any](
       this, known.length, Native.strings(known.map(_._1)), starts, known.flatMap(_._2).toArray)
-    val answers = Vector.fill(3)((new IntByReference, new PointerByReference, new PointerByReference))
-    val complete = new IntByReference
-    Native.call("MXSymbolInferShapeEx", question ++ answers.flatMap(_.productIterator) :+ complete: _*)
+    def answer = (new IntByReference, new PointerByReference, new PointerByReference)
+    val (answers, complete) = (Vector.fill(3)(answer), new IntByReference)
+    val all = question ++ answers.flatMap(_.productIterator) :+ complete
+    Native.call("MXSymbolInferShapeEx", all: _*)
     if (complete.getValue == 0) throw new MXNetError("the given shapes do not settle all others")
     val groups = answers.map { case (count, ranks, sizes) =>
       val starts = Native.pointers(sizes.getValue, count.getValue)
@@ -234,10 +239,10 @@ private final class Call(operator: String) {
   def count(name: String): Call = set(name, present.length)
 
   def results(): IndexedSeq[NDArray] = {
-    val (count, outputs, given) = (new IntByReference, new PointerByReference, present)
-    invoke("MXImperativeInvoke", handle, given.length, given.map(_.pointer).toArray, count, outputs,
+    val (count, outputs, held) = (new IntByReference, new PointerByReference, present)
+    invoke("MXImperativeInvoke", handle, held.length, held.map(_.pointer).toArray, count, outputs,
       parameters.length, keys, values)
-    Native.keep(given)
+    Native.keep(held)
     Native.pointers(outputs.getValue, count.getValue).map(new NDArray(_))
   }
 
@@ -245,14 +250,14 @@ private final class Call(operator: String) {
 
   /** MXNet makes a variable for each input that is left out. */
   def node(name: Option[String]): Symbol = {
-    val (created, given) = (new PointerByReference, present)
+    val (created, held) = (new PointerByReference, present)
     invoke("MXSymbolCreateAtomicSymbol", handle, parameters.length, keys, values, created)
     val symbol = new Symbol(created.getValue)
-    val hasGap = inputs.take(given.length).exists(_._2.isEmpty)
+    val hasGap = inputs.take(held.length).exists(_._2.isEmpty)
     val names = if (hasGap) Native.strings(inputs.filter(_._2.nonEmpty).map(_._1)) else null
     val label = name.getOrElse(operator + Call.nodes.getAndIncrement())
-    invoke("NNSymbolCompose", symbol, label, given.length, names, given.map(_.pointer).toArray)
-    Native.keep(given)
+    invoke("NNSymbolCompose", symbol, label, held.length, names, held.map(_.pointer).toArray)
+    Native.keep(held)
     symbol
   }
 

@@ -166,6 +166,8 @@ def parse_adapter(parser: AttrParser) -> Adapter:
 
 @irdl_attr_definition
 class AdapterAttr(Data[Adapter]):
+    """What a `ge.adapter` says, in its generic form."""
+
     name = "ge.adapter"
 
     @classmethod

@@ -29,6 +29,8 @@ from opdialect.dialects.shapecalc.types import port_type
 @irdl_attr_definition
 @dataclass(frozen=True, eq=False)
 class DefinitionAttr(Data[Definition]):
+    """What an `opdef.operator` says apart from its rules, in its generic form."""
+
     name = "opdef.definition"
 
     @classmethod

@@ -36,6 +36,8 @@ from opdialect.dialects.step import Step, option
 
 @irdl_op_definition
 class YieldOp(Step):
+    """Ends a region, and gives its results."""
+
     name = "shapecalc.yield"
     traits = traits_def(IsTerminator(), Pure())
 

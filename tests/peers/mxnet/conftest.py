@@ -1,0 +1,41 @@
+import importlib.util
+
+import pytest
+
+import opdialect
+from opdialect.api.pipeline import read_source
+from opdialect.diagnostics import Report
+from tools.mxnet_wheel import library_path
+
+
+@pytest.fixture(scope="session")
+def library():
+    return library_path()
+
+
+@pytest.fixture(scope="session")
+def emit(library):
+    """Writes a target from a selection of the library's operators, which must give no warning."""
+
+    def emit(selection, target):
+        context, report = opdialect.new_context(), Report()
+        module = read_source(str(library), context, report, options={"operators": selection})
+        assert not report.diagnostics
+        return opdialect.emit(module, target, context)
+
+    return emit
+
+
+@pytest.fixture(scope="session")
+def written(emit, tmp_path_factory):
+    path = tmp_path_factory.mktemp("python") / "bindings.py"
+    opdialect.write_output(emit("contrib", "python"), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def nd(written):
+    spec = importlib.util.spec_from_file_location("bindings", written)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
