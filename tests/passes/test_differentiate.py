@@ -55,6 +55,15 @@ BODIES = {
         %1 = "ms.muls"(%0, %alpha) {dynamic_args = ["other"]} : (!t, f64) -> !t
         %2 = "ms.mul"(%1, %alpha) : (!t, f64) -> !t
         %out = "ms.mean_ext"(%2, %axis) {dynamic_args = ["dim"]} : (!t, i64) -> !t""",
+    "a table that is used again after a look-up": """
+        %rows = arith.constant dense<[1, 0, 1]> : tensor<3xi64>
+        %0 = "ms.embedding"(%rows, %x) : (tensor<3xi64>, !t) -> !t
+        %out = "ms.concat"(%0, %x) : (!t, !t) -> !t""",
+    "narrow scalars": """
+        %f = arith.truncf %alpha : f64 to f32
+        %i = arith.index_cast %axis : i64 to index
+        %0 = "ms.sub_ext"(%x, %y, %f) {dynamic_args = ["alpha"]} : (!t, !t, f32) -> !t
+        %out = "ms.cumsum_ext"(%0, %i) {dynamic_args = ["dim"]} : (!t, index) -> !t""",
 }
 
 

@@ -78,12 +78,9 @@ class Backward:
         return [*map(self._as_type, found, [value.type for value in wanted])]
 
     def _stops_gradients(self, op: Operation) -> bool:
-        write = self._forward.copies_for_writes.get(op)
-        if (schema := self._program.schema_of(write or op)) is None:
-            return isinstance(op, CalcOp)
-        if not schema.definition.differentiable:
-            return True
-        return write is not None and _is_state(schema, write, op.results[0])
+        """A write beside the results, as of a running mean, leaves the tensor what it was."""
+        schema = self._program.schema_of(self._forward.copies_for_writes.get(op, op))
+        return not schema.definition.differentiable if schema else isinstance(op, CalcOp)
 
     def _use(self, origin: Operation, name: str, type: Attribute, *arguments: Any) -> SSAValue:
         self._block.add_op(use := build(self._program.context, origin, name, arguments, [type]))
@@ -230,21 +227,6 @@ class Backward:
         twins = dict(zip(source.walk(), target.walk(), strict=False))
         writes.update([(twins[op], twins[writes[op]]) for op in twins if op in writes])
         return [copies.get(value, value) for value in end.operands]
-
-
-def _is_state(schema: Schema, write: Operation, written: SSAValue) -> bool:
-    """Whether a written tensor is constant from then on, like a running mean.
-
-    One that the rule does give a gradient, like the table of an embedding, stays what it was.
-    """
-    if schema.gradient is None or (end := schema.gradient.block.last_op) is None:
-        return False
-    given = zip(schema.definition.arguments, schema.arguments_of(write), strict=True)
-    tensors = [entry for argument, entry in given if argument.kind is Kind.TENSOR]
-    gradients = (
-        each for entry, each in zip(tensors, end.operands, strict=True) if written in members(entry)
-    )
-    return all(isinstance(gradient.owner, values.ConstantOp) for gradient in gradients)
 
 
 def _differs_each_time(schema: Schema) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects.builtin import IndexType, IntegerAttr, bf16, f16, f32, f64, i8, i16, i32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
@@ -149,6 +149,7 @@ class Forward:
     def _copy_plain(self, op: Operation, copies: Copies) -> None:
         copy = op.clone(copies)
         if (schema := self.program.schema_of(copy)) is not None:
+            self._widen_arguments(schema, copy)
             self._note_effects(schema, copy)
             return
         self._block.add_op(copy)
@@ -156,6 +157,14 @@ class Forward:
             self.external[self._callee(copy)] = None
         elif copy.name == "tensor.cast":
             self._note_cast(copy)
+
+    def _widen_arguments(self, schema: Schema, op: Operation) -> None:
+        """A rule computes with i64 and f64 only."""
+        for at in range(len(schema.form.static_operands(op)), len(op.operands)):
+            is_constant = isinstance(op.operands[at].owner, arith.ConstantOp)
+            if not is_constant and (wider := _widened(op.operands[at])) is not None:
+                self._block.add_op(wider)
+                op.operands[at] = wider.results[0]
 
     def _note_cast(self, cast: Operation) -> None:
         source = cast.operands[0]
@@ -225,6 +234,17 @@ class Forward:
             if group is not largest:
                 largest += group
                 self._aliases.update(dict.fromkeys(group, largest))
+
+
+def _widened(scalar: SSAValue) -> Operation | None:
+    match scalar.type:
+        case IndexType():
+            return arith.IndexCastOp(scalar, i64)
+        case type if type in (i8, i16, i32):
+            return arith.ExtSIOp(scalar, i64)
+        case type if type in (bf16, f16, f32):
+            return arith.ExtFOp(scalar, f64)
+    return None
 
 
 def _indices(bounds: Sequence[SSAValue]) -> range | None:

@@ -169,7 +169,7 @@ class Refiner:
             # The program's own arithmetic may be guarded by a branch, and is not ours to judge.
             if not op.name.startswith("arith."):
                 self.fail(op, str(error))
-        if not isinstance(op, CalcOp):
+        if not isinstance(op, CalcOp) and op.name != "tensor.dim":
             self._pin(op)
 
     def _cast(self, op: Operation) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
@@ -24,6 +25,9 @@ from opdialect.shapes.interpreter import Interpreter, interpret
 from opdialect.shapes.partial import Unsized
 from opdialect.transforms.infer_shapes.lattice import sharpened
 from opdialect.transforms.programs import Program, is_spelled_out
+
+_WIDE = (INT, IndexType())
+"""The integer types whose arithmetic is taken not to wrap round."""
 
 
 def result_types(program: Program, schema: Schema, op: Operation) -> list[Attribute]:
@@ -69,7 +73,7 @@ def irdl_allows(schema: Schema, op: Operation) -> bool:
 
 
 class Scalars:
-    """Fills `Program.scalars` from constants, integer arithmetic and `shapecalc.calc`."""
+    """Fills `Program.scalars` from constants, sizes, integer arithmetic and `shapecalc.calc`."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -77,7 +81,8 @@ class Scalars:
 
     @staticmethod
     def handles(kind: type[Operation]) -> bool:
-        return issubclass(kind, arith.ConstantOp | CalcOp | ValueOp) or kind in arithmetic.BINARY
+        known = arith.ConstantOp | arith.IndexCastOp | CalcOp | ValueOp
+        return issubclass(kind, known) or kind in arithmetic.BINARY or kind.name == "tensor.dim"
 
     def evaluate(self, op: Operation) -> None:
         scalars = self._program.scalars
@@ -88,7 +93,14 @@ class Scalars:
         elif isinstance(op, arith.ConstantOp):
             if scalar_class(op.result.type):
                 scalars[op.result] = attributes.value_of(op.value)
-        elif isinstance(op, ValueOp) or op.results[0].type == INT:
+        elif op.name == "tensor.dim":
+            tensor, axis = map(self._program.value_of, op.operands)
+            if isinstance(tensor.shape, tuple) and axis in range(len(tensor.shape)):
+                scalars[op.results[0]] = tensor.shape[axis]
+        elif isinstance(op, arith.IndexCastOp):
+            if op.input.type in _WIDE and op.result.type in _WIDE:
+                scalars[op.result] = self._program.value_of(op.input)
+        elif isinstance(op, ValueOp) or op.results[0].type in _WIDE:
             assert op.parent is not None and op.parent.parent is not None
             interpreter = Interpreter(Origins(op.parent.parent, ()))
             interpreter.values = {value: self._program.value_of(value) for value in op.operands}

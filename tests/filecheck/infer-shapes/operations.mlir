@@ -62,3 +62,15 @@ func.func @uncounted(%a: tensor<?x3xf32>) -> !any {
   %0:2 = "ms.chunk"(%a) {chunks = 2} : (tensor<?x3xf32>) -> (!any, !any)
   return %0#0 : !any
 }
+
+// CHECK-LABEL: func.func @measured
+// CHECK-SAME: -> tensor<?xf32, #shapecalc.sizes<"2*n">>
+func.func @measured(%a: !n4) -> !any {
+  %zero = arith.constant 0 : index
+  %rows = tensor.dim %a, %zero : !n4
+  %twice = arith.addi %rows, %rows : index
+  %size = arith.index_cast %twice : index to i64
+  %sizes = shapecalc.make_list(%size) : !ints
+  %0 = "ms.zeros"(%sizes) {dynamic_args = ["size"]} : (!ints) -> !any
+  return %0 : !any
+}
