@@ -1,4 +1,4 @@
-// RUN: opdialect-opt %s | FileCheck %s
+// RUN: opdialect-opt %s | filecheck %s
 
 // A label may be a number, and is then not the block that has `bb` before that number.
 func.func @f(%c: i1) {
