@@ -6,6 +6,7 @@ order handler, conversion, constraints. `name` is always the argument's, for the
 
 import reprlib
 from collections.abc import Callable
+from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
@@ -93,8 +94,8 @@ def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) ->
             if isinstance(value, Real) and not is_bool:
                 return float(value)
         case Kind.STRING | Kind.ENUM:
-            if isinstance(value, str):
-                return value
+            if isinstance(text := value.value if isinstance(value, Enum) else value, str):
+                return text
             kind = Kind.STRING
         case Kind.DTYPE:
             return dtype_name(name, value)

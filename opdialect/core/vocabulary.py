@@ -33,7 +33,7 @@ class Tensor:
         return f"Tensor({self.shape}, {self.dtype!r})"
 
 
-def require(condition: bool, message: str) -> None:
+def require(condition: bool, message: str = "a requirement of the shape rule fails") -> None:
     """Refuses the call unless `condition` holds. The message should name the argument."""
     if not condition:
         raise OperatorError(message)

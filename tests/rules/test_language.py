@@ -137,6 +137,22 @@ def clamping(x, y, k, dims, mode, scale):
     return (stop, (x.shape[0] + 2 * k - 3) // 2 + 1, x.size // x.shape[-1])
 
 
+@rule
+def rounding_and_powers(x, y, k, dims, mode, scale):
+    assert (x.ndim > 0) | (k > 0), "the rank is " + str(x.ndim) + f" in mode {mode!r}"
+    flags = (k > 0) & (x.ndim > 1), (k > 0) ^ (y.ndim > 1)
+    return (round(x.size * scale / 2), abs(round(k / 2)), x.ndim ** (k + 3), sum(flags))
+
+
+@rule
+def displays(x, y, k, dims, mode, scale):
+    require(mode in {"narrow", "wide"})
+    sizes = list(x.shape).copy()
+    sizes[k:2] = [{"narrow": 5, "wide": 6}[mode]]
+    sizes[:k] = y.shape
+    return (*sizes, len({size % 2 for size in y.shape}), len({k, 1}))
+
+
 def define(shape_of):
     def operator(
         x: Tensor, y: Tensor, k: int, dims: tuple[int, ...] | None, mode: str, scale: Number
@@ -159,7 +175,7 @@ def draw_call(draw):
 def outcome(function, *arguments):
     try:
         result = function(*arguments)
-    except (OperatorError, IndexError, ZeroDivisionError, ValueError):
+    except (OperatorError, IndexError, ZeroDivisionError, ValueError, AssertionError):
         return None
     return None if min(result.shape, default=0) < 0 else (result.shape, result.dtype)
 

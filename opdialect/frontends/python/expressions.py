@@ -21,9 +21,10 @@ from opdialect.core.limits import RULE_NESTING
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.types import INT, TENSOR
+from opdialect.dialects.shapecalc.types import INT, STRING, TENSOR
 from opdialect.frontends.python import functions, intrinsics
 from opdialect.frontends.python.builder import RuleError, Series, Unusable, is_constant, spell
+from opdialect.frontends.python.constants import plain
 from opdialect.frontends.python.intrinsics import INTRINSICS, Message
 from opdialect.frontends.python.operators import Operators
 
@@ -36,6 +37,9 @@ SYMBOLS: dict[type[ast.AST], str] = {
     ast.Mod: "%",
     ast.Pow: "**",
     ast.MatMult: "@",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
     ast.Eq: "==",
     ast.NotEq: "!=",
     ast.Lt: "<",
@@ -68,6 +72,7 @@ class Frame:
 
 def frozen(value: Any) -> Any:
     """A constant from outside the rule, with its collections as tuples."""
+    value = plain(value)
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     if isinstance(value, list | tuple | range):
@@ -126,6 +131,13 @@ class Expressions(Operators, ABC):
                 return self._attribute(self.evaluate(node.value), node.attr)
             case ast.Tuple() | ast.List():
                 return self._display(node.elts)
+            case ast.Set():
+                return INTRINSICS[set](self, self._display(node.elts))
+            case ast.SetComp():
+                return INTRINSICS[set](self, self._comprehension(node.elt, node.generators))
+            case ast.Dict() if all(isinstance(key, ast.Constant) for key in node.keys):
+                if is_constant(items := tuple(map(self.evaluate, node.values))):
+                    return dict(zip(map(self.evaluate, node.keys), items, strict=True))
             case ast.Subscript(slice=ast.Slice() as bounds):
                 parts = (node.value, bounds.lower, bounds.upper, bounds.step)
                 return self.slice(*map(self.evaluate, parts))
@@ -133,6 +145,9 @@ class Expressions(Operators, ABC):
                 return self.item(self.evaluate(node.value), self.evaluate(node.slice))
             case ast.BinOp() if type(node.op) in SYMBOLS:
                 left, right = self.evaluate(node.left), self.evaluate(node.right)
+                is_text = isinstance(left, Message) or isinstance(right, Message)
+                if is_text and isinstance(node.op, ast.Add):
+                    return Message([left, right])
                 return self.binary(left, SYMBOLS[type(node.op)], right)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
                 sign = -1 if isinstance(node.op, ast.USub) else 1
@@ -152,14 +167,16 @@ class Expressions(Operators, ABC):
             case ast.ListComp() | ast.GeneratorExp():
                 return self._comprehension(node.elt, node.generators)
             case ast.JoinedStr():
-                parts = [self.evaluate(part) for part in node.values]
-                is_text = all(isinstance(part, str) for part in parts)
-                return "".join(parts) if is_text else Message(parts)
-            case ast.FormattedValue(format_spec=None, conversion=-1):
-                return self.evaluate(node.value)
+                return intrinsics.joined([*map(self.evaluate, node.values)])
+            case ast.FormattedValue(format_spec=None):
+                return self._shown(self.evaluate(node.value), node.conversion == ord("r"))
             case ast.Call():
                 return self._call(node)
         raise outside_subset(node)
+
+    def _shown(self, value: Any, as_repr: bool) -> Any:
+        is_quoted = as_repr and self.type_of(value) == STRING
+        return intrinsics.joined(["'", value, "'"]) if is_quoted else value
 
     def signed(self, sign: int, value: Any) -> Any:
         is_int = self.type_of(value) == INT
@@ -195,7 +212,7 @@ class Expressions(Operators, ABC):
             return frozen(getattr(owner, name))
         owner, known = self.present(owner), ("shape", "dtype", "ndim", "size")
         if self.type_of(owner) != TENSOR or name not in known:
-            hint = suggest(name, set(known) - {name})
+            hint = suggest("ndim" if name == "rank" else name, set(known) - {name})
             raise RuleError(f"{spell(self.type_of(owner))} has no attribute '{name}'{hint}")
         if name == "dtype":
             return self.emit(values.DTypeOp, owner)
@@ -278,11 +295,16 @@ class Expressions(Operators, ABC):
             owner = self.evaluate(node.func.value)
             if isinstance(owner, tuple) or not is_constant(owner):
                 return self._search(node, owner, node.func.attr)
+        match node:
+            case ast.Call(func=ast.Attribute(value=owner, attr="copy"), args=[], keywords=[]):
+                return INTRINSICS[list](self, self.evaluate(owner))
         callee = self.evaluate(node.func)
         if any(keyword.arg is None for keyword in node.keywords):
             raise outside_subset(node)
         if callee is vocabulary.require:
-            return self._require(node)
+            keywords = {str(keyword.arg): keyword.value for keyword in node.keywords}
+            given = _bind("require", vocabulary.require, node.args, keywords)
+            return self.require(given["condition"], given["message"])
         if callee in (all, any) and isinstance(
             generator := node.args and node.args[0], ast.GeneratorExp
         ):
@@ -298,6 +320,8 @@ class Expressions(Operators, ABC):
             _bind(name, INTRINSICS[callee], (self, *arguments), keywords)
             return INTRINSICS[callee](self, *arguments, **keywords)
         if isinstance(callee, FunctionType):
+            if callee.__code__.co_filename.startswith("<opdialect "):
+                raise RuleError(f"'{name}' is a stub; call library.operators.{callee.__name__}")
             return self.inline(callee, _bind(name, callee, arguments, keywords))
         if getattr(callee, "__self__", None) is math and is_constant(arguments):
             try:
@@ -340,20 +364,21 @@ class Expressions(Operators, ABC):
 
         return intrinsics.fold(self, self.evaluate(generator.iter), not decisive, turn)
 
-    def _require(self, node: ast.Call) -> None:
-        keywords = {str(keyword.arg): keyword.value for keyword in node.keywords}
-        given = _bind("require", vocabulary.require, node.args, keywords)
-        truth = self.condition(given["condition"])
+    def require(self, test: ast.expr, message: object) -> None:
+        """Without an expression for the message, it quotes the test."""
+        truth = self.condition(test)
         if truth is True:
             return
+        if not isinstance(message, ast.expr):
+            message = ast.copy_location(ast.Constant(f"requires {ast.unparse(test)}"), test)
         # The message is computed only on failure if computing it could itself fail.
         with self.inside(Block()) as trial:
-            self.evaluate(given["message"])
+            self.evaluate(message)
         is_safe = all(op.has_trait(Pure) and not op.name.startswith("arith.") for op in trial.ops)
         trial.drop_all_references()
 
         def refuse(condition: Any) -> None:
-            intrinsics.require(self, condition, self.evaluate(given["message"]))
+            intrinsics.require(self, condition, self.evaluate(message))
 
         if is_safe:
             refuse(truth)

@@ -35,6 +35,15 @@ class Message:
         ]
 
 
+def joined(parts: list[Any]) -> "str | Message":
+    return "".join(parts) if all(isinstance(part, str) for part in parts) else Message(parts)
+
+
+@_implements(str)
+def _str(build: Operators, value: Any, /) -> Any:
+    return value if build.type_of(value) == STRING else Message([value])
+
+
 def require(build: Operators, condition: Any, message: Any) -> None:
     if condition is True:
         return
@@ -148,6 +157,8 @@ def _sorted(build: Operators, items: Any, /, *, reverse: Any = False) -> Any:
 
 @_implements(set, frozenset)
 def _set(build: Operators, items: Any, /) -> Any:
+    if isinstance(items, tuple) and items and all(isinstance(item, str) for item in items):
+        return tuple(sorted({*items}))
     return build.emit(values.SortOp, build.value(items, SHAPE), unique=True)
 
 
@@ -247,6 +258,19 @@ def _round(rounding: str, build: Operators, value: Any, /) -> Any:
 
 INTRINSICS[int] = partial(_round, "trunc")
 INTRINSICS.update({function: partial(_round, name) for name, function in checked.ROUNDINGS.items()})
+
+
+@_implements(round)
+def _nearest(build: Operators, value: Any, /) -> Any:
+    """As in Python, a half goes to the even side."""
+    below = _round("floor", build, value)
+    rest = build.binary(value, "-", below)
+    is_up = build.branch(
+        build.compare(rest, "==", 0.5),
+        lambda: build.compare(build.binary(below, "%", 2), "==", 1),
+        lambda: build.compare(rest, ">", 0.5),
+    )
+    return build.binary(below, "+", is_up)
 
 
 @_implements(math.isfinite)

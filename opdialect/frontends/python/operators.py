@@ -9,7 +9,16 @@ from xdsl.ir import Attribute, SSAValue
 from opdialect.core.dtypes import INT64_MAX, INT64_MIN
 from opdialect.core.errors import suggest
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, STRING, ListType, OptionalType
+from opdialect.dialects.shapecalc.regions import RequireOp
+from opdialect.dialects.shapecalc.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    SHAPE,
+    STRING,
+    ListType,
+    OptionalType,
+)
 from opdialect.frontends.python.builder import (
     NUMERIC,
     Builder,
@@ -27,6 +36,7 @@ UNROLLED = 16
 """The longest list of known length that is handled element by element."""
 
 _ARITH = {(symbol, cls.name.endswith("f")): cls for cls, symbol in BINARY.items()}
+_TRUE_SIDES = {"&": ("==", 2), "|": (">", 0), "^": ("==", 1)}
 
 
 class Operators(Builder):
@@ -37,7 +47,9 @@ class Operators(Builder):
             return left + right
         left, right = self.present(left), self.present(right)
         types = self.type_of(left), self.type_of(right)
-        if all(type in NUMERIC for type in types) and symbol != "@":
+        if symbol in ("&", "|", "^") and types == (BOOL, BOOL):
+            return self.compare(self.binary(left, "+", right), *_TRUE_SIDES[symbol])
+        if all(type in NUMERIC for type in types) and symbol not in ("@", *_TRUE_SIDES):
             return self._arithmetic(left, symbol, right, all(type in (BOOL, INT) for type in types))
         lists = [isinstance(type, ListType) for type in types]
         if symbol == "+" and all(lists):
@@ -51,8 +63,10 @@ class Operators(Builder):
 
     def _arithmetic(self, left: Any, symbol: str, right: Any, integral: bool) -> Any:
         if symbol == "**":
+            if isinstance(right, SSAValue) and integral:
+                return self._power(left, right)
             if type(right) is not int or not 0 <= right <= 64:
-                raise RuleError("an exponent must be a constant from 0 to 64")
+                raise RuleError("an exponent must be a constant from 0 to 64, or an int of an int")
             power = 1
             for _ in range(right):
                 power = self._arithmetic(power, "*", left, integral)
@@ -74,6 +88,12 @@ class Operators(Builder):
         if symbol in ("//", "%"):
             raise RuleError(f"'{symbol}' needs ints; for floats use math.floor(a / b)")
         return self.arith(_ARITH[symbol, True], self.value(left, FLOAT), self.value(right, FLOAT))
+
+    def _power(self, base: Any, exponent: SSAValue) -> Any:
+        is_natural = self.value(self.compare(exponent, ">=", 0))
+        self.add(RequireOp.of([is_natural, exponent], message="the exponent {} is negative"))
+        factors = self.value(self._repeat((base,), exponent), SHAPE)
+        return self.emit(values.ReduceOp, factors, kind="prod")
 
     def _repeat(self, items: Any, times: Any) -> Any:
         if isinstance(items, tuple) and isinstance(times, int) and len(items) * times <= UNROLLED:
@@ -116,6 +136,12 @@ class Operators(Builder):
             if symbol in ("is", "==", "!="):
                 is_none = self.is_none(right if left is None else left)
                 return self.negate(is_none) if symbol == "!=" else is_none
+        elif symbol == "is" and any(isinstance(side, bool | str) for side in (left, right)):
+            # A member of an enum has become its string by now.
+            kinds = {required(self.type_of(side)) for side in (left, right)}
+            if len(kinds) > 1:
+                raise RuleError("'is' needs one type on both sides; use '=='")
+            symbol = "=="
         elif symbol == "is":
             raise RuleError("'is' can only compare with None; use '=='")
         types = self.type_of(left), self.type_of(right)

@@ -6,6 +6,7 @@ import types
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from enum import EnumType
 from types import FunctionType
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,7 @@ from opdialect.core.vocabulary import Tensor
 from opdialect.diagnostics import Location, Report
 from opdialect.dialects.opdef.syntax import fits_field
 from opdialect.frontends.python import functions
+from opdialect.frontends.python.constants import plain
 from opdialect.schema.operator import Schema
 
 _KINDS: dict[Any, Kind] = {
@@ -31,6 +33,7 @@ _KINDS: dict[Any, Kind] = {
     Any: Kind.ANY,
     object: Kind.ANY,
 }
+_NUMBERS = (Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.NUMBER)
 _RESULT_FIELDS = {field.name for field in fields(Result)}
 _OWN_OPTIONS = ("results", "inplace", "writes")
 _OPTIONS = {field.name for field in fields(Definition)} - {
@@ -104,6 +107,7 @@ def _listed(names: Any) -> tuple[Any, ...]:
 
 
 def _literal(value: Any) -> Any:
+    value = plain(value)
     if isinstance(value, Mapping):
         value = list(value.items())
     return tuple(map(_literal, value)) if isinstance(value, list | tuple) else value
@@ -127,8 +131,11 @@ def _resolved(function: FunctionType, annotation: Any) -> Any:
         raise TypeError("needs a type annotation")
     if not isinstance(annotation, str):
         return annotation
+    holder = types.SimpleNamespace(__annotations__={"hint": annotation})
     try:
-        return eval(annotation, function.__globals__, functions.visible_names(function))
+        names = function.__globals__, functions.visible_names(function)
+        hint = typing.get_type_hints(holder, *names, include_extras=True)["hint"]
+        return None if hint is type(None) else hint
     except Exception as error:
         raise TypeError(f"has a bad annotation: {error}") from None
 
@@ -166,6 +173,22 @@ def _results(annotation: Any, names: Sequence[str], inplace: Sequence[Any]) -> t
     )
 
 
+def _united(options: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """A union has one kind, to which the other forms are cast."""
+    scalars = [keys for keys in options if [*keys] == ["kind"] and keys["kind"] in _NUMBERS]
+    match [keys for keys in options if keys not in scalars]:
+        case _ if len(options) == 1:
+            return options[0]
+        case []:
+            return {"kind": Kind.NUMBER}
+        case [{"kind": Kind.TENSOR} as keys] if not keys.get("depth"):
+            return keys | {"casts": ("number",)}
+        case [{"depth": 1, "kind": kind} as keys, *others] if all(keys == each for each in others):
+            if all(each["kind"] is kind for each in scalars):
+                return keys | ({"casts": (kind.value,)} if scalars else {})
+    return None
+
+
 def _described(annotation: Any) -> dict[str, Any]:
     """The fields of a `Port` that an annotation sets."""
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
@@ -174,12 +197,20 @@ def _described(annotation: Any) -> dict[str, Any]:
         for constraint in (each for each in members[1:] if isinstance(each, Constraint)):
             for key, value in vars(constraint).items():
                 if value is not None:
-                    keys[key] = _literal(value)
+                    keys[key] = value if isinstance(value, Kind) else _literal(value)
                     if not fits_field(Argument, key, keys[key]):
                         raise TypeError(f"has the invalid constraint {key}={value!r}")
         return keys
-    if origin in (typing.Union, types.UnionType) and len(members) == 2 and type(None) in members:
-        return _described(members[members[0] is type(None)]) | {"optional": True}
+    if origin in (typing.Union, types.UnionType):
+        options = [_described(member) for member in members if member is not type(None)]
+        if (keys := _united(options)) is not None:
+            return keys | ({"optional": True} if type(None) in members else {})
+    if isinstance(annotation, EnumType):
+        origin, members = Literal, tuple(map(plain, annotation))
+    if origin is tuple and len({*members}) == 1:
+        raise TypeError(
+            "has a fixed length; write tuple[T, ...] and require the length in the rule"
+        )
     if origin is Literal and all(isinstance(member, str) for member in members):
         return {"kind": Kind.ENUM, "choices": members}
     if (origin in (list, Sequence) and members) or (origin is tuple and members[1:] == (...,)):
@@ -188,4 +219,6 @@ def _described(annotation: Any) -> dict[str, Any]:
             return keys | {"depth": keys.get("depth", 0) + 1}
     elif isinstance(annotation, type) and annotation in _KINDS:
         return {"kind": _KINDS[annotation]}
+    elif inspect.formatannotation(origin or annotation) == "numpy.dtype":
+        return {"kind": Kind.DTYPE}
     raise TypeError(f"has the type {inspect.formatannotation(annotation)}, which no operator takes")

@@ -132,6 +132,10 @@ class RuleCompiler(Expressions):
         match node:
             case ast.Pass() | ast.Expr(value=ast.Constant()) | ast.AnnAssign(value=None):
                 pass
+            case ast.Assert():
+                self.require(node.test, node.msg)
+            case ast.Raise():
+                raise RuleError("a rule cannot use 'raise'; write require(condition, message)")
             case _Bind():
                 self.assign(node.target, node.item)
             case ast.Expr(
@@ -168,6 +172,15 @@ class RuleCompiler(Expressions):
             case ast.Subscript(value=ast.Name() as name) if not isinstance(target.slice, ast.Slice):
                 index = self.evaluate(target.slice)
                 self.frame.variables[name.id] = self.with_item(self._changeable(name), index, value)
+            case ast.Subscript(value=ast.Name() as name, slice=ast.Slice(step=None) as bounds):
+                items = self._changeable(name)
+                head = self.slice(items, None, self.evaluate(bounds.lower) if bounds.lower else 0)
+                cut = self.slice(items, self.length(head), self.evaluate(bounds.upper))
+                tail = self.slice(
+                    items, self.binary(self.length(head), "+", self.length(cut)), None
+                )
+                changed = self.binary(self.binary(head, "+", value), "+", tail)
+                self.frame.variables[name.id] = changed
             case _:
                 raise outside_subset(target)
 
@@ -289,6 +302,8 @@ def _makes_list(node: ast.expr) -> bool:
     """Whether `node` is a new list, as opposed to a tuple or to someone else's list."""
     match node:
         case ast.List() | ast.ListComp() | ast.Call(func=ast.Name(id="list" | "sorted")):
+            return True
+        case ast.Call(func=ast.Attribute(attr="copy")):
             return True
         case ast.BinOp():
             return _makes_list(node.left) or _makes_list(node.right)
