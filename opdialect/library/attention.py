@@ -3,7 +3,14 @@
 from typing import Annotated, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor, require
-from opdialect.core.attention import BAND_FROM_END, MASK_IN_BAND, MASK_ONLY, STATISTIC_COPIES
+from opdialect.core.attention import (
+    BAND_FROM_END,
+    FUSED_HEADS,
+    MASK_IN_BAND,
+    MASK_ONLY,
+    PACKED,
+    STATISTIC_COPIES,
+)
 from opdialect.library.base import Positive, Value, ms, op
 from opdialect.library.layers import (
     PRIM_INIT,
@@ -21,8 +28,8 @@ from opdialect.library.rules import (
     require_type,
 )
 
-Layout: TypeAlias = Annotated[Literal["BSH", "SBH", "BNSD", "BSND", "TND"], PRIM_INIT]
-Tokens: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(3, 4))]
+Layout: TypeAlias = Annotated[Literal["BSH", "SBH", "BNSD", "BSND", "TND", "TH"], PRIM_INIT]
+Tokens: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(2, 3, 4))]
 Mask: TypeAlias = Annotated[Tensor, Constraint(dtypes=("bool", "uint8"), ranks=(2, 4))]
 Bits: TypeAlias = Annotated[Tensor, Constraint(dtypes=("uint8",), ranks=(4,))]
 Ends: TypeAlias = Annotated[Sizes, Constraint(minimum=0, casts=("list[int]", "tensor"))]
@@ -33,17 +40,20 @@ Pairing: TypeAlias = Annotated[int, Constraint(minimum=0, maximum=1)]
 Four: TypeAlias = tuple[Tensor, Tensor, Tensor, Tensor]
 
 NO_LIMIT = 2**31 - 1
+RANKS = {"BSH": 3, "SBH": 3, "BNSD": 4, "BSND": 4, "TND": 3, "TH": 2}
 
 
 def head_sizes(tokens: Tensor, name: str, layout: str, depth: int) -> tuple[int, int, int]:
     """The batch, heads and length of a tensor whose heads have `depth` elements."""
-    rank = 4 if layout in ("BNSD", "BSND") else 3
+    rank = RANKS[layout]
     require(tokens.ndim == rank, f"'{name}' must have rank {rank} as {layout}, got {tokens.ndim}")
     first, second, last = tokens.shape[0], tokens.shape[1], tokens.shape[-1]
-    if layout in ("BSH", "SBH"):
+    if layout in FUSED_HEADS:
         require(
             last % depth == 0, f"'{name}' must hold whole heads of {depth}, got {last} elements"
         )
+        if layout == "TH":
+            return 1, last // depth, first
         return (first, last // depth, second) if layout == "BSH" else (second, last // depth, first)
     require(last == depth, f"'{name}' must have heads of {depth} elements, got {last}")
     if layout == "TND":
@@ -52,9 +62,11 @@ def head_sizes(tokens: Tensor, name: str, layout: str, depth: int) -> tuple[int,
     return (first, second, third) if layout == "BNSD" else (first, third, second)
 
 
-def score_shape(query: Tensor, key: Tensor, value: Tensor, head_num: int, layout: str) -> Sizes:
-    """The batch, the heads, the queries and the keys."""
-    depth = query.shape[-1] // head_num if layout in ("BSH", "SBH") else query.shape[-1]
+def attention_shapes(
+    query: Tensor, key: Tensor, value: Tensor, head_num: int, layout: str
+) -> tuple[Sizes, Sizes]:
+    """That of the scores (batch, heads, queries and keys), and that of the result."""
+    depth = query.shape[-1] // head_num if layout in FUSED_HEADS else query.shape[-1]
     require(depth > 0, f"'query' of shape {query.shape} leaves its {head_num} heads empty")
     batch, heads, queries = head_sizes(query, "query", layout, depth)
     key_batch, key_heads, keys = head_sizes(key, "key", layout, depth)
@@ -65,17 +77,27 @@ def score_shape(query: Tensor, key: Tensor, value: Tensor, head_num: int, layout
         f"the {key_heads} heads of 'key' must divide 'head_num', {head_num}",
     )
     require_dtype(key, query.dtype, "key")
-    require_type(value, key.shape, query.dtype, "value")
-    return batch, head_num, queries, keys
+    require(value.ndim == key.ndim, f"'value' must have rank {key.ndim}, got {value.ndim}")
+    width = value.shape[-1]
+    require_type(value, (*key.shape[:-1], width), query.dtype, "value")
+    require(width > 0, f"'value' of shape {value.shape} leaves its heads empty")
+    if layout in FUSED_HEADS:
+        require(
+            width % key_heads == 0, f"'value' must hold {key_heads} heads, got {width} elements"
+        )
+        width = width // key_heads * head_num
+    return (batch, head_num, queries, keys), (*query.shape[:-1], width)
 
 
 def row_statistic(scores: Sizes, dtype: str, layout: str) -> Tensor:
+    if layout == "TH":
+        return Tensor((scores[2], scores[1] * STATISTIC_COPIES), statistic_dtype(dtype))
     rows = (scores[2], scores[1]) if layout == "TND" else scores[:3]
     return Tensor((*rows, STATISTIC_COPIES), statistic_dtype(dtype))
 
 
 def require_ends(ends: Sizes | None, total: int, name: str, layout: str) -> None:
-    require((ends is None) != (layout == "TND"), f"'{name}' goes with the layout TND, and only it")
+    require((ends is None) != (layout in PACKED), f"'{name}' goes with TND and TH, and only them")
     if ends is not None:
         require(
             len(ends) > 0 and ends[-1] == total and list(ends) == sorted(ends),
@@ -110,7 +132,9 @@ def require_masks(
 
 
 @ms.operator(
-    has_function=False, results=("softmax_max", "softmax_sum", "softmax_out", "attention_out")
+    has_function=False,
+    results=("softmax_max", "softmax_sum", "softmax_out", "attention_out"),
+    labels={"gradient_exceptions": ("softmax_max", "softmax_sum")},
 )
 def flash_attention_score(
     query: Tokens,
@@ -135,20 +159,22 @@ def flash_attention_score(
 ) -> Four:
     """`softmax(scale_value * (query @ key.T + real_shift)) @ value`, for each head.
 
-    Several heads of `query` may share one of `key` and `value`. `attn_mask` is true where a key is
-    hidden. With `sparse_mode` 0, a mask also hides keys more than `pre_tokens` before or
-    `next_tokens` after the query; with 1 it does not. Modes 2 and 3 are causal, aligned at the
-    start and at the end, and 4 is a band aligned at the end; these three do not read the mask.
+    Several heads of `query` may share one of `key` and `value`, and those of `value` may have a
+    size of their own. `attn_mask` is true where a key is hidden.
+
+    With `sparse_mode` 0, a mask also hides keys more than `pre_tokens` before or `next_tokens`
+    after the query; with 1 it does not. Modes 2 and 3 are causal, aligned at the start and at the
+    end, and 4 is a band aligned at the end; these three do not read the mask.
     `drop_mask` has a bit for each score that is kept. The first three results only serve the
     gradient, and none flows back through them.
     """
-    scores = score_shape(query, key, value, head_num, input_layout)
+    scores, shape = attention_shapes(query, key, value, head_num, input_layout)
     require_broadcasts_to(real_shift, scores, "real_shift")
     require_dtype(real_shift, query.dtype, "real_shift")
     require_masks(scores, (drop_mask, padding_mask, attn_mask), "attn_mask", keep_prob, sparse_mode)
     require_sequences(scores, prefix, actual_seq_qlen, actual_seq_kvlen, input_layout)
     statistic = row_statistic(scores, query.dtype, input_layout)
-    return statistic, statistic, Tensor((1,), query.dtype), like(query)
+    return statistic, statistic, Tensor((1,), query.dtype), Tensor(shape, query.dtype)
 
 
 @flash_attention_score.gradient
@@ -219,9 +245,9 @@ def flash_attention_score_grad(
     sparse_mode: SparseMode = 0,
 ) -> Four:
     """The gradients of `flash_attention_score`. It computes the softmax anew."""
-    scores = score_shape(query, key, value, head_num, input_layout)
-    require_type(dy, query.shape, query.dtype, "dy")
-    require_type(attention_in, query.shape, query.dtype, "attention_in")
+    scores, shape = attention_shapes(query, key, value, head_num, input_layout)
+    require_type(dy, shape, query.dtype, "dy")
+    require_type(attention_in, shape, query.dtype, "attention_in")
     require_broadcasts_to(pse_shift, scores, "pse_shift")
     require_dtype(pse_shift, query.dtype, "pse_shift")
     masks = (drop_mask, padding_mask, atten_mask)

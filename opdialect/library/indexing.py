@@ -10,8 +10,10 @@ from opdialect.library.base import IndexTensor, IntOrTensor, Ints, Natural, Tens
 from opdialect.library.elementwise import Mask
 from opdialect.library.rules import axis_of, require_dtype, require_shape, with_size
 
+MASK_DTYPES = ("bool", "uint8")
+
 IndexVector: TypeAlias = Annotated[IndexTensor, Constraint(ranks=(0, 1))]
-Indices: TypeAlias = Annotated[Tensors, Constraint(dtypes=("int32", "int64", "bool"))]
+Indices: TypeAlias = Annotated[Tensors, Constraint(dtypes=("int32", "int64", *MASK_DTYPES))]
 Table: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(2,))]
 
 
@@ -38,7 +40,7 @@ def indexed_parts(shape: Ints, indices: Tensors) -> tuple[Ints, Ints]:
     common: Ints = ()
     covered = 0
     for index in indices:
-        if index.dtype == "bool":
+        if index.dtype in MASK_DTYPES:
             require(index.ndim > 0, "a mask in 'indices' must not be a scalar")
             require(
                 index.shape == shape[covered : covered + index.ndim],
@@ -53,7 +55,7 @@ def indexed_parts(shape: Ints, indices: Tensors) -> tuple[Ints, Ints]:
 
 
 def has_mask(indices: Tensors) -> bool:
-    return any(index.dtype == "bool" for index in indices)
+    return any(index.dtype in MASK_DTYPES for index in indices)
 
 
 @ms.operator
@@ -153,7 +155,13 @@ def _require_row(padding_idx: int | None, rows: int) -> None:
 
 
 @ms.operator(
-    has_function=False, results="output1", writes=("weight",), labels={"side_effect_mem": True}
+    has_function=False,
+    results="output1",
+    writes=("weight",),
+    labels={
+        "side_effect_mem": True,
+        "gradient_exceptions": ("padding_idx", "max_norm", "scale_grad_by_freq"),
+    },
 )
 def embedding(
     input: IndexTensor,

@@ -350,14 +350,14 @@ def _(dim: int, dout: Value) -> Value:
 
 @ms.operator(view="inputs", has_function=False, results="outputs")
 def meshgrid(
-    inputs: Annotated[Tensors, Constraint(ranks=(1,))],
+    inputs: Annotated[Tensors, Constraint(ranks=(0, 1))],
     indexing: Annotated[Literal["xy", "ij"], Constraint(prim_init=True)] = "xy",
 ) -> list[Tensor]:
     """Each vector broadcast over the grid of them all. "xy" swaps the first two dimensions."""
     require(len(inputs) > 1, f"'inputs' must hold at least 2 tensors, got {len(inputs)}")
     for vector in inputs:
         require_dtype(vector, inputs[0].dtype, "inputs")
-    shape = [inputs[grid_axis(axis, indexing)].shape[0] for axis in range(len(inputs))]
+    shape = [inputs[grid_axis(axis, indexing)].size for axis in range(len(inputs))]
     return [Tensor(shape, vector.dtype) for vector in inputs]
 
 

@@ -95,3 +95,9 @@ def test_max_norm_shortens_only_the_rows_that_are_used():
     rows = ops.embedding(np.array([0, 1, 0]), weight, max_norm=1.0)
     np.testing.assert_allclose(weight, [[0.6, 0.8], [0.3, 0.4], [6, 8]], 1e-6)
     np.testing.assert_array_equal(rows, weight[[0, 1, 0]])
+
+
+def test_uint8_indices_are_a_mask():
+    input, mask = np.array([5.0, 6.0, 7.0]), np.array([1, 0, 1], np.uint8)
+    assert ops.index(input, [mask]).tolist() == [5, 7]
+    assert ops.inplace_index_put(input, [mask], np.array(1.0), True).tolist() == [6, 6, 8]

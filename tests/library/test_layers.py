@@ -106,6 +106,10 @@ def test_packed_sequences_attend_only_to_themselves():
         tokens = query[None, queries], key[None, keys], value[None, keys]
         alone = ops.flash_attention_score(*tokens, input_layout="BSND", **options)
         np.testing.assert_allclose(packed[3][queries], alone[3][0])
+    rows = (tokens.reshape(len(tokens), -1) for tokens in (query, key, value))
+    fused = ops.flash_attention_score(*rows, input_layout="TH", **ends, **options)
+    for at in (0, 1, 3):
+        np.testing.assert_allclose(fused[at], packed[at].reshape(5, -1))
 
 
 def test_attention_dropout_and_its_gradient():

@@ -17,11 +17,12 @@ def attention_call(draw: Draw) -> tuple[Any, ...]:
     batch, heads = draw.size(2, 1, 2), shared * draw.choice(1, 2)
     scores = (batch, heads, draw.size(256), draw.size(256))
 
-    def tokens(count: int, length: int) -> Any:
+    def tokens(count: int, length: int, depth: int = depth) -> Any:
         array = draw.floats((batch, count, length, depth)).transpose(AXES[layout]).copy()
         return array.reshape(*array.shape[:2], -1) if layout.endswith("H") else array
 
-    tensors = tokens(heads, scores[2]), tokens(shared, scores[3]), tokens(shared, scores[3])
+    value = tokens(shared, scores[3], draw.size(64))
+    tensors = tokens(heads, scores[2]), tokens(shared, scores[3]), value
     shift = draw.choice(None, draw.floats((1, *scores[1:])))
     mask, mode = draw.choice((None, 0), *((draw.bools(scores[2:]), mode) for mode in range(5)))
     band = draw.integer(0, 3), draw.integer(0, 3)
@@ -47,9 +48,10 @@ def attention_call(draw: Draw) -> tuple[Any, ...]:
 def attend(query: Any, key: Any, value: Any, shift: Any, mask: Any, *options: Any) -> Any:
     heads, _, scale, behind, ahead, _, layout, mode = options
     depth = query.shape[-1] // heads if layout.endswith("H") else query.shape[-1]
+    value_depth = depth * value.shape[-1] // key.shape[-1]
     q, k, v = (
-        x.reshape(*x.shape[:2], -1, depth).movedim((0, 1, 2, 3), AXES[layout])
-        for x in (query, key, value)
+        x.reshape(*x.shape[:2], -1, size).movedim((0, 1, 2, 3), AXES[layout])
+        for x, size in ((query, depth), (key, depth), (value, value_depth))
     )
     bias = None if shift is None else shift * scale
     if mask is not None:
@@ -61,7 +63,7 @@ def attend(query: Any, key: Any, value: Any, shift: Any, mask: Any, *options: An
             seen = seen.tril(offset + ahead).triu(offset - behind)
         bias = seen if bias is None else bias.masked_fill(~seen, -torch.inf)
     output = functional.scaled_dot_product_attention(q, k, v, bias, scale=scale, enable_gqa=True)
-    return output.permute(AXES[layout]).reshape(query.shape)
+    return output.permute(AXES[layout]).reshape(*query.shape[:-1], -1)
 
 
 def attention(*call: Any) -> tuple[Any, ...]:
@@ -70,7 +72,9 @@ def attention(*call: Any) -> tuple[Any, ...]:
 
 def attention_gradient_call(draw: Draw) -> tuple[Any, ...]:
     call = attention_call(draw)
-    return *call[:3], draw.floats(call[0].shape), *call[3:7], None, None, None, None, *call[7:]
+    query, key, value = (tokens.shape for tokens in call[:3])
+    dy = draw.floats((*query[:-1], query[-1] * value[-1] // key[-1]))
+    return *call[:3], dy, *call[3:7], None, None, None, None, *call[7:]
 
 
 def attention_backward(query: Any, key: Any, value: Any, dy: Any, shift: Any, *others: Any) -> Any:

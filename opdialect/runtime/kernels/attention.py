@@ -31,15 +31,16 @@ def _by_head(tokens: Array, layout: str, depth: int) -> Array:
     """As BNSD: batch, head, position and depth. It is a view of a contiguous array."""
     if layout == "BNSD":
         return tokens
-    if layout == "TND":
+    if layout in attention.PACKED:
         tokens = tokens[None]
-    elif layout != "BSND":
+    if layout in attention.FUSED_HEADS:
         tokens = tokens.reshape(*tokens.shape[:2], tokens.shape[2] // depth, depth)
     return tokens.transpose(1, 2, 0, 3) if layout == "SBH" else tokens.swapaxes(1, 2)
 
 
-def _laid_out(heads: Array, like: Array, layout: str) -> Array:
-    tokens = np.empty(like.shape, like.dtype)
+def _laid_out(heads: Array, like: Array, layout: str, width: int | None = None) -> Array:
+    """With the type of `like`, but for a `width` as the last size."""
+    tokens = np.empty((*like.shape[:-1], width or like.shape[-1]), like.dtype)
     target = _by_head(tokens, layout, heads.shape[-1])
     target[...] = heads.reshape(target.shape)
     return tokens
@@ -80,11 +81,12 @@ class _Attention:
         self, tokens: tuple[Array, ...], shift: Array | None, mask: Array | None, options: _Options
     ) -> None:
         self.options = options
-        last = tokens[0].shape[-1]
-        self.depth = last // options.heads if options.layout.endswith("H") else last
-        query, self.key, self.value = (
-            _by_head(widen(each), options.layout, self.depth) for each in tokens
-        )
+        query_width, key_width, value_width = (each.shape[-1] for each in tokens)
+        depth = query_width // (options.heads if options.layout in attention.FUSED_HEADS else 1)
+        self.value_depth = value_width * depth // key_width
+        self.result_width = value_width * query_width // key_width
+        query, self.key = (_by_head(widen(each), options.layout, depth) for each in tokens[:2])
+        self.value = _by_head(widen(tokens[2]), options.layout, self.value_depth)
         self.shape = (*query.shape[:3], self.key.shape[2])
         self.query = self.stacked(query)
         scores = np.matmul(self.query, self.key.swapaxes(2, 3)).reshape(self.shape)
@@ -115,6 +117,12 @@ class _Attention:
         return kept
 
 
+def _row_statistic(rows: Array, layout: str) -> Array:
+    if layout in attention.PACKED:
+        rows = rows[0].swapaxes(0, 1)
+    return (rows[..., 0] if layout == "TH" else rows).repeat(attention.STATISTIC_COPIES, -1)
+
+
 @kernel
 def flash_attention_score(
     query: Array,
@@ -129,13 +137,12 @@ def flash_attention_score(
     options = _Options(*others)
     heads = _Attention((query, key, value), shift, mask, options)
     output = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)), heads.value)
-    maxima, sums = (
-        (rows[0].swapaxes(0, 1) if options.layout == "TND" else rows).repeat(
-            attention.STATISTIC_COPIES, -1
-        )
-        for rows in (heads.maxima, heads.sums)
+    return (
+        _row_statistic(heads.maxima, options.layout),
+        _row_statistic(heads.sums, options.layout),
+        np.zeros(1, query.dtype),
+        _laid_out(output, query, options.layout, heads.result_width),
     )
-    return maxima, sums, np.zeros(1, query.dtype), _laid_out(output, query, options.layout)
 
 
 def _summed_to(values: Array, like: Array) -> Array:
@@ -157,7 +164,7 @@ def flash_attention_score_grad(
 ) -> Four:
     options = _Options(*others[-len(_Options._fields) :])
     heads, layout = _Attention((query, key, value), shift, mask, options), options.layout
-    dy = heads.stacked(_by_head(widen(dy), layout, heads.depth))
+    dy = heads.stacked(_by_head(widen(dy), layout, heads.value_depth))
     dvalue = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)).swapaxes(2, 3), dy)
     dscores = heads.dropped(
         np.matmul(dy, heads.value.swapaxes(2, 3)).reshape(heads.shape), drop_mask

@@ -105,10 +105,18 @@ def index_select(input: Array, dim: int, index: Array) -> Array:
     return _taken(input, dim, index if index.ndim else index[None], "index")
 
 
+def as_key(indices: tuple[Array, ...]) -> Key:
+    """uint8 marks a mask, which NumPy would take for positions."""
+    for each in indices:
+        if each.dtype.kind == "u":
+            return tuple([part.astype(bool) if part.itemsize == 1 else part for part in indices])
+    return indices
+
+
 @kernel
 def index(input: Array, indices: tuple[Array, ...]) -> Array:
     try:
-        return input[indices]
+        return input[as_key(indices)]
     except IndexError as error:
         raise bad_index("indices", error) from None
 

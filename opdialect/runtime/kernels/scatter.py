@@ -6,7 +6,7 @@ from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, Ints
 from opdialect.runtime.kernels.elementwise import converted, scalar
-from opdialect.runtime.kernels.indexing import Key, bad_index, combine_at, places_along
+from opdialect.runtime.kernels.indexing import Key, as_key, bad_index, combine_at, places_along
 
 _COMBINERS = {"add": np.add, "multiply": np.multiply}
 
@@ -118,7 +118,7 @@ def inplace_index_put(
         rows = rows.reshape((indices[0].size, *input.shape[1:]))
         return _write_slices(input, 0, indices[0], rows, "add")
     try:
-        _write(input, indices, values, "add" if accumulate else "none", "indices")
+        _write(input, as_key(indices), values, "add" if accumulate else "none", "indices")
     except OperatorError:
         raise
     except (TypeError, ValueError) as error:

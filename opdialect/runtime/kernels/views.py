@@ -153,8 +153,8 @@ def unstack_ext(input: Array, dim: int) -> list[Array]:
 @kernel
 def meshgrid(inputs: tuple[Array, ...], indexing: str) -> list[Array]:
     axes = [grid_axis(at, indexing) for at in range(len(inputs))]
-    shape = tuple([len(inputs[axis]) for axis in axes])
+    shape = tuple([inputs[axis].size for axis in axes])
     return [
-        _expanded(vector.reshape((len(vector),) + (1,) * (len(axes) - 1 - axis)), shape)
+        _expanded(vector.reshape((vector.size,) + (1,) * (len(axes) - 1 - axis)), shape)
         for vector, axis in zip(inputs, axes, strict=True)
     ]
