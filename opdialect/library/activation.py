@@ -165,7 +165,12 @@ define(
 )
 
 
-@ms.operator(class_name="LogSigmoid", results=("output", "buffer"), **INTERNAL)
+@ms.operator(
+    class_name="LogSigmoid",
+    results=("output", "buffer"),
+    labels={"gradient_exceptions": ("buffer",)},
+    **INTERNAL,
+)
 def logsigmoid(input: FloatTensor) -> tuple[Tensor, Tensor]:
     """log(sigmoid(x)), and exp(-|x|) as a buffer through which no gradient flows."""
     return input, input
@@ -280,7 +285,7 @@ def hshrink(input: FloatTensor, lambd: _Band = 0.5) -> Tensor:
 
 @hshrink.gradient
 def _(input: Value, lambd: float, dout: Value) -> Value:
-    return op.hshrink_grad(dout, input, lambd)
+    return dout if lambd == 0 else op.hshrink_grad(dout, input, lambd)
 
 
 @ms.operator(class_name="HShrinkGrad", **BACKWARD)
@@ -297,7 +302,7 @@ def softshrink(input: FloatTensor, lambd: _Band = 0.5) -> Tensor:
 
 @softshrink.gradient
 def _(input: Value, lambd: float, dout: Value) -> Value:
-    return op.softshrink_grad(dout, input, lambd)
+    return dout if lambd == 0 else op.softshrink_grad(dout, input, lambd)
 
 
 @ms.operator(class_name="SoftShrinkGrad", **CONSTANT)

@@ -382,7 +382,8 @@ _XLOGY = "input * log(other), and zero where `input` is zero."
 @define("xlogy", _to_float, _XLOGY, results="out", **PAIR, **INTERNAL).gradient
 def _(input: Value, other: Value, dout: Value) -> Pair:
     is_flat = op.logical_and(op.equal(input, 0), op.less_equal(other, 0))
-    return op.xlogy(dout, op.select(is_flat, 1, other)), dout * input / other
+    safe = op.select(is_flat, 1, other)
+    return op.xlogy(dout, safe), dout * input / safe
 
 
 @ms.operator(doc=_XLOGY, class_name="XLogYScalarOther", results="out", **INTERNAL)
@@ -403,7 +404,7 @@ def xlogy_scalar_self(input: Number, other: Ordered) -> Tensor:
 
 @xlogy_scalar_self.gradient
 def _(input: float, other: Value, dout: Value) -> Value:
-    return dout * input / other
+    return op.zeros_like_ext(dout) if input == 0 else dout * input / other
 
 
 _Coordinate: TypeAlias = Annotated[Tensor, Constraint(dtypes=("float32", "float64"))]

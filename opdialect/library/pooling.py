@@ -23,6 +23,7 @@ from opdialect.library.layers import (
     require_filled,
 )
 from opdialect.library.rules import require_shape, require_type
+from opdialect.library.scatter import gathered_by_last_write
 
 Kernel: TypeAlias = Annotated[BareSteps, Constraint(handler="to_kernel_size", prim_init=True)]
 Strides: TypeAlias = Annotated[Kernel, Constraint(handler="to_strides")]
@@ -348,5 +349,5 @@ def max_unpool2d_ext(
 
 @max_unpool2d_ext.gradient
 def _(indices: Value, dout: Value) -> tuple[Value, None]:
-    gathered = op.gather_d(op.flatten_ext(dout, -2, -1), -1, op.flatten_ext(indices, -2, -1))
-    return op.reshape(gathered, indices.shape), None
+    places, flat = op.flatten_ext(indices, -2, -1), op.flatten_ext(dout, -2, -1)
+    return op.reshape(gathered_by_last_write(flat, -1, places), indices.shape), None

@@ -118,11 +118,16 @@ def _through_value(dim: int, index: Value, value: float, reduce: str, dout: Valu
     return op.inplace_scatter_value_reduce(op.copy(dout), dim, index, value, "multiply")
 
 
-def _through_write(dim: int, index: Value, src: Value, dout: Value) -> tuple[Value, None, Value]:
+def gathered_by_last_write(dout: Value, dim: int, index: Value) -> Value:
+    """The gradient of what was written at `index`: zero for an element that a later one replaced."""
     tickets = _tickets(index)
     winners = op.inplace_scatter_src(op.zeros_like_ext(dout, "int64"), dim, index, tickets)
     won = op.equal(op.gather_d(winners, dim, index), tickets)
-    written = op.select(won, op.gather_d(dout, dim, index), 0)
+    return op.select(won, op.gather_d(dout, dim, index), 0)
+
+
+def _through_write(dim: int, index: Value, src: Value, dout: Value) -> tuple[Value, None, Value]:
+    written = gathered_by_last_write(dout, dim, index)
     return _through_value(dim, index, 0, "none", dout), None, _padded(written, src)
 
 
