@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import os
+import struct
 from collections.abc import Iterable
 from importlib.util import find_spec
 from os import PathLike
@@ -14,6 +15,9 @@ from opdialect.core.errors import OperatorError
 PATH_VARIABLE = "MXNET_LIBRARY_PATH"
 _FILE_NAME = "libmxnet.so"
 _NEEDED = ("MXListAllOpNames", "MXSymbolGetAtomicSymbolInfo", "MXImperativeInvoke")
+_ELF_MAGIC = b"\x7fELF\2\1"
+"""Of a 64-bit, little-endian file."""
+_ELF_HEADER = struct.Struct("<6s34xQ10xHH")
 
 _lock = RLock()
 _opened: dict[str, "SharedLibrary"] = {}
@@ -33,6 +37,8 @@ class SharedLibrary:
 
     def __init__(self, path: str) -> None:
         self.path = path
+        if _is_cut_short(path):
+            raise OSError("the file is cut short")
         self.c = ctypes.CDLL(path)
         if missing := [name for name in _NEEDED if not hasattr(self.c, name)]:
             raise OSError(f"it has no function {missing[0]}")
@@ -61,6 +67,14 @@ class SharedLibrary:
         return handle
 
 
+def _is_cut_short(path: str) -> bool:
+    """The loader would crash on such a file. An ELF file ends with its table of sections."""
+    with open(path, "rb") as file:
+        header = file.read(_ELF_HEADER.size).ljust(_ELF_HEADER.size)
+    magic, table, entry_size, entries = _ELF_HEADER.unpack(header)
+    return magic == _ELF_MAGIC and table + entry_size * entries > os.path.getsize(path)
+
+
 def c_strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
     encoded = [text.encode() for text in texts]
     return (ctypes.c_char_p * len(encoded))(*encoded)
@@ -73,7 +87,7 @@ def open_library(path: str | PathLike[str]) -> SharedLibrary:
             try:
                 _opened[real] = SharedLibrary(real)
             except OSError as error:
-                reason = str(error).removeprefix(f"{real}: ")
+                reason = (error.strerror or str(error)).removeprefix(f"{real}: ")
                 raise LibraryError(f"'{os.fspath(path)}' is no MXNet library: {reason}") from None
         return _opened[real]
 
@@ -99,7 +113,8 @@ def _find() -> str:
     if path := os.environ.get(PATH_VARIABLE):
         return path
     package = find_spec("mxnet")
-    for folder in (package and package.submodule_search_locations) or ():
+    installed = (package and package.submodule_search_locations) or ()
+    for folder in filter(None, (*installed, *os.environ.get("LD_LIBRARY_PATH", "").split(":"))):
         if os.path.exists(path := os.path.join(folder, _FILE_NAME)):
             return path
     raise LibraryError(

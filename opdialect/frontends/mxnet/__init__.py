@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.core.definition import Argument, Definition, Kind, camel_case, irdl_name
@@ -16,6 +15,7 @@ from opdialect.frontends.mxnet.probing import ANY_RESULTS, probe
 from opdialect.frontends.mxnet.registry import Entry, Parameter, Registry
 from opdialect.frontends.mxnet.type_strings import TypeStringError, parse_type
 from opdialect.runtime.libmxnet import LibraryError, open_library
+from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import declare_all
 
 OPTIONS = ("operators",)
@@ -29,7 +29,7 @@ _DISTRIBUTION = re.compile("_(?:random|sample)_(.+)")
 _SOURCE_LINE = re.compile(r"^(?:Defined in |From:)\S+:L?\d+$", re.MULTILINE)
 
 
-def read(source: Source, context: Context, report: Report) -> ModuleOp:
+def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
     selection = source.options.get("operators", "public")
     choose("set of operators", selection, _SELECTIONS)
     if source.text is not None:
@@ -92,7 +92,7 @@ def _operator(registry: Registry, dialect: str, entry: Entry, report: Report) ->
     if is_callable and arguments:
         inputs = [argument.name for argument in arguments if argument.is_operand]
         make_node = partial(registry.node, entry.canonical, inputs)
-        arguments, results = probe(arguments, entry.count, make_node)
+        arguments, results = probe(arguments, entry.counter, make_node)
     distribution = _DISTRIBUTION.fullmatch(entry.canonical)
     return Definition(
         dialect,
@@ -101,7 +101,7 @@ def _operator(registry: Registry, dialect: str, entry: Entry, report: Report) ->
         results,
         dispatch=is_callable,
         target="mxnet",
-        count=entry.count or None,
+        count=entry.counter or None,
         labels=(("distribution", distribution[1]),) if distribution else (),
         doc=_SOURCE_LINE.sub("", entry.doc).strip(),
     )

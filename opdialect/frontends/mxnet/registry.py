@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     canonical: str
     doc: str
     parameters: tuple[Parameter, ...]
-    count: str
+    counter: str
     """The parameter that is told the number of inputs, or an empty string."""
 
 

@@ -1,4 +1,5 @@
 import importlib.util
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,13 @@ from tools.mxnet_wheel import library_path
 @pytest.fixture(scope="session")
 def library():
     return library_path()
+
+
+@pytest.fixture(scope="session")
+def example():
+    """The manual's example in a language."""
+    page = (Path(__file__).parents[3] / "docs" / "mxnet.md").read_text(encoding="utf-8")
+    return lambda language: page.partition(f"```{language}\n")[2].partition("```")[0]
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +36,7 @@ def emit(library):
 
 @pytest.fixture(scope="session")
 def written(emit, tmp_path_factory):
-    path = tmp_path_factory.mktemp("python") / "bindings.py"
+    path = tmp_path_factory.mktemp("python") / "nd.py"
     opdialect.write_output(emit("contrib", "python"), path)
     return path
 

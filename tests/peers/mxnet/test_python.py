@@ -215,7 +215,7 @@ def test_threads(nd):
 
 def run(written, script, **environment):
     return subprocess.run(
-        [sys.executable, "-c", f"import numpy as np, bindings as nd\n{script}"],
+        [sys.executable, "-c", f"import numpy as np, nd\n{script}"],
         cwd=written.parent,
         env=os.environ | environment,
         capture_output=True,
@@ -231,9 +231,14 @@ def test_the_library_is_found_without_a_path_in_the_module(written, library, tmp
         run(written, call, MXNET_LIBRARY_PATH=str(library)),
         run(written, f"nd.mxnet.load({str(library)!r})\n{call}", MXNET_LIBRARY_PATH="no.so"),
         run(written, call, MXNET_LIBRARY_PATH="", PYTHONPATH=str(tmp_path)),
+        run(written, call, MXNET_LIBRARY_PATH="", LD_LIBRARY_PATH=str(library.parent)),
     ]
-    assert [(done.returncode, done.stdout) for done in found] == [(0, "[0. 2.]\n")] * 3
+    assert [(done.returncode, done.stdout) for done in found] == [(0, "[0. 2.]\n")] * 4
     assert "'no.so' is no MXNet library" in run(written, call, MXNET_LIBRARY_PATH="no.so").stderr
+
+
+def test_the_manual(written, library, example):
+    assert run(written, example("py"), MXNET_LIBRARY_PATH=str(library)).stdout == "(4, 4)\n"
 
 
 LEAK_CHECK = """

@@ -1,11 +1,11 @@
 """The imported definitions, against a separate recording of the registry."""
 
-import _ctypes
 import json
 import os
 from pathlib import Path
 
 import pytest
+import yaml._yaml
 
 import opdialect
 
@@ -75,7 +75,14 @@ def test_hidden_operators_compile(emit):
     compile(emit("all", "python"), "bindings.py", "exec")
 
 
-@pytest.mark.parametrize("path", [_ctypes.__dict__.get("__file__", "libc.so.6"), __file__, "no.so"])
+@pytest.mark.parametrize("path", [yaml._yaml.__file__, __file__, "no.so"])
 def test_other_files_are_refused(path):
     with pytest.raises(opdialect.DiagnosticError, match="is no MXNet library"):
         opdialect.load(path, frontend="mxnet")
+
+
+def test_an_unfinished_download_is_refused(library, tmp_path):
+    with library.open("rb") as whole:
+        (part := tmp_path / "libmxnet.so").write_bytes(whole.read(10**6))
+    with pytest.raises(opdialect.DiagnosticError, match="is cut short"):
+        opdialect.load(part)

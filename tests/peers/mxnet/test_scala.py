@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -61,18 +62,33 @@ TEXTS = {
 
 
 @pytest.fixture(scope="module")
-def printed(emit, library, tmp_path_factory):
+def run(emit, example, tmp_path_factory):
+    """Compiles everything, and then runs a main object."""
     folder, context = tmp_path_factory.mktemp("scala"), opdialect.new_context()
-    awkward = opdialect.emit(opdialect.read(AWKWARD, context=context), "scala", context)
-    sources = {"MXNet.scala": emit("contrib", "scala"), "Awkward.scala": awkward}
+    sources = {
+        "MXNet.scala": emit("contrib", "scala"),
+        "Awkward.scala": opdialect.emit(opdialect.read(AWKWARD, context=context), "scala", context),
+        "Demo.scala": example("scala"),
+    }
     opdialect.write_output(sources, folder)
+
+    def call(tool, *arguments, **variables):
+        command = [tool, "-cp", os.pathsep.join([JNA, "."]), *arguments]
+        environment = os.environ | {"JAVA_OPTS": "-Xmx1g -XX:TieredStopAtLevel=1", **variables}
+        return subprocess.check_output(command, cwd=folder, env=environment, text=True).splitlines()
+
     checks = Path(__file__).with_name("Checks.scala")
-    options = {"cwd": folder, "env": os.environ | {"JAVA_OPTS": "-Xmx1g -XX:TieredStopAtLevel=1"}}
-    compiler = ["scalac", "-deprecation", "-feature", "-Xfatal-warnings", "-cp", JNA]
-    subprocess.run([*compiler, *sources, checks], check=True, **options)
-    run = ["scala", "-nc", "-cp", os.pathsep.join([JNA, "."]), "Checks", library]
-    lines = subprocess.check_output(run, text=True, **options).splitlines()
-    return dict(line.split("|", 1) for line in lines)
+    call("scalac", "-deprecation", "-feature", "-Xfatal-warnings", *sources, checks)
+    return partial(call, "scala", "-nc")
+
+
+@pytest.fixture(scope="module")
+def printed(run, library):
+    return dict(line.split("|", 1) for line in run("Checks", library))
+
+
+def test_the_manual(run, library):
+    assert run("Demo", MXNET_LIBRARY_PATH=str(library)) == ["List(1.0, 3.0)", "Vector(10, 100)"]
 
 
 def array(text):
