@@ -107,7 +107,9 @@ def _chosen(library: Library, only: Sequence[str] | None) -> list[str]:
 def _unit(name: str, schema: Schema, has_kernel: bool) -> Unit:
     definition = schema.definition
     # Two dialects may have one class name.
-    symbol = f"Pyboost_{definition.class_name}{f'_{definition.dialect}' * (name != definition.name)}"
+    symbol = (
+        f"Pyboost_{definition.class_name}{f'_{definition.dialect}' * (name != definition.name)}"
+    )
     results = [result.name for result in definition.results]
     return Unit(name, build_stub(schema, symbol), has_kernel, results)
 
@@ -160,7 +162,9 @@ class _Selection:
             if name := with_kernel.get(operator):
                 found += [name] * (name not in known)
             elif not operator.startswith(BUILT_IN_PREFIX) and not self._in_wheel(operator, found):
-                message = f"the gradient rule of '{unit.name}' calls '{operator}', which has no kernel"
+                message = (
+                    f"the gradient rule of '{unit.name}' calls '{operator}', which has no kernel"
+                )
                 self._report.warning(self._library[unit.name].definition.location, message)
         return [name for name in found if name not in known]
 

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from opdialect.cli.failures import show
+from opdialect.cli.frontend_option import FRONTEND_HELP, parse_frontend
 from opdialect.core.errors import UsageError, counted
 from opdialect.diagnostics import Report, error_at
 
@@ -12,7 +13,7 @@ from opdialect.diagnostics import Report, error_at
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a path, or `ms`")
     parser.add_argument("--backend", choices=["mindspore"], default="mindspore")
-    parser.add_argument("-f", "--frontend", help="by default the source's extension chooses")
+    parser.add_argument("-f", "--frontend", help=FRONTEND_HELP)
     parser.add_argument("-o", "--output", metavar="DIR/NAME", help="the folder of the package NAME")
     parser.add_argument(
         "--only",
@@ -51,7 +52,8 @@ def run(arguments: Namespace) -> int:
     if not arguments.output and not arguments.skeleton:
         raise UsageError("give -o DIR/NAME to build a package, or --skeleton FILE.cc")
     report = Report()
-    library = load(arguments.source, frontend=arguments.frontend, report=report)
+    frontend, options = parse_frontend(arguments.frontend)
+    library = load(arguments.source, frontend=frontend, dialect_name=None, report=report, **options)
     if arguments.skeleton:
         if Path(arguments.skeleton).is_file():
             raise error_at(None, f"'{arguments.skeleton}' is there already, and may hold kernels")

@@ -15,7 +15,7 @@ _COPIES = 11
 _FIND_PACKAGE = "import importlib.util as u; print(u.find_spec('mindspore').origin)"
 
 
-def measure(scratch: Path) -> Iterator[Row]:
+def flat_definitions(scratch: Path) -> Path:
     reference = Path(os.environ["OPDIALECT_REFERENCE"]) / "mindspore" / "ops-2.5.0"
     # MindSpore's generator does not look into subfolders, so both get one flat folder.
     flat = scratch / "ops"
@@ -23,9 +23,14 @@ def measure(scratch: Path) -> Iterator[Row]:
     for file in [*reference.glob("*.yaml"), *reference.glob("infer/*.yaml")]:
         if file.name != _REPEATED:
             shutil.copy(file, flat)
+    return flat
 
+
+def measure(scratch: Path) -> Iterator[Row]:
+    flat = flat_definitions(scratch)
     name = "675 definitions, YAML to stubs as JSON"
-    yield compare_commands(name, _lower(flat), _generator(flat, scratch), "gen_custom_ops", 1.3, 5)
+    generator = generator_command(flat, scratch)
+    yield compare_commands(name, _lower(flat), generator, "gen_custom_ops", 1.3, 5)
     usage = run_command(_lower(flat), repeats=1)
     yield Row("675 definitions, peak memory", usage.peak_bytes / 1e6, unit="MB", limit=150)
 
@@ -44,7 +49,7 @@ def _lower(source: Path) -> list[str | Path]:
     return [program("opdialect-opt"), source, "--lower-pyboost", "-t", "json"]
 
 
-def _generator(folder: Path, scratch: Path) -> list[str | Path]:
+def generator_command(folder: Path, scratch: Path) -> list[str | Path]:
     python = os.environ["MINDSPORE_PYTHON"]
     package = Path(subprocess.check_output([python, "-c", _FIND_PACKAGE], text=True).strip()).parent
     (output := scratch / "generated").mkdir()

@@ -85,7 +85,9 @@ def _wrappers(units: Sequence[Unit], names: Sequence[str]) -> str:
         if unit.stub.wrapper
     }
     wrappers = python_identifiers(wrapped)
-    parameters = (name for unit, _ in wrapped.values() for name in parameters_of(unit.stub).values())
+    parameters = (
+        name for unit, _ in wrapped.values() for name in parameters_of(unit.stub).values()
+    )
     module = ModuleSource(wrappers, parameters)
     for wrapper, (unit, name) in zip(wrappers, wrapped.values(), strict=True):
         _write_function(module, unit, wrapper, module.refer(name, "."))

@@ -27,7 +27,12 @@ class Ninja:
         ]
 
     def step(
-        self, label: str, output: Word, inputs: Sequence[Word], command: Sequence[Word], rule: str = "run"
+        self,
+        label: str,
+        output: Word,
+        inputs: Sequence[Word],
+        command: Sequence[Word],
+        rule: str = "run",
     ) -> None:
         self._lines += [
             f"build {_path(output)}: {rule} {' '.join(map(_path, inputs))}",

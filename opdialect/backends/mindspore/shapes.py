@@ -87,9 +87,7 @@ class _RuleWriter:
         if result.first_use is None:
             if can_fail:
                 self.source.add(f"{code};")
-        elif code.isidentifier() or is_free:
-            self.code[result] = code
-        elif is_near and not can_fail and len(code) <= _LONGEST_INLINED:
+        elif code.isidentifier() or is_free or (is_near and not can_fail and len(code) <= _LONGEST_INLINED):
             self.code[result] = code
         else:
             self.code[result] = self.fresh_name()

@@ -78,7 +78,9 @@ class _StubWriter:
         match op:
             case pyboost.ArgumentOp():
                 variable = self.variables[op.position]
-                self.source.add(f"const size_t {variable} = stub.argument({cpp.string(op.keyword)});")
+                self.source.add(
+                    f"const size_t {variable} = stub.argument({cpp.string(op.keyword)});"
+                )
             case pyboost.ArgumentStep():
                 self.write_argument_step(op, self.variables[op.argument.position])
             case pyboost.PromoteOp():

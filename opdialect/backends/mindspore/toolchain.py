@@ -32,10 +32,15 @@ _FLAGS = (
 _LIBRARIES = ("core", "ms_backend", "pynative", "pyboost")
 _RULE_BATCHES = 8
 _KERNEL_SYMBOL = re.compile(r" [TW] kernels::(\w+)\(")
-_IMPORT_CHECK = (
-    "import sys, importlib, pathlib, mindspore; sys.path.insert(0, 'package'); "
-    "importlib.import_module(sys.argv[1]); pathlib.Path('imported').touch()"
-)
+_IMPORT_CHECK = """
+import importlib, pathlib, sys
+sys.path.insert(0, "package")
+try:
+    importlib.import_module(sys.argv[1])
+except Exception as error:
+    sys.exit(f"{type(error).__name__}: {error}")
+pathlib.Path("imported").touch()
+"""
 
 
 def cache_folder() -> Path:
@@ -138,7 +143,8 @@ class Workspace:
         link = [*toolchain.compiler, "-shared", "-s", "-o", extension, *objects, *options]
         ninja.step("Linking", extension, objects, link)
         scripts = [self.package / name for name in files if name.endswith(".py")]
-        check = [sys.executable, "-B", "-c", _IMPORT_CHECK, self._name]
+        (ninja.folder / "check.py").write_text(_IMPORT_CHECK)
+        check = [sys.executable, "-B", "check.py", self._name]
         ninja.step(f"Importing {self._name}", "imported", [extension, *scripts], check)
         ninja.run([], toolchain.jobs, f"the package '{self._name}' does not build")
         return extension

@@ -86,6 +86,8 @@ class Unit:
 
     def type_obstacle(self) -> str | None:
         """Why its signature has no C++ form, if it has none."""
+        if target := self.dispatch.target:
+            return f"it runs on {target}"
         for parameter in self.parameters:
             if parameter.kind in (Kind.VALUE, Kind.ANY):
                 return f"the argument '{parameter.name}' has no type that MindSpore can pass"

@@ -1,12 +1,15 @@
 """Joins a package's compiled stubs to MindSpore's Python."""
 
 import inspect
+import sys
 from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import mindspore
+from mindspore.graph._parse.parser import eval_script
 from mindspore.graph._parse.resources import convert_object_map
 
 from opdialect.core.errors import OperatorError, suggest
@@ -25,7 +28,12 @@ class Extension:
         """The package's public functions, by operator."""
 
     def load(self, module: str) -> ModuleType:
-        return import_module(f"{self._package}.{module}")
+        members = vars(sys.modules[self._package])
+        # Importing binds the module's name in the package, where an operator may have it.
+        kept = {module: members[module]} if module in members else {}
+        loaded = import_module(f"{self._package}.{module}")
+        members.update(kept)
+        return loaded
 
     def builtin(self, name: str) -> Function:
         """The stub of one of the wheel's operators."""
@@ -71,8 +79,22 @@ class Extension:
             and not hasattr(mindspore.Tensor, function.__name__)
         }
         for name, function in methods.items():
-            setattr(mindspore.Tensor, name, function)
+            setattr(mindspore.Tensor, name, _method(self._package, function))
         return list(methods)
+
+
+def _method(package: str, function: Function) -> Function:
+    """MindSpore compiles only its own methods, and gives any other a gradient of zero."""
+
+    @wraps(function)
+    def method(*arguments: Any, **keywords: Any) -> Any:
+        outer = sys._getframe(1).f_back
+        if outer is not None and outer.f_code is eval_script.__code__:
+            message = f"a graph cannot hold this method; call {package}.{function.__name__}"
+            raise OperatorError(message).within(function.__name__)
+        return function(*arguments, **keywords)
+
+    return method
 
 
 def _stub(entry: Any, route: Function, backward: Function | None) -> Function:

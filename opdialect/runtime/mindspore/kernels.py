@@ -1,100 +1,74 @@
-"""An operator that has a kernel, as a primitive with a gradient.
+"""An operator that has a kernel, as primitives with gradients.
 
-src/wheel/graph.cc of the backend describes the one form that all these primitives have. `jit`
-compiles the functions that `route` and `_graph_backward` return, so they keep to its Python.
+The backend's src/wheel/graph.cc describes the form that all these primitives have. `jit` compiles
+the functions that `route` and `_graph_backward` return, so they keep to its Python.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
-import mindspore
 from mindspore import Tensor, ops
 from mindspore.ops._grad_experimental.grad_base import bprop_getters
 from mindspore.ops.primitive import Primitive, constexpr
 
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
-from opdialect.runtime.mindspore.forms import DTYPES_BY_NAME, GraphNumber, dtype_name
+from opdialect.runtime.mindspore import descriptions
+from opdialect.runtime.mindspore.forms import DTYPES_BY_NAME
 from opdialect.runtime.mindspore.gradients import differentiate, nested
 
-_TENSOR, _INT, _FLOAT, _CONSTANT, _SEQUENCE = range(5)
+Function = Callable[..., Any]
+
+
+class Layout(NamedTuple):
+    """Positions among a primitive's flat tensors: an int, a tuple for a list, or None."""
+
+    arguments: tuple[Any, ...]
+    """Among the inputs."""
+    results: tuple[Any, ...]
+    """Among the outputs."""
+    writes: tuple[tuple[int, int], ...]
+    """Each written input, with the output that holds its new value."""
 
 
 class Kernel:
-    def __init__(self, package: str, name: str, entry: Any, rule: Callable[..., Any] | None) -> None:
-        self.name = name
+    def __init__(self, package: str, name: str, entry: Any, rule: Function | None) -> None:
         self.entry = entry
-        self.rule = rule
-        self.primitive_name = f"Custom_{package.replace('.', '_')}_{name}"
-        self.is_tensor: tuple[bool, ...] = entry.is_tensor
-        entry.register_primitive(self.primitive_name)
-        bprop_getters.register(self.primitive_name)(self._graph_backward)
+        self._name = name
+        self._rule = rule
+        self._prefix = f"Custom_{package.replace('.', '_')}_{name}"
+        self._is_tensor: tuple[bool, ...] = entry.is_tensor
+        self._primitives: dict[str, Primitive] = {}
 
     def backward(self, arguments: Any, results: Any, outputs: Any, incoming: Any) -> Any:
-        """Called by src/wheel/autograd.cc. `results` only shows which are lists and which None."""
-        layout = self._layouts(arguments, results)[1]
-        reached = set(_leaves(layout))
-        if any(dout is not None and at not in reached for at, dout in enumerate(incoming)):
-            message = "no gradient flows through an argument that it writes but does not return"
-            raise OperatorError(message).within(self.name)
+        """For src/wheel/autograd.cc. `results` only shows which are lists and which are None."""
+        layout = self._layout(arguments, results).results
+        returned = set(_leaves(layout))
+        if any(dout is not None and at not in returned for at, dout in enumerate(incoming)):
+            raise self._error("no gradient flows through an argument that it only writes")
         douts = [
             ops.zeros_like(output) if dout is None else dout
             for output, dout in zip(outputs, incoming, strict=True)
         ]
         shaped = nested(layout, outputs), nested(layout, douts)
-        return differentiate(self.name, self.rule, arguments, self.is_tensor, *shaped)
+        return differentiate(self._name, self._rule, arguments, self._is_tensor, *shaped)
 
-    def _layouts(self, arguments: Any, results: Any) -> tuple[Any, Any, Any]:
-        """Where each argument is among the inputs, each result among the outputs, and which
-        output replaces each written input."""
-        inputs, outputs, inplace = count(), count(), self.entry.inplace
-        places = [
-            _numbered(argument, inputs) if is_tensor else None
-            for argument, is_tensor in zip(arguments, self.is_tensor, strict=True)
-        ]
-        fresh = [
-            _numbered(result, outputs) if at < 0 else None
-            for result, at in zip(results, inplace, strict=True)
-        ]
-        written = [
-            _numbered(argument, outputs) if is_written else None
-            for argument, is_written in zip(arguments, self.entry.is_written, strict=True)
-        ]
-        layout = [own if at < 0 else written[at] for own, at in zip(fresh, inplace, strict=True)]
-        replaced = [old for old, new in zip(places, written, strict=True) if new is not None]
-        writes = zip(_leaves(replaced), _leaves(written), strict=True)
-        return tuple(places), tuple(layout), tuple(writes)
-
-    def _plan(self, described: Any) -> Any:
-        """Converts and checks a call while the graph is compiled, as an eager call would be."""
-        numbers = count(1)
-        given = tuple(_described_value(each, numbers) for each in described)
-        arguments, results, words = self.entry.prepare(given)
-        if any(result is None and listed for result, listed in zip(results, self.entry.is_list, strict=True)):
-            message = "the number of results depends on a dynamic shape or number"
-            raise OperatorError(message).within(self.name)
-        places, layout, writes = self._layouts(arguments, results)
-        primitive = Primitive(self.primitive_name)
-        primitive.add_prim_attr("call", tuple(words))
-        primitive.plan = _with_numbers(arguments, places), places, layout
-        tensors = (a for a, is_tensor in zip(arguments, self.is_tensor, strict=True) if is_tensor)
-        dtypes = tuple(DTYPES_BY_NAME[spec.dtype] for spec in _leaves([*tensors]))
-        return primitive, dtypes, layout, writes
-
-    def route(self) -> Callable[..., Any]:
-        is_tensor, plan = self.is_tensor, constexpr(self._plan_function(), reuse_result=False)
+    def route(self) -> Function:
+        is_tensor = self._is_tensor
+        plan = constexpr(lambda described: self._plan(described), reuse_result=False)
 
         def call(*arguments: Any) -> Any:
-            described, tensors, numbers = (), (), ()
+            described, tensors, unknown = (), (), ()
             for at in range(len(arguments)):
-                description, members, unknown = _describe(arguments[at], is_tensor[at])
+                description, members, numbers = descriptions.describe(arguments[at], is_tensor[at])
                 described += (description,)
                 tensors += members
-                numbers += unknown
+                unknown += numbers
             primitive, dtypes, layout, writes = plan(described)
             promoted = tuple([_cast(tensors[at], dtypes[at]) for at in range(len(dtypes))])
-            packed = _packed(numbers)
+            packed = descriptions.packed(unknown)
             outputs = _as_tuple(primitive(packed, promoted if promoted else (packed,)))
             for target, source in writes:
                 ops.assign(tensors[target], outputs[source])
@@ -103,23 +77,64 @@ class Kernel:
 
         return call
 
-    def _plan_function(self) -> Callable[[Any], Any]:
-        """`constexpr` takes no method."""
-        return lambda described: self._plan(described)
+    def _error(self, message: str) -> OperatorError:
+        return OperatorError(message).within(self._name)
 
-    def _graph_backward(self, primitive: Any) -> Callable[..., Any]:
-        name, rule, is_tensor = self.name, self.rule, self.is_tensor
-        differentiable = self.entry.differentiable
-        constants, places, layout = primitive.plan
+    def _layout(self, arguments: Any, results: Any) -> Layout:
+        inputs, outputs, inplace = count(), count(), self.entry.inplace
+        places = _numbered(arguments, self._is_tensor, inputs)
+        fresh = _numbered(results, [at < 0 for at in inplace], outputs)
+        written = _numbered(arguments, self.entry.is_written, outputs)
+        returned = [own if at < 0 else written[at] for own, at in zip(fresh, inplace, strict=True)]
+        replaced = [old for old, new in zip(places, written, strict=True) if new is not None]
+        writes = zip(_leaves(replaced), _leaves(written), strict=True)
+        return Layout(places, tuple(returned), tuple(writes))
+
+    def _plan(self, described: Any) -> Any:
+        """Converts and checks a call while its graph is compiled, as an eager call would be."""
+        places = count(1)
+        given = tuple(descriptions.stand_in(each, places) for each in described)
+        arguments, results, words = self.entry.prepare(given)
+        for before, after in zip(given, arguments, strict=True):
+            if isinstance(before, tuple) and isinstance(after, TensorSpec):
+                raise self._error("in a graph, a list cannot stand for a tensor")
+        listed = zip(results, self.entry.is_list, strict=True)
+        if any(result is None and is_list for result, is_list in listed):
+            raise self._error("the number of results depends on a dynamic shape or number")
+        layout = self._layout(arguments, results)
+        name = f"{self._prefix}_{hashlib.sha256(repr((words, layout)).encode()).hexdigest()[:16]}"
+        if name not in self._primitives:
+            self.entry.register_primitive(name, words)
+            backward = self._graph_backward(arguments, layout)
+            bprop_getters.register(name)(lambda primitive: backward)
+            self._primitives[name] = Primitive(name)
+        tensors = _leaves(each for at, each in enumerate(arguments) if self._is_tensor[at])
+        dtypes = tuple(DTYPES_BY_NAME[spec.dtype] for spec in tensors)
+        return self._primitives[name], dtypes, layout.results, layout.writes
+
+    def _graph_backward(self, converted: Any, layout: Layout) -> Function:
+        name, rule, is_tensor = self._name, self._rule, self._is_tensor
+        places, returned, writes = layout
+        has_gradient = self.entry.differentiable and any(is_tensor)
+        if any(output not in _leaves(returned) for _, output in writes):
+            rule = None
+        constants = tuple(
+            descriptions.describe_converted(None if is_tensor[at] else each)
+            for at, each in enumerate(converted)
+        )
 
         def backward(numbers: Any, tensors: Any, out: Any, dout: Any) -> Any:
-            if not differentiable or not any(is_tensor):
-                return ops.zeros_like(numbers), tuple([ops.zeros_like(each) for each in tensors])
-            placed, arguments = nested(places, tensors), ()
-            for at in range(len(places)):
-                arguments += (placed[at] if is_tensor[at] else _constant(constants[at], numbers),)
-            results, douts = nested(layout, _as_tuple(out)), nested(layout, _as_tuple(dout))
-            found = differentiate(name, rule, arguments, is_tensor, results, douts)
+            found = ()
+            if has_gradient:
+                placed, arguments = nested(places, (*tensors,)), ()
+                for at in range(len(places)):
+                    constant = descriptions.restored(constants[at], numbers)
+                    arguments += (placed[at] if is_tensor[at] else constant,)
+                # MindSpore replaces the members of a tuple that it thinks unused by 0, and takes
+                # `dout` for `out` when their types are the same. Unpacking marks all as used.
+                results = nested(returned, (*out,) if isinstance(out, tuple) else (out,))
+                douts = nested(returned, (*dout,) if isinstance(dout, tuple) else (dout,))
+                found = differentiate(name, rule, arguments, is_tensor, results, douts)
             gradients = ()
             for at in range(len(tensors)):
                 is_zero = at >= len(found) or found[at] is None
@@ -129,85 +144,32 @@ class Kernel:
         return backward
 
 
-def _numbered(value: Any, numbers: Iterator[int]) -> Any:
-    if isinstance(value, tuple):
-        return tuple(next(numbers) for _ in value)
-    return None if value is None else next(numbers)
+def _numbered(values: Any, are_counted: Iterable[bool], places: Iterator[int]) -> tuple[Any, ...]:
+    def number(value: Any, is_counted: bool) -> Any:
+        if value is None or not is_counted:
+            return None
+        return tuple(next(places) for _ in value) if isinstance(value, tuple) else next(places)
+
+    return tuple(map(number, values, are_counted))
 
 
-def _leaves(values: Sequence[Any]) -> Iterator[Any]:
+def _leaves(values: Iterable[Any]) -> Iterator[Any]:
     for value in values:
         yield from value if isinstance(value, tuple) else () if value is None else (value,)
 
 
-def _with_numbers(arguments: Any, places: Any) -> Any:
-    def describe(value: Any) -> Any:
-        if isinstance(value, GraphNumber):
-            return (_FLOAT if value.code % 2 else _INT, value.code // 2 - 1)
-        is_sequence = isinstance(value, tuple)
-        return (_SEQUENCE, tuple(map(describe, value))) if is_sequence else (_CONSTANT, value)
-
-    return tuple(describe(a if at is None else None) for a, at in zip(arguments, places, strict=True))
-
-
-def _constant(description: Any, numbers: Any) -> Any:
-    tag, content = description
-    if tag == _CONSTANT:
-        return content
-    if tag == _SEQUENCE:
-        return tuple([_constant(each, numbers) for each in content])
-    return int(numbers[content]) if tag == _INT else float(numbers[content])
-
-
-def _describe(argument: Any, is_tensor: bool) -> Any:
-    """A constant that describes it, its tensors, and its numbers that are no constants."""
-    if isinstance(argument, (tuple, list)):  # noqa: UP038
-        described, tensors, numbers = (), (), ()
-        for member in argument:
-            description, members, unknown = _describe(member, is_tensor)
-            described += (description,)
-            tensors += members
-            numbers += unknown
-        return (_SEQUENCE, described), tensors, numbers
-    if isinstance(argument, Tensor):
-        return (_TENSOR, (_static_shape(argument), argument.dtype)), (argument,), ()
-    members = (argument,) if is_tensor and argument is not None else ()
-    if not isinstance(argument, (int, float)) or ops.isconstant(argument):  # noqa: UP038
-        return (_CONSTANT, argument), members, ()
-    if is_tensor:
-        return (_CONSTANT, 0.0 if isinstance(argument, float) else 0), members, ()
-    return (_FLOAT if isinstance(argument, float) else _INT, None), (), (argument,)
-
-
-def _static_shape(tensor: Tensor) -> Any:
-    shape = tensor.shape
-    if ops.is_sequence_shape_unknown(shape):
-        return None
-    return tuple([size if ops.isconstant(size) else None for size in shape])
-
-
-def _described_value(description: Any, numbers: Iterator[int]) -> Any:
-    tag, content = description
-    if tag == _SEQUENCE:
-        return tuple(_described_value(each, numbers) for each in content)
-    if tag == _TENSOR:
-        return TensorSpec.trusted(content[0], dtype_name(content[1]))
-    return content if tag == _CONSTANT else GraphNumber(2 * next(numbers) + (tag == _FLOAT))
+@constexpr(reuse_result=False)
+def _exact_tensor(number: float, dtype: Any) -> Tensor:
+    return Tensor(number, dtype)
 
 
 def _cast(value: Any, dtype: Any) -> Tensor:
-    if not isinstance(value, Tensor):
-        return ops.scalar_to_tensor(value, dtype)
-    return value if value.dtype == dtype else ops.cast(value, dtype)
-
-
-_NO_NUMBERS = Tensor([0.0], mindspore.float64)
-
-
-def _packed(numbers: Any) -> Tensor:
-    if not numbers:
-        return _NO_NUMBERS
-    return ops.stack([ops.scalar_to_tensor(number, mindspore.float64) for number in numbers])
+    if isinstance(value, Tensor):
+        return value if value.dtype == dtype else ops.cast(value, dtype)
+    # `scalar_to_tensor` would round a float to float32 first.
+    if ops.isconstant(value):
+        return _exact_tensor(value, dtype)
+    return ops.scalar_to_tensor(value, dtype)
 
 
 def _as_tuple(outputs: Any) -> Any:

@@ -21,8 +21,8 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-template <class T>
-inline constexpr std::string_view dtype_of = T::is_no_element_type;
+// clang-format off
+template <class T> inline constexpr std::string_view dtype_of = T::is_no_element_type;
 template <> inline constexpr std::string_view dtype_of<bool> = "bool";
 template <> inline constexpr std::string_view dtype_of<int8_t> = "int8";
 template <> inline constexpr std::string_view dtype_of<int16_t> = "int16";
@@ -40,6 +40,7 @@ template <> inline constexpr std::string_view dtype_of<std::complex<double>> = "
 #ifdef __FLT16_MAX__
 template <> inline constexpr std::string_view dtype_of<_Float16> = "float16";
 #endif
+// clang-format on
 
 // Fails the call with an error that names the operator.
 [[noreturn]] void refuse(const std::string& message);
@@ -119,11 +120,17 @@ void for_dtype(const Tensor& tensor, Body body) {
 template <class T>
 struct Unpack {
   static T from(Value value, Allocator& allocator) {
-    if constexpr (std::is_same_v<T, Output>) return {value.tensor, allocator};
-    else if constexpr (std::is_same_v<T, Tensor>) return Tensor(value.tensor);
-    else if constexpr (std::is_same_v<T, Number>) return Number(value);
-    else if constexpr (std::is_same_v<T, std::string_view>) return {value.characters, value.length};
-    else return Number(value).as<T>();
+    if constexpr (std::is_same_v<T, Output>) {
+      return {value.tensor, allocator};
+    } else if constexpr (std::is_same_v<T, Tensor>) {
+      return Tensor(value.tensor);
+    } else if constexpr (std::is_same_v<T, Number>) {
+      return Number(value);
+    } else if constexpr (std::is_same_v<T, std::string_view>) {
+      return {value.characters, value.length};
+    } else {
+      return Number(value).as<T>();
+    }
   }
 };
 

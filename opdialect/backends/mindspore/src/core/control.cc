@@ -12,7 +12,8 @@ bool identical(Value left, Value right) {
   if (left.tag != right.tag) return false;
   switch (left.tag) {
     case Tag::Text: return view(left) == view(right);
-    case Tag::List: return std::equal(left.begin(), left.end(), right.begin(), right.end(), identical);
+    case Tag::List:
+      return std::equal(left.begin(), left.end(), right.begin(), right.end(), identical);
     case Tag::Tensor:
       return identical(left.tensor->shape, right.tensor->shape) &&
              identical(left.tensor->dtype, right.tensor->dtype);

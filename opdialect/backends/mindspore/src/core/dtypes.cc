@@ -15,11 +15,11 @@ struct Dtype {
 };
 
 constexpr Dtype kDtypes[] = {
-    {"float32", kFloat, 6},     {"int64", kInteger, 4},       {"bool", kBool, 0},
-    {"float16", kFloat, 5},     {"bfloat16", kFloat, 5},      {"float64", kFloat, 7},
-    {"uint8", kInteger, 0},     {"int8", kInteger, 1},        {"int16", kInteger, 2},
-    {"int32", kInteger, 3},     {"uint16", kInteger, -1},     {"uint32", kInteger, -1},
-    {"uint64", kInteger, -1},   {"complex64", kComplex, 8},   {"complex128", kComplex, 9},
+    {"float32", kFloat, 6},   {"int64", kInteger, 4},     {"bool", kBool, 0},
+    {"float16", kFloat, 5},   {"bfloat16", kFloat, 5},    {"float64", kFloat, 7},
+    {"uint8", kInteger, 0},   {"int8", kInteger, 1},      {"int16", kInteger, 2},
+    {"int32", kInteger, 3},   {"uint16", kInteger, -1},   {"uint32", kInteger, -1},
+    {"uint64", kInteger, -1}, {"complex64", kComplex, 8}, {"complex128", kComplex, 9},
 };
 
 constexpr std::string_view kMixed[][3] = {
@@ -70,7 +70,8 @@ void Promotion::add(Value member) {
   } else if (!member.is(Tag::Text)) {
     scalars_ = promote_scalar(scalars_, scalar_dtype(member));
   } else {
-    tensors_ = tensors_.is(Tag::None) ? member : Text(promote_tensors(view(tensors_), view(member)));
+    tensors_ =
+        tensors_.is(Tag::None) ? member : Text(promote_tensors(view(tensors_), view(member)));
   }
 }
 

@@ -195,7 +195,8 @@ Value Rule::set(Value items, Value index, Value value, const char* of) {
   if (!items.known()) return Unknown;
   Value* changed = values(items.length);
   if (!index.known()) {
-    std::transform(items.begin(), items.end(), changed, [&](Value old) { return join(old, value); });
+    std::transform(items.begin(), items.end(), changed,
+                   [&](Value old) { return join(old, value); });
     return List(changed, items.length);
   }
   const int64_t at = index.integer < 0 ? index.integer + items.length : index.integer;
@@ -253,7 +254,8 @@ Value Rule::sort(Value items, bool unique) {
   } else {
     std::sort(first, last, [](Value a, Value b) { return a.integer < b.integer; });
   }
-  if (unique) last = std::unique(first, last, [](Value a, Value b) { return a.integer == b.integer; });
+  if (unique)
+    last = std::unique(first, last, [](Value a, Value b) { return a.integer == b.integer; });
   return List(first, last - first);
 }
 

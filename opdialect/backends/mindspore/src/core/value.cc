@@ -82,10 +82,13 @@ Value Arena::tensor(Value shape, Value dtype) {
 }
 
 bool is_static(Value shape) {
-  return shape.known() && std::all_of(shape.begin(), shape.end(), [](Value n) { return n.known(); });
+  return shape.known() &&
+         std::all_of(shape.begin(), shape.end(), [](Value n) { return n.known(); });
 }
 
-std::string str(Value value) { return value.is(Tag::Text) ? std::string(view(value)) : repr(value); }
+std::string str(Value value) {
+  return value.is(Tag::Text) ? std::string(view(value)) : repr(value);
+}
 
 std::string repr(Value value) {
   switch (value.tag) {

@@ -17,7 +17,8 @@ class Node : public autograd::CppFunctionNode<Node> {
   static TensorPtrs Backward(autograd::AutogradContext*, const TensorPtrs&) { return {}; }
 
   mindspore::ValuePtrList CallBackward(const mindspore::ValuePtrList& incoming) override {
-    const TensorPtrs gradients = autograd::GradPreProcess(incoming, outputs_abstract_, false, name());
+    const TensorPtrs gradients =
+        autograd::GradPreProcess(incoming, outputs_abstract_, false, name());
     const TensorPtrs saved = context_.GetSavedTensors();
     py::gil_scoped_acquire gil;
     auto next = saved.begin();
@@ -30,7 +31,8 @@ class Node : public autograd::CppFunctionNode<Node> {
     }
     const py::object layout = to_python(frame_->results(), [](auto&) { return py::bool_(true); });
     mindspore::ValuePtrList outgoing;
-    for (py::handle each : entry_.backward(arguments, layout, py::tuple(outputs), py::tuple(douts))) {
+    for (py::handle each :
+         entry_.backward(arguments, layout, py::tuple(outputs), py::tuple(douts))) {
       outgoing.push_back(each.is_none() ? ValuePtr(mindspore::kNone) : each.cast<TensorPtr>());
     }
     return outgoing;
@@ -43,7 +45,8 @@ class Node : public autograd::CppFunctionNode<Node> {
 
 }  // namespace
 
-void record(const Call& call, const TensorPtrs& saved, const TensorPtrs& inputs, TensorPtrs& outputs) {
+void record(const Call& call, const TensorPtrs& saved, const TensorPtrs& inputs,
+            TensorPtrs& outputs) {
   if (inputs.empty() || outputs.empty()) return;
   OperatorScope scope(call);
   const auto node = std::make_shared<Node>(call);

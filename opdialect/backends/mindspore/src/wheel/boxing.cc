@@ -7,12 +7,11 @@ namespace {
 struct DtypeTable {
   DtypeTable() {
     using namespace mindspore;
-    for (TypeId type : {kNumberTypeBool,     kNumberTypeInt4,      kNumberTypeInt8,
-                        kNumberTypeInt16,    kNumberTypeInt32,     kNumberTypeInt64,
-                        kNumberTypeUInt8,    kNumberTypeUInt16,    kNumberTypeUInt32,
-                        kNumberTypeUInt64,   kNumberTypeFloat16,   kNumberTypeBFloat16,
-                        kNumberTypeFloat32,  kNumberTypeFloat64,   kNumberTypeComplex64,
-                        kNumberTypeComplex128, kObjectTypeString}) {
+    for (TypeId type :
+         {kNumberTypeBool, kNumberTypeInt4, kNumberTypeInt8, kNumberTypeInt16, kNumberTypeInt32,
+          kNumberTypeInt64, kNumberTypeUInt8, kNumberTypeUInt16, kNumberTypeUInt32,
+          kNumberTypeUInt64, kNumberTypeFloat16, kNumberTypeBFloat16, kNumberTypeFloat32,
+          kNumberTypeFloat64, kNumberTypeComplex64, kNumberTypeComplex128, kObjectTypeString}) {
       add(type);
     }
   }
@@ -127,7 +126,7 @@ Parameter unbox(const ValuePtr& boxed) {
   return Unboxed<Parameter>::from(boxed);
 }
 
-#define OPDIALECT_UNBOX(Parameter)            \
+#define OPDIALECT_UNBOX(Parameter)           \
   template Parameter unbox(const ValuePtr&); \
   template std::optional<Parameter> unbox(const ValuePtr&)
 

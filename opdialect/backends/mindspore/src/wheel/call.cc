@@ -78,16 +78,18 @@ bool is_float(TypeId type) {
 // Waits for each tensor, and then takes the steps that need its shape and dtype.
 void prepare_tensors(Call& call) {
   Frame& frame = *call.frame;
+  const auto& arguments = frame.stub.arguments;
+  const bool writes =
+      std::any_of(arguments.begin(), arguments.end(), [](auto& a) { return a.written; });
   for (Slot& slot : call.slots) {
     slot.tensor = resolved(slot);
     const TypeId type = slot.tensor->data_type();
     const ShapeVector& shape = slot.tensor->shape();
     slot.value->shape = frame.rule.shape(shape.data(), shape.size());
-    slot.value->dtype = dtype_name(call.precision && is_float(type) ? call.precision : type);
+    slot.value->dtype =
+        dtype_name(call.precision && !writes && is_float(type) ? call.precision : type);
   }
   promote_and_check(frame.stub, frame.operands);
-  const auto& arguments = frame.stub.arguments;
-  const bool writes = std::any_of(arguments.begin(), arguments.end(), [](auto& a) { return a.written; });
   for (size_t at = 0; at < arguments.size(); ++at) {
     for_tensors(frame.operands[at], [&](TensorValue& value) {
       if (value.scalar.known()) {
@@ -99,7 +101,8 @@ void prepare_tensors(Call& call) {
       if (arguments[at].contiguous && tensor->storage_info()) {
         OperatorScope scope(call);
         const bool in_place = writes && frame.stub.builtin;
-        tensor = Common::ConvertStubNodeToTensor(ValuePtr(tensor), true, call.requires_grad, in_place);
+        tensor =
+            Common::ConvertStubNodeToTensor(ValuePtr(tensor), true, call.requires_grad, in_place);
       }
       if (view(dtype_name(tensor->data_type())) != view(value.dtype)) {
         OperatorScope scope(call);
@@ -162,7 +165,8 @@ class Task : public pynative::PyNativeAsyncTask {
     if (call_.entry.stub.builtin) return run_builtin(call_);
     run_kernel(call_);
     TensorPtrs results;
-    for (Value result : call_.frame->results()) results.push_back(call_.slots[result.tensor->slot].tensor);
+    for (Value result : call_.frame->results())
+      results.push_back(call_.slots[result.tensor->slot].tensor);
     return results;
   }
 
@@ -198,7 +202,9 @@ py::object run_here(Call& call, bool side_effect) {
   }
   run_kernel(call);
   const Value results = call.frame->results();
-  const auto pack_slot = [&](const TensorValue& value) { return pack(call.slots[value.slot].tensor); };
+  const auto pack_slot = [&](const TensorValue& value) {
+    return pack(call.slots[value.slot].tensor);
+  };
   if (results.length == 0) return py::none();
   if (results.length > 1) return to_python(results, pack_slot);
   const Value only = results.items[0];
@@ -235,7 +241,9 @@ TensorPtr resolved(const Slot& slot) {
 
 PyObject* call_stub(const Entry& entry, PyObject* const* arguments, size_t count) {
   const Stub& stub = entry.stub;
-  const auto delegate = [&] { return PyObject_Vectorcall(entry.route.ptr(), arguments, count, nullptr); };
+  const auto delegate = [&] {
+    return PyObject_Vectorcall(entry.route.ptr(), arguments, count, nullptr);
+  };
   if (is_tracing()) return delegate();
   Call call(entry);
   call.slots.reserve(count + stub.results.size());
@@ -245,7 +253,8 @@ PyObject* call_stub(const Entry& entry, PyObject* const* arguments, size_t count
   const auto* mixed = mixed_precision(entry);
   if (stub.kernel) {
     if (mixed) call.precision = precision_of(*mixed);
-  } else if (stub.collective || mixed || reader.saw_subclass || pynative::HasActiveDispatchGuard()) {
+  } else if (stub.collective || mixed || reader.saw_subclass ||
+             pynative::HasActiveDispatchGuard()) {
     // The wheel exports neither its casts for mixed precision nor the handle of a collective.
     return delegate();
   } else {

@@ -21,7 +21,8 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
   ShapeArray Calc(const ShapeArray& inputs, const ElemPosIdx& positions) const override {
     Rule rule;
     ShapeArray outputs;
-    for (opdialect::Value output : run(rule, inputs, {}, positions)) outputs.push_back(shape_vector(output));
+    for (opdialect::Value output : run(rule, inputs, {}, positions))
+      outputs.push_back(shape_vector(output));
     return outputs;
   }
 
@@ -32,22 +33,27 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
     const opdialect::Value outputs = run(rule, inputs, unknown, positions);
     if (!outputs.known()) return {{-1}, true};
     Shape lengths;
-    for (opdialect::Value output : outputs) lengths.push_back(output.known() ? int64_t{output.length} : -1);
+    for (opdialect::Value output : outputs)
+      lengths.push_back(output.known() ? int64_t{output.length} : -1);
     return {lengths, false};
   }
 
   // The parameters, as a tuple.
-  ValuePtr ToValue() const override { return box_constant(List(parameters_.data(), parameters_.size())); }
+  ValuePtr ToValue() const override {
+    return box_constant(List(parameters_.data(), parameters_.size()));
+  }
 
   void FromValue(const ValuePtr& boxed) override {
     const opdialect::Value given = unbox_constant(boxed, state_);
     naming(functor_.name, [&] {
       if (!given.is(Tag::List) || given.length != parameters_.size()) {
-        refuse("its state is a tuple of " + std::to_string(parameters_.size()) + ", got " + repr(given));
+        refuse("its state is a tuple of " + std::to_string(parameters_.size()) + ", got " +
+               repr(given));
       }
       for (size_t at = 0; at < given.length; ++at) {
         const auto& [name, form, value] = functor_.parameters[at];
-        if (!fits(form, given.items[at])) refuse(std::string("'") + name + "' cannot be " + repr(given.items[at]));
+        if (!fits(form, given.items[at]))
+          refuse(std::string("'") + name + "' cannot be " + repr(given.items[at]));
       }
     });
     parameters_.assign(given.begin(), given.end());
@@ -59,7 +65,9 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
   static bool fits(Form form, Value value) {
     if (value.is(Tag::None)) return form.optional;
     if (form.depth) {
-      const auto element_fits = [&](Value item) { return fits({form.kind, form.depth - 1, false}, item); };
+      const auto element_fits = [&](Value item) {
+        return fits({form.kind, form.depth - 1, false}, item);
+      };
       return value.is(Tag::List) && std::all_of(value.begin(), value.end(), element_fits);
     }
     switch (form.kind) {
@@ -74,10 +82,12 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
   // Without positions, the one input that is a tuple takes what the others leave.
   ElemPosIdx default_positions(size_t count) const {
     const auto& ports = functor_.inputs;
-    const size_t tuples = std::count_if(ports.begin(), ports.end(), [](auto& p) { return is_tuple(p.kind); });
+    const size_t tuples =
+        std::count_if(ports.begin(), ports.end(), [](auto& p) { return is_tuple(p.kind); });
     const size_t others = ports.size() - tuples;
     if (tuples > 1) refuse("several inputs are tuples, so say which members each one has");
-    if (count < others || (count > others && !tuples)) refuse("it cannot take " + std::to_string(count) + " inputs");
+    if (count < others || (count > others && !tuples))
+      refuse("it cannot take " + std::to_string(count) + " inputs");
     ElemPosIdx positions;
     size_t next = 0;
     for (const auto& port : ports) {
@@ -88,7 +98,8 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
   }
 
   static Value member(Rule& rule, Input kind, const Shape& given) {
-    if (kind == Input::Shape || kind == Input::Shapes) return rule.shape(given.data(), given.size());
+    if (kind == Input::Shape || kind == Input::Shapes)
+      return rule.shape(given.data(), given.size());
     Value* items = rule.values(given.size());
     std::transform(given.begin(), given.end(), items, Int);
     return List(items, given.size());
@@ -99,7 +110,8 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
     Value* members = rule.values(places.size());
     Value joined = List(nullptr, 0);
     for (size_t at = 0; at < places.size(); ++at) {
-      if (places[at] >= inputs.size()) refuse("position " + std::to_string(places[at]) + " is past the inputs");
+      if (places[at] >= inputs.size())
+        refuse("position " + std::to_string(places[at]) + " is past the inputs");
       members[at] = member(rule, port.kind, inputs[places[at]]);
       if (!is_tuple(port.kind)) joined = rule.concat(joined, members[at]);
     }
@@ -114,14 +126,18 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
   }
 
   // A list of int lists, or unknown.
-  Value run(Rule& rule, const ShapeArray& inputs, const UnknownInputs& unknown, ElemPosIdx positions) const {
+  Value run(Rule& rule, const ShapeArray& inputs, const UnknownInputs& unknown,
+            ElemPosIdx positions) const {
     return naming(functor_.name, [&] {
       const size_t count = functor_.inputs.size();
       if (positions.empty()) positions = default_positions(inputs.size());
-      if (positions.size() != count) refuse("'positions' must have " + std::to_string(count) + " lists");
+      if (positions.size() != count)
+        refuse("'positions' must have " + std::to_string(count) + " lists");
       Value* arguments = rule.values(count + parameters_.size());
       for (size_t at = 0; at < count; ++at) {
-        arguments[at] = unknown.count(at) ? Unknown : argument(rule, functor_.inputs[at], inputs, positions[at]);
+        arguments[at] = unknown.count(at)
+                            ? Unknown
+                            : argument(rule, functor_.inputs[at], inputs, positions[at]);
       }
       for (size_t at = 0; at < parameters_.size(); ++at) {
         arguments[count + at] = parameters_[at];
@@ -178,7 +194,8 @@ void bind_functors(py::module_& module) {
     const Value state = read_constant(given, arena);
     const ValuePtr old = self.functor->ToValue();
     const bool is_size = old && old->isa<mindspore::UInt64Imm>() && state.is(Tag::Int);
-    self.functor->FromValue(is_size ? mindspore::MakeValue<uint64_t>(state.integer) : box_constant(state));
+    self.functor->FromValue(is_size ? mindspore::MakeValue<uint64_t>(state.integer)
+                                    : box_constant(state));
   };
   py::class_<Handle>(module, "Functor", py::module_local())
       .def(py::init(create))

@@ -1,9 +1,9 @@
 // A user's kernel as a primitive of MindSpore's graphs.
 //
-// Every such primitive has one form, whatever the operator's signature. Its attribute `call` holds
-// the converted arguments exactly. Its first input holds the numbers that are no constants, and
-// its second holds the tensors. Its outputs are the results and then every written argument, so
-// the primitive itself is pure.
+// Each distinct set of constant arguments gets a primitive of its own, which holds them exactly:
+// MindSpore would round floats, and drops attributes on the way to a gradient. The primitive's
+// first input holds the numbers that are no constants, and its second holds the tensors. Its
+// outputs are the results and then every written argument, so the primitive itself is pure.
 #include "wheel/wheel.h"
 
 namespace opdialect {
@@ -14,10 +14,6 @@ namespace kernels = mindspore::kernel;
 using kernels::KernelTensor;
 using Words = std::vector<int64_t>;
 
-Words words_of(const mindspore::PrimitivePtr& primitive) {
-  return mindspore::GetValue<Words>(primitive->GetAttr("call"));
-}
-
 // The steps of an eager call, on as much as is known of the graph's tensors.
 class GraphCall : public Frame {
  public:
@@ -27,7 +23,8 @@ class GraphCall : public Frame {
     void* data;
   };
 
-  GraphCall(const Stub& stub, const Words& words, const double* numbers, const std::vector<Input>& inputs)
+  GraphCall(const Stub& stub, const Words& words, const double* numbers,
+            const std::vector<Input>& inputs)
       : Frame(stub) {
     const int64_t* next = words.data();
     const Value decoded = decode(next, rule);
@@ -80,19 +77,19 @@ class GraphCall : public Frame {
 
 class Inference : public ops::OpFuncImpl {
  public:
-  explicit Inference(const Stub& stub) : stub_(stub) {}
+  Inference(const Stub& stub, const Words& words) : stub_(stub), words_(words) {}
 
-  ShapeArray InferShape(const mindspore::PrimitivePtr& primitive,
+  ShapeArray InferShape(const mindspore::PrimitivePtr&,
                         const ops::InferInfoPtrList& infos) const override {
     ShapeArray shapes;
-    for_outputs(primitive, infos, [&](TensorValue& t) { shapes.push_back(shape_vector(t.shape)); });
+    for_outputs(infos, [&](TensorValue& t) { shapes.push_back(shape_vector(t.shape)); });
     return shapes;
   }
 
-  std::vector<TypeId> InferType(const mindspore::PrimitivePtr& primitive,
+  std::vector<TypeId> InferType(const mindspore::PrimitivePtr&,
                                 const ops::InferInfoPtrList& infos) const override {
     std::vector<TypeId> types;
-    for_outputs(primitive, infos, [&](TensorValue& t) { types.push_back(type_id(t.dtype)); });
+    for_outputs(infos, [&](TensorValue& t) { types.push_back(type_id(t.dtype)); });
     return types;
   }
 
@@ -101,10 +98,12 @@ class Inference : public ops::OpFuncImpl {
 
  private:
   // The tuple of tensors arrives whole while compiling, and flattened while running.
-  void for_outputs(const mindspore::PrimitivePtr& primitive, const ops::InferInfoPtrList& infos,
+  void for_outputs(const ops::InferInfoPtrList& infos,
                    const std::function<void(TensorValue&)>& visit) const {
     std::vector<GraphCall::Input> inputs;
-    const auto add = [&](const ops::InferInfoPtr& info) { inputs.push_back({info->GetShape(), info->GetType()}); };
+    const auto add = [&](const ops::InferInfoPtr& info) {
+      inputs.push_back({info->GetShape(), info->GetType()});
+    };
     for (size_t at = 1; at < infos.size(); ++at) {
       if (!infos[at]->IsSequence()) add(infos[at]);
       if (!infos[at]->IsSequence()) continue;
@@ -114,8 +113,10 @@ class Inference : public ops::OpFuncImpl {
     const bool has_numbers = numbers && !numbers->HasUnknownValue();
     naming(stub_.name, [&] {
       const double* known = has_numbers ? numbers->ToVector().data() : nullptr;
-      GraphCall call(stub_, words_of(primitive), known, inputs);
-      const auto is_sized = [](const GraphCall::Input& input) { return !mindspore::IsDynamic(input.shape); };
+      GraphCall call(stub_, words_, known, inputs);
+      const auto is_sized = [](const GraphCall::Input& input) {
+        return !mindspore::IsDynamic(input.shape);
+      };
       const bool all_known = has_numbers && std::all_of(inputs.begin(), inputs.end(), is_sized);
       for (TensorValue* output : call.outputs) {
         if (all_known && !is_static(output->shape)) {
@@ -127,18 +128,16 @@ class Inference : public ops::OpFuncImpl {
   }
 
   const Stub& stub_;
+  Words words_;
 };
 
 class GraphKernel : public kernels::NativeCpuKernelMod, Allocator {
  public:
   using Tensors = std::vector<KernelTensor*>;
 
-  explicit GraphKernel(const Stub& stub) : stub_(stub) {}
+  GraphKernel(const Stub& stub, const Words& words) : stub_(stub), words_(words) {}
 
-  bool Init(const Tensors&, const Tensors&) override {
-    words_ = words_of(primitive_);
-    return true;
-  }
+  bool Init(const Tensors&, const Tensors&) override { return true; }
 
   // The checks are the definition's. A list of dtypes here would make MindSpore cast to fit it.
   std::vector<kernels::KernelAttr> GetOpSupport() override {
@@ -148,7 +147,8 @@ class GraphKernel : public kernels::NativeCpuKernelMod, Allocator {
   bool Launch(const Tensors& given, const Tensors&, const Tensors& outputs) override {
     std::vector<GraphCall::Input> inputs;
     for (size_t at = 1; at < given.size(); ++at) {
-      inputs.push_back({given[at]->GetShapeVector(), given[at]->dtype_id(), given[at]->device_ptr()});
+      inputs.push_back(
+          {given[at]->GetShapeVector(), given[at]->dtype_id(), given[at]->device_ptr()});
     }
     naming(stub_.name, [&] {
       GraphCall call(stub_, words_, static_cast<const double*>(given[0]->device_ptr()), inputs);
@@ -173,20 +173,26 @@ class GraphKernel : public kernels::NativeCpuKernelMod, Allocator {
 
 }  // namespace
 
-void register_primitive(const std::string& name, const Stub& stub) {
-  const std::vector<ops::OpInputArg> inputs = {{"numbers", ops::DT_TENSOR, false, "", {}, false},
-                                               {"tensors", ops::DT_TUPLE_TENSOR, false, "", {}, false}};
+void register_primitive(const std::string& name, const Stub& stub, const Words& words) {
+  {
+    // The registries have no lock, and MindSpore's threads read them.
+    mindspore::GilReleaseWithCheck no_gil;
+    mindspore::runtime::Pipeline::Get().WaitAll();
+  }
+  const std::vector<ops::OpInputArg> inputs = {
+      {"numbers", ops::DT_TENSOR, false, "", {}, false},
+      {"tensors", ops::DT_TUPLE_TENSOR, false, "", {}, false}};
   ops::AddOpDef(name, new ops::OpDef{name,
                                      inputs,
                                      {{"outputs", ops::DT_TUPLE_TENSOR, -1}},
                                      {},
                                      {{"numbers", 0}, {"tensors", 1}},
-                                     *new Inference(stub),
+                                     *new Inference(stub, words),
                                      false,
                                      false,
                                      false});
   kernels::Factory<kernels::NativeCpuKernelMod>::Instance().Register(
-      name, [&stub] { return std::make_shared<GraphKernel>(stub); });
+      name, [&stub, words] { return std::make_shared<GraphKernel>(stub, words); });
 }
 
 }  // namespace opdialect

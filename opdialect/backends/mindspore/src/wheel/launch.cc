@@ -19,6 +19,20 @@ void* address_of(const TensorPtr& tensor) {
   return offset ? start + offset * mindspore::abstract::TypeIdSize(tensor->data_type()) : start;
 }
 
+// MindSpore's own `copy_` leaves a view as it was, on a CPU.
+void scatter(const TensorPtr& contiguous, const TensorPtr& view) {
+  const size_t element = mindspore::abstract::TypeIdSize(view->data_type());
+  const Shape &shape = view->shape(), strides = view->stride();
+  const auto from = static_cast<const char*>(address_of(contiguous));
+  const auto to = static_cast<char*>(address_of(view));
+  for (size_t index = 0; index < view->DataSize(); ++index) {
+    int64_t rest = index, offset = 0;
+    for (size_t axis = shape.size(); axis--; rest /= shape[axis])
+      offset += rest % shape[axis] * strides[axis];
+    std::memcpy(to + offset * element, from + index * element, element);
+  }
+}
+
 // What a launch needs, on whichever thread it happens.
 struct Launch : Allocator {
   Launch(std::shared_ptr<Frame> frame, std::vector<Slot>& slots) : frame(frame), slots(&slots) {}
@@ -28,9 +42,11 @@ struct Launch : Allocator {
       if (slot.tensor) slot.value->data = address_of(slot.tensor);
     }
     for (const auto& [copy, source] : copies) {
-      if (const size_t bytes = byte_count(copy)) std::memcpy(address_of(copy), address_of(source), bytes);
+      if (const size_t bytes = byte_count(copy))
+        std::memcpy(address_of(copy), address_of(source), bytes);
     }
     call_kernel(frame->stub, frame->rule, frame->operands, *this);
+    for (const auto& [contiguous, view] : scatters) scatter(contiguous, view);
   }
 
   void allocate(TensorValue& result, const Shape& shape) override {
@@ -42,7 +58,8 @@ struct Launch : Allocator {
 
   std::shared_ptr<Frame> frame;
   std::vector<Slot>* slots;
-  std::vector<std::pair<TensorPtr, TensorPtr>> copies;  // Each is filled from its source first.
+  std::vector<std::pair<TensorPtr, TensorPtr>> copies;    // Each is filled from its source first.
+  std::vector<std::pair<TensorPtr, TensorPtr>> scatters;  // Each goes back to its view afterwards.
 };
 
 class Runner : public ms::pynative::PyboostRunner {
@@ -69,14 +86,18 @@ class Runner : public ms::pynative::PyboostRunner {
 class Launcher {
  public:
   explicit Launcher(Call& call)
-      : call_(call), frame_(*call.frame), inputs_(call.slots.size()), launch_(call.frame, call.slots) {}
+      : call_(call),
+        frame_(*call.frame),
+        inputs_(call.slots.size()),
+        launch_(call.frame, call.slots) {}
 
   void run() {
     is_inline_ = can_run_inline();
     const bool recording = call_.requires_grad && frame_.stub.differentiable;
     TensorPtrs differentiated;
     if (recording) {
-      for_tensors(frame_.arguments(), [&](TensorValue& value) { differentiated.push_back(tensor(value)); });
+      for_tensors(frame_.arguments(),
+                  [&](TensorValue& value) { differentiated.push_back(tensor(value)); });
     }
     TensorPtrs saved = differentiated;
     redirect_writes(recording ? &saved : nullptr);
@@ -87,10 +108,11 @@ class Launcher {
     });
     is_inline_ ? launch_.run() : enqueue();
     for_results([&](TensorValue& value) {
-      if (!tensor(value)) refuse("the kernel must call allocate() on a result whose size it decides");
+      if (!tensor(value))
+        refuse("the kernel must call allocate() on a result whose size it decides");
     });
     if (recording) record_call(std::move(saved), differentiated);
-    write_back();
+    write_back(recording);
   }
 
  private:
@@ -113,7 +135,8 @@ class Launcher {
       if (is_sized) elements += checked_size(value);
     });
     for (const Slot& slot : call_.slots) {
-      if (slot.tensor->device_type() == DeviceType::kMeta) refuse("a kernel needs data, got a meta tensor");
+      if (slot.tensor->device_type() == DeviceType::kMeta)
+        refuse("a kernel needs data, got a meta tensor");
       if (!slot.tensor->device_address()) refuse("a tensor has no data yet; call its init_data()");
       elements += slot.tensor->DataSize();
     }
@@ -144,7 +167,8 @@ class Launcher {
 
   TensorPtr new_tensor(const TensorValue& like) {
     const DeviceType device = is_inline_ ? DeviceType::kCPU : DeviceType::kNone;
-    TensorPtr made = mindspore::tensor::from_spec(type_id(like.dtype), shape_vector(like.shape), device);
+    TensorPtr made =
+        mindspore::tensor::from_spec(type_id(like.dtype), shape_vector(like.shape), device);
     if (is_inline_) made->data_c();
     if (!is_inline_) outputs_.emplace_back(made);
     return made;
@@ -159,21 +183,34 @@ class Launcher {
     size_t position = 0;
     for (size_t at = 0; at < frame_.stub.arguments.size(); ++at) {
       for_tensors(frame_.operands[at], [&](TensorValue& value) {
-        if (frame_.stub.arguments[at].written) {
-          written_.push_back(&value);
-          if (saved) (*saved)[position] = copy_of(value);
-          if (saved) tensor(value) = copy_of(value);
-        }
+        const Argument& argument = frame_.stub.arguments[at];
+        if (argument.written)
+          redirect_write(argument, value, saved ? &(*saved)[position] : nullptr);
         ++position;
       });
     }
+  }
+
+  void redirect_write(const Argument& argument, TensorValue& value, TensorPtr* saved) {
+    const std::string name = std::string("'") + argument.name + "'";
+    if (value.scalar.known()) refuse(name + " is written in place, so it must be a tensor");
+    written_.push_back(&value);
+    const TensorPtr target = resolved(call_.slots[value.slot]);
+    if (!saved) {
+      if (target != tensor(value)) launch_.scatters.emplace_back(tensor(value), target);
+      return;
+    }
+    if (target->storage_info()) refuse("no gradient flows through a write to the view " + name);
+    *saved = copy_of(value);
+    tensor(value) = copy_of(value);
   }
 
   void enqueue() {
     std::vector<ms::Tensor> inputs;
     for (const auto& [copy, source] : launch_.copies) inputs.emplace_back(source);
     for (size_t at = 0; at < inputs_; ++at) {
-      if (const TensorPtr& input = call_.slots[at].tensor; input->device_address()) inputs.emplace_back(input);
+      if (const TensorPtr& input = call_.slots[at].tensor; input->device_address())
+        inputs.emplace_back(input);
     }
     OperatorScope scope(call_);
     std::make_shared<Runner>(std::move(launch_))->Run(inputs, outputs_);
@@ -190,18 +227,16 @@ class Launcher {
     record(call_, saved, differentiated, outputs);
   }
 
-  void write_back() {
+  void write_back(bool recording) {
     for (const TensorValue* value : written_) {
-      Slot& slot = call_.slots[value->slot];
-      if (!slot.given) continue;
-      const TensorPtr target = resolved(slot);
-      if (slot.tensor != target) {
+      const TensorPtr target = resolved(call_.slots[value->slot]);
+      if (recording) {
         OperatorScope scope(call_);
-        pyboost::inplace_copy(target, slot.tensor, std::make_shared<mindspore::BoolImm>(false));
-        slot.tensor = target;
+        pyboost::inplace_copy(target, tensor(*value), std::make_shared<mindspore::BoolImm>(false));
       } else {
         target->BumpVersion();
       }
+      tensor(*value) = target;
     }
   }
 

@@ -25,7 +25,8 @@ py::object function_of(Entry& entry, py::object route, py::object backward) {
   entry.run_info = std::make_shared<pynative::PyboostOpRunInfo>();
   entry.run_info->op_prim = std::make_shared<mindspore::Primitive>(entry.stub.class_name);
   entry.method = {entry.stub.name, reinterpret_cast<PyCFunction>(entry_point), METH_FASTCALL};
-  return py::reinterpret_steal<py::object>(PyCFunction_New(&entry.method, py::capsule(&entry).ptr()));
+  return py::reinterpret_steal<py::object>(
+      PyCFunction_New(&entry.method, py::capsule(&entry).ptr()));
 }
 
 class SpecReader : public Reader {
@@ -37,7 +38,9 @@ class SpecReader : public Reader {
     const py::object spec = support().attr("spec_key")(py::handle(given));
     if (spec.is_none()) return false;
     const Value key = read_constant(spec, arena_);
-    const auto size = [](const Value& n) { return const_cast<Value&>(n) = n.is(Tag::Int) ? n : Unknown; };
+    const auto size = [](const Value& n) {
+      return const_cast<Value&>(n) = n.is(Tag::Int) ? n : Unknown;
+    };
     std::for_each(key.items[0].begin(), key.items[0].end(), size);
     tensor = arena_.tensor(key.items[0].is(Tag::List) ? key.items[0] : Unknown, key.items[1]);
     return true;
@@ -45,7 +48,7 @@ class SpecReader : public Reader {
 };
 
 // The steps of a stub short of its dispatch, on the shapes and dtypes of its tensors. Gives the
-// arguments, the results, and the attribute for graph.cc.
+// arguments, the results, and the encoded arguments for graph.cc.
 py::tuple prepare(const Entry& entry, const py::tuple& given) {
   Frame frame(entry.stub);
   naming(entry.stub.name, [&] {
@@ -62,7 +65,8 @@ py::tuple prepare(const Entry& entry, const py::tuple& given) {
   const auto spec = [](const TensorValue& tensor) {
     return support().attr("spec_of")(to_python(tensor.shape), to_python(tensor.dtype));
   };
-  return py::make_tuple(to_python(frame.arguments(), spec), to_python(frame.results(), spec), words);
+  return py::make_tuple(to_python(frame.arguments(), spec), to_python(frame.results(), spec),
+                        words);
 }
 
 template <class Item, class Field>
@@ -102,7 +106,9 @@ void bind_entries(py::module_& module) {
       .def_property_readonly("takes_tensor_first", tensor_first)
       .def("function", function_of)
       .def("prepare", prepare)
-      .def("register_primitive", [](Entry& self, std::string name) { register_primitive(name, self.stub); });
+      .def("register_primitive", [](Entry& self, std::string name, std::vector<int64_t> words) {
+        register_primitive(name, self.stub, words);
+      });
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ bool Reader::read_plain(const Argument& argument, int depth, PyObject* given, Va
     Value* items = arena_.values(length);
     value = List(items, length);
     for (size_t i = 0; i < length; ++i) {
-      if (!read_plain(argument, depth - 1, PySequence_Fast_GET_ITEM(given, i), items[i])) return false;
+      if (!read_plain(argument, depth - 1, PySequence_Fast_GET_ITEM(given, i), items[i]))
+        return false;
     }
     return true;
   }
@@ -98,7 +99,8 @@ bool Reader::read_plain(const Argument& argument, int depth, PyObject* given, Va
   }
 }
 
-void Reader::read_arguments(const Stub& stub, PyObject* const* given, size_t count, Value* operands) {
+void Reader::read_arguments(const Stub& stub, PyObject* const* given, size_t count,
+                            Value* operands) {
   if (count != stub.arguments.size()) {
     refuse("takes " + std::to_string(stub.arguments.size()) + " arguments");
   }
@@ -131,7 +133,8 @@ Value read_constant(py::handle constant, Arena& arena) {
 
 py::object to_python(Value value, const std::function<py::object(const TensorValue&)>& tensor) {
   switch (value.tag) {
-    case Tag::Unknown: return value.integer ? support().attr("GraphNumber")(value.integer) : py::none();
+    case Tag::Unknown:
+      return value.integer ? support().attr("GraphNumber")(value.integer) : py::none();
     case Tag::None: return py::none();
     case Tag::Bool: return py::bool_(value.integer);
     case Tag::Int: return py::int_(value.integer);

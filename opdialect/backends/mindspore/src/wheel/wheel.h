@@ -132,10 +132,12 @@ TensorPtr resolved(const Slot& slot);
 void launch_kernel(Call& call);
 
 // autograd.cc
-void record(const Call& call, const TensorPtrs& saved, const TensorPtrs& inputs, TensorPtrs& outputs);
+void record(const Call& call, const TensorPtrs& saved, const TensorPtrs& inputs,
+            TensorPtrs& outputs);
 
 // graph.cc and functors.cc
-void register_primitive(const std::string& name, const Stub& stub);
+void register_primitive(const std::string& name, const Stub& stub,
+                        const std::vector<int64_t>& words);
 void register_functor(const std::string& name, const Functor& functor);
 void bind_functors(py::module_& module);
 

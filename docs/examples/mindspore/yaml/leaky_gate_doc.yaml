@@ -1,0 +1,3 @@
+leaky_gate:
+  description: |
+    `x` where `gate` is positive, and `slope * x` elsewhere.

@@ -1,0 +1,78 @@
+"""The arguments of a call in a graph, taken apart into constants, tensors and unknown numbers.
+
+A description is a constant that stands for one argument. `jit` compiles `describe`, `restored`
+and `packed`, so they keep to its Python.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import mindspore
+from mindspore import Tensor, ops
+
+from opdialect.core.spec import TensorSpec
+from opdialect.runtime.mindspore.forms import GraphNumber, dtype_name
+
+_TENSOR, _INT, _FLOAT, _CONSTANT, _SEQUENCE = range(5)
+_NO_NUMBERS = Tensor([0.0], mindspore.float64)
+
+
+def describe(argument: Any, is_tensor: bool) -> Any:
+    """Its description, what it gives for tensors, and its other numbers that are no constants."""
+    if isinstance(argument, (tuple, list)):
+        described, tensors, numbers = (), (), ()
+        for member in argument:
+            description, members, unknown = describe(member, is_tensor)
+            described += (description,)
+            tensors += members
+            numbers += unknown
+        return (_SEQUENCE, described), tensors, numbers
+    if isinstance(argument, Tensor):
+        return (_TENSOR, (_static_shape(argument), argument.dtype)), (argument,), ()
+    members = (argument,) if is_tensor and argument is not None else ()
+    if not isinstance(argument, (int, float)) or ops.isconstant(argument):
+        return (_CONSTANT, argument), members, ()
+    if is_tensor:
+        return (_CONSTANT, 0.0 if isinstance(argument, float) else 0), members, ()
+    return (_FLOAT if isinstance(argument, float) else _INT, None), (), (argument,)
+
+
+def _static_shape(tensor: Tensor) -> Any:
+    shape = tensor.shape
+    if ops.is_sequence_shape_unknown(shape):
+        return None
+    return tuple([size if ops.isconstant(size) else None for size in shape])
+
+
+def packed(numbers: Any) -> Tensor:
+    if not numbers:
+        return _NO_NUMBERS
+    return ops.stack([ops.scalar_to_tensor(number, mindspore.float64) for number in numbers])
+
+
+def stand_in(description: Any, places: Iterator[int]) -> Any:
+    """What a stub's `prepare` takes for the argument. `places` counts the numbers, from 1."""
+    tag, content = description
+    if tag == _SEQUENCE:
+        return tuple(stand_in(each, places) for each in content)
+    if tag == _TENSOR:
+        return TensorSpec.trusted(content[0], dtype_name(content[1]))
+    return content if tag == _CONSTANT else GraphNumber(2 * next(places) + (tag == _FLOAT))
+
+
+def describe_converted(value: Any) -> Any:
+    """Describes what `prepare` gave back for an argument that is no tensor."""
+    if isinstance(value, GraphNumber):
+        return _FLOAT if value.code % 2 else _INT, value.code // 2 - 1
+    if isinstance(value, tuple):
+        return _SEQUENCE, tuple(map(describe_converted, value))
+    return _CONSTANT, value
+
+
+def restored(description: Any, numbers: Tensor) -> Any:
+    tag, content = description
+    if tag == _CONSTANT:
+        return content
+    if tag == _SEQUENCE:
+        return tuple([restored(each, numbers) for each in content])
+    return int(numbers[content]) if tag == _INT else float(numbers[content])
