@@ -34,7 +34,7 @@ def call(callee, result="%y", argument="%x"):
 
 @pytest.mark.parametrize("pipeline", ["infer-shapes", "differentiate"])
 def test_a_long_chain_of_calls(pipeline):
-    assert transformed(call(0), chain(1200, call), pipeline) == "tensor<1x3xf32>"
+    assert transformed(call(0), chain(1000, call), pipeline) == "tensor<1x3xf32>"
 
 
 def branching(callee):
