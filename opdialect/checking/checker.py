@@ -1,6 +1,5 @@
 """`opdialect.check`"""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,14 +7,15 @@ from itertools import cycle, islice
 from os import PathLike
 from typing import Any, TypeAlias
 
-from opdialect.api.library import Library
+import numpy as np
+
 from opdialect.api.operator import Operator
 from opdialect.checking import gradients, kernels
 from opdialect.checking.calls import Call, is_filled
 from opdialect.checking.mindspore import MindSpore
 from opdialect.checking.shrinking import shrink
 from opdialect.checking.sources import Source, library_of
-from opdialect.checking.subject import Fault, Subject, quietly
+from opdialect.checking.subject import Fault, Subject
 from opdialect.checking.unknowns import check_unknowns
 from opdialect.core.definition import Kind
 from opdialect.core.errors import UsageError, choose, counted
@@ -112,10 +112,9 @@ class Checker:
         compare with, which the interpreter `python` has; by default this one."""
         if isinstance(source, Operator):
             source, only = source.library, [source.name]
-        self._library: Library
-        self._library, self._expression = library_of(source)
-        names = self._library if only is None else [only] if isinstance(only, str) else only
-        self.operators = {name: choose("operator", name, self._library) for name in names}
+        library, self._expression = library_of(source)
+        names = library if only is None else [only] if isinstance(only, str) else only
+        self.operators = {name: choose("operator", name, library) for name in names}
         if calls < 1:
             raise UsageError(f"the number of calls must be positive, got {calls}")
         if python is not None and against is None:
@@ -123,7 +122,7 @@ class Checker:
         if not self.operators:
             raise UsageError("there is no operator to check")
         self._seed, self._calls = seed, calls
-        self._peer = against and choose("framework", against, PEERS)(python and os.fspath(python))
+        self._peer = None if against is None else choose("framework", against, PEERS)(python)
 
     def __iter__(self) -> Iterator[Outcome]:
         try:
@@ -135,10 +134,11 @@ class Checker:
 
     def _outcome(self, name: str, operator: Operator) -> Outcome:
         outcome = Outcome(name)
-        with quietly():
+        # Calls leave the domains of functions on purpose.
+        with np.errstate(all="ignore"):
             try:
                 subject = Subject(operator, self._expression, self._seed)
-                _Examination(subject, outcome).run(self._calls, self._peer or None)
+                _Examination(subject, outcome).run(self._calls, self._peer)
             except DiagnosticError as error:
                 outcome.findings += [
                     Finding(name, "definition", each.message, location=each.location)
@@ -236,13 +236,14 @@ class _Examination:
         self.outcome.compared = reasons.count(None)
         if crash := peer.crashes.get(self.subject.definition.name):
             self._report("mindspore", crash.message, crash.call, is_error=False)
-        elif reasons and not self.outcome.compared:
-            self._report("coverage", f"MindSpore computes none of the calls: {reasons[0]}")
+        elif reasons and not self.outcome.compared and len(reasons) == len(calls):
+            message = f"MindSpore computes none of the calls: {reasons[0]}"
+            self._report("mindspore", message, is_error=False)
 
     def _hold(
         self, property: Property, calls: Iterable[Call], is_shrunk: bool = True
     ) -> list[tuple[Call, Any]]:
-        """Reports the first fault of each kind. Gives the other calls, with what `property` gave."""
+        """Reports the first fault of each kind. Gives the other calls, each with its result."""
         passed = []
         for call in calls:
             try:

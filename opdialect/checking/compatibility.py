@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
+
 from opdialect.api.operator import Operator
 from opdialect.checking.signatures import Difference, counterparts, differences, irdl_differences
 from opdialect.checking.sources import Source, library_of
-from opdialect.checking.subject import quietly
 from opdialect.checking.witnesses import Witness, Witnesses
 from opdialect.core.definition import Definition, Kind
 from opdialect.core.errors import suggest
@@ -39,7 +40,7 @@ def diff(old: Source, new: Source, *, seed: int = 0) -> list[Change]:
     (before, _), (after, _) = library_of(old), library_of(new)
     added = [name for name in after if name not in before]
     changes: list[Change] = []
-    with quietly():
+    with np.errstate(all="ignore"):
         for name, operator in before.items():
             if name in after:
                 changes += _changes(name, operator, after[name], seed)

@@ -83,8 +83,9 @@ def _floats(shape: tuple[int, ...], fill: Fill, generator: Generator) -> ndarray
         case Fill.SMALL:
             return 2 * unit - 1
         case Fill.DEFINITE:
-            is_square = len(shape) > 1 and shape[-1] == shape[-2]
-            return unit @ unit.swapaxes(-1, -2) + np.eye(shape[-1]) if is_square else unit
+            if len(shape) < 2 or shape[-1] != shape[-2]:
+                return unit
+            return unit @ unit.swapaxes(-1, -2) + np.eye(shape[-1])
         case Fill.SPECIAL:
             return generator.choice(np.array([np.nan, np.inf, -np.inf, 0, 0.5, -2, 100]), shape)
         case _:

@@ -21,6 +21,7 @@ from opdialect.core.spec import TensorSpec
 # A value is listed as often as it should come up.
 _RANKS = (0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 _SIZES = (0, *(1, 2, 3) * 5, *(2, 3, 4) * 3, 4, 4, 5, 5, 5, 6, 7, 8)
+_LONG_SIZES = (12, 16, 17, 33, 64, 65, 130, 257)
 _INTS = (*(0, 1, 2) * 4, 1, 1, 2, 3, 3, 3, 4, 5, 7, -1, -1, -1, -2, -2, -3, -4)
 _REALS = (*(0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, -0.5, -1.0) * 3, 0.001, 0.9, -2.5, 300.0, inf, -inf)
 _NUMBERS = (*_REALS, *_INTS, 300, True, False)
@@ -116,6 +117,8 @@ class Drawer:
     def size(self, call: Call) -> int:
         if self._ints and self.chance(0.05):
             return abs(self.pick(self._ints))
+        if self.chance(0.02):
+            return self.pick(_LONG_SIZES)
         if self.chance(0.3) and (sizes := [n for each in tensors_in(call) for n in shape_of(each)]):
             return self.pick(sizes)
         return self.pick(_SIZES)

@@ -41,7 +41,7 @@ def exceptions_of(definition: Definition) -> tuple[Any, ...]:
 
 
 def widened(subject: Subject, call: Call) -> Call | None:
-    """`call` with the widest floats that are valid, and the excepted attributes at their default."""
+    """`call` with the widest floats that are valid, and excepted attributes at their default."""
     for at, argument in enumerate(subject.definition.arguments):
         is_excepted = argument.name in exceptions_of(subject.definition)
         if is_excepted and not argument.is_operand and not argument.required:
@@ -171,7 +171,7 @@ class _Objective:
                 f"but finite differences give {found.derivative:.5g}"
             )
 
-    def _estimate(self, direction: Direction, claimed: float) -> Estimate | None:
+    def _estimate(self, direction: Direction, claimed: Any) -> Estimate | None:
         def change(step: float) -> float:
             def moved(array: ndarray) -> ndarray:
                 if id(array) not in direction:

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from contextlib import suppress
+from os import PathLike
 from threading import Timer
 from typing import Any
 
@@ -26,7 +27,7 @@ _RUN_FILE = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')
 
 
 class MindSpore:
-    def __init__(self, python: str | None = None) -> None:
+    def __init__(self, python: str | PathLike[str] | None = None) -> None:
         self._python = python or sys.executable
         self._process: subprocess.Popen[bytes] | None = None
         self.crashes: dict[str, Fault] = {}
@@ -49,7 +50,8 @@ class MindSpore:
         theirs = [worker.unpacked(tensor).astype(tensor["dtype"]) for tensor in answer]
         is_seeded = any(argument.name == "seed" for argument in definition.arguments)
         if type_text(ours) != type_text(theirs):
-            message = f"gives {type_text(ours)}, but MindSpore gives {type_text(theirs)}"
+            here, there = (", ".join(map(type_text, side)) for side in (ours, theirs))
+            message = f"gives {here}, but MindSpore gives {there}"
             raise Fault("mindspore", message, subject.text(run.values))
         # MindSpore computes some float64 operators in float32.
         tolerance = max(tolerance_of([*ours, *arrays_in(run.values)]), 1e-5)
@@ -105,13 +107,12 @@ class MindSpore:
 
 
 def _request(definition: Definition, values: Values) -> tuple[Any, ...]:
-    """A primitive's class, the arguments of its constructor, and those of its call."""
-    settings, inputs = [], []
+    arguments = []
     for argument, value in zip(definition.arguments, values, strict=True):
         is_dtype = argument.kind is Kind.DTYPE and value is not None
         sent = {"dtype": value} if is_dtype else map_arrays(value, worker.packed)
-        (settings if argument.prim_init else inputs).append(sent)
-    return definition.class_name, tuple(settings), tuple(inputs)
+        arguments.append((argument.name, argument.prim_init, sent))
+    return definition.class_name, arguments
 
 
 def _excerpt(array: np.ndarray) -> str:

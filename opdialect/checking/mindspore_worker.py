@@ -7,11 +7,13 @@ import os
 import pickle
 import sys
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 PROTOCOL = 4
+_HOMES = ("auto_generate.gen_ops_prim", "operations.manually_defined.ops_def")
 
 
 def packed(array: np.ndarray) -> dict[str, Any]:
@@ -45,16 +47,26 @@ def _tensors(mindspore: Any, value: Any) -> list[dict[str, Any]]:
     return [packed(value.asnumpy())]
 
 
-def _answer(
-    mindspore: Any, class_name: str, settings: tuple[Any, ...], inputs: tuple[Any, ...]
-) -> Any:
-    """The results, or why there are none."""
-    primitives = import_module("mindspore.ops.auto_generate.gen_ops_prim")
-    if not hasattr(primitives, class_name):
+def _primitive_class(class_name: str) -> Any:
+    """In any case of letters, since a definition need not know that `relu` is `ReLU`."""
+    for name in _HOMES:
+        classes = vars(import_module(f"mindspore.ops.{name}"))
+        for key in (class_name, *classes):
+            if key.lower() == class_name.lower() and isinstance(classes.get(key), type):
+                return classes[key]
+    return None
+
+
+def _answer(mindspore: Any, class_name: str, arguments: list[tuple[str, bool, Any]]) -> Any:
+    """The results, or why there are none. An argument comes with its name and its `prim_init`."""
+    if (cls := _primitive_class(class_name)) is None:
         return f"it has no primitive {class_name}"
     try:
-        primitive = getattr(primitives, class_name)(*_argument(mindspore, settings))
-        results = primitive(*_argument(mindspore, inputs))
+        constructor, settings, inputs = signature(cls).parameters, [], []
+        for name, prim_init, value in arguments:
+            is_setting = prim_init or name in constructor
+            (settings if is_setting else inputs).append(_argument(mindspore, value))
+        results = cls(*settings)(*inputs)
         # Kernels run on another thread, whose failure would otherwise meet the next call.
         import_module("mindspore.common.api")._pynative_executor.sync()
         return _tensors(mindspore, results)

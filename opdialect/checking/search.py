@@ -9,7 +9,7 @@ show something new, in their arguments or in the rule's comparisons, are varied 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any
+from typing import Any, cast
 
 from opdialect.checking.calls import (
     Call,
@@ -180,30 +180,38 @@ class Search:
         return self._varied(call, draw.pick(suspects))
 
     def _answer(self, call: Call, comparison: Comparison, suspects: Sequence[int]) -> Call:
-        """Moves one side of a comparison just far enough to change its outcome."""
-        draw, (site, old, new) = self.draw, comparison
-        holds = FUNCTIONS[self.probe.symbol(site)]
-        if type(old) is tuple and type(new) is not tuple:
-            old, new = new, draw.pick(old or (new,))
-        elif draw.chance(0.5):
-            old, new, holds = new, old, FUNCTIONS[self.probe.symbol(site).translate(_MIRRORED)]
-        if type(old) is type(new) is tuple and old and new and draw.chance(0.25):
-            at = -1 - draw.pick(range(min(len(old), len(new))))
-            old, new = old[at], new[at]
-        if is_whole := type(old) is type(new) is int:
-            turning = [n for n in (new - 1, new, new + 1) if holds(n, new) != holds(old, new)]
-            new = draw.pick(turning)
-            if abs(new) > self._largest:
-                return call
-        if type(old) is not type(new) or isinstance(old, bool):
+        """Changes one side of a comparison, wherever in the call it may have come from."""
+        draw, (old, new) = self.draw, self._turned(comparison)
+        is_whole = type(old) is int
+        if type(old) is not type(new) or type(old) is bool:
+            return call
+        if is_whole and abs(new) > self._largest:
             return call
         if type(old) is str and draw.chance(0.5):
             return replaced(call, old, new)
         options = [(at, each) for at in suspects for each in substitutions(call[at], old, new)]
+        # A value that was computed stands nowhere, but may follow a size or an attribute.
         if is_whole and (not options or draw.chance(0.2)) and abs(new - old) <= self._largest:
             step = (new - old) * draw.pick((1, 1, -1))
             options = [(at, each) for at in suspects for each in shifts(call[at], step)]
         return with_item(call, *draw.pick(options)) if options else call
+
+    def _turned(self, comparison: Comparison) -> tuple[Any, Any]:
+        """One side, and the value next to the other side that would change the outcome."""
+        draw, (site, old, new) = self.draw, comparison
+        symbol = self.probe.symbol(site)
+        if type(old) is tuple and type(new) is not tuple:
+            old, new = new, draw.pick(old or (new,))
+        elif draw.chance(0.5):
+            old, new, symbol = new, old, symbol.translate(_MIRRORED)
+        if type(old) is tuple and type(new) is tuple and old and new and draw.chance(0.25):
+            at = -1 - draw.pick(range(min(len(old), len(new))))
+            old, new = old[at], new[at]
+        if type(old) in (int, float) and type(new) is type(old):
+            holds, bound = FUNCTIONS[symbol], cast(float, new)
+            near = (bound - 1, bound, bound + 1)
+            new = draw.pick([n for n in near if holds(n, bound) != holds(old, bound)] or near)
+        return old, new
 
 
 def _is_alike(before: Any, after: Any) -> bool:

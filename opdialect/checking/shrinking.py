@@ -61,7 +61,7 @@ def shrink(
 def _cost(value: Any) -> float:
     if type(value) is TensorSpec:
         shape = shape_of(value)
-        return extent(shape) + len(shape) + shape.count(0) + (value.dtype not in _PLAIN_DTYPES)
+        return extent(shape) + len(shape) + 2 * shape.count(0) + (value.dtype not in _PLAIN_DTYPES)
     if type(value) is tuple:
         return sum(1 + _cost(member) for member in value)
     if type(value) is int:

@@ -1,9 +1,7 @@
 """One operator under test: running it, and finding contents that its kernel takes."""
 
 import traceback
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple
@@ -108,13 +106,6 @@ class Subject:
         while run.refusal is not None and (later := next(runs, None)):
             run = later
         return run
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Calls leave the domains of functions on purpose."""
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        yield
 
 
 def described(error: BaseException) -> str:

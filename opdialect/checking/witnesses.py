@@ -167,9 +167,10 @@ def _is_roomy(call: Call) -> bool:
 
 def _refines(before: Any, after: Any) -> bool:
     """A size that depended on the data may become known."""
-    if type(before) is not Tensor or type(after) is not Tensor:
-        are_lists = Tensor not in (type(before), type(after)) and len(before) == len(after)
-        return are_lists and all(map(_refines, before, after))
+    if isinstance(before, tuple) and isinstance(after, tuple):
+        return len(before) == len(after) and all(map(_refines, before, after))
+    if not (isinstance(before, Tensor) and isinstance(after, Tensor)):
+        return False
     sizes = zip(before.shape, after.shape, strict=False)
     is_alike = (before.dtype, before.ndim) == (after.dtype, after.ndim)
     return is_alike and all(old in (None, new) for old, new in sizes)

@@ -2,7 +2,9 @@
 
 import sys
 import time
+import warnings
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from opdialect.checking.checker import DEFAULT_CALLS, PEERS, Checker, Outcome
 from opdialect.cli.failures import show
@@ -46,7 +48,7 @@ def run(arguments: Namespace) -> int:
     progress, outcomes = _Progress([*checker.operators]), []
     try:
         progress.show(0)
-        for outcome in checker:
+        for outcome in _quietly(checker):
             progress.clear()
             for finding in outcome.findings:
                 show([finding.diagnostic])
@@ -58,6 +60,12 @@ def run(arguments: Namespace) -> int:
         progress.clear()
     print(_summary(outcomes, arguments.seed, arguments.against))
     return int(any(outcome.errors for outcome in outcomes))
+
+
+def _quietly(checker: Checker) -> Iterator[Outcome]:
+    """Kernels warn of the empty and out-of-domain inputs that they are given on purpose."""
+    with warnings.catch_warnings(action="ignore"):
+        yield from checker
 
 
 def _summary(outcomes: list[Outcome], seed: int, against: str | None) -> str:

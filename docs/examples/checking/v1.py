@@ -1,0 +1,10 @@
+import opdialect
+from opdialect import Tensor, require
+
+my = opdialect.Dialect("my")
+
+
+@my.operator
+def total(x: Tensor, axis: int = 0) -> Tensor:
+    require(-x.ndim <= axis < x.ndim, "'axis' is out of range")
+    return Tensor([n for at, n in enumerate(x.shape) if at != axis % x.ndim], x.dtype)
