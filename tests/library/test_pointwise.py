@@ -210,3 +210,19 @@ def test_polar_gradient():
 
     slopes = [(loss(point + step) - loss(point - step)) / 2e-6 for step in np.eye(2) * 1e-6]
     np.testing.assert_allclose(polar_gradient(*point, dout), slopes, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc", "erfinv", "elu_ext", "softplus_ext"])
+def test_large_float32_tensors_stay_accurate_in_the_tails(name):
+    tiny = np.geomspace(1e-30, 0.9999999, 2000)
+    far = [] if name == "erfinv" else np.linspace(-9, 9, 2000)
+    x = np.concatenate((tiny, -tiny, 1 - tiny[tiny > 1e-7], far)).astype(np.float32)
+    np.testing.assert_allclose(ops[name](x), ops[name](x.astype(np.float64)), 1e-5, 1e-37)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float64", "complex128"])
+def test_a_large_selection_keeps_every_bit(dtype):
+    condition = np.arange(4096).reshape(64, 64) % 3 == 0
+    left, right = np.arange(64).astype(dtype), np.ones((2, 64, 1), dtype)
+    chosen = ops.select(condition, left, right)
+    assert chosen.tobytes() == np.where(condition, left, right).tobytes()

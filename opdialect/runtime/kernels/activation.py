@@ -1,21 +1,20 @@
 """Activation functions. Formulas avoid `np.where`, which is slow on unpredictable signs."""
 
 import math
-from functools import cache
-from typing import Any
 
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, as_dtype, widen
+from opdialect.runtime.kernels.common import LARGE, Array, as_dtype, constant, widen
 from opdialect.runtime.kernels.elementwise import (
     FLOAT32,
     HALF,
-    LARGE,
     ONE,
     ZERO,
+    chosen,
     clamped,
     formula_kernel,
+    log1p_of_fraction,
     masked,
 )
 
@@ -23,40 +22,31 @@ _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
 _GELU_LINEAR = math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR
-_THREE, _SIX = np.array(3, FLOAT32), np.array(6, FLOAT32)
-_SATURATED = np.array(40, FLOAT32)
+_TWO, _THREE, _SIX = (constant(value, FLOAT32) for value in (2, 3, 6))
+_SATURATED = constant(40, FLOAT32)
 """Beyond this, 1 + exp(x) equals exp(x) in float64, and its square still fits in float32."""
-
-
-@cache
-def _zero(dtype: np.dtype[Any]) -> Array:
-    return np.zeros((), dtype)
 
 
 @kernel
 def relu(input: Array) -> Array:
     if input.dtype is FLOAT32 and input.size < LARGE:
         return np.maximum(input, ZERO)
-    return clamped(input, _zero(input.dtype), None)
+    return clamped(input, constant(0, input.dtype), None)
 
 
 @kernel
 def inplace_relu(input: Array) -> Array:
-    return clamped(input, _zero(input.dtype), None, input)
+    return clamped(input, constant(0, input.dtype), None, input)
 
 
 @kernel
 def relu_grad(dy: Array, x: Array) -> Array:
-    return masked(dy, x > _zero(x.dtype))
+    return masked(dy, x > constant(0, x.dtype))
 
 
 def _leaking(values: Array, x: Array, slope: Array | float) -> Array:
     """`values` where x is positive, and `slope * values` elsewhere."""
-    is_positive = x > ZERO
-    factor = np.multiply(~is_positive, slope, dtype=values.dtype)
-    factor += is_positive
-    factor *= values
-    return factor
+    return chosen(x > ZERO, values, np.multiply(values, slope, dtype=values.dtype))
 
 
 @formula_kernel
@@ -84,15 +74,20 @@ def prelu_grad(dy: Array, input: Array, weight: Array) -> tuple[Array, Array]:
     dy, x = widen(dy), widen(input)
     dx = _leaking(dy, x, _by_channel(weight, x.ndim))
     axes = None if weight.size == 1 else (0, *range(2, x.ndim))
-    dw = np.add.reduce(dy * np.minimum(x, _zero(x.dtype)), axes).reshape(weight.shape)
+    dw = np.add.reduce(dy * np.minimum(x, constant(0, x.dtype)), axes).reshape(weight.shape)
     return as_dtype(dx, input.dtype), as_dtype(dw, weight.dtype)
 
 
 @formula_kernel
 def elu_ext(x: Array, alpha: float) -> Array:
     result = clamped(x, None, ZERO)
-    np.expm1(result, result)
-    result *= alpha
+    if x.size < LARGE or x.dtype is not FLOAT32:
+        np.expm1(result, result)
+    else:
+        # As accurate as `expm1`, which NumPy vectorises on fewer processors.
+        result = np.tanh(result * HALF) * (np.exp(result) + ONE)
+    if alpha != 1:
+        result *= alpha
     result += clamped(x, ZERO, None)
     return result
 
@@ -121,7 +116,7 @@ def selu_grad(dout: Array, out: Array) -> Array:
 
 
 def _capped_exp(x: Array) -> Array:
-    capped = clamped(x, None, _SATURATED)
+    capped = np.minimum(x, _SATURATED) if x.size < LARGE else clamped(x, None, _SATURATED)
     return np.exp(capped, capped)
 
 
@@ -148,8 +143,8 @@ def tanh_grad(y: Array, dy: Array) -> Array:
 
 
 def _gelu_tanh(x: Array, squared: Array) -> Array:
-    inner = squared * _GELU_CUBIC
-    inner += _GELU_LINEAR
+    inner = squared * constant(_GELU_CUBIC, x.dtype)
+    inner += constant(_GELU_LINEAR, x.dtype)
     inner *= x
     return np.tanh(inner, inner)
 
@@ -169,8 +164,8 @@ def gelu_grad(dy: Array, x: Array, y: Array) -> Array:
     tanh = _gelu_tanh(x, squared)
     # (1 + tanh) (1 + (1 - tanh) x inner') / 2
     slope = squared
-    slope *= 3 * _GELU_CUBIC
-    slope += _GELU_LINEAR
+    slope *= constant(3 * _GELU_CUBIC, x.dtype)
+    slope += constant(_GELU_LINEAR, x.dtype)
     slope *= x
     slope *= ONE - tanh
     slope += ONE
@@ -192,7 +187,7 @@ def logsigmoid(input: Array) -> tuple[Array, Array]:
     x = widen(input).reshape(input.shape or 1)
     tail = _tail(x)
     result = clamped(x, None, ZERO)
-    result -= np.log1p(tail)
+    result -= log1p_of_fraction(tail)
     dtype, shape = input.dtype, input.shape
     return as_dtype(result, dtype).reshape(shape), as_dtype(tail, dtype).reshape(shape)
 
@@ -223,9 +218,9 @@ def silu_grad(dout: Array, x: Array) -> Array:
 
 
 def _tanh_of_softplus(exponential: Array) -> Array:
-    result = exponential + 2
+    result = exponential + _TWO
     result *= exponential
-    result /= result + 2
+    result /= result + _TWO
     return result
 
 
@@ -246,7 +241,7 @@ def mish_grad_ext(dout: Array, x: Array) -> Array:
 @formula_kernel
 def softplus_ext(x: Array, beta: float, threshold: float) -> Array:
     scaled = x * beta
-    result = np.log1p(_tail(scaled))
+    result = log1p_of_fraction(_tail(scaled))
     result += clamped(scaled, ZERO, None)
     result /= beta
     np.copyto(result, x, where=scaled > threshold)

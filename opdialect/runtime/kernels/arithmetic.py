@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
-from opdialect.runtime.kernels.common import Array, as_dtype
+from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, as_dtype
 from opdialect.runtime.kernels.elementwise import (
     EXACT,
     FLOAT32,
-    LARGE,
-    NATIVE,
     formula,
     formula_kernel,
     in_place,

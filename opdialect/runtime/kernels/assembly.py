@@ -10,6 +10,7 @@ from opdialect.core.dtypes import promote_all
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import kernel
 from opdialect.runtime.kernels.common import Array, Ints, along, widen
+from opdialect.runtime.kernels.elementwise import masked
 
 _BACKWARDS = slice(None, None, -1)
 
@@ -120,7 +121,7 @@ _small_half = lru_cache(64)(_half)
 def _triangle(input: Array, diagonal: int, side: np.ufunc) -> Array:
     rows, columns = input.shape[-2:]
     half = _small_half if rows * columns <= 4096 else _half
-    return np.where(half(rows, columns, diagonal, side), input, np.zeros((), input.dtype))
+    return masked(input, half(rows, columns, diagonal, side))
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, wraps
+from inspect import unwrap
 from types import ModuleType
 from typing import Any
 
@@ -9,22 +10,18 @@ import numpy as np
 
 from opdialect.core.dtypes import SCALAR_DTYPES, promote_scalar, promote_tensors
 from opdialect.runtime.kernels import KERNELS, Kernel
-from opdialect.runtime.kernels.common import HALVES, Array, as_dtype, widen
+from opdialect.runtime.kernels.common import HALVES, LARGE, NATIVE, Array, as_dtype, constant, widen
 
 FLOAT32 = np.dtype("float32")
 EXACT = frozenset(map(np.dtype, "?bhilqBHILQ"))
 """Booleans and integers."""
 
-NATIVE = frozenset(map(np.dtype, "fd"))
-"""The floats that the processor computes with."""
-
-LARGE = 2048
-"""From this many elements on, faster passes repay the cost of more NumPy calls."""
-
-# NumPy converts a Python number anew at each call, which doubles the time on small tensors.
-ZERO, HALF, ONE = (np.array(value, FLOAT32) for value in (0, 0.5, 1))
+ZERO, HALF, ONE = (constant(value, FLOAT32) for value in (0, 0.5, 1))
 
 _BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+_where = unwrap(np.where)
+"""Without the search for `__array_function__`, which no plain array needs."""
 
 
 @cache
@@ -70,9 +67,32 @@ def masked(values: Array, keep: Array) -> Array:
     Multiplying the bits is several times as fast as `np.where`, which branches on each element,
     and unlike a float product it also clears infinities and NaN.
     """
-    if values.size < LARGE:
-        return np.where(keep, values, np.zeros((), values.dtype))
+    if values.size < LARGE or values.itemsize not in _BITS:
+        return _where(keep, values, constant(0, values.dtype))
     return (values.view(_BITS[values.itemsize]) * keep).view(values.dtype)
+
+
+def chosen(condition: Array, left: Array, right: Array) -> Array:
+    """`np.where` for tensors of one dtype, without its branches on large ones."""
+    if condition.size < LARGE or left.itemsize not in _BITS:
+        return _where(condition, left, right)
+    bits = _BITS[left.itemsize]
+    result = np.multiply(left.view(bits) ^ right.view(bits), condition, dtype=bits)
+    result ^= right.view(bits)
+    return result.view(left.dtype)
+
+
+def log1p_of_fraction(x: Array) -> Array:
+    """For x from 0 to 1. NumPy vectorises `log` on more processors than `log1p`."""
+    if x.size < LARGE or x.dtype is not FLOAT32:
+        return np.log1p(x)
+    rounded = x + ONE
+    result = np.log(rounded)
+    # What the addition lost comes back through the logarithm's slope.
+    lost = x - (rounded - ONE)
+    lost /= rounded
+    result += lost
+    return result
 
 
 def clamped(input: Array, low: Array | None, high: Array | None, out: Array | None = None) -> Array:
@@ -96,7 +116,8 @@ def formula(function: Kernel) -> Kernel:
     def adapted(first: Array, *others: Any) -> Array:
         dtype = first.dtype
         if dtype in NATIVE and first.ndim:
-            return as_dtype(function(first, *others), dtype)
+            result = function(first, *others) if others else function(first)
+            return result if result.dtype is dtype else result.astype(dtype)
         arguments = (first, *others)
         result = function(*map(_widened, arguments))
         if not any(getattr(argument, "ndim", 0) for argument in arguments):

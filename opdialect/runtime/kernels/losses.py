@@ -8,6 +8,7 @@ import numpy as np
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, widen
+from opdialect.runtime.kernels.elementwise import log1p_of_fraction
 
 _LEAST_LOG = -100.0
 _LEAST_VARIANCE = 1e-12
@@ -126,7 +127,7 @@ def binary_cross_entropy_with_logits(
     input: Array, target: Array, weight: Array | None, positive: Array | None, reduction: str
 ) -> Array:
     logits, truth = _floats(input), _floats(target)
-    surprise = np.log1p(np.exp(-np.abs(logits)))
+    surprise = log1p_of_fraction(np.exp(-np.abs(logits)))
     surprise -= np.minimum(logits, 0)
     losses = _weighted(surprise, _emphasis(truth, positive))
     losses += (1 - truth) * logits

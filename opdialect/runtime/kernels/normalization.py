@@ -1,6 +1,7 @@
 """Kernels of normalisation layers.
 
-Each reshapes its input to (outer, statistics, inner), and takes statistics over the first and last.
+Each reshapes its input to (statistics, inner) or (outer, statistics, inner). Its statistics are a
+column.
 """
 
 from math import prod
@@ -9,14 +10,25 @@ import numpy as np
 
 from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.kernels import kernel
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.common import (
+    LARGE,
+    Array,
+    Ints,
+    as_dtype,
+    constant,
+    sums_along,
+    widen,
+)
 
 Three = tuple[Array, Array, Array]
 
 
 def _rows(x: Array, count: int) -> Array:
     """For statistics over the last `count` dimensions."""
-    return widen(x).reshape(1, prod(x.shape[:-count]), prod(x.shape[-count:]))
+    shape = x.shape
+    if count == 1 and len(shape) == 2:
+        return widen(x)
+    return widen(x).reshape(prod(shape[:-count]), prod(shape[-count:]))
 
 
 def _channels(x: Array) -> Array:
@@ -24,7 +36,7 @@ def _channels(x: Array) -> Array:
 
 
 def _groups(x: Array, groups: int) -> Array:
-    return widen(x).reshape(1, len(x) * groups, prod(x.shape[1:]) // groups)
+    return widen(x).reshape(len(x) * groups, prod(x.shape[1:]) // groups)
 
 
 def _column(vector: Array, x: Array) -> Array:
@@ -35,31 +47,39 @@ def _row(vector: Array, x: Array) -> Array:
     return as_dtype(vector, x.dtype).ravel()
 
 
-def _count(x: Array) -> float:
+def _count(x: Array) -> int:
     """Of the elements in each statistic. The statistics of no elements come out as 0."""
-    return float(len(x) * x.shape[2] or 1)
+    return x.size // (x.shape[-2] or 1) or 1
 
 
 def _sums(x: Array, factor: Array | None = None) -> Array:
     """A column of the sums of `x`, or of its products with `factor`, which BLAS never stores."""
     if factor is None:
-        sums = np.add.reduce(x, 2, keepdims=True)
-    elif x.shape[2] < 16:
-        sums = np.add.reduce(x * factor, 2, keepdims=True)
+        sums = sums_along(x, -1)
+    elif x.shape[-1] < 16:
+        sums = sums_along(x * factor, -1)
     else:
-        sums = np.matmul(x[:, :, None], factor[..., None])[..., 0]
-    return sums[0] if len(x) == 1 else np.add.reduce(sums, 0)
+        sums = np.matmul(x[..., None, :], factor[..., None])[..., 0]
+    return sums if x.ndim == 2 else np.add.reduce(sums, 0)
+
+
+def _products_down(rows: Array, factor: Array) -> Array:
+    """The sum of each column of `rows * factor`."""
+    if rows.size < LARGE:
+        return np.add.reduce(rows * factor, 0)
+    return np.einsum("ij,ij->j", rows, factor)
 
 
 def _moments(x: Array) -> Three:
     """A centred copy of `x`, its mean and its variance."""
-    mean = _sums(x) / _count(x)
+    count = constant(_count(x), x.dtype)
+    mean = _sums(x) / count
     centred = x - mean
-    return centred, mean, _sums(centred, centred) / _count(x)
+    return centred, mean, _sums(centred, centred) / count
 
 
 def _rstd(variance: Array, eps: float) -> Array:
-    return np.reciprocal(np.sqrt(variance + eps))
+    return np.reciprocal(np.sqrt(variance + constant(eps, variance.dtype)))
 
 
 def _standardised(x: Array, eps: float) -> Three:
@@ -74,9 +94,10 @@ def _unstandardise(dy: Array, normal: Array, scale: Array, sums: Array, products
 
     `sums` and `products` are the `_sums` of `dy`, alone and with `normal`.
     """
-    normal *= products / -_count(dy)
-    normal += dy
-    normal -= sums / _count(dy)
+    count = constant(_count(dy), dy.dtype)
+    normal *= products / count
+    np.subtract(dy, normal, normal)
+    normal -= sums / count
     normal *= scale
     return normal
 
@@ -119,7 +140,7 @@ def layer_norm_grad_ext(
     dy: Array, x: Array, shape: Ints, mean: Array, rstd: Array, gamma: Array, _: Array, wanted: Ints
 ) -> tuple[Array, ...]:
     dy, normal = _rows(dy, len(shape)), _normal(_rows(x, len(shape)), mean, rstd)
-    dgamma, dbeta = np.add.reduce(dy * normal, 1), np.add.reduce(dy, 1)
+    dgamma, dbeta = _products_down(dy, normal), np.add.reduce(dy, 0)
     dy = dy * _row(gamma, dy)
     dx = _unstandardise(dy, normal, _column(rstd, dy), _sums(dy), _sums(dy, normal))
     return _gradients((dx, dgamma, dbeta), x, gamma, wanted)
@@ -140,7 +161,7 @@ def add_layernorm_v2(
 def rms_norm(x: Array, gamma: Array, epsilon: float) -> tuple[Array, Array]:
     count = gamma.ndim
     rows = _rows(x, count)
-    rstd = _rstd(_sums(rows, rows) / _count(rows), epsilon)
+    rstd = _rstd(_sums(rows, rows) / constant(_count(rows), rows.dtype), epsilon)
     y = rows * rstd
     y *= _row(gamma, y)
     return as_dtype(y, x.dtype).reshape(x.shape), rstd.reshape(x.shape[:-count] + (1,) * count)
@@ -151,7 +172,7 @@ def rms_norm_grad(dy: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array
     dy = _rows(dy, gamma.ndim)
     rstd = _column(rstd, dy)
     normal = _rows(x, gamma.ndim) * rstd
-    dgamma = np.add.reduce(dy * normal, 1).reshape(gamma.shape)
+    dgamma = _products_down(dy, normal).reshape(gamma.shape)
     dy = dy * _row(gamma, dy)
     normal *= _sums(dy, normal) / _count(dy)
     dy -= normal

@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints, along, as_dtype, widen
+from opdialect.runtime.kernels.common import LARGE, Array, Ints, along, as_dtype, widen
 from opdialect.runtime.kernels.indexing import gather_d, gathered
 from opdialect.runtime.kernels.reduction import axes_or_all
 
@@ -32,7 +32,8 @@ def _register_extreme(name: str, ufunc: np.ufunc, position: Callable[..., Array]
     reduce = ufunc.reduce
 
     def overall(input: Array) -> Array:
-        return reduce(input, None)
+        # A search starts in half the time that a reduction needs.
+        return input.ravel()[position(widen(input))] if input.size < LARGE else reduce(input, None)
 
     def over(x: Array, axis: Ints, keep_dims: bool) -> Array:
         return reduce(x, axes_or_all(x, axis), keepdims=keep_dims)

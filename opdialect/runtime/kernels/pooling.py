@@ -9,7 +9,7 @@ import numpy as np
 from opdialect.core.errors import OperatorError
 from opdialect.core.windows import covered_size, mask_bytes, spread
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.common import LARGE, Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.resampling import AxisMap, Taps, resample
 from opdialect.runtime.kernels.windows import Windows, windows_of
 
@@ -139,10 +139,34 @@ def _maxima(x: Array, windows: Windows) -> tuple[Array, Array]:
     return as_dtype(maxima, x.dtype).reshape(lead + windows.counts), ranks
 
 
+@lru_cache(maxsize=16)
+def _positions_in_image(windows: Windows) -> Array | None:
+    """With shape (*counts, area), where padding repeats the window's first real element.
+
+    That changes neither a maximum nor its index. None if some window holds only padding.
+    """
+    positions = windows.positions().T
+    first = np.take_along_axis(positions, (positions >= 0).argmax(1, keepdims=True), 1)
+    if (first < 0).any():
+        return None
+    return np.where(positions < 0, first, positions).reshape(*windows.counts, windows.area).copy()
+
+
+def _starts(shape: Ints, length: int) -> Array:
+    """Of consecutive rows of that length."""
+    return np.arange(0, prod(shape) * length, length).reshape(shape)
+
+
 @kernel
 def max_pool_with_indices(x: Array, *options: Any) -> tuple[Array, Array]:
     *window, argmax_type = options
     windows = windows_of(x.shape[2:], *window)
+    if x.size < LARGE and (positions := _positions_in_image(windows)) is not None:
+        columns = x.reshape(*x.shape[:2], prod(windows.sizes)).take(positions, 2)
+        best = widen(columns).argmax(-1)
+        maxima = columns.take(best + _starts(best.shape, windows.area))
+        indices = positions.take(best + _starts(windows.counts, windows.area))
+        return maxima, indices.astype(argmax_type, copy=False)
     maxima, ranks = _maxima(x, windows)
     places = ranks.astype(np.intp)
     places *= windows.count

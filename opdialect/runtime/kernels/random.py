@@ -9,6 +9,7 @@ from numpy.random import PCG64, Generator
 
 from opdialect.core.errors import OperatorError
 from opdialect.core.pointwise import HIGHEST_WHOLE, mask_bytes
+from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.elementwise import FLOAT32, ONE, ZERO, in_place, masked, promoted
@@ -124,7 +125,7 @@ def randint_like(
 
 
 def _random_like(input: Array, low: int, high: int | None, seed: Array, offset: Array) -> Array:
-    high = HIGHEST_WHOLE[input.dtype.name] + 1 if high is None else high
+    high = HIGHEST_WHOLE[DTYPE_NAMES[input.dtype]] + 1 if high is None else high
     return randint(low, high, input.shape, seed, offset, input.dtype)
 
 

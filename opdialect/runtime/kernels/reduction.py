@@ -7,7 +7,18 @@ import numpy as np
 from opdialect.core.dtypes import DTYPES, accumulated
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
-from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.common import (
+    HALVES,
+    LARGE,
+    NATIVE,
+    Array,
+    Ints,
+    along,
+    as_dtype,
+    constant,
+    sums_along,
+    widen,
+)
 from opdialect.runtime.kernels.elementwise import converted, masked
 
 _sum = np.add.reduce
@@ -23,6 +34,14 @@ _ONES = {
 def axes_or_all(input: Array, dims: Ints | None) -> Ints | None:
     """NumPy takes no axis of a scalar, and reduces nothing for ()."""
     return dims if dims and input.ndim else None
+
+
+def sums_over(input: Array, axis: Ints | None, keepdim: bool) -> Array:
+    if keepdim:
+        return sums_along(input, axis)
+    if axis is None or input.size < LARGE:
+        return _sum(input, axis)
+    return sums_along(input, axis).squeeze(axis)
 
 
 def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str | None) -> Array:
@@ -45,7 +64,7 @@ def sum_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) ->
         if input.ndim == 2 and len(axis) == 1:
             rows = len(input)
             return input.dot(ones[size // rows]) if axis[0] % 2 else ones[rows].dot(input)
-    return _sum(input, axis, keepdims=keepdim)
+    return sums_over(input, axis, keepdim)
 
 
 @kernel
@@ -59,12 +78,18 @@ def mean_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -
         input = converted(input, np.dtype(dtype))
     if input.dtype in HALVES:
         return mean_ext(widen(input), dim, keepdim, None).astype(input.dtype)
-    total = _sum(input, dim if dim and input.ndim else None, keepdims=keepdim)
-    return total / input.dtype.type(input.size // (total.size or 1))
+    total = sum_ext(input, dim, keepdim, None)
+    return total / constant(input.size // (total.size or 1), input.dtype)
 
 
 @kernel
 def prod_ext(input: Array, dim: int | None, keepdim: bool, dtype: str | None) -> Array:
+    if input.size >= LARGE and input.dtype in NATIVE and not dtype:
+        # NumPy multiplies along a row one element at a time, but whole rows in vectors.
+        axis = -1 if dim is None else dim
+        while (size := input.shape[axis]) > _FEW and size % 2 == 0:
+            half = size // 2
+            input = input[along(axis, slice(half))] * input[along(axis, slice(half, None))]
     return _total(np.multiply, input, dim, keepdim, dtype)
 
 
@@ -75,7 +100,7 @@ def logsumexp(input: Array, dim: Ints, keepdim: bool) -> Array:
     peak = np.maximum.reduce(values, axis, keepdims=True, initial=-np.inf)
     # An infinite peak would turn itself into NaN.
     peak = np.where(np.isfinite(peak), peak, values.dtype.type(0))
-    total = np.log(_sum(np.exp(values - peak), axis, keepdims=True)) + peak
+    total = np.log(sums_along(np.exp(values - peak), axis)) + peak
     return as_dtype(total if keepdim else total.squeeze(axis), dtype)
 
 

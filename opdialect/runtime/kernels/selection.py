@@ -6,30 +6,32 @@ from typing import Any
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, as_dtype, widen
+from opdialect.runtime.kernels.common import Array, as_dtype, constant, widen
 from opdialect.runtime.kernels.elementwise import (
     EXACT,
     ONE,
+    chosen,
     clamped,
     converted,
     dtype_with,
     formula_kernel,
     in_place,
+    masked,
     promoted,
     scalar,
 )
 
-KERNELS["select"] = np.where
+KERNELS["select"] = chosen
 
 
 @kernel
 def select_v2(condition: Array, input: Array, other: Array) -> Array:
-    return np.where(condition, *promoted(input, other))
+    return chosen(condition, *promoted(input, other))
 
 
 @kernel
 def masked_fill(input: Array, mask: Array, value: Array) -> Array:
-    return np.where(mask, converted(value, input.dtype), input)
+    return chosen(mask, converted(value, input.dtype), input)
 
 
 @kernel
@@ -115,16 +117,17 @@ def _largest(dtype: np.dtype[Any]) -> float:
 def nan_to_num(
     input: Array, nan: float | None, posinf: float | None, neginf: float | None
 ) -> Array:
-    result = input.copy()
-    flat = result.reshape(-1)
-    (holes,) = np.logical_not(np.isfinite(flat)).nonzero()
-    if holes.size:
-        largest = _largest(input.dtype)
-        given = zip((nan, posinf, neginf), (0.0, largest, -largest), strict=True)
-        substitutes = np.array([usual if own is None else own for own, usual in given], input.dtype)
-        found = widen(flat[holes])
-        flat[holes] = substitutes[(found > 0) + 2 * (found < 0)]
-    return result
+    dtype = input.dtype
+    if dtype in EXACT:
+        return input.copy()
+    values, largest = widen(input), _largest(dtype)
+    result = clamped(values, constant(-largest, values.dtype), constant(largest, values.dtype))
+    for special, substitute in ((np.inf, posinf), (-np.inf, neginf)):
+        if substitute is not None:
+            result = chosen(values == special, np.array(substitute, values.dtype), result)
+    if nan:
+        return as_dtype(chosen(values == values, result, np.array(nan, values.dtype)), dtype)
+    return as_dtype(masked(result, values == values), dtype)
 
 
 @formula_kernel

@@ -5,7 +5,7 @@ import numpy as np
 from opdialect.core.pointwise import softmax_dim
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.activation import sigmoid, silu, silu_grad
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, sums_along
 from opdialect.runtime.kernels.elementwise import ONE, formula_kernel
 
 
@@ -14,22 +14,18 @@ def _shifted(x: Array, axis: int | Ints) -> Array:
     return x - np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
 
 
-def _total(x: Array, axis: int | Ints) -> Array:
-    return np.add.reduce(x, axis, keepdims=True)
-
-
 @formula_kernel
 def softmax(x: Array, axis: int | Ints) -> Array:
     result = _shifted(x, axis)
     np.exp(result, result)
-    result /= _total(result, axis)
+    result /= sums_along(result, axis)
     return result
 
 
 @formula_kernel
 def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
     result = dout * out
-    np.subtract(dout, _total(result, dim), result)
+    np.subtract(dout, sums_along(result, dim), result)
     result *= out
     return result
 
@@ -38,7 +34,7 @@ def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
 def log_softmax(x: Array, axis: int) -> Array:
     result = _shifted(x, axis)
     if result.size:
-        result -= np.log(_total(np.exp(result), axis))
+        result -= np.log(sums_along(np.exp(result), axis))
     return result
 
 
@@ -51,7 +47,7 @@ def log_softmax_ext(input: Array, dim: int | None, dtype: str | None) -> Array:
 @formula_kernel
 def log_softmax_grad(out: Array, dout: Array, axis: int) -> Array:
     result = np.exp(out)
-    result *= _total(dout, axis)
+    result *= sums_along(dout, axis)
     return np.subtract(dout, result, result)
 
 

@@ -6,21 +6,19 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
-from opdialect.runtime.kernels.reduction import axes_or_all
-
-_sum = np.add.reduce
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, constant, sums_along, widen
+from opdialect.runtime.kernels.reduction import axes_or_all, sums_over
 
 
 def _moments(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> tuple[Array, Array]:
     """The variance and the mean, in float32 at least."""
     values, axis = widen(input), axes_or_all(input, dim)
-    total, number = _sum(values, axis, keepdims=True), values.dtype.type
+    total, dtype = sums_along(values, axis), values.dtype
     count = input.size // (total.size or 1)
-    mean = total / number(count)
+    mean = total / constant(count, dtype)
     deviations = values - mean
     deviations *= deviations
-    variance = _sum(deviations, axis, keepdims=keepdim) / number(max(count - correction, 0))
+    variance = sums_over(deviations, axis, keepdim) / constant(max(count - correction, 0), dtype)
     return variance, mean.reshape(variance.shape)
 
 
@@ -48,15 +46,15 @@ def std_mean(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> 
 
 def _norm(values: Array, p: float, axis: Ints | None, keepdim: bool) -> Array:
     if p == 2:
-        return np.sqrt(_sum(values * values, axis, keepdims=keepdim))
+        return np.sqrt(sums_over(values * values, axis, keepdim))
     if p == 0:
-        return _sum(values != 0, axis, np.int64, keepdims=keepdim)
+        return np.add.reduce(values != 0, axis, np.int64, keepdims=keepdim)
     magnitudes = np.abs(values)
     if p == 1:
-        return _sum(magnitudes, axis, keepdims=keepdim)
+        return sums_over(magnitudes, axis, keepdim)
     if math.isinf(p):
         return (np.maximum if p > 0 else np.minimum).reduce(magnitudes, axis, keepdims=keepdim)
-    return _sum(magnitudes**p, axis, keepdims=keepdim) ** (1 / p)
+    return sums_over(magnitudes**p, axis, keepdim) ** (1 / p)
 
 
 @kernel

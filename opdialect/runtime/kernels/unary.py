@@ -10,8 +10,6 @@ from opdialect.runtime.kernels.elementwise import (
     converted,
     formula,
     formula_kernel,
-    in_place,
-    special,
 )
 
 
@@ -21,10 +19,6 @@ def _analytic(ufunc: np.ufunc) -> Kernel:
 
 def _rounding(ufunc: np.ufunc) -> Kernel:
     return lambda x: x.copy() if x.dtype in EXACT else ufunc(x)
-
-
-def _special(name: str) -> Kernel:
-    return formula(lambda x: getattr(special(), name)(x))
 
 
 _SAME_NAME = "sqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh"
@@ -39,14 +33,12 @@ _ANALYTIC = {name: getattr(np, name) for name in _SAME_NAME.split()} | {
 
 KERNELS.update({name: _analytic(ufunc) for name, ufunc in _ANALYTIC.items()})
 KERNELS.update({name: _rounding(getattr(np, name)) for name in ("ceil", "floor", "trunc")})
-KERNELS.update({name: _special(name) for name in ("erf", "erfc", "erfinv")})
 KERNELS.update(
     neg=np.negative,
     clone=np.ndarray.copy,
     inplace_exp=lambda x: np.exp(x, x),
     inplace_tanh=lambda x: np.tanh(x, x),
     inplace_floor=lambda x: x if x.dtype in EXACT else np.floor(x, x),
-    inplace_erfinv=in_place(KERNELS["erfinv"]),
 )
 
 
