@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
+from numpy import asarray, ndarray
 
 from opdialect.core import dtypes, vocabulary
 from opdialect.core.conversions import check_dtype, check_rank, convert, refusal
@@ -45,11 +45,11 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     if hasattr(value, "mask"):
         raise OperatorError(f"'{name}' is a masked array, whose mask no kernel would heed")
     if value.dtype in ANY_DTYPE:
-        return np.asarray(value)
+        return asarray(value)
     if value.dtype.name not in dtypes.DTYPES:
         raise OperatorError(f"'{name}' has the unsupported dtype {value.dtype}")
     # Here for a foreign byte order, or for the first bfloat16.
-    return np.asarray(value, numpy_dtype(value.dtype.name))
+    return asarray(value, numpy_dtype(value.dtype.name))
 
 
 def tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> ndarray:
@@ -88,14 +88,14 @@ def promote(
 ) -> Sequence[Any]:
     """Casts a dtype group. The members at `numbers` take part, but stay as they are."""
     if len(values) == 2 and not numbers:
-        # The usual reasons to be here: arrays of a subclass, or a scalar beside floats.
+        # The usual reasons to be here: a scalar beside floats, or arrays of a subclass.
         left, right = values
+        if type(right) in _SCALAR_KINDS and type(left) is ndarray and left.dtype in _INEXACT:
+            return left, asarray(right, left.dtype)
+        if type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:
+            return asarray(left, right.dtype), right
         if type(left) is type(right) is ndarray and left.dtype is right.dtype:
             return values
-        if type(right) in _SCALAR_KINDS and type(left) is ndarray and left.dtype in _INEXACT:
-            return left, np.array(right, left.dtype)
-        if type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:
-            return np.array(left, right.dtype), right
     kinds = []
     for value in values:
         kinds.append(value.dtype if type(value) is ndarray else _kind(value))
@@ -188,7 +188,7 @@ def result(value: Any) -> ndarray:
     """NumPy gives a scalar where a stub gives an array of rank 0."""
     if not isinstance(value, _NUMPY_VALUES):
         raise OperatorError(f"the kernel must return an array, got {type(value).__name__}")
-    return np.asarray(value)
+    return asarray(value)
 
 
 def result_list(values: Any) -> list[ndarray]:
@@ -208,5 +208,5 @@ def write_back(written: Any, value: Any) -> Any:
     if isinstance(written, tuple | list):
         return [*map(write_back, written, [None] * len(written) if value is None else value)]
     if value is not None and written is not None and value is not written:
-        np.asarray(written)[...] = value
+        asarray(written)[...] = value
     return written

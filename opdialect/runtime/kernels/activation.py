@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy import maximum
 
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import LARGE, Array, as_dtype, constant, widen
@@ -30,7 +31,7 @@ _SATURATED = constant(40, FLOAT32)
 @kernel
 def relu(input: Array) -> Array:
     if input.dtype is FLOAT32 and input.size < LARGE:
-        return np.maximum(input, ZERO)
+        return maximum(input, ZERO)
     return clamped(input, constant(0, input.dtype), None)
 
 
@@ -51,7 +52,7 @@ def _leaking(values: Array, x: Array, slope: Array | float) -> Array:
 
 @formula_kernel
 def leaky_relu_ext(x: Array, slope: float) -> Array:
-    return np.maximum(x, x * slope) if 0 < slope <= 1 else _leaking(x, x, slope)
+    return maximum(x, x * slope) if 0 < slope <= 1 else _leaking(x, x, slope)
 
 
 @formula_kernel
@@ -251,7 +252,7 @@ def softplus_ext(x: Array, beta: float, threshold: float) -> Array:
 @formula_kernel
 def softplus_grad_ext(dout: Array, x: Array, beta: float, threshold: float) -> Array:
     scaled = x * beta
-    slope = np.maximum(sigmoid(scaled), scaled > threshold)
+    slope = maximum(sigmoid(scaled), scaled > threshold)
     slope *= dout
     return slope
 

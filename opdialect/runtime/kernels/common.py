@@ -23,6 +23,12 @@ _LONGEST_PRODUCT = 4096
 """Beyond this many terms, only NumPy's pairwise sums stay accurate."""
 
 
+def check_length(length: float) -> None:
+    """For a length near the end of int64, `np.arange` gives an empty array instead of failing."""
+    if length > 2**62:
+        raise MemoryError(f"no array has {length:.0f} elements")
+
+
 def widen(array: Array) -> Array:
     """Half-precision floats as float32, in which NumPy sums them accurately and fast."""
     return array.astype(np.float32) if array.dtype in HALVES else array
@@ -53,6 +59,11 @@ def sums_along(array: Array, axis: int | Ints | None) -> Array:
         if array.flags.c_contiguous:
             return array.reshape(-1, length).dot(ones).reshape(*shape[:-1], 1)
     return np.add.reduce(array, axis, None, None, True)
+
+
+def stretched(array: Array, shape: Ints) -> Array:
+    """`np.broadcast_to` takes ten times as long as a small ufunc, even with nothing to do."""
+    return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
 def along(axis: int, key: Any) -> tuple[Any, ...]:

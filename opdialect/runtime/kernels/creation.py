@@ -6,7 +6,7 @@ import numpy as np
 
 from opdialect.core.dtypes import INTEGERS, SCALAR_DTYPES
 from opdialect.runtime.kernels import kernel
-from opdialect.runtime.kernels.common import Array, Ints
+from opdialect.runtime.kernels.common import Array, Ints, check_length
 from opdialect.runtime.kernels.elementwise import converted, scalar
 
 
@@ -72,6 +72,7 @@ def eye(n: int, m: int, dtype: str) -> Array:
 
 @kernel
 def arange(start: float, end: float, step: float, dtype: str | None) -> Array:
+    check_length((end - start) / step)
     if dtype in INTEGERS or float not in (type(start), type(end), type(step)):
         whole = np.arange(int(start), int(end), int(step), dtype=np.int64)
         return whole.astype(dtype, copy=False) if dtype else whole
@@ -80,6 +81,7 @@ def arange(start: float, end: float, step: float, dtype: str | None) -> Array:
 
 @kernel
 def lin_space_ext(start: float, end: float, steps: int, dtype: str | None) -> Array:
+    check_length(steps)
     points = np.arange(steps, dtype=np.float64)
     if steps > 1:
         points *= (end - start) / (steps - 1)

@@ -10,7 +10,7 @@ import numpy as np
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, stretched, widen
 from opdialect.runtime.kernels.statistics import norm
 
 Key = tuple[Any, ...]
@@ -58,7 +58,7 @@ def places_along(
 
 def combine_at(ufunc: np.ufunc, target: Array, key: Key, values: Array, name: str) -> None:
     if target.ndim == 1 and key[0].ndim > 1:
-        key, values = (key[0].ravel(),), np.broadcast_to(values, key[0].shape).ravel()
+        key, values = (key[0].ravel(),), stretched(values, key[0].shape).ravel()
     try:
         ufunc.at(target, key, values)
     except IndexError as error:

@@ -7,8 +7,8 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, widen
-from opdialect.runtime.kernels.elementwise import log1p_of_fraction
+from opdialect.runtime.kernels.common import Array, constant, widen
+from opdialect.runtime.kernels.elementwise import ZERO, clamped, log1p_of_fraction
 
 _LEAST_LOG = -100.0
 _LEAST_VARIANCE = 1e-12
@@ -75,7 +75,7 @@ def smooth_l1_loss(prediction: Array, target: Array, beta: float, reduction: str
     losses = _floats(prediction) - _floats(target)
     np.abs(losses, losses)
     if beta:
-        quadratic = np.minimum(losses, beta)
+        quadratic = clamped(losses, None, constant(beta, losses.dtype))
         losses -= quadratic
         quadratic *= quadratic
         quadratic *= 0.5 / beta
@@ -128,7 +128,7 @@ def binary_cross_entropy_with_logits(
 ) -> Array:
     logits, truth = _floats(input), _floats(target)
     surprise = log1p_of_fraction(np.exp(-np.abs(logits)))
-    surprise -= np.minimum(logits, 0)
+    surprise -= clamped(logits, None, ZERO)
     losses = _weighted(surprise, _emphasis(truth, positive))
     losses += (1 - truth) * logits
     return _reduce(_weighted(losses, weight), reduction, input, target)
@@ -157,7 +157,7 @@ def _labelled(
     flat = labels.astype(np.intp, copy=False).ravel()
     (counted,) = (flat != ignore_index).nonzero()
     classes, count, pixels = flat[counted], len(weight), prod(scores.shape[2:])
-    if classes.size and classes.view(np.uintp).max() >= count:
+    if np.count_nonzero(classes.view(np.uintp) >= count):
         stray = classes[(classes < 0) | (classes >= count)][0]
         raise OperatorError(
             f"the label {stray} is neither 'ignore_index' nor below {count} classes"

@@ -138,7 +138,7 @@ def median_dim(input: Array, dim: int, keepdim: bool) -> Pair:
         return _of_scalar(input)
     middle = (input.shape[dim] - 1) // 2
     index = argsort(input, dim, False)[along(dim, slice(middle, middle + 1))]
-    if (is_nan := input != input).any():
+    if np.count_nonzero(is_nan := input != input):
         index = np.where(is_nan.any(dim, keepdims=True), is_nan.argmax(dim, keepdims=True), index)
     values = gather_d(input, dim, index)
     return (values, index) if keepdim else (values.squeeze(dim), index.squeeze(dim))

@@ -133,7 +133,7 @@ def _maxima(x: Array, windows: Windows) -> tuple[Array, Array]:
     columns = windows.unfold(widen(x), -np.inf).reshape(*lead, windows.area, windows.count)
     maxima = np.maximum.reduce(columns, 2)
     winners = columns == maxima[:, :, None]
-    if np.isnan(maxima).any():
+    if np.count_nonzero(np.isnan(maxima)):
         winners |= np.isnan(columns)
     ranks = np.maximum.reduce(winners * _ranking(windows)[0], 2)
     return as_dtype(maxima, x.dtype).reshape(lead + windows.counts), ranks
@@ -152,6 +152,7 @@ def _positions_in_image(windows: Windows) -> Array | None:
     return np.where(positions < 0, first, positions).reshape(*windows.counts, windows.area).copy()
 
 
+@lru_cache(maxsize=64)
 def _starts(shape: Ints, length: int) -> Array:
     """Of consecutive rows of that length."""
     return np.arange(0, prod(shape) * length, length).reshape(shape)

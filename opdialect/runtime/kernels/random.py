@@ -95,7 +95,7 @@ def normal_float_float(mean: float, std: float, size: Ints, seed: Array, offset:
 
 @kernel
 def normal_float_tensor(mean: Any, std: Array, seed: Array, offset: Array) -> Array:
-    if (widen(std) < 0).any():
+    if np.count_nonzero(widen(std) < ZERO):
         raise OperatorError("'std' must not be negative")
     return _normal(std.shape, std.dtype, mean, widen(std), seed, offset)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opdialect.runtime.kernels.common import Array, Ints, widen
+from opdialect.runtime.kernels.common import Array, Ints, check_length, widen
 
 Taps: TypeAlias = tuple[Array, Array]
 """For each result element, a row of the positions that it reads and a row of their weights."""
@@ -24,6 +24,7 @@ _DENSE_SIZE = 256
 
 def _entries(taps: Callable[..., Taps], size: int, *arguments: Any) -> tuple[Any, Ints]:
     """The nonzero weights with their rows and columns, and the shape of the matrix."""
+    check_length(max(each for each in (size, *arguments) if isinstance(each, int)))
     positions, weights = np.broadcast_arrays(*taps(size, *arguments))
     used = weights.nonzero()
     return (weights[used], (used[0], positions[used])), (len(positions), size)

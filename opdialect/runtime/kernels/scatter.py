@@ -4,9 +4,16 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints
+from opdialect.runtime.kernels.common import Array, Ints, stretched
 from opdialect.runtime.kernels.elementwise import converted, scalar
-from opdialect.runtime.kernels.indexing import Key, as_key, bad_index, combine_at, places_along
+from opdialect.runtime.kernels.indexing import (
+    Key,
+    as_key,
+    bad_index,
+    combine_at,
+    index_select,
+    places_along,
+)
 
 _COMBINERS = {"add": np.add, "multiply": np.multiply}
 
@@ -16,7 +23,7 @@ def _write(target: Array, key: Key, values: Array, reduce: str, name: str) -> No
         combine_at(_COMBINERS[reduce], target, key, values, name)
         return
     # NumPy writes in the order of memory, so the last write wins only if that is row-major.
-    key = tuple([np.asarray(part, order="C") if type(part) is np.ndarray else part for part in key])
+    key = tuple([part if part.flags.c_contiguous else part.copy() for part in key])
     # NumPy 1 also does not notice when the values are part of the target.
     if not values.flags.c_contiguous or np.may_share_memory(target, values):
         values = values.copy()
@@ -34,6 +41,9 @@ def _write_along(
 
 
 def _write_slices(target: Array, dim: int, index: Array, values: Array, reduce: str) -> Array:
+    if not target.size:
+        # NumPy checks no index where there is nothing to write.
+        index_select(target, dim, index)
     extent: list[int] = list(target.shape or (1,))
     extent[dim] = index.size
     column = index.reshape((index.size,) + (1,) * (~dim % len(extent)))
@@ -114,7 +124,7 @@ def inplace_index_put(
 ) -> Array:
     if accumulate and len(indices) == 1 and indices[0].dtype.kind == "i":
         # Whole rows, as in the gradient of a look-up, have a faster way.
-        rows = np.broadcast_to(values, indices[0].shape + input.shape[1:])
+        rows = stretched(values, indices[0].shape + input.shape[1:])
         rows = rows.reshape((indices[0].size, *input.shape[1:]))
         return _write_slices(input, 0, indices[0], rows, "add")
     try:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from opdialect.core.windows import covered_size, spread, window_count, window_span
-from opdialect.runtime.kernels.common import Array, Ints
+from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, Ints, stretched
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +82,12 @@ class Windows:
         lead = windows.shape[: -2 * self.rank]
         padded = np.zeros(lead + self._padded, windows.dtype)
         targets = self._view(padded)
-        if windows.shape != targets.shape:
-            windows = np.broadcast_to(windows, targets.shape)
+        if targets.size < LARGE and windows.dtype in NATIVE:
+            spread_out = np.empty(targets.shape)
+            spread_out[...] = windows
+            sums = np.bincount(self._places(lead), spread_out.ravel(), padded.size)
+            return sums.reshape(padded.shape)[self._interior].astype(windows.dtype, "C")
+        windows = stretched(windows, targets.shape)
         # One offset of all windows never overlaps itself, and neither does one window.
         if self.area <= self.count:
             parts = self.offsets()
@@ -93,6 +97,12 @@ class Windows:
             target = targets[part]
             np.add(target, windows[part], target)
         return np.ascontiguousarray(padded[self._interior])
+
+    @lru_cache(maxsize=64)  # noqa: B019  `windows_of` keeps the instances anyway.
+    def _places(self, lead: Ints) -> Array:
+        """The flat index, among padded images, of each element that `unfold` gives."""
+        shape = lead + self._padded
+        return self._view(np.arange(prod(shape)).reshape(shape)).ravel()
 
     def offsets(self) -> Iterator[tuple[Any, ...]]:
         """For each place in the kernel, the index that picks it from all unfolded windows."""
