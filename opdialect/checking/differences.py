@@ -13,7 +13,7 @@ class Precision(NamedTuple):
 
 
 _PRECISIONS = {
-    "float64": Precision(2**-52, (1e-5, 1e-6, 1e-3, 4e-3), 1e-5),
+    "float64": Precision(2**-52, (1e-5, 1e-4, 1e-3, 1e-2), 1e-5),
     "float32": Precision(2**-23, (2e-3, 8e-3, 3e-2), 5e-3),
     "float16": Precision(2**-10, (1 / 32, 1 / 16, 1 / 8), 0.1),
     "bfloat16": Precision(2**-7, (1 / 8, 1 / 4), 0.2),

@@ -17,7 +17,7 @@ from opdialect.checking.differences import Estimate, estimate, precision_of
 from opdialect.checking.kernels import agree
 from opdialect.checking.spelling import value_text
 from opdialect.checking.subject import Fault, Run, Subject, described
-from opdialect.core.definition import Definition
+from opdialect.core.definition import Definition, Kind
 from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError
 from opdialect.frontends.choice import BUILT_IN
@@ -28,6 +28,7 @@ EXCEPTIONS_LABEL = "gradient_exceptions"
 that make the gradient something else than the derivative unless they have their default."""
 
 _FILLS = (Fill.ANY, Fill.ANY, Fill.TIED, Fill.UNIT, Fill.ABOVE_ONE, Fill.SMALL, Fill.DEFINITE)
+_NUMBER_KINDS = (Kind.FLOAT, Kind.NUMBER, Kind.TENSOR)
 _GROUPS = 64
 """How many sets of elements are moved apart to confirm a difference, and to say where it is."""
 
@@ -106,9 +107,10 @@ class _Objective:
             found = self._estimate({id(array): direction}, np.vdot(gradient, direction))
             if found and found.is_claimed and array.size:
                 yield name
-            elif found and not found.is_claimed:
+            elif found and not found.is_claimed and self._is_smooth():
                 self._locate(name, array, gradient, direction, found)
-        if all((array == array.round()).all() for _, array in self.inputs):
+        elements = np.concatenate([abs(array.astype(float)).ravel() for _, array in self.inputs])
+        if (elements == elements.round()).all() and not np.isin(elements, self._thresholds()).any():
             self._check_scaling(gradients)
 
     def gradients(self) -> list[ndarray]:
@@ -132,6 +134,11 @@ class _Objective:
             raise self._fault(f"the gradient rule fails: {reason}") from None
         return [gradient.astype(float) for gradient in gradients]
 
+    def _is_smooth(self) -> bool:
+        """Whether no kink shows as all inputs move. At one, a partial derivative proves nothing."""
+        direction = {id(array): self._random_like(array) for _, array in self.inputs}
+        return self._estimate(direction, math.nan) is not None
+
     def _locate(
         self, name: str, array: ndarray, gradient: ndarray, direction: ndarray, total: Estimate
     ) -> None:
@@ -148,7 +155,10 @@ class _Objective:
                 return
             parts.append(part)
         rest = total.derivative - sum(part.derivative for part in parts)
-        wrong = next((at for at, part in enumerate(parts) if not part.is_claimed), None)
+        # Two kinks may cancel at a threshold, as in a clip to [1, 1]. Conventions decide there.
+        excused = groups[np.isin(abs(array.astype(float)), self._thresholds())]
+        wrongs = (at for at, part in enumerate(parts) if not part.is_claimed and at not in excused)
+        wrong = next(wrongs, None)
         if wrong is None or abs(rest) > total.error + sum(part.error for part in parts):
             return
         if array.size > _GROUPS:
@@ -159,6 +169,12 @@ class _Objective:
             f"the gradient of '{name}'{f' at {index}' if index else ''} is {claimed + 0:.5g}, "
             f"but finite differences give {found + 0:.5g}"
         )
+
+    def _thresholds(self) -> list[float]:
+        """The magnitudes of the call's numbers, other than axes and counts."""
+        pairs = zip(self.subject.definition.arguments, self.run.values, strict=True)
+        numbers = [value for argument, value in pairs if argument.kind in _NUMBER_KINDS]
+        return [abs(number) for number in numbers if isinstance(number, int | float)]
 
     def _check_scaling(self, gradients: Sequence[ndarray]) -> None:
         """Scaling all inputs keeps their ties, so it tests how a rule shares a gradient there."""

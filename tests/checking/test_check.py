@@ -72,8 +72,9 @@ def sample(name, seed=0):
 
 
 def test_the_search_reaches_every_mode_of_tightly_constrained_operators():
+    layout = ms["flash_attention_score"].arguments[16]
     attention = [call for call in sample("flash_attention_score").valid if is_filled(call)]
-    assert {call[16] for call in attention} == {"BSH", "SBH", "BNSD", "BSND", "TND"}
+    assert {call[16] for call in attention} == {*layout.choices}
     convolutions = [call for call in sample("convolution_grad").valid if is_filled(call)]
     modes = {(call[7], call[9] > 1) for call in convolutions}
     assert len(modes) == 4
@@ -154,3 +155,8 @@ def test_the_command_reports_and_exits(capsys):
 def test_a_wrong_call_is_refused(options, message, capsys):
     assert main(["check", "ms", "--calls", "10", *options]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_sound_operators_pass_without_a_warning():
+    for outcome in opdialect.check(PLANTED.with_name("sound.py")):
+        assert not outcome.findings and outcome.gradients > 10
