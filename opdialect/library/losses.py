@@ -3,8 +3,8 @@
 from typing import Annotated, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor, broadcast
-from opdialect.library.base import Value, ms, op
-from opdialect.library.layers import PRIM_INIT, Floats1, Floats4, InitInt, like
+from opdialect.library.base import PRIM_INIT, InitInt, InitMagnitude, Value, ms, op
+from opdialect.library.layers import Floats1, Floats4, like
 from opdialect.library.rules import (
     require_broadcasts_to,
     require_dtype,
@@ -14,7 +14,6 @@ from opdialect.library.rules import (
 
 Reduction: TypeAlias = Literal["none", "mean", "sum", "NONE", "MEAN", "SUM"]
 InitReduction: TypeAlias = Annotated[Reduction, PRIM_INIT]
-Beta: TypeAlias = Annotated[float, Constraint(minimum=0, casts=("int", "bool"), prim_init=True)]
 Scores: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(2,))]
 Labels: TypeAlias = Annotated[Tensor, Constraint(dtypes=("int32", "int64", "uint8"))]
 
@@ -95,7 +94,7 @@ def mse_loss_grad_ext(
 def smooth_l1_loss(
     prediction: FloatTensor,
     target: FloatTensor,
-    beta: Beta = 1.0,
+    beta: InitMagnitude = 1.0,
     reduction: InitReduction = "none",
 ) -> Tensor:
     """A loss that is quadratic in differences below `beta`, and linear in those above."""
@@ -113,7 +112,7 @@ def smooth_l1_loss_grad(
     prediction: FloatTensor,
     target: FloatTensor,
     dout: FloatTensor,
-    beta: Beta = 1.0,
+    beta: InitMagnitude = 1.0,
     reduction: InitReduction = "none",
 ) -> Tensor:
     """The gradient of `smooth_l1_loss` for `prediction`."""
@@ -207,6 +206,8 @@ def weight_gradient(
     scores: Value, labels: Value, weight: Value, options: Value, out: Value, dout: Value
 ) -> Value:
     """The gradient of a negative log likelihood, and of its total weight, for the class weights."""
+    if weight.size == 0:
+        return op.zeros_like_ext(weight)
     reduction, ignore_index = options
     labels = op.cast(labels, "int64")
     ignored = op.equal(labels, ignore_index)

@@ -247,7 +247,10 @@ def _(dim: int, index: Value, alpha: float, dout: Value) -> tuple[Value, None, V
 def _put(input: Tensor, indices: Indices, values: Tensor) -> Tensor:
     common, rest = indexed_parts(input.shape, indices)
     require_dtype(values, input.dtype, "values")
-    if not has_mask(indices):
+    if has_mask(indices):
+        rank = len(common + rest)
+        require(values.ndim <= rank, f"'values' must have rank {rank} at most, got {values.shape}")
+    else:
         require_broadcasts_to(values, common + rest, "values")
     return input
 
