@@ -65,3 +65,9 @@ UNROLLED_TURNS = 10_000
 
 INLINED_OPERATIONS = 250_000
 """Operations of a function that is differentiated, with calls inlined and loops unrolled."""
+
+FOLLOWED_VIEWS = 16
+"""Views through which CSE follows a result, before it takes the result to be written."""
+
+SEARCHED_FOR_CALLS = 256
+"""Operations among which CSE looks for a function's callers, before it takes there to be one."""

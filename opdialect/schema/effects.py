@@ -1,13 +1,15 @@
 """What CSE and DCE may assume of an operator's use."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
 from opdialect.core.definition import Definition
+from opdialect.core.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
 
+_DEFINITIONS = ("irdl.dialect", "opdef.operator", "pyboost.stub")
 _READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
 _WRITE = _READ | {EffectInstance(MemoryEffectKind.WRITE)}
 
@@ -16,6 +18,10 @@ def has_hidden_effects(definition: Definition) -> bool:
     """Whether it does more than read and write its arguments."""
     labelled = any(key.startswith("side_effect") and value for key, value in definition.labels)
     return labelled or definition.collective or bool(definition.regions) or not definition.results
+
+
+def _writes(definition: Definition) -> bool:
+    return has_hidden_effects(definition) or any(each.written for each in definition.arguments)
 
 
 class OperatorEffects(MemoryEffect):
@@ -30,7 +36,7 @@ class OperatorEffects(MemoryEffect):
         definition = op.SCHEMA.definition
         if op.SCHEMA.is_plain or definition.target:
             return None
-        if has_hidden_effects(definition) or any(a.written for a in definition.arguments):
+        if _writes(definition):
             return _WRITE
         if _may_be_written(op):
             return _READ | {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
@@ -40,6 +46,8 @@ class OperatorEffects(MemoryEffect):
 def _may_be_written(op: Operation) -> bool:
     pending, seen = list[SSAValue](op.results), {op}
     while pending:
+        if len(seen) > FOLLOWED_VIEWS:
+            return True
         value = pending.pop()
         for use in value.uses:
             user = use.operation
@@ -48,6 +56,8 @@ def _may_be_written(op: Operation) -> bool:
                     return True
                 continue
             definition = schema.definition
+            if definition.view is None and not _writes(definition):
+                continue
             for argument, given in zip(
                 definition.arguments, schema.arguments_of(user), strict=True
             ):
@@ -65,11 +75,15 @@ def _escapes(user: Operation) -> bool:
     if user.name != "func.return":
         return not user.name.startswith("shapecalc.")
     # A caller could tell merged results apart only by writing one of two that it is given.
-    return len(user.operands) > 1 and any(_callers(user.parent_op()))
+    return len(user.operands) > 1 and _may_be_called(user.parent_op())
 
 
-def _callers(function: Any) -> Iterator[Operation]:
-    module = function.parent_op()
-    for op in module.walk() if module else ():
-        if op.name == "func.call" and op.callee.string_value() == function.sym_name.data:
-            yield op
+def _may_be_called(function: Any) -> bool:
+    """xDSL asks for effects anew each time, so a search of a whole module would be quadratic."""
+    module = function.parent_block()
+    members = (op for op in (module.ops if module else ()) if op.name not in _DEFINITIONS)
+    return any(
+        at == SEARCHED_FOR_CALLS
+        or (op.name == "func.call" and op.callee.string_value() == function.sym_name.data)
+        for at, op in enumerate(op for member in members for op in member.walk())
+    )
