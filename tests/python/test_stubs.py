@@ -223,6 +223,9 @@ def test_every_step_reaches_the_kernel():
         ("reshape", [ones(6), (1,) * 70 + (6,)]),
         ("broadcast_to", [ones(3), (2**31, 2**31, 3)]),
         ("arange", [0, 2**60, 1]),
+        ("arange", [0, 2**63 - 1, 1]),
+        ("lin_space_ext", [0, 1, 2**63 - 1]),
+        ("adaptive_avg_pool1d", [ones(1, 3), 2**63 - 1]),
     ],
 )
 def test_a_result_that_numpy_cannot_hold_is_refused(name, arguments):
