@@ -26,7 +26,7 @@ class Node:
 class Tracked(ndarray):
     """An array that depends on what is being differentiated.
 
-    `+ - * / ** @` on it call the built-in operators. Whatever else NumPy makes of it is marked,
+    `+ - * / ** @` and `abs` on it call the built-in operators. Whatever else NumPy makes of it is marked,
     so that it can be printed or compared, but can never give a gradient of zero by accident.
     """
 
@@ -57,6 +57,9 @@ class Tracked(ndarray):
 
     def __neg__(self) -> Any:
         return _arithmetic("neg", np.negative, self, self)
+
+    def __abs__(self) -> Any:
+        return _arithmetic("abs", np.abs, self, self)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))

@@ -209,3 +209,8 @@ def test_recording_is_per_thread():
     for thread in threads:
         thread.join()
     assert (found[2.0] == 2).all() and (found[3.0] == 3).all()
+
+
+def test_abs_is_an_operator_as_it_is_in_a_trace():
+    (slopes,) = opdialect.grad(lambda x: ops.sum_ext(abs(x)))(np.array([-2.0, 3.0]))
+    assert slopes.tolist() == [-1, 1]
