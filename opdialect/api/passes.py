@@ -1,5 +1,6 @@
 """Passes by name, ours and xDSL's, with their failures as diagnostics."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from xdsl.dialects.builtin import ModuleOp
@@ -20,9 +21,16 @@ def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
     return get_all_passes() | PASSES
 
 
+def _bare(pipeline: str) -> str:
+    """Without what mlir-opt's users write around passes: `builtin.module(cse, dce)`."""
+    anchored = re.fullmatch(r"(?s)\s*builtin\.module\((.*)\)\s*", pipeline)
+    text = anchored[1] if anchored else pipeline
+    return re.sub(r'(\{(?:"[^"]*"|[^"{}])*\})|\s*(,)\s*', r"\1\2", text.strip())
+
+
 def parse_passes(pipeline: str) -> list[ModulePass]:
     try:
-        specs = list(parse_pipeline(pipeline))
+        specs = list(parse_pipeline(_bare(pipeline)))
     except ArgSpecParseError as error:
         reason = str(error).strip().splitlines()[-1].strip()
         raise UsageError(f"cannot read the pipeline '{pipeline}': {reason}") from None

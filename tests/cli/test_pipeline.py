@@ -74,3 +74,9 @@ def test_without_a_context_the_steps_know_what_the_module_defines():
     opdialect.run_passes(module, "lower-pyboost", verify_each=True)
     opdialect.verify(module)
     assert '"op": "o"' in opdialect.emit(module, "json")
+
+
+def test_a_pipeline_may_be_written_as_for_mlir_opt():
+    module = opdialect.parse(PROGRAM.replace("TYPE", "tensor<f32>"))
+    opdialect.run_passes(module, "builtin.module(infer-shapes, dce)")
+    assert "ms.relu" not in str(module)

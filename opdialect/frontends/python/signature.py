@@ -208,9 +208,7 @@ def _described(annotation: Any) -> dict[str, Any]:
     if isinstance(annotation, EnumType):
         origin, members = Literal, tuple(map(plain, annotation))
     if origin is tuple and len({*members}) == 1:
-        raise TypeError(
-            "has a fixed length; write tuple[T, ...] and require the length in the rule"
-        )
+        raise TypeError("has a fixed length; write tuple[T, ...], and require it in the rule")
     if origin is Literal and all(isinstance(member, str) for member in members):
         return {"kind": Kind.ENUM, "choices": members}
     if (origin in (list, Sequence) and members) or (origin is tuple and members[1:] == (...,)):
