@@ -3,7 +3,7 @@
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Number, Tensor, require
-from opdialect.library.base import Value, ms, op
+from opdialect.library.base import InitFloat, InitMagnitude, Value, ms, op
 from opdialect.library.elementwise import (
     BACKWARD,
     CONSTANT,
@@ -21,7 +21,6 @@ from opdialect.library.elementwise import (
 )
 from opdialect.library.rules import require_dtype
 
-_Band: TypeAlias = Annotated[float, Constraint(minimum=0, casts=("int", "bool"), prim_init=True)]
 _Slopes: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(0, 1))]
 
 
@@ -96,9 +95,7 @@ def prelu_grad(dy: FloatTensor, x: FloatTensor, weight: _Slopes) -> tuple[Tensor
 
 
 @ms.operator
-def elu_ext(
-    input: FloatTensor, alpha: Annotated[float, Constraint(prim_init=True)] = 1.0
-) -> Tensor:
+def elu_ext(input: FloatTensor, alpha: InitFloat = 1.0) -> Tensor:
     """x where it is positive, and alpha * (exp(x) - 1) elsewhere."""
     return input
 
@@ -278,7 +275,7 @@ def hswish_grad(y_grad: FloatTensor, x: FloatTensor) -> Tensor:
 
 
 @ms.operator(class_name="HShrink", function_name="hardshrink")
-def hshrink(input: FloatTensor, lambd: _Band = 0.5) -> Tensor:
+def hshrink(input: FloatTensor, lambd: InitMagnitude = 0.5) -> Tensor:
     """Zero where |x| <= lambd, and x elsewhere."""
     return input
 
@@ -289,13 +286,15 @@ def _(input: Value, lambd: float, dout: Value) -> Value:
 
 
 @ms.operator(class_name="HShrinkGrad", **BACKWARD)
-def hshrink_grad(gradients: FloatTensor, features: FloatTensor, lambd: _Band = 0.5) -> Tensor:
+def hshrink_grad(
+    gradients: FloatTensor, features: FloatTensor, lambd: InitMagnitude = 0.5
+) -> Tensor:
     """The gradient of `hshrink`."""
     return like(gradients, "gradients", features)
 
 
 @ms.operator(class_name="SoftShrink")
-def softshrink(input: FloatTensor, lambd: _Band = 0.5) -> Tensor:
+def softshrink(input: FloatTensor, lambd: InitMagnitude = 0.5) -> Tensor:
     """Each element moved by `lambd` towards zero, and no further."""
     return input
 
@@ -306,6 +305,8 @@ def _(input: Value, lambd: float, dout: Value) -> Value:
 
 
 @ms.operator(class_name="SoftShrinkGrad", **CONSTANT)
-def softshrink_grad(input_grad: FloatTensor, input_x: FloatTensor, lambd: _Band = 0.5) -> Tensor:
+def softshrink_grad(
+    input_grad: FloatTensor, input_x: FloatTensor, lambd: InitMagnitude = 0.5
+) -> Tensor:
     """The gradient of `softshrink`."""
     return like(input_grad, "input_grad", input_x)

@@ -11,16 +11,8 @@ from opdialect.core.attention import (
     PACKED,
     STATISTIC_COPIES,
 )
-from opdialect.library.base import Positive, Value, ms, op
-from opdialect.library.layers import (
-    PRIM_INIT,
-    Floats4,
-    InitFloat,
-    InitInt,
-    Sizes,
-    like,
-    statistic_dtype,
-)
+from opdialect.library.base import PRIM_INIT, Fraction, InitFloat, InitInt, Positive, Value, ms, op
+from opdialect.library.layers import Floats4, Sizes, like, statistic_dtype
 from opdialect.library.rules import (
     require_broadcasts_to,
     require_dtype,
@@ -34,7 +26,7 @@ Mask: TypeAlias = Annotated[Tensor, Constraint(dtypes=("bool", "uint8"), ranks=(
 Bits: TypeAlias = Annotated[Tensor, Constraint(dtypes=("uint8",), ranks=(4,))]
 Ends: TypeAlias = Annotated[Sizes, Constraint(minimum=0, casts=("list[int]", "tensor"))]
 Heads: TypeAlias = Annotated[Positive, PRIM_INIT]
-Chance: TypeAlias = Annotated[InitFloat, Constraint(minimum=0, maximum=1)]
+Chance: TypeAlias = Annotated[Fraction, PRIM_INIT]
 SparseMode: TypeAlias = Annotated[InitInt, Constraint(minimum=MASK_IN_BAND, maximum=BAND_FROM_END)]
 Pairing: TypeAlias = Annotated[int, Constraint(minimum=0, maximum=1)]
 Four: TypeAlias = tuple[Tensor, Tensor, Tensor, Tensor]

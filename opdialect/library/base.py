@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeAlias
 
-from opdialect import Constraint, Dialect, Number, Tensor
+from opdialect import Constraint, Dialect, DType, Number, Tensor
 
 ms = Dialect("ms")
 ms.is_built_in = True
@@ -20,3 +20,14 @@ Positive: TypeAlias = Annotated[int, Constraint(minimum=1)]
 IntOrTensor: TypeAlias = Annotated[int, Constraint(casts=("tensor",))]
 NumberOrTensor: TypeAlias = Annotated[Number, Constraint(casts=("tensor",))]
 IndexTensor: TypeAlias = Annotated[Tensor, Constraint(dtypes=("int32", "int64"))]
+Size: TypeAlias = Annotated[Ints, Constraint(minimum=0)]
+Scalar: TypeAlias = Annotated[Tensor, Constraint(ranks=(0,))]
+Fraction: TypeAlias = Annotated[float, Constraint(minimum=0, maximum=1)]
+
+PRIM_INIT = Constraint(prim_init=True)
+InitBool: TypeAlias = Annotated[bool, PRIM_INIT]
+InitInt: TypeAlias = Annotated[int, PRIM_INIT]
+InitFloat: TypeAlias = Annotated[float, PRIM_INIT]
+InitAxes: TypeAlias = Annotated[tuple[int, ...], Constraint(casts=("int",)), PRIM_INIT]
+InitMagnitude: TypeAlias = Annotated[InitFloat, Constraint(minimum=0, casts=("int", "bool"))]
+IndexType: TypeAlias = Annotated[DType, Constraint(dtypes=("int32", "int64")), PRIM_INIT]

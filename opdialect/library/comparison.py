@@ -4,7 +4,7 @@ from typing import Annotated, Any, TypeAlias
 
 from opdialect import Constraint, Number, Tensor, TensorOrNumber, broadcast, promote, require
 from opdialect.core.dtypes import INTEGERS
-from opdialect.library.base import ms
+from opdialect.library.base import InitBool, ms
 from opdialect.library.elementwise import (
     CONSTANT,
     INTERNAL,
@@ -58,7 +58,7 @@ def isclose(
     other: Tensor,
     rtol: _Tolerance = 1e-05,
     atol: _Tolerance = 1e-08,
-    equal_nan: Annotated[bool, Constraint(prim_init=True)] = False,
+    equal_nan: InitBool = False,
 ) -> Tensor:
     """Where |input - other| <= atol + rtol * |other|."""
     require_dtype(other, input.dtype, "other")

@@ -7,20 +7,19 @@ from opdialect import Constraint, DType, Number, Tensor, data_dependent, promote
 from opdialect.core.dtypes import FLOATS, INTEGERS
 from opdialect.library.base import (
     IndexTensor,
-    Ints,
     Natural,
     NumberOrTensor,
     Positive,
+    Scalar,
+    Size,
     Value,
     ms,
     op,
 )
 from opdialect.library.rules import require_dtype, with_new_axis
 
-Size: TypeAlias = Annotated[Ints, Constraint(minimum=0)]
 SizeOrInt: TypeAlias = Annotated[Size, Constraint(casts=("int", "list[int]"))]
 AnySize: TypeAlias = Annotated[Size, Constraint(casts=("int", "list[int]", "tensor"))]
-Scalar: TypeAlias = Annotated[Tensor, Constraint(ranks=(0,))]
 RealDType: TypeAlias = Annotated[DType, Constraint(dtypes=INTEGERS + FLOATS)]
 
 _source = ms.operator(has_function=False, differentiable=False)

@@ -3,9 +3,20 @@
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
-from opdialect import Constraint, DType, FloatTensor, Operator, Tensor, promote, require
+from opdialect import (
+    Constraint,
+    DType,
+    FloatTensor,
+    Number,
+    Operator,
+    Tensor,
+    TensorOrNumber,
+    broadcast,
+    promote,
+    require,
+)
 from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
-from opdialect.library.base import ms
+from opdialect.library.base import Value, ms
 from opdialect.library.rules import require_broadcasts_to, require_type
 
 Numeric: TypeAlias = Annotated[Tensor, Constraint(dtypes=(*INTEGERS, *FLOATS, *COMPLEXES))]
@@ -18,6 +29,8 @@ FloatDType: TypeAlias = Annotated[DType, Constraint(dtypes=FLOATS)]
 OR_NUMBER = Constraint(casts=("number",))
 NumericOrNumber: TypeAlias = Annotated[Numeric, OR_NUMBER]
 OrderedOrNumber: TypeAlias = Annotated[Ordered, OR_NUMBER]
+
+Gradients: TypeAlias = tuple[Value, Value]
 
 # Options of `ms.operator`.
 PAIR: dict[str, Any] = {"dtype_groups": [("input", "other")]}
@@ -62,6 +75,32 @@ def written_with(input: Tensor, other: Tensor, name: str) -> Tensor:
         _kind(promote(input.dtype, other.dtype)) == _kind(input.dtype),
         f"'{name}' has dtype {other.dtype}, which cannot be written into {input.dtype}",
     )
+    return input
+
+
+def inplace_named(function_name: str) -> dict[str, Any]:
+    return {"function_name": function_name, **INPLACE}
+
+
+def paired(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
+    return Tensor(broadcast(input.shape, other.shape), input.dtype)
+
+
+def with_number(input: Tensor, other: Number) -> Tensor:
+    return Tensor(input.shape, promote(input.dtype, other))
+
+
+def not_bool(result: Tensor, names: str) -> Tensor:
+    require(result.dtype != "bool", f"{names} cannot both be bool")
+    return result
+
+
+def updated(input: Tensor, other: Tensor) -> Tensor:
+    return written_with(input, other, "other")
+
+
+def updated_with_number(input: Tensor, other: Number) -> Tensor:
+    require_number_fits(other, "other", input.dtype)
     return input
 
 

@@ -25,11 +25,6 @@ Margins: TypeAlias = Annotated[Steps, Constraint(minimum=0)]
 Wanted: TypeAlias = Annotated[Sizes, Constraint(minimum=0, maximum=1)]
 """A flag for each result of a gradient operator. An unwanted result is zeros."""
 
-PRIM_INIT = Constraint(prim_init=True)
-InitBool: TypeAlias = Annotated[bool, PRIM_INIT]
-InitInt: TypeAlias = Annotated[int, PRIM_INIT]
-InitFloat: TypeAlias = Annotated[float, PRIM_INIT]
-
 
 def require_flags(output_mask: tuple[int, ...], count: int) -> None:
     require(len(output_mask) == count, f"'output_mask' must have {count} flags, got {output_mask}")

@@ -4,9 +4,10 @@ import math
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Number, Tensor, broadcast, require
-from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
-from opdialect.library.base import NumberOrTensor, Value, ms, op
-from opdialect.library.layers import InitBool, InitInt, like
+from opdialect.core.dtypes import INTEGERS
+from opdialect.library.base import InitBool, InitInt, NumberOrTensor, Value, ms, op
+from opdialect.library.elementwise import Numeric
+from opdialect.library.layers import like
 from opdialect.library.rules import (
     axis_of,
     require_broadcasts_to,
@@ -15,10 +16,9 @@ from opdialect.library.rules import (
     require_type,
 )
 
-Factor: TypeAlias = Annotated[Tensor, Constraint(dtypes=INTEGERS + FLOATS + COMPLEXES)]
-Vector: TypeAlias = Annotated[Factor, Constraint(ranks=(1,))]
-Matrix: TypeAlias = Annotated[Factor, Constraint(ranks=(2,))]
-Batch: TypeAlias = Annotated[Factor, Constraint(ranks=(3,))]
+Vector: TypeAlias = Annotated[Numeric, Constraint(ranks=(1,))]
+Matrix: TypeAlias = Annotated[Numeric, Constraint(ranks=(2,))]
+Batch: TypeAlias = Annotated[Numeric, Constraint(ranks=(3,))]
 AnyVector: TypeAlias = Annotated[Tensor, Constraint(ranks=(1,))]
 
 FIRST_OF_THREE = -65530
@@ -89,7 +89,7 @@ def as_rows(tensor: Value) -> Value:
 
 
 @ms.operator(class_name="MatMulExt")
-def matmul_ext(input: Factor, other: Factor) -> Tensor:
+def matmul_ext(input: Numeric, other: Numeric) -> Tensor:
     """The matrix product, with batches broadcast. A left vector is a row, a right one a column."""
     require(input.ndim > 0, "'input' must have at least one dimension")
     require(other.ndim > 0, "'other' must have at least one dimension")
@@ -130,7 +130,7 @@ def _(input: Value, mat2: Value, transpose_a: bool, transpose_b: bool, dout: Val
 
 @ms.operator(has_function=False)
 def batch_mat_mul(
-    x: Factor, y: Factor, transpose_a: InitBool = False, transpose_b: InitBool = False
+    x: Numeric, y: Numeric, transpose_a: InitBool = False, transpose_b: InitBool = False
 ) -> Tensor:
     """The products of two batches of matrices that broadcast, either transposed first."""
     require(x.ndim >= 2, f"'x' must have at least 2 dimensions, got {x.ndim}")
@@ -197,9 +197,9 @@ def _(input: Value, vec2: Value, dout: Value) -> tuple[Value, Value]:
 
 @ms.operator
 def dense(
-    input: Factor,
-    weight: Annotated[Factor, Constraint(ranks=(1, 2))],
-    bias: Annotated[Factor, Constraint(ranks=(0, 1))] | None = None,
+    input: Numeric,
+    weight: Annotated[Numeric, Constraint(ranks=(1, 2))],
+    bias: Annotated[Numeric, Constraint(ranks=(0, 1))] | None = None,
 ) -> Tensor:
     """A linear layer: `input` times the transpose of `weight`, plus `bias`."""
     require(input.ndim > 0, "'input' must have at least one dimension")
@@ -223,7 +223,9 @@ def _(input: Value, weight: Value, bias: Value, dout: Value) -> tuple[Value, Val
 
 
 @ms.operator(has_function=False)
-def addmm(input: Factor, mat1: Matrix, mat2: Matrix, beta: Number = 1, alpha: Number = 1) -> Tensor:
+def addmm(
+    input: Numeric, mat1: Matrix, mat2: Matrix, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. With a `beta` of 0, `input` is not read."""
     return accumulated(input, matrix_product(mat1, mat2, "mat2"), beta, alpha)
 
@@ -246,7 +248,7 @@ def _(mat1: Value, mat2: Value, beta: float, alpha: float, dout: Value) -> Value
 
 
 @ms.operator(has_function=False)
-def addmv(input: Factor, mat: Matrix, vec: Vector, beta: Number = 1, alpha: Number = 1) -> Tensor:
+def addmv(input: Numeric, mat: Matrix, vec: Vector, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * (mat @ vec)`."""
     return accumulated(input, vector_product(mat, vec), beta, alpha)
 
@@ -259,7 +261,7 @@ def _(mat: Value, vec: Value, beta: float, alpha: float, dout: Value) -> Value:
 
 @ms.operator
 def baddbmm(
-    input: Factor, batch1: Batch, batch2: Batch, beta: NumberOrTensor, alpha: NumberOrTensor
+    input: Numeric, batch1: Batch, batch2: Batch, beta: NumberOrTensor, alpha: NumberOrTensor
 ) -> Tensor:
     """`beta * input + alpha * (batch1 @ batch2)`, for batches of matrices."""
     return accumulated(input, batch_product(batch1, batch2, "batch2"), beta, alpha)
@@ -267,7 +269,11 @@ def baddbmm(
 
 @ms.operator(has_function=False)
 def addbmm(
-    input: Factor, batch1: Batch, batch2: Batch, beta: NumberOrTensor = 1, alpha: NumberOrTensor = 1
+    input: Numeric,
+    batch1: Batch,
+    batch2: Batch,
+    beta: NumberOrTensor = 1,
+    alpha: NumberOrTensor = 1,
 ) -> Tensor:
     """`beta * input`, plus `alpha` times the sum of the products of two batches of matrices."""
     products = batch_product(batch1, batch2, "batch2")
@@ -282,7 +288,7 @@ def _(batch1: Value, batch2: Value, beta: float, alpha: float, dout: Value) -> V
 
 
 @ms.operator(has_function=False)
-def cross(input: Factor, other: Factor, dim: InitInt = FIRST_OF_THREE) -> Tensor:
+def cross(input: Numeric, other: Numeric, dim: InitInt = FIRST_OF_THREE) -> Tensor:
     """The cross products of the vectors along `dim`, by default the first dimension of size 3."""
     require_type(other, input.shape, input.dtype, "other")
     if dim == FIRST_OF_THREE:

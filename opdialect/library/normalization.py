@@ -5,14 +5,12 @@ the standard deviation.
 """
 
 import math
-from typing import Annotated, TypeAlias
+from typing import TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor, require
-from opdialect.library.base import Positive, Value, ms, op
+from opdialect import FloatTensor, Tensor, require
+from opdialect.library.base import Fraction, InitBool, InitFloat, Positive, Value, ms, op
 from opdialect.library.layers import (
     Floats1,
-    InitBool,
-    InitFloat,
     Margins,
     Sizes,
     Wanted,
@@ -23,7 +21,6 @@ from opdialect.library.layers import (
 from opdialect.library.rules import require_shape, require_type
 
 Three: TypeAlias = tuple[Tensor, Tensor, Tensor]
-Fraction: TypeAlias = Annotated[float, Constraint(minimum=0, maximum=1)]
 
 GRADIENTS = ("pd_x", "pd_gamma", "pd_beta")
 

@@ -4,12 +4,21 @@ Where a result names the position that it came from, the gradient goes there. Wh
 the gradient is shared among the elements that tie.
 """
 
-from typing import Annotated, TypeAlias
+from typing import TypeAlias
 
-from opdialect import Constraint, DType, Tensor, data_dependent, require
-from opdialect.library.base import IndexTensor, Ints, Natural, Value, ms, op
+from opdialect import Tensor, data_dependent, require
+from opdialect.library.base import (
+    IndexTensor,
+    IndexType,
+    InitBool,
+    InitInt,
+    Ints,
+    Natural,
+    Value,
+    ms,
+    op,
+)
 from opdialect.library.elementwise import Ordered
-from opdialect.library.layers import InitBool, InitInt
 from opdialect.library.reduction import Axes, one_or_all, reduced_count, unreduced
 from opdialect.library.rules import (
     axis_of,
@@ -207,7 +216,7 @@ def searchsorted(
     sorted_sequence: Ordered,
     values: Ordered,
     sorter: IndexTensor | None = None,
-    dtype: Annotated[DType, Constraint(dtypes=("int32", "int64"), prim_init=True)] = "int64",
+    dtype: IndexType = "int64",
     right: InitBool = False,
 ) -> Tensor:
     """Where each value would go in its row of `sorted_sequence`: before its equals, or after."""

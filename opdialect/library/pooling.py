@@ -5,15 +5,14 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, DType, Tensor, require
+from opdialect import Constraint, Tensor, require
 from opdialect.core.windows import covered_size, mask_bytes, spread, window_count, window_span
-from opdialect.library.base import IndexTensor, Positive, Value, ms, op
+from opdialect.library.base import IndexTensor, IndexType, InitBool, Positive, Value, ms, op
 from opdialect.library.layers import (
     BareMargins,
     BareSteps,
     Floats4,
     Image,
-    InitBool,
     Margins,
     Signal,
     Sizes,
@@ -29,7 +28,6 @@ Kernel: TypeAlias = Annotated[BareSteps, Constraint(handler="to_kernel_size", pr
 Strides: TypeAlias = Annotated[Kernel, Constraint(handler="to_strides")]
 Pads: TypeAlias = Annotated[Kernel, Constraint(handler="to_output_padding", minimum=0)]
 Dilation: TypeAlias = Annotated[Kernel, Constraint(handler="to_dilations")]
-IndexType: TypeAlias = Annotated[DType, Constraint(dtypes=("int32", "int64"), prim_init=True)]
 Kept: TypeAlias = Annotated[Steps, Constraint(minimum=-1)]
 """Result sizes, in which -1 keeps the input's."""
 OneOrTwo: TypeAlias = Annotated[BareSteps, Constraint(casts=("int",))]

@@ -15,7 +15,7 @@ from opdialect import (
 )
 from opdialect.core.dtypes import FLOATS, INTEGERS
 from opdialect.core.pointwise import HIGHEST_WHOLE, LOWEST_WHOLE, mask_bytes
-from opdialect.library.base import Ints, Value, ms, op
+from opdialect.library.base import Fraction, IntOrTensor, NumberOrTensor, Size, Value, ms, op
 from opdialect.library.elementwise import (
     BACKWARD,
     CONSTANT,
@@ -26,11 +26,7 @@ from opdialect.library.elementwise import (
     define,
 )
 
-_Shape: TypeAlias = Annotated[Ints, Constraint(minimum=0)]
 _Spread: TypeAlias = Annotated[float, Constraint(minimum=0)]
-_Probability: TypeAlias = Annotated[float, Constraint(minimum=0, maximum=1)]
-_Bound: TypeAlias = Annotated[Number, Constraint(casts=("tensor",))]
-_Whole: TypeAlias = Annotated[int, Constraint(casts=("tensor",))]
 _WholeDType: TypeAlias = Annotated[DType, Constraint(dtypes=("bool", *INTEGERS, *FLOATS))]
 _Bits: TypeAlias = Annotated[Tensor, Constraint(dtypes=("uint8",), ranks=(1,))]
 
@@ -44,7 +40,7 @@ def _seeded(result: Tensor, seed: Tensor, offset: Tensor) -> Tensor:
 
 
 def _of_shape(
-    shape: _Shape, seed: IntTensor, offset: IntTensor, dtype: FloatDType | None = None
+    shape: Size, seed: IntTensor, offset: IntTensor, dtype: FloatDType | None = None
 ) -> Tensor:
     return _seeded(Tensor(shape, "float32" if dtype is None else dtype), seed, offset)
 
@@ -91,7 +87,11 @@ def uniform_ext(
 
 @ms.operator(**INPLACE, **INTERNAL)
 def inplace_uniform(
-    input: FloatTensor, from__: _Bound, to: _Bound, seed: IntTensor, offset: IntTensor
+    input: FloatTensor,
+    from__: NumberOrTensor,
+    to: NumberOrTensor,
+    seed: IntTensor,
+    offset: IntTensor,
 ) -> Tensor:
     """Overwrites `input` with uniform draws from [from_, to)."""
     _require_interval(from__, "from_", to, "to")
@@ -110,7 +110,7 @@ def _require_whole_range(low: int, last: int, names: str, dtype: str) -> None:
 def randint(
     low: int,
     high: int,
-    shape: _Shape,
+    shape: Size,
     seed: IntTensor,
     offset: IntTensor,
     dtype: _WholeDType | None = None,
@@ -139,8 +139,8 @@ def randint_like(
 @ms.operator(**INPLACE, **INTERNAL)
 def inplace_random(
     input: Ordered,
-    from__: _Whole = 0,
-    to: _Whole | None = None,
+    from__: IntOrTensor = 0,
+    to: IntOrTensor | None = None,
     seed: IntTensor = 0,  # pyright: ignore[reportArgumentType]
     offset: IntTensor = 0,  # pyright: ignore[reportArgumentType]
 ) -> Tensor:
@@ -152,7 +152,7 @@ def inplace_random(
 
 @ms.operator(**_SOURCE)
 def randperm_ext(
-    n: Annotated[_Whole, Constraint(minimum=0)],
+    n: Annotated[IntOrTensor, Constraint(minimum=0)],
     seed: IntTensor,
     offset: IntTensor,
     dtype: _WholeDType = "int64",
@@ -226,7 +226,7 @@ def bernoulli_ext(input: FloatTensor, seed: IntTensor, offset: IntTensor) -> Ten
 @ms.operator(**_SOURCE)
 def multinomial_ext(
     input: Annotated[FloatTensor, Constraint(ranks=(1, 2))],
-    num_samples: Annotated[_Whole, Constraint(minimum=1)],
+    num_samples: Annotated[IntOrTensor, Constraint(minimum=1)],
     replacement: bool,
     seed: IntTensor,
     offset: IntTensor,
@@ -243,7 +243,7 @@ def multinomial_ext(
 
 @ms.operator(results=("output", "mask"), labels={"side_effect_hidden": True}, **INTERNAL)
 def dropout_ext(
-    input: FloatTensor, p: _Probability, seed: IntTensor, offset: IntTensor
+    input: FloatTensor, p: Fraction, seed: IntTensor, offset: IntTensor
 ) -> tuple[Tensor, Tensor]:
     """Zeroes each element with probability `p` and scales the rest by 1 / (1 - p).
 
@@ -258,7 +258,7 @@ def _(p: float, out: Value, dout: Value) -> tuple[Value, None, None]:
     return op.dropout_grad_ext(dout[0], out[1], p), None, None
 
 
-def _masked(input: FloatTensor, mask: _Bits, p: _Probability) -> Tensor:
+def _masked(input: FloatTensor, mask: _Bits, p: Fraction) -> Tensor:
     needed = mask_bytes(input.size)
     require(mask.size == needed, f"'mask' must have {needed} bytes, got {mask.size}")
     return input

@@ -4,16 +4,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor, require
 from opdialect.core.windows import scaled_size
-from opdialect.library.base import Value, ms, op
-from opdialect.library.layers import (
-    PRIM_INIT,
-    InitBool,
-    Sizes,
-    Wanted,
-    like,
-    require_filled,
-    require_flags,
-)
+from opdialect.library.base import PRIM_INIT, InitBool, Value, ms, op
+from opdialect.library.layers import Sizes, Wanted, like, require_filled, require_flags
 from opdialect.library.rules import require_type
 
 Extents: TypeAlias = Annotated[Sizes, Constraint(minimum=1, casts=("list[int]",))]

@@ -12,7 +12,7 @@ from opdialect import (
     promote,
     require,
 )
-from opdialect.library.base import Value, ms, op
+from opdialect.library.base import Scalar, Value, ms, op
 from opdialect.library.elementwise import (
     INPLACE,
     OR_NUMBER,
@@ -25,7 +25,6 @@ from opdialect.library.elementwise import (
 )
 from opdialect.library.rules import require_broadcasts_to, require_dtype
 
-_Single: TypeAlias = Annotated[Tensor, Constraint(ranks=(0,))]
 _Substitute: TypeAlias = Annotated[float | None, Constraint(casts=("int", "bool"), prim_init=True)]
 
 
@@ -49,13 +48,13 @@ def _(condition: Value, dout: Value) -> tuple[None, Value, Value]:
 
 
 @ms.operator
-def masked_fill(input_x: Tensor, mask: Mask, value: Annotated[_Single, OR_NUMBER]) -> Tensor:
+def masked_fill(input_x: Tensor, mask: Mask, value: Annotated[Scalar, OR_NUMBER]) -> Tensor:
     """A copy with `value` where the mask holds. The tensor and the mask broadcast together."""
     return Tensor(broadcast(input_x.shape, mask.shape), input_x.dtype)
 
 
 @ms.operator(function_name="masked_fill_tensor_", results="out", **INPLACE)
-def inplace_masked_fill_tensor(input: Tensor, mask: Mask, value: _Single) -> Tensor:
+def inplace_masked_fill_tensor(input: Tensor, mask: Mask, value: Scalar) -> Tensor:
     """Writes a tensor's one element into `input` where the mask holds."""
     require_broadcasts_to(mask, input.shape, "mask")
     return input
@@ -98,7 +97,7 @@ def _(dout: Value) -> Value:
 
 
 @ms.operator(results="out", **INPLACE)
-def inplace_fill_tensor(input: Tensor, value: _Single) -> Tensor:
+def inplace_fill_tensor(input: Tensor, value: Scalar) -> Tensor:
     """Sets every element to a tensor's one element."""
     return input
 

@@ -1,16 +1,13 @@
 """Activations along a dimension: softmax, its logarithm, and gated linear units."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from opdialect import Constraint, FloatTensor, Tensor, require
 from opdialect.core.dtypes import FLOATS
 from opdialect.core.pointwise import softmax_dim
-from opdialect.library.base import Value, ms, op
+from opdialect.library.base import InitAxes, InitInt, Value, ms, op
 from opdialect.library.elementwise import BACKWARD, CONSTANT, INTERNAL, FloatDType, Ordered, like
 from opdialect.library.rules import axes_of, axis_of
-
-_Axis: TypeAlias = Annotated[int, Constraint(prim_init=True)]
-_Axes: TypeAlias = Annotated[tuple[int, ...], Constraint(casts=("int",), prim_init=True)]
 
 
 def _require_dimensions(tensor: Tensor, name: str) -> None:
@@ -18,7 +15,7 @@ def _require_dimensions(tensor: Tensor, name: str) -> None:
 
 
 @ms.operator(**INTERNAL)
-def softmax(input: FloatTensor, axis: _Axes = -1) -> Tensor:  # pyright: ignore[reportArgumentType]
+def softmax(input: FloatTensor, axis: InitAxes = -1) -> Tensor:  # pyright: ignore[reportArgumentType]
     """Exponentials, scaled to sum to one over the given axes."""
     _require_dimensions(input, "input")
     require(len(axes_of(axis, input.ndim, "axis")) > 0, "'axis' must name a dimension")
@@ -41,7 +38,7 @@ def softmax_backward(dout: FloatTensor, out: FloatTensor, dim: int = -1) -> Tens
 
 
 @ms.operator
-def log_softmax(logits: FloatTensor, axis: _Axis = -1) -> Tensor:
+def log_softmax(logits: FloatTensor, axis: InitInt = -1) -> Tensor:
     """The logarithm of the softmax, without its underflow."""
     axis_of(axis, logits.ndim, "axis")
     return logits
@@ -76,7 +73,7 @@ def _(dim: int | None, out: Value, dout: Value) -> Value:
 
 
 @ms.operator(results="logits_grad", **BACKWARD)
-def log_softmax_grad(logits: FloatTensor, grad: FloatTensor, axis: _Axis = -1) -> Tensor:
+def log_softmax_grad(logits: FloatTensor, grad: FloatTensor, axis: InitInt = -1) -> Tensor:
     """The gradient of `log_softmax`, from its result, which is given as `logits`."""
     axis_of(axis, logits.ndim, "axis")
     return like(grad, "grad", logits)
@@ -92,7 +89,7 @@ def _halved(input: Tensor, name: str, dim: int, dim_name: str) -> Tensor:
 
 
 @ms.operator(class_name="GLU", **INTERNAL)
-def glu(x: FloatTensor, axis: _Axis = -1) -> Tensor:
+def glu(x: FloatTensor, axis: InitInt = -1) -> Tensor:
     """a * sigmoid(b), for the halves a and b along an axis."""
     return _halved(x, "x", axis, "axis")
 
@@ -103,7 +100,7 @@ def _(x: Value, axis: int, dout: Value) -> Value:
 
 
 @ms.operator(**BACKWARD)
-def glu_grad(grads: FloatTensor, x: FloatTensor, axis: _Axis) -> Tensor:
+def glu_grad(grads: FloatTensor, x: FloatTensor, axis: InitInt) -> Tensor:
     """The gradient of `glu`."""
     like(grads, "grads", _halved(x, "x", axis, "axis"))
     return x

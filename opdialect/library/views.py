@@ -6,9 +6,19 @@ from typing import Annotated, Literal, TypeAlias
 from opdialect import Constraint, Tensor, require
 from opdialect.core.dtypes import INT64_MAX
 from opdialect.core.pieces import chunks_of, grid_axis, pieces_of_size
-from opdialect.library.base import IntOrTensor, Ints, Natural, Positive, Tensors, Value, ms, op
+from opdialect.library.base import (
+    InitAxes,
+    InitInt,
+    IntOrTensor,
+    Ints,
+    Natural,
+    Positive,
+    Tensors,
+    Value,
+    ms,
+    op,
+)
 from opdialect.library.functors import inverse_permutation
-from opdialect.library.layers import InitInt
 from opdialect.library.rules import (
     axes_of,
     axis_of,
@@ -102,9 +112,7 @@ def flatten_ext(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 @ms.operator(view="input", has_function=False)
-def squeeze(
-    input: Tensor, axis: Annotated[tuple[int, ...], Constraint(casts=("int",), prim_init=True)] = ()
-) -> Tensor:
+def squeeze(input: Tensor, axis: InitAxes = ()) -> Tensor:
     """Drops the dimensions of size 1 among `axis`, or all of them."""
     axes = axes_of(axis, input.ndim, "axis")
     kept = [n for at, n in enumerate(input.shape) if (axes and at not in axes) or n != 1]
