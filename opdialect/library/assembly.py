@@ -6,6 +6,7 @@ from opdialect import Constraint, Tensor, data_dependent, promote, require
 from opdialect.library.base import (
     Dims,
     IndexTensor,
+    InitInt,
     Ints,
     Natural,
     Tensors,
@@ -14,7 +15,6 @@ from opdialect.library.base import (
     op,
 )
 from opdialect.library.functors import tile_gradient_shapes
-from opdialect.library.layers import InitInt
 from opdialect.library.rules import (
     axes_of,
     axis_of,

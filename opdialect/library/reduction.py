@@ -5,9 +5,8 @@ from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, DType, Tensor, require
 from opdialect.core.dtypes import COMPLEXES, FLOATS, accumulated
-from opdialect.library.base import Dims, Ints, Value, ms, op
+from opdialect.library.base import Dims, InitBool, Ints, Value, ms, op
 from opdialect.library.elementwise import Ordered
-from opdialect.library.layers import InitBool
 from opdialect.library.rules import axis_of, reduced_shape, size_along
 
 Axes: TypeAlias = Annotated[Dims, Constraint(casts=("int", "list[int]", "tensor"))]

@@ -248,7 +248,7 @@ def _put(input: Tensor, indices: Indices, values: Tensor) -> Tensor:
     common, rest = indexed_parts(input.shape, indices)
     require_dtype(values, input.dtype, "values")
     if has_mask(indices):
-        rank = len(common + rest)
+        rank = max(len(common), 1) + len(rest)
         require(values.ndim <= rank, f"'values' must have rank {rank} at most, got {values.shape}")
     else:
         require_broadcasts_to(values, common + rest, "values")
