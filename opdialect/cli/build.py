@@ -8,6 +8,7 @@ from opdialect.cli.failures import show
 from opdialect.cli.frontend_option import FRONTEND_HELP, parse_frontend
 from opdialect.core.errors import UsageError, counted
 from opdialect.diagnostics import Report, error_at
+from opdialect.frontends.choice import BUILT_IN
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,7 +63,7 @@ def run(arguments: Namespace) -> int:
         return 0
     try:
         built = build_for_mindspore(
-            library,
+            BUILT_IN if arguments.source == BUILT_IN else library,
             arguments.output,
             only=arguments.only,
             kernel_files=arguments.kernels,

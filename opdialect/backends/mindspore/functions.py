@@ -14,6 +14,7 @@ from opdialect.backends.python.stubs import parameters_of
 from opdialect.core.definition import ABSENT, Definition, Kind
 from opdialect.core.python_text import python_docstring, python_identifiers, python_tuple
 from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.shapes.python import Code, RegionWriter
 
 _RUNTIME = "opdialect.runtime.mindspore"
@@ -153,8 +154,21 @@ class _GradientWriter(RegionWriter):
         return self.refer("checked")
 
     def write_op(self, op: Operation, operands: list[Code]) -> None:
-        if not isinstance(op, ApplyOp):
-            return super().write_op(op, operands)
-        call = f"{self._callees.name_of(op)}({', '.join(map(str, operands))})"
-        targets = ", ".join(self.name_all(op.results))
-        return self.lines.append(f"{targets} = {call}" if targets else call)
+        if isinstance(op, CollectOp):
+            self._write_collect(op)
+        elif isinstance(op, ApplyOp):
+            call = f"{self._callees.name_of(op)}({', '.join(map(str, operands))})"
+            targets = ", ".join(self.name_all(op.results))
+            self.lines.append(f"{targets} = {call}" if targets else call)
+        else:
+            super().write_op(op, operands)
+
+    def _write_collect(self, op: CollectOp) -> None:
+        """Adds to a tuple, because MindSpore loses a gradient function's changes to a list."""
+        index, collected = self.name_all([op.body.block.args[0], op.results[0]])
+        header = f"for {index} in {self.loop_range(op.operands[0])}:"
+        with self.aside(loop=True) as body:
+            (element,) = self.write_block(op.body.block)
+        added = element.text if op.flatten else python_tuple([element.text])
+        self.lines.append(f"{collected} = ()")
+        self.suite(header, [*body, f"{collected} += {added}"])

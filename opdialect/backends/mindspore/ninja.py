@@ -36,7 +36,7 @@ class Ninja:
     ) -> None:
         self._lines += [
             f"build {_path(output)}: {rule} {' '.join(map(_path, inputs))}",
-            f"  command_line = {_text(shlex.join(map(os.fspath, command)))}",
+            f"  command_line = {_text(shlex.join(os.fspath(word) for word in command))}",
             f"  label = {_text(label)}",
         ]
 

@@ -83,11 +83,12 @@ class _RuleWriter:
         can_fail = type(op) in _BLAMED or isinstance(op, values.CastOp | values.PromoteOp)
         user = result.get_user_of_unique_use()
         is_near = user is not None and user.parent is op.parent
+        can_wait = is_near and not can_fail and len(code) <= _LONGEST_INLINED
         is_free = not op.operands and not code.startswith("rule.")
         if result.first_use is None:
             if can_fail:
                 self.source.add(f"{code};")
-        elif code.isidentifier() or is_free or (is_near and not can_fail and len(code) <= _LONGEST_INLINED):
+        elif code.isidentifier() or is_free or can_wait:
             self.code[result] = code
         else:
             self.code[result] = self.fresh_name()

@@ -30,7 +30,7 @@ def wheel_types(parameter: Parameter) -> tuple[str, str]:
     form = parameter.form
     boxed = "ValueTuplePtr" if form.depth else _BOXED[parameter.kind]
     if form.optional:
-        return (f"std::optional<{boxed}>",) * 2
+        return f"std::optional<{boxed}>", f"std::optional<{boxed}>"
     is_int = _BOXED[parameter.kind] == "Int64ImmPtr"
     return boxed, _wrapped("int64_t", form) if is_int else boxed
 

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import pickle
 import re
 import shlex
 import shutil
@@ -10,9 +11,10 @@ import subprocess
 import sys
 import sysconfig
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 from zlib import crc32
 
 from opdialect.backends.mindspore.ninja import Ninja, Word
@@ -22,6 +24,7 @@ from opdialect.diagnostics import error_at
 INCLUDE = Path(__file__).with_name("include")
 EXTENSION = f"_stubs{sysconfig.get_config_var('EXT_SUFFIX')}"
 
+_Result = TypeVar("_Result")
 _SOURCES = Path(__file__).with_name("src")
 # The wheel is built with these two definitions. The wrong ABI fails on import; without the hash
 # table's, classes have other layouts and a call crashes.
@@ -107,6 +110,18 @@ class Workspace:
         self._name = name
         self._ninja = Ninja(folder)
         self._objects: list[Word] = []
+
+    def remembered(self, key: object, compute: Callable[[], _Result]) -> _Result:
+        """What `compute` gave the last time, if neither `key` nor opdialect has changed since."""
+        modules = sorted(Path(__file__).parents[2].rglob("*.py"))
+        stamp = key, [(str(module), module.stat().st_mtime_ns) for module in modules]
+        memory = self._ninja.folder / "remembered"
+        with suppress(OSError, EOFError, pickle.UnpicklingError), memory.open("rb") as stream:
+            if pickle.load(stream) == stamp:
+                return pickle.load(stream)
+        result = compute()
+        memory.write_bytes(pickle.dumps(stamp) + pickle.dumps(result))
+        return result
 
     def compile_kernels(self, sources: Sequence[Path]) -> set[str]:
         """Returns the C++ names of the kernels that `sources` define."""

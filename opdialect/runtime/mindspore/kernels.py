@@ -71,7 +71,7 @@ class Kernel:
             packed = descriptions.packed(unknown)
             outputs = _as_tuple(primitive(packed, promoted if promoted else (packed,)))
             for target, source in writes:
-                ops.assign(tensors[target], outputs[source])
+                tensors[target].copy_(outputs[source])
             results = nested(layout, outputs)
             return results[0] if len(results) == 1 else results if results else None
 

@@ -397,7 +397,7 @@ def test_tensor_methods(custom, tensor):
     def compiled(x):
         return x.axpy(x)
 
-    with pytest.raises(ValueError, match=r"a graph cannot hold this method; call custom\.axpy"):
+    with pytest.raises(RuntimeError, match=r"a graph cannot hold this method; call custom\.axpy"):
         compiled(tensor(X)).asnumpy()
     assert not hasattr(mindspore.Tensor, "full") and not hasattr(mindspore.Tensor, "stack")
 
