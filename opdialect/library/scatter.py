@@ -119,7 +119,7 @@ def _through_value(dim: int, index: Value, value: float, reduce: str, dout: Valu
 
 
 def gathered_by_last_write(dout: Value, dim: int, index: Value) -> Value:
-    """The gradient of what was written at `index`: zero for an element that a later one replaced."""
+    """The gradient of what was written at `index`: zero where a later write replaced it."""
     tickets = _tickets(index)
     winners = op.inplace_scatter_src(op.zeros_like_ext(dout, "int64"), dim, index, tickets)
     won = op.equal(op.gather_d(winners, dim, index), tickets)
