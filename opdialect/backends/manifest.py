@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.core.definition import ABSENT, Argument, Definition, Port
 from opdialect.core.python_text import python_literal
 from opdialect.dialects import pyboost
-from opdialect.dialects.shapecalc.types import TENSOR, ListType, OptionalType
+from opdialect.dialects.shapecalc.types import TENSOR, Form, ListType
 from opdialect.schema.declarations import declared_schemas, top_level
 
 Entry = dict[str, Any]
@@ -114,9 +114,6 @@ def _stub(stub: pyboost.StubOp) -> Entry:
 
 
 def _conversion(step: pyboost.ConvertOp) -> Entry:
-    type, kind = step.results[0].type, _STUB_KINDS.get(step.kind, step.kind)
-    facts: Entry = {"kind": kind, "optional": isinstance(type, OptionalType)}
-    while isinstance(type, ListType | OptionalType):
-        facts["kind"] += "_list" * isinstance(type, ListType)
-        type = type.element
-    return facts | {"contiguous": False} if type == TENSOR else facts
+    form, kind = Form.of(step.results[0].type), _STUB_KINDS.get(step.kind, step.kind)
+    facts: Entry = {"kind": kind + "_list" * form.depth, "optional": form.optional}
+    return facts | {"contiguous": False} if form.element == TENSOR else facts

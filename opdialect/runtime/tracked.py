@@ -7,6 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from opdialect.core.errors import OperatorError
+from opdialect.core.tensor_operators import ARITHMETIC
 
 
 class Node:
@@ -142,9 +143,5 @@ def _define(method: str, operator: str, ufunc: Any) -> None:
     setattr(Tracked, f"__i{method}__", update)
 
 
-_define("add", "add", np.add)
-_define("sub", "sub", np.subtract)
-_define("mul", "mul", np.multiply)
-_define("truediv", "div", np.divide)
-_define("pow", "pow", np.power)
-_define("matmul", "matmul_ext", np.matmul)
+for _each in ARITHMETIC:
+    _define(_each.method, _each.operator, getattr(np, _each.ufunc))

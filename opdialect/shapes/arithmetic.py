@@ -7,6 +7,7 @@ from typing import Any
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Operation
+from xdsl.traits import Pure
 
 from opdialect.dialects.shapecalc.types import BOOL
 
@@ -24,6 +25,10 @@ BINARY: dict[type[Operation], str] = {
 }
 LOGICAL: dict[type[Operation], str] = {arith.AndIOp: "and", arith.OrIOp: "or", arith.XOrIOp: "!="}
 """On i1 only."""
+
+DIVISIONS = (arith.FloorDivSIOp, arith.DivfOp)
+CHECKED = (*DIVISIONS, arith.MuliOp)
+"""`arith` calls these pure, but in a shape region a zero divisor or an overflow fails the call."""
 
 INT_PREDICATES = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
 FLOAT_PREDICATES = {"==": "oeq", "!=": "une", "<": "olt", "<=": "ole", ">": "ogt", ">=": "oge"}
@@ -64,3 +69,8 @@ def constant(op: arith.ConstantOp) -> bool | int | float:
     value = op.value
     assert isinstance(value, IntegerAttr | FloatAttr)
     return bool(value.value.data) if op.result.type == BOOL else value.value.data
+
+
+def can_fail(op: Operation) -> bool:
+    """Whether `op` may refuse a call, and so must stay even if its results go unused."""
+    return isinstance(op, CHECKED) or not op.has_trait(Pure)

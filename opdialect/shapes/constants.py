@@ -6,8 +6,10 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f64
 from xdsl.ir import Attribute, Operation
 
+from opdialect.core.definition import Value
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
+from opdialect.shapes import arithmetic
 
 
 def constant_op(value: Any, type: Attribute) -> Operation:
@@ -16,3 +18,7 @@ def constant_op(value: Any, type: Attribute) -> Operation:
     if type in (BOOL, INT):
         return arith.ConstantOp(IntegerAttr(int(value), 1 if type == BOOL else 64))
     return values.ConstantOp.on(type=type, value=value)
+
+
+def constant_value(op: arith.ConstantOp | values.ConstantOp) -> Value:
+    return op.value if isinstance(op, values.ConstantOp) else arithmetic.constant(op)

@@ -26,9 +26,11 @@ from opdialect.dialects.shapecalc.types import (
     STRING,
     TENSOR,
     ListType,
+    element_of,
 )
 from opdialect.shapes import arithmetic, partial, sizes
 from opdialect.shapes.analysis import Origins
+from opdialect.shapes.constants import constant_value
 from opdialect.shapes.facts import Condition, Facts, Truth, all_of, any_of, compare, negate, opaque
 from opdialect.shapes.partial import Join, Maybe, Opaque, Unsized, is_known, length_of
 from opdialect.shapes.sizes import Int, Size
@@ -125,7 +127,7 @@ class Interpreter:
 
     @_means(arith.ConstantOp, values.ConstantOp)
     def _constant(self, op: arith.ConstantOp | values.ConstantOp) -> Any:
-        return op.value if isinstance(op, values.ConstantOp) else arithmetic.constant(op)
+        return constant_value(op)
 
     @_means(*arithmetic.BINARY, values.ModOp)
     def _binary(self, op: Operation, left: Any, right: Any) -> Any:
@@ -237,7 +239,7 @@ class Interpreter:
         length, least = length_of(items), -(op.step < 0)
         first, last = (self._clamp(bound, length, least) for bound in (start, stop))
         count = self._extreme("max", -sizes.floor_divide(first - last, op.step), 0)
-        return partial.unsized_like(count, _element_type(op), items)
+        return partial.unsized_like(count, element_of(op.results[0].type), items)
 
     def _extreme(self, function: str, left: Int, right: Int) -> Int:
         return sizes.extreme(function, left, right, self.facts.bounds)
@@ -260,7 +262,7 @@ class Interpreter:
         if left == () or right == ():
             return right if left == () else left
         length = length_of(left) + length_of(right)
-        return partial.unsized_like(length, _element_type(op), left, right)
+        return partial.unsized_like(length, element_of(op.results[0].type), left, right)
 
     @_means(values.ContainsOp)
     def _contains(self, op: Operation, items: Items, value: Any) -> Truth:
@@ -401,7 +403,7 @@ class Interpreter:
 
     @_means(regions.CollectOp)
     def _collect(self, op: regions.CollectOp, count: Int) -> list[Items]:
-        element = _element_type(op)
+        element = element_of(op.results[0].type)
         if isinstance(count, int):
             parts = [self.run(op.body.block, [index])[0] for index in self.budget.range(count)]
             if not op.flatten:
@@ -445,9 +447,3 @@ class _Widening:
 
 def _in_range(value: Int, low: Int, stop: Int) -> Truth:
     return all_of([compare(value, ">=", low), compare(value, "<", stop)])
-
-
-def _element_type(op: Operation) -> Attribute:
-    collected = op.results[0].type
-    assert isinstance(collected, ListType)
-    return collected.element

@@ -18,6 +18,7 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER
 from opdialect.shapes import arithmetic
 from opdialect.shapes.analysis import Origins
+from opdialect.shapes.constants import constant_value
 
 _LONGEST_INLINED = 72
 
@@ -207,8 +208,7 @@ class RegionWriter:
 
     @spell.register
     def _(self, op: arith.ConstantOp | values.ConstantOp) -> Code:
-        value = op.value if isinstance(op, values.ConstantOp) else arithmetic.constant(op)
-        return self.literal(value)
+        return self.literal(constant_value(op))
 
     @spell.register
     def _(self, op: arith.CmpiOp | arith.CmpfOp, left: Code, right: Code) -> Code:

@@ -15,6 +15,7 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, ListType, OptionalType
 from opdialect.shapes import partial
 from opdialect.shapes.analysis import Origins
+from opdialect.shapes.arithmetic import DIVISIONS
 from opdialect.shapes.facts import Facts, Truth
 from opdialect.shapes.interpreter import Interpreter
 from opdialect.shapes.residual import Residual, Scope, Staged, holds_tensors, is_literal
@@ -154,7 +155,7 @@ class Specializer(Interpreter):
 
     def _guard(self, op: Operation) -> None:
         """`arith` calls a division pure, so its check is spelled out for DCE to leave alone."""
-        if not isinstance(op, arith.FloorDivSIOp | arith.DivfOp):
+        if not isinstance(op, DIVISIONS):
             return
         residual, is_float = self.residual, op.rhs.type == FLOAT
         zero = residual.constant(0.0 if is_float else 0, op.rhs.type)

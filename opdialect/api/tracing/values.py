@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
+from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
 from opdialect.core.vocabulary import Tensor
 from opdialect.runtime.dtypes import numpy_dtype
 from opdialect.schema.inference import spec_of_tensor
@@ -21,11 +22,20 @@ class TraceError(OperatorError, TypeError):
     """The function needs a value that is not known while it is traced."""
 
 
-def _library_operator(name: str, reflected: bool = False) -> Callable[..., "TracedTensor"]:
+_Method = Callable[..., Any]
+
+
+def _library_operator(name: str) -> _Method:
     def method(*operands: Any) -> "TracedTensor":
-        return resolve_name("opdialect.library:ms")[name](*operands[:: -1 if reflected else 1])
+        return resolve_name("opdialect.library:ms")[name](*operands)
 
     return method
+
+
+def _tensor_arithmetic(symbol: str) -> tuple[_Method, _Method]:
+    """The special method of `symbol`, and its reflection."""
+    method = _library_operator(OPERATOR_OF_SYMBOL[symbol])
+    return method, lambda self, other: method(other, self)
 
 
 class TracedTensor:
@@ -65,16 +75,16 @@ class TracedTensor:
             raise TraceError(f"{self!r} has an unknown dtype; give its operator a shape rule")
         return numpy_dtype(self.spec.dtype)
 
-    __add__, __radd__ = _library_operator("add"), _library_operator("add", True)
-    __sub__, __rsub__ = _library_operator("sub"), _library_operator("sub", True)
-    __mul__, __rmul__ = _library_operator("mul"), _library_operator("mul", True)
-    __truediv__, __rtruediv__ = _library_operator("div"), _library_operator("div", True)
-    __pow__, __rpow__ = _library_operator("pow"), _library_operator("pow", True)
-    __matmul__, __rmatmul__ = _library_operator("matmul_ext"), _library_operator("matmul_ext", True)
+    __add__, __radd__ = _tensor_arithmetic("+")
+    __sub__, __rsub__ = _tensor_arithmetic("-")
+    __mul__, __rmul__ = _tensor_arithmetic("*")
+    __truediv__, __rtruediv__ = _tensor_arithmetic("/")
+    __pow__, __rpow__ = _tensor_arithmetic("**")
+    __matmul__, __rmatmul__ = _tensor_arithmetic("@")
     __neg__, __abs__ = _library_operator("neg"), _library_operator("abs")
     __lt__, __le__ = _library_operator("less"), _library_operator("less_equal")
     __gt__, __ge__ = _library_operator("greater"), _library_operator("greater_equal")
-    __eq__, __ne__ = _library_operator("equal"), _library_operator("not_equal")  # pyright: ignore
+    __eq__, __ne__ = _library_operator("equal"), _library_operator("not_equal")
     __hash__ = object.__hash__
 
     def _no_contents(self, *_: Any, **__: Any) -> NoReturn:
@@ -101,7 +111,7 @@ def _arithmetic(symbol: str, reflected: bool = False) -> Callable[["TracedNumber
     return method
 
 
-def _comparison(symbol: str) -> Callable[["TracedNumber", Any], bool]:
+def _comparison(symbol: str) -> _Method:
     def method(self: "TracedNumber", other: Any) -> bool:
         if not isinstance(other, TracedNumber | int | float):
             return NotImplemented
@@ -134,7 +144,7 @@ class TracedNumber:
     __floordiv__, __rfloordiv__ = _arithmetic("//"), _arithmetic("//", True)
     __mod__, __rmod__ = _arithmetic("%"), _arithmetic("%", True)
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
-    __eq__, __ne__ = map(_comparison, ("==", "!="))  # pyright: ignore
+    __eq__, __ne__ = map(_comparison, ("==", "!="))
     __hash__ = object.__hash__
 
     def __neg__(self) -> Any:

@@ -3,9 +3,8 @@
 from opdialect.backends.mindspore import cpp, shapes
 from opdialect.backends.mindspore.stubs import entry_name
 from opdialect.backends.mindspore.units import Package
-from opdialect.backends.python.target import Form
 from opdialect.dialects.shapecalc.regions import FunctorOp
-from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, STRING
+from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, STRING, Form
 
 _INPUTS = {
     "shape": "Shape",

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from opdialect.backends.mindspore import cpp
 from opdialect.backends.mindspore.units import Parameter, Unit
-from opdialect.backends.python.target import Form
 from opdialect.core.definition import Kind
+from opdialect.dialects.shapecalc.types import Form
 
 _BOXED = {
     Kind.TENSOR: "TensorPtr",

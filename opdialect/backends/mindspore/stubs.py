@@ -10,11 +10,11 @@ from xdsl.ir import Operation
 
 from opdialect.backends.mindspore import cpp, shapes, signatures
 from opdialect.backends.mindspore.units import Unit
-from opdialect.backends.python.target import Form
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp
+from opdialect.dialects.shapecalc.types import Form
 
 
 def entry_name(unit: Unit) -> str:

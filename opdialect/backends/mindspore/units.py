@@ -7,11 +7,10 @@ from functools import cached_property
 from xdsl.ir import Region
 
 from opdialect.backends.mindspore import cpp
-from opdialect.backends.python.target import Form
 from opdialect.core.definition import Definition, Kind
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
-from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.dialects.shapecalc.types import TENSOR, Form
 
 
 @dataclass(frozen=True)

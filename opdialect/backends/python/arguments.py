@@ -15,9 +15,9 @@ from xdsl.ir import SSAValue
 from opdialect.backends.python import scalars
 from opdialect.backends.python.regions import seen_of
 from opdialect.backends.python.source import FunctionSource
-from opdialect.backends.python.target import NOTHING, Form, Spelling, Target
+from opdialect.backends.python.target import NOTHING, Spelling, Target
 from opdialect.dialects import pyboost
-from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.dialects.shapecalc.types import TENSOR, Form
 
 _Step = pyboost.ArgumentStep | pyboost.PromoteOp
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.backends.python.target import NOTHING, Form, Spelling
+from opdialect.backends.python.target import NOTHING, Spelling
 from opdialect.core.definition import ABSENT
 from opdialect.core.python_text import python_tuple
 from opdialect.dialects import pyboost
-from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.dialects.shapecalc.types import TENSOR, Form
 
 
 class MXNetTarget:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.backends.python.target import NOTHING, Form, Spelling, settle_tuple
+from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
 from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
 from opdialect.core.python_text import python_tuple
 from opdialect.dialects import pyboost
-from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.dialects.shapecalc.types import TENSOR, Form
 
 _CASTS = ("number", "list[int]")
 _SET_NAMES = {FLOATS: "_FLOATS", INTEGERS: "_INTEGERS", FLOATS + COMPLEXES: "_INEXACT"}

@@ -11,7 +11,6 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.shapes import arithmetic
 
-_CAN_FAIL = (arith.MuliOp, arith.FloorDivSIOp, arith.DivfOp, scf.ForOp, regions.CollectOp)
 _COSTS: dict[type[Operation], int] = {
     arith.ConstantOp: 0,
     values.ConstantOp: 0,
@@ -81,7 +80,7 @@ def _can_fail(op: Operation) -> bool:
         case values.DataDependentOp():
             return False
         case _ if op.name.startswith("arith."):
-            return isinstance(op, _CAN_FAIL)
+            return isinstance(op, arithmetic.CHECKED)
         case _:
             return not op.has_trait(Pure)
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.backends.python.target import Form
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.types import NUMBER, OPAQUE, TENSOR
+from opdialect.dialects.shapecalc.types import NUMBER, OPAQUE, TENSOR, Form
 from opdialect.shapes.analysis import Origins
 from opdialect.shapes.python import Binding, Code, RegionWriter
 

@@ -1,9 +1,10 @@
 """Spells the steps on arguments that are no tensors. They are the same on every target."""
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.backends.python.target import NOTHING, Form, Spelling, settle_tuple
+from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
 from opdialect.core.definition import Kind
 from opdialect.dialects import pyboost
+from opdialect.dialects.shapecalc.types import Form
 
 _PYTHON_TYPES = {
     Kind.BOOL: "bool",

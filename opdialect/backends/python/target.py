@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import FunctionSource
 from opdialect.dialects import pyboost
-from opdialect.dialects.shapecalc.types import ListType, OptionalType
 
 
 class Spelling(NamedTuple):
@@ -73,21 +72,3 @@ class Target(Protocol):
 
     def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:
         """After the dispatch, makes a write to `name` reach `given`, which the caller passed."""
-
-
-class Form(NamedTuple):
-    """A type taken apart."""
-
-    element: Attribute
-    depth: int
-    optional: bool
-
-    @classmethod
-    def of(cls, type: Attribute) -> "Form":
-        optional = isinstance(type, OptionalType)
-        if isinstance(type, OptionalType):
-            type = type.element
-        depth = 0
-        while isinstance(type, ListType):
-            type, depth = type.element, depth + 1
-        return cls(type, depth, optional)

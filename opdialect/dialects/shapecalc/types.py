@@ -1,6 +1,7 @@
 """The types of the values that shape rules and stubs compute with."""
 
 from functools import cache
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import f64, i1, i64
 from xdsl.ir import Attribute, Data, ParametrizedAttribute, TypeAttribute
@@ -111,6 +112,31 @@ def kind_type(kind: Kind, depth: int = 0, optional: bool = False) -> Attribute:
     if optional:
         return OptionalType(kind_type(kind, depth))
     return ListType(kind_type(kind, depth - 1)) if depth else _KIND_TYPES[kind]
+
+
+def required(type: Attribute) -> Attribute:
+    """`type` without its optional, if it has one."""
+    return type.element if isinstance(type, OptionalType) else type
+
+
+def element_of(type: Attribute) -> Attribute:
+    assert isinstance(type, ListType)
+    return type.element
+
+
+class Form(NamedTuple):
+    """A type taken apart, as `kind_type` puts it together."""
+
+    element: Attribute
+    depth: int
+    optional: bool
+
+    @classmethod
+    def of(cls, type: Attribute) -> "Form":
+        element, depth = required(type), 0
+        while isinstance(element, ListType):
+            element, depth = element.element, depth + 1
+        return cls(element, depth, isinstance(type, OptionalType))
 
 
 def holds(type: Attribute, value: Value) -> bool:

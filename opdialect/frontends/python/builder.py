@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
-from xdsl.dialects import arith, scf
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, NoneType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.traits import Pure
 
 from opdialect.core.definition import Value
 from opdialect.core.dtypes import INT64_MAX, INT64_MIN
@@ -31,7 +30,9 @@ from opdialect.dialects.shapecalc.types import (
     ListType,
     OptionalType,
     holds,
+    required,
 )
+from opdialect.shapes.arithmetic import can_fail
 from opdialect.shapes.constants import constant_op
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -90,10 +91,6 @@ def common_type(left: Attribute, right: Attribute) -> Attribute:
     raise RuleError(f"{spell(left)} and {spell(right)} have no common type")
 
 
-def required(type: Attribute) -> Attribute:
-    return type.element if isinstance(type, OptionalType) else type
-
-
 def settled(type: Attribute) -> Attribute:
     """What nothing has decided becomes int."""
     if isinstance(type, ListType | OptionalType):
@@ -129,11 +126,7 @@ class Builder:
         self.add(regions.YieldOp.of(results))
         for op in list(self.entry.walk(reverse=True)):
             is_unused = op.results and not any(result.first_use for result in op.results)
-            if (
-                is_unused
-                and op.has_trait(Pure)
-                and not isinstance(op, arith.FloorDivSIOp | arith.DivfOp | arith.MuliOp)
-            ):
+            if is_unused and not can_fail(op):
                 op.detach()
                 op.erase()
         return Region(self.entry)

@@ -9,10 +9,11 @@ from xdsl.ir import Attribute, Region, SSAValue
 
 from opdialect.core.definition import Argument, Definition
 from opdialect.core.errors import OperatorError, counted
+from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
 from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
-from opdialect.dialects.shapecalc.types import TENSOR, port_type
+from opdialect.dialects.shapecalc.types import TENSOR, port_type, required
 from opdialect.frontends.python import functions
-from opdialect.frontends.python.builder import RuleError, required
+from opdialect.frontends.python.builder import RuleError
 from opdialect.frontends.python.rules import (
     accepted,
     named_arguments,
@@ -20,9 +21,6 @@ from opdialect.frontends.python.rules import (
     refuse_misfits,
 )
 from opdialect.frontends.python.statements import RuleCompiler
-
-_ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "@": "matmul_ext"}
-"""The built-in operators that Python's operators on tensors stand for."""
 
 
 def compile_gradient(
@@ -82,8 +80,8 @@ class GradientCompiler(RuleCompiler):
             raise OperatorError(f"'{argument.name}': {error}") from None
 
     def binary(self, left: Any, symbol: str, right: Any) -> Any:
-        if symbol in _ARITHMETIC and (_is_tensor(left) or _is_tensor(right)):
-            return self._built_in(_ARITHMETIC[symbol], left, right)
+        if symbol in OPERATOR_OF_SYMBOL and (_is_tensor(left) or _is_tensor(right)):
+            return self._built_in(OPERATOR_OF_SYMBOL[symbol], left, right)
         return super().binary(left, symbol, right)
 
     def signed(self, sign: int, value: Any) -> Any:

@@ -18,6 +18,7 @@ from opdialect.dialects.shapecalc.types import (
     STRING,
     ListType,
     OptionalType,
+    required,
 )
 from opdialect.frontends.python.builder import (
     NUMERIC,
@@ -26,7 +27,6 @@ from opdialect.frontends.python.builder import (
     Series,
     common_type,
     is_constant,
-    required,
     settled,
     spell,
 )
