@@ -56,12 +56,12 @@ def _changes(name: str, old: Operator, new: Operator, seed: int) -> Iterator[Cha
     places = {argument.name: argument.location for argument in new.arguments}
     found = [*_declared(old.schema, new.schema)]
     can_draw = all(argument.kind is not Kind.VALUE for argument in old.arguments)
-    for kind, message, argument in found:
+    for kind, message, argument, refusal in found:
         example = None
         if can_draw and argument and kind == "default":
             example = witnesses().of_default(argument)
         elif can_draw and argument and kind in ("type", "constraint"):
-            example = witnesses().of_refusal(argument)
+            example = witnesses().of_refusal(f"'{argument}' {refusal}")
         place = places.get(argument or "") or new.definition.location
         yield Change(name, kind, message, argument, example, place)
     if can_draw and _may_rule_otherwise(old.schema, new.schema):

@@ -25,12 +25,17 @@ _WIDER_KINDS = {
 }
 """A string may become an enum: whether that narrows it is a matter of the enum's choices."""
 
+_SCALAR_HANDLERS = ("to_pair", "to_2d_paddings")
+"""These leave a list as it is, so adding one changes no call that gave a list."""
+
 
 class Difference(NamedTuple):
     kind: str
     message: str
     argument: str | None = None
     """By its old name."""
+    refusal: str = ""
+    """How the message of a call that is refused for this reason goes on after that name."""
 
 
 def counterparts(old: Definition, new: Definition) -> dict[int, int]:
@@ -56,8 +61,8 @@ def differences(old: Definition, new: Definition) -> Iterator[Difference]:
         elif places[at] != at:
             moves = f"from position {at + 1} to {places[at] + 1}"
             yield Difference("argument", f"'{name}' moves {moves}", name)
-        for kind, message in _argument_changes(argument, successor):
-            yield Difference(kind, f"'{name}' {message}", name)
+        for change in _argument_changes(argument, successor):
+            yield change._replace(message=f"'{name}' {change.message}", argument=name)
     for at, argument in enumerate(new.arguments):
         if at in places.values():
             continue
@@ -72,48 +77,48 @@ def differences(old: Definition, new: Definition) -> Iterator[Difference]:
         yield from (Difference(kind, message) for message in messages)
 
 
-def _argument_changes(old: Argument, new: Argument) -> Iterator[tuple[str, str]]:
+def _argument_changes(old: Argument, new: Argument) -> Iterator[Difference]:
     is_wider = new.kind in (old.kind, *_WIDER_KINDS.get(old.kind, ())) and (
         new.depth == old.depth or (not old.depth and old.kind in new.accepted_casts)
     )
     takes_anything = new.kind is Kind.ANY and not new.depth and not old.is_operand
     if not (is_wider or takes_anything) or old.optional > new.optional:
-        yield "type", f"changes from {old.type_name} to {new.type_name}"
+        yield Difference("type", f"changes from {old.type_name} to {new.type_name}")
     elif not takes_anything:
-        yield from (("constraint", message) for message in _narrowings(old, new))
+        for message, refusal in _narrowings(old, new):
+            yield Difference("constraint", message, refusal=refusal)
     if new.required and not old.required:
-        yield "default", f"loses its default of {old.default!r}"
+        yield Difference("default", f"loses its default of {old.default!r}")
     elif not old.required and not _are_equal(_meaning(old), _meaning(new)):
-        yield "default", f"changes its default from {old.default!r} to {new.default!r}"
+        yield Difference("default", f"changes its default from {old.default!r} to {new.default!r}")
     if old.written != new.written:
-        yield "effect", f"is {'now' if new.written else 'no longer'} written in place"
+        yield Difference("effect", f"is {'now' if new.written else 'no longer'} written in place")
     if old.prim_init != new.prim_init:
-        yield "argument", f"moves {'to' if new.prim_init else 'out of'} the primitive's constructor"
+        way = "to" if new.prim_init else "out of"
+        yield Difference("argument", f"moves {way} the primitive's constructor")
 
 
-def _narrowings(old: Argument, new: Argument) -> Iterator[str]:
-    for noun, before, after, everything in (
-        ("dtypes", old.dtypes, new.dtypes, DTYPES),
-        ("ranks", old.ranks, new.ranks, ()),
-        ("values", old.choices, new.choices, ()),
+def _narrowings(old: Argument, new: Argument) -> Iterator[tuple[str, str]]:
+    """Each with the start of its refusal."""
+    wrong_dtype = "must have dtype" if new.is_operand else "must be one of"
+    for noun, before, after, refusal in (
+        ("dtypes", old.dtypes or DTYPES, new.dtypes, wrong_dtype),
+        ("ranks", old.ranks, new.ranks, "must have rank"),
+        ("values", old.choices, new.choices, "must be one of"),
     ):
-        if after and not (before or everything):
-            yield f"now takes only the {noun} {_listed(after)}"
-        elif lost := [each for each in before or everything if after and each not in after]:
-            yield f"no longer takes the {noun} {_listed(lost)}"
+        if after and not before:
+            yield f"now takes only the {noun} {_listed(after)}", refusal
+        elif lost := [each for each in before if after and each not in after]:
+            yield f"no longer takes the {noun} {_listed(lost)}", refusal
     lowest = 0 if old.kind is Kind.UNSIGNED and old.minimum is None else old.minimum
     if new.minimum is not None and (lowest is None or new.minimum > lowest):
-        yield f"must now be at least {new.minimum}"
+        yield f"must now be at least {new.minimum}", "must be at least"
     if new.maximum is not None and (old.maximum is None or new.maximum < old.maximum):
-        yield f"must now be at most {new.maximum}"
+        yield f"must now be at most {new.maximum}", "must be at most"
     if lost := [cast for cast in old.accepted_casts if cast not in new.accepted_casts]:
-        yield f"can no longer be given as {_listed(lost)}"
+        yield f"can no longer be given as {_listed(lost)}", "must be a "
     if old.handler != new.handler and (old.handler or new.handler not in _SCALAR_HANDLERS):
-        yield f"changes its handler from {old.handler} to {new.handler}"
-
-
-_SCALAR_HANDLERS = ("to_pair", "to_2d_paddings")
-"""These leave a list as it is, so adding one changes no call that gave a list."""
+        yield f"changes its handler from {old.handler} to {new.handler}", "must be a "
 
 
 def _meaning(argument: Argument) -> Any:

@@ -47,12 +47,12 @@ class Witnesses:
 
         return self._least(self._thorough_calls(), show)
 
-    def of_refusal(self, name: str) -> Witness | None:
-        """A call that the new declaration of the argument `name` refuses."""
+    def of_refusal(self, start: str) -> Witness | None:
+        """A call that a new declaration refuses with a message that begins with `start`."""
 
         def show(call: Call) -> Witness | None:
             after = self._new.probe(self._forward(call))
-            is_refused = not after.progress and f"'{name}'" in (after.refusal or "")
+            is_refused = not after.progress and (after.refusal or "").startswith(start)
             return self._disagreement(call, after) if is_refused else None
 
         return self._least(self._calls, show)
