@@ -12,6 +12,7 @@ import numpy as np
 from opdialect.api.operator import Operator
 from opdialect.checking import gradients, kernels
 from opdialect.checking.calls import Call, is_filled
+from opdialect.checking.contents import arrays_in
 from opdialect.checking.mindspore import MindSpore
 from opdialect.checking.shrinking import shrink
 from opdialect.checking.sources import Source, library_of
@@ -195,8 +196,9 @@ class _Examination:
         failures = [run for run in full if run.refusal is not None]
         if len(full) - len(failures) < _LEAST_ACCEPTED * len(full):
             counts = f"{len(failures)} of {counted(len(full), 'valid call')}"
-            message = f"the kernel refuses {counts} with all data tried: {failures[0].refusal}"
-            self._report("coverage", message, subject.text(failures[0].values))
+            least = min(failures, key=lambda run: sum(each.size for each in arrays_in(run.values)))
+            message = f"the kernel refuses {counts} with all data tried: {least.refusal}"
+            self._report("coverage", message, subject.text(least.values))
         elif refused and subject.operator.schema.rule is not None:
             for call in accepted[:20]:
                 with suppress(Fault):

@@ -12,7 +12,8 @@ from opdialect.core.errors import OperatorError
 from opdialect.dialects.shapecalc import values
 from opdialect.schema.operator import Schema
 from opdialect.shapes import arithmetic
-from opdialect.shapes.python import Code, RegionWriter, compile_region
+from opdialect.shapes.code import Code
+from opdialect.shapes.python import RegionWriter, compile_region
 
 _COMPARING = (arith.CmpiOp, arith.CmpfOp, values.EqualOp, values.ContainsOp, values.BroadcastOp)
 

@@ -71,17 +71,20 @@ class Witnesses:
             return self._forward(with_item(call, at, now))
 
         def by_rules(call: Call) -> Witness | None:
-            return (
-                self._disagreement(call, self._new.probe(forward(call)))
-                if call[at] is was
-                else None
+            omitted, explicit = map(self._new.probe, (forward(call), self._forward(call)))
+            is_due_to_default = call[at] is was and _outcome_text(omitted) != _outcome_text(
+                explicit
             )
+            return self._disagreement(call, omitted) if is_due_to_default else None
 
         def by_kernels(call: Call) -> Witness | None:
             return self._other_values(call, forward) if call[at] is was else None
 
-        # Vectors would not tell one axis from another.
-        plain = sorted(calls, key=lambda call: (not _is_roomy(call), len(self._text(call))))
+        def awkwardness(call: Call) -> tuple[bool, bool, int]:
+            is_refused = self._new.probe(self._forward(call)).refusal is not None
+            return is_refused, not _is_roomy(call), len(self._text(call))
+
+        plain = sorted(calls, key=awkwardness)
         found = now is not ABSENT and (
             self._least(plain, by_rules) or self._least(plain[:_KERNEL_CALLS], by_kernels)
         )
@@ -121,15 +124,10 @@ class Witnesses:
         before = self._old.probe(call)
         if before.refusal is not None:
             return None
-        if after.refusal is not None:
-            return Witness(self._text(call), _results_text(before), f"refused: {after.refusal}")
-        if (
-            before.results is None
-            or after.results is None
-            or _refines(before.results, after.results)
-        ):
+        is_open = before.results is None or after.results is None
+        if after.refusal is None and (is_open or _refines(before.results, after.results)):
             return None
-        return Witness(self._text(call), _results_text(before), _results_text(after))
+        return Witness(self._text(call), _outcome_text(before), _outcome_text(after))
 
     def _other_values(self, call: Call, forward: Callable[[Call], Call]) -> Witness | None:
         try:
@@ -161,6 +159,7 @@ def _moved(call: Call, sources: Mapping[int, int], to: Definition) -> Call:
 
 
 def _is_roomy(call: Call) -> bool:
+    """Vectors would not tell one axis from another."""
     shapes = [*map(shape_of, tensors_in(call))]
     return is_filled(call) and any(extent(shape) > max(shape, default=1) for shape in shapes)
 
@@ -176,5 +175,7 @@ def _refines(before: Any, after: Any) -> bool:
     return is_alike and all(old in (None, new) for old, new in sizes)
 
 
-def _results_text(verdict: Verdict) -> str:
+def _outcome_text(verdict: Verdict) -> str:
+    if verdict.refusal is not None:
+        return f"refused: {verdict.refusal}"
     return ", ".join(map(type_text, verdict.results or ())) or "accepted"
