@@ -56,6 +56,10 @@ def int64(value: int, of: str) -> int:
 
 
 def product(sizes: tuple[int, ...], of: str) -> int:
+    if len(sizes) > 64:
+        # A huge product takes quadratic time, and 64 factors of 2 or more are already too many.
+        factors = sorted(sizes, key=lambda size: (size != 0, abs(size) == 1))
+        sizes = (*factors[:64], *(size for size in factors[64:] if size == -1))
     return int64(math.prod(sizes), of)
 
 

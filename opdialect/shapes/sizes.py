@@ -132,7 +132,17 @@ def polynomial(terms: Mapping[Monomial, int]) -> Int:
             factors.append(atom.text if bare else f"({atom.text})")
         text += ("-" if factor < 0 else "+" if text else "") + "*".join(factors)
     size = Size(kept, text)
-    return size if len(text) <= _LONGEST else fresh(*bounds(size))
+    return size if len(text) <= _LONGEST else _forgotten(size)
+
+
+def _forgotten(size: Size) -> Int:
+    """Huge bounds are loosened too: they would grow at each step, and past what a float holds."""
+    try:
+        low, high = bounds(size)
+    except OverflowError:
+        low, high = -inf, inf
+    low = min(low, INT64_MAX) if low >= INT64_MIN else -inf
+    return fresh(low, max(high, INT64_MIN) if high <= INT64_MAX else inf)
 
 
 def of_atom(atom: Atom) -> Size:

@@ -156,3 +156,24 @@ def test_a_remembered_list_is_not_shared():
 def test_a_bad_call_names_the_operator_and_the_argument(arguments, keywords, message):
     with pytest.raises(OperatorError, match=f"^image: .*{message}"):
         image.infer(*arguments, **keywords)
+
+
+def test_a_size_that_outgrows_every_number_is_forgotten_or_refused():
+    my = Dialect("my")
+
+    @my.operator
+    def squares(x: Tensor, times: int) -> Tensor:
+        size, bounded = x.shape[0], x.shape[0] % 3
+        for _ in range(times):
+            size, bounded = size * size + 1, bounded * bounded + 1
+        return Tensor([size, bounded], x.dtype)
+
+    @my.operator
+    def power(x: Tensor, base: int, times: int) -> Tensor:
+        return Tensor([base**times + 1], x.dtype)
+
+    x = TensorSpec(("n",), "float32")
+    assert squares.infer(x, 70)[0].shape == (None, None)
+    assert [power.infer(x, base, 101)[0].shape for base in (-1, 0, 1)] == [(0,), (1,), (2,)]
+    with pytest.raises(OperatorError, match="past int64"):
+        power.infer(x, 2**62, 50_000)
