@@ -5,6 +5,7 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 
 from opdialect.api import pipeline
@@ -78,7 +79,9 @@ class _Job:
     def _compile(self, sources: Sequence[Source], report: Report) -> Output:
         arguments = self._arguments
         context = pipeline.new_context(arguments.allow_unregistered_dialect)
-        module = pipeline.read_sources(sources, context, report, self._frontend)
+        # What a Python source prints must not end up in the output.
+        with redirect_stdout(sys.stderr):
+            module = pipeline.read_sources(sources, context, report, self._frontend)
         if arguments.verify_each:
             pipeline.verify(module, context)
         if self._passes:

@@ -8,6 +8,7 @@ import pytest
 from xdsl.context import Context
 
 import opdialect
+from opdialect.cli import opt
 from opdialect.cli.main import main
 
 PROGRAM = """
@@ -80,3 +81,13 @@ def test_a_pipeline_may_be_written_as_for_mlir_opt():
     module = opdialect.parse(PROGRAM.replace("TYPE", "tensor<f32>"))
     opdialect.run_passes(module, "builtin.module(infer-shapes, dce)")
     assert "ms.relu" not in str(module)
+
+
+def test_only_the_command_takes_standard_output_from_a_python_source(tmp_path, capsys):
+    path = tmp_path / "chatty.py"
+    path.write_text("import opdialect\nmy = opdialect.Dialect('my')\nprint('hello')")
+    opdialect.read(path)
+    assert capsys.readouterr() == ("hello\n", "")
+    assert opt.run([str(path)]) == 0
+    printed = capsys.readouterr()
+    assert printed.err == "hello\n" and "hello" not in printed.out

@@ -3,7 +3,6 @@
 import linecache
 import sys
 import traceback
-from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
 
@@ -17,9 +16,7 @@ from opdialect.verifier.symbols import collect_symbols
 
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
-    # What the file prints must not end up in the output.
-    with redirect_stdout(sys.stderr):
-        found = run(source)
+    found = run(source)
     module = declare([op for each in found for op in each.declarations(report)], context, report)
     drop_repeats(module)
     collect_symbols(module.body.block, report)
