@@ -1,16 +1,19 @@
 """A library's operators as functions on NumPy arrays."""
 
+import inspect
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import count
 from threading import RLock
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
 from opdialect.api.library import Library, UnknownOperatorError
 from opdialect.backends.python.module import PythonModule
 from opdialect.core.errors import suggest
+from opdialect.core.python_text import python_identifiers
 from opdialect.runtime.dispatch import (
     ATTACHED,
     DEFAULT_DEVICE,
@@ -36,6 +39,17 @@ def execute(text: str, name: str, namespace: dict[str, Any]) -> dict[str, Any]:
     finalize(code, linecache.cache.pop, file, None)
     exec(code, namespace)
     return namespace
+
+
+def _by_position(kernel: FunctionType, names: Sequence[str]) -> Kernel:
+    """For a kernel whose signature repeats the `*` of its definition."""
+    first = kernel.__code__.co_argcount
+    keywords = python_identifiers(names)[first:]
+    if not keywords or not set(keywords) <= set(inspect.getfullargspec(kernel).kwonlyargs):
+        return kernel
+    return lambda *values: kernel(
+        *values[:first], **dict(zip(keywords, values[first:], strict=True))
+    )
 
 
 class Stubs:
@@ -100,6 +114,8 @@ class Stubs:
         operator = self._library[name]
         if target := operator.definition.target:
             raise TypeError(f"'{name}' runs on {target}, so it takes no kernel")
+        if isinstance(kernel, FunctionType) and kernel.__code__.co_kwonlyargcount:
+            kernel = _by_position(kernel, [each.name for each in operator.arguments])
         for table in (operator.library.stubs()._kernels, ATTACHED):
             table.set(operator.definition.op_name, kernel, device)
 

@@ -255,3 +255,11 @@ def test_a_read_only_array_is_refused_only_by_a_call_that_would_write_it():
     assert not mean.any()
     with pytest.raises(OperatorError, match="native byte order"):
         ops.embedding(rows, ones(2, 3, dtype=">f4"), max_norm=1.0)
+
+
+def test_a_kernel_may_repeat_the_star_of_its_definition():
+    @Dialect("starred").operator
+    def shift(x: Tensor, by: int = 1, *, times: int) -> Tensor: ...
+
+    shift.kernel(lambda x, *, times, by: x * times + by)
+    assert shift(ones(1), times=3).tolist() == [4]
