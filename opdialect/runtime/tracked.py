@@ -27,8 +27,8 @@ class Node:
 class Tracked(ndarray):
     """An array that depends on what is being differentiated.
 
-    `+ - * / ** @` and `abs` on it call the built-in operators. Whatever else NumPy makes of it is marked,
-    so that it can be printed or compared, but can never give a gradient of zero by accident.
+    `+ - * / ** @` and `abs` on it call the built-in operators. Whatever else NumPy makes of it is
+    marked, so that it can be printed or compared, but never gives a gradient of zero by accident.
     """
 
     __slots__ = ("node",)

@@ -17,7 +17,8 @@ def clones_left(text):
 
 def function(name, body, last):
     types = "tensor<4xf32>, tensor<4xf32>"
-    return f"func.func @{name}(%x: tensor<4xf32>) -> ({types}) {{\n{body} return %a, %{last} : {types} }}\n"
+    head = f"func.func @{name}(%x: tensor<4xf32>) -> ({types})"
+    return f"{head} {{\n{body} return %a, %{last} : {types} }}\n"
 
 
 @pytest.mark.parametrize(("views", "left"), [(2, 1), (FOLLOWED_VIEWS + 1, 2)])
