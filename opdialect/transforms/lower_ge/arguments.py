@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from opdialect.core.definition import Argument, Kind
+from opdialect.core.dtypes import INTEGERS
 from opdialect.core.spec import TensorSpec
+from opdialect.dialects.ge.conversions import constant
 from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import spec_of
 from opdialect.shapes.sizes import Size
@@ -53,7 +55,13 @@ def _converted(graph: Graph, argument: Argument, value: Any, seen: Any) -> Any:
 
 def _promoted(graph: Graph, value: Any, seen: Any) -> Tensor:
     tensor = value if type(value) is Tensor else graph.plain(value)
-    return tensor.cast(seen.dtype) if isinstance(seen.dtype, str) else tensor
+    if not isinstance(seen.dtype, str):
+        return tensor
+    if tensor.is_plain and tensor.constant:
+        # A scalar may be rounded, but it must not wrap around, overflow or vanish.
+        scalar = tensor.plain if seen.dtype in (*INTEGERS, "bool") else float(tensor.plain)
+        return graph.constant(constant(scalar, seen.dtype))
+    return tensor.cast(seen.dtype)
 
 
 def _result(graph: Graph, declared: Any, inferred: Any) -> Any:
