@@ -152,3 +152,8 @@ def test_a_damaged_header_gives_definitions_or_located_errors():
 def test_repeated_openings_end_in_an_error(piece):
     _, diagnostics = read("REG_OP(A)" + piece * 20_000)
     assert any(": error: " in line for line in diagnostics)
+
+
+def test_a_brief_ends_with_its_comment():
+    (only,), _ = read("/**\n * @brief Adds.\n */\nREG_OP(A).OP_END_FACTORY_REG(A)")
+    assert only.doc == "Adds."

@@ -26,7 +26,7 @@ _START = re.compile(rf"{STRING}?|\b(?P<macro>REG_OP|REG_CUST_OP|DOMI_OP_SCHEMA|O
 _CALL = re.compile(r"[\s;]*+\.\s*+(\w+)\s*+\(")
 _BRACKET = re.compile(rf"{STRING}?|[()]|\.[A-Z]\w*+\s*+\(")
 _BRIEF = re.compile(r"@brief:?((?:[^@]++)?)")
-_COMMENT_MARGIN = re.compile(r"^[ \t]*\*+|\\n|\*+/$", re.MULTILINE)
+_COMMENT_MARGIN = re.compile(r"^[ \t]*\*+/?|\\n|\*+/$", re.MULTILINE)
 _NEXT_WORD = re.compile(r"\s*+(\S?)")
 
 
