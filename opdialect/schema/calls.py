@@ -12,9 +12,10 @@ from opdialect.core.spec import TensorSpec
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc.types import kind_type
 from opdialect.schema import verification
-from opdialect.schema.inference import Inference, spec_of_tensor, value_of_type
+from opdialect.schema.inference import Inference
 from opdialect.schema.memo import remember
 from opdialect.schema.outline import Outline
+from opdialect.schema.partial_values import spec_of_tensor, value_of_type
 from opdialect.schema.tensor_types import scalar_class, type_of
 from opdialect.shapes.partial import Unsized
 

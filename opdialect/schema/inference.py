@@ -3,11 +3,11 @@
 It takes a stub's steps in a stub's order, on the values of `shapes.partial` instead of arrays.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
-from xdsl.ir import Attribute, Region, SSAValue
+from xdsl.ir import Region
 
 from opdialect.core.conversions import Unknown, accept, check_tensor, convert, refusal
 from opdialect.core.definition import Argument, Definition, Kind
@@ -15,60 +15,16 @@ from opdialect.core.dtypes import SCALAR_DTYPES, group_dtype
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
 from opdialect.core.vocabulary import Tensor
-from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, TENSOR, ListType, port_type
-from opdialect.schema.memo import by_identity
+from opdialect.dialects.shapecalc.types import (
+    TENSOR,
+    ListType,
+    kind_type,
+)
 from opdialect.schema.outline import Outline
-from opdialect.schema.tensor_types import scalar_class, spec_of
+from opdialect.schema.partial_values import tensor_of
 from opdialect.shapes import partial, sizes
 from opdialect.shapes.partial import Opaque, Unsized, partial_tensor
 from opdialect.shapes.runner import Runner
-from opdialect.shapes.sizes import Size
-
-_ONLY_INTS = frozenset((int,))
-
-
-def tensor_of(spec: TensorSpec) -> Tensor:
-    """Each unknown size becomes an unknown of its own."""
-    shape, dtype = spec.key
-    if shape is None:
-        shape = partial.unknown_shape()
-    elif not _ONLY_INTS.issuperset(map(type, shape)):
-        shape = tuple(map(_size_of, shape))
-    return partial_tensor(shape, dtype or Opaque())
-
-
-def _size_of(size: int | str | None) -> sizes.Int:
-    return (
-        sizes.fresh() if size is None else sizes.parse_size(size) if isinstance(size, str) else size
-    )
-
-
-def spec_of_tensor(tensor: Tensor) -> TensorSpec:
-    shape: Any = tensor.shape
-    if isinstance(shape, Unsized):
-        shape = None
-    elif Size in map(type, shape):
-        shape = tuple([size.name if isinstance(size, Size) else size for size in shape])
-    return TensorSpec.trusted(shape, tensor.dtype if isinstance(tensor.dtype, str) else None)
-
-
-@by_identity
-def _static_tensor(type: Attribute) -> Tensor | None:
-    """A tensor without unknowns is the same for every value of its type."""
-    spec = spec_of(type)
-    return tensor if spec and partial.is_known(tensor := tensor_of(spec)) else None
-
-
-def value_of_type(value: SSAValue) -> Any:
-    """What the type of a program's value tells of it. A scalar tells only what kind it is."""
-    type = value.type
-    if tensor := _static_tensor(type):
-        return tensor
-    if spec := spec_of(type):
-        return tensor_of(spec)
-    if cls := scalar_class(type):
-        return partial.unknown({bool: BOOL, int: INT}.get(cls, FLOAT))
-    return partial.unknown(type)
 
 
 class Inference:
@@ -141,11 +97,11 @@ class Inference:
         if self._runner is None or not self._yields_all:
             return None
         prepared = self.prepare(given)
-        open = [at for at in self._tensors if _are_tensors(given[at])]
-        others = (value for at, value in enumerate(given) if at not in open)
+        varying = [at for at in self._tensors if _are_tensors(given[at])]
+        others = (value for at, value in enumerate(given) if at not in varying)
         if not partial.is_known(tuple(prepared)) or any(map(_has_tensor, others)):
             return None
-        return Outline(self._runner.compiled, prepared, open)
+        return Outline(self._runner.compiled, prepared, varying)
 
     def _promote(self, group: Sequence[int], values: list[Any]) -> None:
         arguments = self.definition.arguments
@@ -182,7 +138,7 @@ def _has_tensor(value: Any) -> bool:
     return any(map(_has_tensor, value)) if isinstance(value, tuple | list) else _are_tensors(value)
 
 
-def _map_tensors(value: Any, function: Any) -> Any:
+def _map_tensors(value: Any, function: Callable[[Any], Tensor]) -> Any:
     if isinstance(value, tuple):
         return tuple(map(function, value))
     return value if value is None or isinstance(value, Unknown) else function(value)
@@ -247,7 +203,7 @@ def _contents(argument: Argument, tensor: Tensor) -> Any:
         return Opaque()
     if "tensor" not in argument.casts:
         raise OperatorError(f"'{argument.name}' must be a {argument.type_name}, got a tensor")
-    type = port_type(Argument(argument.name, argument.kind, argument.depth))
+    type = kind_type(argument.kind, argument.depth)
     contents = partial.unknown(type)
     if isinstance(contents, Unsized) and isinstance(tensor.shape, tuple) and tensor.ndim < 2:
         contents.length = tensor.size

@@ -12,7 +12,7 @@ from opdialect.core.errors import OperatorError, counted, suggest
 from opdialect.core.validation import RESERVED_ATTRIBUTES
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc.types import ListType, kind_type
-from opdialect.schema.inference import spec_of_tensor, value_of_type
+from opdialect.schema.partial_values import spec_of_tensor, value_of_type
 from opdialect.schema.tensor_types import scalar_class, spec_of, spec_text
 from opdialect.schema.type_variables import disagreements
 from opdialect.shapes.facts import Facts

@@ -12,9 +12,9 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.core.errors import OperatorError
 from opdialect.core.vocabulary import Tensor
-from opdialect.schema.inference import value_of_type
 from opdialect.schema.memo import by_identity, remember
 from opdialect.schema.outline import Outline
+from opdialect.schema.partial_values import value_of_type
 from opdialect.schema.tensor_types import spec_of
 from opdialect.schema.uses import DYNAMIC_ARGS
 from opdialect.shapes import sizes

@@ -79,6 +79,10 @@ def _factor(size: Size) -> tuple[int, Size, int]:
     return scale, core, size.terms.get((), 0)
 
 
+def in_range(value: Int, low: Int, stop: Int) -> Truth:
+    return all_of([compare(value, ">=", low), compare(value, "<", stop)])
+
+
 @dataclass
 class Facts:
     equal: dict[str, Int] = field(default_factory=dict[str, Int])

@@ -17,6 +17,9 @@ from opdialect.shapes import sizes
 from opdialect.shapes.facts import Condition, Facts, Truth, all_of, any_of, compare, negate, opaque
 from opdialect.shapes.sizes import Int, Size
 
+_LONGEST_LISTED = 1024
+"""A list that turns out to be this long stays `Unsized`."""
+
 
 class Opaque(Unknown):
     """An unknown float, number or string."""
@@ -70,6 +73,10 @@ class Unsized(Unknown):
         return "(...)"
 
 
+Items = tuple[Any, ...] | Unsized
+"""A partly known list."""
+
+
 def partial_tensor(shape: Any, dtype: Any) -> Tensor:
     """A tensor whose shape may be `Unsized`."""
     tensor = Tensor((), dtype)
@@ -91,7 +98,9 @@ def unknown(type: Attribute) -> Any:
         return partial_tensor(unknown_shape(), Opaque())
     if type == FLOAT:
         return Real()
-    return sizes.fresh(-inf) if type == INT else opaque() if type == BOOL else Opaque()
+    if type == INT:
+        return sizes.fresh(-inf)
+    return opaque() if type == BOOL else Opaque()
 
 
 def renew(value: Any, since: int) -> Any:
@@ -123,7 +132,7 @@ def is_known(value: Any) -> bool:
     return not isinstance(value, Unknown)
 
 
-def length_of(items: "tuple[Any, ...] | Unsized") -> Int:
+def length_of(items: Items) -> Int:
     return len(items) if isinstance(items, tuple) else items.length
 
 
@@ -138,8 +147,10 @@ def resolve(value: Any, facts: Facts) -> Any:
             return facts.decide(value)
         case Maybe() if isinstance(is_none := facts.decide(value.is_none), bool):
             return None if is_none else resolve(value.value, facts)
-        case Unsized() if isinstance(length := facts.simplify(value.length), int) and length < 1024:
-            return tuple([value.item(index) for index in range(length)])
+        case Unsized():
+            length = facts.simplify(value.length)
+            if isinstance(length, int) and length < _LONGEST_LISTED:
+                return tuple([value.item(index) for index in range(length)])
     return value
 
 
@@ -229,7 +240,7 @@ class Join:
         value = self(inner[0], inner[1], element) if len(inner) == 2 else next(iter(inner), None)
         return Maybe(absent, value) if isinstance(absent, Condition) else value
 
-    def _lists(self, left: Any, right: Any, element: Attribute) -> Any:
+    def _lists(self, left: Items, right: Items, element: Attribute) -> Items:
         if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
             return tuple([self(a, b, element) for a, b in zip(left, right, strict=True)])
         if left is right:
@@ -237,7 +248,7 @@ class Join:
         return unsized_like(self._ints(length_of(left), length_of(right)), element, left, right)
 
 
-def any_element(element: Attribute, *lists: Any) -> Any:
+def any_element(element: Attribute, *lists: Items) -> Any:
     """A value that stands for every element of `lists`."""
     members = [
         member
@@ -252,7 +263,7 @@ def any_element(element: Attribute, *lists: Any) -> Any:
     return common
 
 
-def unsized_like(length: Int, element: Attribute, *lists: Any) -> Unsized:
+def unsized_like(length: Int, element: Attribute, *lists: Items) -> Unsized:
     """A list whose elements all come from `lists`, in an unknown order."""
     since = next(sizes.serials)
     return Unsized(length, any_element(element, *lists), since)

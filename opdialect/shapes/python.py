@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import IntEnum
 from functools import singledispatchmethod
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -18,64 +17,10 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER
 from opdialect.shapes import arithmetic
 from opdialect.shapes.analysis import Origins
+from opdialect.shapes.code import Binding, Code, conditional, infix
 from opdialect.shapes.constants import constant_value
 
 _LONGEST_INLINED = 72
-
-
-class Binding(IntEnum):
-    """How tightly an expression holds together, loosest first."""
-
-    CONDITIONAL = 0
-    OR = 1
-    AND = 2
-    NOT = 3
-    COMPARISON = 4
-    SUM = 5
-    PRODUCT = 6
-    ATOM = 7
-
-
-_BINDINGS = {
-    "or": Binding.OR,
-    "and": Binding.AND,
-    **dict.fromkeys(("+", "-"), Binding.SUM),
-    **dict.fromkeys(("*", "/", "//", "%"), Binding.PRODUCT),
-}
-
-
-_OPPOSITES = {"==": "!=", "!=": "==", "in": "not in", "is": "is not"}
-"""No order is here: with NaN, `not a < b` differs from `a >= b`."""
-
-
-class Code(NamedTuple):
-    """A Python expression."""
-
-    text: str
-    binding: Binding = Binding.ATOM
-    can_fail: bool = False
-    opposite: str | None = None
-    """For a comparison, the one that holds whenever it does not."""
-
-    def negated(self) -> "Code":
-        if self.opposite:
-            return self._replace(text=self.opposite, opposite=self.text)
-        return Code(f"not {self.within(Binding.SUM)}", Binding.NOT, self.can_fail)
-
-    def within(self, binding: int) -> str:
-        return self.text if self.binding >= binding else f"({self.text})"
-
-    def __str__(self) -> str:
-        return self.text
-
-
-def _infix(left: Code, symbol: str, right: Code) -> Code:
-    binding = _BINDINGS.get(symbol, Binding.COMPARISON)
-    # Comparisons would chain, so neither of their sides may be one.
-    left_text = left.within(binding + (binding is Binding.COMPARISON))
-    right_text = right.within(binding + 1)
-    opposite = f"{left_text} {_OPPOSITES[symbol]} {right_text}" if symbol in _OPPOSITES else None
-    return Code(f"{left_text} {symbol} {right_text}", binding, opposite=opposite)
 
 
 class RegionWriter:
@@ -96,7 +41,7 @@ class RegionWriter:
         self.lines: list[str] = []
         self.code: dict[SSAValue, Code] = {}
         self._budget: str | None = None
-        self._loop_depth = 0
+        self._in_loop = False
 
     def write(self, region: Region, arguments: Sequence[str], names: Sequence[str]) -> list[Code]:
         """Runs `region` on the expressions `arguments`, which users know as `names`."""
@@ -167,11 +112,10 @@ class RegionWriter:
     @contextmanager
     def aside(self, loop: bool = False) -> Iterator[list[str]]:
         """Collects the lines of a nested block."""
-        outer, self.lines = self.lines, []
-        self._loop_depth += loop
+        outer = self.lines, self._in_loop
+        self.lines, self._in_loop = [], self._in_loop or loop
         yield self.lines
-        self._loop_depth -= loop
-        self.lines = outer
+        self.lines, self._in_loop = outer
 
     def suite(self, header: str, body: Sequence[str]) -> None:
         self.lines += [header, *(f"    {line}" for line in body or ["pass"])]
@@ -183,7 +127,7 @@ class RegionWriter:
     def loop_range(self, stop: SSAValue, *start_and_step: str) -> str:
         """A single loop over a list that already exists needs no budget."""
         if start_and_step in ((), ("0", "1")):
-            if isinstance(stop.owner, values.LengthOp) and not self._loop_depth:
+            if isinstance(stop.owner, values.LengthOp) and not self._in_loop:
                 return self.call("range", self.code[stop]).text
             start_and_step = ()
         return f"{self.budget()}.range({', '.join([self.code[stop].text, *start_and_step])})"
@@ -195,13 +139,13 @@ class RegionWriter:
         if symbol := arithmetic.LOGICAL.get(type(op)):
             if symbol == "!=" and right.text == "True":
                 return left.negated()
-            return _infix(left, symbol, self.eager(right))
+            return infix(left, symbol, self.eager(right))
         symbol = "%" if isinstance(op, values.ModOp) else arithmetic.BINARY[type(op)]
-        if symbol.isalpha():
+        if symbol in ("min", "max"):
             return self.call(symbol, left, right)
-        if symbol in ("/", "//", "%") and not right.text.strip("0.").replace(".", "").isdigit():
+        if symbol in ("/", "//", "%") and not _is_positive_literal(right):
             right = self.call_checked("divisor", right, blame=op.operands[1:])
-        code = _infix(left, symbol, right)._replace(can_fail=right.can_fail)
+        code = infix(left, symbol, right)._replace(can_fail=right.can_fail)
         if isinstance(op, arith.MuliOp):
             return self.call_checked("int64", code, blame=op.operands)
         return code
@@ -212,11 +156,11 @@ class RegionWriter:
 
     @spell.register
     def _(self, op: arith.CmpiOp | arith.CmpfOp, left: Code, right: Code) -> Code:
-        return _infix(left, arithmetic.comparison(op) or "", right)
+        return infix(left, arithmetic.comparison(op) or "", right)
 
     @spell.register
     def _(self, op: arith.SelectOp, condition: Code, then: Code, otherwise: Code) -> Code:
-        return _conditional(condition, self.eager(then), self.eager(otherwise))
+        return conditional(condition, self.eager(then), self.eager(otherwise))
 
     @spell.register
     def _(self, op: values.ShapeOp, tensor: Code) -> Code:
@@ -251,23 +195,24 @@ class RegionWriter:
 
     @spell.register
     def _(self, op: values.SliceOp, items: Code, start: Code, stop: Code) -> Code:
-        ends = (0, INT64_MAX) if op.step > 0 else (-1, INT64_MIN)
-        bounds = [c.text * (c.text != str(end)) for c, end in zip((start, stop), ends, strict=True)]
+        from_end, to_end = (0, INT64_MAX) if op.step > 0 else (-1, INT64_MIN)
+        first = "" if start.text == str(from_end) else start.text
+        last = "" if stop.text == str(to_end) else stop.text
         step = f":{op.step}" if op.step != 1 else ""
-        return Code(f"{items.within(Binding.ATOM)}[{':'.join(bounds)}{step}]")
+        return Code(f"{items.within(Binding.ATOM)}[{first}:{last}{step}]")
 
     @spell.register
     def _(self, op: values.ConcatOp, left: Code, right: Code) -> Code:
-        code = _infix(left, "+", right)
-        return Code(f"{self.budget()}.grown({code})") if self._loop_depth else code
+        code = infix(left, "+", right)
+        return Code(f"{self.budget()}.grown({code})") if self._in_loop else code
 
     @spell.register
     def _(self, op: values.ContainsOp, items: Code, value: Code) -> Code:
-        return _infix(value, "in", items)
+        return infix(value, "in", items)
 
     @spell.register
     def _(self, op: values.EqualOp, left: Code, right: Code) -> Code:
-        return _infix(left, "==", right)
+        return infix(left, "==", right)
 
     @spell.register
     def _(self, op: values.SortOp, items: Code) -> Code:
@@ -296,7 +241,7 @@ class RegionWriter:
 
     @spell.register
     def _(self, op: values.IsNoneOp, value: Code) -> Code:
-        return _infix(self.named(value), "is", Code("None"))
+        return infix(self.named(value), "is", Code("None"))
 
     @spell.register
     def _(self, op: values.UnwrapOp, value: Code) -> Code:
@@ -330,7 +275,7 @@ class RegionWriter:
                 branches.append((lines, self.write_block(region.block) if region.blocks else []))
         (then_lines, then), (else_lines, otherwise) = branches
         if len(op.results) == 1 and not then_lines and not else_lines:
-            code = _conditional(condition, then[0], otherwise[0])
+            code = conditional(condition, then[0], otherwise[0])
             return code._replace(can_fail=then[0].can_fail or otherwise[0].can_fail)
         names = self.name_all(op.results)
         self.suite(f"if {condition}:", then_lines + _assignment(names, then))
@@ -367,13 +312,8 @@ class RegionWriter:
         return names
 
 
-def _conditional(condition: Code, then: Code, otherwise: Code) -> Code:
-    if otherwise.text == "False":
-        return _infix(condition, "and", then)
-    if then.text == "True":
-        return _infix(condition, "or", otherwise)
-    text = f"{then.within(Binding.OR)} if {condition.within(Binding.OR)} else {otherwise}"
-    return Code(text, Binding.CONDITIONAL)
+def _is_positive_literal(code: Code) -> bool:
+    return code.text.strip("0.").replace(".", "").isdigit()
 
 
 def _assignment(names: Sequence[str], sources: Sequence[Code]) -> list[str]:
@@ -389,7 +329,9 @@ def _is_loop_index_over(index: SSAValue, items: SSAValue) -> bool:
         case regions.CollectOp() as loop:
             stop = loop.operands[0]
         case scf.ForOp() as loop if isinstance(start := loop.lb.owner, arith.ConstantOp):
-            stop = loop.ub if arithmetic.constant(start) == 0 else loop.lb
+            if arithmetic.constant(start) != 0:
+                return False
+            stop = loop.ub
         case _:
             return False
     return isinstance(stop.owner, values.LengthOp) and stop.owner.operands[0] is items

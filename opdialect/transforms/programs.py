@@ -13,8 +13,8 @@ from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.schema.context import schema_named
 from opdialect.schema.declarations import top_level
 from opdialect.schema.functor_calls import FunctorRegistry, constant_ints
-from opdialect.schema.inference import value_of_type
 from opdialect.schema.operator import Schema
+from opdialect.schema.partial_values import value_of_type
 from opdialect.shapes.sizes import Size
 
 DEFINITIONS = ("irdl.", "opdef.", "pyboost.stub", "shapecalc.")

@@ -23,7 +23,7 @@ from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES
 from opdialect.runtime import arguments, arrays
 from opdialect.runtime.dispatch import Entry
-from opdialect.schema.inference import value_of_type
+from opdialect.schema.partial_values import value_of_type
 from opdialect.schema.tensor_types import spec_of, type_of
 from opdialect.shapes.constants import constant_op
 

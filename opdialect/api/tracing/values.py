@@ -13,7 +13,7 @@ from opdialect.core.spec import TensorSpec
 from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
 from opdialect.core.vocabulary import Tensor
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.schema.inference import spec_of_tensor
+from opdialect.schema.partial_values import spec_of_tensor
 from opdialect.shapes import arithmetic, sizes
 from opdialect.shapes.partial import Opaque, Unsized
 

@@ -7,7 +7,8 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from opdialect.core.python_text import Scope, python_literal
 from opdialect.dialects.shapecalc import regions, values
-from opdialect.shapes.python import Binding, Code, RegionWriter
+from opdialect.shapes.code import Binding, Code
+from opdialect.shapes.python import RegionWriter
 
 _ONLY_CHECKS = ("divisor", "int64", "nonempty", "present")
 _PLAIN_NAMES = {"broadcast_pair": "broadcast", "tensor": "Tensor", "product": "prod"}

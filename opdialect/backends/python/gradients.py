@@ -9,7 +9,7 @@ from opdialect.core.python_text import python_tuple
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.dialects.shapecalc.types import TENSOR
-from opdialect.shapes.python import Code
+from opdialect.shapes.code import Code
 
 
 def write_gradient(module: ModuleSource, wanted: str, region: Region) -> str:

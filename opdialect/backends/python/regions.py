@@ -8,7 +8,8 @@ from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import NUMBER, OPAQUE, TENSOR, Form
 from opdialect.shapes.analysis import Origins
-from opdialect.shapes.python import Binding, Code, RegionWriter
+from opdialect.shapes.code import Binding, Code
+from opdialect.shapes.python import RegionWriter
 
 
 class ArrayRegionWriter(RegionWriter):

@@ -1,13 +1,11 @@
 """Compiles the expressions of a rule."""
 
 import ast
-import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, reduce
+from functools import reduce
 from types import FunctionType
 from typing import Any
 
@@ -23,8 +21,8 @@ from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import INT, STRING, TENSOR
 from opdialect.frontends.python import functions, intrinsics
-from opdialect.frontends.python.builder import RuleError, Series, Unusable, is_constant, spell
-from opdialect.frontends.python.constants import plain
+from opdialect.frontends.python.builder import RuleError, Series, is_constant, spell
+from opdialect.frontends.python.frames import Frame, bind, frozen
 from opdialect.frontends.python.intrinsics import INTRINSICS, Message
 from opdialect.frontends.python.operators import Operators
 
@@ -51,33 +49,6 @@ SYMBOLS: dict[type[ast.AST], str] = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
-
-_signature = lru_cache(maxsize=1024)(inspect.signature)
-
-
-@dataclass
-class Frame:
-    """One call of a function."""
-
-    function: Any
-    variables: dict[str, Any]
-    own_lists: set[str] = field(default_factory=set[str])
-    """Variables that alone refer to their list, which may therefore be changed."""
-    shared_lists: set[str] = field(default_factory=set[str])
-
-    @cached_property
-    def outer(self) -> Any:
-        return functions.visible_names(self.function)
-
-
-def frozen(value: Any) -> Any:
-    """A constant from outside the rule, with its collections as tuples."""
-    value = plain(value)
-    if isinstance(value, set | frozenset):
-        value = sorted(value, key=repr)
-    if isinstance(value, list | tuple | range):
-        return tuple(map(frozen, value))
-    return {key: frozen(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def outside_subset(node: ast.AST) -> RuleError:
@@ -190,18 +161,7 @@ class Expressions(Operators, ABC):
             return self.truth(self._evaluate(node))
 
     def look_up(self, name: str) -> Any:
-        frame = self.frame
-        if name in frame.variables:
-            if isinstance(value := frame.variables[name], Unusable):
-                raise RuleError(value.reason)
-            return value
-        code = frame.function.__code__
-        if name in code.co_varnames + code.co_cellvars:
-            raise RuleError(f"'{name}' is used before it is assigned")
-        if name not in frame.outer:
-            hint = suggest(name, [*frame.variables, *frame.outer])
-            raise RuleError(f"'{name}' is not defined{hint}")
-        return frozen(frame.outer[name])
+        return self.frame.look_up(name)
 
     def _attribute(self, owner: Any, name: str) -> Any:
         if owner is None:
@@ -244,13 +204,15 @@ class Expressions(Operators, ABC):
         truth, is_or = self.truth(first), isinstance(op, ast.Or)
 
         def stop() -> Any:
-            return is_or if truth is first else self.present(first) if is_or else first
+            if truth is first:
+                return is_or
+            return self.present(first) if is_or else first
 
         def go_on() -> Any:
             with self.at(nodes[1]):
                 return self._short_circuit(op, nodes[1:], evaluate)
 
-        return self.branch(truth, *((stop, go_on) if is_or else (go_on, stop)))
+        return self.branch(truth, stop, go_on) if is_or else self.branch(truth, go_on, stop)
 
     def _chain(self, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Any:
         right = self.evaluate(nodes[0])
@@ -258,7 +220,7 @@ class Expressions(Operators, ABC):
         if len(ops) == 1:
             return truth
         with self.at(nodes[1]):
-            return self.branch(truth, lambda: self._chain(right, ops[1:], nodes[1:]), bool)
+            return self.branch(truth, lambda: self._chain(right, ops[1:], nodes[1:]), lambda: False)
 
     @contextmanager
     def _turn(self, generator: ast.comprehension, item: Any) -> Iterator[None]:
@@ -276,7 +238,9 @@ class Expressions(Operators, ABC):
 
         def elements(tests: Sequence[ast.expr]) -> Any:
             if tests:
-                return self.branch(self.condition(tests[0]), lambda: elements(tests[1:]), tuple)
+                return self.branch(
+                    self.condition(tests[0]), lambda: elements(tests[1:]), lambda: ()
+                )
             return self._comprehension(element, inner) if inner else (self.evaluate(element),)
 
         def turn(item: Any) -> Any:
@@ -303,26 +267,27 @@ class Expressions(Operators, ABC):
             raise outside_subset(node)
         if callee is vocabulary.require:
             keywords = {str(keyword.arg): keyword.value for keyword in node.keywords}
-            given = _bind("require", vocabulary.require, node.args, keywords)
+            given = bind("require", vocabulary.require, node.args, keywords)
             return self.require(given["condition"], given["message"])
-        if callee in (all, any) and isinstance(
-            generator := node.args and node.args[0], ast.GeneratorExp
-        ):
-            return self._quantifier(callee is any, generator.elt, generator.generators)
+        match node.args:
+            case [ast.GeneratorExp() as generator, *_] if callee in (all, any):
+                return self._quantifier(callee is any, generator.elt, generator.generators)
         arguments = self._display(node.args)
         if not isinstance(arguments, tuple):
+            if callee in intrinsics.ASSOCIATIVE and not node.keywords:
+                return intrinsics.spread(self, callee, arguments)
             raise RuleError("'*' in a call needs a list whose length is fixed")
         keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
         if isinstance(callee, Inlinable):
             return callee.inline(self, arguments, keywords)
         name = ast.unparse(node.func)
         if callable(callee) and callee in INTRINSICS:
-            _bind(name, INTRINSICS[callee], (self, *arguments), keywords)
+            bind(name, INTRINSICS[callee], (self, *arguments), keywords)
             return INTRINSICS[callee](self, *arguments, **keywords)
         if isinstance(callee, FunctionType):
             if callee.__code__.co_filename.startswith("<opdialect "):
                 raise RuleError(f"'{name}' is a stub; call library.operators.{callee.__name__}")
-            return self.inline(callee, _bind(name, callee, arguments, keywords))
+            return self.inline(callee, bind(name, callee, arguments, keywords))
         if getattr(callee, "__self__", None) is math and is_constant(arguments):
             try:
                 return callee(*arguments)
@@ -384,15 +349,3 @@ class Expressions(Operators, ABC):
             refuse(truth)
         else:
             self.branch(truth, lambda: None, lambda: refuse(False))
-
-
-def _bind(
-    name: str, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any]
-) -> dict[str, Any]:
-    try:
-        bound = _signature(function).bind(*arguments, **keywords)
-    except TypeError as error:
-        raise RuleError(f"{name}(): {error}") from None
-    given = dict(bound.arguments)
-    bound.apply_defaults()
-    return {key: given.get(key, frozen(value)) for key, value in bound.arguments.items()}

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
+from opdialect.core import vocabulary
 from opdialect.core.errors import counted
 from opdialect.frontends.python import functions, intrinsics
 from opdialect.frontends.python.builder import RuleError, Unusable
-from opdialect.frontends.python.expressions import SYMBOLS, Expressions, Frame, outside_subset
+from opdialect.frontends.python.expressions import SYMBOLS, Expressions, outside_subset
+from opdialect.frontends.python.frames import Frame
 from opdialect.frontends.python.intrinsics import Message
 
 _MUTATORS = ("append", "extend", "insert", "pop", "reverse", "sort")
@@ -41,7 +43,11 @@ class RuleCompiler(Expressions):
         while pending:
             node = pending.popleft()
             with self.at(node):
-                if isinstance(node, ast.If):
+                if isinstance(node, ast.If) and (refusal := self._refusal(node.orelse)):
+                    # What the other branch assigns then holds for all that follows.
+                    self.require(node.test, *refusal)
+                    pending.extendleft(reversed(node.body))
+                elif isinstance(node, ast.If):
                     self._if(self.condition(node.test), node.body, node.orelse, pending)
                 elif isinstance(node, ast.For) and not node.orelse:
                     self._for(node, pending)
@@ -50,6 +56,16 @@ class RuleCompiler(Expressions):
                     return
                 else:
                     self._simple(node)
+
+    def _refusal(self, statements: Sequence[ast.stmt]) -> tuple[ast.expr | None] | None:
+        """The message, if they are just `require(False, message)` or `assert False, message`."""
+        match statements:
+            case [ast.Assert(test=ast.Constant(value=False), msg=message)]:
+                return (message,)
+            case [ast.Expr(ast.Call(callee, [ast.Constant(value=False), message], []))]:
+                if ast.unparse(callee).rpartition(".")[2] == "require":
+                    return (message,) if self.evaluate(callee) is vocabulary.require else None
+        return None
 
     def _jump(self, node: ast.stmt) -> None:
         variables = self.frame.variables
@@ -145,6 +161,12 @@ class RuleCompiler(Expressions):
                 self._mutate(name, method.attr, node.value)
             case ast.Expr():
                 self.evaluate(node.value)
+            case ast.Assign([target], ast.Call(ast.Attribute(ast.Name() as name, "pop")) as call):
+                index = self.evaluate(call.args[0]) if call.args else -1
+                popped = self.item(self._changeable(name), index)
+                self._mutate(name, "pop", call)
+                self.assign(target, popped)
+                self._track_lists([target], call)
             case ast.Assign(value=source) | ast.AnnAssign(value=ast.expr() as source):
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                 value = self.evaluate(source)

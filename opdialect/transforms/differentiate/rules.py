@@ -11,8 +11,8 @@ from opdialect.core.errors import OperatorError
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.types import TENSOR
-from opdialect.schema.inference import value_of_type
 from opdialect.schema.operator import Schema
+from opdialect.schema.partial_values import value_of_type
 from opdialect.schema.tensor_types import spec_of
 from opdialect.shapes import partial
 from opdialect.shapes.analysis import Origins

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, ParametrizedAttribute
 
 from opdialect.core.spec import TensorSpec
 from opdialect.dialects.shapecalc.types import SizesAttr
-from opdialect.schema.inference import tensor_of
+from opdialect.schema.partial_values import tensor_of
 from opdialect.schema.tensor_types import ELEMENT_TYPES, spec_of, type_of
 from opdialect.schema.verification import contradicts
 

@@ -15,8 +15,8 @@ from opdialect.dialects.shapecalc.regions import CalcOp, argument_names
 from opdialect.dialects.shapecalc.types import INT
 from opdialect.dialects.shapecalc.values import ValueOp
 from opdialect.schema import attributes
-from opdialect.schema.inference import spec_of_tensor, tensor_of
 from opdialect.schema.operator import Schema
+from opdialect.schema.partial_values import spec_of_tensor, tensor_of
 from opdialect.schema.tensor_types import scalar_class, spec_of
 from opdialect.schema.verification import contradicts, result_problems
 from opdialect.shapes import arithmetic

@@ -13,7 +13,7 @@ from xdsl.ir import Region
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
 from opdialect.dialects.ge.settings import Setting, data_type
-from opdialect.schema.inference import tensor_of
+from opdialect.schema.partial_values import tensor_of
 from opdialect.shapes.partial import is_known
 from opdialect.shapes.runner import Runner
 from opdialect.shapes.sizes import Atom, Size
