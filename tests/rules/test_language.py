@@ -153,6 +153,25 @@ def displays(x, y, k, dims, mode, scale):
     return (*sizes, len({size % 2 for size in y.shape}), len({k, 1}))
 
 
+@rule
+def stars(x, y, k, dims, mode, scale):
+    shapes = [y.shape[at:] for at in range(y.ndim)]
+    dtypes = [x.dtype if size == 1 else y.dtype for size in (1, *x.shape)]
+    return (*broadcast(*shapes), max(k, 0, *x.shape), int(promote(*dtypes) == "int8"))
+
+
+@rule
+def refusing_branch(x, y, k, dims, mode, scale):
+    sizes = list(x.shape)
+    if mode == "narrow":
+        size = sizes.pop()
+    elif mode == "wide":
+        size = sizes.pop(k)
+    else:
+        require(False, f"unknown mode {mode}")
+    return (size, *sizes)
+
+
 def define(shape_of):
     def operator(
         x: Tensor, y: Tensor, k: int, dims: tuple[int, ...] | None, mode: str, scale: Number

@@ -171,6 +171,17 @@ def fold(build: Operators, items: Any, initial: Any, step: Callable[[Any, Any], 
     )[0]
 
 
+ASSOCIATIVE = (vocabulary.broadcast, vocabulary.promote, min, max)
+
+
+def spread(build: Operators, function: Any, items: Any) -> Any:
+    """`function(*items)` for one of `ASSOCIATIVE`, where only a run tells the number of items."""
+    if function in (min, max):
+        return INTRINSICS[function](build, items)
+    first = () if function is vocabulary.broadcast else build.item(items, 0)
+    return fold(build, items, first, partial(INTRINSICS[function], build))
+
+
 def _total(symbol: str, kind: str, build: Operators, items: Any, /, start: Any) -> Any:
     if not isinstance(items, tuple) and build.list(items).type in (SHAPE, ListType(BOOL)):
         total = build.emit(values.ReduceOp, build.value(items, SHAPE), kind=kind)

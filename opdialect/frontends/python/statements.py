@@ -123,7 +123,9 @@ class RuleCompiler(Expressions):
                 turn(item)
         else:
             before = frame.variables
-            hidden = [_LEFT_LOOP] * leaves + [_RESULT, _RETURNED] * returns
+            hidden = [_LEFT_LOOP] if leaves else []
+            if returns:
+                hidden += [_RESULT, _RETURNED]
             names = hidden + [
                 name for name in assigned if not isinstance(before.get(name, _UNSET), Unusable)
             ]
@@ -211,7 +213,7 @@ class RuleCompiler(Expressions):
         needed = len(targets) - len(stars)
         length = self.length(items)
         fits = self.compare(length, ">=" if stars else "==", needed)
-        expected = f"expected {'at least ' * bool(stars)}{counted(needed, 'element')}"
+        expected = f"expected {'at least ' if stars else ''}{counted(needed, 'element')}"
         if fits is False:
             raise RuleError(f"{expected}, got {length}")
         if fits is not True:
@@ -219,8 +221,9 @@ class RuleCompiler(Expressions):
         before = stars[0] if stars else needed
         after = needed - before
         middle = [self.slice(items, before, -after or None)] if stars else []
-        ends = [[self.item(items, at) for at in side] for side in (range(before), range(-after, 0))]
-        return [*ends[0], *middle, *ends[1]]
+        head = [self.item(items, at) for at in range(before)]
+        tail = [self.item(items, at) for at in range(-after, 0)]
+        return [*head, *middle, *tail]
 
     def _track_lists(self, targets: Sequence[ast.expr], source: ast.expr) -> None:
         """Lists are values in the IR, so only one that no other name shares may be changed."""
@@ -236,11 +239,10 @@ class RuleCompiler(Expressions):
         frame.own_lists -= names | shared
         frame.shared_lists -= names
         if shared or len(targets) > 1:
-            frame.shared_lists |= shared | (
-                names if shared or isinstance(source, ast.List) else set()
-            )
-        elif not sources or isinstance(source, ast.List):
-            frame.own_lists |= names if _makes_list(source) else set()
+            if shared or isinstance(source, ast.List):
+                frame.shared_lists |= shared | names
+        elif (not sources or isinstance(source, ast.List)) and _makes_list(source):
+            frame.own_lists |= names
 
     def _changeable(self, name: ast.Name) -> Any:
         if name.id not in self.frame.own_lists:
