@@ -5,6 +5,7 @@ import struct
 from typing import NamedTuple
 
 from opdialect.core.definition import Definition, Kind, Port
+from opdialect.core.errors import OperatorError
 
 
 class DataType(NamedTuple):
@@ -13,8 +14,14 @@ class DataType(NamedTuple):
     ge_name: str
     attribute_number: int
     """Its place in GE's C++ enum, which attributes hold."""
-    descriptor_number: int
-    """Its place in GE's protobuf enum, which tensor descriptors hold."""
+    protobuf_number: int | None
+
+    @property
+    def descriptor_number(self) -> int:
+        """Its place in GE's protobuf enum, which tensor descriptors hold."""
+        if self.protobuf_number is None:
+            raise OperatorError(f"the number of {self.name} in GE's graph files is not known")
+        return self.protobuf_number
 
 
 DATA_TYPES = {
@@ -52,7 +59,7 @@ DATA_TYPES = {
         ("uint1", "DT_UINT1", 30, 29),
         ("int2", "DT_INT2", 31, 30),
         ("uint2", "DT_UINT2", 32, 31),
-        ("complex32", "DT_COMPLEX32", 33, 32),
+        ("complex32", "DT_COMPLEX32", 33, None),
     )
 }
 """By our name, in the order of the C++ enum."""

@@ -1,6 +1,7 @@
 """The example models, checked against GE's schemas and read by Netron's decoder under Node."""
 
 import json
+import re
 import runpy
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from xdsl.dialects import func
 
 import opdialect
+from opdialect.dialects.ge.types import DATA_TYPES
 from tests.ge.interpreter import run
 
 EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
@@ -107,3 +109,12 @@ def test_an_example_model(decode, export, model, node, count, is_static):
         assert {*each["input"]} <= outputs and len(each["input"]) == len(each["input_desc"])
         outputs |= {f"{each['name']}:{at}" for at in range(len(each["output_desc"]))}
     assert {*graph["output"]} <= outputs - {""}
+
+
+def test_descriptor_numbers_are_netrons():
+    script = Path(find_spec("netron").origin).with_name("om-proto.js").read_text(encoding="utf-8")
+    enum = json.loads(re.search(r"ge\.proto\.DataType = (\{.*?\})", script, re.DOTALL)[1])
+    known = {each.ge_name: each for each in DATA_TYPES.values() if each.ge_name != "DT_COMPLEX32"}
+    assert {name: each.descriptor_number for name, each in known.items()} == enum
+    with pytest.raises(opdialect.OperatorError, match="complex32"):
+        _ = DATA_TYPES["complex32"].descriptor_number
