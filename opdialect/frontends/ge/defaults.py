@@ -14,7 +14,7 @@ from opdialect.frontends.ge.chains import STRING
 from opdialect.frontends.ge.dtype_sets import DTYPE_NAMES
 
 _TOKEN = re.compile(
-    rf"{STRING}|0[xX][0-9a-fA-F]+[uUlL]*|\.?[0-9](?:[eE][-+]|[\w.])*|\w+(?:::\w+)*|\S"
+    rf"{STRING}|0[xX][0-9a-fA-F]+[uUlL]*|\.?[0-9](?:[eE][-+]|[\w.])*|\w+(?:::\w+)*|<<|\S"
 )
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,22}|[1-9][0-9]{0,19})[uUlL]{0,3}")
 _FLOAT = re.compile(r"(?=.*[.eE])((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)[fFlL]?")
@@ -43,10 +43,14 @@ _CONSTANTS: dict[str, object] = {
     "UNKNOWN_SHAPE": (-1,),
     "UNKNOWN_RANK": (-2,),
     "INT_MAX": 2**31 - 1,
+    "INT_MIN": -(2**31),
     "INT32_MAX": 2**31 - 1,
     "INT32_MIN": -(2**31),
     "INT64_MAX": INT64_MAX,
     "INT64_MIN": INT64_MIN,
+    "FLT_MAX": (2 - 2**-23) * 2**127,
+    "FLT_MIN": 2**-126,
+    "FLT_EPSILON": 2**-23,
     **{ge_name: _Enumerator(name) for ge_name, name in DTYPE_NAMES.items()},
 }
 
@@ -56,7 +60,7 @@ def read_default(text: str, kind: Kind, depth: int) -> Value:
     if len(text) > DEFAULT_CHARACTERS:
         raise DefaultError(f"it is longer than {DEFAULT_CHARACTERS:,} characters")
     parser = _Parser(["", *reversed(_TOKEN.findall(text))])
-    value = parser.sum(0)
+    value = parser.expression(0)
     parser.expect("")
     return _stored(value, kind, depth)
 
@@ -103,6 +107,15 @@ class _Parser:
         token = self.tokens[-1]
         return DefaultError(f"unexpected '{token}'" if token else "it ends too soon")
 
+    def expression(self, depth: int) -> object:
+        value = self.sum(depth)
+        while self.take("<<"):
+            bits = self.sum(depth)
+            if not (isinstance(value, int) and isinstance(bits, int) and 0 <= bits < 64):
+                raise DefaultError("'<<' shifts an integer by 0 to 63 bits")
+            value = _calculate(value, "*", 1 << bits)
+        return value
+
     def sum(self, depth: int) -> object:
         value = self.product(depth)
         while sign := self.take("+", "-"):
@@ -121,7 +134,7 @@ class _Parser:
         if sign := self.take("+", "-"):
             return _calculate(-1 if sign == "-" else 1, "*", self.term(depth + 1))
         if self.take("("):
-            value = self.sum(depth + 1)
+            value = self.expression(depth + 1)
             self.expect(")")
             return value
         if self.take("{"):
@@ -138,7 +151,7 @@ class _Parser:
     def elements(self, depth: int) -> tuple[object, ...]:
         elements = []
         while not self.take("}"):
-            elements.append(self.sum(depth))
+            elements.append(self.expression(depth))
             if self.tokens[-1] != "}":
                 self.expect(",")
         return tuple(elements)
