@@ -9,7 +9,12 @@ BUILT_IN = "ms"
 """Stands for the built-in library. A file of this name is `./ms`, or needs `-f`."""
 
 _IN_FOLDERS = {".yaml": "mindspore", ".yml": "mindspore", ".h": "ge", ".hpp": "ge"}
-_BY_EXTENSION = _IN_FOLDERS | {".py": "python", ".so": "mxnet", ".dylib": "mxnet", ".dll": "mxnet"}
+_BY_EXTENSION = {
+    **_IN_FOLDERS,
+    ".py": "python",
+    **dict.fromkeys((".cc", ".cpp"), "ge"),
+    **dict.fromkeys((".so", ".dylib", ".dll"), "mxnet"),
+}
 
 
 def frontend_of(source: Source) -> str:

@@ -1,0 +1,1 @@
+DOMI_OP_SCHEMA(Pool).Input("x").Output("y");
