@@ -1,6 +1,6 @@
 """A `Context` that knows the operators which its input declares, and the built-in libraries."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -180,6 +180,19 @@ class OperatorContext(Context):
         if name not in self._loaded_ops and (schema := self.schema(name)) is not None:
             self._loaded_ops[name] = schema.op_class
         return super()._get_known_op(name)
+
+    def get_optional_op(
+        self, name: str, *, dialect_stack: Sequence[str] = ()
+    ) -> type[Operation] | None:
+        """As in MLIR, a misspelt operator of a known dialect does not pass as unregistered."""
+        dialect, dot, _ = name.partition(".")
+        if (
+            self.allow_unregistered
+            and dot
+            and (dialect in self._libraries or dialect in self._own_dialects)
+        ):
+            return self._get_known_op(name)
+        return super().get_optional_op(name, dialect_stack=dialect_stack)
 
     def known_op_names(self) -> Iterator[str]:
         yield from self._loaded_ops
