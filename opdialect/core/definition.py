@@ -76,7 +76,8 @@ class Port:
     @property
     def type_name(self) -> str:
         """Its type as `opdef` spells it, such as `list<int>?`."""
-        return f"{'list<' * self.depth}{self.kind}{'>' * self.depth}{'?' * self.optional}"
+        nested = f"{'list<' * self.depth}{self.kind}{'>' * self.depth}"
+        return f"{nested}?" if self.optional else nested
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def python_literal(value: Value, float_name: str = "float") -> str:
 
 
 def python_tuple(elements: Sequence[str]) -> str:
-    return f"({', '.join(elements)}{',' * (len(elements) == 1)})"
+    return f"({elements[0]},)" if len(elements) == 1 else f"({', '.join(elements)})"
 
 
 def python_docstring(text: str) -> list[str]:

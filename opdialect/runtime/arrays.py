@@ -77,7 +77,9 @@ def _scalar(value: float, dtype: np.dtype) -> ndarray:
 
 
 def _each(value: Any) -> Iterable[Any]:
-    return value if type(value) is tuple else () if value is None else (value,)
+    if type(value) is tuple:
+        return value
+    return () if value is None else (value,)
 
 
 def promote(

@@ -154,9 +154,11 @@ class Tape:
 
     def before_write(self, arrays: list[ndarray]) -> None:
         for step in self._steps[self._indexed :]:
-            for at, value in enumerate(step.values if type(step) is Call else ()):
+            if type(step) is not Call:
+                continue
+            for at, value in enumerate(step.values):
                 for array in _arrays(value):
-                    self._saved.setdefault(owner_of(array), []).append((step, at))  # pyright: ignore
+                    self._saved.setdefault(owner_of(array), []).append((step, at))
         self._indexed = len(self._steps)
         for array in arrays:
             for call, at in self._saved.pop(owner_of(array), ()):

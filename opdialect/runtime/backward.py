@@ -40,9 +40,9 @@ def _forced(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _force(value: Any) -> Any:
-    return (
-        value.get() if type(value) is Later else _forced(value) if type(value) is tuple else value
-    )
+    if type(value) is Later:
+        return value.get()
+    return _forced(value) if type(value) is tuple else value
 
 
 class Gradient:

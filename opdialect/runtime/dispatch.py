@@ -134,7 +134,7 @@ class Entry:
 
     def _no_kernel(self) -> OperatorError:
         device = self.dispatcher.device
-        excluded = ", which its definition leaves out" * (device in self._unsupported)
+        excluded = ", which its definition leaves out" if device in self._unsupported else ""
         return NoKernelError(
             f"no kernel for device '{device}'{excluded}; attach one with @operator.kernel, or call "
             f"opdialect.runtime.register_kernel({self.operator!r}, function)"

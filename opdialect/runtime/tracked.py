@@ -83,10 +83,11 @@ def live_node(value: Any) -> Node | None:
     """The node of the first array in `value` whose tape still records."""
     if type(value) is Tracked:
         return node if (node := value.node) is not None and node.tape.is_recording else None
-    members = (
-        value.values() if type(value) is dict else value if type(value) in (tuple, list) else ()
-    )
-    return next(filter(None, map(live_node, members)), None)
+    if type(value) is dict:
+        value = value.values()
+    elif type(value) not in (tuple, list):
+        return None
+    return next(filter(None, map(live_node, value)), None)
 
 
 def untracked(value: Any) -> Any:

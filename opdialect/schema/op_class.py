@@ -26,10 +26,15 @@ class _ResultSegments(irdl.AttrSizedResultSegments):
     attribute_name = RESULT_SEGMENTS
 
 
-_DEFS = {
-    "single": (irdl.OperandDef, irdl.ResultDef),
-    "optional": (irdl.OptOperandDef, irdl.OptResultDef),
-    "variadic": (irdl.VarOperandDef, irdl.VarResultDef),
+_OPERAND_DEFS = {
+    "single": irdl.OperandDef,
+    "optional": irdl.OptOperandDef,
+    "variadic": irdl.VarOperandDef,
+}
+_RESULT_DEFS = {
+    "single": irdl.ResultDef,
+    "optional": irdl.OptResultDef,
+    "variadic": irdl.VarResultDef,
 }
 
 
@@ -93,14 +98,14 @@ def op_def(schema: "Schema") -> OpDef:
     """The outline that xDSL's builders and tools read. Constraints stay with the verifier."""
     definition, form = schema.definition, schema.form
 
-    def defs(ports: Sequence[Port], side: int) -> list[tuple[str, Any]]:
-        return [(port.name, _DEFS[port.variadicity][side](AnyAttr())) for port in ports]
+    def defs(ports: Sequence[Port], classes: Mapping[str, Any]) -> list[tuple[str, Any]]:
+        return [(port.name, classes[port.variadicity](AnyAttr())) for port in ports]
 
     segments = ((form.operands, _OperandSegments), (form.results, _ResultSegments))
     return OpDef(
         definition.op_name,
-        operands=defs(definition.operands, 0),
-        results=defs(definition.results, 1),
+        operands=defs(definition.operands, _OPERAND_DEFS),
+        results=defs(definition.results, _RESULT_DEFS),
         attributes={
             name: (irdl.OptAttributeDef if argument.optional else irdl.AttributeDef)(
                 AnyAttr(), form.defaults.get(name)

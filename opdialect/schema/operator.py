@@ -96,7 +96,8 @@ class Schema:
             raise OperatorError(f"takes {counted(len(declared), 'argument')}, got {len(arguments)}")
         bound, used = list(arguments), 0
         for argument in declared[len(arguments) :]:
-            used += argument.name in keywords
+            if argument.name in keywords:
+                used += 1
             bound.append(keywords.get(argument.name, argument.default))
         if used < len(keywords):
             names = [argument.name for argument in declared]

@@ -52,12 +52,13 @@ class Layout:
         spare, flexible = count - self.singles, len(self.kinds) - self.singles
         is_bounded = "variadic" not in self.kinds
         if spare < 0 or (is_bounded and spare > flexible):
-            bound = "" if not flexible else "at least " if spare < 0 else "at most "
-            expected = counted(self.singles + flexible * (spare > 0), self.role)
-            names = ", ".join(port.name for port in self.ports)
-            raise OperatorError(
-                f"expected {bound}{expected}{f' ({names})' * bool(names)}, got {count}"
-            )
+            bound, limit = ("at least", self.singles) if spare < 0 else ("at most", len(self.kinds))
+            expected = counted(limit, self.role)
+            if flexible:
+                expected = f"{bound} {expected}"
+            if names := ", ".join(port.name for port in self.ports):
+                expected += f" ({names})"
+            raise OperatorError(f"expected {expected}, got {count}")
         if spare and flexible > 1 and not (is_bounded and spare == flexible):
             raise OperatorError(
                 f"{counted(count, self.role)} can be split in more than one way; "

@@ -31,7 +31,7 @@ def _flows(op: Operation) -> Iterator[tuple[Sequence[SSAValue], Sequence[SSAValu
     yielded = [region.block.ops.last for region in op.regions if region.blocks]
     if isinstance(op, scf.ForOp):
         index, *carried = op.body.block.args
-        yield op.operands[:3], [index]
+        yield (op.lb, op.ub, op.step), [index]
         for position, value in enumerate(carried):
             sources = [op.iter_args[position], *(end.operands[position] for end in yielded if end)]
             yield sources, [value, op.results[position]]
@@ -106,8 +106,10 @@ def misfits(region: Region, is_gradient: bool = False) -> Iterator[tuple[Operati
 def _computed_with(op: Operation) -> Sequence[SSAValue]:
     if isinstance(op, values.SetOp):
         return op.operands[1:2]
-    if isinstance(op, scf.ForOp | values.SliceOp):
-        return op.operands[isinstance(op, values.SliceOp) : 3]
+    if isinstance(op, values.SliceOp):
+        return op.operands[1:]
+    if isinstance(op, scf.ForOp):
+        return op.lb, op.ub, op.step
     return () if isinstance(op, _CARRIERS) else op.operands
 
 

@@ -11,17 +11,22 @@ from xdsl.traits import Pure
 
 from opdialect.dialects.shapecalc.types import BOOL
 
+ON_INTS: dict[str, type[arith.SignlessIntegerBinaryOperation]] = {
+    "+": arith.AddiOp,
+    "-": arith.SubiOp,
+    "*": arith.MuliOp,
+    "//": arith.FloorDivSIOp,
+    "min": arith.MinSIOp,
+    "max": arith.MaxSIOp,
+}
+ON_FLOATS: dict[str, type[arith.FloatingPointLikeBinaryOperation]] = {
+    "+": arith.AddfOp,
+    "-": arith.SubfOp,
+    "*": arith.MulfOp,
+    "/": arith.DivfOp,
+}
 BINARY: dict[type[Operation], str] = {
-    arith.AddiOp: "+",
-    arith.SubiOp: "-",
-    arith.MuliOp: "*",
-    arith.FloorDivSIOp: "//",
-    arith.MinSIOp: "min",
-    arith.MaxSIOp: "max",
-    arith.AddfOp: "+",
-    arith.SubfOp: "-",
-    arith.MulfOp: "*",
-    arith.DivfOp: "/",
+    cls: symbol for symbol, cls in (*ON_INTS.items(), *ON_FLOATS.items())
 }
 LOGICAL: dict[type[Operation], str] = {arith.AndIOp: "and", arith.OrIOp: "or", arith.XOrIOp: "!="}
 """On i1 only."""

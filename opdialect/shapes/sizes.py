@@ -130,7 +130,11 @@ def polynomial(terms: Mapping[Monomial, int]) -> Int:
         for atom in monomial:
             bare = alone or atom.function not in ("//", "%")
             factors.append(atom.text if bare else f"({atom.text})")
-        text += ("-" if factor < 0 else "+" if text else "") + "*".join(factors)
+        if factor < 0:
+            text += "-"
+        elif text:
+            text += "+"
+        text += "*".join(factors)
     size = Size(kept, text)
     return size if len(text) <= _LONGEST else _forgotten(size)
 

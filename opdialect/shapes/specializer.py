@@ -75,7 +75,7 @@ class Specializer(Interpreter):
         known = [operand.value for operand in operands]
         match op:
             case scf.IfOp() if isinstance(known[0], bool):
-                block = op.regions[not known[0]].first_block
+                block = (op.true_region if known[0] else op.false_region).first_block
                 return self.specialize(block, ()) if block else ()
             case scf.IfOp():
                 return self._branch(op, operands[0])
@@ -114,7 +114,8 @@ class Specializer(Interpreter):
             case values.IsNoneOp(), value if not isinstance(value, partial.Maybe):
                 return Staged(value is None)
             case values.ShapeOp() | values.DTypeOp(), _ if operands[0].parts:
-                return operands[0].parts[isinstance(op, values.DTypeOp)]
+                shape, dtype = operands[0].parts
+                return shape if isinstance(op, values.ShapeOp) else dtype
             case values.LengthOp(), tuple(items):
                 return Staged(len(items))
             case values.GetOp(), tuple(items), int(index) if -len(items) <= index < len(items):

@@ -170,9 +170,10 @@ class AttributeParser(ConstantParser):
         self._alias_extents[name] = (self._deepest, self._borrowed + self.previous_end - start)
 
     def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: Any) -> Any:
-        if extent := self._alias_extents.get("#!"[is_type] + attr_or_dialect_name):
-            self._reach(self._depth + extent[0] - 1)
-            self._borrowed += extent[1]
+        if extent := self._alias_extents.get(("!" if is_type else "#") + attr_or_dialect_name):
+            depth, characters = extent
+            self._reach(self._depth + depth - 1)
+            self._borrowed += characters
         return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
 
     def _parse_location(self) -> LocationAttr:

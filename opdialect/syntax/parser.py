@@ -221,7 +221,8 @@ class Parser(AttributeParser):
         if self._current_token.kind is not Kind.L_BRACE:
             return None
         # The outermost module is not counted, since printing adds it where it was left out.
-        if len(self._enclosing) - (self._enclosing[0] is ModuleOp) > limits.REGION_NESTING:
+        uncounted = 1 if self._enclosing[0] is ModuleOp else 0
+        if len(self._enclosing) - uncounted > limits.REGION_NESTING:
             message = f"regions are nested deeper than the limit of {limits.REGION_NESTING}"
             self._complain(self.pos, message)
             raise _Abandoned

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove
@@ -88,8 +88,9 @@ class _Remainder(NamedTuple):
     def operand_measured(self, position: int) -> int | None:
         """The operand whose very shape is yielded at `position`, if there is one."""
         op = self.yielded[position].owner
-        if isinstance(op, values.ShapeOp) and op.operands[0] in self.region.block.args:
-            return self.operands[self.region.block.args.index(op.operands[0])]  # pyright: ignore
+        tensor = op.operands[0] if isinstance(op, values.ShapeOp) else None
+        if isinstance(tensor, BlockArgument) and tensor.block is self.region.block:
+            return self.operands[tensor.index]
         return None
 
 
@@ -227,7 +228,7 @@ class _Lowering:
         found = specializer.specialize(region.block, arguments)
         yielded = [*map(residual.materialize, found, op.result_types)]
         replacements = dict(enumerate(map(_constant_like, yielded)))
-        constants = [constant.owner for constant in replacements.values() if constant]
+        constants = [each.op for each in replacements.values() if each]
         unknown = {at: value for at, value in enumerate(yielded) if not replacements[at]}
         if remainder := _Remainder.of(specializer, range(len(operands)), unknown):
             replacements |= zip(unknown, self._calculate(op, remainder, op.subject), strict=True)
@@ -236,13 +237,14 @@ class _Lowering:
             program.scalars[new] = (
                 staged.value if is_literal(staged.value) else program.value_of(old)
             )
-        Rewriter.replace_op(op, constants, [*replacements.values()])  # pyright: ignore
+        Rewriter.replace_op(op, constants, [*replacements.values()])
         _erase_unused_constants([*operands, *filter(None, replacements.values())])
 
 
-def _constant_like(value: SSAValue) -> SSAValue | None:
-    is_constant = isinstance(value.owner, arith.ConstantOp | values.ConstantOp)
-    return value.owner.clone().results[0] if is_constant else None  # pyright: ignore
+def _constant_like(value: SSAValue) -> OpResult | None:
+    if isinstance(op := value.owner, arith.ConstantOp | values.ConstantOp):
+        return op.clone().results[0]
+    return None
 
 
 def _erase_unused_constants(candidates: Sequence[SSAValue]) -> None:

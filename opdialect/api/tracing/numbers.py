@@ -3,24 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects import arith
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from opdialect.api.tracing.values import TracedNumber
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, ListType
+from opdialect.shapes.arithmetic import ON_FLOATS, ON_INTS
 from opdialect.shapes.constants import constant_op
 
-_OPERATIONS: dict[Attribute, dict[str, Any]] = {
-    INT: {
-        "+": arith.AddiOp,
-        "-": arith.SubiOp,
-        "*": arith.MuliOp,
-        "//": arith.FloorDivSIOp,
-        "%": values.ModOp.on,
-    },
-    FLOAT: {"+": arith.AddfOp, "-": arith.SubfOp, "*": arith.MulfOp, "/": arith.DivfOp},
-}
+_OPERATIONS = {INT: {**ON_INTS, "%": values.ModOp.on}, FLOAT: ON_FLOATS}
 
 
 def calculation(numbers: TracedNumber | Sequence[Any]) -> regions.CalcOp:
@@ -54,7 +45,7 @@ class _Body:
         return self._made[id(number)]
 
     def alike(self, numbers: list[SSAValue], as_floats: bool = False) -> list[SSAValue]:
-        """Ints, unless one of them is none."""
+        """As they are if all are ints, or else all as floats."""
         if not as_floats and all(number.type == INT for number in numbers):
             return numbers
         return [

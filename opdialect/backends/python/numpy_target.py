@@ -31,7 +31,7 @@ class NumPyTarget:
 
         def statement(converter: str) -> list[str]:
             known = tuple(cast for cast in op.casts if cast in _CASTS)
-            casts = [repr(known)] * bool(known)
+            casts = [repr(known)] if known else []
             return [
                 f"{name} = {self.module.call(converter, repr(op.argument.keyword), name, *casts)}"
             ]
@@ -113,8 +113,9 @@ class NumPyTarget:
                 condition = f"{name} is not {argument}"
                 mended = call("arrays.write_back", argument, name)
             elif form.element == TENSOR:
-                tests = [f"{name} is not None"] * form.optional
-                tests += [self.module.has_type(name, "ndarray", "is not")] * (not form.depth)
+                tests = [f"{name} is not None"] if form.optional else []
+                if not form.depth:
+                    tests.append(self.module.has_type(name, "ndarray", "is not"))
                 condition = " and ".join(tests)
                 mended = call("arrays.result_list" if form.depth else "arrays.result", name)
             else:

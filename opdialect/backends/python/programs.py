@@ -73,8 +73,10 @@ class FunctionWriter:
         self.module.sections.append(function.lines)
 
     def _annotation(self, type: Attribute) -> str:
+        if spec_of(type):
+            return self.module.refer("ndarray")
         cls = scalar_class(type)
-        return self.module.refer("ndarray" if spec_of(type) else cls.__name__ if cls else "Any")
+        return self.module.refer(cls.__name__ if cls else "Any")
 
     def _write_block(self, block: Block) -> list[str]:
         """Writes all but the terminator, and returns its operands."""

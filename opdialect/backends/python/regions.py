@@ -58,12 +58,13 @@ def seen_of(module: ModuleSource, value: SSAValue, name: str, has_ranks: bool) -
     if form.element == TENSOR and form.optional:
         return [f"{name} is None or ({name}.shape, {name}.dtype)"]
     if form.element == TENSOR:
-        read = _shape_read(value) or "ndim" * has_ranks
+        read = _shape_read(value) or ("ndim" if has_ranks else None)
         return [f"{name}.{attribute}" for attribute in (read, "dtype") if attribute]
     if value.first_use is None:
         return []
     if form.element == OPAQUE:
-        return [f"{name} is None", *[f"{name} and {call('len', name)}"] * bool(form.depth)]
+        length = [f"{name} and {call('len', name)}"] if form.depth else []
+        return [f"{name} is None", *length]
     if form.element == NUMBER:
         # 1, 1.0 and True are equal, but give different dtypes.
         return [call("repr", name)] if form.depth else [name, call("type", name)]
@@ -73,9 +74,11 @@ def seen_of(module: ModuleSource, value: SSAValue, name: str, has_ranks: bool) -
 def _shape_read(tensor: SSAValue) -> str | None:
     """The attribute of an array that tells as much of its shape as the region reads."""
     users = [use.operation for use in tensor.uses if not isinstance(use.operation, values.DTypeOp)]
+    if not users:
+        return None
     reads_only_rank = all(
         isinstance(user, values.ShapeOp)
         and all(isinstance(use.operation, values.LengthOp) for use in user.results[0].uses)
         for user in users
     )
-    return None if not users else "ndim" if reads_only_rank else "shape"
+    return "ndim" if reads_only_rank else "shape"

@@ -58,9 +58,10 @@ def convert(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spell
 
 
 def _convert_ints(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling:
-    module, casts = function.module, [repr(op.casts)] * bool(op.casts)
+    module = function.module
+    casts = [repr(op.casts)] if op.casts else []
     call = module.call("arguments.ints", repr(op.argument.keyword), name, *casts)
-    from_one = f"({name},) if {module.has_type(name, 'int')} else " * ("int" in op.casts)
+    from_one = f"({name},) if {module.has_type(name, 'int')} else " if "int" in op.casts else ""
     conversion = f"{name} = {call}"
     return Spelling(
         [conversion], None, settle_tuple(function, name, "int", from_one + call, conversion)

@@ -46,7 +46,8 @@ _HOMES = {
 
 def check_nesting(op: Operation, blocks: int = 0, loops: int = 0) -> None:
     """Refuses regions that are nested deeper than Python's compiler allows."""
-    loops += op.name in _LOOPS
+    if op.name in _LOOPS:
+        loops += 1
     if blocks > PYTHON_BLOCKS or loops > PYTHON_LOOPS:
         limits = f"{PYTHON_LOOPS} loops or {PYTHON_BLOCKS} regions"
         raise error_at(location_of(op), f"Python cannot nest more than {limits}")

@@ -53,7 +53,7 @@ class StubWriter:
         """Adds the function to the module, and returns the name of its `Entry`."""
         function = self.function
         self.entry = self.module.scope.claim(f"_{name}_entry")
-        devices = [self.module.literal(self.dispatch.devices)] * bool(self.dispatch.devices)
+        devices = [self.module.literal(self.dispatch.devices)] if self.dispatch.devices else []
         entry = ", ".join([repr(self.stub.operator), *devices])
         self.module.sections.append([f"{self.entry} = {dispatcher}.entry({entry})"])
         self._write_signature(name)
@@ -126,10 +126,15 @@ class StubWriter:
         element = self.target.annotation() if is_tensor else scalars.annotation(self.module, kind)
         options = [self._nested("Sequence", element, form.depth)]
         if not form.depth:
-            options += [self.module.refer("float")] * (is_tensor and "number" in convert.casts)
-        elif kind in convert.casts or isinstance(convert.operands[0].owner, pyboost.HandleOp):
-            options += [element] * (not is_tensor)
-        return " | ".join(options + ["None"] * form.optional)
+            if is_tensor and "number" in convert.casts:
+                options.append(self.module.refer("float"))
+        elif not is_tensor:
+            is_handled = isinstance(convert.operands[0].owner, pyboost.HandleOp)
+            if is_handled or kind in convert.casts:
+                options.append(element)
+        if form.optional:
+            options.append("None")
+        return " | ".join(options)
 
     def _result_annotation(self, type: Attribute) -> str:
         form = Form.of(type)
@@ -138,7 +143,7 @@ class StubWriter:
         else:
             element = self.module.refer(_RESULT_TYPES.get(form.element, "Any"))
             nested = self._nested("Sequence", element, form.depth)
-        return nested + " | None" * form.optional
+        return f"{nested} | None" if form.optional else nested
 
     def _nested(self, container: str, element: str, depth: int) -> str:
         for _ in range(depth):

@@ -60,8 +60,9 @@ def _element(
     operands: Types, count: int, wrapper: type[ListType | OptionalType]
 ) -> Attribute | None:
     """The element type of the first of `count` operands."""
-    is_wrapped = len(operands) == count and isinstance(operands[0], wrapper)
-    return operands[0].parameters[0] if is_wrapped else None  # pyright: ignore
+    if len(operands) == count and isinstance(first := operands[0], wrapper):
+        return first.element
+    return None
 
 
 @irdl_op_definition

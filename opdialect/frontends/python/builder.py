@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, NoneType
@@ -68,6 +68,20 @@ class Unusable:
     """A variable that has no one value after a branch or a loop. Reading it is the mistake."""
 
     reason: str
+
+
+class _Differing(NamedTuple):
+    """What the two branches of an `if` give for one value."""
+
+    sides: tuple[Any, Any]
+    type: Attribute
+
+
+_Rebuild = Callable[[Sequence[SSAValue]], Any]
+"""Makes a merged value from the results of an `scf.if`."""
+
+_SETTLING_TURNS = 8
+"""How often a loop's body is compiled again with wider types before it is refused."""
 
 
 def spell(type: Attribute) -> str:
@@ -146,7 +160,11 @@ class Builder:
         return known
 
     def emit(
-        self, cls: type[values.ValueOp], *inputs: SSAValue, type: Any = None, **options: Value
+        self,
+        cls: type[values.ValueOp],
+        *inputs: SSAValue,
+        type: Attribute | None = None,
+        **options: Value,
     ) -> SSAValue:
         key = (cls, inputs, type, *options.values())
         return self.once(key, lambda: cls.on(*inputs, type=type, **options))
@@ -241,7 +259,7 @@ class Builder:
         self._constants[repr(value), type] = op.results[0]
         return op.results[0]
 
-    def list(self, value: Any) -> SSAValue:
+    def as_list(self, value: Any) -> SSAValue:
         found = self.value(self.present(value))
         if not isinstance(found.type, ListType):
             raise RuleError(f"expected a list, got {spell(found.type)}")
@@ -250,7 +268,7 @@ class Builder:
     def series(self, value: Any) -> Series:
         if isinstance(value, Series):
             return value
-        items = self.list(value)
+        items = self.as_list(value)
         length = len(value) if isinstance(value, tuple) else self.emit(values.LengthOp, items)
         return Series(length, lambda index: self.emit(values.GetOp, items, self.value(index, INT)))
 
@@ -276,17 +294,17 @@ class Builder:
         for block, compute in zip(blocks, (then, otherwise), strict=True):
             with self.inside(block):
                 outcomes.append(compute())
-        merged: list[tuple[Any, Any, Attribute]] = []
+        merged: list[_Differing] = []
         rebuild = self._merge(outcomes[0], outcomes[1], merged)
         for side, block in enumerate(blocks):
             with self.inside(block):
-                self.add(scf.YieldOp(*(self.value(pair[side], pair[2]) for pair in merged)))
-        types = [type for _, _, type in merged]
+                self.add(scf.YieldOp(*(self.value(sides[side], type) for sides, type in merged)))
+        types = [each.type for each in merged]
         return rebuild(
             self.add(scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1]))).results
         )
 
-    def _merge(self, left: Any, right: Any, merged: Any) -> Callable[[Sequence[SSAValue]], Any]:
+    def _merge(self, left: Any, right: Any, merged: "list[_Differing]") -> _Rebuild:
         """Adds the pairs that differ to `merged`. Returns how to rebuild the whole from them."""
         if left is right or (
             is_constant((left, right)) and not isinstance(left, dict) and repr(left) == repr(right)
@@ -301,12 +319,13 @@ class Builder:
             parts = [self._merge(a, b, merged) for a, b in zip(left, right, strict=True)]
             return lambda results: tuple(part(results) for part in parts)
         position = len(merged)
-        merged.append((left, right, settled(common_type(self.type_of(left), self.type_of(right)))))
+        type = settled(common_type(self.type_of(left), self.type_of(right)))
+        merged.append(_Differing((left, right), type))
         return lambda results: results[position]
 
     def _merge_variable(
-        self, name: str, left: dict[str, Any], right: dict[str, Any], merged: Any
-    ) -> Callable[[Sequence[SSAValue]], Any]:
+        self, name: str, left: dict[str, Any], right: dict[str, Any], merged: "list[_Differing]"
+    ) -> _Rebuild:
         try:
             if name in left and name in right:
                 return self._merge(left[name], right[name], merged)
@@ -323,7 +342,7 @@ class Builder:
     ) -> Sequence[SSAValue]:
         """`body(index, carried)` gives the next carried values. It is rerun until types settle."""
         types = [self.type_of(value) for value in initial]
-        for _ in range(8):
+        for _ in range(_SETTLING_TURNS):
             with self.inside(Block(arg_types=[INT, *map(settled, types)])) as block:
                 index, *arguments = block.args
                 # An undecided type can only be that of `[]` or None, which then stands for itself.

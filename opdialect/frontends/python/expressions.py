@@ -308,7 +308,7 @@ class Expressions(Operators, ABC):
             return self.index_of(items, value)
         series = self.series(items)
         matches = Series(series.length, lambda at: self.compare(series.item(at), "==", value))
-        return INTRINSICS[sum](self, self.list(matches))
+        return INTRINSICS[sum](self, self.as_list(matches))
 
     def _quantifier(
         self, decisive: bool, element: ast.expr, generators: Sequence[ast.comprehension]

@@ -43,8 +43,9 @@ def _parse(file: str, code: CodeType) -> ast.stmt | None:
     if not lines:
         return None
     # An indented def parses as the body of an `if`, and blank lines keep the line numbers.
+    lines_before = code.co_firstlineno - 1
     is_nested = lines[0][:1].isspace()
-    padding = "\n" * (code.co_firstlineno - 1 - is_nested) + "if 1:\n" * is_nested
+    padding = "\n" * (lines_before - 1) + "if 1:\n" if is_nested else "\n" * lines_before
     try:
         node = ast.parse(padding + "".join(lines)).body[0]
     except (SyntaxError, IndexError):
@@ -57,7 +58,7 @@ def visible_names(function: FunctionType) -> Mapping[str, Any]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The enclosing function has not assigned it yet.
             enclosing[name] = cell.cell_contents
-    return ChainMap(enclosing, function.__globals__, builtins.__dict__)  # pyright: ignore
+    return ChainMap(enclosing, function.__globals__, vars(builtins))
 
 
 def is_declaration_only(function: FunctionType) -> bool:

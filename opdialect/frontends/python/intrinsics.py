@@ -92,7 +92,7 @@ def _len(build: Operators, items: Any, /) -> Any:
 
 @_implements(tuple, list)
 def _tuple(build: Operators, items: Any = (), /) -> Any:
-    return items if isinstance(items, tuple) else build.list(items)
+    return items if isinstance(items, tuple) else build.as_list(items)
 
 
 @_implements(range)
@@ -183,7 +183,7 @@ def spread(build: Operators, function: Any, items: Any) -> Any:
 
 
 def _total(symbol: str, kind: str, build: Operators, items: Any, /, start: Any) -> Any:
-    if not isinstance(items, tuple) and build.list(items).type in (SHAPE, ListType(BOOL)):
+    if not isinstance(items, tuple) and build.as_list(items).type in (SHAPE, ListType(BOOL)):
         total = build.emit(values.ReduceOp, build.value(items, SHAPE), kind=kind)
         return build.binary(start, symbol, total)
     return fold(build, items, start, lambda so_far, item: build.binary(so_far, symbol, item))
@@ -208,8 +208,8 @@ def _extreme(kind: str, build: Operators, first: Any, *others: Any, default: Any
     def best() -> Any:
         if isinstance(items, tuple) and items:
             return reduce(better, items)
-        if build.list(items).type == SHAPE:
-            return build.emit(values.ReduceOp, build.list(items), kind=kind)
+        if build.as_list(items).type == SHAPE:
+            return build.emit(values.ReduceOp, build.as_list(items), kind=kind)
         return fold(build, items, build.item(items, 0), better)
 
     return best() if default is None else build.branch(build.truth(items), best, lambda: default)

@@ -30,13 +30,19 @@ from opdialect.frontends.python.builder import (
     settled,
     spell,
 )
-from opdialect.shapes.arithmetic import BINARY, FLOAT_PREDICATES, FUNCTIONS, INT_PREDICATES
+from opdialect.shapes.arithmetic import (
+    FLOAT_PREDICATES,
+    FUNCTIONS,
+    INT_PREDICATES,
+    ON_FLOATS,
+    ON_INTS,
+)
 
 UNROLLED = 16
 """The longest list of known length that is handled element by element."""
 
-_ARITH = {(symbol, cls.name.endswith("f")): cls for cls, symbol in BINARY.items()}
 _TRUE_SIDES = {"&": ("==", 2), "|": (">", 0), "^": ("==", 1)}
+"""Each operator on two bools, as a test of how many of them are true."""
 
 
 class Operators(Builder):
@@ -81,13 +87,13 @@ class Operators(Builder):
             operands = self.value(left, INT), self.value(right, INT)
             if symbol == "%":
                 return self.emit(values.ModOp, *operands)
-            return self.arith(_ARITH[symbol, False], *operands)
-        if symbol.isalpha():
+            return self.arith(ON_INTS[symbol], *operands)
+        if symbol in ("min", "max"):
             is_better = self.compare(right, "<" if symbol == "min" else ">", left)
             return self.branch(is_better, lambda: right, lambda: left)
         if symbol in ("//", "%"):
             raise RuleError(f"'{symbol}' needs ints; for floats use math.floor(a / b)")
-        return self.arith(_ARITH[symbol, True], self.value(left, FLOAT), self.value(right, FLOAT))
+        return self.arith(ON_FLOATS[symbol], self.value(left, FLOAT), self.value(right, FLOAT))
 
     def _power(self, base: Any, exponent: SSAValue) -> Any:
         is_natural = self.value(self.compare(exponent, ">=", 0))
@@ -200,7 +206,7 @@ class Operators(Builder):
             and -len(items) <= index < len(items)
         ):
             return items[index]
-        return self.emit(values.GetOp, self.list(items), self.value(index, INT))
+        return self.emit(values.GetOp, self.as_list(items), self.value(index, INT))
 
     def index_of(self, items: Any, value: Any) -> Any:
         """`items.index(value)`"""
@@ -216,7 +222,7 @@ class Operators(Builder):
 
     def with_item(self, items: Any, index: Any, value: Any) -> Any:
         """`items` after `items[index] = value`."""
-        type = settled(common_type(self.list(items).type, self.type_of((value,))))
+        type = settled(common_type(self.as_list(items).type, self.type_of((value,))))
         assert isinstance(type, ListType)
         operands = self.value(items, type), self.value(index, INT), self.value(value, type.element)
         return self.emit(values.SetOp, *operands)
@@ -229,7 +235,7 @@ class Operators(Builder):
             return items[start:stop:step]
         ends = (0, INT64_MAX) if step > 0 else (-1, INT64_MIN)
         bounds = map(self._bound, (start, stop), ends)
-        return self.emit(values.SliceOp, self.list(items), *bounds, step=step)
+        return self.emit(values.SliceOp, self.as_list(items), *bounds, step=step)
 
     def _bound(self, bound: Any, end: int) -> SSAValue:
         given = self.branch(self.is_none(bound), lambda: end, lambda: self.present(bound))

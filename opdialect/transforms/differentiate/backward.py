@@ -130,8 +130,10 @@ class Backward:
             raise CannotSpecialize("it is no operator, so it has no gradient rule")
 
     def _before_write(self, value: SSAValue, op: Operation) -> SSAValue:
-        is_copy = self._forward.copies_for_writes.get(value.owner) is op  # pyright: ignore
-        return value.owner.operands[0] if is_copy else value  # pyright: ignore
+        copy = value.owner
+        if isinstance(copy, Operation) and self._forward.copies_for_writes.get(copy) is op:
+            return copy.operands[0]
+        return value
 
     def _apply_rule(self, schema: Schema, op: Operation) -> None:
         self._check(schema, op)

@@ -9,7 +9,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, bf16, f16, f32, f64, i8, i16, i32, i64
+from xdsl.dialects.builtin import (
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    bf16,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+)
 from xdsl.ir import Block, Operation, SSAValue
 
 from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
@@ -120,9 +132,11 @@ class Forward:
     def _unroll(
         self, loop: scf.ForOp, indices: range, carried: list[SSAValue], copies: Copies
     ) -> Task:
+        index_type = loop.lb.type
+        assert isinstance(index_type, IntegerType | IndexType)
         for index in indices:
             self._spend(loop)
-            counter = arith.ConstantOp(IntegerAttr(index, loop.lb.type))  # pyright: ignore
+            counter = arith.ConstantOp(IntegerAttr(index, index_type))
             carried.insert(0, counter.result)
             if loop.body.block.args[0].first_use:
                 self._block.add_op(counter)

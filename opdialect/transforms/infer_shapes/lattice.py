@@ -53,7 +53,9 @@ def meet(declared: Attribute, other: Attribute) -> Attribute:
 
 def disagree(first: Attribute, second: Attribute) -> bool:
     left, right = spec_of(first), spec_of(second)
-    return bool(left and right) and contradicts(tensor_of(left), tensor_of(right))  # pyright: ignore
+    if left is None or right is None:
+        return False
+    return contradicts(tensor_of(left), tensor_of(right))
 
 
 def join(declared: Attribute, types: Iterable[Attribute]) -> Attribute:
