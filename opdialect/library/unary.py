@@ -74,7 +74,7 @@ def _(input: Value, dout: Value) -> Value:
     return dout * op.sign(input)
 
 
-@ms.operator(name="round", **INTERNAL)
+@ms.operator(name="round", labels={"gradient_exceptions": ("decimals",)}, **INTERNAL)
 def round_(input: Real, decimals: Annotated[int, Constraint(casts=("tensor",))] = 0) -> Tensor:
     """Rounds to `decimals` places, with halves going to the even neighbour."""
     return input
