@@ -55,7 +55,8 @@ def _operand(operand: Argument, declared: list[Argument], nodes: Sequence[Node])
     names, position = {each.name for each in declared}, declared.index(operand)
     if operand.depth:
         is_written = any(set(node.mutated) - names or not node.outputs for node in nodes)
-        return replace(operand, written=is_written)
+        # MXNet builds no node of multi_sgd_mom_update, which writes its moments.
+        return replace(operand, written=is_written or not nodes)
     nodes = [node for node in nodes if node.outputs]
     own = [
         operand.name if names.issuperset(node.inputs) else next(iter(node.inputs[position:]), None)
