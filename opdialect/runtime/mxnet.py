@@ -1,9 +1,10 @@
 """What stubs call on the MXNet target: arrays that the library owns, and its operators."""
 
 import marshal
+import re
 import struct
 from collections.abc import Iterable, Sequence
-from ctypes import POINTER, byref, c_int, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, byref, c_int, c_size_t, c_uint, c_void_p, cast
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,6 +25,7 @@ _POINTER_SIZE = struct.calcsize("P")
 _pack = struct.Struct("P").pack
 _Handles = POINTER(c_void_p)
 _new = object.__new__
+_MULTI_UPDATE = re.compile(r"(?:_|preloaded_)?multi_\w+_update")
 
 
 class NDArray:
@@ -227,6 +229,35 @@ class Operator:
         return encoded
 
 
+class _MultiUpdate(Operator):
+    """Gives several new weights. MXNet cannot size them, so they start as copies of the old."""
+
+    __slots__ = ()
+
+    def invoke(self, inputs: bytes, values: tuple[Any, ...] = ()) -> Any:
+        if self._handle is None:
+            self._bind()
+        members = [inputs[at : at + _POINTER_SIZE] for at in range(0, len(inputs), _POINTER_SIZE)]
+        given = dict(zip(self._defaults, values, strict=True))
+        count = given.get("num_weights", given.get("num_tensors", 1))
+        # Each weight leads a group of inputs. These come after the groups, and serve them all.
+        shared = 2 if self._name.startswith("preloaded") else int("adamw" in self._name)
+        if not 0 < count <= len(members) - shared:
+            raise OperatorError(f"{len(members)} arrays cannot hold {count} weights")
+        step = (len(members) - shared) // count
+        weights = [_copy.invoke(member) for member in members[::step][:count]]
+        outputs = cast((c_void_p * count)(*[weight._address for weight in weights]), _Handles)
+        results = byref(c_int(count)), byref(outputs)
+        parameters = self._encode(len(members), values)
+        if self._call(self._handle, len(members), inputs, *results, *parameters):
+            raise running().last_error()
+        return weights if count > 1 else weights[0]
+
+
+def operator(name: str, defaults: dict[str, Any], count: str | None = None) -> Operator:
+    return (_MultiUpdate if _MULTI_UPDATE.fullmatch(name) else Operator)(name, defaults, count)
+
+
 def _is_plain(value: Any) -> bool:
     if type(value) in (tuple, list):
         return all(map(_is_plain, value))
@@ -242,3 +273,4 @@ def _text(name: str, value: Any) -> str:
 
 
 _densify = Operator("cast_storage", {"stype": ...})
+_copy = Operator("_copy", {})

@@ -65,10 +65,12 @@ class MXNetTarget:
                 default = "..." if argument.default is ABSENT else module.literal(argument.default)
                 defaults.append(f"{argument.keyword!r}: {default}")
         parameters = f"{{{', '.join(defaults)}}}"
-        made = module.call("mxnet.Operator", repr(op.callee), parameters, count=op.count or ())
+        made = module.call("mxnet.operator", repr(op.callee), parameters, count=op.count or ())
         operator = module.constant(f"_{op.callee}_operator", made)
         assignment = f"{', '.join(results)} = " if results else ""
-        parts = [" + ".join(inputs) or "b''", *[python_tuple(values)] * bool(values)]
+        parts = [" + ".join(inputs) or "b''"]
+        if values:
+            parts.append(python_tuple(values))
         function.wrapped(f"{assignment}{operator}.invoke(", parts, ")")
 
     def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:

@@ -1,4 +1,4 @@
-import com.sun.jna.{NativeLibrary, Pointer, StringArray}
+import com.sun.jna.{Memory, NativeLibrary, Pointer, StringArray}
 import com.sun.jna.ptr.{IntByReference, PointerByReference}
 import java.util.concurrent.atomic.AtomicLong
 import scala.collection.mutable.ArrayBuffer
@@ -238,12 +238,38 @@ private final class Call(operator: String) {
 
   def count(name: String): Call = set(name, present.length)
 
-  def results(): IndexedSeq[NDArray] = {
-    val (count, outputs, held) = (new IntByReference, new PointerByReference, present)
+  def results(): IndexedSeq[NDArray] =
+    if (Call.multiUpdate.matcher(operator).matches) newWeights() else newArrays()
+
+  /** MXNet cannot size the results of these, so they start as copies of the old weights. */
+  private def newWeights(): IndexedSeq[NDArray] = {
+    val (named, held) = (parameters.toMap, present)
+    val count = named.getOrElse("num_weights", named.getOrElse("num_tensors", "1")).toInt
+    // Each weight leads a group of inputs. These come after the groups, and serve them all.
+    val shared =
+      if (operator.startsWith("preloaded")) 2 else if (operator.contains("adamw")) 1 else 0
+    if (count < 1 || count > held.length - shared)
+      refuse(s"${held.length} arrays cannot hold $count weights")
+    val groups = held.grouped((held.length - shared) / count).take(count).toVector
+    val weights = groups.map(group => new Call("_copy").input("data", group.head).result())
+    val outputs = new Memory(count.toLong * com.sun.jna.Native.POINTER_SIZE)
+    outputs.write(0, weights.map(_.pointer).toArray, 0, count)
+    run(new IntByReference(count), new PointerByReference(outputs))
+    outputs.synchronized(()) // Until here, the garbage collector must not free it.
+    weights
+  }
+
+  private def newArrays(): IndexedSeq[NDArray] = {
+    val (count, outputs) = (new IntByReference, new PointerByReference)
+    run(count, outputs)
+    Native.pointers(outputs.getValue, count.getValue).map(new NDArray(_))
+  }
+
+  private def run(count: IntByReference, outputs: PointerByReference): Unit = {
+    val held = present
     invoke("MXImperativeInvoke", handle, held.length, held.map(_.pointer).toArray, count, outputs,
       parameters.length, keys, values)
     Native.keep(held)
-    Native.pointers(outputs.getValue, count.getValue).map(new NDArray(_))
   }
 
   def result(): NDArray = results().head
@@ -274,6 +300,7 @@ private final class Call(operator: String) {
 
 private object Call {
   private val nodes = new AtomicLong
+  private val multiUpdate = """(_|preloaded_)?multi_\w+_update""".r.pattern
 
   /** A whole number has no point, so that it also suits an integer parameter. */
   private def text(value: Any): String = value match {

@@ -41,7 +41,7 @@ opdef.operator @awkward::@custom() attributes {target = "mxnet", dispatch = fals
 // IR:        pyboost.dispatch({{.*}}) [arguments = 2, target = "mxnet", callee = "Join", count = "num_args"]
 // IR-NOT:  pyboost.stub @Pyboost_Custom
 
-// PYTHON:      _Join_operator = mxnet.Operator('Join', {'axis': -1}, count='num_args')
+// PYTHON:      _Join_operator = mxnet.operator('Join', {'axis': -1}, count='num_args')
 // PYTHON:      def Join(data: Sequence[NDArray], axis: int | None = -1) -> NDArray:
 // PYTHON:        data = mxnet.tensors('data', data)
 // PYTHON:        out = _Join_operator.invoke(mxnet.handles(data), (axis,))

@@ -41,6 +41,9 @@ object Checks {
     val variance = NDArray(Array.fill(6)(0f), 2, 3)
     nd.adam_update(x, x, nd.zeros_like(x), vari = variance, lr = 0.1, beta2 = Some(0.5))
     show("vari", variance)
+    val updated =
+      nd.multi_sgd_update(Seq(x, x, w, w), Seq(1, 0.25), Seq(0, 0), num_weights = Some(2))
+    show("second weight", updated.last)
     say("dtype", nd.cast(x, "int32").dtype)
     failure("enum")(nd.Activation(x, "rellu"))
     failure("shapes")(nd.dot(x, x))

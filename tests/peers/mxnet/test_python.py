@@ -264,3 +264,22 @@ def test_a_million_calls_leak_nothing(written, library):
     )
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) < 2_000_000
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_several_weights_are_updated_at_once(nd, count):
+    weights = [np.full(size + 1, 10.0 * size, "float32") for size in range(count)]
+    moments = [*map(np.zeros_like, weights)]
+    rates, decays = np.float32([0.5, 0.25, 2][:count]), np.zeros(count, "float32")
+    pairs = [array for weight in weights for array in (weight, np.ones_like(weight))]
+    triples = [a for at in range(count) for a in (*pairs[2 * at : 2 * at + 2], moments[at])]
+    for results in (
+        nd.multi_sgd_update(pairs, rates.tolist(), decays.tolist(), num_weights=count),
+        nd.preloaded_multi_sgd_update([*pairs, rates, decays], num_weights=count),
+        nd.multi_sgd_mom_update(triples, rates.tolist(), decays.tolist(), num_weights=count),
+    ):
+        for new, old, rate in zip(results if count > 1 else [results], weights, rates, strict=True):
+            np.testing.assert_array_equal(new, old - rate)
+    assert [moment[0] for moment in moments] == [*-rates]
+    with pytest.raises(OperatorError, match="cannot hold 9 weights"):
+        nd.multi_sgd_update(pairs, 0.5, 0, num_weights=9)

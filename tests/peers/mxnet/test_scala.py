@@ -34,6 +34,7 @@ VALUES = {
     "quadratic": 2 * X * X + 1e-3,
     "doubles": np.square([0.1, 1e100]),
     "vari": X * X / 2,
+    "second weight": 0.75 * W,
 }
 MOMENTS = {
     "scalar normal": (10, 2),
