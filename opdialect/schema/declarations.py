@@ -84,7 +84,9 @@ def _distinct(schemas: Iterable[Schema], report: Report) -> Iterator[Schema]:
 
 
 def _rule_text(schema: Schema) -> str | None:
-    return schema.rule and str(OperatorOp.of(schema.definition, schema.rule.clone()))
+    if schema.rule is None:
+        return None
+    return str(OperatorOp.of(schema.definition, schema.rule.clone()).clone(clone_name_hints=False))
 
 
 def declared_schemas(module: ModuleOp) -> list[Schema]:

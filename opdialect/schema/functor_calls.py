@@ -181,7 +181,7 @@ class _Expansion:
     def _input(self, name: str, kind: str, places: Sequence[int]) -> SSAValue:
         type = INPUT_TYPES[kind]
         for place in places:
-            regions.name_argument(self.block.args[place], name)
+            regions.name_value(self.block.args[place], name)
         if len(places) == 1 and self.block.args[places[0]].type == type:
             return self.block.args[places[0]]
         if len(places) != 1 and kind in ("int", "shape"):

@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from opdialect.core import checked
 from opdialect.core.definition import Value
 from opdialect.core.dtypes import INT64_MAX, INT64_MIN
-from opdialect.core.python_text import python_literal, python_tuple
+from opdialect.core.python_text import Scope, python_literal, python_tuple
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER
 from opdialect.shapes import arithmetic
@@ -27,17 +27,22 @@ class RegionWriter:
     """Appends the statements of regions to `lines`.
 
     `refer` gives the name under which the statements find a builtin, or the module `checked`.
+    With a `scope` to claim it in, a value keeps the name that its author gave it.
     A value that is used once, in its own block, is written where it is used.
     """
 
     comprehensions = True
 
     def __init__(
-        self, fresh_name: Callable[[], str] | None = None, refer: Callable[[str], str] = str
+        self,
+        fresh_name: Callable[[], str] | None = None,
+        refer: Callable[[str], str] = str,
+        scope: Scope | None = None,
     ) -> None:
         numbers = count()
         self.fresh_name = fresh_name or (lambda: f"v{next(numbers)}")
         self.refer = refer
+        self._scope = scope
         self.lines: list[str] = []
         self.code: dict[SSAValue, Code] = {}
         self._budget: str | None = None
@@ -83,15 +88,20 @@ class RegionWriter:
         ):
             self.code[result] = code
         else:
-            self.code[result] = self.named(code)
+            self.code[result] = self.named(code, result)
 
-    def named(self, code: Code) -> Code:
+    def named(self, code: Code, value: SSAValue | None = None) -> Code:
         """Evaluates `code` here and now."""
         if code.text.isidentifier():
             return code
-        name = self.fresh_name()
+        name = self._variable_for(value)
         self.lines.append(f"{name} = {code}")
         return Code(name)
+
+    def _variable_for(self, value: SSAValue | None) -> str:
+        if self._scope and value and value.name_hint:
+            return self._scope.claim(value.name_hint)
+        return self.fresh_name()
 
     def eager(self, code: Code) -> Code:
         """For an operand that Python might skip: its failure must still be seen."""
@@ -307,7 +317,7 @@ class RegionWriter:
         return self.call("tuple", collected)
 
     def name_all(self, targets: Sequence[SSAValue]) -> list[str]:
-        names = [self.fresh_name() for _ in targets]
+        names = [*map(self._variable_for, targets)]
         self.code.update(zip(targets, map(Code, names), strict=True))
         return names
 

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from opdialect.core.definition import Argument, Kind
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.regions import is_rule_type, name_argument
+from opdialect.dialects.shapecalc.regions import is_rule_type, name_value
 from opdialect.dialects.shapecalc.types import (
     BOOL,
     FLOAT,
@@ -67,7 +67,7 @@ class StagedUse:
     ) -> Staged:
         self.sources.append(Source(self._positions[source], promoted))
         staged = self._residual.argument(value, type)
-        name_argument(self._residual.scope.block.args[-1], name)
+        name_value(self._residual.scope.block.args[-1], name)
         return staged
 
     def _argument(self, argument: Argument, given: Any, value: Any) -> Staged:

@@ -25,22 +25,7 @@ class _ReadableWriter(RegionWriter):
 
     def __init__(self, scope: Scope) -> None:
         numbers = count()
-        super().__init__(lambda: scope.claim(self._hint or f"v{next(numbers)}"))
-        self._hint: str | None = None
-
-    def define(self, op: Operation, code: Code, operand_can_fail: bool) -> None:
-        """A value keeps the name that its author gave it."""
-        self._hint = op.results[0].name_hint
-        super().define(op, code, operand_can_fail)
-        self._hint = None
-
-    def name_all(self, targets: Sequence[SSAValue]) -> list[str]:
-        names = []
-        for target in targets:
-            self._hint = target.name_hint
-            names += super().name_all([target])
-        self._hint = None
-        return names
+        super().__init__(lambda: scope.claim(f"v{next(numbers)}"), scope=scope)
 
     def write_op(self, op: Operation, operands: list[Code]) -> None:
         match op:
@@ -76,8 +61,10 @@ class _ReadableWriter(RegionWriter):
 
     def loop_range(self, stop: SSAValue, *start_and_step: str) -> str:
         start, step = start_and_step or ("0", "1")
-        bounds = [start, self.code[stop].text, *[step] * (step != "1")]
-        return f"range({', '.join(bounds[(start, step) == ('0', '1') :])})"
+        end = self.code[stop]
+        if step != "1":
+            return f"range({start}, {end}, {step})"
+        return f"range({end})" if start == "0" else f"range({start}, {end})"
 
 
 def _message(op: regions.RequireOp, shown: Sequence[Code]) -> str:

@@ -17,7 +17,7 @@ class ArrayRegionWriter(RegionWriter):
     comprehensions = False
 
     def __init__(self, function: FunctionSource) -> None:
-        super().__init__(function.temporary, function.module.refer)
+        super().__init__(function.temporary, function.module.refer, function.scope)
 
     def dtype_of(self, tensor: Code) -> Code:
         return Code(f"{self.refer('dtypes.DTYPE_NAMES')}[{super().dtype_of(tensor)}]")

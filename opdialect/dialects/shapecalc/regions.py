@@ -146,8 +146,9 @@ def argument_names(region: Region) -> list[str]:
     return [each.name_hint or f"operand {each.index}" for each in region.block.args]
 
 
-def name_argument(argument: SSAValue, name: str) -> None:
-    argument.name_hint = name if name.isascii() and name.isidentifier() else None
+def name_value(value: SSAValue, name: str) -> None:
+    """Gives `value` the name as its hint, if the IR can spell it."""
+    value.name_hint = name if name.isascii() and name.isidentifier() else None
 
 
 def is_rule_type(type: Attribute) -> bool:

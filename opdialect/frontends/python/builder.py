@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, NoneType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
@@ -153,6 +153,14 @@ class Builder:
         self.block.add_op(op)
         return op
 
+    def name(self, value: Any, variable: str) -> None:
+        """Calls a computed value after the first variable that holds it."""
+        if not isinstance(value, SSAValue) or value.name_hint or variable == "_":
+            return
+        is_shared = isinstance(value.owner, arith.ConstantOp | values.ConstantOp)
+        if not is_shared and value.owner is not self.entry:
+            regions.name_value(value, variable)
+
     def once(self, key: object, make: Callable[[], Operation]) -> SSAValue:
         """The result of `make()`, reused where an equal `key` is already in scope."""
         if (known := self._computed.get(key)) is None:
@@ -169,7 +177,7 @@ class Builder:
         key = (cls, inputs, type, *options.values())
         return self.once(key, lambda: cls.on(*inputs, type=type, **options))
 
-    def arith(self, cls: Callable[..., Operation], *operands: Any) -> SSAValue:
+    def emit_arith(self, cls: Callable[..., Operation], *operands: Any) -> SSAValue:
         return self.once((cls, operands), lambda: cls(*operands))
 
     @contextmanager

@@ -12,7 +12,7 @@ from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES
-from opdialect.dialects.shapecalc.regions import FunctorOp, name_argument
+from opdialect.dialects.shapecalc.regions import FunctorOp, name_value
 from opdialect.dialects.shapecalc.types import BOOL, INT, SHAPE, ListType, port_type
 from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError, settled, spell
@@ -36,7 +36,7 @@ def compile_functor(function: FunctionType, name: str) -> FunctorOp:
     compiler = RuleCompiler(types)
     variables = dict(zip(inspect.signature(function).parameters, compiler.entry.args, strict=True))
     for variable, value in variables.items():
-        name_argument(value, variable)
+        name_value(value, variable)
     returned = compiler.inline(function, variables)
     with compiler.at(functions.syntax_of(function)):
         region = compiler.finish([compiler.value(*pair) for pair in _outputs(compiler, returned)])

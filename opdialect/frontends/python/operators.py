@@ -87,13 +87,13 @@ class Operators(Builder):
             operands = self.value(left, INT), self.value(right, INT)
             if symbol == "%":
                 return self.emit(values.ModOp, *operands)
-            return self.arith(ON_INTS[symbol], *operands)
+            return self.emit_arith(ON_INTS[symbol], *operands)
         if symbol in ("min", "max"):
             is_better = self.compare(right, "<" if symbol == "min" else ">", left)
             return self.branch(is_better, lambda: right, lambda: left)
         if symbol in ("//", "%"):
             raise RuleError(f"'{symbol}' needs ints; for floats use math.floor(a / b)")
-        return self.arith(ON_FLOATS[symbol], self.value(left, FLOAT), self.value(right, FLOAT))
+        return self.emit_arith(ON_FLOATS[symbol], self.value(left, FLOAT), self.value(right, FLOAT))
 
     def _power(self, base: Any, exponent: SSAValue) -> Any:
         is_natural = self.value(self.compare(exponent, ">=", 0))
@@ -111,7 +111,7 @@ class Operators(Builder):
     def negate(self, truth: Any) -> Any:
         if isinstance(truth, bool):
             return not truth
-        return self.arith(arith.XOrIOp, truth, self.value(True))
+        return self.emit_arith(arith.XOrIOp, truth, self.value(True))
 
     def truth(self, value: Any) -> Any:
         """`bool(value)`"""
@@ -160,7 +160,7 @@ class Operators(Builder):
             cls, predicates, type = arith.CmpfOp, FLOAT_PREDICATES, FLOAT
             if all(each in (BOOL, INT) for each in types):
                 cls, predicates, type = arith.CmpiOp, INT_PREDICATES, INT
-            return self.arith(
+            return self.emit_arith(
                 cls, self.value(left, type), self.value(right, type), predicates[symbol]
             )
         if not is_equality:

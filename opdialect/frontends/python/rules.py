@@ -14,6 +14,7 @@ from opdialect.core.errors import OperatorError, counted, suggest
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import values
+from opdialect.dialects.shapecalc.regions import name_value
 from opdialect.dialects.shapecalc.types import TENSOR, port_type
 from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError, is_constant
@@ -54,8 +55,7 @@ def named_arguments(definition: Definition, values: Sequence[SSAValue]) -> dict[
     """The first of a region's arguments, which are the operator's."""
     named = {each.name: value for each, value in zip(definition.arguments, values, strict=False)}
     for name, value in named.items():
-        if name.isascii() and name.isidentifier():
-            value.name_hint = name
+        name_value(value, name)
     return named
 
 

@@ -100,6 +100,12 @@ class RuleCompiler(Expressions):
 
         frame.variables = self.branch(condition, lambda: path(then), lambda: path(otherwise))
         frame.own_lists = own_after[0] & own_after[1]
+        self._name_variables()
+
+    def _name_variables(self) -> None:
+        """For the values that a branch or a loop has put in place of what was assigned."""
+        for variable, value in self.frame.variables.items():
+            self.name(value, variable)
 
     def _for(self, node: ast.For, pending: deque[ast.stmt]) -> None:
         frame = self.frame
@@ -132,12 +138,14 @@ class RuleCompiler(Expressions):
 
             def body(index: Any, carried: Sequence[Any]) -> list[Any]:
                 frame.variables = before | dict(zip(names, carried, strict=True))
+                self._name_variables()
                 turn(items.item(index))
                 return [self.look_up(name) for name in names]
 
             results = self.loop(items.length, [before[name] for name in names], body)
             lost = {name: Unusable(f"'{name}' is assigned only inside a loop") for name in assigned}
             frame.variables = before | lost | dict(zip(names, results, strict=True))
+            self._name_variables()
         del frame.variables[_LEFT_LOOP]
         if enclosing is not None:
             frame.variables[_LEFT_LOOP] = enclosing
@@ -190,6 +198,7 @@ class RuleCompiler(Expressions):
         match target:
             case ast.Name():
                 self.frame.variables[target.id] = value
+                self.name(value, target.id)
             case ast.Tuple() | ast.List():
                 for inner, part in zip(target.elts, self._unpack(target.elts, value), strict=True):
                     self.assign(inner.value if isinstance(inner, ast.Starred) else inner, part)
