@@ -8,7 +8,6 @@ import os
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from os import PathLike
-from pkgutil import resolve_name
 from types import ModuleType
 
 from xdsl.context import Context
@@ -17,13 +16,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from opdialect.backends import TARGETS, Output
+from opdialect.core.built_in import BUILT_IN, built_in_library
 from opdialect.core.errors import UsageError, choose
 from opdialect.diagnostics import Report
 from opdialect.frontends import FRONTENDS, Source
-from opdialect.frontends.choice import BUILT_IN, frontend_of
+from opdialect.frontends.choice import frontend_of
 from opdialect.registry import DIALECTS
 from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import declare, drop_repeats
+from opdialect.schema.declarations import declare, drop_repeats, top_level
 from opdialect.verifier.module import verify_module
 
 
@@ -33,7 +33,7 @@ def new_context(allow_unregistered: bool = False) -> OperatorContext:
     for name, load in (get_all_dialects() | DIALECTS).items():
         if name != BUILT_IN:
             context.register_dialect(name, load)
-    context.register_library(BUILT_IN, lambda: resolve_name("opdialect.library:ms").schemas)
+    context.register_library(BUILT_IN, lambda: built_in_library().schemas)
     return context
 
 
@@ -44,7 +44,7 @@ def context_for(context: Context | None, module: ModuleOp | None = None) -> Oper
     ours, report = new_context(bool(context and context.allow_unregistered)), Report()
     if context:
         ours.adopt(context)
-    for op in module.ops if module else ():
+    for op in top_level(module) if module else ():
         ours.declare(op, report)
     report.raise_errors()
     return ours
@@ -109,7 +109,7 @@ def _read_one(
     source: Source, context: OperatorContext, report: Report, frontend: str | None
 ) -> tuple[str, ModuleOp]:
     if source.path == BUILT_IN and not (frontend and os.path.exists(BUILT_IN)):
-        definitions = resolve_name("opdialect.library:ms").declarations(report)
+        definitions = built_in_library().declarations(report)
         return BUILT_IN, declare(definitions, context, report)
     name = frontend or frontend_of(source)
     reader = import_module(choose("frontend", name, FRONTENDS))

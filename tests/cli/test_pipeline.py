@@ -71,7 +71,7 @@ def test_the_steps_take_any_context_with_a_dialect_loaded(make_context, name):
 
 
 def test_without_a_context_the_steps_know_what_the_module_defines():
-    module = opdialect.parse('irdl.dialect @d { irdl.operation @o }\n"d.o"() : () -> ()')
+    module = opdialect.parse('module { irdl.dialect @d { irdl.operation @o } } "d.o"() : () -> ()')
     opdialect.run_passes(module, "lower-pyboost", verify_each=True)
     opdialect.verify(module)
     assert '"op": "o"' in opdialect.emit(module, "json")
