@@ -136,8 +136,10 @@ class Stubs:
         namespace = execute(
             module.source.text(f"The stub of {stub.operator}."), stub.operator, given
         )
-        namespace[entry].origin = operator
-        return namespace[module.stubs[stub]]
+        function = namespace[module.stubs[stub]]
+        # In a rule, a call of the stub is a call of its operator.
+        namespace[entry].origin = function.operator = operator
+        return function
 
 
 class Wrappers:

@@ -214,3 +214,18 @@ def test_recording_is_per_thread():
 def test_abs_is_an_operator_as_it_is_in_a_trace():
     (slopes,) = opdialect.grad(lambda x: ops.sum_ext(abs(x)))(np.array([-2.0, 3.0]))
     assert slopes.tolist() == [-1, 1]
+
+
+def test_a_rule_may_call_stubs_and_return_its_one_gradient_in_a_tuple():
+    @opdialect.Dialect("squares").operator
+    def square(x: opdialect.Tensor) -> opdialect.Tensor:
+        return ops.relu(x)
+
+    square.kernel(np.square)
+
+    @square.gradient
+    def _(x, dout):
+        return (ops.mul(dout, x) * 2,)
+
+    (slope,) = opdialect.grad(square)(np.array(3.0))
+    assert slope == 6

@@ -278,15 +278,13 @@ class Expressions(Operators, ABC):
                 return intrinsics.spread(self, callee, arguments)
             raise RuleError("'*' in a call needs a list whose length is fixed")
         keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
-        if isinstance(callee, Inlinable):
-            return callee.inline(self, arguments, keywords)
+        if isinstance(meant := getattr(callee, "operator", callee), Inlinable):
+            return meant.inline(self, arguments, keywords)
         name = ast.unparse(node.func)
         if callable(callee) and callee in INTRINSICS:
             bind(name, INTRINSICS[callee], (self, *arguments), keywords)
             return INTRINSICS[callee](self, *arguments, **keywords)
         if isinstance(callee, FunctionType):
-            if callee.__code__.co_filename.startswith("<opdialect "):
-                raise RuleError(f"'{name}' is a stub; call library.operators.{callee.__name__}")
             return self.inline(callee, bind(name, callee, arguments, keywords))
         if getattr(callee, "__self__", None) is math and is_constant(arguments):
             try:

@@ -1,13 +1,13 @@
 """Compiles a Python function to an operator's gradient region."""
 
 from collections.abc import Sequence
-from pkgutil import resolve_name
 from types import FunctionType
 from typing import Any
 
 from xdsl.ir import Attribute, Region, SSAValue
 
-from opdialect.core.definition import Argument, Definition
+from opdialect.core.built_in import built_in_library
+from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
 from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
@@ -39,7 +39,11 @@ def compile_gradient(
             value.name_hint = name
     returned = compiler.inline(function, parameters_of(function, available))
     with compiler.at(functions.syntax_of(function)):
-        gradients = (returned,) if len(yields) == 1 else returned
+        # One gradient may stand alone or in a tuple, unless it is a list itself.
+        is_tuple = isinstance(returned, tuple) and not any(
+            each.depth for each in definition.arguments if each.kind is Kind.TENSOR
+        )
+        gradients = (returned,) if len(yields) == 1 and not is_tuple else returned
         if not isinstance(gradients, tuple) or len(gradients) != len(yields):
             expected = counted(len(yields), "gradient")
             raise RuleError(f"the rule must return {expected}, one for each tensor argument")
@@ -90,7 +94,7 @@ class GradientCompiler(RuleCompiler):
         return super().signed(sign, value)
 
     def _built_in(self, name: str, *arguments: Any) -> Any:
-        return self.call_operator(resolve_name("opdialect.library:ms")[name], arguments, {})
+        return self.call_operator(built_in_library()[name], arguments, {})
 
 
 def _is_tensor(value: Any) -> bool:
