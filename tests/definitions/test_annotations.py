@@ -68,3 +68,9 @@ def test_what_has_no_one_kind_is_refused():
 
     with pytest.raises(DiagnosticError, match=r"(?s)'x' has the type.*'pair' has a fixed length"):
         odd.infer(X)
+
+
+def test_an_operator_without_a_rule_needs_no_source():
+    names = {"Tensor": Tensor}
+    exec("def typed_in(x: Tensor) -> Tensor:\n    'A doc.'\n    ...", names)
+    assert Dialect("my").operator(names["typed_in"]).infer(X)[0].shape is None

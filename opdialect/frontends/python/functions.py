@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import dis
 import inspect
 import linecache
 from collections import ChainMap
@@ -62,9 +63,6 @@ def visible_names(function: FunctionType) -> Mapping[str, Any]:
 
 
 def is_declaration_only(function: FunctionType) -> bool:
-    """Whether the body is nothing but a docstring, `pass` or `...`."""
-    return all(
-        isinstance(statement, ast.Pass)
-        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
-        for statement in syntax_of(function).body
-    )
+    """Whether the body is just a docstring, `pass` or `...`. Such a function needs no source."""
+    steps = dis.get_instructions(function)
+    return all(step.opname == "RESUME" or step.argval is None for step in steps)
