@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, wraps
-from typing import Any
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from opdialect.api.operator import Operator
 from opdialect.api.stubs import execute
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.source import ModuleSource
+from opdialect.core.built_in import BUILT_IN
 from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError, counted
-from opdialect.frontends.choice import BUILT_IN
 from opdialect.runtime import tracers
 from opdialect.runtime.autograd import Tape
 from opdialect.runtime.backward import Gradient, accumulate
@@ -53,11 +53,7 @@ def value_and_grad(
         with tape.recording():
             result = function(*given, **keywords)
             node = tape.node_of(result)
-        if (
-            not isinstance(result, np.ndarray)
-            or result.size != 1
-            or result.dtype.name not in FLOATS
-        ):
+        if not _is_float_array(result) or result.size != 1:
             found = (
                 f"{result.dtype}{list(result.shape)}"
                 if hasattr(result, "dtype")
@@ -75,28 +71,46 @@ def value_and_grad(
     return differentiated
 
 
-def _watch(tape: Tape, value: Any, position: int) -> tuple[Any, Callable[[], Any]]:
-    """`value` with its arrays tracked, and the function that later collects their gradients."""
-    if isinstance(value, np.ndarray | np.generic | float):
-        array, node = np.asarray(value), Node(tape)
-        if array.dtype.name in FLOATS:
-            # A copy, because a rule may hand the same array, or a view, to several arguments.
-            return track(
-                array, node
-            ), lambda: np.zeros_like(array) if node.gradient is None else node.gradient.copy()
-    elif isinstance(value, Mapping):
-        members, collect = _watch(tape, list(value.values()), position)
-        return dict(zip(value, members, strict=True)), lambda: dict(
-            zip(value, collect(), strict=True)
-        )
-    elif isinstance(value, list | tuple):
-        pairs = [_watch(tape, member, position) for member in value]
-        rebuild = getattr(value, "_make", type(value))
-        return rebuild([member for member, _ in pairs]), lambda: rebuild(
-            [collect() for _, collect in pairs]
-        )
+def _is_float_array(value: Any) -> TypeGuard[np.ndarray]:
+    return isinstance(value, np.ndarray) and value.dtype.name in FLOATS
+
+
+class _Watched(NamedTuple):
+    value: Any
+    """An argument with its arrays tracked."""
+    collect: Callable[[], Any]
+    """Gives its gradient, after the backward pass."""
+
+
+def _watch(tape: Tape, value: Any, position: int) -> _Watched:
+    if isinstance(value, Mapping):
+        members = [_watch(tape, member, position) for member in value.values()]
+        return _watch_all(members, lambda parts: dict(zip(value, parts, strict=True)))
+    if isinstance(value, list | tuple):
+        members = [_watch(tape, member, position) for member in value]
+        return _watch_all(members, getattr(value, "_make", type(value)))
+    is_numeric = isinstance(value, np.ndarray | np.generic | float)
+    if is_numeric and _is_float_array(array := np.asarray(value)):
+        return _watch_array(tape, array)
     found = getattr(value, "dtype", type(value).__name__)
     raise OperatorError(f"argument {position} holds {found}, but only floats have gradients")
+
+
+def _watch_array(tape: Tape, array: np.ndarray) -> _Watched:
+    node = Node(tape)
+
+    def collect() -> np.ndarray:
+        # A copy, because a rule may hand the same array, or a view, to several arguments.
+        return np.zeros_like(array) if node.gradient is None else node.gradient.copy()
+
+    return _Watched(track(array, node), collect)
+
+
+def _watch_all(members: list[_Watched], rebuild: Callable[[list[Any]], Any]) -> _Watched:
+    return _Watched(
+        rebuild([member.value for member in members]),
+        lambda: rebuild([member.collect() for member in members]),
+    )
 
 
 def _built_in(name: str) -> Callable[..., Any]:

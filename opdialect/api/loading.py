@@ -2,13 +2,13 @@
 
 import os
 from os import PathLike
-from pkgutil import resolve_name
 
 from opdialect.api.library import Library
+from opdialect.core.built_in import BUILT_IN, built_in_library
 from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.frontends import Source
-from opdialect.frontends.choice import BUILT_IN, frontend_of
+from opdialect.frontends.choice import frontend_of
 from opdialect.schema.declarations import declared_schemas
 from opdialect.schema.functor import Functor
 
@@ -27,7 +27,7 @@ def load(
     """
     path, report = os.fspath(source), report or Report()
     if path == BUILT_IN:
-        return resolve_name("opdialect.library:ms")
+        return built_in_library()
     if (frontend or frontend_of(Source(path))) == "python":
         return _load_python(path, report)
     from opdialect.api.pipeline import new_context, read_source

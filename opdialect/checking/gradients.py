@@ -17,10 +17,10 @@ from opdialect.checking.differences import Estimate, estimate, precision_of
 from opdialect.checking.kernels import agree
 from opdialect.checking.spelling import value_text
 from opdialect.checking.subject import Fault, Run, Subject, described
+from opdialect.core.built_in import BUILT_IN
 from opdialect.core.definition import Definition, Kind
 from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError
-from opdialect.frontends.choice import BUILT_IN
 from opdialect.runtime.autograd import DIFFERENTIABLE
 
 EXCEPTIONS_LABEL = "gradient_exceptions"

@@ -5,9 +5,6 @@ import os
 from opdialect.diagnostics import error_at
 from opdialect.frontends import Source
 
-BUILT_IN = "ms"
-"""Stands for the built-in library. A file of this name is `./ms`, or needs `-f`."""
-
 _IN_FOLDERS = {".yaml": "mindspore", ".yml": "mindspore", ".h": "ge", ".hpp": "ge"}
 _BY_EXTENSION = {
     **_IN_FOLDERS,

@@ -16,7 +16,7 @@ from opdialect.core.errors import OperatorError, counted, suggest
 from opdialect.schema.irdl_reading import Signature
 from opdialect.schema.memo import remember
 from opdialect.schema.op_class import OperatorUse, op_class, op_def
-from opdialect.schema.uses import Form
+from opdialect.schema.uses import UseForm
 
 if TYPE_CHECKING:
     from opdialect.schema.calls import Calls
@@ -66,8 +66,8 @@ class Schema:
             vars(self).pop(stale, None)
 
     @cached_property
-    def form(self) -> Form:
-        return Form(self.definition)
+    def form(self) -> UseForm:
+        return UseForm(self.definition)
 
     @cached_property
     def op_class(self) -> type[OperatorUse]:

@@ -110,6 +110,13 @@ class Layout:
         ]
 
 
+def members_of(entry: _T | tuple[_T, ...] | None) -> tuple[_T, ...]:
+    """What one of `Layout.entries` holds."""
+    if entry is None:
+        return ()
+    return entry if isinstance(entry, tuple) else (entry,)
+
+
 def dynamic_names(attributes: Mapping[str, Attribute]) -> tuple[str, ...]:
     if (given := attributes.get(DYNAMIC_ARGS)) is None:
         return ()
@@ -118,7 +125,7 @@ def dynamic_names(attributes: Mapping[str, Attribute]) -> tuple[str, ...]:
     return value_of(given)
 
 
-class Form:
+class UseForm:
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.operands = Layout(definition.operands, "operand", OPERAND_SEGMENTS)

@@ -287,6 +287,8 @@ class RegionWriter:
         if len(op.results) == 1 and not then_lines and not else_lines:
             code = conditional(condition, then[0], otherwise[0])
             return code._replace(can_fail=then[0].can_fail or otherwise[0].can_fail)
+        if not (op.results or then_lines or else_lines or condition.can_fail):
+            return None
         names = self.name_all(op.results)
         self.suite(f"if {condition}:", then_lines + _assignment(names, then))
         if else_lines or names:

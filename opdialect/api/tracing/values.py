@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from math import prod
-from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.ir import SSAValue
 
+from opdialect.core.built_in import built_in_library
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
 from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
@@ -27,7 +27,7 @@ _Method = Callable[..., Any]
 
 def _library_operator(name: str) -> _Method:
     def method(*operands: Any) -> "TracedTensor":
-        return resolve_name("opdialect.library:ms")[name](*operands)
+        return built_in_library()[name](*operands)
 
     return method
 

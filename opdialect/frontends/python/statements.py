@@ -27,6 +27,7 @@ class RuleCompiler(Expressions):
         """The value that a call of `function` returns."""
         outer = getattr(self, "frame", None)
         self.frame = Frame(function, {_RESULT: None, _RETURNED: False, **variables})
+        self._name_variables()
         try:
             self.run(functions.syntax_of(function).body)
             return self.look_up(_RESULT)
@@ -103,7 +104,7 @@ class RuleCompiler(Expressions):
         self._name_variables()
 
     def _name_variables(self) -> None:
-        """For the values that a branch or a loop has put in place of what was assigned."""
+        """For values that no assignment gave: parameters, and the results of branches and loops."""
         for variable, value in self.frame.variables.items():
             self.name(value, variable)
 

@@ -18,6 +18,7 @@ from opdialect.schema import attributes
 from opdialect.schema.operator import Schema
 from opdialect.schema.partial_values import spec_of_tensor, tensor_of
 from opdialect.schema.tensor_types import scalar_class, spec_of
+from opdialect.schema.uses import members_of
 from opdialect.schema.verification import contradicts, result_problems
 from opdialect.shapes import arithmetic
 from opdialect.shapes.analysis import Origins
@@ -37,7 +38,7 @@ def result_types(program: Program, schema: Schema, op: Operation) -> list[Attrib
     types, is_consistent = [], True
     entries = zip(schema.definition.results, schema.form.results_of(op), inferred, strict=True)
     for result, entry, found in entries:
-        values = () if entry is None else entry if isinstance(entry, tuple) else (entry,)
+        values = members_of(entry)
         declared = [value.type for value in values]
         if result.kind is not Kind.TENSOR or found is None or entry is None:
             types += declared
