@@ -6,6 +6,7 @@ from opdialect.core.vocabulary import require
 def spread(values: tuple[int, ...], count: int, name: str) -> list[int]:
     """One value for each of `count` dimensions, given either that many or one for all."""
     given = len(values)
+    require(given == 1 or count > 1, f"'{name}' must have one value, got {values}")
     require(given == 1 or given == count, f"'{name}' must have 1 or {count} values, got {values}")
     return [values[axis % given] for axis in range(count)]
 

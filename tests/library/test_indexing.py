@@ -101,3 +101,12 @@ def test_uint8_indices_are_a_mask():
     input, mask = np.array([5.0, 6.0, 7.0]), np.array([1, 0, 1], np.uint8)
     assert ops.index(input, [mask]).tolist() == [5, 7]
     assert ops.inplace_index_put(input, [mask], np.array(1.0), True).tolist() == [6, 6, 8]
+
+
+def test_a_large_embedding_gradient_adds_repeated_rows():
+    grad, rows = np.ones((512, 128), np.float16), np.arange(512) % 4 - 1
+    table = ops.embedding_dense_backward(grad, rows, 5)
+    assert table.dtype == np.float16
+    assert table[:, 0].tolist() == [128, 128, 128, 0, 128]
+    with pytest.raises(OperatorError, match="bad 'indices'"):
+        ops.embedding_dense_backward(grad, rows, 2)

@@ -9,9 +9,11 @@ from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, as_dtype
 from opdialect.runtime.kernels.elementwise import (
     EXACT,
     FLOAT32,
+    ZERO,
     formula,
     formula_kernel,
     in_place,
+    log1p_of_fraction,
     masked,
     number_first,
     promoted,
@@ -114,7 +116,7 @@ def pow_(base: Array, exponent: Array) -> Array:
     if base.dtype.kind != "i":
         return np.power(base, exponent)
     is_negative = exponent < 0
-    if not is_negative.any():
+    if not np.count_nonzero(is_negative):
         return np.power(base, exponent)
     # NumPy refuses these. Only 1 and -1 have whole reciprocals, and parity decides their powers.
     powers = np.power(
@@ -155,7 +157,7 @@ def logaddexp(x: Array, y: Array) -> Array:
     greater = np.maximum(x, y)
     with np.errstate(invalid="ignore"):
         gap = np.minimum(x, y) - greater
-    greater += np.log1p(np.exp(np.fmin(gap, 0, gap), gap), gap)
+    greater += log1p_of_fraction(np.exp(np.fmin(gap, 0, gap), gap))
     return greater
 
 
@@ -163,7 +165,7 @@ def logaddexp(x: Array, y: Array) -> Array:
 def xlogy(x: Array, y: Array) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         product = x * np.log(y)
-    return masked(product, (x != 0) | np.isnan(y))
+    return masked(product, (x != ZERO) | np.isnan(y))
 
 
 @kernel

@@ -58,7 +58,7 @@ def sums_along(array: Array, axis: int | Ints | None) -> Array:
             return array.dot(ones)
         if array.flags.c_contiguous:
             return array.reshape(-1, length).dot(ones).reshape(*shape[:-1], 1)
-    return np.add.reduce(array, axis, None, None, True)
+    return np.add.reduce(array, axis, keepdims=True)
 
 
 def stretched(array: Array, shape: Ints) -> Array:

@@ -20,6 +20,9 @@ _FEW_PLACES = 256
 """NumPy's subscripts are much faster on one axis than on several. From this many places on, that
 pays for numbering them."""
 
+_MANY_TERMS = 2**16
+"""From here on, building a sparse matrix takes less time than it saves."""
+
 
 def bad_index(name: str, error: object) -> OperatorError:
     return OperatorError(f"bad '{name}': {str(error).strip()}")
@@ -71,6 +74,15 @@ def _sums_along(shape: Ints, dim: int, index: Array, terms: Array, name: str) ->
     sums = np.zeros(shape, wide.dtype)
     combine_at(np.add, *places_along(sums, dim, index, terms.shape, name), wide, name)
     return sums
+
+
+def _sums_of_rows(places: Array, count: int, rows: Array) -> Array:
+    """`count` rows of zeros with `rows` added in. A sparse product adds whole rows in vectors."""
+    from scipy.sparse import csc_array
+
+    wide, length = widen(rows), len(rows)
+    entries = np.ones(length, wide.dtype), places, np.arange(length + 1)
+    return csc_array(entries, (count, length)) @ wide
 
 
 def _taken(input: Array, axis: int | None, index: Array, name: str) -> Array:
@@ -178,7 +190,11 @@ def embedding_dense_backward(
 ) -> Array:
     rows, width = indices.ravel(), grad.shape[-1]
     terms = grad.reshape(len(rows), width)
-    table = _sums_along((num_weights, width), 0, rows[:, None], terms, "indices")
+    if terms.size < _MANY_TERMS:
+        table = _sums_along((num_weights, width), 0, rows[:, None], terms, "indices")
+    else:
+        places = _taken(np.arange(num_weights), 0, rows, "indices")
+        table = _sums_of_rows(places, num_weights, terms)
     if scale_grad_by_freq and table.size:
         table /= np.maximum(np.bincount(rows % num_weights, None, num_weights), 1)[:, None]
     if padding_idx is not None:

@@ -49,7 +49,8 @@ def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str |
         input = converted(input, np.dtype(dtype))
     if input.dtype in HALVES:
         return ufunc.reduce(widen(input), axis, keepdims=keepdim).astype(input.dtype)
-    return ufunc.reduce(input, axis, dtype or _ACCUMULATED[DTYPE_NAMES[input.dtype]], None, keepdim)
+    dtype = dtype or _ACCUMULATED[DTYPE_NAMES[input.dtype]]
+    return ufunc.reduce(input, axis, dtype, keepdims=keepdim)
 
 
 @kernel
@@ -87,7 +88,7 @@ def prod_ext(input: Array, dim: int | None, keepdim: bool, dtype: str | None) ->
     if input.size >= LARGE and input.dtype in NATIVE and not dtype:
         # NumPy multiplies along a row one element at a time, but whole rows in vectors.
         axis = -1 if dim is None else dim
-        while (size := input.shape[axis]) > 1 and size % 2 == 0:
+        while (size := input.shape[axis]) > _FEW and size % 2 == 0:
             half = size // 2
             input = input[along(axis, slice(half))] * input[along(axis, slice(half, None))]
     return _total(np.multiply, input, dim, keepdim, dtype)

@@ -5,8 +5,11 @@ import numpy as np
 from opdialect.core.pointwise import softmax_dim
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.activation import sigmoid, silu, silu_grad
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, sums_along
+from opdialect.runtime.kernels.common import LARGE, Array, Ints, as_dtype, sums_along
 from opdialect.runtime.kernels.elementwise import ONE, formula_kernel
+
+_SAFE_EXPONENT = 80
+"""Within this of zero, float32 holds an exponential in full precision, and a sum of a few too."""
 
 
 def _shifted(x: Array, axis: int | Ints) -> Array:
@@ -16,8 +19,11 @@ def _shifted(x: Array, axis: int | Ints) -> Array:
 
 @formula_kernel
 def softmax(x: Array, axis: int | Ints) -> Array:
-    result = _shifted(x, axis)
-    np.exp(result, result)
+    if x.size < LARGE and np.vdot(x, x) < _SAFE_EXPONENT**2:
+        result = np.exp(x)
+    else:
+        result = _shifted(x, axis)
+        np.exp(result, result)
     result /= sums_along(result, axis)
     return result
 
