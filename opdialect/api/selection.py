@@ -12,15 +12,15 @@ from opdialect.core.built_in import BUILT_IN
 from opdialect.diagnostics import Report
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
 from opdialect.schema.operator import Schema
-from opdialect.transforms.lower_pyboost import build_stub
+from opdialect.transforms.lower_pyboost import build_stub, stub_symbol
 
 
 def unit_of(name: str, schema: Schema, has_kernel: bool) -> Unit:
     definition = schema.definition
-    # Two dialects may have one class name.
-    symbol = (
-        f"Pyboost_{definition.class_name}{f'_{definition.dialect}' * (name != definition.name)}"
-    )
+    symbol = stub_symbol(definition)
+    if name != definition.name:
+        # Two dialects may have one class name.
+        symbol += f"_{definition.dialect}"
     results = [result.name for result in definition.results]
     return Unit(name, build_stub(schema, symbol), has_kernel, results)
 

@@ -114,6 +114,6 @@ def _stub(stub: pyboost.StubOp) -> Entry:
 
 
 def _conversion(step: pyboost.ConvertOp) -> Entry:
-    form, kind = Form.of(step.results[0].type), _STUB_KINDS.get(step.kind, step.kind)
+    form, kind = Form.of(step.results[0].type), _STUB_KINDS.get(step.kind) or step.kind
     facts: Entry = {"kind": kind + "_list" * form.depth, "optional": form.optional}
     return facts | {"contiguous": False} if form.element == TENSOR else facts

@@ -12,8 +12,8 @@ from opdialect.core.definition import Argument, Definition, Kind, Port
 from opdialect.core.dtypes import DTYPES
 from opdialect.core.errors import OperatorError
 from opdialect.schema.effects import has_hidden_effects
-from opdialect.schema.irdl_constraints import listed_options, mismatch, referenced_name
-from opdialect.schema.irdl_reading import Signature
+from opdialect.schema.irdl.constraints import listed_options, mismatch, referenced_name
+from opdialect.schema.irdl.reading import Signature
 
 _WIDER_KINDS = {
     Kind.BOOL: (Kind.NUMBER,),

@@ -9,13 +9,14 @@ from threading import RLock
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
+from opdialect.core.built_in import BUILT_IN
 from opdialect.core.errors import OperatorError
 from opdialect.core.limits import REMEMBERED_CALLS
 
 Kernel: TypeAlias = Callable[..., Any]
 
 DEFAULT_DEVICE = "CPU"
-BUILT_IN_PREFIX = "ms."
+BUILT_IN_PREFIX = f"{BUILT_IN}."
 
 _lock = RLock()
 _bound: "WeakSet[Entry]" = WeakSet()

@@ -14,8 +14,8 @@ from opdialect.diagnostics import Location, Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.shapecalc.regions import CalcOp
-from opdialect.schema.irdl_constraints import attribute_class
-from opdialect.schema.irdl_reading import Signature
+from opdialect.schema.irdl.constraints import attribute_class
+from opdialect.schema.irdl.reading import Signature
 from opdialect.schema.operator import Schema
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from opdialect.core.validation import mistakes
 from opdialect.diagnostics import Report
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.schema.context import OperatorContext, report_conflict, schema_from_ir
-from opdialect.schema.irdl_writing import irdl_operation
+from opdialect.schema.irdl.writing import irdl_operation
 from opdialect.schema.operator import Schema
 
 

@@ -19,8 +19,8 @@ from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
 from opdialect.dialects.shapecalc.types import port_type
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import top_level
-from opdialect.schema.irdl_constraints import BUILTIN_BASES, referenced_name
-from opdialect.schema.irdl_reading import Signature
+from opdialect.schema.irdl.constraints import BUILTIN_BASES, referenced_name
+from opdialect.schema.irdl.reading import Signature
 
 Problems = Iterator[tuple[Operation, str]]
 

@@ -13,7 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from opdialect.core.definition import ABSENT, Definition
 from opdialect.core.errors import OperatorError, counted, suggest
-from opdialect.schema.irdl_reading import Signature
+from opdialect.schema.irdl.reading import Signature
 from opdialect.schema.memo import remember
 from opdialect.schema.op_class import OperatorUse, op_class, op_def
 from opdialect.schema.uses import UseForm

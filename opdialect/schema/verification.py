@@ -16,7 +16,7 @@ from opdialect.schema.partial_values import spec_of_tensor, value_of_type
 from opdialect.schema.tensor_types import scalar_class, spec_of, spec_text
 from opdialect.schema.type_variables import disagreements
 from opdialect.shapes.facts import Facts
-from opdialect.shapes.partial import Unsized, equal
+from opdialect.shapes.partial import Items, Unsized, equal
 from opdialect.shapes.sizes import fresh
 
 if TYPE_CHECKING:
@@ -157,10 +157,11 @@ def contradicts(left: Tensor, right: Tensor) -> bool:
     """Whether no tensor could be both."""
     if isinstance(left.dtype, str) and isinstance(right.dtype, str) and left.dtype != right.dtype:
         return True
-    shapes = (
-        tuple([fresh() if n is None else n for n in t.shape])
-        if isinstance(t.shape, tuple)
-        else t.shape
-        for t in (left, right)
-    )
-    return not Facts().assume(equal(*shapes))
+    return not Facts().assume(equal(_partial_shape(left), _partial_shape(right)))
+
+
+def _partial_shape(tensor: Tensor) -> Items:
+    """A compiled rule gives None for a size that depends on the data."""
+    if not isinstance(tensor.shape, tuple):
+        return tensor.shape
+    return tuple([fresh() if size is None else size for size in tensor.shape])

@@ -71,7 +71,7 @@ class Interpreter(PathWalker):
         if op.results[0].type == FLOAT:
             return Opaque()
         if symbol in ("min", "max"):
-            return self._extreme(symbol, left, right)
+            return self.extreme(symbol, left, right)
         if symbol == "%" and self.facts.decide(in_range(left, 0, right)) is True:
             return left
         return sizes.apply(symbol, left, right)
@@ -162,11 +162,8 @@ class Interpreter(PathWalker):
             return items[start : stop : op.step]
         length, least = length_of(items), -1 if op.step < 0 else 0
         first, last = (self._clamp(bound, length, least) for bound in (start, stop))
-        count = self._extreme("max", -sizes.floor_divide(first - last, op.step), 0)
+        count = self.extreme("max", -sizes.floor_divide(first - last, op.step), 0)
         return partial.unsized_like(count, element_of(op.results[0].type), items)
-
-    def _extreme(self, function: str, left: Int, right: Int) -> Int:
-        return sizes.extreme(function, left, right, self.facts.bounds)
 
     def _clamp(self, bound: Int, length: Int, least: int) -> Int:
         """Where a slice's bound falls, between `least` and `length + least`."""
@@ -174,9 +171,9 @@ class Interpreter(PathWalker):
             return length + least if bound > 0 else least
         match self.facts.decide(compare(bound, ">=", 0)):
             case True:
-                return self._extreme("min", bound, length + least)
+                return self.extreme("min", bound, length + least)
             case False:
-                return self._extreme("max", bound + length, least)
+                return self.extreme("max", bound + length, least)
         return sizes.fresh(least, self.facts.bounds(length + least)[1])
 
     @means(values.ConcatOp)
@@ -220,7 +217,7 @@ class Interpreter(PathWalker):
         if op.kind == "prod":
             return reduce(lambda left, right: left * right, items)
         self.concretely(checked.nonempty, items, blame=op.operands)
-        return reduce(lambda left, right: self._extreme(op.kind, left, right), items)
+        return reduce(lambda left, right: self.extreme(op.kind, left, right), items)
 
     @means(values.CastOp)
     def _cast(self, op: values.CastOp, value: Any) -> Any:
@@ -258,7 +255,7 @@ class Interpreter(PathWalker):
             return right if left == () else left
         if isinstance(left, Unsized) or isinstance(right, Unsized):
             self.open_checks += 1
-            rank = self._extreme("max", length_of(left), length_of(right))
+            rank = self.extreme("max", length_of(left), length_of(right))
             return partial.unsized_like(rank, INT, left, right)
 
         def common(a: Int, b: Int) -> Int:

@@ -105,6 +105,9 @@ class PathWalker:
         except OperatorError as error:
             raise OperatorError(f"{error}{self.origins.of(*blame)}") from None
 
+    def extreme(self, function: str, left: Int, right: Int) -> Int:
+        return sizes.extreme(function, left, right, self.facts.bounds)
+
     def on_path(
         self, truth: Truth, block: Block | None, arguments: Sequence[Any] = ()
     ) -> Path | OperatorError:
@@ -177,7 +180,7 @@ class PathWalker:
         (part,) = path.results
         if op.flatten:
             return [Unsized(sizes.fresh(), partial.any_element(element, part), since)]
-        return [Unsized(self._extreme("max", count, 0), part, since)]
+        return [Unsized(self.extreme("max", count, 0), part, since)]
 
 
 class _Widening:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
-from opdialect.core.definition import Argument, Definition, Kind, Value
+from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects import pyboost
@@ -95,7 +95,7 @@ class _Stubs:
             clash = f"{names} both have the class name '{first.class_name}'"
             self.report.error(first.location, clash)
             self.report.error(definition.location, clash)
-        symbol = f"Pyboost_{definition.class_name}"
+        symbol = stub_symbol(definition)
         while symbol in self._taken:
             symbol += f"_{definition.dialect}"
         self._taken.add(symbol)
@@ -105,7 +105,7 @@ class _Stubs:
 def build_stub(schema: Schema, symbol: str | None = None) -> pyboost.StubOp:
     definition = schema.definition
     stub = pyboost.StubOp.named(
-        symbol or f"Pyboost_{definition.class_name}",
+        symbol or stub_symbol(definition),
         Region(Block(_StubBody(schema).steps)),
         operator=definition.op_name,
         function=definition.name,
@@ -116,6 +116,10 @@ def build_stub(schema: Schema, symbol: str | None = None) -> pyboost.StubOp:
     if definition.location is not None:
         stub.location = location_attribute(definition.location)
     return stub
+
+
+def stub_symbol(definition: Definition) -> str:
+    return f"Pyboost_{definition.class_name}"
 
 
 def wrapper_name(definition: Definition) -> str | None:
@@ -194,7 +198,9 @@ class _StubBody:
 
     def _dispatch(self, values: list[SSAValue], shapes: list[SSAValue]) -> list[SSAValue]:
         definition = self._definition
-        types = [*map(port_type, definition.results), *[OPAQUE] * definition.collective]
+        types = [*map(port_type, definition.results)]
+        if definition.collective:
+            types.append(OPAQUE)  # The handle to wait on.
         return self._add(
             pyboost.DispatchOp.of(
                 values + shapes,

@@ -227,18 +227,20 @@ class _Lowering:
             new.name_hint = old.name_hint
         found = specializer.specialize(region.block, arguments)
         yielded = [*map(residual.materialize, found, op.result_types)]
-        replacements = dict(enumerate(map(_constant_like, yielded)))
-        constants = [each.op for each in replacements.values() if each]
-        unknown = {at: value for at, value in enumerate(yielded) if not replacements[at]}
+        constants = {
+            at: copy for at, value in enumerate(yielded) if (copy := _constant_like(value))
+        }
+        unknown = {at: value for at, value in enumerate(yielded) if at not in constants}
+        by_position: dict[int, SSAValue] = dict(constants)
         if remainder := _Remainder.of(specializer, range(len(operands)), unknown):
-            replacements |= zip(unknown, self._calculate(op, remainder, op.subject), strict=True)
-        for old, new, staged in zip(op.results, replacements.values(), found, strict=True):
-            assert new is not None
+            by_position |= zip(unknown, self._calculate(op, remainder, op.subject), strict=True)
+        replacements = [by_position[at] for at in range(len(yielded))]
+        for old, new, staged in zip(op.results, replacements, found, strict=True):
             program.scalars[new] = (
                 staged.value if is_literal(staged.value) else program.value_of(old)
             )
-        Rewriter.replace_op(op, constants, [*replacements.values()])
-        _erase_unused_constants([*operands, *filter(None, replacements.values())])
+        Rewriter.replace_op(op, [constant.op for constant in constants.values()], replacements)
+        _erase_unused_constants([*operands, *replacements])
 
 
 def _constant_like(value: SSAValue) -> OpResult | None:

@@ -58,7 +58,8 @@ class Tracer:
             [*map(self._traced, result)] if isinstance(result, tuple) else self._traced(result)
             for result in operator.schema.form.results_of(use)
         ]
-        results += [None] * operator.definition.collective
+        if operator.definition.collective:
+            results.append(None)  # A program has no handle to wait on.
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
     def value(self, name: str, given: Any, casts: tuple[str, ...] = ("number",)) -> SSAValue:

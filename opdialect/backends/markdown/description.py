@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from opdialect.core.definition import Argument, Definition, Port, Result
 from opdialect.core.python_text import python_literal
 from opdialect.schema.effects import has_hidden_effects
-from opdialect.schema.irdl_writing import irdl_operation
+from opdialect.schema.irdl.writing import irdl_operation
 from opdialect.schema.operator import Schema
 
 Quote = Callable[[str], str]

@@ -48,7 +48,8 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     declared = {schema.definition.op_name: schema for schema in declared_schemas(module)}
     schemas = {op: declared.get(op.operator) or schema_named(context, op.operator) for op in stubs}
     if stubs:
-        options = ["built_in=True"] * any(op.operator.startswith(BUILT_IN_PREFIX) for op in stubs)
+        has_built_ins = any(op.operator.startswith(BUILT_IN_PREFIX) for op in stubs)
+        options = ["built_in=True"] if has_built_ins else []
         dispatcher = source.constant("dispatcher", source.call("Dispatcher", *options))
         for stub, entry in zip(stubs, python.write_stubs(dispatcher), strict=True):
             # The rules of built-in operators are compiled when a backward pass asks for them.

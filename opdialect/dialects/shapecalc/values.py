@@ -49,7 +49,7 @@ class ValueOp(Step):
     def on(cls, *inputs: SSAValue, type: Attribute | None = None, **options: Value) -> Self:
         type = type or cls.result_type([value.type for value in inputs])
         assert type is not None, f"{cls.name} needs {cls.SIGNATURE}"
-        return cls.of(inputs, (type,), **options)
+        return cls.of(inputs, (type,), (), **options)
 
     def verify_step(self) -> None:
         if len(self.results) != 1 or not self.accepts(self.operand_types, self.results[0].type):

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from types import FunctionType
 from typing import Any
 
 from opdialect.core.errors import suggest
@@ -19,7 +18,7 @@ _signature = lru_cache(maxsize=1024)(inspect.signature)
 class Frame:
     """One call of a function."""
 
-    function: FunctionType
+    function: Any
     variables: dict[str, Any]
     own_lists: set[str] = field(default_factory=set[str])
     """Variables that alone refer to their list, which may therefore be changed."""

@@ -10,9 +10,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 from opdialect.diagnostics import Location, error_at
+
+_BUILTINS = cast(dict[str, Any], vars(builtins))
 
 
 def location_of_function(function: FunctionType) -> Location:
@@ -59,7 +61,7 @@ def visible_names(function: FunctionType) -> Mapping[str, Any]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The enclosing function has not assigned it yet.
             enclosing[name] = cell.cell_contents
-    return ChainMap(enclosing, function.__globals__, vars(builtins))
+    return ChainMap(enclosing, function.__globals__, _BUILTINS)
 
 
 def is_declaration_only(function: FunctionType) -> bool:

@@ -13,7 +13,7 @@ from opdialect.core.definition import ABSENT, Argument, Definition, Kind, Port, 
 from opdialect.core.errors import counted
 from opdialect.diagnostics.locations import location_of
 from opdialect.schema.attributes import value_of
-from opdialect.schema.irdl_constraints import Assignment, listed_options, mismatch
+from opdialect.schema.irdl.constraints import Assignment, listed_options, mismatch
 
 _BASE_KINDS = {
     "#builtin.integer": Kind.INT,
