@@ -7,7 +7,7 @@ import pytest
 
 import opdialect
 from opdialect.backends.mindspore import cpp, wheel
-from opdialect.backends.mindspore.toolchain import find_compiler
+from opdialect.backends.mindspore.toolchain import Workspace, find_compiler
 from opdialect.cli.main import main
 
 HEAD = "import opdialect\nfrom opdialect import Tensor\nmy = opdialect.Dialect('my')\n"
@@ -94,3 +94,14 @@ def test_skeleton(build, tmp_path):
     assert (
         "void kernels::double_(Tensor x, Output output) {" in (tmp_path / "kernels.cc").read_text()
     )
+
+
+def test_generated_files_are_remembered_under_their_key(tmp_path):
+    results = iter(range(9))
+
+    def remembered(key):
+        return Workspace(None, tmp_path, "ops").remembered(key, lambda: next(results))
+
+    assert [remembered(key) for key in "aabb"] == [0, 0, 1, 1]
+    (tmp_path / "remembered").write_bytes(b"")
+    assert remembered("b") == 2

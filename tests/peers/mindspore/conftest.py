@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import mindspore
@@ -87,3 +88,10 @@ def tensor():
 @pytest.fixture(scope="session")
 def sync():
     return _pynative_executor.sync
+
+
+@pytest.fixture(scope="session")
+def traceable():
+    """Calls on a fresh stack. MindSpore's tracer fails on the sourceless frames of `python -m`."""
+    with ThreadPoolExecutor(1) as pool:
+        yield lambda function, *arguments: pool.submit(function, *arguments).result()

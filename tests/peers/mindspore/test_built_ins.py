@@ -73,7 +73,11 @@ class Wrapper(nn.Cell):
         self.function = function
 
     def construct(self):
-        return self.function()
+        # An error that left the cell would leave its precision on for the rest of the process.
+        try:
+            return self.function()
+        except Exception as error:
+            return error
 
 
 def forward(function, arguments):
@@ -81,7 +85,10 @@ def forward(function, arguments):
 
 
 def mixed_precision(function, arguments):
-    return Wrapper(lambda: function(*arguments)).to_float(mindspore.float16)()
+    result = Wrapper(lambda: function(*arguments)).to_float(mindspore.float16)()
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
 def gradient(function, arguments):
@@ -119,8 +126,11 @@ def outcome(use, function, arguments, sync):
                 sync()
 
 
-# The first three give uninitialised memory. The last has no CPU kernel, only a shortcut in Python.
-NOT_COMPARED = {"empty", "new_empty", "empty_like", "type_as"}
+NOT_COMPARED = {
+    *("empty", "new_empty", "empty_like"),  # They give uninitialised memory.
+    "type_as",  # It has no CPU kernel, only a shortcut in Python.
+    *("divmod", "divmods"),  # The wheel's own race with themselves, and may crash the process.
+}
 
 
 @pytest.mark.parametrize("use", [forward, gradient, mixed_precision])
@@ -190,12 +200,12 @@ def test_gradient_through_a_write_and_a_view(stubs, changed, tensor):
 
 
 @pytest.mark.parametrize("capture", ["ast", "trace"])
-def test_stubs_have_gradients_under_jit(stubs, tensor, capture):
+def test_stubs_have_gradients_under_jit(stubs, tensor, capture, traceable):
     @mindspore.jit(capture_mode=capture)
     def loss(x):
         return stubs.sum_ext(stubs.mul(stubs.concat((x, stubs.functional.add(x, x)), axis=1), 2))
 
-    assert_array_equal(mindspore.grad(loss)(tensor(X)).asnumpy(), np.full_like(X, 6))
+    assert_array_equal(traceable(mindspore.grad(loss), tensor(X)).asnumpy(), np.full_like(X, 6))
 
 
 def test_hooks_of_a_subclass_are_honoured(stubs, tensor):

@@ -259,13 +259,13 @@ def test_graph_mode(custom, tensor):
 
 
 @pytest.mark.parametrize("capture", ["trace", "bytecode"])
-def test_other_ways_to_capture(custom, tensor, capture):
+def test_other_ways_to_capture(custom, tensor, capture, traceable):
     @mindspore.jit(capture_mode=capture)
     def triple(x):
         return custom.axpy(x, x, 2.0)
 
-    same(triple(tensor(X)), 3 * X)
-    same(triple(tensor(X + 1)), 3 * X + 3)
+    same(traceable(triple, tensor(X)), 3 * X)
+    same(traceable(triple, tensor(X + 1)), 3 * X + 3)
 
 
 def test_mixed_precision(custom, tensor):
@@ -349,7 +349,7 @@ def test_no_race_with_built_in_operators(custom, tensor, size):
         x.copy_(mint.mul(ones, step + 1))
         if step % 97 == 0:
             x.asnumpy()
-    assert mint.stack(results).tolist() == [2 * (3 * step + 1) for step in range(1000)]
+    assert ops.stack(results).tolist() == [2 * (3 * step + 1) for step in range(1000)]
 
 
 def test_several_threads(custom, tensor):
