@@ -252,7 +252,12 @@ def _batch_norm(call: Call, x: Tensor, *arguments: Any) -> Tensor:
 def _embedding(call: Call, indices: Tensor, weight: Tensor, *arguments: Any) -> Tensor:
     """The other arguments bear only on the gradient, or on the norm that is refused here."""
     _only("max_norm", call.arguments["max_norm"], None)
-    return call.node("GatherV2", x=weight, indices=indices, axis=0)
+    return _gathered(call, weight, indices, 0)
+
+
+def _gathered(call: Call, x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    attributes = {"negative_index_support": True}
+    return call.node("GatherV2", None, attributes, x=x, indices=indices, axis=axis)
 
 
 @decomposes("embedding_dense_backward")
@@ -269,9 +274,16 @@ def _index_select(call: Call, x: Tensor, dim: int, index: Tensor) -> Tensor:
     if not rank(x):
         return x
     # GE would drop the axis for an index of rank 0.
-    indices = index if rank(index) else _reshaped(call, index, (1,))
-    attributes = {"negative_index_support": True}
-    return call.node("GatherV2", None, attributes, x=x, indices=indices, axis=dim)
+    return _gathered(call, x, index if rank(index) else _reshaped(call, index, (1,)), dim)
+
+
+@decomposes("squeeze")
+def _squeeze(call: Call, x: Tensor, axes: Ints | Tensor) -> Any:
+    """GE refuses an axis whose size is not 1, where MindSpore keeps it."""
+    if isinstance(axes, Tensor) or not axes or (shape := x.shape) is None:
+        return call.adapted()
+    ones = tuple(at for at in axes if shape and (shape[at] == 1 or type(shape[at]) is not int))
+    return call.adapted(axis=ones) if ones else x
 
 
 @decomposes("transpose_ext")
