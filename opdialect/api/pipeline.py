@@ -6,6 +6,7 @@ Each step raises `DiagnosticError` with all the mistakes that it finds in the in
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from types import ModuleType
@@ -88,7 +89,11 @@ def read_sources(
     has_text = False
     for source in sources:
         with report.collecting():
-            name, module = _read_one(source, context, report, frontend)
+            if len(sources) > 1 and source.path.endswith(".mlir"):
+                # A program beside the definitions that the frontend and its options are for.
+                name, module = _read_one(replace(source, options={}), context, report, "mlir")
+            else:
+                name, module = _read_one(source, context, report, frontend)
             modules.append(module)
             if name == "mlir":
                 has_text = True

@@ -1,4 +1,5 @@
 // RUN: opdialect-opt %S/Inputs/ops.h %s --lower-ge --verify-diagnostics
+// RUN: opdialect-opt -f ge %S/Inputs/ops.h %s --lower-ge --verify-diagnostics
 
 func.func @main(%x: tensor<2xf32>, %i: tensor<2xi32>) {
   // expected-error @below {{GE's Relu: 'x' must have dtype float32, float16 or float64, got int32}}
