@@ -55,6 +55,13 @@ def estimate(
         if gap <= error:
             return Estimate(derivative, error, True)
         if any(abs(derivative - other) <= min(error * 2, gap / 4) for other in earlier):
-            return Estimate(derivative, error, False)
+            is_stairs = claimed == 0 and not _holds_up_close(change, derivative, precision)
+            return None if is_stairs else Estimate(derivative, error, False)
         earlier.append(derivative)
     return None
+
+
+def _holds_up_close(change: Callable[[float], float], slope: float, precision: Precision) -> bool:
+    """Fine stairs, such as `floor(x / 0.001)`, have a slope only from afar."""
+    step = min(math.sqrt(precision.epsilon), precision.steps[0])
+    return abs((change(step) - change(-step)) / (2 * step) - slope) <= abs(slope) / 2

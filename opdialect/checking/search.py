@@ -24,6 +24,7 @@ from opdialect.checking.calls import (
 )
 from opdialect.checking.drawing import Drawer
 from opdialect.checking.probe import Comparison, Probe, Verdict
+from opdialect.core.definition import Argument
 from opdialect.core.spec import TensorSpec
 from opdialect.core.vocabulary import Tensor
 from opdialect.shapes.arithmetic import FUNCTIONS
@@ -36,6 +37,7 @@ _FIRST_REPAIR, _LATER_REPAIR = 150, 30
 _FEW = 10
 _MIRRORED = str.maketrans("<>", "><")
 _USUAL_ELEMENTS = 3000
+_USUAL_STEP = 17
 _LARGEST_RUN = 1 << 20
 """Elements of a tensor that a kernel is given or asked for."""
 
@@ -69,7 +71,7 @@ class Search:
         novel: list[Call] = []
         parents: list[Call] = []
         seen: set[Hashable] = set()
-        starts = arrivals = 0
+        starts = arrivals = oversized = 0
         furthest = Verdict(None, "its tensors would be too large", -1)
         while len(found) < wanted:
             is_enough = len(found) >= min(_FEW, wanted) or arrivals * 4 > starts + _FEW
@@ -84,7 +86,7 @@ class Search:
                 call, verdict = self._offspring(parent, found[parent])
             if verdict.refusal is not None:
                 furthest = max(furthest, verdict, key=lambda each: each.progress)
-            elif self._is_affordable(call, verdict, is_needed=len(found) < _FEW):
+            elif self.is_affordable(call, verdict, len(found) < _FEW < oversized):
                 arrivals += is_fresh
                 if call not in found:
                     found[call] = verdict
@@ -93,6 +95,8 @@ class Search:
                         novel.append(call)
                     if not parents or ((is_novel or is_fresh) and is_filled(call)):
                         parents.append(call)
+            else:
+                oversized += 1
         # Few calls are enough if fresh starts keep arriving at them: there are no others.
         is_enough = len(found) >= min(_FEW, wanted) or arrivals * 4 > starts
         refused = [call for calls in self._refused.values() for call in calls]
@@ -136,13 +140,16 @@ class Search:
         verdict = self.probe(call)
         if verdict.progress:
             kept = self._refused.setdefault(verdict.progress, [])
-            if not self._is_run or (len(kept) < 3 and self._is_affordable(call, verdict, False)):
+            if not self._is_run or (len(kept) < 3 and self.is_affordable(call, verdict, False)):
                 kept.append(call)
         return verdict
 
-    def _is_affordable(self, call: Call, verdict: Verdict, is_needed: bool) -> bool:
+    def is_affordable(self, call: Call, verdict: Verdict, is_needed: bool) -> bool:
+        """Large calls are needed only for an operator that seems to take no others."""
         if not self._is_run:
             return True
+        if not is_needed and any(map(_has_long_step, self.draw.arguments, call)):
+            return False
         shapes: list[Any] = [tensor.shape for tensor in tensors_in(call)]
         for result in verdict.results or ():
             shapes += [each.shape for each in ((result,) if type(result) is Tensor else result)]
@@ -212,6 +219,14 @@ class Search:
             near = (bound - 1, bound, bound + 1)
             new = draw.pick([n for n in near if holds(n, bound) != holds(old, bound)] or near)
         return old, new
+
+
+def _has_long_step(argument: Argument, value: Any) -> bool:
+    """A padding or a dilation can make a kernel's temporaries huge though its result is small."""
+    if not argument.depth or argument.is_operand or value is argument.default:
+        return False
+    members = value if type(value) is tuple else (value,)
+    return any(type(member) is int and abs(member) > _USUAL_STEP for member in members)
 
 
 def _is_alike(before: Any, after: Any) -> bool:

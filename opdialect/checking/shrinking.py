@@ -53,7 +53,8 @@ def shrink(
             and repr(candidate) not in tried
         ):
             tried.add(repr(candidate))
-            if (smaller := show(candidate)) is not None:
+            is_affordable = search.is_affordable(candidate, verdict, is_needed=True)
+            if is_affordable and (smaller := show(candidate)) is not None:
                 call, shown, pending = candidate, smaller, candidates(candidate)
     return call, shown
 

@@ -86,7 +86,8 @@ class Witnesses:
 
         plain = sorted(calls, key=awkwardness)
         found = now is not ABSENT and (
-            self._least(plain, by_rules) or self._least(plain[:_KERNEL_CALLS], by_kernels)
+            self._least(plain, by_rules)
+            or self._least(plain[:_KERNEL_CALLS], by_kernels, is_run=True)
         )
         return found or (Witness(self._text(plain[0])) if plain else None)
 
@@ -112,12 +113,14 @@ class Witnesses:
         return _moved(call, self._sources, self._new.definition)
 
     def _least(
-        self, calls: Iterable[Call], show: Callable[[Call], Witness | None]
+        self, calls: Iterable[Call], show: Callable[[Call], Witness | None], is_run: bool = False
     ) -> Witness | None:
         """None as well if one version has an argument for which the other has nothing."""
         for call in calls:
             if ABSENT not in (*call, *self._forward(call)) and (witness := show(call)):
-                return shrink(self._old.search, call, witness, show)[1]
+                return shrink(
+                    Search(self._old.probe, self._old.random, is_run=is_run), call, witness, show
+                )[1]
         return None
 
     def _disagreement(self, call: Call, after: Verdict) -> Witness | None:
