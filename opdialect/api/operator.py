@@ -105,7 +105,7 @@ class Operator(Inlinable):
         return function
 
     def applied(self, op_name: str) -> "Operator | None":
-        """The operator that the gradient rule calls `op_name`, if it is named or in this library."""
+        """The operator that the gradient rule calls `op_name`, if named or in this library."""
         neighbours = (each for each in self.library.values() if each.definition.op_name == op_name)
         return self._applied.get(op_name) or next(neighbours, None)
 

@@ -26,6 +26,8 @@ class PythonModule:
         self.stubs = dict(zip(stubs, names[len(functions) :], strict=True))
         parameters = [name for stub in stubs for name in parameters_of(stub).values()]
         self.source = ModuleSource(names, parameters)
+        # Claimed now, so that no variable of a rule takes the name.
+        self._namespace = self.source.scope.claim("functional")
         self.targets = {None: NumPyTarget(self.source), "mxnet": MXNetTarget(self.source)}
 
     def write_stubs(self, dispatcher: str, traceable: bool = False) -> list[str]:
@@ -47,8 +49,7 @@ class PythonModule:
         if stubs:
             members = map("{}={}".format, python_identifiers(stubs), stubs.values())
             section = FunctionSource(self.source, ())
-            namespace = self.source.scope.claim("functional")
             section.wrapped(
-                f"{namespace} = {self.source.refer('SimpleNamespace')}(", [*members], ")"
+                f"{self._namespace} = {self.source.refer('SimpleNamespace')}(", [*members], ")"
             )
             self.source.sections.append(section.lines)
