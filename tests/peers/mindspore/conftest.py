@@ -11,7 +11,7 @@ from pathlib import Path
 import mindspore
 import numpy as np
 import pytest
-from mindspore.common.api import _pynative_executor
+from mindspore.graph.api import _pynative_executor
 
 SOURCES = Path(__file__).with_name("sources")
 

@@ -14,7 +14,7 @@ from time import perf_counter
 import mindspore
 import numpy as np
 from mindspore import mint, ops
-from mindspore.common.api import _pynative_executor
+from mindspore.graph.api import _pynative_executor
 
 BATCH, ROUNDS = 500, 40
 
