@@ -168,11 +168,13 @@ class ContiguousOp(ArgumentStep):
 class PromoteOp(Step):
     """Casts the tensors of one dtype group to their common dtype; numbers take part unchanged.
 
-    A `written` operand cannot be cast, so the common dtype must be its own.
+    A `written` operand cannot be cast, so the common dtype must be its own. With `exact`, an int
+    that does not fit that dtype widens it to int64.
     """
 
     name = "pyboost.promote"
     written = option(tuple, ())
+    exact = option(bool, False)
     traits = traits_def(HasParent(StubOp))
 
     def verify_step(self) -> None:

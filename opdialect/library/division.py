@@ -50,7 +50,7 @@ def _divided_in_place(input: Tensor, rounding_mode: str | None) -> Tensor:
     return input
 
 
-@ms.operator(**PAIR, **INTERNAL)
+@ms.operator(exact_scalars=True, **PAIR, **INTERNAL)
 def div(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
     """The true quotient of two tensors. Integers give float32."""
     return _divided(paired(input, other), None)

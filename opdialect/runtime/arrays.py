@@ -87,6 +87,7 @@ def promote(
     values: tuple[Any, ...],
     numbers: tuple[int, ...] = (),
     written: tuple[int, ...] = (),
+    exact: bool = False,
 ) -> Sequence[Any]:
     """Casts a dtype group. The members at `numbers` take part, but stay as they are."""
     if len(values) == 2 and not numbers:
@@ -102,11 +103,21 @@ def promote(
     for value in values:
         kinds.append(value.dtype if type(value) is ndarray else _kind(value))
     dtype = _group_dtype(names, tuple(kinds), written)
+    if exact and not written and not all(_fits(value, dtype) for value in values):
+        dtype = np.dtype(np.int64)
     promoted = list(values)
     for position, value in enumerate(values):
         if kinds[position] is not dtype and position not in numbers:
             promoted[position] = _cast(value, dtype)
     return promoted
+
+
+def _fits(value: Any, dtype: np.dtype) -> bool:
+    if type(value) is not int or dtype.kind not in "iu":
+        return True
+    if dtype == np.uint64 and value < 0:
+        raise OperatorError(f"{value} and uint64 have no common dtype")
+    return np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
 def _kind(value: Any) -> Any:

@@ -5,6 +5,7 @@ pass, since otherwise there is no result, and what it says of the unknowns is re
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from xdsl.dialects import scf
@@ -13,6 +14,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from opdialect.core import checked
 from opdialect.core.conversions import Unknown
 from opdialect.core.errors import OperatorError
+from opdialect.core.limits import FOLLOWED_TURNS
 from opdialect.dialects.shapecalc import regions
 from opdialect.dialects.shapecalc.types import (
     SHAPE,
@@ -61,6 +63,7 @@ class PathWalker:
         self.facts = Facts()
         self.values: dict[SSAValue, Any] = {}
         self.budget = checked.Budget()
+        self._paths = 0
         self.open_checks = 0
         """How many checks were assumed, not proved."""
         self.lost_length = False
@@ -114,6 +117,7 @@ class PathWalker:
         """Runs `block` as if `truth` held, and leaves the facts as they were."""
         before, self.facts = self.facts, self.facts.copy()
         self.budget.spend(1)
+        self._paths += 1
         try:
             if not self.facts.assume(truth):
                 return OperatorError("the arguments contradict each other")
@@ -142,13 +146,21 @@ class PathWalker:
                 return results
         raise next(path for path in paths if isinstance(path, OperatorError))
 
+    def _can_follow(self, turn: int) -> bool:
+        """Whether a loop is still run turn by turn. The rest of it is summed up."""
+        return max(turn, self._paths) < FOLLOWED_TURNS
+
     @means(scf.ForOp)
     def _for(self, op: scf.ForOp, start: Int, stop: Int, step: Int, *initial: Any) -> list[Any]:
         carried = list(initial)
         if isinstance(span := stop - start, int) and isinstance(step, int):
             for offset in self.budget.range(span, 0, step):
+                if not self._can_follow(offset // step):
+                    start += offset
+                    break
                 carried = self.run(op.body.block, [start + offset, *carried])
-            return carried
+            else:
+                return carried
         if not (isinstance(step, int) and step > 0):
             self.open_checks += 1
         widening = _Widening()
@@ -165,8 +177,9 @@ class PathWalker:
     @means(regions.CollectOp)
     def _collect(self, op: regions.CollectOp, count: Int) -> list[Items]:
         element = element_of(op.results[0].type)
-        if isinstance(count, int):
-            parts = [self.run(op.body.block, [index])[0] for index in self.budget.range(count)]
+        turns = self.budget.range(count) if isinstance(count, int) else ()
+        parts = [self.run(op.body.block, [turn])[0] for turn in takewhile(self._can_follow, turns)]
+        if isinstance(count, int) and len(parts) == len(turns):
             if not op.flatten:
                 return [tuple(parts)]
             if all(isinstance(part, tuple) for part in parts):

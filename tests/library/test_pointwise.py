@@ -226,3 +226,12 @@ def test_a_large_selection_keeps_every_bit(dtype):
     left, right = np.arange(64).astype(dtype), np.ones((2, 64, 1), dtype)
     chosen = ops.select(condition, left, right)
     assert chosen.tobytes() == np.where(condition, left, right).tobytes()
+
+
+def test_an_int_that_does_not_fit_keeps_its_value_where_the_result_can_show_it():
+    x = np.uint8([1, 100])
+    assert ops.div(x, 256).tolist() == [1 / 256, 100 / 256]
+    assert ops.less(x, 300).all() and ops.greater(x, -1).all() and not ops.equal(x, 257).any()
+    assert ops.add(x, 300).tolist() == [45, 144]
+    with pytest.raises(OperatorError, match="-1 and uint64"):
+        ops.less(np.uint64([1]), -1)

@@ -36,7 +36,7 @@ def halved(size, up=False):
     return (size + up) // 2
 {function}
 @my.operator
-def f(x: Tensor, y: Tensor, k: int, dims: tuple[int, ...] | None, mode: str, scale: Number) -> Tensor:
+def f(x: Tensor, y: Tensor, k: int, dims: list[int] | None, mode: str, scale: Number) -> Tensor:
     return Tensor({name}(x, y, k, dims, mode, scale), x.dtype)
 """
 

@@ -131,6 +131,20 @@ def test_a_rule_cannot_run_for_ever(x, turns):
         busy.infer(x, turns)
 
 
+@my.operator
+def counting(x: Tensor, turns: int) -> Tensor:
+    total = 0
+    for turn in range(turns):
+        if x.shape[0] > turn:
+            total += 1
+    return Tensor((total, *[1 for turn in range(turns) if x.shape[0] == turn][:0]), x.dtype)
+
+
+def test_a_long_loop_over_an_unknown_is_summed_up():
+    assert shape_of(counting, f32(5), 200_000) == (5,)
+    assert shape_of(counting, f32(None), 200_000) == (None,)
+
+
 def test_remembered_calls_tell_equal_scalars_apart():
     x = TensorSpec((2,), "bool")
     dtypes = [ms["add"].infer(x, scalar)[0].dtype for scalar in (True, 1, 1.0)]

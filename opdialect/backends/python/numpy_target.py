@@ -65,9 +65,10 @@ class NumPyTarget:
         if len(numbers) == len(names):
             return NOTHING
         members = python_tuple(names)
-        call = self.module.call(
-            "arrays.promote", repr(keywords), members, numbers=numbers, written=op.written
-        )
+        options = {"numbers": numbers, "written": op.written}
+        if op.exact:
+            options["exact"] = True
+        call = self.module.call("arrays.promote", repr(keywords), members, **options)
         statements = [f"{members[1:-1]} = {call}"]
         if (anchor := _anchor(op)) is None:
             return Spelling(statements)
