@@ -63,7 +63,7 @@ class PathWalker:
         self.facts = Facts()
         self.values: dict[SSAValue, Any] = {}
         self.budget = checked.Budget()
-        self._paths = 0
+        self._forks = 0
         self.open_checks = 0
         """How many checks were assumed, not proved."""
         self.lost_length = False
@@ -117,7 +117,7 @@ class PathWalker:
         """Runs `block` as if `truth` held, and leaves the facts as they were."""
         before, self.facts = self.facts, self.facts.copy()
         self.budget.spend(1)
-        self._paths += 1
+        self._forks += 1
         try:
             if not self.facts.assume(truth):
                 return OperatorError("the arguments contradict each other")
@@ -148,7 +148,7 @@ class PathWalker:
 
     def _can_follow(self, turn: int) -> bool:
         """Whether a loop is still run turn by turn. The rest of it is summed up."""
-        return max(turn, self._paths) < FOLLOWED_TURNS
+        return max(turn, self._forks) < FOLLOWED_TURNS
 
     @means(scf.ForOp)
     def _for(self, op: scf.ForOp, start: Int, stop: Int, step: Int, *initial: Any) -> list[Any]:
