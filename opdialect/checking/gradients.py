@@ -171,9 +171,13 @@ class _Objective:
         )
 
     def _thresholds(self) -> list[float]:
-        """The magnitudes of the call's numbers, other than axes and counts."""
-        pairs = zip(self.subject.definition.arguments, self.run.values, strict=True)
-        numbers = [value for argument, value in pairs if argument.kind in _NUMBER_KINDS]
+        """The magnitudes of the call's numbers, other than axes, counts and indices."""
+        numbers: list[Any] = []
+        for argument, value in zip(self.subject.definition.arguments, self.run.values, strict=True):
+            if argument.kind in _NUMBER_KINDS and {*FLOATS} & {*(argument.dtypes or FLOATS)}:
+                # Ints given where floats may stand do not move, so they act as constants.
+                whole = [each for each in arrays_in(value) if each.dtype not in DIFFERENTIABLE]
+                numbers += [value, *(n for each in whole for n in each.ravel().tolist())]
         return [abs(number) for number in numbers if isinstance(number, int | float)]
 
     def _check_scaling(self, gradients: Sequence[ndarray]) -> None:
