@@ -9,8 +9,8 @@ RULE_NESTING = 40
 RULE_STEPS = 1_000_000
 """Loop iterations in one run of a rule."""
 
-FOLLOWED_TURNS = 16_384
-"""Turns of a loop, or paths through a rule, that inference with unknowns follows one by one."""
+FOLLOWED_PATHS = 16_384
+"""Branches on unknowns after which inference no longer runs a rule's loops turn by turn."""
 
 YAML_NESTING = 32
 """Depth of mappings and lists in a YAML file, and of brackets in a default."""

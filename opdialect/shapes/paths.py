@@ -5,7 +5,6 @@ pass, since otherwise there is no result, and what it says of the unknowns is re
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from xdsl.dialects import scf
@@ -14,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from opdialect.core import checked
 from opdialect.core.conversions import Unknown
 from opdialect.core.errors import OperatorError
-from opdialect.core.limits import FOLLOWED_TURNS
+from opdialect.core.limits import FOLLOWED_PATHS
 from opdialect.dialects.shapecalc import regions
 from opdialect.dialects.shapecalc.types import (
     SHAPE,
@@ -146,16 +145,16 @@ class PathWalker:
                 return results
         raise next(path for path in paths if isinstance(path, OperatorError))
 
-    def _can_follow(self, turn: int) -> bool:
+    def _can_follow(self) -> bool:
         """Whether a loop is still run turn by turn. The rest of it is summed up."""
-        return max(turn, self._forks) < FOLLOWED_TURNS
+        return self._forks < FOLLOWED_PATHS
 
     @means(scf.ForOp)
     def _for(self, op: scf.ForOp, start: Int, stop: Int, step: Int, *initial: Any) -> list[Any]:
         carried = list(initial)
         if isinstance(span := stop - start, int) and isinstance(step, int):
             for offset in self.budget.range(span, 0, step):
-                if not self._can_follow(offset // step):
+                if not self._can_follow():
                     start += offset
                     break
                 carried = self.run(op.body.block, [start + offset, *carried])
@@ -178,7 +177,7 @@ class PathWalker:
     def _collect(self, op: regions.CollectOp, count: Int) -> list[Items]:
         element = element_of(op.results[0].type)
         turns = self.budget.range(count) if isinstance(count, int) else ()
-        parts = [self.run(op.body.block, [turn])[0] for turn in takewhile(self._can_follow, turns)]
+        parts = [self.run(op.body.block, [turn])[0] for turn in turns if self._can_follow()]
         if isinstance(count, int) and len(parts) == len(turns):
             if not op.flatten:
                 return [tuple(parts)]
