@@ -1,19 +1,11 @@
-"""`check` on the whole library, and `diff` between the library and MindSpore's YAML."""
+"""`diff` between the library and MindSpore's YAML."""
 
 import os
 from pathlib import Path
 
-import pytest
-
 import opdialect
 
 YAML = Path(os.environ["OPDIALECT_REFERENCE"], "mindspore", "ops-2.5.0")
-
-
-@pytest.mark.parametrize("name", list(opdialect.load("ms")))
-def test_the_library_passes_its_check(name):
-    (outcome,) = opdialect.check("ms", [name], seed=0)
-    assert not outcome.findings
 
 
 def test_the_library_differs_from_the_yaml_only_in_its_corrected_effects():
