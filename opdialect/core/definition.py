@@ -134,7 +134,7 @@ class Definition:
     dtype_groups: tuple[tuple[str, ...], ...] = ()
     """Names of arguments that are promoted to one dtype."""
     exact_scalars: bool = False
-    """Whether an int that does not fit its group's dtype widens it to int64, and does not wrap.
+    """Whether an int that does not fit its group's dtype stays an int64, and does not wrap.
 
     For operators whose results have the same dtypes either way, such as comparisons.
     """

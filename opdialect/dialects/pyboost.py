@@ -169,7 +169,7 @@ class PromoteOp(Step):
     """Casts the tensors of one dtype group to their common dtype; numbers take part unchanged.
 
     A `written` operand cannot be cast, so the common dtype must be its own. With `exact`, an int
-    that does not fit that dtype widens it to int64.
+    that does not fit that dtype stays an int64.
     """
 
     name = "pyboost.promote"

@@ -103,20 +103,17 @@ def promote(
     for value in values:
         kinds.append(value.dtype if type(value) is ndarray else _kind(value))
     dtype = _group_dtype(names, tuple(kinds), written)
-    if exact and not written and not all(_fits(value, dtype) for value in values):
-        dtype = np.dtype(np.int64)
     promoted = list(values)
     for position, value in enumerate(values):
         if kinds[position] is not dtype and position not in numbers:
-            promoted[position] = _cast(value, dtype)
+            stays_wide = exact and not _fits(value, dtype)
+            promoted[position] = np.array(value, np.int64) if stays_wide else _cast(value, dtype)
     return promoted
 
 
 def _fits(value: Any, dtype: np.dtype) -> bool:
     if type(value) is not int or dtype.kind not in "iu":
         return True
-    if dtype == np.uint64 and value < 0:
-        raise OperatorError(f"{value} and uint64 have no common dtype")
     return np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 

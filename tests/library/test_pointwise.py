@@ -233,5 +233,6 @@ def test_an_int_that_does_not_fit_keeps_its_value_where_the_result_can_show_it()
     assert ops.div(x, 256).tolist() == [1 / 256, 100 / 256]
     assert ops.less(x, 300).all() and ops.greater(x, -1).all() and not ops.equal(x, 257).any()
     assert ops.add(x, 300).tolist() == [45, 144]
-    with pytest.raises(OperatorError, match="-1 and uint64"):
-        ops.less(np.uint64([1]), -1)
+    assert ops.less(-1, np.uint64([0, 2**64 - 1])).all()
+    for quotient in (ops.div(np.uint64([4]), -2), ops.div(-8, np.uint8([4]))):
+        np.testing.assert_array_equal(quotient, np.float32([-2]), strict=True)
