@@ -18,6 +18,7 @@ from opdialect.runtime import tracers
 from opdialect.runtime.autograd import Tape
 from opdialect.runtime.backward import Gradient, accumulate
 from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.tracked import Node, track
 
 
@@ -72,7 +73,11 @@ def value_and_grad(
 
 
 def _is_float_array(value: Any) -> TypeGuard[np.ndarray]:
-    return isinstance(value, np.ndarray) and value.dtype.name in FLOATS
+    # Spelling a dtype's name takes NumPy microseconds.
+    return (
+        isinstance(value, np.ndarray)
+        and (DTYPE_NAMES.get(value.dtype) or value.dtype.name) in FLOATS
+    )
 
 
 class _Watched(NamedTuple):

@@ -1,5 +1,6 @@
 """Shape inference: single calls beside two meta devices, and whole programs beside ONNX."""
 
+import gc
 import json
 import os
 import re
@@ -99,7 +100,9 @@ def _chain_of_calls(count: int) -> str:
 
 def _best(prepare: Callable[[], Callable[[], object]], repeats: int = 3) -> float:
     def once() -> float:
-        run, start = prepare(), time.process_time()
+        run = prepare()
+        gc.collect()  # Else the garbage of earlier runs is charged to this one.
+        start = time.process_time()
         run()
         return time.process_time() - start
 
