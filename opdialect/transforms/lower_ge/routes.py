@@ -8,6 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
 
+from opdialect.core.built_in import BUILT_IN
 from opdialect.core.definition import Definition, Value
 from opdialect.core.errors import suggest
 from opdialect.diagnostics import Report
@@ -20,8 +21,6 @@ from opdialect.schema.declarations import top_level
 from opdialect.schema.operator import Schema
 from opdialect.transforms.lower_ge.calls import Route
 from opdialect.transforms.lower_ge.decompositions import DECOMPOSITIONS
-
-BUILT_IN = "ms"
 
 
 @cache
