@@ -43,7 +43,8 @@ def take_part():
         part = mindspore.Tensor(np.arange(3, dtype="float32") + 10 * communication.get_rank())
         total, handle = dist_comm_all_reduce(part, "sum", communication.GlobalComm.WORLD_COMM_GROUP)
         handle.wait()
-        print("sum:", total.asnumpy().tolist(), part.asnumpy().tolist(), flush=True)
+        # One write, so that the two workers' lines cannot interleave.
+        os.write(1, f"sum: {total.asnumpy().tolist()} {part.asnumpy().tolist()}\n".encode())
 
 
 take_part() if "MS_ROLE" in os.environ else launch()
