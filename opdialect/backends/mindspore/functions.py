@@ -15,7 +15,8 @@ from opdialect.core.definition import ABSENT, Definition, Kind
 from opdialect.core.python_text import python_docstring, python_identifiers, python_tuple
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
-from opdialect.shapes.python import Code, RegionWriter
+from opdialect.shapes.code import Code
+from opdialect.shapes.python import RegionWriter
 
 _RUNTIME = "opdialect.runtime.mindspore"
 PACKAGE_DOC = f"Operators for MindSpore. {NOTICE}"

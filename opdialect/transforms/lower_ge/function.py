@@ -7,6 +7,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FunctionType
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 
+from opdialect.core.built_in import BUILT_IN
 from opdialect.core.dtypes import DTYPES, SCALAR_DTYPES
 from opdialect.core.errors import OperatorError
 from opdialect.core.spec import TensorSpec
@@ -25,7 +26,7 @@ from opdialect.transforms.lower_ge.arguments import prepare
 from opdialect.transforms.lower_ge.calls import Call, Route
 from opdialect.transforms.lower_ge.folding import folded
 from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor, members
-from opdialect.transforms.lower_ge.routes import BUILT_IN, Routes
+from opdialect.transforms.lower_ge.routes import Routes
 from opdialect.transforms.lower_ge.sizes import Sizes
 
 
