@@ -79,21 +79,20 @@ class Toolchain:
         self.compiler = find_compiler()
         self.flags: list[Word] = [*self.compiler, *_FLAGS, "-I", INCLUDE]
 
-    def runtime(self) -> list[Path]:
-        """The objects of the shipped C++."""
+    def runtime(self) -> Path:
+        """The object file of the shipped C++."""
         python = sysconfig.get_path("include")
         system = [w for path in (python, *self.wheel.include_folders) for w in ("-isystem", path)]
         with _locked("runtime", self.wheel, self.compiler, python, _SOURCES) as folder:
-            if not (folder / "wheel.o").exists():
+            if not (folder / "runtime.o").exists():
                 notice = f"Compiling the runtime for MindSpore {self.wheel.version}."
                 print(notice, "This takes about a minute, once.", file=sys.stderr)
             ninja = Ninja(folder)
-            for part, options in (("core", ["-O2"]), ("wheel", ["-O1", "-w", *system])):
-                command = [*self.flags, "-I", _SOURCES, *options]
-                sources = sorted((_SOURCES / part).glob("*.cc"))
-                _compile_together(ninja, f"the runtime ({part})", f"{part}.o", sources, command)
+            command = [*self.flags, "-I", _SOURCES, "-O2", "-fno-plt", "-w", *system]
+            sources = sorted(_SOURCES.rglob("*.cc"))
+            _compile_together(ninja, "the runtime", "runtime.o", sources, command)
             ninja.run([], self.jobs, "the runtime does not compile against this MindSpore")
-        return [folder / "core.o", folder / "wheel.o"]
+        return folder / "runtime.o"
 
     @contextmanager
     def workspace(self, output: Path) -> Iterator["Workspace"]:
@@ -140,15 +139,16 @@ class Workspace:
     def link(self, files: Mapping[str, str]) -> Path:
         """Compiles the written `files`, and checks that the package imports."""
         toolchain, ninja = self._toolchain, self._ninja
-        objects = [*self._objects, *toolchain.runtime()]
+        objects = [*self._objects, toolchain.runtime()]
         rules = sum("/" in name for name in files)
         batches: dict[str, list[Path]] = defaultdict(list)
         for name in sorted(name for name in files if name.endswith(".cc")):
             batch = crc32(name.encode()) % (_RULE_BATCHES if rules > 64 else 1)
             batches[f"rules{batch}" if "/" in name else "stubs"].append(self.package / name)
         for batch, sources in batches.items():
-            # Stubs run once, on import.
-            command = [*toolchain.flags, "-O0" if batch == "stubs" else "-O1"]
+            # Stubs run once, on import, except for the code that unpacks a kernel's arguments.
+            is_cold = batch == "stubs" and not self._objects
+            command = [*toolchain.flags, "-O0" if is_cold else "-O1"]
             _compile_together(ninja, batch, f"{batch}.o", sources, command)
             objects.append(f"{batch}.o")
         extension = self.package / EXTENSION

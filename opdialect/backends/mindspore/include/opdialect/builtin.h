@@ -23,7 +23,6 @@ using FP32ImmPtr = std::shared_ptr<FP32Imm>;
 using Int64ImmPtr = std::shared_ptr<Int64Imm>;
 using ScalarPtr = std::shared_ptr<Scalar>;
 using StringImmPtr = std::shared_ptr<StringImm>;
-using ValuePtr = std::shared_ptr<Value>;
 using ValueTuplePtr = std::shared_ptr<ValueTuple>;
 
 namespace kernel::pyboost {
@@ -36,9 +35,9 @@ namespace opdialect {
 using TensorPtr = mindspore::kernel::pyboost::TensorPtr;
 using TensorPtrs = std::vector<TensorPtr>;
 
-// The runtime instantiates this for each type that the wheel's functions take. Null is None.
+// The runtime instantiates this for each type that the wheel's functions take.
 template <class Parameter>
-Parameter unbox(const mindspore::ValuePtr& boxed);
+Parameter argument_as(const Call& call, size_t position);
 
 void collect(TensorPtrs& outputs, const TensorPtr& result);
 void collect(TensorPtrs& outputs, const TensorPtrs& results);
@@ -53,9 +52,9 @@ struct BuiltinAdaptor;
 
 template <class Returned, size_t... I, class... Parameters>
 struct BuiltinAdaptor<Returned, std::index_sequence<I...>, Parameters...> {
-  static void call(void (*erased)(), const mindspore::ValuePtr* boxed, TensorPtrs& outputs) {
+  static void call(void (*erased)(), const Call& call, TensorPtrs& outputs) {
     auto function = reinterpret_cast<Returned (*)(const Parameters&...)>(erased);
-    collect(outputs, function(unbox<Parameters>(boxed[I])...));
+    collect(outputs, function(argument_as<Parameters>(call, I)...));
   }
 };
 

@@ -84,12 +84,10 @@ class Output : public Tensor {
   Allocator* allocator_;
 };
 
+// Gives memory to a result whose size depends on the data. This one is for calls that have none.
 class Allocator {
  public:
-  virtual void allocate(TensorValue& result, const Shape& shape) = 0;
-
- protected:
-  ~Allocator() = default;
+  virtual void allocate(TensorValue& result, const Shape& shape);
 };
 
 // A bool, an int or a float, as the caller gave it.

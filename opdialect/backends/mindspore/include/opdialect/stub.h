@@ -8,12 +8,9 @@
 
 #include "opdialect/rule.h"
 
-namespace mindspore {
-class Value;
-namespace tensor {
+namespace mindspore::tensor {
 class Tensor;
 }
-}  // namespace mindspore
 
 namespace opdialect {
 
@@ -30,9 +27,9 @@ struct Erased {
 };
 
 class Allocator;
+struct Call;
 using Kernel = Erased<const Value*, Allocator&>;
-using Builtin = Erased<const std::shared_ptr<mindspore::Value>*,
-                       std::vector<std::shared_ptr<mindspore::tensor::Tensor>>&>;
+using Builtin = Erased<const Call&, std::vector<std::shared_ptr<mindspore::tensor::Tensor>>&>;
 
 enum class Kind { Tensor, Bool, Int, Unsigned, Float, Number, String, Enum, Dtype };
 
@@ -86,6 +83,7 @@ class Stub {
   Builtin builtin;
   Kernel kernel;
   int view = -1;
+  bool writes = false;
   bool collective = false;
   bool differentiable = true;
 

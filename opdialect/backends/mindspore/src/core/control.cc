@@ -11,7 +11,7 @@ constexpr uint64_t kRuleSteps = 1'000'000;  // RULE_STEPS of core/limits.py
 bool identical(Value left, Value right) {
   if (left.tag != right.tag) return false;
   switch (left.tag) {
-    case Tag::Text: return view(left) == view(right);
+    case Tag::Text: return same_text(left, right);
     case Tag::List:
       return std::equal(left.begin(), left.end(), right.begin(), right.end(), identical);
     case Tag::Tensor:

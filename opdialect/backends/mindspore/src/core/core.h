@@ -15,6 +15,12 @@ struct Refusal : std::runtime_error {
 inline std::string_view view(Value text) { return {text.characters, text.length}; }
 inline Value Text(std::string_view text) { return Text(text.data(), text.size()); }
 
+// Two dtypes are mostly one text, from the same table.
+inline bool same_text(Value left, Value right) {
+  return left.length == right.length &&
+         (left.characters == right.characters || view(left) == view(right));
+}
+
 // As Python's `str` and `repr` spell the same value.
 std::string str(Value value);
 std::string repr(Value value);
@@ -30,15 +36,23 @@ class Promotion {
 
  private:
   Value tensors_ = None;
-  Value scalars_ = Text("bool");
+  Value scalars_ = None;
 };
 
 // Visits the tensors of an argument or a result, through lists and None.
 template <class Visit>
-void for_tensors(Value value, const Visit& visit) {
+void for_tensors(Value value, const Visit& visit);
+
+// Kept apart, so that the recursion does not stop the compiler from inlining the usual case.
+template <class Visit>
+[[gnu::noinline]] void for_listed_tensors(Value list, const Visit& visit) {
+  for (Value item : list) for_tensors(item, visit);
+}
+
+template <class Visit>
+inline void for_tensors(Value value, const Visit& visit) {
   if (value.is(Tag::Tensor)) visit(*value.tensor);
-  if (!value.is(Tag::List)) return;
-  for (Value item : value) for_tensors(item, visit);
+  if (value.is(Tag::List)) for_listed_tensors(value, visit);
 }
 
 bool is_static(Value shape);
@@ -49,7 +63,7 @@ void check_attributes(const Stub& stub, const Value* operands);
 void promote_and_check(const Stub& stub, const Value* operands);
 void calc_results(const Stub& stub, Rule& rule, Value* operands);
 
-void call_kernel(const Stub& stub, Arena& arena, const Value* operands, Allocator& allocator);
+void call_kernel(const Stub& stub, const Value* operands, Allocator& allocator);
 
 // A constant as a flat list of ints, which MindSpore can compare and store exactly.
 void encode(Value value, std::vector<int64_t>& words);

@@ -36,7 +36,6 @@ Dtype dtype_named(std::string_view name) {
 }
 
 std::string_view promote_tensors(std::string_view left_name, std::string_view right_name) {
-  if (left_name == right_name) return left_name;
   const Dtype left = dtype_named(left_name), right = dtype_named(right_name);
   if (left.category != kForeign && right.category != kForeign) {
     if (left.category == kBool) return right.name;
@@ -68,15 +67,18 @@ void Promotion::add(Value member) {
   if (!member.known() || !tensors_.known()) {
     tensors_ = Unknown;
   } else if (!member.is(Tag::Text)) {
-    scalars_ = promote_scalar(scalars_, scalar_dtype(member));
-  } else {
-    tensors_ =
-        tensors_.is(Tag::None) ? member : Text(promote_tensors(view(tensors_), view(member)));
+    const Value dtype = scalar_dtype(member);
+    scalars_ = scalars_.is(Tag::None) ? dtype : promote_scalar(scalars_, dtype);
+  } else if (tensors_.is(Tag::None)) {
+    tensors_ = member;
+  } else if (!same_text(tensors_, member)) {
+    tensors_ = Text(promote_tensors(view(tensors_), view(member)));
   }
 }
 
 Value Promotion::common() const {
   if (!tensors_.known()) return Unknown;
+  if (scalars_.is(Tag::None)) return tensors_.is(Tag::None) ? Text("bool") : tensors_;
   return tensors_.is(Tag::None) ? scalars_ : promote_scalar(tensors_, scalars_);
 }
 

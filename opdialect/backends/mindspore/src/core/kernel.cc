@@ -34,6 +34,8 @@ void* Tensor::bytes_of(std::string_view element) const {
   return value_->data;
 }
 
+void Allocator::allocate(TensorValue&, const Shape&) { refuse("this call cannot resize a result"); }
+
 void Output::allocate(const Shape& shape) const {
   bool fits = shape.size() == value_->shape.length;
   for (size_t axis = 0; fits && axis < shape.size(); ++axis) {

@@ -229,14 +229,17 @@ Value Rule::concat(Value left, Value right) {
 Value Rule::contains(Value items, Value value) {
   if (!items.known()) return Unknown;
   Value found = Bool(false);
-  for (Value item : items) found = ori(found, equal(item, value));
+  for (Value item : items) {
+    found = ori(found, equal(item, value));
+    if (holds(found)) break;
+  }
   return found;
 }
 
 Value Rule::equal(Value left, Value right) {
   if (!both_known(left, right)) return Unknown;
   if (left.is(Tag::None) || right.is(Tag::None)) return Bool(left.tag == right.tag);
-  if (left.is(Tag::Text)) return Bool(view(left) == view(right));
+  if (left.is(Tag::Text)) return Bool(same_text(left, right));
   if (!left.is(Tag::List)) return compare(left, Order::Equal, right);
   if (left.length != right.length) return Bool(false);
   Value same = Bool(true);

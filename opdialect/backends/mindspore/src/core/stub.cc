@@ -35,7 +35,7 @@ void Stub::dispatch(Builtin function) { builtin = function; }
 void Stub::dispatch(Kernel function) { kernel = function; }
 void Stub::dispatch_collective() { collective = true; }
 void Stub::record_view(size_t at) { view = static_cast<int>(at); }
-void Stub::record_write(size_t at) { arguments[at].written = true; }
+void Stub::record_write(size_t at) { writes = arguments[at].written = true; }
 void Stub::record_no_gradient() { differentiable = false; }
 void Stub::returns(std::initializer_list<Result> all) { results = all; }
 
@@ -44,7 +44,7 @@ namespace {
 std::string named(const Argument& argument) { return std::string("'") + argument.name + "'"; }
 
 bool has_text(Value texts, Value text) {
-  return std::any_of(texts.begin(), texts.end(), [&](Value t) { return view(t) == view(text); });
+  return std::any_of(texts.begin(), texts.end(), [&](Value t) { return same_text(t, text); });
 }
 
 std::string either(Value options) {
@@ -113,7 +113,7 @@ void promote_group(const Stub& stub, const Positions& group, const Value* operan
   const Value common = promotion.common();
   for (size_t at : group) {
     for_tensors(operands[at], [&](TensorValue& tensor) {
-      if (stub.arguments[at].written && common.known() && view(tensor.dtype) != view(common)) {
+      if (stub.arguments[at].written && common.known() && !same_text(tensor.dtype, common)) {
         refuse(named(stub.arguments[at]) + " is written in place, so its " + str(tensor.dtype) +
                " cannot be " + str(common));
       }
@@ -156,7 +156,8 @@ void calc_results(const Stub& stub, Rule& rule, Value* operands) {
   }
 }
 
-void call_kernel(const Stub& stub, Arena& arena, const Value* operands, Allocator& allocator) {
+void call_kernel(const Stub& stub, const Value* operands, Allocator& allocator) {
+  Arena arena;
   Value* passed = arena.values(stub.arguments.size() + stub.results.size());
   Value* next = std::copy_n(operands, stub.arguments.size(), passed);
   const Value* result = operands + stub.arguments.size();

@@ -4,70 +4,78 @@
 namespace opdialect {
 namespace {
 
-struct DtypeTable {
-  DtypeTable() {
-    using namespace mindspore;
-    for (TypeId type :
-         {kNumberTypeBool, kNumberTypeInt4, kNumberTypeInt8, kNumberTypeInt16, kNumberTypeInt32,
-          kNumberTypeInt64, kNumberTypeUInt8, kNumberTypeUInt16, kNumberTypeUInt32,
-          kNumberTypeUInt64, kNumberTypeFloat16, kNumberTypeBFloat16, kNumberTypeFloat32,
-          kNumberTypeFloat64, kNumberTypeComplex64, kNumberTypeComplex128, kObjectTypeString}) {
-      add(type);
-    }
-  }
-
-  void add(TypeId type) {
-    names.resize(std::max<size_t>(names.size(), type + 1), Text("undefined"));
-    const std::string name = mindspore::TypeIdToString(type, true);
-    names[type] = arena.text(name.data(), name.size());
-    types.emplace(view(names[type]), type);
-  }
-
-  Arena arena;
-  std::vector<Value> names;
-  std::unordered_map<std::string_view, TypeId> types;
+struct NamedType {
+  TypeId type;
+  std::string_view name;
 };
 
-const DtypeTable& dtype_table() {
-  static const DtypeTable* table = new DtypeTable;
-  return *table;
+// The usual ones come first.
+constexpr NamedType kNamedTypes[] = {
+    {mindspore::kNumberTypeFloat32, "float32"},
+    {mindspore::kNumberTypeInt64, "int64"},
+    {mindspore::kNumberTypeFloat16, "float16"},
+    {mindspore::kNumberTypeBFloat16, "bfloat16"},
+    {mindspore::kNumberTypeBool, "bool"},
+    {mindspore::kNumberTypeInt32, "int32"},
+    {mindspore::kNumberTypeFloat64, "float64"},
+    {mindspore::kNumberTypeInt4, "int4"},
+    {mindspore::kNumberTypeInt8, "int8"},
+    {mindspore::kNumberTypeInt16, "int16"},
+    {mindspore::kNumberTypeUInt8, "uint8"},
+    {mindspore::kNumberTypeUInt16, "uint16"},
+    {mindspore::kNumberTypeUInt32, "uint32"},
+    {mindspore::kNumberTypeUInt64, "uint64"},
+    {mindspore::kNumberTypeComplex64, "complex64"},
+    {mindspore::kNumberTypeComplex128, "complex128"},
+    {mindspore::kObjectTypeString, "string"},
+};
+
+ValuePtr box(const Call& call, Value value) {
+  if (value.is(Tag::Tensor)) return call.slots[value.tensor->slot].tensor;
+  if (!value.is(Tag::List)) return box_constant(value);
+  mindspore::ValuePtrList members;
+  members.reserve(value.length);
+  for (Value member : value) members.push_back(box(call, member));
+  return std::make_shared<mindspore::ValueTuple>(std::move(members));
 }
 
 template <class T>
-struct Unboxed {
-  static T from(const ValuePtr& boxed) {
-    return std::static_pointer_cast<typename T::element_type>(boxed);
+struct Passed {
+  static T from(const Call& call, Value value) {
+    if constexpr (std::is_same_v<T, int64_t>) {
+      return value.integer;
+    } else if constexpr (std::is_same_v<T, Shape>) {
+      return shape_vector(value);
+    } else if constexpr (std::is_same_v<T, TensorPtr>) {
+      return call.slots[value.tensor->slot].tensor;
+    } else {
+      return std::static_pointer_cast<typename T::element_type>(box(call, value));
+    }
   }
 };
 
 template <class T>
-struct Unboxed<std::optional<T>> {
-  static std::optional<T> from(const ValuePtr& boxed) {
-    return boxed ? std::optional<T>(Unboxed<T>::from(boxed)) : std::nullopt;
+struct Passed<std::optional<T>> {
+  static std::optional<T> from(const Call& call, Value value) {
+    if (value.is(Tag::None)) return std::nullopt;
+    return Passed<T>::from(call, value);
   }
-};
-
-template <>
-struct Unboxed<int64_t> {
-  static int64_t from(const ValuePtr& boxed) { return mindspore::GetValue<int64_t>(boxed); }
-};
-
-template <>
-struct Unboxed<Shape> {
-  static Shape from(const ValuePtr& boxed) { return mindspore::GetValue<Shape>(boxed); }
 };
 
 }  // namespace
 
 Value dtype_name(TypeId type) {
-  const std::vector<Value>& names = dtype_table().names;
-  return static_cast<size_t>(type) < names.size() ? names[type] : Text("undefined");
+  for (const NamedType& named : kNamedTypes) {
+    if (named.type == type) return Text(named.name);
+  }
+  return Text("undefined");
 }
 
 TypeId type_id(Value dtype) {
-  const auto& types = dtype_table().types;
-  const auto found = types.find(view(dtype));
-  return found == types.end() ? mindspore::kTypeUnknown : found->second;
+  for (const NamedType& named : kNamedTypes) {
+    if (same_text(Text(named.name), dtype)) return named.type;
+  }
+  return mindspore::kTypeUnknown;
 }
 
 ShapeVector shape_vector(Value shape) {
@@ -115,6 +123,10 @@ Value unbox_constant(const ValuePtr& boxed, Arena& arena) {
   return opdialect::List(items, sequence->size());
 }
 
+TensorPtr cpu_tensor(TypeId type, const Shape& shape) {
+  return mindspore::tensor::from_spec_fast(type, shape, mindspore::device::DeviceType::kCPU);
+}
+
 TensorPtr scalar_tensor(Value scalar, TypeId type) {
   using namespace mindspore;
   const TypeId source = scalar.is(Tag::Float) ? kNumberTypeFloat64 : kNumberTypeInt64;
@@ -122,23 +134,23 @@ TensorPtr scalar_tensor(Value scalar, TypeId type) {
 }
 
 template <class Parameter>
-Parameter unbox(const ValuePtr& boxed) {
-  return Unboxed<Parameter>::from(boxed);
+Parameter argument_as(const Call& call, size_t position) {
+  return Passed<Parameter>::from(call, call.frame->operands[position]);
 }
 
-#define OPDIALECT_UNBOX(Parameter)           \
-  template Parameter unbox(const ValuePtr&); \
-  template std::optional<Parameter> unbox(const ValuePtr&)
+#define OPDIALECT_PARAMETER(Parameter)                 \
+  template Parameter argument_as(const Call&, size_t); \
+  template std::optional<Parameter> argument_as(const Call&, size_t)
 
-OPDIALECT_UNBOX(TensorPtr);
-OPDIALECT_UNBOX(mindspore::BoolImmPtr);
-OPDIALECT_UNBOX(mindspore::FP32ImmPtr);
-OPDIALECT_UNBOX(mindspore::Int64ImmPtr);
-OPDIALECT_UNBOX(mindspore::ScalarPtr);
-OPDIALECT_UNBOX(mindspore::StringImmPtr);
-OPDIALECT_UNBOX(mindspore::ValueTuplePtr);
-OPDIALECT_UNBOX(int64_t);
-OPDIALECT_UNBOX(Shape);
+OPDIALECT_PARAMETER(TensorPtr);
+OPDIALECT_PARAMETER(mindspore::BoolImmPtr);
+OPDIALECT_PARAMETER(mindspore::FP32ImmPtr);
+OPDIALECT_PARAMETER(mindspore::Int64ImmPtr);
+OPDIALECT_PARAMETER(mindspore::ScalarPtr);
+OPDIALECT_PARAMETER(mindspore::StringImmPtr);
+OPDIALECT_PARAMETER(mindspore::ValueTuplePtr);
+OPDIALECT_PARAMETER(int64_t);
+OPDIALECT_PARAMETER(Shape);
 
 void collect(TensorPtrs& outputs, const TensorPtr& result) { outputs.push_back(result); }
 

@@ -1,6 +1,6 @@
 // One eager call of a stub: conversion on the caller's thread, and the rest on MindSpore's
 // frontend queue, in order with its own operators.
-#include "wheel/wheel.h"
+#include "wheel/plans.h"
 
 namespace opdialect {
 namespace {
@@ -18,22 +18,26 @@ class EagerReader : public Reader {
 
  private:
   bool read_tensor(PyObject* given, Value& tensor) override {
-    static const py::handle parameter = py::object(support().attr("Parameter")).release();
+    const tensors::TensorPy* held = held_tensor(given);
+    if (!held) return false;
     if (!tensors::IsPyObjectPythonTensorStrict(given)) {
-      if (!tensors::IsPyObjectTensorPy(given)) return false;
+      static const py::handle parameter = py::object(support().attr("Parameter")).release();
       saw_subclass |= !py::type::handle_of(given).is(parameter);
     }
     tensor = arena_.tensor(Unknown, Unknown);
     tensor.tensor->slot = call_.slots.size();
-    call_.slots.push_back({tensor.tensor, tensors::ConvertPyObjectToValue(given)});
-    if (auto ready = call_.slots.back().given->cast_ptr<tensors::Tensor>()) {
-      ready->set_need_pipeline_sync(true);
+    Slot& slot = call_.slots.emplace_back(Slot{tensor.tensor, nullptr, held->stub()});
+    if (!slot.promise) {
+      slot.tensor = held->GetTensor();
+      slot.tensor->set_need_pipeline_sync(true);
     }
     return true;
   }
 
   Call& call_;
 };
+
+mindspore::runtime::AsyncRQueue& frontend() { return *Pipeline::Get().frontend_stage(); }
 
 bool is_tracing() {
   static const py::handle globals = py::object(support().attr("JIT_GLOBALS")).release();
@@ -79,10 +83,12 @@ bool is_float(TypeId type) {
 void prepare_tensors(Call& call) {
   Frame& frame = *call.frame;
   const auto& arguments = frame.stub.arguments;
-  const bool writes =
-      std::any_of(arguments.begin(), arguments.end(), [](auto& a) { return a.written; });
+  const bool writes = frame.stub.writes;
   for (Slot& slot : call.slots) {
-    slot.tensor = resolved(slot);
+    if (slot.promise) {
+      slot.tensor = std::static_pointer_cast<tensors::Tensor>(slot.promise->WaitValue());
+    }
+    if (writes) slot.target = slot.tensor;
     const TypeId type = slot.tensor->data_type();
     const ShapeVector& shape = slot.tensor->shape();
     slot.value->shape = frame.rule.shape(shape.data(), shape.size());
@@ -94,7 +100,7 @@ void prepare_tensors(Call& call) {
     for_tensors(frame.operands[at], [&](TensorValue& value) {
       if (value.scalar.known()) {
         value.slot = call.slots.size();
-        call.slots.push_back({&value, nullptr, scalar_tensor(value.scalar, type_id(value.dtype))});
+        call.slots.push_back({&value, scalar_tensor(value.scalar, type_id(value.dtype))});
         return;
       }
       TensorPtr& tensor = call.slots[value.slot].tensor;
@@ -104,7 +110,7 @@ void prepare_tensors(Call& call) {
         tensor =
             Common::ConvertStubNodeToTensor(ValuePtr(tensor), true, call.requires_grad, in_place);
       }
-      if (view(dtype_name(tensor->data_type())) != view(value.dtype)) {
+      if (!same_text(dtype_name(tensor->data_type()), value.dtype)) {
         OperatorScope scope(call);
         tensor = pyboost::cast(tensor, std::make_shared<mindspore::Int64Imm>(type_id(value.dtype)));
       }
@@ -112,25 +118,12 @@ void prepare_tensors(Call& call) {
   }
 }
 
-ValuePtr box(const Call& call, const Argument& argument, Value value) {
-  if (value.is(Tag::None)) return nullptr;
-  if (argument.kind != Kind::Tensor) return box_constant(value);
-  if (value.is(Tag::Tensor)) return call.slots[value.tensor->slot].tensor;
-  mindspore::ValuePtrList members;
-  for (Value member : value) members.push_back(box(call, argument, member));
-  return std::make_shared<mindspore::ValueTuple>(std::move(members));
-}
-
 TensorPtrs run_builtin(Call& call) {
-  const Frame& frame = *call.frame;
-  naming(frame.stub.name, [&] { prepare_tensors(call); });
-  mindspore::ValuePtrList boxed(frame.stub.arguments.size());
-  for (size_t at = 0; at < boxed.size(); ++at) {
-    boxed[at] = box(call, frame.stub.arguments[at], frame.operands[at]);
-  }
+  const Stub& stub = call.entry.stub;
+  naming(stub.name, [&] { prepare_tensors(call); });
   OperatorScope scope(call);
   TensorPtrs outputs;
-  frame.stub.builtin(boxed.data(), outputs);
+  stub.builtin(call, outputs);
   return outputs;
 }
 
@@ -191,24 +184,15 @@ py::object enqueue(Call call, bool side_effect) {
 }
 
 py::object run_here(Call& call, bool side_effect) {
-  const auto pack = [&](const TensorPtr& tensor) {
-    tensor->set_need_pipeline_sync(true);
-    return steal(tensors::PackTensor(tensor, side_effect));
-  };
   if (call.entry.stub.builtin) {
     py::list members;
-    for (const TensorPtr& member : run_builtin(call)) members.append(pack(member));
+    for (const TensorPtr& member : run_builtin(call)) members.append(pack(member, side_effect));
     return py::tuple(members);
   }
   run_kernel(call);
-  const Value results = call.frame->results();
-  const auto pack_slot = [&](const TensorValue& value) {
-    return pack(call.slots[value.slot].tensor);
-  };
-  if (results.length == 0) return py::none();
-  if (results.length > 1) return to_python(results, pack_slot);
-  const Value only = results.items[0];
-  return only.is(Tag::Tensor) ? pack_slot(*only.tensor) : to_python(only, pack_slot);
+  return python_results(*call.frame, [&](const TensorValue& value) {
+    return pack(call.slots[value.slot].tensor, side_effect);
+  });
 }
 
 // Tells MindSpore of the tensors whose memory the call may change or share.
@@ -227,6 +211,45 @@ bool can_promise(const Stub& stub) {
   return !stub.results.empty() && std::all_of(stub.results.begin(), stub.results.end(), is_plain);
 }
 
+py::object delegate(const Entry& entry, PyObject* const* arguments, size_t count) {
+  PyObject* returned = PyObject_Vectorcall(entry.route.ptr(), arguments, count, nullptr);
+  if (!returned) throw py::error_already_set();
+  return steal(returned);
+}
+
+py::object take_steps(Call& call, PyObject* const* arguments, size_t count) {
+  const Stub& stub = call.entry.stub;
+  call.slots.reserve(count + stub.results.size());
+  EagerReader reader(call);
+  naming(stub.name, [&] { reader.read_arguments(stub, arguments, count, call.frame->operands); });
+  call.requires_grad = pynative::GradState::Get().RequiresGrad();
+  const auto* mixed = mixed_precision(call.entry);
+  if (stub.kernel) {
+    if (mixed) call.precision = precision_of(*mixed);
+  } else if (stub.collective || mixed || reader.saw_subclass ||
+             pynative::HasActiveDispatchGuard()) {
+    // The wheel exports neither its casts for mixed precision nor the handle of a collective.
+    return delegate(call.entry, arguments, count);
+  } else {
+    number_names(stub, call.frame->operands);
+  }
+
+  const bool side_effect = mark_side_effects(stub, arguments);
+  const bool is_idle = stub.kernel && frontend().Empty();
+  const bool records_here = stub.kernel && call.requires_grad;
+  if (!is_idle && !records_here && can_promise(stub)) return enqueue(std::move(call), side_effect);
+  if (!is_idle) {
+    mindspore::GilReleaseWithCheck no_gil;
+    frontend().Wait();
+  }
+  return run_here(call, side_effect);
+}
+
+bool may_follow_plans(const Entry& entry) {
+  return entry.plans && !pynative::GradState::Get().RequiresGrad() && !mixed_precision(entry) &&
+         frontend().Empty() && are_kernels_idle();
+}
+
 }  // namespace
 
 OperatorScope::OperatorScope(const Call& call) : grad_(call.requires_grad) {
@@ -234,45 +257,19 @@ OperatorScope::OperatorScope(const Call& call) : grad_(call.requires_grad) {
   pyboost::OpRunStatus::Get().set_run_info(pyboost::OpStatus(true, devices->device_type()));
 }
 
-TensorPtr resolved(const Slot& slot) {
-  const auto promise = slot.given->cast_ptr<mindspore::stub::StubNode>();
-  return std::static_pointer_cast<tensors::Tensor>(promise ? promise->WaitValue() : slot.given);
-}
-
-PyObject* call_stub(const Entry& entry, PyObject* const* arguments, size_t count) {
-  const Stub& stub = entry.stub;
-  const auto delegate = [&] {
-    return PyObject_Vectorcall(entry.route.ptr(), arguments, count, nullptr);
-  };
-  if (is_tracing()) return delegate();
+py::object call_stub(const Entry& entry, PyObject* const* arguments, size_t count) {
+  if (is_tracing()) return delegate(entry, arguments, count);
+  if (may_follow_plans(entry)) {
+    if (Signature signature; signature.read(entry.stub, arguments, count)) {
+      if (py::object results = entry.plans->run(signature)) return results;
+      Call call(entry);
+      py::object results = take_steps(call, arguments, count);
+      entry.plans->remember(signature, call);
+      return results;
+    }
+  }
   Call call(entry);
-  call.slots.reserve(count + stub.results.size());
-  EagerReader reader(call);
-  naming(stub.name, [&] { reader.read_arguments(stub, arguments, count, call.frame->operands); });
-  call.requires_grad = pynative::GradState::Get().RequiresGrad();
-  const auto* mixed = mixed_precision(entry);
-  if (stub.kernel) {
-    if (mixed) call.precision = precision_of(*mixed);
-  } else if (stub.collective || mixed || reader.saw_subclass ||
-             pynative::HasActiveDispatchGuard()) {
-    // The wheel exports neither its casts for mixed precision nor the handle of a collective.
-    return delegate();
-  } else {
-    number_names(stub, call.frame->operands);
-  }
-
-  const bool side_effect = mark_side_effects(stub, arguments);
-  const auto& frontend = Pipeline::Get().frontend_stage();
-  const bool is_idle = stub.kernel && frontend->Empty();
-  const bool records_here = stub.kernel && call.requires_grad;
-  if (!is_idle && !records_here && can_promise(stub)) {
-    return enqueue(std::move(call), side_effect).release().ptr();
-  }
-  if (!is_idle) {
-    mindspore::GilReleaseWithCheck no_gil;
-    frontend->Wait();
-  }
-  return run_here(call, side_effect).release().ptr();
+  return take_steps(call, arguments, count);
 }
 
 }  // namespace opdialect

@@ -158,15 +158,12 @@ class GraphKernel : public kernels::NativeCpuKernelMod, Allocator {
         const size_t element = mindspore::abstract::TypeIdSize(outputs[at]->dtype_id());
         if (old) std::memcpy(memory, old, Tensor(call.outputs[at]).size() * element);
       }
-      call_kernel(stub_, call.rule, call.operands, *this);
+      call_kernel(stub_, call.operands, *this);
     });
     return true;
   }
 
  private:
-  // Inference has refused every result that would need this.
-  void allocate(TensorValue&, const Shape&) override { refuse("a graph cannot resize a result"); }
-
   const Stub& stub_;
   Words words_;
 };

@@ -14,7 +14,7 @@ size_t byte_count(const TensorPtr& tensor) {
 }
 
 void* address_of(const TensorPtr& tensor) {
-  auto start = static_cast<char*>(tensor->device_address()->GetMutablePtr());
+  auto start = static_cast<char*>(tensor->device_address()->GetDevicePtr());
   const size_t offset = tensor->storage_offset();
   return offset ? start + offset * mindspore::abstract::TypeIdSize(tensor->data_type()) : start;
 }
@@ -35,7 +35,7 @@ void scatter(const TensorPtr& contiguous, const TensorPtr& view) {
 
 // What a launch needs, on whichever thread it happens.
 struct Launch : Allocator {
-  Launch(std::shared_ptr<Frame> frame, std::vector<Slot>& slots) : frame(frame), slots(&slots) {}
+  Launch(Frame& frame, std::vector<Slot>& slots) : frame(frame), slots(&slots) {}
 
   void run() {
     for (const Slot& slot : *slots) {
@@ -45,18 +45,18 @@ struct Launch : Allocator {
       if (const size_t bytes = byte_count(copy))
         std::memcpy(address_of(copy), address_of(source), bytes);
     }
-    call_kernel(frame->stub, frame->rule, frame->operands, *this);
+    call_kernel(frame.stub, frame.operands, *this);
     for (const auto& [contiguous, view] : scatters) scatter(contiguous, view);
   }
 
   void allocate(TensorValue& result, const Shape& shape) override {
-    result.shape = frame->rule.shape(shape.data(), shape.size());
+    result.shape = frame.rule.shape(shape.data(), shape.size());
     TensorPtr& tensor = (*slots)[result.slot].tensor;
-    tensor = mindspore::tensor::from_spec(type_id(result.dtype), shape, DeviceType::kCPU);
-    result.data = tensor->data_c();
+    tensor = cpu_tensor(type_id(result.dtype), shape);
+    result.data = address_of(tensor);
   }
 
-  std::shared_ptr<Frame> frame;
+  Frame& frame;
   std::vector<Slot>* slots;
   std::vector<std::pair<TensorPtr, TensorPtr>> copies;    // Each is filled from its source first.
   std::vector<std::pair<TensorPtr, TensorPtr>> scatters;  // Each goes back to its view afterwards.
@@ -64,13 +64,13 @@ struct Launch : Allocator {
 
 class Runner : public ms::pynative::PyboostRunner {
  public:
-  explicit Runner(Launch launch)
-      : PyboostRunner(launch.frame->stub.name), launch_(std::move(launch)), slots_(*launch_.slots) {
-    launch_.slots = &slots_;
+  Runner(const opdialect::Call& call, Launch launch)
+      : PyboostRunner(call.entry.stub.name), call_(call), launch_(std::move(launch)) {
+    launch_.slots = &call_.slots;
   }
 
   void LaunchKernel() override {
-    naming(launch_.frame->stub.name, [&] { launch_.run(); });
+    naming(call_.entry.stub.name, [&] { launch_.run(); });
   }
 
  protected:
@@ -79,17 +79,14 @@ class Runner : public ms::pynative::PyboostRunner {
   void _DispatchLaunchTask() override { LaunchKernel(); }
 
  private:
+  opdialect::Call call_;
   Launch launch_;
-  std::vector<Slot> slots_;
 };
 
 class Launcher {
  public:
   explicit Launcher(Call& call)
-      : call_(call),
-        frame_(*call.frame),
-        inputs_(call.slots.size()),
-        launch_(call.frame, call.slots) {}
+      : call_(call), frame_(*call.frame), inputs_(call.slots.size()), launch_(frame_, call.slots) {}
 
   void run() {
     is_inline_ = can_run_inline();
@@ -100,11 +97,11 @@ class Launcher {
                   [&](TensorValue& value) { differentiated.push_back(tensor(value)); });
     }
     TensorPtrs saved = differentiated;
-    redirect_writes(recording ? &saved : nullptr);
+    if (frame_.stub.writes) redirect_writes(recording ? &saved : nullptr);
     for_results([&](TensorValue& value) {
       value.slot = call_.slots.size();
       const bool is_sized = is_static(value.shape);
-      call_.slots.push_back({&value, nullptr, is_sized ? new_tensor(value) : nullptr});
+      call_.slots.push_back({&value, is_sized ? new_tensor(value) : nullptr});
     });
     is_inline_ ? launch_.run() : enqueue();
     for_results([&](TensorValue& value) {
@@ -140,17 +137,16 @@ class Launcher {
       if (!slot.tensor->device_address()) refuse("a tensor has no data yet; call its init_data()");
       elements += slot.tensor->DataSize();
     }
-    auto& pipeline = mindspore::runtime::Pipeline::Get();
     if (!is_sized) {
       mindspore::GilReleaseWithCheck no_gil;
-      pipeline.WaitBackend();
-    } else if (elements > kInlineElements || !pipeline.backend_stage()->Empty() ||
-               !pipeline.launch_stage()->Empty()) {
+      mindspore::runtime::Pipeline::Get().WaitBackend();
+    } else if (elements > kInlineElements || !are_kernels_idle()) {
       return false;
     }
+    call_.ran_directly = is_sized;
     for (const Slot& slot : call_.slots) {
       // A tensor that was only declared gets its memory when it is first read.
-      if (!slot.tensor->device_address()->GetMutablePtr()) slot.tensor->data_c();
+      if (!slot.tensor->device_address()->GetDevicePtr()) slot.tensor->data_c();
     }
     return true;
   }
@@ -166,12 +162,11 @@ class Launcher {
   }
 
   TensorPtr new_tensor(const TensorValue& like) {
-    const DeviceType device = is_inline_ ? DeviceType::kCPU : DeviceType::kNone;
-    TensorPtr made =
-        mindspore::tensor::from_spec(type_id(like.dtype), shape_vector(like.shape), device);
-    if (is_inline_) made->data_c();
-    if (!is_inline_) outputs_.emplace_back(made);
-    return made;
+    const TypeId type = type_id(like.dtype);
+    const Shape shape = shape_vector(like.shape);
+    if (is_inline_) return cpu_tensor(type, shape);
+    return outputs_.emplace_back(mindspore::tensor::from_spec(type, shape, DeviceType::kNone))
+        .tensor();
   }
 
   TensorPtr copy_of(const TensorValue& value) {
@@ -195,7 +190,7 @@ class Launcher {
     const std::string name = std::string("'") + argument.name + "'";
     if (value.scalar.known()) refuse(name + " is written in place, so it must be a tensor");
     written_.push_back(&value);
-    const TensorPtr target = resolved(call_.slots[value.slot]);
+    const TensorPtr target = call_.slots[value.slot].target;
     if (!saved) {
       if (target != tensor(value)) launch_.scatters.emplace_back(tensor(value), target);
       return;
@@ -213,7 +208,7 @@ class Launcher {
         inputs.emplace_back(input);
     }
     OperatorScope scope(call_);
-    std::make_shared<Runner>(std::move(launch_))->Run(inputs, outputs_);
+    std::make_shared<Runner>(call_, std::move(launch_))->Run(inputs, outputs_);
   }
 
   // The node's outputs are the results, and then every written argument.
@@ -229,7 +224,7 @@ class Launcher {
 
   void write_back(bool recording) {
     for (const TensorValue* value : written_) {
-      const TensorPtr target = resolved(call_.slots[value->slot]);
+      const TensorPtr target = call_.slots[value->slot].target;
       if (recording) {
         OperatorScope scope(call_);
         pyboost::inplace_copy(target, tensor(*value), std::make_shared<mindspore::BoolImm>(false));
@@ -250,6 +245,11 @@ class Launcher {
 };
 
 }  // namespace
+
+bool are_kernels_idle() {
+  static const auto& pipeline = mindspore::runtime::Pipeline::Get();
+  return pipeline.backend_stage()->Empty() && pipeline.launch_stage()->Empty();
+}
 
 void launch_kernel(Call& call) { Launcher(call).run(); }
 

@@ -1,12 +1,13 @@
 // The extension module `_stubs` of a package. opdialect/runtime/mindspore.py is its other half.
-#include "wheel/wheel.h"
+#include "wheel/plans.h"
 
 namespace opdialect {
 namespace {
 
 PyObject* entry_point(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
   try {
-    return call_stub(*static_cast<Entry*>(PyCapsule_GetPointer(self, nullptr)), arguments, count);
+    const auto& entry = *static_cast<Entry*>(PyCapsule_GetPointer(self, nullptr));
+    return call_stub(entry, arguments, count).release().ptr();
   } catch (py::error_already_set& error) {
     error.restore();
   } catch (const py::builtin_exception& error) {
@@ -22,6 +23,7 @@ PyObject* entry_point(PyObject* self, PyObject* const* arguments, Py_ssize_t cou
 py::object function_of(Entry& entry, py::object route, py::object backward) {
   entry.route = std::move(route);
   entry.backward = std::move(backward);
+  if (entry.stub.kernel && !entry.stub.writes) entry.plans = std::make_shared<Plans>();
   entry.run_info = std::make_shared<pynative::PyboostOpRunInfo>();
   entry.run_info->op_prim = std::make_shared<mindspore::Primitive>(entry.stub.class_name);
   entry.method = {entry.stub.name, reinterpret_cast<PyCFunction>(entry_point), METH_FASTCALL};

@@ -10,26 +10,9 @@ namespace {
 constexpr const char* kKindNames[] = {"tensor", "bool",   "int",  "unsigned", "float",
                                       "number", "string", "enum", "dtype"};
 
-bool read_number(PyObject* given, Value& number) {
-  if (PyFloat_CheckExact(given)) {
-    number = Float(PyFloat_AS_DOUBLE(given));
-  } else if (PyBool_Check(given)) {
-    number = Bool(given == Py_True);
-  } else if (PyLong_CheckExact(given)) {
-    int overflow;
-    number = Int(PyLong_AsLongLongAndOverflow(given, &overflow));
-    return !overflow;
-  } else {
-    return false;
-  }
-  return true;
-}
-
 Value read_text(PyObject* given, Arena& arena) {
-  Py_ssize_t length;
-  const char* characters = PyUnicode_AsUTF8AndSize(given, &length);
-  if (!characters) throw py::error_already_set();
-  return arena.text(characters, length);
+  const std::string_view text = utf8(given);
+  return arena.text(text.data(), text.size());
 }
 
 bool takes_number(const Argument& argument) {
@@ -56,6 +39,41 @@ void OperatorError::set_error() const {
   const py::object error = support().attr("OperatorError")(what());
   error.attr("operator") = name;
   PyErr_SetObject(py::type::handle_of(error).ptr(), error.ptr());
+}
+
+bool read_number(PyObject* given, Value& number) {
+  if (PyFloat_CheckExact(given)) {
+    number = Float(PyFloat_AS_DOUBLE(given));
+  } else if (PyBool_Check(given)) {
+    number = Bool(given == Py_True);
+  } else if (PyLong_CheckExact(given)) {
+    int overflow;
+    number = Int(PyLong_AsLongLongAndOverflow(given, &overflow));
+    return !overflow;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::string_view utf8(PyObject* text) {
+  Py_ssize_t length;
+  const char* characters = PyUnicode_AsUTF8AndSize(text, &length);
+  if (!characters) throw py::error_already_set();
+  return {characters, static_cast<size_t>(length)};
+}
+
+const mindspore::tensor::TensorPy* held_tensor(PyObject* given) {
+  using namespace mindspore::tensor;
+  if (!IsPyObjectPythonTensorStrict(given) && !IsPyObjectTensorPy(given)) return nullptr;
+  return &reinterpret_cast<PyType<TensorPy>*>(given)->value;
+}
+
+py::object pack(const TensorPtr& tensor, bool side_effect) {
+  tensor->set_need_pipeline_sync(true);
+  PyObject* packed = mindspore::tensor::PackTensor(tensor, side_effect);
+  if (!packed) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(packed);
 }
 
 bool Reader::read_plain(const Argument& argument, int depth, PyObject* given, Value& value) {

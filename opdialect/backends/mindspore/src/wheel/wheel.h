@@ -30,13 +30,16 @@ namespace pynative = mindspore::pynative;
 using mindspore::TypeId;
 using mindspore::ValuePtr;
 
+class Plans;
+
 // A stub, with what Python attaches to it. Entries live as long as the process.
 struct Entry {
   const Stub& stub;
   PyMethodDef method{};
   std::shared_ptr<pynative::PyboostOpRunInfo> run_info;
-  py::object route;     // The same call as a MindSpore primitive.
-  py::object backward;  // Of an operator that has a kernel.
+  py::object route;              // The same call as a MindSpore primitive.
+  py::object backward;           // Of an operator that has a kernel.
+  std::shared_ptr<Plans> plans;  // Of one whose kernel writes to no argument.
 };
 
 // The values of one call: its arguments, and then its results.
@@ -71,8 +74,23 @@ class Reader {
   bool read_plain(const Argument& argument, int depth, PyObject* given, Value& value);
 };
 
+bool read_number(PyObject* given, Value& number);
+std::string_view utf8(PyObject* text);
+const mindspore::tensor::TensorPy* held_tensor(PyObject* given);  // Null for any other object.
+py::object pack(const TensorPtr& tensor, bool side_effect = false);
+
 Value read_constant(py::handle constant, Arena& arena);
 py::object to_python(Value value, const std::function<py::object(const TensorValue&)>& tensor = {});
+
+// What a stub returns: None, one result, or a tuple of them.
+template <class Pack>
+py::object python_results(const Frame& frame, const Pack& pack_tensor) {
+  const Value results = frame.results();
+  if (results.length == 0) return py::none();
+  const Value returned = results.length == 1 ? results.items[0] : results;
+  return returned.is(Tag::Tensor) ? pack_tensor(*returned.tensor)
+                                  : to_python(returned, pack_tensor);
+}
 
 // Reaches Python as an OperatorError, also from one of MindSpore's threads.
 struct OperatorError : py::value_error {
@@ -98,13 +116,15 @@ TypeId type_id(Value dtype);
 ShapeVector shape_vector(Value shape);
 ValuePtr box_constant(Value value);
 Value unbox_constant(const ValuePtr& boxed, Arena& arena);
+TensorPtr cpu_tensor(TypeId type, const Shape& shape);  // Its memory is not initialized.
 TensorPtr scalar_tensor(Value scalar, TypeId type);
 
 // call.cc and launch.cc
 struct Slot {
   TensorValue* value;
-  ValuePtr given;    // A tensor, or the promise of one. Null for a scalar.
-  TensorPtr tensor;  // As the kernel gets it.
+  TensorPtr tensor;                      // As the kernel gets it.
+  mindspore::stub::StubNodePtr promise;  // Stands for a tensor that is still being computed.
+  TensorPtr target;                      // The caller's own tensor, if the call writes to it.
 };
 
 struct Call {
@@ -115,6 +135,7 @@ struct Call {
   std::vector<Slot> slots;
   bool requires_grad = false;
   TypeId precision = mindspore::kTypeUnknown;  // What mixed precision makes of floats.
+  bool ran_directly = false;  // The kernel ran at once, and had no say in its results' sizes.
 };
 
 // While one lives, this thread may run MindSpore's operators for `call`.
@@ -127,8 +148,8 @@ class OperatorScope {
   pyboost::RequireGradGuard grad_;
 };
 
-PyObject* call_stub(const Entry& entry, PyObject* const* arguments, size_t count);
-TensorPtr resolved(const Slot& slot);
+py::object call_stub(const Entry& entry, PyObject* const* arguments, size_t count);
+bool are_kernels_idle();
 void launch_kernel(Call& call);
 
 // autograd.cc
