@@ -143,7 +143,6 @@ def _gradient_of(entry: Entry) -> Gradient:
             "or define it with differentiable=False"
         )
 
-    @cache
     def find(name: str) -> Callable[..., Any]:
         if name in stubs:
             return stubs[name]

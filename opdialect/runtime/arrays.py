@@ -16,6 +16,7 @@ from opdialect.core.conversions import check_dtype, check_rank, convert, refusal
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
+from opdialect.runtime.tracked import Tracked
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
@@ -33,6 +34,8 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     """An array, or a Python scalar whose dtype `promote` will choose."""
     if type(value) is ndarray and value.dtype in ANY_DTYPE:
         return value
+    if type(value) is Tracked and value.dtype in ANY_DTYPE:
+        return asarray(value)
     if "number" in casts:
         if type(value) is float or (type(value) is int and value.bit_length() < 64):
             return value
@@ -91,14 +94,14 @@ def promote(
 ) -> Sequence[Any]:
     """Casts a dtype group. The members at `numbers` take part, but stay as they are."""
     if len(values) == 2 and not numbers:
-        # The usual reasons to be here: a scalar beside floats, or arrays of a subclass.
+        # The usual reasons to be here: arrays of a subclass, or a scalar beside floats.
         left, right = values
+        if type(left) is type(right) is ndarray and left.dtype is right.dtype:
+            return values
         if type(right) in _SCALAR_KINDS and type(left) is ndarray and left.dtype in _INEXACT:
             return left, asarray(right, left.dtype)
         if type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:
             return asarray(left, right.dtype), right
-        if type(left) is type(right) is ndarray and left.dtype is right.dtype:
-            return values
     kinds = []
     for value in values:
         kinds.append(value.dtype if type(value) is ndarray else _kind(value))

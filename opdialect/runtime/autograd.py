@@ -59,7 +59,8 @@ def record(
     `arguments` are as the kernel took them; `given` holds the tensor ones as the caller gave them.
     """
     if (tape := _tape.get()) is not None:
-        if effects is _NO_EFFECTS and len(results) == 1 and type(result := results[0]) is ndarray:
+        result = results[0] if effects is _NO_EFFECTS and len(results) == 1 else None
+        if type(result) is ndarray and result.dtype in DIFFERENTIABLE:
             return tape.record_one(entry, arguments, result, given)
         results = tape.record(entry, arguments, results, given, effects)
     elif (node := live_node(given)) is not None:
@@ -118,8 +119,9 @@ class Tape:
             self.is_recording = False
 
     def backward(self, find_gradient: Callable[[Entry], Gradient]) -> None:
-        while self._steps:
-            self._steps.pop().backward(find_gradient)
+        steps = self._steps
+        while steps:
+            steps.pop().backward(find_gradient)
 
     def node_of(self, array: Any) -> Node | None:
         """The node of the value that `array` holds now."""
@@ -168,13 +170,12 @@ class Tape:
     def record_one(
         self, entry: Entry, arguments: tuple[Any, ...], result: ndarray, given: tuple[Any, ...]
     ) -> ndarray:
-        """The usual call: it writes nothing and gives one array."""
+        """The usual call: it writes nothing and gives one array of floats."""
         if not (sources := self._sources(given)):
             return result
-        followed, node = self._follow(entry, result)
-        if node is not None:
-            self._steps.append(Call(entry, [*arguments, result], sources, node))
-        return followed
+        node = Node(self, self._write_count)
+        self._steps.append(Call(entry, [*arguments, result], sources, node))
+        return track(result, node)
 
     def record(
         self,
@@ -208,7 +209,9 @@ class Tape:
 
     def _sources(self, given: tuple[Any, ...]) -> list[Source]:
         sources: list[Source] = []
-        for position, value in enumerate(given):
+        position = -1
+        for value in given:
+            position += 1
             if type(value) is Tracked and not self._write_count:
                 if (node := value.node) is not None and node.tape is self:
                     sources.append((node, position, None, value))

@@ -1,11 +1,12 @@
 """The steps of a backward pass: each hands the gradients of its results to its arguments."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import getitem
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy import ndarray
+from numpy import add, asarray, ndarray
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.aliasing import split_gradient
@@ -45,23 +46,29 @@ def _force(value: Any) -> Any:
     return _forced(value) if type(value) is tuple else value
 
 
-class Gradient:
-    """A generated gradient rule, which gets this object to call operators through."""
+class Gradient(dict[str, Callable[..., Any]]):
+    """A generated gradient rule, and by name the stubs that it calls. The rule gets this object.
+
+    For each tensor argument it gives None, an array, a `Later`, or a `partial` of a stub.
+    """
 
     def __init__(self, rule: Callable[..., Any], find: Callable[[str], Callable[..., Any]]) -> None:
         """`find` gives the stub for a name such as `ms.mul`."""
         self.rule = rule
         self._find = find
 
+    def __missing__(self, operator: str) -> Callable[..., Any]:
+        return self.setdefault(operator, self._find(operator))
+
     def later(self, operator: str, *arguments: Any) -> Later:
-        return Later(self._find(operator), arguments)
+        return Later(self[operator], arguments)
 
     def later_each(self, count: int, operator: str, *arguments: Any) -> list[Later]:
         call = self.later(operator, *arguments)
         return [Later(getitem, (call, position)) for position in range(count)]
 
     def now(self, operator: str, *arguments: Any) -> Any:
-        results = self._find(operator)(*_forced(arguments))
+        results = self[operator](*_forced(arguments))
         return _tuples(results) if type(results) is tuple else _tuples((results,))[0]
 
 
@@ -73,9 +80,7 @@ def _tuples(values: Sequence[Any]) -> tuple[Any, ...]:
 def accumulate(node: Node, gradient: ndarray) -> None:
     if node.problem:
         raise OperatorError(node.problem)
-    node.gradient = (
-        gradient if node.gradient is None else np.asarray(np.add(node.gradient, gradient))
-    )
+    node.gradient = gradient if node.gradient is None else asarray(add(node.gradient, gradient))
 
 
 Source: TypeAlias = tuple[Node, int, int | None, ndarray]
@@ -109,13 +114,15 @@ class Call:
             values += [*map(_incoming, nodes, values[-len(nodes) :])]
         else:
             return
-        gradient = self.entry.gradient or find_gradient(self.entry)
+        if (gradient := self.entry.gradient) is None:
+            gradient = find_gradient(self.entry)
         outgoing = gradient.rule(gradient, *values)
         for node, position, member, argument in self.sources:
             if (part := outgoing[position]) is not None and member is not None:
                 part = part[member]
             if part is not None:
-                part = part.get() if type(part) is Later else part
+                if type(part) is not ndarray:
+                    part = part() if type(part) is partial else _force(part)
                 if part.shape != argument.shape:
                     part = self._fitted(part, argument.shape)
                 accumulate(

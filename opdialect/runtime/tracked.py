@@ -71,10 +71,11 @@ class Tracked(ndarray):
 
 _SHAPE_ONLY = (np.zeros_like, np.ones_like, np.empty_like, np.shape, np.ndim, np.size)
 _WRITERS = (np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal)
+_view = ndarray.view
 
 
 def track(array: ndarray, node: Node) -> Tracked:
-    tracked = ndarray.view(array, Tracked)
+    tracked = _view(array, Tracked)
     tracked.node = node
     return tracked
 

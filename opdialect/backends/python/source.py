@@ -27,6 +27,7 @@ _HOMES = {
     "Any": "typing",
     "Sequence": "collections.abc",
     "SimpleNamespace": "types",
+    "partial": "functools",
     "ndarray": "numpy",
     "DTypeLike": "numpy.typing",
     "checked": "opdialect.core",

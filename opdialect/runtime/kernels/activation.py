@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy import maximum
+from numpy import greater, maximum
 
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import LARGE, Array, as_dtype, constant, widen
@@ -42,7 +42,7 @@ def inplace_relu(input: Array) -> Array:
 
 @kernel
 def relu_grad(dy: Array, x: Array) -> Array:
-    return masked(dy, x > constant(0, x.dtype))
+    return masked(dy, greater(x, ZERO if x.dtype is FLOAT32 else constant(0, x.dtype)))
 
 
 def _leaking(values: Array, x: Array, slope: Array | float) -> Array:
