@@ -3,13 +3,22 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, ArrayAttr, IntAttr, NoneAttr, TensorType
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    ArrayAttr,
+    IntAttr,
+    NoneAttr,
+    StringAttr,
+    SymbolRefAttr,
+    TensorType,
+)
 from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue, SSAValues, Use
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 _Op = TypeVar("_Op", bound=Operation)
 
 NO_ENCODING = NoneAttr()
+_NO_REFERENCES = ArrayAttr(())
 
 
 def unchecked(cls: type[_Attribute], **fields: object) -> _Attribute:
@@ -23,6 +32,11 @@ def unchecked_tensor(
 ) -> TensorType:
     shape = unchecked(ArrayAttr, data=tuple(sizes))
     return unchecked(TensorType, shape=shape, element_type=element, encoding=encoding)
+
+
+def unchecked_symbol(name: str) -> SymbolRefAttr:
+    root = unchecked(StringAttr, data=name)
+    return unchecked(SymbolRefAttr, root_reference=root, nested_references=_NO_REFERENCES)
 
 
 def unchecked_op(

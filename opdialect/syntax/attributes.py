@@ -31,6 +31,7 @@ from opdialect.syntax.lexer import Lexer, unquote
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 
+_LONGEST_TYPE = 500
 _SCALAR = r"(?:[su]?i[0-9]{1,3}|b?f16|f32|f64|index)(?![\w$.])"
 _PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x)*+)({_SCALAR})>")
 _match_closed_type = re.compile(rf'{_SCALAR}|tensor<[^<>"/\n]*+(?:<\w++>)?>').match
@@ -126,6 +127,29 @@ class AttributeParser(ConstantParser):
         ]
         tensor = self.types[spelling] = unchecked_tensor(element, shape)
         return tensor
+
+    def known_types(self, spellings: str) -> list[Attribute] | None:
+        """The types in a list without its brackets, or None unless each is known or plain."""
+        known, types, start = self.types, [], ""
+        for piece in spellings.split(", ") if spellings else ():
+            spelling = start + piece
+            if type := known.get(spelling) or self.plain_tensor(spelling):
+                if spelling[0] == "(":
+                    return None
+                types.append(type)
+                start = ""
+            elif len(spelling) < _LONGEST_TYPE:
+                start = f"{spelling}, "  # The comma may be inside a type, before an encoding.
+            else:
+                return None
+        return None if start else types
+
+    def known_results(self, spelling: str) -> list[Attribute] | None:
+        """As `known_types`, for what follows an arrow: one type, or a list in brackets."""
+        if spelling.startswith("(") and spelling.endswith(")"):
+            return self.known_types(spelling[1:-1])
+        types = self.known_types(spelling)
+        return types if types and len(types) == 1 else None
 
     def parse_optional_attribute(self) -> Attribute | None:
         if number := _match_number(self.text, self.pos):

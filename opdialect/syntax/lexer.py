@@ -11,17 +11,19 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 BLANK = r"[ \t-\r]*+(?://[^\n]*+[ \t-\r]*+)*+"
 """White space and comments."""
 
+BARE_ID = r"[a-zA-Z_][a-zA-Z0-9_$.]*+"
+
 SUFFIX_ID = r"(?:[0-9]++|[a-zA-Z$._-][a-zA-Z0-9$._-]*+)"
 """What follows `%`, `^`, `!` or `#`."""
 
 _COMMON_TOKENS = {
     r"[:,()}\[\]<>=+*?|]|->?+|\{(?!-#)": None,
-    r"[a-zA-Z_][a-zA-Z0-9_$.]*+": Kind.BARE_IDENT,
+    BARE_ID: Kind.BARE_IDENT,
     f"%{SUFFIX_ID}": Kind.PERCENT_IDENT,
     r"0x[0-9a-fA-F]++|[0-9]++(?!\.)": Kind.INTEGER_LIT,
     r"[0-9]++\.[0-9]*+(?:[eE][+-]?[0-9]++)?": Kind.FLOAT_LIT,
     r'"[^"\\\n\v\f]*+"': Kind.STRING_LIT,
-    r"@[a-zA-Z_][a-zA-Z0-9_$.]*+": Kind.AT_IDENT,
+    f"@{BARE_ID}": Kind.AT_IDENT,
     f"!{SUFFIX_ID}": Kind.EXCLAMATION_IDENT,
     rf"\^(?![0-9]){SUFFIX_ID}": Kind.CARET_IDENT,
 }

@@ -9,12 +9,11 @@ New forms of a known generic operation, and of `func.call`, are put together fro
 import re
 from typing import Any, NamedTuple
 
-from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
 from xdsl.irdl import IRDLOperation
 
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
-from opdialect.dialects.unchecked import link_operands
+from opdialect.dialects.unchecked import link_operands, unchecked_symbol
 from opdialect.syntax.attributes import AttributeParser
 from opdialect.syntax.lexer import BLANK, SUFFIX_ID
 
@@ -26,8 +25,6 @@ _match_line = re.compile(
     r'(?=[%"}^]|\w++\.|return\b)(?=(.))'
 ).match
 _match_call = re.compile(r'"[\w.]++"\($|(?:func\.)?call (?=@[a-zA-Z_][\w$.]*+\($)', re.ASCII).match
-
-_LONGEST_TYPE = 500
 
 
 class _Form(NamedTuple):
@@ -123,13 +120,10 @@ class LineCopier:
         prototype = self._prototypes.get((head, middle)) or self._prototype(line, middle)
         if prototype is None:
             return None
-        inputs, arrow, outputs = signature.partition("//")[0].rstrip(" \t").partition(") -> ")
-        is_list = outputs.startswith("(") and outputs.endswith(")")
-        operand_types = self._types(inputs)
-        result_types = self._types(outputs[1:-1] if is_list else outputs)
-        if not arrow or operand_types is None or result_types is None:
-            return None
-        if not is_list and len(result_types) != 1:
+        inputs, _, outputs = signature.partition("//")[0].rstrip(" \t").partition(") -> ")
+        operand_types = self._parser.known_types(inputs)
+        result_types = self._parser.known_results(outputs)
+        if operand_types is None or result_types is None:
             return None
         parts = type(prototype), prototype.properties, prototype.attributes
         form = self._forms[head, tail, ahead] = _Form(*parts, operand_types, result_types)
@@ -142,12 +136,11 @@ class LineCopier:
         if call is None or (op_type := self._op_types.get(call[0])) is None:
             return None
         try:
+            parser.seek(line.start(4) + 1)
             if head.startswith('"'):
-                parser.seek(line.start(4) + 1)
                 properties = parser.parse_optional_properties_dict()
             else:
-                properties = {"callee": SymbolRefAttr(head[call.end() + 1 : -1])}
-                parser.seek(line.start(4) + 1)
+                properties = {"callee": unchecked_symbol(head[call.end() + 1 : -1])}
             attributes = parser.parse_optional_attr_dict()
         except Exception:
             return None
@@ -157,24 +150,9 @@ class LineCopier:
             name in attributes for name in op_type.get_irdl_definition().properties
         ):
             return None  # The parser would move it to the properties.
-        op = op_type.create(properties=properties, attributes=attributes)
-        self._prototypes[head, middle] = op
-        return op
-
-    def _types(self, spellings: str) -> list[Attribute] | None:
-        known, types, start = self._parser.types, [], ""
-        for piece in spellings.split(", ") if spellings else ():
-            spelling = start + piece
-            if type := known.get(spelling) or self._parser.plain_tensor(spelling):
-                if spelling[0] == "(":
-                    return None
-                types.append(type)
-                start = ""
-            elif len(spelling) < _LONGEST_TYPE:
-                start = f"{spelling}, "  # The comma may be inside a type, before an encoding.
-            else:
-                return None
-        return None if start else types
+        return self._prototypes.setdefault(
+            (head, middle), op_type.create(properties=properties, attributes=attributes)
+        )
 
     def _bind(self, defined: str, results: list[OpResult]) -> bool:
         """Names the results, unless the parser would have anything to say or to patch up."""

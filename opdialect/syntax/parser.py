@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, ModuleOp
@@ -19,6 +20,7 @@ from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.schema.context import OperatorContext
 from opdialect.syntax.attributes import AttributeParser
+from opdialect.syntax.functions import FunctionReader
 from opdialect.syntax.irdl import adopt_upstream_spelling
 from opdialect.syntax.lexer import BadToken
 from opdialect.syntax.lines import LineCopier
@@ -58,9 +60,11 @@ class Parser(AttributeParser):
         self._report = report
         self._source = SourceText(name, text)
         self._copiers: dict[tuple[str, ...], LineCopier] = {}
+        self._functions = FunctionReader(self)
         self._enclosing: list[type[Operation]] = []
         self._first_uses: dict[str, int] = {}
         self._unknown_names: dict[str, str] = {}
+        self._isolates = cache(_isolates)
         self._mistakes = 0
         self._doubts = 0
         """Counts generic operations and forward references."""
@@ -81,7 +85,7 @@ class Parser(AttributeParser):
             block.add_op(UnreadOp())
         except _Abandoned:
             block.add_op(UnreadOp())
-        self._copiers.clear()  # They refer back to us, and the command collects no cycles.
+        del self._copiers, self._functions  # They refer to us, and the command collects no cycles.
         if isinstance(only := block.first_op, ModuleOp) and only is block.last_op:
             only.detach()
             return only
@@ -129,7 +133,8 @@ class Parser(AttributeParser):
         self._enclosing.append(op_type)
         try:
             if is_custom:
-                op = op_type.parse(self)
+                op = self._functions.read(op_type) if op_type.name == "func.func" else None
+                op = op or op_type.parse(self)
                 op.location = self.parse_optional_location() or op.location
             else:
                 self._doubts += 1
@@ -229,8 +234,7 @@ class Parser(AttributeParser):
         values, outer_values = self.ssa_values, len(self.ssa_values)
         outer_blocks = self.blocks, self.forward_block_references
         outer_pending = self.forward_ssa_references
-        owner = self._enclosing[-1]
-        if is_isolated := owner.get_trait(IsolatedFromAbove) or owner.name in _DECLARATIONS:
+        if is_isolated := self._isolates(self._enclosing[-1]):
             self.forward_ssa_references = {}
         try:
             region = super().parse_optional_region(arguments)
@@ -333,6 +337,10 @@ class Parser(AttributeParser):
             for reference in self.forward_ssa_references.pop(name, {}).values():
                 reference.replace_all_uses_with(UnreadValue(reference.type))
         self.seek(resume)
+
+
+def _isolates(op_type: type[Operation]) -> bool:
+    return op_type.get_trait(IsolatedFromAbove) is not None or op_type.name in _DECLARATIONS
 
 
 def _has_one_block(op: Operation) -> bool:

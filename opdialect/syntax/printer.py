@@ -1,7 +1,7 @@
 """xDSL's printer, with each type and attribute spelled once and names that never clash."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from io import StringIO
 from typing import Any, NamedTuple
@@ -31,6 +31,7 @@ class _Layout(NamedTuple):
     """Present if the operation prints in generic form."""
     is_isolated: bool
     """Its values are numbered apart from its siblings'."""
+    is_terminator: bool
 
 
 class _Closing(NamedTuple):
@@ -96,8 +97,7 @@ class Printer(StockPrinter):
         if type(attribute) is TensorType and type(attribute.encoding) is NoneAttr:
             sizes = (size.data for size in attribute.shape.data)
             shape = "".join(["?x" if size == DYNAMIC_INDEX else f"{size}x" for size in sizes])
-            element = attribute.element_type
-            text = f"tensor<{shape}{self._spellings.get(id(element)) or self._spell(element)}>"
+            text = f"tensor<{shape}{self._spelling(attribute.element_type)}>"
         elif type(attribute) is DenseIntOrFPElementsAttr:
             text = self._captured(partial(print_dense, self), attribute)
         else:
@@ -147,8 +147,8 @@ class Printer(StockPrinter):
             self._next_suffix.popitem()
 
     def print_op(self, op: Operation) -> None:
-        quoted_name, is_isolated = self._layouts.get(type(op)) or self._lay_out(type(op))
-        if isinstance(op, UnregisteredOp):
+        quoted_name, is_isolated, _ = self._layout(type(op))
+        if op.name == "builtin.unregistered":
             super().print_op(op)
             return
         self._print_results(op)
@@ -159,16 +159,22 @@ class Printer(StockPrinter):
             self.print_op_with_default_format(op)
         elif op.name in ("func.call", "func.return") and not op.attributes:
             self._print_call_or_return(op)
+        elif op.name == "func.func" and op.regions[0].blocks and "res_attrs" not in op.properties:
+            self._print_function(op)
         else:
             op.print(self)
         if is_isolated:
             self.exit_scope()
+
+    def _layout(self, op_type: type[Operation]) -> _Layout:
+        return self._layouts.get(op_type) or self._lay_out(op_type)
 
     def _lay_out(self, op_type: type[Operation]) -> _Layout:
         is_generic = self.print_generic_format or op_type.print is Operation.print
         layout = self._layouts[op_type] = _Layout(
             f'"{op_type.name}"' if is_generic else None,
             op_type.get_trait(IsolatedFromAbove) is not None or op_type.name in irdl.DEFINITIONS,
+            op_type.has_trait(IsTerminator, value_if_unregistered=False),
         )
         return layout
 
@@ -183,9 +189,7 @@ class Printer(StockPrinter):
                     self.print_list(block.args, self.print_block_argument)
             self._write(":")
         end = block.last_op
-        if print_block_terminator or not (
-            end and end.has_trait(IsTerminator, value_if_unregistered=False)
-        ):
+        if print_block_terminator or not (end and self._layout(type(end)).is_terminator):
             end = None
         self._indent += 1
         self._print_ops(block.first_op, end)
@@ -210,12 +214,11 @@ class Printer(StockPrinter):
                 (result,) = op.results
                 defined = f"{name_of(id(result)) or name(result)} = "
                 outputs = spelling_of(id(result._type)) or spell(result._type)
-                if outputs[0] == "(" and isinstance(result._type, FunctionType):
-                    outputs = f"({outputs})"
+                if outputs[0] == "(":
+                    outputs = self._outputs(op.result_types)
             else:
                 defined = self._captured(self._print_results, op)
-                types = [spelling_of(id(r._type)) or spell(r._type) for r in op.results]
-                outputs = f"({', '.join(types)})"
+                outputs = self._outputs(op.result_types)
 
             used = inputs = ""
             for value in op._operands:
@@ -245,29 +248,57 @@ class Printer(StockPrinter):
             self._middles[key] = text
         return text
 
-    def _dictionary(self, attributes: dict[str, Attribute]) -> str:
+    def _dictionary(self, attributes: Mapping[str, Attribute]) -> str:
         entries = []
         for name, value in attributes.items():
-            spelling = self._spellings.get(id(value)) or self._spell(value)
+            spelling = self._spelling(value)
             if not (name.isascii() and name.isidentifier()):
                 name = self._captured(self.print_identifier_or_string_literal, name)
             entries.append(name if type(value) is UnitAttr else f"{name} = {spelling}")
         return f"{{{', '.join(entries)}}}"
 
-    def _print_call_or_return(self, op: Operation) -> None:
+    def _print_call_or_return(self, op: Any) -> None:
         """xDSL interprets the declarative formats of these two, at ten times the cost."""
+        used = ", ".join(
+            [self._names.get(id(value)) or self._name(value) for value in op._operands]
+        )
+        inputs = self._types([value._type for value in op._operands])
         if op.name == "func.call":
-            self._write(" ")
-            self.print_attribute(op.properties["callee"])
-            self._write("(")
-            self.print_list(op._operands, self.print_ssa_value)
-            self._write(") : ")
-            self.print_operation_type(op)
-        elif op._operands:
-            self._write(" ")
-            self.print_list(op._operands, self.print_ssa_value)
-            self._write(" : ")
-            self.print_list(op.operand_types, self.print_attribute)
+            outputs = self._outputs([result._type for result in op.results])
+            self._write(
+                f" {self._spelling(op.properties['callee'])}({used}) : ({inputs}) -> {outputs}"
+            )
+        elif used:
+            self._write(f" {used} : {inputs}")
+
+    def _print_function(self, op: Any) -> None:
+        """Unlike xDSL, keeps the brackets around a result that is itself a function."""
+        properties = op.properties
+        visibility = properties.get("sym_visibility")
+        self._write(" " if visibility is None else f" {visibility.data} ")
+        self.print_symbol_name(properties["sym_name"])
+        arguments = [
+            f"{self._names.get(id(value)) or self._name(value)}: {self._spelling(value._type)}"
+            for value in op.regions[0].first_block.args
+        ]
+        for at, attributes in enumerate([*properties.get("arg_attrs", ())][: len(arguments)]):
+            arguments[at] += f" {self._dictionary(attributes.data)}" if attributes.data else ""
+        self._write(f"({', '.join(arguments)}) ")
+        if outputs := properties["function_type"].outputs.data:
+            self._write(f"-> {self._outputs(outputs)} ")
+        if op.attributes:
+            self._write(f"attributes {self._dictionary(op.attributes)} ")
+        self.print_region(op.regions[0], print_entry_block_args=False, print_empty_block=False)
+
+    def _spelling(self, attribute: Attribute) -> str:
+        return self._spellings.get(id(attribute)) or self._spell(attribute)
+
+    def _types(self, types: Sequence[Attribute]) -> str:
+        return ", ".join([*map(self._spelling, types)])
+
+    def _outputs(self, types: Sequence[Attribute]) -> str:
+        is_bare = len(types) == 1 and type(types[0]) is not FunctionType
+        return self._spelling(types[0]) if is_bare else f"({self._types(types)})"
 
 
 def _unused_name(hint: str, next_suffix: dict[str, int]) -> str:

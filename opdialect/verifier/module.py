@@ -56,6 +56,8 @@ class _Plan(NamedTuple):
     check: Callable[[Any], None]
     is_isolated: bool
     is_symbol_table: bool
+    is_terminator: bool
+    needs_terminator: bool
 
 
 class _Verifier:
@@ -163,14 +165,15 @@ class _Verifier:
         visible.difference_update(defined)
 
     def _verify_terminators(self, op: Operation, region: Region) -> None:
-        is_single = region.first_block is region.last_block
-        if is_single and (op.has_trait(NoTerminator) or isinstance(op, UnreadOp)):
+        block = region.first_block
+        if block is region.last_block and not self._plan(type(op)).needs_terminator:
             return
-        for block in region.blocks:
+        while block is not None:
             if (last := block.last_op) is None:
                 self._fail(op, f"'{op.name}' has an empty block, which needs a terminator")
-            elif not last.has_trait(IsTerminator):
+            elif not self._plan(type(last)).is_terminator:
                 self._fail(last, f"a block of '{op.name}' must end in a terminator")
+            block = block.next_block
 
     def _explain_use(self, op: Operation, value: SSAValue) -> None:
         if isinstance(value, UnreadValue | ForwardDeclaredValue):
@@ -199,7 +202,9 @@ class _Verifier:
                 check = partial(self._check_call, checker(op_type, OpTrait))
             else:
                 check = checker(op_type, IsolatedFromAbove | SymbolTable)
-            self._plans[op_type] = _Plan(check, is_isolated, is_symbol_table)
+            needs_terminator = op_type is not UnreadOp and not op_type.has_trait(NoTerminator)
+            traits = is_isolated, is_symbol_table, op_type.has_trait(IsTerminator), needs_terminator
+            self._plans[op_type] = _Plan(check, *traits)
         return self._plans[op_type]
 
     def _count_unread(self, op: Operation) -> None:
@@ -212,4 +217,8 @@ class _Verifier:
 
 
 def _defined_in(block: Block) -> list[int]:
-    return [*map(id, block.args), *(id(result) for op in block.ops for result in op.results)]
+    defined, op = [*map(id, block.args)], block.first_op
+    while op is not None:
+        defined += map(id, op.results)
+        op = op._next_op
+    return defined

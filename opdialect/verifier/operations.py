@@ -5,7 +5,10 @@ from copy import copy
 from inspect import getclosurevars
 from typing import Any
 
-from xdsl.ir import Operation, OpTraits, Region
+from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, SymbolNameConstraint, SymbolRefAttr
+from xdsl.ir import Attribute, Operation, OpTraits, Region
+
+_ANY_NAME = (SymbolNameConstraint(), FlatSymbolRefAttrConstr)
 
 
 def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
@@ -21,6 +24,7 @@ def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
     checks = [trait.verify for trait in declared.traits if not isinstance(trait, replaced)]
     checks.append(parts["custom_verify"])
     declared.traits = OpTraits(tuple)
+    names = {name for name, each in declared.properties.items() if each.constr in _ANY_NAME}
     passed: set[tuple[Any, ...]] = set()
 
     def check(op: Operation) -> None:
@@ -29,7 +33,10 @@ def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
             None,
             *[id(result._type) for result in op.results],
             *op.properties,
-            *map(id, op.properties.values()),
+            *[
+                _form(value) if name in names else id(value)
+                for name, value in op.properties.items()
+            ],
             *[id(op.attributes.get(name)) for name in declared.attributes],
             len(op._successors),
             *map(_outline, op.regions),
@@ -41,6 +48,11 @@ def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
             each(op)
 
     return check
+
+
+def _form(name: Attribute) -> object:
+    """All that the constraints of `_ANY_NAME` look at."""
+    return len(name.nested_references.data) if type(name) is SymbolRefAttr else type(name)
 
 
 def _outline(region: Region) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xdsl.dialects import func
 from xdsl.parser import Parser as StockParser
 from xdsl.printer import Printer as StockPrinter
 from xdsl.utils.mlir_lexer import MLIRLexer
@@ -13,6 +14,7 @@ from xdsl.utils.mlir_lexer import MLIRLexer
 from opdialect import new_context
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.syntax.functions import FunctionReader
 from opdialect.syntax.lines import LineCopier
 from opdialect.syntax.parser import Parser
 from opdialect.syntax.printer import print_module
@@ -77,6 +79,23 @@ def program(random):
     return f"func.func @f({arguments}) {{\n  {body}\n  return\n}}\n"
 
 
+def functions(random):
+    """The first makes the types known, so that the others can take the fast path."""
+
+    def function(name, inputs, outputs):
+        arguments = ", ".join(f"%a{at}: {type}" for at, type in enumerate(inputs))
+        results = ", ".join(outputs)
+        is_bare = len(outputs) == 1 and results[0] != "(" and random.random() < 0.8
+        arrow = f" -> {results}" if is_bare else f" -> ({results})" * bool(outputs or name == "g")
+        visibility = random.choice(["", "private ", "public "])
+        return f"func.func {visibility}@{name}({arguments}){arrow} {{\n  return\n}}\n"
+
+    def some():
+        return random.choices(TYPES, k=random.randrange(3))
+
+    return function("f", TYPES, []) + "".join(function(name, some(), some()) for name in "ghi")
+
+
 def damage(text, random):
     at = random.randrange(text.index("\n"), len(text))
     insertion = random.choice(["", *'%#:,()<>{}"/=x0 \n', "//", "%0", ", i32", "->"])
@@ -112,7 +131,10 @@ def structure(module):
 
 def check(text):
     module, mistakes = read(text)
-    with patch.object(LineCopier, "copy_lines", return_value=None):
+    with (
+        patch.object(LineCopier, "copy_lines", return_value=None),
+        patch.object(FunctionReader, "read", return_value=None),
+    ):
         slow_module, slow_mistakes = read(text)
     assert mistakes == slow_mistakes
     assert structure(module) == structure(slow_module)
@@ -131,6 +153,7 @@ def check(text):
 @given(st.randoms(use_true_random=True))
 def test_valid_programs(random):
     assert not check(program(random))
+    assert not check(functions(random))
 
 
 def test_functions_print_as_xdsl_prints_them():
@@ -143,6 +166,7 @@ def test_functions_print_as_xdsl_prints_them():
       return %2#0, %2#1 : i32, (i32) -> i32
     }
     func.func @e() { return }
+    func.func private @"a b"(%a: i32 {x = 1, y}, %b: i32) -> i32 attributes {z} { return %a : i32 }
     """
     module, mistakes = read(text)
     assert not mistakes
@@ -153,6 +177,22 @@ def test_functions_print_as_xdsl_prints_them():
 @given(st.randoms(use_true_random=True))
 def test_damaged_programs(random):
     check(damage(program(random), random))
+    check(damage(functions(random), random))
+
+
+def test_a_function_that_returns_a_function_reads_back():
+    text = "func.func @f(%g: () -> i32) -> (() -> i32) attributes {a} { return %g : () -> i32 }"
+    printed = print_module(read(text)[0])
+    module, mistakes = read(printed)
+    assert not mistakes
+    assert stock_text(module) == stock_text(read(text)[0])
+
+
+def test_plain_headers_do_not_reach_xdsl():
+    text = "".join(f"func.func @f{i}(%x: tensor<{i}xi32>) -> i32 {{\n}}\n" for i in range(50))
+    with patch.object(func, "parse_func_op_like", side_effect=func.parse_func_op_like) as spy:
+        assert not read(text)[1]
+    assert spy.call_count == 1
 
 
 def test_repeated_lines_are_not_parsed_again():

@@ -35,7 +35,7 @@ class _GradientWriter(ArrayRegionWriter):
     """A call that gives tensors is put off until something needs one, which may be never.
 
     One in a loop is not, since a long chain of them would be worked off by recursion. The usual
-    call, straight from the rule's arguments to one of its results, is a `partial`, at half the cost.
+    call, straight from the rule's arguments to one of its results, is a cheaper `partial`.
     """
 
     def __init__(self, function: FunctionSource, calls: str, region: Region) -> None:
