@@ -8,7 +8,6 @@ import numpy as np
 
 from opdialect.api.loading import load
 from opdialect.api.operator import Operator
-from opdialect.api.stubs import execute
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.source import ModuleSource
 from opdialect.core.built_in import BUILT_IN
@@ -19,6 +18,7 @@ from opdialect.runtime.autograd import Tape
 from opdialect.runtime.backward import Gradient, accumulate
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.source import execute
 from opdialect.runtime.tracked import Node, track
 
 

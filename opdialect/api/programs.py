@@ -8,12 +8,12 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api.pipeline import context_for, prepared
-from opdialect.api.stubs import execute
 from opdialect.backends import python
 from opdialect.backends.python.whole import write_module
 from opdialect.core.errors import suggest
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
+from opdialect.runtime.source import execute
 
 
 class Program(Mapping[str, Callable[..., Any]]):

@@ -1,14 +1,11 @@
 """A library's operators as functions on NumPy arrays."""
 
 import inspect
-import linecache
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import count
 from threading import RLock
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
-from weakref import finalize
 
 from opdialect.api.library import Library, UnknownOperatorError
 from opdialect.backends.python.module import PythonModule
@@ -22,23 +19,11 @@ from opdialect.runtime.dispatch import (
     Kernel,
     KernelTable,
 )
+from opdialect.runtime.source import execute
 from opdialect.transforms.lower_pyboost import build_stub, wrapper_name
 
 if TYPE_CHECKING:
     from opdialect.api.operator import Operator
-
-_numbers = count()
-
-
-def execute(text: str, name: str, namespace: dict[str, Any]) -> dict[str, Any]:
-    """Runs generated source so that tracebacks and `inspect.getsource` can show it."""
-    file = f"<opdialect {next(_numbers)}: {name}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    namespace["__name__"] = __name__
-    code = namespace["__source__"] = compile(text, file, "exec")
-    finalize(code, linecache.cache.pop, file, None)
-    exec(code, namespace)
-    return namespace
 
 
 def _by_position(kernel: FunctionType, names: Sequence[str]) -> Kernel:

@@ -1,4 +1,4 @@
-"""The arguments of a call in a graph, taken apart into constants, tensors and unknown numbers.
+"""The arguments of a call in a graph, taken apart into constants and unknown numbers.
 
 A description is a constant that stands for one argument. `jit` compiles `describe`, `restored`
 and `packed`, so they keep to its Python.
@@ -18,23 +18,21 @@ _NO_NUMBERS = Tensor([0.0], mindspore.float64)
 
 
 def describe(argument: Any, is_tensor: bool) -> Any:
-    """Its description, what it gives for tensors, and its other numbers that are no constants."""
+    """Its description, and its numbers that are no constants and stand for no tensor."""
     if isinstance(argument, (tuple, list)):
-        described, tensors, numbers = (), (), ()
+        described, numbers = (), ()
         for member in argument:
-            description, members, unknown = describe(member, is_tensor)
+            description, unknown = describe(member, is_tensor)
             described += (description,)
-            tensors += members
             numbers += unknown
-        return (_SEQUENCE, described), tensors, numbers
+        return (_SEQUENCE, described), numbers
     if isinstance(argument, Tensor):
-        return (_TENSOR, (_static_shape(argument), argument.dtype)), (argument,), ()
-    members = (argument,) if is_tensor and argument is not None else ()
+        return (_TENSOR, (_static_shape(argument), argument.dtype)), ()
     if not isinstance(argument, (int, float)) or ops.isconstant(argument):
-        return (_CONSTANT, argument), members, ()
+        return (_CONSTANT, argument), ()
     if is_tensor:
-        return (_CONSTANT, 0.0 if isinstance(argument, float) else 0), members, ()
-    return (_FLOAT if isinstance(argument, float) else _INT, None), (), (argument,)
+        return (_CONSTANT, 0.0 if isinstance(argument, float) else 0), ()
+    return (_FLOAT if isinstance(argument, float) else _INT, None), (argument,)
 
 
 def _static_shape(tensor: Tensor) -> Any:

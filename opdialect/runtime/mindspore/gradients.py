@@ -29,7 +29,7 @@ def nested(layout: Any, tensors: Any) -> Any:
         if place is None:
             placed += (None,)
         elif isinstance(place, tuple):
-            placed += (tuple([tensors[at] for at in place]),)
+            placed += (nested(place, tensors),)
         else:
             placed += (tensors[place],)
     return placed

@@ -1,7 +1,9 @@
 """An operator that has a kernel, as primitives with gradients.
 
 The backend's src/wheel/graph.cc describes the form that all these primitives have. `jit` compiles
-the functions that `route` and `_graph_backward` return, so they keep to its Python.
+the functions that `route` and `_graph_backward` return, so they keep to its Python. A
+caller's tensor passes through no comprehension or helper there: MindSpore takes it for another of
+its shape and dtype, and loses track of the writes to it. So does an index into a list.
 """
 
 import hashlib
@@ -18,8 +20,18 @@ from opdialect.core.spec import TensorSpec
 from opdialect.runtime.mindspore import descriptions
 from opdialect.runtime.mindspore.forms import DTYPES_BY_NAME
 from opdialect.runtime.mindspore.gradients import differentiate, nested
+from opdialect.runtime.source import execute
 
 Function = Callable[..., Any]
+Place = tuple[int, int | None]
+"""An argument's position, and a position within it if it is a list."""
+
+_SPREAD = """
+def enclose(backward):
+    def spread(numbers, {names}out, dout):
+        return backward(numbers, ({names}), out, dout)
+    return spread
+"""
 
 
 class Layout(NamedTuple):
@@ -29,8 +41,8 @@ class Layout(NamedTuple):
     """Among the inputs."""
     results: tuple[Any, ...]
     """Among the outputs."""
-    writes: tuple[tuple[int, int], ...]
-    """Each written input, with the output that holds its new value."""
+    writes: tuple[tuple[Place, int], ...]
+    """Each written tensor, with the output that holds its new value."""
 
 
 class Kernel:
@@ -45,7 +57,7 @@ class Kernel:
     def backward(self, arguments: Any, results: Any, outputs: Any, incoming: Any) -> Any:
         """For src/wheel/autograd.cc. `results` only shows which are lists and which are None."""
         layout = self._layout(arguments, results).results
-        returned = set(_leaves(layout))
+        returned = _leaves(layout)
         if any(dout is not None and at not in returned for at, dout in enumerate(incoming)):
             raise self._error("no gradient flows through an argument that it only writes")
         douts = [
@@ -60,19 +72,27 @@ class Kernel:
         plan = constexpr(lambda described: self._plan(described), reuse_result=False)
 
         def call(*arguments: Any) -> Any:
-            described, tensors, unknown = (), (), ()
+            described, unknown = (), ()
             for at in range(len(arguments)):
-                description, members, numbers = descriptions.describe(arguments[at], is_tensor[at])
+                description, numbers = descriptions.describe(arguments[at], is_tensor[at])
                 described += (description,)
-                tensors += members
                 unknown += numbers
-            primitive, dtypes, layout, writes = plan(described)
-            promoted = tuple([_cast(tensors[at], dtypes[at]) for at in range(len(dtypes))])
-            packed = descriptions.packed(unknown)
-            outputs = _as_tuple(primitive(packed, promoted if promoted else (packed,)))
-            for target, source in writes:
-                tensors[target].copy_(outputs[source])
+            primitive, inputs, layout, writes = plan(described)
+            tensors = ()
+            for (at, member), dtype in inputs:
+                given = arguments[at] if member is None else (*arguments[at],)[member]
+                is_ready = isinstance(given, Tensor) and given.dtype == dtype
+                tensors = (*tensors, given if is_ready else _cast(given, dtype))
+            outputs = _as_tuple(primitive(descriptions.packed(unknown), *tensors))
+            for (at, member), source in writes:
+                target = arguments[at] if member is None else (*arguments[at],)[member]
+                outputs = (*outputs[:source], target.copy_(outputs[source]), *outputs[source + 1 :])
             results = nested(layout, outputs)
+            # MindSpore drops a `copy_` that the function's value does not depend on.
+            if writes and results:
+                results = ops.depend(results, outputs)
+            elif writes:
+                ops.assign(outputs[0], outputs[0])
             return results[0] if len(results) == 1 else results if results else None
 
         return call
@@ -86,9 +106,7 @@ class Kernel:
         fresh = _numbered(results, [at < 0 for at in inplace], outputs)
         written = _numbered(arguments, self.entry.is_written, outputs)
         returned = [own if at < 0 else written[at] for own, at in zip(fresh, inplace, strict=True)]
-        replaced = [old for old, new in zip(places, written, strict=True) if new is not None]
-        writes = zip(_leaves(replaced), _leaves(written), strict=True)
-        return Layout(places, tuple(returned), tuple(writes))
+        return Layout(places, tuple(returned), tuple(_placed(written)))
 
     def _plan(self, described: Any) -> Any:
         """Converts and checks a call while its graph is compiled, as an eager call would be."""
@@ -103,14 +121,14 @@ class Kernel:
             raise self._error("the number of results depends on a dynamic shape or number")
         layout = self._layout(arguments, results)
         name = f"{self._prefix}_{hashlib.sha256(repr((words, layout)).encode()).hexdigest()[:16]}"
+        tensors = [each if self._is_tensor[at] else None for at, each in enumerate(arguments)]
+        inputs = tuple((place, DTYPES_BY_NAME[spec.dtype]) for place, spec in _placed(tensors))
         if name not in self._primitives:
-            self.entry.register_primitive(name, words)
-            backward = self._graph_backward(arguments, layout)
+            self.entry.register_primitive(name, words, len(inputs))
+            backward = _spread(self._graph_backward(arguments, layout), len(inputs))
             bprop_getters.register(name)(lambda primitive: backward)
             self._primitives[name] = Primitive(name)
-        tensors = _leaves(each for at, each in enumerate(arguments) if self._is_tensor[at])
-        dtypes = tuple(DTYPES_BY_NAME[spec.dtype] for spec in tensors)
-        return self._primitives[name], dtypes, layout.results, layout.writes
+        return self._primitives[name], inputs, layout.results, layout.writes
 
     def _graph_backward(self, converted: Any, layout: Layout) -> Function:
         name, rule, is_tensor = self._name, self._rule, self._is_tensor
@@ -126,7 +144,7 @@ class Kernel:
         def backward(numbers: Any, tensors: Any, out: Any, dout: Any) -> Any:
             found = ()
             if has_gradient:
-                placed, arguments = nested(places, (*tensors,)), ()
+                placed, arguments = nested(places, tensors), ()
                 for at in range(len(places)):
                     constant = descriptions.restored(constants[at], numbers)
                     arguments += (placed[at] if is_tensor[at] else constant,)
@@ -139,9 +157,15 @@ class Kernel:
             for at in range(len(tensors)):
                 is_zero = at >= len(found) or found[at] is None
                 gradients += (ops.zeros_like(tensors[at]) if is_zero else found[at],)
-            return ops.zeros_like(numbers), gradients
+            return (ops.zeros_like(numbers), *gradients)
 
         return backward
+
+
+def _spread(backward: Function, tensors: int) -> Function:
+    """MindSpore wants a parameter for each input of the primitive, and takes no `*tensors`."""
+    names = "".join(f"tensor{at}, " for at in range(tensors))
+    return execute(_SPREAD.format(names=names), "gradient", {})["enclose"](backward)
 
 
 def _numbered(values: Any, are_counted: Iterable[bool], places: Iterator[int]) -> tuple[Any, ...]:
@@ -153,9 +177,16 @@ def _numbered(values: Any, are_counted: Iterable[bool], places: Iterator[int]) -
     return tuple(map(number, values, are_counted))
 
 
-def _leaves(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
-        yield from value if isinstance(value, tuple) else () if value is None else (value,)
+def _placed(values: Iterable[Any]) -> Iterator[tuple[Place, Any]]:
+    for at, value in enumerate(values):
+        if isinstance(value, tuple):
+            yield from (((at, member), each) for member, each in enumerate(value))
+        elif value is not None:
+            yield (at, None), value
+
+
+def _leaves(values: Iterable[Any]) -> set[int]:
+    return {each for _, each in _placed(values)}
 
 
 @constexpr(reuse_result=False)
@@ -165,7 +196,7 @@ def _exact_tensor(number: float, dtype: Any) -> Tensor:
 
 def _cast(value: Any, dtype: Any) -> Tensor:
     if isinstance(value, Tensor):
-        return value if value.dtype == dtype else ops.cast(value, dtype)
+        return ops.cast(value, dtype)
     # `scalar_to_tensor` would round a float to float32 first.
     if ops.isconstant(value):
         return _exact_tensor(value, dtype)

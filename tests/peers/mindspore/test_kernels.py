@@ -159,6 +159,15 @@ def test_gradient_of_a_jitted_function_and_a_second_one(custom, tensor):
     same(mindspore.grad(mindspore.grad(cube))(tensor(X)), 6 * X)
 
 
+def test_vmap_and_jacobian(custom, tensor):
+    def shifted(row, shift):
+        return custom.axpy(row, shift, 2.0)
+
+    same(mindspore.vmap(shifted, (0, None))(tensor(X), tensor(X[1])), X + 2 * X[1])
+    jacobian = mindspore.jacrev(shifted, 1)(tensor(X[0]), tensor(X[1]))
+    same(jacobian, 2 * np.eye(3, dtype="float32"))
+
+
 def test_missing_gradient_is_an_error(custom, tensor, mode):
     def loss(x):
         return custom.ungraded(x).sum()

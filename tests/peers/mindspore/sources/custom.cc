@@ -48,6 +48,18 @@ void kernels::scale_(Output x, double factor) {
   for (int64_t i = 0; i < x.size(); ++i) x.data<float>()[i] *= factor;
 }
 
+void kernels::swap_scaled(Output x, Output y, double factor) {
+  for (int64_t i = 0; i < x.size(); ++i) {
+    x.data<float>()[i] = factor * std::exchange(y.data<float>()[i], x.data<float>()[i]);
+  }
+}
+
+void kernels::counted(Tensor x, Output total, Output out) {
+  for (int64_t i = 0; i < x.size(); ++i) {
+    total.data<float>()[i] += out.data<float>()[i] = x.data<float>()[i];
+  }
+}
+
 void kernels::positives(Tensor x, Output out) {
   const float *first = x.data<float>(), *last = first + x.size();
   const auto is_positive = [](float value) { return value > 0; };

@@ -98,6 +98,19 @@ def _(factor, dout):
     return dout * factor
 
 
+@my.operator(writes=("x", "y"), differentiable=False)
+def swap_scaled(x: Single, y: Single, factor: float) -> None:
+    """x becomes factor * y, and y becomes x."""
+    require(x.shape == y.shape, "'y' must have the shape of 'x'")
+
+
+@my.operator(writes=("total",))
+def counted(x: Single, total: Single) -> Tensor:
+    """A copy of x, which is also added to total."""
+    require(x.shape == total.shape, "'total' must have the shape of 'x'")
+    return x
+
+
 @my.operator(differentiable=False)
 def positives(x: Single) -> Tensor:
     return Tensor((data_dependent(),), x.dtype)

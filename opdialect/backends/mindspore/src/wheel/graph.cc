@@ -2,8 +2,9 @@
 //
 // Each distinct set of constant arguments gets a primitive of its own, which holds them exactly:
 // MindSpore would round floats, and drops attributes on the way to a gradient. The primitive's
-// first input holds the numbers that are no constants, and its second holds the tensors. Its
-// outputs are the results and then every written argument, so the primitive itself is pure.
+// first input holds the numbers that are no constants, and each further one is a tensor: MindSpore
+// would not order it against a write to a member of a tuple. Its outputs are the results and then
+// every written argument, so the primitive itself is pure.
 #include "wheel/wheel.h"
 
 namespace opdialect {
@@ -97,17 +98,11 @@ class Inference : public ops::OpFuncImpl {
   std::set<int64_t> GetValueDependArgIndices() const override { return {0}; }
 
  private:
-  // The tuple of tensors arrives whole while compiling, and flattened while running.
   void for_outputs(const ops::InferInfoPtrList& infos,
                    const std::function<void(TensorValue&)>& visit) const {
     std::vector<GraphCall::Input> inputs;
-    const auto add = [&](const ops::InferInfoPtr& info) {
-      inputs.push_back({info->GetShape(), info->GetType()});
-    };
     for (size_t at = 1; at < infos.size(); ++at) {
-      if (!infos[at]->IsSequence()) add(infos[at]);
-      if (!infos[at]->IsSequence()) continue;
-      for (const auto& member : infos[at]->GetSequenceElements()) add(member);
+      inputs.push_back({infos[at]->GetShape(), infos[at]->GetType()});
     }
     const auto numbers = infos[0]->GetArrayValue<double>();
     const bool has_numbers = numbers && !numbers->HasUnknownValue();
@@ -170,20 +165,24 @@ class GraphKernel : public kernels::NativeCpuKernelMod, Allocator {
 
 }  // namespace
 
-void register_primitive(const std::string& name, const Stub& stub, const Words& words) {
+void register_primitive(const std::string& name, const Stub& stub, const Words& words,
+                        size_t tensors) {
   {
     // The registries have no lock, and MindSpore's threads read them.
     mindspore::GilReleaseWithCheck no_gil;
     mindspore::runtime::Pipeline::Get().WaitAll();
   }
-  const std::vector<ops::OpInputArg> inputs = {
-      {"numbers", ops::DT_TENSOR, false, "", {}, false},
-      {"tensors", ops::DT_TUPLE_TENSOR, false, "", {}, false}};
+  std::vector<ops::OpInputArg> inputs;
+  std::unordered_map<std::string, size_t> positions;
+  for (size_t at = 0; at <= tensors; ++at) {
+    inputs.push_back({"input" + std::to_string(at), ops::DT_TENSOR, false, "", {}, false});
+    positions[inputs.back().arg_name_] = at;
+  }
   ops::AddOpDef(name, new ops::OpDef{name,
                                      inputs,
                                      {{"outputs", ops::DT_TUPLE_TENSOR, -1}},
                                      {},
-                                     {{"numbers", 0}, {"tensors", 1}},
+                                     positions,
                                      *new Inference(stub, words),
                                      false,
                                      false,

@@ -91,13 +91,14 @@ class Launcher {
   void run() {
     is_inline_ = can_run_inline();
     const bool recording = call_.requires_grad && frame_.stub.differentiable;
+    const bool is_watched = recording || (call_.requires_grad && overwrites_a_recorded_value());
     TensorPtrs differentiated;
-    if (recording) {
+    if (is_watched) {
       for_tensors(frame_.arguments(),
                   [&](TensorValue& value) { differentiated.push_back(tensor(value)); });
     }
     TensorPtrs saved = differentiated;
-    if (frame_.stub.writes) redirect_writes(recording ? &saved : nullptr);
+    if (frame_.stub.writes) redirect_writes(is_watched ? &saved : nullptr);
     for_results([&](TensorValue& value) {
       value.slot = call_.slots.size();
       const bool is_sized = is_static(value.shape);
@@ -109,7 +110,7 @@ class Launcher {
         refuse("the kernel must call allocate() on a result whose size it decides");
     });
     if (recording) record_call(std::move(saved), differentiated);
-    write_back(recording);
+    write_back(is_watched);
   }
 
  private:
@@ -122,6 +123,19 @@ class Launcher {
       if (declared.inplace < 0) for_tensors(*result, visit);
       ++result;
     }
+  }
+
+  // Autograd must learn that the old value is gone, even if no gradient flows through the new one.
+  bool overwrites_a_recorded_value() const {
+    bool any = false;
+    for (size_t at = 0; at < frame_.stub.arguments.size(); ++at) {
+      if (!frame_.stub.arguments[at].written) continue;
+      for_tensors(frame_.operands[at], [&](const TensorValue& value) {
+        const TensorPtr& target = call_.slots[value.slot].target;
+        any |= target && target->HasAutoGrad();
+      });
+    }
+    return any;
   }
 
   bool can_run_inline() {
@@ -222,10 +236,10 @@ class Launcher {
     record(call_, saved, differentiated, outputs);
   }
 
-  void write_back(bool recording) {
+  void write_back(bool is_watched) {
     for (const TensorValue* value : written_) {
       const TensorPtr target = call_.slots[value->slot].target;
-      if (recording) {
+      if (is_watched) {
         OperatorScope scope(call_);
         pyboost::inplace_copy(target, tensor(*value), std::make_shared<mindspore::BoolImm>(false));
       } else {

@@ -108,9 +108,10 @@ void bind_entries(py::module_& module) {
       .def_property_readonly("takes_tensor_first", tensor_first)
       .def("function", function_of)
       .def("prepare", prepare)
-      .def("register_primitive", [](Entry& self, std::string name, std::vector<int64_t> words) {
-        register_primitive(name, self.stub, words);
-      });
+      .def("register_primitive",
+           [](Entry& self, std::string name, std::vector<int64_t> words, size_t tensors) {
+             register_primitive(name, self.stub, words, tensors);
+           });
 }
 
 }  // namespace

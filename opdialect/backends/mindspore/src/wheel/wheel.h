@@ -158,7 +158,7 @@ void record(const Call& call, const TensorPtrs& saved, const TensorPtrs& inputs,
 
 // graph.cc and functors.cc
 void register_primitive(const std::string& name, const Stub& stub,
-                        const std::vector<int64_t>& words);
+                        const std::vector<int64_t>& words, size_t tensors);
 void register_functor(const std::string& name, const Functor& functor);
 void bind_functors(py::module_& module);
 
