@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NoReturn
@@ -56,6 +57,8 @@ def run_and_exit(command: Callable[[], int]) -> NoReturn:
     Exit handlers still run, for the sake of a Python source that registered one.
     """
     gc.disable()
+    # Python remarks on a malformed default or size as we parse it, beside our own error.
+    warnings.filterwarnings("ignore", category=SyntaxWarning, module="<unknown>")
     status = command()
     atexit._run_exitfuncs()
     sys.stderr.flush()

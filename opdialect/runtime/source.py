@@ -1,6 +1,7 @@
 """Runs generated Python so that tracebacks, `inspect` and MindSpore's compiler can read it."""
 
 import linecache
+from io import StringIO
 from itertools import count
 from typing import Any
 from weakref import finalize
@@ -10,7 +11,7 @@ _numbers = count()
 
 def execute(text: str, name: str, namespace: dict[str, Any]) -> dict[str, Any]:
     file = f"<opdialect {next(_numbers)}: {name}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    linecache.cache[file] = (len(text), None, StringIO(text).readlines(), file)
     namespace["__name__"] = __name__
     code = namespace["__source__"] = compile(text, file, "exec")
     finalize(code, linecache.cache.pop, file, None)

@@ -11,8 +11,8 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.core.conversions import accept
-from opdialect.core.definition import Definition, Port
+from opdialect.core.conversions import accept, refusal
+from opdialect.core.definition import Argument, Definition, Port
 from opdialect.core.errors import OperatorError, counted, suggest
 from opdialect.schema.attributes import attribute_of, value_of
 
@@ -110,6 +110,17 @@ class Layout:
         ]
 
 
+def _operand_entry(argument: Argument, value: Any) -> Any:
+    if value is None and argument.optional:
+        return None
+    if argument.depth and not isinstance(value, Sequence):
+        raise refusal(argument.name, "a list of SSA values", value)
+    for member in value if argument.depth else (value,):
+        if not isinstance(member, SSAValue):
+            raise refusal(argument.name, "an SSA value, such as a constant's result", member)
+    return value
+
+
 def members_of(entry: _T | tuple[_T, ...] | None) -> tuple[_T, ...]:
     """What one of `Layout.entries` holds."""
     if entry is None:
@@ -188,7 +199,7 @@ class UseForm:
         entries, dynamic = [], {}
         for (argument, is_operand), value in zip(self._is_operand, arguments, strict=True):
             if is_operand:
-                entries.append(value)
+                entries.append(_operand_entry(argument, value))
             elif isinstance(value, SSAValue):
                 dynamic[argument.name] = value
             elif value is not None or argument.default is not None:

@@ -93,6 +93,9 @@ class Lexer(MLIRLexer):
         except ParseError as error:
             return BadToken(error, self.input)
         text = rare.text
+        if rare.kind in (Kind.INTEGER_LIT, Kind.FLOAT_LIT) and not text.isascii():
+            error = ParseError(rare.span, "write a number with the digits 0 to 9")
+            return BadToken(error, self.input)
         if rare.kind is Kind.CARET_IDENT:
             # xDSL takes no number as a block's label. The zeros keep it apart from `^bb1`.
             text = f"^bb00{text[1:]}"

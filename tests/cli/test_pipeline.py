@@ -85,7 +85,10 @@ def test_a_pipeline_may_be_written_as_for_mlir_opt():
 
 def test_only_the_command_takes_standard_output_from_a_python_source(tmp_path, capsys):
     path = tmp_path / "chatty.py"
-    path.write_text("import opdialect\nmy = opdialect.Dialect('my')\nprint('hello')")
+    path.write_text(
+        "from opdialect import Dialect, Tensor\nmy = Dialect('my')\nprint('hello')\n"
+        "@my.operator\ndef same(x: Tensor) -> Tensor: ...\n"
+    )
     opdialect.read(path)
     assert capsys.readouterr() == ("hello\n", "")
     assert opt.run([str(path)]) == 0

@@ -57,6 +57,19 @@ def test_a_use_is_built_with_inferred_types_and_has_accessors():
     use.verify()
     with pytest.raises(OperatorError, match="concat: 'axis'"):
         ms["concat"].build([x, x], axis=2)
+    with pytest.raises(OperatorError, match="add: 'other' must be an SSA value"):
+        ms["add"].build(x, 2)
+    with pytest.raises(OperatorError, match="concat: 'tensors' must be a list of SSA values"):
+        ms["concat"].build(x)
+
+
+def test_a_form_feed_does_not_shift_the_source_of_a_rule(tmp_path):
+    source = tmp_path / "paged.py"
+    source.write_text(
+        "from opdialect import Dialect, Tensor\n\f\nmy = Dialect('my')\n\f\n"
+        "@my.operator\ndef flat(x: Tensor) -> Tensor:\n    return Tensor((x.size,), x.dtype)\n"
+    )
+    assert opdialect.load(source)["flat"].infer(TensorSpec((2, 3), "float32"))[0].shape == (6,)
 
 
 def every_kind(

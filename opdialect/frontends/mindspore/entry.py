@@ -91,6 +91,9 @@ class OperatorReader:
     def read(self, entry: Node) -> Definition:
         fields = self.fields(entry, _OPERATOR_KEYS)
         self.require(entry, "the operator", _OPERATOR_KEYS, "args", "returns")
+        if "returns" in fields and scalar_value(fields["returns"]) is None:
+            message = f"{self.name}: 'returns' is empty; for no result, write 'returns: {{}}'"
+            self.report.warning(fields["returns"].key_location, message)
         declared = self.fields(fields.get("args"))
         signature = self.fields(fields.get("args_signature"), _SIGNATURE_KEYS)
         results = tuple(

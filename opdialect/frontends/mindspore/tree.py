@@ -1,5 +1,6 @@
 """YAML as a tree that keeps what loading it would lose: positions, quoting and repeated keys."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from opdialect.diagnostics import Location, Report, error_at
 
 # What a node adds to the aliased text besides its own, so that empty nodes count too.
 _NODE_CHARACTERS = 16
+_ODD_INDENTATION = re.compile(r" *+(\s)\s*+[\w-]++:(?!\S)")
 _HARMLESS_TAGS = frozenset(
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")
 )
@@ -42,6 +44,7 @@ def read_entries(text: str, file: str, report: Report) -> list[tuple[str, Node]]
     try:
         return _Composer(text, file, report).entries()
     except yaml.MarkedYAMLError as error:
+        _refuse_odd_indentation(text, file, error.problem_mark)
         context = f" {error.context}" if error.context else ""
         # The scanner gives up far from an unclosed quote or a key without its colon.
         is_unfinished = error.context_mark and isinstance(error, ScannerError)
@@ -51,6 +54,16 @@ def read_entries(text: str, file: str, report: Report) -> list[tuple[str, Node]]
         *above, before = text.encode()[: error.position].split(b"\n")
         place = Location(file, len(above) + 1, len(before.decode(errors="replace")) + 1)
         raise error_at(place, f"invalid YAML: {error.reason}") from None
+
+
+def _refuse_odd_indentation(text: str, file: str, problem: Any) -> None:
+    """libyaml names neither character, and takes a no-break space for a part of the key."""
+    for number, line in enumerate(text.split("\n")[: problem.line + 1], 1):
+        # An earlier tab is inside a text, or it would have been the problem.
+        if (odd := _ODD_INDENTATION.match(line)) and (odd[1] != "\t" or number > problem.line):
+            name = "a tab" if odd[1] == "\t" else f"the character U+{ord(odd[1]):04X}"
+            place = Location(file, number, odd.start(1) + 1)
+            raise error_at(place, f"invalid YAML: indent with spaces, not with {name}") from None
 
 
 def _location(file: str, mark: Any) -> Location:

@@ -6,11 +6,10 @@ from functools import partial, reduce
 from typing import Any
 
 from opdialect.core import checked, vocabulary
-from opdialect.core.errors import OperatorError
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, NUMBER, SHAPE, STRING, ListType
 from opdialect.frontends.python.builder import NUMERIC, RuleError, Series, is_constant, spell
-from opdialect.frontends.python.operators import Operators
+from opdialect.frontends.python.operators import Operators, check_dtype_names
 
 INTRINSICS: dict[Any, Callable[..., Any]] = {}
 """Each takes the builder, then the call's arguments."""
@@ -59,11 +58,7 @@ def require(build: Operators, condition: Any, message: Any) -> None:
 
 @_implements(vocabulary.Tensor)
 def _tensor(build: Operators, shape: Any, dtype: Any) -> Any:
-    if isinstance(dtype, str):
-        try:
-            checked.known_dtype(dtype)
-        except OperatorError as error:
-            raise RuleError(str(error)) from None
+    check_dtype_names(dtype)
     return build.emit(values.TensorOp, build.value(shape, SHAPE), build.value(dtype, STRING))
 
 

@@ -6,8 +6,9 @@ from typing import Any
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, SSAValue
 
+from opdialect.core.checked import known_dtype
 from opdialect.core.dtypes import INT64_MAX, INT64_MIN
-from opdialect.core.errors import suggest
+from opdialect.core.errors import OperatorError, suggest
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import RequireOp
 from opdialect.dialects.shapecalc.types import (
@@ -167,6 +168,8 @@ class Operators(Builder):
             raise RuleError(f"'{symbol}' does not apply to {spell(types[0])} and {spell(types[1])}")
         if is_constant((left, right)):
             return FUNCTIONS[symbol](left, right)
+        _check_against_dtype(left, right)
+        _check_against_dtype(right, left)
         common = self._comparable(*types)
         equal = self.emit(values.EqualOp, self.value(left, common), self.value(right, common))
         return equal if symbol == "==" else self.negate(equal)
@@ -184,6 +187,7 @@ class Operators(Builder):
         type = self.type_of(items)
         if not isinstance(type, ListType):
             raise RuleError(f"'in' needs a list, got {spell(type)}")
+        _check_against_dtype(value, items)
         element = self._comparable(type.element, self.type_of(value))
         items, value = self.value(items, ListType(element)), self.value(value, element)
         return self.emit(values.ContainsOp, items, value)
@@ -250,3 +254,19 @@ class Operators(Builder):
         if isinstance(series.length, int) and series.length <= UNROLLED:
             return tuple(map(series.item, range(series.length)))
         return series
+
+
+def check_dtype_names(names: Any) -> None:
+    """Of a value or a tuple of them, checks those that are constant text."""
+    for name in names if isinstance(names, tuple) else (names,):
+        if isinstance(name, str):
+            try:
+                known_dtype(name)
+            except OperatorError as error:
+                raise RuleError(str(error)) from None
+
+
+def _check_against_dtype(value: Any, names: Any) -> None:
+    """A misspelt name would never be equal."""
+    if isinstance(value, SSAValue) and isinstance(value.owner, values.DTypeOp):
+        check_dtype_names(names)

@@ -3,6 +3,7 @@
 import linecache
 import sys
 import traceback
+from io import StringIO
 from pathlib import Path
 from types import ModuleType
 
@@ -18,6 +19,9 @@ from opdialect.verifier.symbols import collect_symbols
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
     found = run(source)
     module = declare([op for each in found for op in each.declarations(report)], context, report)
+    if not module.body.block.ops and not report.diagnostics:
+        message = f"'{source.path}' defines no operator; mark each with its dialect's @operator"
+        report.warning(Location(source.path), message)
     drop_repeats(module)
     collect_symbols(module.body.block, report)
     return module
@@ -27,7 +31,7 @@ def run(source: Source) -> list[DeclarationSource]:
     """Like a script, the file can import the modules beside it."""
     path, text = source.path, source.read_text()
     # Rules are compiled from their source, which has to be what ran even if it is in no file.
-    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    linecache.cache[path] = (len(text), None, StringIO(text).readlines(), path)
     module = ModuleType(f"opdialect_source_{Path(path).stem}")
     module.__file__ = path
     folder = str(Path(path).resolve().parent)

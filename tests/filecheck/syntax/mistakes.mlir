@@ -70,3 +70,8 @@ func.func @unclosed() {
 %4 = arith.constant 1 : i99999999999999
 // expected-error @+1 {{this dimension does not fit in 64 bits}}
 %5 = "test.op"() : () -> tensor<99999999999999999999xf32>
+
+// -----
+
+// expected-error @below {{write a number with the digits 0 to 9}}
+func.func private @superscript(tensor<2x³xf32>)

@@ -173,6 +173,11 @@ def test_keywords_docs_and_wrappers(stubs, tensor):
         stubs.sum_ext(x, keepdim="no")
 
 
+def test_a_float_is_rounded_as_the_wheel_rounds_it(stubs, tensor):
+    wide = tensor([1], "float64")
+    assert stubs.mul(wide, 0.1).item() == mindspore.ops.Mul()(wide, 0.1).item() != 0.1
+
+
 def test_optional_tensors_lists_and_several_results(stubs, tensor):
     x = tensor(X)
     assert_array_equal(stubs.clamp_tensor(x, max=tensor(1)).asnumpy(), np.minimum(X, 1))

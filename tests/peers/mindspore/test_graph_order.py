@@ -132,7 +132,7 @@ def test_gradient_is_refused_through_a_write_without_a_result(custom, tensor):
         custom.counted(x, y)
         return y.sum()
 
-    with pytest.raises(Exception, match="counted: .*gradient"):
+    with pytest.raises(Exception, match=r"counted: .*gradient"):
         mindspore.jit(mindspore.grad(loss))(tensor([1, 2])).asnumpy()
 
 

@@ -99,6 +99,10 @@ void prepare_tensors(Call& call) {
   for (size_t at = 0; at < arguments.size(); ++at) {
     for_tensors(frame.operands[at], [&](TensorValue& value) {
       if (value.scalar.known()) {
+        // The wheel's own stubs take a float as a float32, whatever it is promoted to.
+        if (frame.stub.builtin && value.scalar.is(Tag::Float)) {
+          value.scalar.real = static_cast<float>(value.scalar.real);
+        }
         value.slot = call.slots.size();
         call.slots.push_back({&value, scalar_tensor(value.scalar, type_id(value.dtype))});
         return;

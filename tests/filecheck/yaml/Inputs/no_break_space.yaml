@@ -1,0 +1,5 @@
+scale:
+  args:
+    x: {dtype: tensor}
+  returns:
+    y: {dtype: tensor}

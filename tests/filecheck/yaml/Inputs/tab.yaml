@@ -1,0 +1,3 @@
+scale:
+  args:
+	x: {dtype: tensor}
