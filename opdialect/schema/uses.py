@@ -113,9 +113,10 @@ class Layout:
 def _operand_entry(argument: Argument, value: Any) -> Any:
     if value is None and argument.optional:
         return None
-    if argument.depth and not isinstance(value, Sequence):
+    members = value if argument.depth else (value,)
+    if not isinstance(members, Sequence):
         raise refusal(argument.name, "a list of SSA values", value)
-    for member in value if argument.depth else (value,):
+    for member in members:
         if not isinstance(member, SSAValue):
             raise refusal(argument.name, "an SSA value, such as a constant's result", member)
     return value
