@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -14,6 +15,7 @@ from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.registry import PASSES
 from opdialect.schema.context import OperatorContext
+from opdialect.schema.effects import written_constants_apart
 from opdialect.verifier.module import verify_module
 
 
@@ -51,7 +53,8 @@ def apply_passes(
     for each in passes:
         is_ours = each.name in PASSES
         try:
-            each.apply(context, module)
+            with nullcontext() if is_ours else written_constants_apart(module):
+                each.apply(context, module)
         except Exception as error:
             if is_ours or isinstance(error, DiagnosticError):
                 raise

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from opdialect.core.conversions import HANDLERS, check_choice, check_range, convert
+from opdialect.core import conversions
+from opdialect.core.conversions import HANDLERS, check_choice, check_range
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.tracked import Tracked, live_node
 
 __all__ = ["HANDLERS", "check_choice", "check_range", "convert"]
 
@@ -24,6 +26,14 @@ REQUIRED: Any = _Required()
 
 def missing(name: str) -> OperatorError:
     return OperatorError(f"missing argument '{name}'")
+
+
+def convert(name: str, value: Any, kind: str, depth: int = 0, casts: tuple[str, ...] = ()) -> Any:
+    if (depth or type(value) is Tracked) and live_node(value):
+        raise OperatorError(
+            f"'{name}' is taken as a number, which passes no gradient on; float() makes a constant"
+        )
+    return conversions.convert(name, value, kind, depth, casts)
 
 
 def ints(name: str, value: Any, casts: tuple[str, ...] = ()) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from numpy import ndarray
 
 from opdialect.core.dtypes import COMPLEXES, FLOATS
 from opdialect.core.errors import OperatorError
-from opdialect.runtime.aliasing import owner_of, same_elements
+from opdialect.runtime.aliasing import Snapshots, owner_of, same_elements, with_old_values
 from opdialect.runtime.backward import Call, Gradient, Overwrite, Source
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.dtypes import dtype_set
@@ -102,6 +102,7 @@ class Tape:
         self._saved: dict[int, list[tuple[Call, int]]] = {}
         """Where the first `_indexed` steps hold arrays, by the owner of the memory."""
         self._indexed = 0
+        self._snapshots = Snapshots()
         self._before: list[tuple[ndarray, ndarray]] = []
         """The arrays that the running kernel writes, each with a copy of its old value."""
 
@@ -173,8 +174,12 @@ class Tape:
         """The usual call: it writes nothing and gives one array of floats."""
         if not (sources := self._sources(given)):
             return result
+        values = [*arguments, result]
+        for value in given:
+            if type(value) is not Tracked:
+                self._take_snapshots(value, values)
         node = Node(self, self._write_count)
-        self._steps.append(Call(entry, [*arguments, result], sources, node))
+        self._steps.append(Call(entry, values, sources, node))
         return track(result, node)
 
     def record(
@@ -189,6 +194,8 @@ class Tape:
         if not sources and not effects.written:
             return results
         values = [*map(self._as_it_was, arguments)] if effects.written else [*arguments]
+        for value in given if sources else ():
+            self._take_snapshots(value, values)
         nodes: list[Any] = []
         returned = list(results)
         for at, result in enumerate(results) if sources else ():
@@ -206,6 +213,19 @@ class Tape:
         if effects.written:
             self._note_writes(given, returned, effects, is_followed=bool(sources))
         return tuple(returned)
+
+    def _take_snapshots(self, given: Any, values: list[Any]) -> None:
+        """NumPy may write a plain array unseen, as when a batch's buffer is refilled."""
+        if type(given) is ndarray:
+            copy = self._snapshots.of(given)
+            for at, value in enumerate(values):
+                if value is given:
+                    values[at] = copy
+        elif type(given) in (tuple, list):
+            copies = {id(a): self._snapshots.of(a) for a in given if type(a) is ndarray}
+            for at, value in enumerate(values):
+                if copies and type(value) is tuple:
+                    values[at] = tuple([copies.get(id(member), member) for member in value])
 
     def _sources(self, given: tuple[Any, ...]) -> list[Source]:
         sources: list[Source] = []
@@ -241,10 +261,13 @@ class Tape:
         """An argument of the call that has just written, as it was before."""
 
         def old(array: ndarray) -> ndarray:
+            values = array
             for written, copy in self._before:
                 if same_elements(array, written):
                     return copy
-            return array
+                if np.may_share_memory(array, written):
+                    values = with_old_values(values, array, written, copy)
+            return values
 
         return _each_array(value, old)
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.conversions import convert, refusal
+from opdialect.core.conversions import refusal
 from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.spec import Shape
 from opdialect.runtime import arrays
+from opdialect.runtime.aliasing import owner_of
+from opdialect.runtime.arguments import convert
 from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.tracked import Tracked
 
 
 def tensor(
@@ -20,6 +23,8 @@ def tensor(
     """Checks a value against its declared type. `sizes` keeps what each name has turned out as."""
     array = arrays.tensor(name, value)
     arrays.check(name, array, (dtype,) if dtype else ())
+    if type(value) is Tracked:
+        array = value
     if shape is None or array.shape == shape:
         return array
     expected = tuple(sizes.get(size, size) if isinstance(size, str) else size for size in shape)
@@ -31,6 +36,20 @@ def tensor(
         spelled = ", ".join(map(_size_text, shape, expected))
         raise OperatorError(f"'{name}' must have shape [{spelled}], got {list(array.shape)}")
     return array
+
+
+def apart(*results: Any) -> tuple[Any, ...]:
+    """Copies a result that shares an earlier one's memory, so that the caller may write each."""
+    owners: set[int] = set()
+
+    def own(result: Any) -> Any:
+        if type(result) is not np.ndarray:
+            return result
+        is_shared = (owner := owner_of(result)) in owners
+        owners.add(owner)
+        return result.copy() if is_shared else result
+
+    return tuple(map(own, results))
 
 
 def _size_text(declared: int | str | None, known: int | str | None) -> str:

@@ -56,6 +56,11 @@ class Tracked(ndarray):
         _refuse_write(self)
         super().__setitem__(index, value)
 
+    @property
+    def flat(self) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        plain = np.asarray(self)
+        return (np.broadcast_to(plain, plain.shape) if live_node(self) else plain).flat
+
     def __neg__(self) -> Any:
         return _arithmetic("neg", np.negative, self, self)
 
@@ -145,5 +150,20 @@ def _define(method: str, operator: str, ufunc: Any) -> None:
     setattr(Tracked, f"__i{method}__", update)
 
 
+def _intercept(name: str, writes: bool) -> None:
+    """For a method that NumPy runs without any of the hooks above."""
+
+    def method(self: Tracked, *arguments: Any, **keywords: Any) -> Any:
+        if writes:
+            _refuse_write(self)
+        return _through_numpy(getattr(ndarray, name), name, (self, *arguments), keywords)
+
+    setattr(Tracked, name, method)
+
+
+for _name in ("dot", "take", "trace"):
+    _intercept(_name, writes=False)
+for _name in ("fill", "partition", "put", "sort"):
+    _intercept(_name, writes=True)
 for _each in ARITHMETIC:
     _define(_each.method, _each.operator, getattr(np, _each.ufunc))

@@ -1,15 +1,19 @@
 """What CSE and DCE may assume of an operator's use."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from typing import Any
 
+from xdsl.dialects.builtin import IntAttr, TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
 from opdialect.core.definition import Definition
 from opdialect.core.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
+from opdialect.dialects.pyboost import RecordOp
 
 _DEFINITIONS = ("irdl.dialect", "opdef.operator", "pyboost.stub")
+_MARK = "opdef.written"
 _READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
 _WRITE = _READ | {EffectInstance(MemoryEffectKind.WRITE)}
 
@@ -41,6 +45,27 @@ class OperatorEffects(MemoryEffect):
         if _may_be_written(op):
             return _READ | {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
         return _READ
+
+
+@contextmanager
+def written_constants_apart(module: Operation) -> Iterator[None]:
+    """`arith.constant` is pure to xDSL, so meanwhile a mark keeps two that are written distinct."""
+    constants, has_writes = [], False
+    for op in module.walk():
+        if op.name == "arith.constant" and isinstance(op.results[0].type, TensorType):
+            constants.append(op)
+        elif schema := getattr(op, "SCHEMA", None):
+            has_writes = has_writes or any(each.written for each in schema.definition.arguments)
+        elif isinstance(op, RecordOp):
+            has_writes = has_writes or bool(op.written)
+    marked = [*filter(_may_be_written, constants)] if has_writes else []
+    for number, op in enumerate(marked):
+        op.attributes[_MARK] = IntAttr(number)
+    try:
+        yield
+    finally:
+        for op in module.walk() if marked else ():
+            op.attributes.pop(_MARK, None)
 
 
 def _may_be_written(op: Operation) -> bool:

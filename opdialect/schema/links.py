@@ -1,6 +1,7 @@
 """Checks that span operations: IRDL's references, siblings, shape regions and stub calls."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.irdl import irdl
@@ -8,6 +9,7 @@ from xdsl.ir import Operation, Region
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.mlir_lexer import MLIRLexer
 
+from opdialect.core.definition import Definition
 from opdialect.core.errors import counted, suggest
 from opdialect.core.limits import CONSTRAINT_NESTING
 from opdialect.diagnostics import Report
@@ -19,6 +21,7 @@ from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
 from opdialect.dialects.shapecalc.types import port_type
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import top_level
+from opdialect.schema.gradient_writes import writes_to_given
 from opdialect.schema.irdl.constraints import BUILTIN_BASES, referenced_name
 from opdialect.schema.irdl.reading import Signature
 
@@ -112,10 +115,17 @@ def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
     for disagreement in Signature(operation).disagreements(definition):
         yield op, f"'{definition.op_name}' {disagreement}"
     yield from _region_problems(op.rule)
-    yield from _region_problems(op.gradient, is_gradient=True)
+    problems = [*_region_problems(op.gradient, is_gradient=True)]
     for call in op.gradient.walk():
         if isinstance(call, ApplyOp) and (problem := _apply_problem(context, call)):
-            yield call, problem
+            problems.append((call, problem))
+    yield from problems or writes_to_given(op.gradient, partial(_definition, context))
+
+
+def _definition(context: OperatorContext, operator: str) -> Definition:
+    schema = context.schema(operator)
+    assert schema is not None
+    return schema.definition
 
 
 def _apply_problem(context: OperatorContext, call: ApplyOp) -> str | None:

@@ -1,9 +1,9 @@
-"""The fast path for a `func.func` whose header is one line of known types, without attributes."""
+"""Reads a `func.func`. A header of known types on one line, with no attributes, has a fast path."""
 
 import re
 from typing import Any, NamedTuple
 
-from xdsl.dialects.builtin import ArrayAttr, FunctionType, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, StringAttr
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.lexer import Span
 
@@ -28,8 +28,36 @@ class FunctionReader:
         self._parser = parser
         self._signatures: dict[str, _Signature] = {}
 
-    def read(self, op_type: type[Operation]) -> Operation | None:
-        """What follows the operation's name. None, with nothing consumed, if there is any doubt."""
+    def read(self, op_type: type[Operation]) -> Operation:
+        """What follows the operation's name."""
+        start = self._parser.pos
+        op = self.read_plain(op_type) or op_type.parse(self._parser)
+        if not op.regions[0].blocks:
+            self._read_argument_attributes(op, start)
+        return op
+
+    def _read_argument_attributes(self, declaration: Operation, start: int) -> None:
+        """xDSL has read past them and dropped them."""
+        parser, end = self._parser, self._parser.previous_end
+
+        def attributes() -> DictionaryAttr:
+            if parser.parse_optional_argument() is None:
+                parser.parse_type()
+            found = DictionaryAttr(parser.parse_optional_dictionary_attr_dict())
+            parser.parse_optional_location()
+            return found
+
+        if "{" in parser.text[start:end]:
+            parser.seek(start)
+            parser.parse_optional_visibility_keyword()
+            parser.parse_symbol_name()
+            found = parser.parse_comma_separated_list(parser.Delimiter.PAREN, attributes)
+            if any(each.data for each in found):
+                declaration.properties["arg_attrs"] = ArrayAttr(found)
+            parser.seek(end)
+
+    def read_plain(self, op_type: type[Operation]) -> Operation | None:
+        """None, with nothing consumed, if there is any doubt."""
         parser = self._parser
         if not (header := _match_header(parser.text, parser.pos)):
             return None

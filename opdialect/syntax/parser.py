@@ -133,8 +133,8 @@ class Parser(AttributeParser):
         self._enclosing.append(op_type)
         try:
             if is_custom:
-                op = self._functions.read(op_type) if op_type.name == "func.func" else None
-                op = op or op_type.parse(self)
+                is_function = op_type.name == "func.func"
+                op = self._functions.read(op_type) if is_function else op_type.parse(self)
                 op.location = self.parse_optional_location() or op.location
             else:
                 self._doubts += 1

@@ -159,7 +159,7 @@ class Printer(StockPrinter):
             self.print_op_with_default_format(op)
         elif op.name in ("func.call", "func.return") and not op.attributes:
             self._print_call_or_return(op)
-        elif op.name == "func.func" and op.regions[0].blocks and "res_attrs" not in op.properties:
+        elif op.name == "func.func":
             self._print_function(op)
         else:
             op.print(self)
@@ -272,23 +272,34 @@ class Printer(StockPrinter):
             self._write(f" {used} : {inputs}")
 
     def _print_function(self, op: Any) -> None:
-        """Unlike xDSL, keeps the brackets around a result that is itself a function."""
-        properties = op.properties
-        visibility = properties.get("sym_visibility")
+        """xDSL drops a declaration's argument attributes, and the brackets of a function result."""
+        properties, entry = op.properties, op.regions[0].first_block
+        signature, visibility = properties["function_type"], properties.get("sym_visibility")
         self._write(" " if visibility is None else f" {visibility.data} ")
         self.print_symbol_name(properties["sym_name"])
-        arguments = [
-            f"{self._names.get(id(value)) or self._name(value)}: {self._spelling(value._type)}"
-            for value in op.regions[0].first_block.args
-        ]
-        for at, attributes in enumerate([*properties.get("arg_attrs", ())][: len(arguments)]):
-            arguments[at] += f" {self._dictionary(attributes.data)}" if attributes.data else ""
-        self._write(f"({', '.join(arguments)}) ")
-        if outputs := properties["function_type"].outputs.data:
-            self._write(f"-> {self._outputs(outputs)} ")
+        if entry is None:
+            inputs = [*map(self._spelling, signature.inputs.data)]
+        else:
+            inputs = [
+                f"{self._names.get(id(value)) or self._name(value)}: {self._spelling(value._type)}"
+                for value in entry.args
+            ]
+        self._write(f"({self._annotated(inputs, properties.get('arg_attrs', ()))})")
+        if "res_attrs" in properties:
+            outputs = [*map(self._spelling, signature.outputs.data)]
+            self._write(f" -> ({self._annotated(outputs, properties['res_attrs'])})")
+        elif signature.outputs.data or entry is None:
+            self._write(f" -> {self._outputs(signature.outputs.data)}")
         if op.attributes:
-            self._write(f"attributes {self._dictionary(op.attributes)} ")
-        self.print_region(op.regions[0], print_entry_block_args=False, print_empty_block=False)
+            self._write(f" attributes {self._dictionary(op.attributes)}")
+        if entry is not None:
+            self._write(" ")
+            self.print_region(op.regions[0], print_entry_block_args=False, print_empty_block=False)
+
+    def _annotated(self, texts: list[str], dictionaries: Iterable[Any]) -> str:
+        for at, dictionary in zip(range(len(texts)), dictionaries, strict=False):
+            texts[at] += f" {self._dictionary(dictionary.data)}" if dictionary.data else ""
+        return ", ".join(texts)
 
     def _spelling(self, attribute: Attribute) -> str:
         return self._spellings.get(id(attribute)) or self._spell(attribute)

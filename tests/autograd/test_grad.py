@@ -76,6 +76,19 @@ def write_with_itself(x):
     return total(y)
 
 
+def write_with_an_overlapping_view(x):
+    y = ops.clone(x)
+    return total(ops.inplace_mul(ops.narrow(y, 1, 0, 2), ops.narrow(y, 1, 1, 2)))
+
+
+def buffers_that_numpy_refills(x):
+    small, large, result = np.zeros(3), np.zeros((2000, 1, 3)), 0
+    for value in (1, 1, 2):
+        small[:] = large[:] = value
+        result = result + total(x * small) + ops.mean_ext(x * large)
+    return result
+
+
 def python_operators(x):
     y = (2 - x) * x / (x**2 + 1) @ np.ones((3, 2))
     y += 1.5
@@ -94,6 +107,8 @@ def python_operators(x):
         write_into_a_constant,
         write_to_a_saved_constant,
         write_with_itself,
+        write_with_an_overlapping_view,
+        buffers_that_numpy_refills,
         python_operators,
     ],
 )
@@ -128,6 +143,9 @@ def test_nested_arguments_and_one_array_given_twice():
         (lambda x: ops.sum_ext(x) + x[0, 0], "indexing"),
         (lambda x: x.sum(), "NumPy's add"),
         (lambda x: x.__setitem__(0, 1), "NumPy cannot write"),
+        (lambda x: x.dot(X.T).trace() + ops.sum_ext(x), "NumPy's dot"),
+        (lambda x: x.fill(0), "NumPy cannot write"),
+        (lambda x: ops.fill_scalar((), ops.sum_ext(x)), "'fill_value' is taken as a number"),
         (lambda x: x, r"one element, got float64\[2, 3\]"),
         (lambda x: grad(ops.sum_ext)(x)[0], "inside another"),
     ],

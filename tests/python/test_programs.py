@@ -10,12 +10,23 @@ from opdialect import Dialect, OperatorError, Program, Tensor, TensorSpec, trace
 ops = opdialect.load("ms").stubs()
 ROWS = TensorSpec(("n", 4), "float32")
 X = np.arange(12, dtype="float32").reshape(3, 4)
+ACCUMULATORS = """
+!t = tensor<3x4xf32>
+func.func @f(%x: !t) -> !t {
+  %a = arith.constant dense<0.0> : !t
+  %b = arith.constant dense<0.0> : !t
+  %0 = "ms.inplace_add_ext"(%a, %x) : (!t, !t) -> !t
+  %1 = "ms.inplace_sub_ext"(%b, %x) : (!t, !t) -> !t
+  %2 = "ms.mul"(%0, %1) : (!t, !t) -> !t
+  return %2 : !t
+}
+"""
 
 
 def compiled(module):
     """Through text and the passes, so that all of them must accept what was traced."""
     context = opdialect.new_context()
-    module = opdialect.parse(str(module), context)
+    module = opdialect.parse(opdialect.emit(module, "mlir"), context)
     opdialect.run_passes(module, "infer-shapes,lower-pyboost", context, verify_each=True)
     (function,) = Program(module, context).values()
     return function
@@ -52,8 +63,50 @@ def test_constants_keep_their_elements(dtype, count):
 
 
 def test_a_constant_is_new_at_each_call():
-    function = compiled(trace(lambda x: ops.inplace_add_ext(np.zeros((3, 4), "float32"), x), X))
-    assert_same([function(X), function(X)], [X, X])
+    function = compiled(opdialect.parse(ACCUMULATORS))
+    assert_same([function(X), function(X)], [-X * X] * 2)
+
+
+@pytest.mark.parametrize("passes", ["cse", "lower-pyboost,cse"])
+def test_cse_keeps_written_constants_apart(passes):
+    module = opdialect.parse(ACCUMULATORS)
+    opdialect.run_passes(module, passes)
+    assert "opdef.written" not in opdialect.emit(module, "mlir")
+    assert_same(Program(module)["f"](X), -X * X)
+
+
+@pytest.mark.parametrize(
+    ("model", "passes", "name", "more"),
+    [
+        (lambda x, y: (ops.zeros_like_ext(x), ops.zeros_like_ext(x)), "cse", "main", ()),
+        (lambda x, y: ops.sin(x + y), "lower-pyboost,differentiate", "main_grad", (X,)),
+    ],
+)
+def test_results_share_no_memory(model, passes, name, more):
+    module = trace(model, X, X)
+    opdialect.run_passes(module, passes)
+    assert not np.shares_memory(*Program(module)[name](X, X, *more))
+
+
+def test_grad_follows_a_program():
+    function = compiled(trace(lambda x: ops.sum_ext(x * x), ROWS))
+    assert_same(opdialect.grad(function)(X), 2 * X)
+
+
+def test_augmented_assignment_writes_as_in_numpy():
+    def model(weights, x):
+        for weight in weights:
+            weight -= x / 2
+        private, viewed = x + 1, x + 2
+        same, view = private, ops.reshape(viewed, (-1,))
+        private *= 3
+        viewed *= 4
+        return same, view + 0
+
+    module, eager, traced = trace(model, [X], X), X + 1, X + 1
+    assert_same(compiled(module)(traced, X), model([eager], X))
+    assert_same(traced, eager)
+    assert str(module).count("inplace_copy") == 2
 
 
 def test_nested_specs_and_scalars():
@@ -87,6 +140,7 @@ def test_a_trace_carries_the_definitions_that_it_uses():
         (lambda x: range(x.shape[0]), "has no value while it is traced"),
         (lambda x: x.shape[0] > 2, "is not known while tracing"),
         (opdialect.grad(ops.sum_ext), "cannot be traced"),
+        (lambda x: ops.inplace_add_ext(X, x), "the trace does not follow that array"),
         (lambda x: "text", "'result' must be a tensor or a number"),
     ],
 )

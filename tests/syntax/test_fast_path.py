@@ -133,7 +133,7 @@ def check(text):
     module, mistakes = read(text)
     with (
         patch.object(LineCopier, "copy_lines", return_value=None),
-        patch.object(FunctionReader, "read", return_value=None),
+        patch.object(FunctionReader, "read_plain", return_value=None),
     ):
         slow_module, slow_mistakes = read(text)
     assert mistakes == slow_mistakes

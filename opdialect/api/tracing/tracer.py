@@ -50,6 +50,7 @@ class Tracer:
         try:
             if self.operators.setdefault(entry.operator, operator) is not operator:
                 raise OperatorError(f"two libraries in one trace have '{entry.operator}'")
+            _refuse_writes_to_arrays(operator, given)
             values = [*map(self._argument, operator.arguments, given)]
         except OperatorError as error:
             raise error.within(operator.definition.name) from None
@@ -138,3 +139,15 @@ class Tracer:
         if spec_of(value.type):
             return TracedTensor(value, known)
         return TracedNumber("value", (value,), known)
+
+
+def _refuse_writes_to_arrays(operator: Operator, given: Sequence[Any]) -> None:
+    """The program would write its own constant, and NumPy would go on seeing the old values."""
+    targets = {result.inplace for result in operator.definition.results}
+    for argument, value in zip(operator.arguments, given, strict=True):
+        members = value if isinstance(value, tuple | list) else (value,)
+        if argument.name in targets and any(isinstance(each, np.ndarray) for each in members):
+            raise TraceError(
+                f"'{argument.name}' is written in place, but the trace does not follow that array; "
+                "make it an argument, or the result of an operator such as clone"
+            )

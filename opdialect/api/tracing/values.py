@@ -13,6 +13,7 @@ from opdialect.core.spec import TensorSpec
 from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
 from opdialect.core.vocabulary import Tensor
 from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.schema.op_class import OperatorUse
 from opdialect.schema.partial_values import spec_of_tensor
 from opdialect.shapes import arithmetic, sizes
 from opdialect.shapes.partial import Opaque, Unsized
@@ -32,10 +33,30 @@ def _library_operator(name: str) -> _Method:
     return method
 
 
-def _tensor_arithmetic(symbol: str) -> tuple[_Method, _Method]:
-    """The special method of `symbol`, and its reflection."""
+def _tensor_arithmetic(symbol: str) -> tuple[_Method, _Method, _Method]:
+    """The special method of `symbol`, its reflection, and its form in place."""
     method = _library_operator(OPERATOR_OF_SYMBOL[symbol])
-    return method, lambda self, other: method(other, self)
+
+    def update(self: "TracedTensor", other: Any) -> "TracedTensor":
+        result = method(self, other)
+        if result.value.type == self.value.type and _is_unshared(self.value):
+            self.value, self.known = result.value, result.known
+        else:
+            _library_operator("inplace_copy")(self, result)
+        return self
+
+    return method, lambda self, other: method(other, self), update
+
+
+def _is_unshared(value: SSAValue) -> bool:
+    """Whether only its `TracedTensor` could see a write to `value`, so that none is needed."""
+
+    def may_alias(op: Any) -> bool:
+        definition = op.SCHEMA.definition
+        return definition.view is not None or any(each.written for each in definition.arguments)
+
+    users = (use.operation for use in value.uses if isinstance(use.operation, OperatorUse))
+    return isinstance(value.owner, OperatorUse) and not any(map(may_alias, (value.owner, *users)))
 
 
 class TracedTensor:
@@ -75,12 +96,12 @@ class TracedTensor:
             raise TraceError(f"{self!r} has an unknown dtype; give its operator a shape rule")
         return numpy_dtype(self.spec.dtype)
 
-    __add__, __radd__ = _tensor_arithmetic("+")
-    __sub__, __rsub__ = _tensor_arithmetic("-")
-    __mul__, __rmul__ = _tensor_arithmetic("*")
-    __truediv__, __rtruediv__ = _tensor_arithmetic("/")
-    __pow__, __rpow__ = _tensor_arithmetic("**")
-    __matmul__, __rmatmul__ = _tensor_arithmetic("@")
+    __add__, __radd__, __iadd__ = _tensor_arithmetic("+")
+    __sub__, __rsub__, __isub__ = _tensor_arithmetic("-")
+    __mul__, __rmul__, __imul__ = _tensor_arithmetic("*")
+    __truediv__, __rtruediv__, __itruediv__ = _tensor_arithmetic("/")
+    __pow__, __rpow__, __ipow__ = _tensor_arithmetic("**")
+    __matmul__, __rmatmul__, __imatmul__ = _tensor_arithmetic("@")
     __neg__, __abs__ = _library_operator("neg"), _library_operator("abs")
     __lt__, __le__ = _library_operator("less"), _library_operator("less_equal")
     __gt__, __ge__ = _library_operator("greater"), _library_operator("greater_equal")

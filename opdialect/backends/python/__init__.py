@@ -5,10 +5,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.dialects.pyboost import StubOp
 from opdialect.schema.declarations import top_level
+from opdialect.schema.op_class import OperatorUse
 
 
 def missing_passes(module: ModuleOp) -> str:
-    return "" if any(isinstance(op, StubOp) for op in top_level(module)) else "lower-pyboost"
+    has_stubs = any(isinstance(op, StubOp) for op in top_level(module))
+    functions = (op for op in top_level(module) if op.name == "func.func")
+    uses = (isinstance(op, OperatorUse) for function in functions for op in function.walk())
+    return "" if has_stubs and not any(uses) else "lower-pyboost"
 
 
 def emit(context: Context, module: ModuleOp) -> str:

@@ -1,6 +1,6 @@
 """Spells the functions of a program, one statement for each operation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import singledispatchmethod
@@ -45,6 +45,8 @@ class Symbols:
     functions: Mapping[str, str]
     stubs: Mapping[str, Callee]
     functors: FunctorRegistry
+    called: Set[str]
+    """The symbols of the functions that the program itself calls."""
 
 
 class FunctionWriter:
@@ -69,7 +71,13 @@ class FunctionWriter:
         function.signature(self.symbols.functions[op.sym_name.data], [*parameters], results)
         with function.block():
             write_entry_checks(function, op, names)
-            function.wrapped_tuple("return ", self._write_block(op.body.block))
+            returned = self._write_block(op.body.block)
+            # CSE and --differentiate share results, unless a caller in the module could tell.
+            tensors = sum(spec_of(type) is not None for type in op.function_type.outputs)
+            if tensors > 1 and op.sym_name.data not in self.symbols.called:
+                function.wrapped(f"return {self.module.refer('programs.apart')}(", returned, ")")
+            else:
+                function.wrapped_tuple("return ", returned)
         self.module.sections.append(function.lines)
 
     def _annotation(self, type: Attribute) -> str:

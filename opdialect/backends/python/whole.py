@@ -62,7 +62,9 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
             stub.sym_name.data: Callee(name, [*parameters_of(stub).values()], schemas[stub])
             for stub, name in python.stubs.items()
         }
-        symbols = Symbols(python.functions, callees, FunctorRegistry.of(context, module))
+        inner = (op for function in functions.values() for op in function.walk())
+        called = {op.callee.string_value() for op in inner if type(op) is func.CallOp}
+        symbols = Symbols(python.functions, callees, FunctorRegistry.of(context, module), called)
         for symbol, op in functions.items():
             with report.collecting():
                 check_nesting(op)

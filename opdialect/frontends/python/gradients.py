@@ -10,6 +10,8 @@ from opdialect.core.built_in import built_in_library
 from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
+from opdialect.diagnostics import error_at
+from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
 from opdialect.dialects.shapecalc.types import TENSOR, port_type, required
 from opdialect.frontends.python import functions
@@ -21,6 +23,7 @@ from opdialect.frontends.python.rules import (
     refuse_misfits,
 )
 from opdialect.frontends.python.statements import RuleCompiler
+from opdialect.schema.gradient_writes import writes_to_given
 
 
 def compile_gradient(
@@ -49,6 +52,8 @@ def compile_gradient(
             raise RuleError(f"the rule must return {expected}, one for each tensor argument")
         region = compiler.finish([*map(compiler.value, gradients, yields)])
     refuse_misfits(region, is_gradient=True)
+    for op, message in writes_to_given(region, lambda name: applied[name].definition):
+        raise error_at(location_of(op), message)
     return region
 
 

@@ -1,10 +1,10 @@
 """The backward sweep: visits a block's operations last to first, and sums up cotangents."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import AnyFloat
+from xdsl.dialects.builtin import AnyFloat, AnyTensorType, UnrankedTensorType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.core.definition import Kind
@@ -25,6 +25,7 @@ from opdialect.transforms.differentiate.building import build, members
 from opdialect.transforms.differentiate.forward import Forward
 from opdialect.transforms.differentiate.outlining import Outliner
 from opdialect.transforms.differentiate.rules import Template, Templates
+from opdialect.transforms.infer_shapes.lattice import disagree
 from opdialect.transforms.programs import Program, cast_op
 from opdialect.transforms.staging import Source
 
@@ -92,11 +93,15 @@ class Backward:
     def _as_type(self, value: SSAValue, type: Attribute) -> SSAValue:
         if value.type == type:
             return value
-        self._block.add_op(cast := cast_op(value, type))
-        return cast.results[0]
+        self._block.add_op(op := cast_op(value, type))
+        return op.results[0]
 
     def _accumulate(self, value: SSAValue, cotangent: SSAValue, origin: Operation) -> None:
         if value in self._active:
+            if disagree(cotangent.type, value.type):
+                # Only in a branch that no valid run takes. A direct cast would not verify.
+                unranked = UnrankedTensorType(cast(AnyTensorType, value.type).element_type)
+                cotangent = self._as_type(self._as_type(cotangent, unranked), value.type)
             if (earlier := self._cotangents.get(value)) is not None:
                 cotangent = self._use(origin, "ms.add", value.type, earlier, cotangent)
             self._cotangents[value] = cotangent

@@ -95,3 +95,21 @@ opdef.operator @my::@calls(n: int) gradient {
   %3 = opdef.apply(%n) [operator = "ms.inplace_relu"] : !shapecalc.tensor
   shapecalc.yield()
 }
+
+// -----
+
+irdl.dialect @my {
+  irdl.operation @rectify {
+    %0 = irdl.any
+    %1 = irdl.any
+    irdl.operands(x: %0)
+    irdl.results(y: %1)
+  }
+}
+opdef.operator @my::@rectify(x: tensor) -> (y: tensor) gradient {
+^bb0(%x: !shapecalc.tensor, %out: !shapecalc.tensor, %dout: !shapecalc.tensor):
+  // expected-error @below {{'ms.inplace_relu' would write a tensor that the rule is given; clone it}}
+  %0 = opdef.apply(%dout) [operator = "ms.inplace_relu", writes = true] : !shapecalc.tensor
+  %1 = shapecalc.some(%0) : !shapecalc.optional<!shapecalc.tensor>
+  shapecalc.yield(%1)
+}

@@ -37,3 +37,6 @@ func.func @bare_result(%c: i1, %a: i32) {
   return
 }
 func.func private @higher() -> ((i32) -> i32)
+
+// CHECK: func.func private @annotated(i32 {a.b}, i64) -> (f32 {c.d = 2 : i64})
+func.func private @annotated(i32 {a.b}, i64) -> (f32 {c.d = 2})
