@@ -15,10 +15,12 @@ class Snapshots:
         self._copies: dict[tuple[int, np.dtype[Any]], ndarray] = {}
 
     def of(self, array: ndarray) -> ndarray:
-        if not array.flags.writeable:
-            return array
         if array.size < _WORTH_SHARING:
             return array.copy()
+        if 0 in array.strides:
+            stored = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+            if stored.size < array.size:
+                return np.broadcast_to(self.of(stored), array.shape)
         key = _start(array), array.dtype
         if key not in self._copies or not np.array_equal(self._copies[key], array):
             self._copies[key] = array.copy("K")

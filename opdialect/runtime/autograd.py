@@ -84,6 +84,14 @@ def _each_array(value: Any, function: Callable[[ndarray], Any]) -> Any:
     return function(value) if isinstance(value, ndarray) else value
 
 
+def _replaced(value: Any, given: ndarray, copy: ndarray) -> Any:
+    """A stub makes a new array of one that is of a subclass."""
+    if type(value) is tuple:
+        return tuple([_replaced(member, given, copy) for member in value])
+    is_view = type(given) is not ndarray and type(value) is ndarray and value.dtype == given.dtype
+    return copy if value is given or (is_view and same_elements(value, given)) else value
+
+
 class _Write(NamedTuple):
     number: int
     array: ndarray
@@ -216,16 +224,11 @@ class Tape:
 
     def _take_snapshots(self, given: Any, values: list[Any]) -> None:
         """NumPy may write a plain array unseen, as when a batch's buffer is refilled."""
-        if type(given) is ndarray:
-            copy = self._snapshots.of(given)
-            for at, value in enumerate(values):
-                if value is given:
-                    values[at] = copy
-        elif type(given) in (tuple, list):
-            copies = {id(a): self._snapshots.of(a) for a in given if type(a) is ndarray}
-            for at, value in enumerate(values):
-                if copies and type(value) is tuple:
-                    values[at] = tuple([copies.get(id(member), member) for member in value])
+        for array in given if type(given) in (tuple, list) else (given,):
+            if isinstance(array, ndarray) and type(array) is not Tracked:
+                copy = self._snapshots.of(np.asarray(array))
+                for at, value in enumerate(values):
+                    values[at] = _replaced(value, array, copy)
 
     def _sources(self, given: tuple[Any, ...]) -> list[Source]:
         sources: list[Source] = []

@@ -14,7 +14,7 @@ from opdialect.runtime import arrays
 from opdialect.runtime.aliasing import owner_of
 from opdialect.runtime.arguments import convert
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.tracked import Tracked
+from opdialect.runtime.tracked import Tracked, live_node
 
 
 def tensor(
@@ -43,11 +43,13 @@ def apart(*results: Any) -> tuple[Any, ...]:
     owners: set[int] = set()
 
     def own(result: Any) -> Any:
-        if type(result) is not np.ndarray:
+        if not isinstance(result, np.ndarray):
             return result
         is_shared = (owner := owner_of(result)) in owners
         owners.add(owner)
-        return result.copy() if is_shared else result
+        if not is_shared:
+            return result
+        return node.tape.built_in("clone")(result) if (node := live_node(result)) else result.copy()
 
     return tuple(map(own, results))
 

@@ -86,6 +86,8 @@ def buffers_that_numpy_refills(x):
     for value in (1, 1, 2):
         small[:] = large[:] = value
         result = result + total(x * small) + ops.mean_ext(x * large)
+        result = result + ops.mean_ext(x * np.broadcast_to(small, (2000, 1, 3)))
+        result = result + total(x * small.view(np.memmap))
     return result
 
 

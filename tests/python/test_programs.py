@@ -93,6 +93,29 @@ def test_grad_follows_a_program():
     assert_same(opdialect.grad(function)(X), 2 * X)
 
 
+def test_results_stay_apart_under_grad():
+    module = trace(lambda x: (x * 2, x * 2), X)
+    opdialect.run_passes(module, "cse")
+
+    def loss(x):
+        first, second = Program(module)["main"](x)
+        first *= 3
+        return ops.sum_ext(first + second)
+
+    assert_same(opdialect.grad(loss)(X), np.full_like(X, 8))
+
+
+def test_a_write_that_no_view_can_see_is_left_out():
+    def model(x):
+        h = ops.reshape(x * 2, (4, 3))
+        h += h @ ops.transpose(h, (1, 0)) @ h
+        return h
+
+    module = trace(model, X)
+    assert "inplace" not in str(module)
+    assert_same(compiled(module)(X), model(X))
+
+
 def test_augmented_assignment_writes_as_in_numpy():
     def model(weights, x):
         for weight in weights:
@@ -141,6 +164,7 @@ def test_a_trace_carries_the_definitions_that_it_uses():
         (lambda x: x.shape[0] > 2, "is not known while tracing"),
         (opdialect.grad(ops.sum_ext), "cannot be traced"),
         (lambda x: ops.inplace_add_ext(X, x), "the trace does not follow that array"),
+        (lambda x: ops.cast(x, "int32").__itruediv__(2), "'/=' cannot write float32"),
         (lambda x: "text", "'result' must be a tensor or a number"),
     ],
 )

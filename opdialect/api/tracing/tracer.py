@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 import opdialect
 from opdialect.api.operator import Operator
 from opdialect.api.tracing.numbers import calculation
-from opdialect.api.tracing.values import TracedNumber, TracedTensor, TraceError, known_of
+from opdialect.api.tracing.values import Memory, TracedNumber, TracedTensor, TraceError, known_of
 from opdialect.core.conversions import convert
 from opdialect.core.definition import Argument, Kind
 from opdialect.core.errors import OperatorError
@@ -42,7 +42,7 @@ class Tracer:
         value = self.block.insert_arg(type, len(self.block.args))
         if SSAValue.is_valid_name(name):
             value.name_hint = name
-        return self._traced(value)
+        return self._traced(value, Memory(is_the_callers=True))
 
     def call(self, entry: Entry, *given: Any) -> Any:
         """Stands in for a stub, and returns its results in the same form."""
@@ -55,9 +55,13 @@ class Tracer:
         except OperatorError as error:
             raise error.within(operator.definition.name) from None
         use = self._add(operator.schema.build(values, value_of=self._known.__getitem__))
+        named = {each.name: value for each, value in zip(operator.arguments, given, strict=True)}
+        entries = zip(
+            operator.definition.results, operator.schema.form.results_of(use), strict=True
+        )
         results = [
-            [*map(self._traced, result)] if isinstance(result, tuple) else self._traced(result)
-            for result in operator.schema.form.results_of(use)
+            self._results(entry, named.get(result.inplace or operator.definition.view or ""))
+            for result, entry in entries
         ]
         if operator.definition.collective:
             results.append(None)  # A program has no handle to wait on.
@@ -132,12 +136,19 @@ class Tracer:
         self.block.add_op(op)
         return op
 
-    def _traced(self, value: SSAValue | None) -> Any:
+    def _results(self, entry: Any, base: Any) -> Any:
+        """`base` is the argument whose memory they share, if any."""
+        if not isinstance(entry, tuple):
+            return self._traced(entry, base.memory if isinstance(base, TracedTensor) else Memory())
+        bases = base if isinstance(base, tuple | list) else [base] * len(entry)
+        return [*map(self._results, entry, bases)]
+
+    def _traced(self, value: SSAValue | None, memory: Memory) -> Any:
         if value is None:
             return None
         known = self._known[value] = value_of_type(value)
         if spec_of(value.type):
-            return TracedTensor(value, known)
+            return TracedTensor(value, known, memory)
         return TracedNumber("value", (value,), known)
 
 

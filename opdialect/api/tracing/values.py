@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from math import prod
 from typing import Any, NoReturn
+from weakref import WeakValueDictionary
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -13,7 +14,6 @@ from opdialect.core.spec import TensorSpec
 from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
 from opdialect.core.vocabulary import Tensor
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.schema.op_class import OperatorUse
 from opdialect.schema.partial_values import spec_of_tensor
 from opdialect.shapes import arithmetic, sizes
 from opdialect.shapes.partial import Opaque, Unsized
@@ -39,7 +39,11 @@ def _tensor_arithmetic(symbol: str) -> tuple[_Method, _Method, _Method]:
 
     def update(self: "TracedTensor", other: Any) -> "TracedTensor":
         result = method(self, other)
-        if result.value.type == self.value.type and _is_unshared(self.value):
+        is_known = result.spec.dtype and self.spec.dtype
+        if is_known and not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise TraceError(f"'{symbol}=' cannot write {result.dtype} into {self!r}")
+        # Where nothing else could see a write, the program stays free of it.
+        if result.value.type == self.value.type and not self.memory.is_shared:
             self.value, self.known = result.value, result.known
         else:
             _library_operator("inplace_copy")(self, result)
@@ -48,24 +52,27 @@ def _tensor_arithmetic(symbol: str) -> tuple[_Method, _Method, _Method]:
     return method, lambda self, other: method(other, self), update
 
 
-def _is_unshared(value: SSAValue) -> bool:
-    """Whether only its `TracedTensor` could see a write to `value`, so that none is needed."""
+class Memory:
+    """The traced tensors that are views of one another, for as long as the function holds them."""
 
-    def may_alias(op: Any) -> bool:
-        definition = op.SCHEMA.definition
-        return definition.view is not None or any(each.written for each in definition.arguments)
+    def __init__(self, is_the_callers: bool = False) -> None:
+        self.is_the_callers = is_the_callers
+        self.holders: WeakValueDictionary[int, TracedTensor] = WeakValueDictionary()
 
-    users = (use.operation for use in value.uses if isinstance(use.operation, OperatorUse))
-    return isinstance(value.owner, OperatorUse) and not any(map(may_alias, (value.owner, *users)))
+    @property
+    def is_shared(self) -> bool:
+        return self.is_the_callers or len(self.holders) > 1
 
 
 class TracedTensor:
     # Makes `array + traced` come here rather than loop over the array.
     __array_ufunc__ = None
 
-    def __init__(self, value: SSAValue, known: Tensor) -> None:
+    def __init__(self, value: SSAValue, known: Tensor, memory: Memory) -> None:
         self.value = value
         self.known = known
+        self.memory = memory
+        memory.holders[id(self)] = self
 
     @property
     def spec(self) -> TensorSpec:

@@ -93,6 +93,19 @@ class GradientCompiler(RuleCompiler):
             return self._built_in(OPERATOR_OF_SYMBOL[symbol], left, right)
         return super().binary(left, symbol, right)
 
+    def check_rebinding(self, old: Any) -> None:
+        if not _is_tensor(old):
+            return
+        calls = old.owner, *(use.operation for use in old.uses)
+        has_view = any(
+            isinstance(op, ApplyOp) and self._applied[op.operator].definition.view for op in calls
+        )
+        if has_view or sum(value is old for value in self.frame.variables.values()) > 1:
+            raise RuleError(
+                "this tensor has a view or a second name, which would not see the change; "
+                "assign a new tensor, or call an in-place operator"
+            )
+
     def signed(self, sign: int, value: Any) -> Any:
         if _is_tensor(value):
             return self._built_in("neg", value) if sign < 0 else value

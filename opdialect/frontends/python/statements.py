@@ -188,12 +188,16 @@ class RuleCompiler(Expressions):
                 if isinstance(node.target, ast.Name) and node.target.id in self.frame.shared_lists:
                     self._changeable(node.target)
                 old, change = self.evaluate(node.target), self.evaluate(node.value)
+                self.check_rebinding(old)
                 self.assign(node.target, self.binary(old, SYMBOLS[type(node.op)], change))
             case ast.Delete(targets=[ast.Subscript(value=ast.Name() as name, slice=index)]):
                 remaining = self._without(self._changeable(name), self.evaluate(index))
                 self.frame.variables[name.id] = remaining
             case _:
                 raise outside_subset(node)
+
+    def check_rebinding(self, old: Any) -> None:
+        """`+=` and its kin only rebind their target, which must then be what Python would do."""
 
     def assign(self, target: ast.expr, value: Any) -> None:
         match target:

@@ -184,7 +184,9 @@ class FunctionLowering:
         is_built_in = route.schema.definition.dialect == BUILT_IN
         if is_built_in and not _mark(op, "no_need_constant_folding") and (made := folded(call)):
             return made
-        if route.decomposition or route.adapter:
+        # An adapter would not help an operator that writes, and `lowered` says so.
+        writes = any(argument.written for argument in route.schema.definition.arguments)
+        if route.decomposition or route.adapter or writes:
             return call.lowered()
         self.unadapted.setdefault(op.name, op)
         return None

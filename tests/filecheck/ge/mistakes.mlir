@@ -1,9 +1,10 @@
 // RUN: opdialect-opt %s --lower-ge --split-input-file --verify-diagnostics
 
 func.func @no_adapter(%x: tensor<2xf32>) -> tensor<*xf32> {
-  // expected-error @below {{no GE adapter for ms.exp2, ms.inplace_relu, ms.log2; declare one with ge.adapter}}
+  // expected-error @below {{no GE adapter for ms.exp2, ms.log2; declare one with ge.adapter}}
   %0 = "ms.log2"(%x) : (tensor<2xf32>) -> tensor<*xf32>
   %1 = "ms.exp2"(%0) : (tensor<*xf32>) -> tensor<*xf32>
+  // expected-error @below {{a GE graph cannot write 'input' in place}}
   %2 = "ms.inplace_relu"(%1) : (tensor<*xf32>) -> tensor<*xf32>
   %3 = "ms.matmul_ext"(%2, %2) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
   return %3 : tensor<*xf32>

@@ -130,6 +130,19 @@ def _(dout):
 
 
 @my.operator
+def first_row(x: Tensor) -> Tensor:
+    return x
+
+
+@first_row.gradient
+def _(x, dout):
+    whole = ms.zeros_like_ext(x)
+    row = ms.select_ext(whole, 0, 0)
+    row += ms.select_ext(dout, 0, 0)  # expected-error {{has a view or a second name}}
+    return whole
+
+
+@my.operator
 def stray(x: Tensor) -> Tensor: ...
 
 
