@@ -166,7 +166,7 @@ def _effect_changes(old: Definition, new: Definition) -> Iterator[str]:
 
 def _has_effects(definition: Definition) -> bool:
     """Other than writes, which are compared one by one."""
-    return has_hidden_effects(definition) and not any(each.written for each in definition.arguments)
+    return has_hidden_effects(definition) and not definition.writes_arguments
 
 
 def _name_changes(old: Definition, new: Definition) -> Iterator[str]:

@@ -178,6 +178,10 @@ class Definition:
         return tuple(result for result in self.results if result.kind is Kind.TENSOR)
 
     @property
+    def writes_arguments(self) -> bool:
+        return any(argument.written for argument in self.arguments)
+
+    @property
     def parameters(self) -> tuple[Argument, ...]:
         """The arguments that callers of a binding give: all but the count."""
         return tuple(argument for argument in self.arguments if argument.name != self.count)

@@ -232,7 +232,7 @@ class Tape:
 
     def _sources(self, given: tuple[Any, ...]) -> list[Source]:
         sources: list[Source] = []
-        position = -1
+        position = -1  # `enumerate` would cost as much as the rest of so short a loop.
         for value in given:
             position += 1
             if type(value) is Tracked and not self._write_count:

@@ -25,7 +25,7 @@ def has_hidden_effects(definition: Definition) -> bool:
 
 
 def _writes(definition: Definition) -> bool:
-    return has_hidden_effects(definition) or any(each.written for each in definition.arguments)
+    return has_hidden_effects(definition) or definition.writes_arguments
 
 
 class OperatorEffects(MemoryEffect):
@@ -55,7 +55,7 @@ def written_constants_apart(module: Operation) -> Iterator[None]:
         if op.name == "arith.constant" and isinstance(op.results[0].type, TensorType):
             constants.append(op)
         elif schema := getattr(op, "SCHEMA", None):
-            has_writes = has_writes or any(each.written for each in schema.definition.arguments)
+            has_writes = has_writes or schema.definition.writes_arguments
         elif isinstance(op, RecordOp):
             has_writes = has_writes or bool(op.written)
     marked = [*filter(_may_be_written, constants)] if has_writes else []

@@ -137,7 +137,7 @@ def _apply_problem(context: OperatorContext, call: ApplyOp) -> str | None:
         return f"'{call.operator}' takes {counted(len(arguments), 'argument')}, and needs them all"
     if call.result_types != (types := tuple(map(port_type, results))):
         return f"'{call.operator}' gives ({', '.join(map(str, types))})"
-    if call.writes != (writes := any(argument.written for argument in arguments)):
+    if call.writes != (writes := schema.definition.writes_arguments):
         return f"a call of '{call.operator}' must have writes = {str(writes).lower()}"
     return None
 

@@ -15,7 +15,7 @@ from xdsl.irdl import IRDLOperation
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.dialects.unchecked import link_operands, unchecked_symbol
 from opdialect.syntax.attributes import AttributeParser
-from opdialect.syntax.lexer import BLANK, SUFFIX_ID
+from opdialect.syntax.lexer import BARE_ID, BLANK, SUFFIX_ID
 
 _DEFINED = f"{SUFFIX_ID}(?::[1-9][0-9]?)?+"
 _USED = f"{SUFFIX_ID}(?:#[0-9][0-9]?(?![0-9]))?+"
@@ -24,7 +24,7 @@ _match_line = re.compile(
     rf"([^%\n]++)(?:%({_USED}(?:, %{_USED})*+))?+(.*+)\n{BLANK}"
     r'(?=[%"}^]|\w++\.|return\b)(?=(.))'
 ).match
-_match_call = re.compile(r'"[\w.]++"\($|(?:func\.)?call (?=@[a-zA-Z_][\w$.]*+\($)', re.ASCII).match
+_match_call = re.compile(rf'"[\w.]++"\($|(?:func\.)?call (?=@{BARE_ID}\($)', re.ASCII).match
 
 
 class _Form(NamedTuple):

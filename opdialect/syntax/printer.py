@@ -116,9 +116,12 @@ class Printer(StockPrinter):
         return text
 
     def print_ssa_value(self, value: SSAValue) -> str:
-        name = self._names.get(id(value)) or self._name(value)
+        name = self._name_of(value)
         self._write(name)
         return name[1:]
+
+    def _name_of(self, value: SSAValue) -> str:
+        return self._names.get(id(value)) or self._name(value)
 
     def _name(self, value: SSAValue) -> str:
         hint = value._name
@@ -259,9 +262,7 @@ class Printer(StockPrinter):
 
     def _print_call_or_return(self, op: Any) -> None:
         """xDSL interprets the declarative formats of these two, at ten times the cost."""
-        used = ", ".join(
-            [self._names.get(id(value)) or self._name(value) for value in op._operands]
-        )
+        used = ", ".join(map(self._name_of, op._operands))
         inputs = self._types([value._type for value in op._operands])
         if op.name == "func.call":
             outputs = self._outputs([result._type for result in op.results])
@@ -281,8 +282,7 @@ class Printer(StockPrinter):
             inputs = [*map(self._spelling, signature.inputs.data)]
         else:
             inputs = [
-                f"{self._names.get(id(value)) or self._name(value)}: {self._spelling(value._type)}"
-                for value in entry.args
+                f"{self._name_of(value)}: {self._spelling(value._type)}" for value in entry.args
             ]
         self._write(f"({self._annotated(inputs, properties.get('arg_attrs', ()))})")
         if "res_attrs" in properties:

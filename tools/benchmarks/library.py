@@ -49,7 +49,7 @@ def _rows(size: str, side: int) -> Iterator[Row]:
             if chosen and chosen.isdisjoint((family, name)):
                 continue
             arguments = twin.call(Draw(0, side))
-            writes = any(argument.written for argument in ms[name].definition.arguments)
+            writes = ms[name].definition.writes_arguments
             ours = _seconds(getattr(ms.stubs(), name), arguments, _copies, writes)
             peer = twin.torch and _seconds(twin.torch, arguments, to_torch, writes)
             yield Row(f"{name}, {size}", ours, peer, "PyTorch")

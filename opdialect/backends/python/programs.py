@@ -162,7 +162,7 @@ class FunctionWriter:
                 user = use.operation
                 if isinstance(user, pyboost.CallOp):
                     definition = self._definition(user)
-                    if any(argument.written for argument in definition.arguments):
+                    if definition.writes_arguments:
                         return False
                     pending += user.results if definition.view else ()
                 elif not isinstance(user, regions.CalcOp | regions.BindOp):

@@ -74,7 +74,7 @@ class GradientCompiler(RuleCompiler):
             raise RuleError(f"{definition.name}: {error}") from None
         self._applied[definition.op_name] = operator
         types = [port_type(result) for result in definition.results]
-        writes = any(argument.written for argument in definition.arguments)
+        writes = definition.writes_arguments
         call = ApplyOp.of(operands, types, operator=definition.op_name, writes=writes)
         results = tuple(self.add(call).results)
         return results[0] if len(results) == 1 else results

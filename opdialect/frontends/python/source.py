@@ -1,9 +1,7 @@
 """The `python` frontend: runs a file, and takes the definitions that it leaves in its globals."""
 
-import linecache
 import sys
 import traceback
-from io import StringIO
 from pathlib import Path
 from types import ModuleType
 
@@ -11,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.diagnostics import DiagnosticError, Location, Report, error_at
 from opdialect.frontends import Source
+from opdialect.runtime.source import register_source
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import DeclarationSource, declare, drop_repeats
 from opdialect.verifier.symbols import collect_symbols
@@ -31,7 +30,7 @@ def run(source: Source) -> list[DeclarationSource]:
     """Like a script, the file can import the modules beside it."""
     path, text = source.path, source.read_text()
     # Rules are compiled from their source, which has to be what ran even if it is in no file.
-    linecache.cache[path] = (len(text), None, StringIO(text).readlines(), path)
+    register_source(text, path)
     module = ModuleType(f"opdialect_source_{Path(path).stem}")
     module.__file__ = path
     folder = str(Path(path).resolve().parent)

@@ -80,7 +80,7 @@ class ApplyingSpecializer(Specializer):
                 return [operands[1 - at]]
         if any(operands[at].value in self.zeros for at in _KEEPS_ZERO.get(name, ())):
             self.zeros.add(found[0])
-        writes = any(argument.written for argument in definition.arguments)
+        writes = definition.writes_arguments
         inputs = [residual.materialize(*each) for each in given]
         op = ApplyOp.of(inputs, [*map(port_type, definition.results)], operator=name, writes=writes)
         self.result_types[residual.add(op, keep=writes)] = spelled

@@ -238,4 +238,4 @@ class Backward:
 
 def _differs_each_time(schema: Schema) -> bool:
     definition = schema.definition
-    return has_hidden_effects(definition) and not any(each.written for each in definition.arguments)
+    return has_hidden_effects(definition) and not definition.writes_arguments

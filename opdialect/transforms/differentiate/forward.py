@@ -187,7 +187,7 @@ class Forward:
 
     def _note_effects(self, schema: Schema, op: Operation) -> None:
         definition = schema.definition
-        if definition.view is None and not any(each.written for each in definition.arguments):
+        if definition.view is None and not definition.writes_arguments:
             self._block.add_op(op)
             return
         arguments = dict(

@@ -52,6 +52,8 @@ def meet(declared: Attribute, other: Attribute) -> Attribute:
 
 
 def disagree(first: Attribute, second: Attribute) -> bool:
+    if first == second:
+        return False
     left, right = spec_of(first), spec_of(second)
     if left is None or right is None:
         return False

@@ -18,7 +18,7 @@ def folded(call: Call) -> list[Any] | None:
     tensors = [*_tensors_in([*call.arguments.values()])]
     if any(tensor.is_computed for tensor in tensors):
         return None
-    if has_hidden_effects(definition) or any(argument.written for argument in definition.arguments):
+    if has_hidden_effects(definition) or definition.writes_arguments:
         return None
     if None in call.results or _size(call.results) > _size(tensors) + FOLDED_ELEMENTS:
         return None

@@ -185,8 +185,7 @@ class FunctionLowering:
         if is_built_in and not _mark(op, "no_need_constant_folding") and (made := folded(call)):
             return made
         # An adapter would not help an operator that writes, and `lowered` says so.
-        writes = any(argument.written for argument in route.schema.definition.arguments)
-        if route.decomposition or route.adapter or writes:
+        if route.decomposition or route.adapter or route.schema.definition.writes_arguments:
             return call.lowered()
         self.unadapted.setdefault(op.name, op)
         return None

@@ -30,15 +30,6 @@ constexpr NamedType kNamedTypes[] = {
     {mindspore::kObjectTypeString, "string"},
 };
 
-ValuePtr box(const Call& call, Value value) {
-  if (value.is(Tag::Tensor)) return call.slots[value.tensor->slot].tensor;
-  if (!value.is(Tag::List)) return box_constant(value);
-  mindspore::ValuePtrList members;
-  members.reserve(value.length);
-  for (Value member : value) members.push_back(box(call, member));
-  return std::make_shared<mindspore::ValueTuple>(std::move(members));
-}
-
 template <class T>
 struct Passed {
   static T from(const Call& call, Value value) {
@@ -49,7 +40,7 @@ struct Passed {
     } else if constexpr (std::is_same_v<T, TensorPtr>) {
       return call.slots[value.tensor->slot].tensor;
     } else {
-      return std::static_pointer_cast<typename T::element_type>(box(call, value));
+      return std::static_pointer_cast<typename T::element_type>(box(value, call.slots));
     }
   }
 };
@@ -86,7 +77,7 @@ ShapeVector shape_vector(Value shape) {
   return sizes;
 }
 
-ValuePtr box_constant(Value value) {
+ValuePtr box(Value value, const std::vector<Slot>& slots) {
   switch (value.tag) {
     case Tag::Bool: return std::make_shared<mindspore::BoolImm>(value.integer);
     case Tag::Int: return std::make_shared<mindspore::Int64Imm>(value.integer);
@@ -96,11 +87,13 @@ ValuePtr box_constant(Value value) {
       return boxed;
     }
     case Tag::Text: return std::make_shared<mindspore::StringImm>(std::string(view(value)));
+    case Tag::Tensor: return slots[value.tensor->slot].tensor;
     case Tag::List: break;
     default: return mindspore::kNone;
   }
   mindspore::ValuePtrList items;
-  std::transform(value.begin(), value.end(), std::back_inserter(items), box_constant);
+  items.reserve(value.length);
+  for (Value item : value) items.push_back(box(item, slots));
   return std::make_shared<mindspore::ValueTuple>(std::move(items));
 }
 

@@ -40,7 +40,7 @@ class RuleFunctor : public mindspore::ShapeCalcBaseFunctor {
 
   // The parameters, as a tuple.
   ValuePtr ToValue() const override {
-    return box_constant(List(parameters_.data(), parameters_.size()));
+    return box(List(parameters_.data(), parameters_.size()), {});
   }
 
   void FromValue(const ValuePtr& boxed) override {
@@ -195,7 +195,7 @@ void bind_functors(py::module_& module) {
     const ValuePtr old = self.functor->ToValue();
     const bool is_size = old && old->isa<mindspore::UInt64Imm>() && state.is(Tag::Int);
     self.functor->FromValue(is_size ? mindspore::MakeValue<uint64_t>(state.integer)
-                                    : box_constant(state));
+                                    : box(state, {}));
   };
   py::class_<Handle>(module, "Functor", py::module_local())
       .def(py::init(create))

@@ -111,10 +111,12 @@ auto naming(const char* name, const Body& body) -> decltype(body()) {
 }
 
 // boxing.cc
+struct Slot;
+
 Value dtype_name(TypeId type);
 TypeId type_id(Value dtype);
 ShapeVector shape_vector(Value shape);
-ValuePtr box_constant(Value value);
+ValuePtr box(Value value, const std::vector<Slot>& slots);  // A constant needs no slots.
 Value unbox_constant(const ValuePtr& boxed, Arena& arena);
 TensorPtr cpu_tensor(TypeId type, const Shape& shape);  // Its memory is not initialized.
 TensorPtr scalar_tensor(Value scalar, TypeId type);
