@@ -7,6 +7,7 @@ from opdialect import Constraint, DType, Tensor, require
 from opdialect.core.dtypes import COMPLEXES, FLOATS, accumulated
 from opdialect.library.base import Dims, InitBool, Ints, Value, ms, op
 from opdialect.library.elementwise import Ordered
+from opdialect.library.precision import divided
 from opdialect.library.rules import axis_of, reduced_shape, size_along
 
 Axes: TypeAlias = Annotated[Dims, Constraint(casts=("int", "list[int]", "tensor"))]
@@ -64,7 +65,8 @@ def mean_ext(
 
 @mean_ext.gradient
 def _(input: Value, dim: Ints | None, dout: Value) -> Value:
-    return op.expand_as(unreduced(dout, input, dim) / reduced_count(input.shape, dim), input)
+    share = divided(unreduced(dout, input, dim), reduced_count(input.shape, dim))
+    return op.expand_as(share, input)
 
 
 @ms.operator

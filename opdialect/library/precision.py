@@ -1,0 +1,22 @@
+"""What gradient rules use to keep counts and intermediate values out of half precision.
+
+A rule may return a gradient in a wider dtype: the engine rounds it to that of the argument.
+"""
+
+from opdialect.library.base import Value, op
+
+
+def is_half(tensor: Value) -> bool:
+    return tensor.dtype in ("float16", "bfloat16")
+
+
+def widened(tensor: Value) -> Value:
+    """Half precision as float32, and any other tensor as it is."""
+    return op.cast(tensor, "float32") if is_half(tensor) else tensor
+
+
+def divided(tensor: Value, count: float) -> Value:
+    """`tensor / count` in the dtype of `tensor`, which need not be able to hold `count`."""
+    if is_half(tensor):
+        return op.cast(widened(tensor) / count, tensor.dtype)
+    return tensor / count
