@@ -5,12 +5,13 @@ order handler, conversion, constraints. `name` is always the argument's, for the
 """
 
 import reprlib
+import sys
 from collections.abc import Callable
 from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
-from opdialect.core.definition import Argument, Kind, Port
+from opdialect.core.definition import NUMBER_CASTS, Argument, Kind, Port
 from opdialect.core.dtypes import DTYPES, FOREIGN_DTYPES, INT64_MAX, INT64_MIN
 from opdialect.core.errors import OperatorError, suggest
 
@@ -66,7 +67,56 @@ def convert(name: str, value: Any, kind: str, depth: int = 0, casts: tuple[str, 
     return tuple([convert(name, element, kind, depth - 1, casts) for element in value])
 
 
-_SCALAR_CASTS = frozenset(("bool", "int", "unsigned", "float", "number", "string"))
+_SCALAR_CASTS = NUMBER_CASTS | {"string"}
+
+
+def for_tensor(name: str, value: Any, casts: tuple[str, ...]) -> Any:
+    """What was given in place of a tensor, as a Python number or a tuple of them.
+
+    Hosts call this for whatever is not one of their tensors. `core.scalars` says how the number
+    goes on from here.
+    """
+    kinds = [cast for cast in casts if cast in NUMBER_CASTS]
+    if kinds and is_number(value):
+        return _number_for_tensor(name, value.item() if hasattr(value, "item") else value, kinds)
+    listed = [kind for kind in _NUMBER_NAMES if {f"list[{kind}]", f"tuple[{kind}]"} & {*casts}]
+    if listed and isinstance(value, tuple | list):
+        return convert(name, value, listed[0] if len(listed) == 1 else Kind.NUMBER, 1)
+    raise refusal(name, _tensor_or(kinds), value)
+
+
+def is_number(value: object) -> bool:
+    """Whether it is a real scalar of Python or NumPy. NumPy's bool is no `Real`."""
+    is_numpy_bool = type(value).__module__ == "numpy" and type(value).__name__.startswith("bool")
+    return isinstance(value, Real) or is_numpy_bool
+
+
+def _number_for_tensor(name: str, value: Any, kinds: list[str]) -> bool | int | float:
+    if isinstance(value, bool):
+        if "bool" in kinds or "number" in kinds:
+            return value
+    elif isinstance(value, Integral):
+        if "int" in kinds or "number" in kinds or ("unsigned" in kinds and int(value) >= 0):
+            return int(value)
+        if "float" in kinds:
+            return _convert_scalar(name, value, Kind.FLOAT, ())
+    elif "float" in kinds or "number" in kinds:
+        return float(value)
+    raise refusal(name, _tensor_or(kinds), value)
+
+
+_NUMBER_NAMES = {
+    "bool": "a bool",
+    "int": "an int",
+    "unsigned": "an int of 0 or more",
+    "float": "a float",
+    "number": "a number",
+}
+
+
+def _tensor_or(kinds: list[str]) -> str:
+    shown = ["number"] if "number" in kinds else kinds
+    return _either(("a tensor", *(_NUMBER_NAMES[kind] for kind in shown)))
 
 
 def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) -> Any:
@@ -88,9 +138,12 @@ def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) ->
         case Kind.FLOAT | Kind.NUMBER:
             if is_bool and kind == Kind.NUMBER:
                 return value
+            if is_int and kind == Kind.NUMBER:
+                return _convert_scalar(name, value, Kind.INT, casts)
+            if is_int and abs(int(value)) > sys.float_info.max:
+                raise refusal(name, "within the range of float64", value)
             if is_int:
-                whole = _convert_scalar(name, value, Kind.INT, casts)
-                return whole if kind == Kind.NUMBER else float(whole)
+                return float(value)
             if isinstance(value, Real) and not is_bool:
                 return float(value)
         case Kind.STRING | Kind.ENUM:

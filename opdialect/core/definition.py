@@ -40,6 +40,9 @@ class Kind(StrEnum):
     ANY = "any"
 
 
+NUMBER_CASTS = frozenset(("bool", "int", "unsigned", "float", "number"))
+
+
 @dataclass(frozen=True)
 class Port:
     """What arguments and results have in common."""
@@ -105,6 +108,11 @@ class Argument(Port):
             if implied not in self.casts:
                 return (*self.casts, implied)
         return self.casts
+
+    @property
+    def takes_number(self) -> bool:
+        """Whether it is a tensor for which a caller may give some kind of number."""
+        return self.kind is Kind.TENSOR and not NUMBER_CASTS.isdisjoint(self.accepted_casts)
 
 
 @dataclass(frozen=True)
