@@ -26,6 +26,14 @@ class NoKernelError(OperatorError):
     """The call is valid, but nothing computes it."""
 
 
+class KernelSignatureError(OperatorError, TypeError):
+    """A kernel cannot take the arguments of its operator."""
+
+
+class KernelResultError(OperatorError):
+    """A kernel returned something other than what its operator's definition and rule say."""
+
+
 class KernelTable:
     """Kernels by device and by the operator's name in the IR, such as `my.rms_norm`."""
 
