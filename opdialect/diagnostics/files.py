@@ -3,6 +3,8 @@
 from opdialect.core.location import Location
 from opdialect.diagnostics.report import error_at
 
+_BYTECODE = b"ML\xefR"
+
 
 def read_text(path: str, descriptor: int | None = None) -> str:
     """The file as UTF-8, without a byte order mark and with plain newlines.
@@ -16,6 +18,9 @@ def read_text(path: str, descriptor: int | None = None) -> str:
     except OSError as error:
         raise error_at(None, f"cannot read '{path}': {error.strerror}") from None
     except UnicodeDecodeError as error:
+        if error.object.startswith(_BYTECODE):
+            message = "this is MLIR bytecode, which is not supported; mlir-opt prints it as text"
+            raise error_at(Location(path, 1, 1), message) from None
         *above, before = error.object[: error.start].split(b"\n")
         place = Location(path, len(above) + 1, len(before) + 1)
         byte = error.object[error.start]

@@ -29,7 +29,8 @@ def render(diagnostics: Iterable[Diagnostic], texts: Mapping[str, str] = {}) -> 
     for diagnostic in _in_source_order(diagnostics):
         parts.append(f"{diagnostic}\n")
         if (place := diagnostic.location) and 0 < place.line <= len(lines_of(place.file)):
-            parts.append(_excerpt(lines_of(place.file)[place.line - 1], place.column - 1))
+            index = max(place.column - 1, 0)  # A location that has only a line has column 0.
+            parts.append(_excerpt(lines_of(place.file)[place.line - 1], index))
     return "".join(parts)
 
 

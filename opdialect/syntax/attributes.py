@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    UNKNOWN_LOC,
     FloatAttr,
     FloatData,
     IntAttr,
     IntegerAttr,
     IntegerType,
-    LocationAttr,
     TensorType,
     f32,
     f64,
@@ -28,6 +25,8 @@ from opdialect.core import limits
 from opdialect.dialects.unchecked import unchecked, unchecked_tensor
 from opdialect.syntax.constants import ConstantParser
 from opdialect.syntax.lexer import Lexer, unquote
+from opdialect.syntax.locations import LocationParser
+from opdialect.syntax.resources import ResourceParser
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 
@@ -51,7 +50,7 @@ def _number(number: re.Match[str]) -> Attribute:
     return unchecked(FloatAttr, value=value, type=type)
 
 
-class AttributeParser(ConstantParser):
+class AttributeParser(ConstantParser, LocationParser, ResourceParser):
     """The lower half of our parser. Its token methods are xDSL's with the indirections removed."""
 
     def __init__(self, context: Context, text: str, name: str) -> None:
@@ -199,22 +198,6 @@ class AttributeParser(ConstantParser):
             self._reach(self._depth + depth - 1)
             self._borrowed += characters
         return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
-
-    def _parse_location(self) -> LocationAttr:
-        """MLIR prints aliases of locations after their uses. We then keep the place in the text."""
-        name = self._current_token.text
-        if (
-            name[:1] == "#"
-            and name not in self.attribute_aliases
-            and name in self._location_aliases
-        ):
-            self._consume_token()
-            return UNKNOWN_LOC
-        return super()._parse_location()
-
-    @cached_property
-    def _location_aliases(self) -> set[str]:
-        return {*re.findall(r"(?m)^(#\w+) = loc\(", self.text)}
 
     def parse_shape_dimension(self, allow_dynamic: bool = True) -> int:
         start = self.pos

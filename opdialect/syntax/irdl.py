@@ -1,19 +1,36 @@
-"""IRDL as MLIR spells it, where xDSL would refuse it."""
+"""IRDL as MLIR spells it, where xDSL spells it otherwise."""
 
-from xdsl.ir import Block, Operation
+from collections.abc import Mapping
+
+from xdsl.ir import Attribute, Block, Operation
 
 DEFINITIONS = ("irdl.operation", "irdl.type", "irdl.attribute")
 
+UPSTREAM_PROPERTIES = {
+    "irdl.attributes": {"attribute_value_names": "attributeValueNames"},
+    "irdl.region": {
+        "constrained_arguments": "constrainedArguments",
+        "number_of_blocks": "numberOfBlocks",
+    },
+}
+"""xDSL's name for a property, and MLIR's. We read both, and write MLIR's."""
+
 
 def adopt_upstream_spelling(dialect: Operation) -> None:
-    """An empty body may be written `{}`, and one property has another name in generic form."""
+    """An empty body may be written `{}`, and some properties have other names in generic form."""
     pending = [dialect]
     while pending:
         op = pending.pop()
-        if op.name == "irdl.attributes" and "attributeValueNames" in op.properties:
-            op.properties["attribute_value_names"] = op.properties.pop("attributeValueNames")
-        elif op is dialect or op.name in DEFINITIONS:
+        for ours, theirs in UPSTREAM_PROPERTIES.get(op.name, {}).items():
+            if theirs in op.properties:
+                op.properties[ours] = op.properties.pop(theirs)
+        if op is dialect or op.name in DEFINITIONS:
             for region in op.regions:
                 if region.first_block is None:
                     region.add_block(Block())
                 pending += region.blocks[0].ops
+
+
+def upstream_properties(op: Operation) -> Mapping[str, Attribute]:
+    names = UPSTREAM_PROPERTIES[op.name]
+    return {names.get(name, name): value for name, value in op.properties.items()}

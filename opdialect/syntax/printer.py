@@ -6,6 +6,7 @@ from functools import partial
 from io import StringIO
 from typing import Any, NamedTuple
 
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
@@ -21,7 +22,8 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 
 from opdialect.dialects.literals import quoted
 from opdialect.syntax import irdl
-from opdialect.syntax.constants import print_dense
+from opdialect.syntax.elements import print_dense
+from opdialect.syntax.resources import ResourceTable, resource_section
 
 _ends_in_number = re.compile(r"_[0-9]+$").search
 
@@ -48,11 +50,11 @@ class _Closing(NamedTuple):
 
 
 def print_module(op: Operation, dialects: Iterable[Dialect] = (), generic: bool = False) -> str:
-    """The text of `op`, followed by the resources of `dialects` that it refers to."""
+    """The text of `op`, then the resources that it uses: its constants' and those of `dialects`."""
     printer = Printer(generic)
     printer.print_op(op)
-    printer.print_metadata(dialects)
     printer.print_string("\n")
+    printer.print_metadata(dialects)
     return "".join(printer.pieces)
 
 
@@ -73,6 +75,21 @@ class Printer(StockPrinter):
         """Keeps each key of `_spellings` from being reused by another object."""
         self._middles: dict[tuple[Any, ...], str] = {}
         self._layouts: dict[type[Operation], _Layout] = {}
+        self._resources = ResourceTable()
+
+    def print_resource_handle(self, dialect: str, handle: str) -> None:
+        if dialect == "builtin":
+            self._write(self._resources.spell(handle))
+        else:
+            super().print_resource_handle(dialect, handle)
+
+    def print_metadata(self, dialects: Iterable[Dialect]) -> None:
+        resources = [("builtin", self._resources.texts())]
+        for dialect in dialects:
+            keys = self._dialect_resources.get(dialect.name)
+            if keys and (table := dialect.get_interface(OpAsmDialectInterface)):
+                resources.append((dialect.name, table.build_resources(sorted(keys))))
+        self._write(resource_section(resources))
 
     def print_string(self, text: str, *, indent: int | None = None) -> None:
         if "\n" in text:
@@ -231,9 +248,11 @@ class Printer(StockPrinter):
             quoted_name, middle = layout[0], ""
             properties, attributes = op.properties, op.attributes
             if properties or attributes:
+                if op_type.name in irdl.UPSTREAM_PROPERTIES:
+                    properties = irdl.upstream_properties(op)
                 ids = (*map(id, properties.values()), *map(id, attributes.values()))
                 key = (*properties, None, *attributes, ids)
-                middle = middles.get(key) or self._spell_middle(op, key)
+                middle = middles.get(key) or self._spell_middle(op, properties, key)
                 if op_type.name == "builtin.unregistered":
                     quoted_name = spelling_of(id(op.op_name)) or spell(op.op_name)
             write(
@@ -241,11 +260,13 @@ class Printer(StockPrinter):
             )
             op = op._next_op
 
-    def _spell_middle(self, op: Operation, key: tuple[Any, ...]) -> str:
+    def _spell_middle(
+        self, op: Operation, properties: Mapping[str, Attribute], key: tuple[Any, ...]
+    ) -> str:
         attributes = op.attributes
         if isinstance(op, UnregisteredOp):
             attributes = {name: value for name, value in attributes.items() if name != "op_name__"}
-        text = f" <{self._dictionary(op.properties)}>" if op.properties else ""
+        text = f" <{self._dictionary(properties)}>" if properties else ""
         text += f" {self._dictionary(attributes)}" if attributes else ""
         if "\n" not in text:
             self._middles[key] = text

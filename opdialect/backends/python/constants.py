@@ -7,8 +7,10 @@ from xdsl.ir import Attribute, Operation
 
 from opdialect.backends.python.source import ModuleSource
 from opdialect.core.dtypes import DTYPES
+from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.constants import TensorConstant, dense_of, is_splat
 from opdialect.schema.tensor_types import dtype_of
 
 _LISTED_ELEMENTS = 16
@@ -23,10 +25,14 @@ def element_dtype(op: Operation, type: Attribute) -> str:
     return dtype
 
 
-def dense_constant(module: ModuleSource, op: Operation, value: DenseIntOrFPElementsAttr) -> str:
+def dense_constant(module: ModuleSource, op: Operation, constant: TensorConstant) -> str:
     """The name of a global that holds a read-only array."""
+    try:
+        value = dense_of(constant)
+    except OperatorError as error:
+        raise error_at(location_of(op), str(error)) from None
     dtype, data, count = element_dtype(op, value.type), value.data.data, len(value)
-    if count and data.startswith(memoryview(data)[len(data) // count :]):
+    if is_splat(value):
         data, count = data[: len(data) // count], 1
     element = value.get_element_type()
     if count > _LISTED_ELEMENTS or isinstance(element, ComplexType):

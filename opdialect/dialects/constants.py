@@ -1,0 +1,123 @@
+"""Tensor constants. `dense_of` gives the elements of one, be it `dense` or a `dense_resource`."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeGuard
+
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    Builtin,
+    BytesAttr,
+    ComplexType,
+    DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
+    IndexType,
+    IntegerType,
+)
+from xdsl.ir import Attribute
+
+from opdialect.core.errors import OperatorError, counted
+from opdialect.dialects.unchecked import unchecked
+
+TensorConstant: TypeAlias = DenseIntOrFPElementsAttr | DenseResourceAttr
+Number: TypeAlias = IntegerType | IndexType | AnyFloat
+Element: TypeAlias = Number | ComplexType
+
+_ALIGNMENT_BYTES = 4
+_WIDEST_ELEMENT = 64
+
+
+@dataclass(frozen=True)
+class Blob:
+    """The bytes of a resource: its elements in row-major order, with a whole byte for a bool."""
+
+    data: bytes = field(repr=False)
+    alignment: int
+
+    @staticmethod
+    def from_text(text: str) -> "Blob":
+        """MLIR spells a blob in hex, with its alignment first."""
+        raw = bytes_from_hex(text)
+        alignment = int.from_bytes(raw[:_ALIGNMENT_BYTES], "little")
+        if len(raw) < _ALIGNMENT_BYTES or alignment & (alignment - 1):
+            raise ValueError("a resource starts with its alignment, a power of two in four bytes")
+        return Blob(raw[_ALIGNMENT_BYTES:], alignment)
+
+    def text(self) -> str:
+        alignment = self.alignment.to_bytes(_ALIGNMENT_BYTES, "little")
+        return f"0x{alignment.hex().upper()}{self.data.hex().upper()}"
+
+
+class ResourceKey(str):
+    """The key of a `dense_resource`, with the bytes that it names.
+
+    xDSL keeps all blobs in one table for the whole process, where two files' keys collide. Here
+    they go wherever the attribute goes, and are freed with it. xDSL's attribute classes are final,
+    which leaves the key as the place for them.
+    """
+
+    blob: Blob | None = None
+    """Set by whoever makes the key. None where a file leaves the bytes out, as for `__elided__`."""
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, ResourceKey):
+            return (str(self), self.blob) == (str(other), other.blob)
+        return str(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def bytes_from_hex(text: str) -> bytes:
+    mistake = ValueError("expected '0x' and then two hex digits for each byte")
+    try:
+        data = bytes.fromhex(text[2:])
+    except ValueError:
+        raise mistake from None
+    if not text.startswith("0x") or len(text) != 2 + 2 * len(data):
+        raise mistake
+    return data
+
+
+def blob_of(key: str) -> Blob | None:
+    if isinstance(key, ResourceKey):
+        return key.blob
+    # xDSL's own parser has read this one.
+    table = Builtin.get_interface(OpAsmDialectInterface)
+    text = table and table.lookup(key)
+    return Blob.from_text(text) if text else None
+
+
+def dense_of(constant: TensorConstant) -> DenseIntOrFPElementsAttr:
+    """A resource's bytes are shared, not copied. Raises `OperatorError` if they do not serve."""
+    if isinstance(constant, DenseIntOrFPElementsAttr):
+        return constant
+    type, key = constant.type, constant.resource_handle.data
+    resource = f"the resource '{key}'"
+    if (blob := blob_of(key)) is None:
+        raise OperatorError(f"{resource} has no bytes; give them in its file's dialect_resources")
+    element = getattr(type, "element_type", None)
+    if not is_element(element) or any(size < 0 for size in type.get_shape()):
+        raise OperatorError(f"{resource} needs a static shape of numbers up to 64 bits, not {type}")
+    needed = math.prod(type.get_shape()) * element.compile_time_size
+    if len(blob.data) != needed:
+        given = counted(len(blob.data), "byte")
+        raise OperatorError(f"{resource} has {given}, but {type} takes {needed}")
+    return unchecked(DenseIntOrFPElementsAttr, type=type, data=BytesAttr(blob.data))
+
+
+def is_element(type: Attribute | None) -> TypeGuard[Element]:
+    """Whether xDSL can store constants of this type."""
+    number = type.element_type if isinstance(type, ComplexType) else type
+    if isinstance(number, IntegerType | AnyFloat):
+        return number.bitwidth <= _WIDEST_ELEMENT
+    return isinstance(number, IndexType)
+
+
+def is_splat(dense: DenseIntOrFPElementsAttr) -> bool:
+    """By its bytes: comparing values is slow, and confuses 0.0 with -0.0."""
+    data = dense.data.data
+    return bool(data) and data.startswith(memoryview(data)[len(data) // len(dense) :])
