@@ -141,11 +141,6 @@ class Definition:
     aliases: tuple[str, ...] = ()
     dtype_groups: tuple[tuple[str, ...], ...] = ()
     """Names of arguments that are promoted to one dtype."""
-    exact_scalars: bool = False
-    """Whether an int that does not fit its group's dtype stays an int64, and does not wrap.
-
-    For operators whose results have the same dtypes either way, such as comparisons.
-    """
     view: str | None = None
     """The argument whose memory the results may share."""
     collective: bool = False

@@ -61,6 +61,13 @@ def promote_all(tensors: Iterable[str], scalars: Iterable[str] = ()) -> str:
     return common
 
 
+def list_dtype(elements: Iterable[object]) -> str:
+    """The dtype of a list of numbers that is given for a tensor."""
+    return promote_all(
+        (), [SCALAR_DTYPES.get(type(each), "int64") for each in elements] or ["int64"]
+    )
+
+
 def _width(dtype: str) -> int:
     return -1 if dtype == "uint8" else DTYPES.index(dtype)
 

@@ -168,13 +168,14 @@ class ContiguousOp(ArgumentStep):
 class PromoteOp(Step):
     """Casts the tensors of one dtype group to their common dtype; numbers take part unchanged.
 
-    A `written` operand cannot be cast, so the common dtype must be its own. With `exact`, an int
-    that does not fit that dtype stays an int64.
+    A `written` operand cannot be cast, so the common dtype must be its own. A number that is given
+    for a tensor keeps its value, as `core.scalars` says.
     """
 
     name = "pyboost.promote"
     written = option(tuple, ())
     exact = option(bool, False)
+    """Means nothing. Stored stubs may have it."""
     traits = traits_def(HasParent(StubOp))
 
     def verify_step(self) -> None:

@@ -23,6 +23,7 @@ from opdialect.library.elementwise import (
     OrderedOrNumber,
     define,
     floating,
+    in_float64,
     inplace_named,
     like,
     not_bool,
@@ -32,6 +33,7 @@ from opdialect.library.elementwise import (
     updated_with_number,
     with_number,
 )
+from opdialect.library.precision import widened
 
 _SCALED: dict[str, Any] = {"dtype_groups": [("input", "other"), ("alpha",)]}
 
@@ -144,11 +146,12 @@ def pow_(input: NumericOrNumber, exponent: NumericOrNumber) -> Tensor:
 
 
 @pow_.gradient
-def _(input: Value, exponent: Value, out: Value, dout: Value) -> Gradients:
+def _(input: Value, exponent: Value, dout: Value) -> Gradients:
+    base, power, flowing = in_float64(input), in_float64(exponent), in_float64(dout)
     # Both derivatives are zero where their formulas would give zero times infinity.
-    lowered = op.select(op.equal(exponent, 0), 0, exponent - 1)
-    logarithm = op.log(op.select(op.equal(input, 0), 1, input))
-    return dout * exponent * op.pow(input, lowered), dout * out * logarithm
+    lowered = op.select(op.equal(power, 0), 0, power - 1)
+    logarithm = op.log(op.select(op.equal(base, 0), 1, base))
+    return flowing * (power * op.pow(base, lowered)), flowing * (op.pow(base, power) * logarithm)
 
 
 @ms.operator(results="y", **INTERNAL)
@@ -161,7 +164,9 @@ def pow_tensor_scalar(input: Tensor, exponent: Number) -> Tensor:
 def _(input: Value, exponent: float, dout: Value) -> Value:
     if exponent == 0:
         return op.zeros_like_ext(dout)
-    return dout * exponent * op.pow_tensor_scalar(input, exponent - 1)
+    # Below 1, the lowered power can leave a range that the result itself stays within.
+    base = in_float64(input) if exponent < 1 else widened(input)
+    return op.pow_tensor_scalar(base, exponent - 1) * dout * exponent
 
 
 @ms.operator(results="y", **INTERNAL)
@@ -171,8 +176,10 @@ def pow_scalar_tensor(input: Number, exponent: Ordered) -> Tensor:
 
 
 @pow_scalar_tensor.gradient
-def _(input: float, out: Value, dout: Value) -> Value:
-    return op.zeros_like_ext(dout) if input == 0 else op.xlogy_scalar_other(dout * out, input)
+def _(input: float, exponent: Value, dout: Value) -> Value:
+    if input == 0:
+        return op.zeros_like_ext(dout)
+    return op.xlogy_scalar_other(op.pow_scalar_tensor(input, in_float64(exponent)) * dout, input)
 
 
 def _shared_at_ties(winner: Value, loser: Value, dout: Value) -> Gradients:
@@ -193,9 +200,14 @@ def _(input: Value, other: Value, dout: Value) -> Gradients:
 
 @define("atan2_ext", _to_float, "The angle of the point (other, input).", **PAIR).gradient
 def _(input: Value, other: Value, dout: Value) -> Gradients:
-    squared = input * input + other * other
-    scaled = dout / op.select(op.equal(squared, 0), 1, squared)
-    return scaled * other, -scaled * input
+    y, x = in_float64(input), in_float64(other)
+    # The squares are of coordinates divided by the larger one, so they stay within range.
+    larger = op.maximum(op.abs(y), op.abs(x))
+    is_flat = op.logical_or(op.equal(larger, 0), op.isinf(larger))
+    scale = op.select(is_flat, 1, larger)
+    y, x = op.select(is_flat, 0, y) / scale, op.select(is_flat, 0, x) / scale
+    scaled = dout / op.select(is_flat, 1, y * y + x * x)
+    return scaled * x / scale, -scaled * y / scale
 
 
 @ms.operator(class_name="LogAddExp", function_name="logaddexp_ext", **PAIR)
@@ -206,7 +218,10 @@ def logaddexp(input: FloatTensor, other: FloatTensor) -> Tensor:
 
 @logaddexp.gradient
 def _(input: Value, other: Value, dout: Value) -> Gradients:
-    return dout * op.sigmoid(input - other), dout * op.sigmoid(other - input)
+    # Equal infinities share the gradient as other ties do. Their difference would be NaN.
+    is_tie = op.equal(input, other)
+    gap = widened(op.select(is_tie, 0, input)) - op.select(is_tie, 0, other)
+    return dout * op.sigmoid(gap), dout * op.sigmoid(-gap)
 
 
 _XLOGY = "input * log(other), and zero where `input` is zero."
@@ -214,9 +229,10 @@ _XLOGY = "input * log(other), and zero where `input` is zero."
 
 @define("xlogy", _to_float, _XLOGY, results="out", **PAIR, **INTERNAL).gradient
 def _(input: Value, other: Value, dout: Value) -> Gradients:
-    is_flat = op.logical_and(op.equal(input, 0), op.less_equal(other, 0))
-    safe = op.select(is_flat, 1, other)
-    return op.xlogy(dout, safe), dout * input / safe
+    x, y = in_float64(input), in_float64(other)
+    is_flat = op.logical_and(op.equal(x, 0), op.less_equal(y, 0))
+    safe = op.select(op.logical_or(is_flat, op.equal(dout, 0)), 1, y)
+    return op.xlogy(dout, safe), dout * x / safe
 
 
 @ms.operator(doc=_XLOGY, class_name="XLogYScalarOther", results="out", **INTERNAL)
@@ -237,7 +253,9 @@ def xlogy_scalar_self(input: Number, other: Ordered) -> Tensor:
 
 @xlogy_scalar_self.gradient
 def _(input: float, other: Value, dout: Value) -> Value:
-    return op.zeros_like_ext(dout) if input == 0 else dout * input / other
+    if input == 0:
+        return op.zeros_like_ext(dout)
+    return in_float64(dout) * input / op.select(op.equal(dout, 0), 1, other)
 
 
 _Coordinate: TypeAlias = Annotated[Tensor, Constraint(dtypes=("float32", "float64"))]

@@ -22,7 +22,7 @@ _Tolerance: TypeAlias = Annotated[
     float, Constraint(minimum=0, casts=("bool", "int"), prim_init=True)
 ]
 
-_COMPARISON: dict[str, Any] = PAIR | CONSTANT | {"exact_scalars": True}
+_COMPARISON: dict[str, Any] = PAIR | CONSTANT
 _LOGIC: dict[str, Any] = INTERNAL | CONSTANT
 
 

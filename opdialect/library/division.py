@@ -28,6 +28,7 @@ from opdialect.library.elementwise import (
     updated_with_number,
     with_number,
 )
+from opdialect.library.precision import widened
 
 Rounding: TypeAlias = Literal["floor", "trunc", "FLOOR", "TRUNC"] | None
 
@@ -50,7 +51,7 @@ def _divided_in_place(input: Tensor, rounding_mode: str | None) -> Tensor:
     return input
 
 
-@ms.operator(exact_scalars=True, **PAIR, **INTERNAL)
+@ms.operator(**PAIR, **INTERNAL)
 def div(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
     """The true quotient of two tensors. Integers give float32."""
     return _divided(paired(input, other), None)
@@ -65,8 +66,8 @@ def inplace_div(input: Tensor, other: Tensor) -> Tensor:
 @div.gradient
 @inplace_div.gradient
 def _true_quotient_gradient(input: Value, other: Value, dout: Value) -> Gradients:
-    scaled = dout / other
-    return scaled, -scaled * (input / other)
+    scaled = widened(dout) / other
+    return scaled, -scaled * (input / widened(other))
 
 
 @ms.operator
@@ -145,12 +146,12 @@ _REMAINDER = "What is left of a division rounded down; it has the sign of `other
 
 @define("fmod_tensor", _left_over, _FMOD, **INTERNAL).gradient
 def _(input: Value, other: Value, dout: Value) -> Gradients:
-    return dout, -dout * op.divmod(input, other, "trunc")
+    return dout, -dout * op.divmod(widened(input), other, "trunc")
 
 
 @define("remainder_tensor_tensor", _left_over, _REMAINDER, **INTERNAL).gradient
 def _(input: Value, other: Value, dout: Value) -> Gradients:
-    return dout, -dout * op.divmod(input, other, "floor")
+    return dout, -dout * op.divmod(widened(input), other, "floor")
 
 
 @define("fmod_scalar", _left_over_by_number, _FMOD, **INTERNAL).gradient
@@ -166,7 +167,7 @@ def remainder_scalar_tensor(input: Number, other: Ordered) -> Tensor:
 
 @remainder_scalar_tensor.gradient
 def _(input: float, other: Value, dout: Value) -> Value:
-    return -dout * op.divmod(input, other, "floor")
+    return -dout * op.divmod(input, widened(other), "floor")
 
 
 @ms.operator(**PAIR, **CONSTANT)

@@ -16,7 +16,7 @@ from opdialect import (
     require,
 )
 from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
-from opdialect.library.base import Value, ms
+from opdialect.library.base import Value, ms, op
 from opdialect.library.rules import require_broadcasts_to, require_type
 
 Numeric: TypeAlias = Annotated[Tensor, Constraint(dtypes=(*INTEGERS, *FLOATS, *COMPLEXES))]
@@ -102,6 +102,14 @@ def updated(input: Tensor, other: Tensor) -> Tensor:
 def updated_with_number(input: Tensor, other: Number) -> Tensor:
     require_number_fits(other, "other", input.dtype)
     return input
+
+
+def in_float64(tensor: Value) -> Value:
+    """For a gradient rule whose steps could leave the range of a narrower dtype.
+
+    A number that was given for the tensor keeps its value this way.
+    """
+    return op.cast(tensor, "float64")
 
 
 def _kind(dtype: str) -> int:

@@ -20,6 +20,7 @@ from opdialect.library.elementwise import (
     Mask,
     Ordered,
     Real,
+    in_float64,
     require_number_fits,
     written_with,
 )
@@ -216,7 +217,8 @@ def lerp(
 
 @lerp.gradient
 def _(input: Value, end: Value, weight: Value, dout: Value) -> tuple[Value, Value, Value]:
-    return dout * (1 - weight), dout * weight, dout * (end - input)
+    share = in_float64(weight)
+    return dout * (1 - share), dout * share, dout * (in_float64(end) - input)
 
 
 @ms.operator

@@ -12,14 +12,15 @@ import numpy as np
 from numpy import asarray, ndarray
 
 from opdialect.core import dtypes, vocabulary
-from opdialect.core.conversions import check_dtype, check_rank, convert, refusal
+from opdialect.core.conversions import check_dtype, check_rank, for_tensor, is_number, refusal
+from opdialect.core.definition import NUMBER_CASTS
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
+from opdialect.runtime.numbers import Converted, as_tensor, converted, in_dtype, kept
 from opdialect.runtime.tracked import Tracked
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
-_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _NUMPY_VALUES = (np.generic, ndarray)
 _PAST_LIMITS = re.compile(
     r"array is too big|(iterator is|dimensions) too large|[Mm]aximum (supported|allowed)"
@@ -36,30 +37,54 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
         return value
     if type(value) is Tracked and value.dtype in ANY_DTYPE:
         return asarray(value)
-    if "number" in casts:
-        if type(value) is float or (type(value) is int and value.bit_length() < 64):
-            return value
-        if isinstance(value, _NUMBERS):
-            return convert(name, value, "number")
-    if "list[int]" in casts and isinstance(value, (tuple, list)):
-        return np.array(convert(name, value, "int", 1), np.int64)
-    if not isinstance(value, _NUMPY_VALUES):
-        raise refusal(name, "a tensor or a number" if "number" in casts else "a tensor", value)
+    if "number" in casts and (type(value) is float or type(value) is int):
+        return value
+    if type(value) is Converted:
+        return as_tensor(name, value)
+    takes_number = not NUMBER_CASTS.isdisjoint(casts)
+    if not isinstance(value, _NUMPY_VALUES) or (takes_number and is_number(value)):
+        value = for_tensor(name, value, casts)
+        return _from_list(value) if type(value) is tuple else value
     if hasattr(value, "mask"):
         raise OperatorError(f"'{name}' is a masked array, whose mask no kernel would heed")
-    if value.dtype in ANY_DTYPE:
-        return asarray(value)
-    if value.dtype.name not in dtypes.DTYPES:
-        raise OperatorError(f"'{name}' has the unsupported dtype {value.dtype}")
-    # Here for a foreign byte order, or for the first bfloat16.
-    return asarray(value, numpy_dtype(value.dtype.name))
+    return asarray(value) if value.dtype in ANY_DTYPE else _in_our_dtype(name, asarray(value))
+
+
+def _from_list(elements: tuple[Any, ...]) -> ndarray:
+    return np.array(elements, dtypes.list_dtype(elements))
+
+
+def _in_our_dtype(name: str, array: ndarray) -> ndarray:
+    """For a foreign byte order, and for bfloat16 when it is first met or is another library's."""
+    if array.dtype.name not in dtypes.DTYPES:
+        raise OperatorError(f"'{name}' has the unsupported dtype {array.dtype}")
+    dtype = numpy_dtype(array.dtype.name)
+    # MindSpore's bfloat16 has the same bits as ours, but NumPy has no cast between the two.
+    return array.view(dtype) if array.dtype.isnative else array.astype(dtype)
+
+
+def group_member(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
+    """As `weak_tensor`, but a number that has a dtype of its own keeps it for `promote`."""
+    cls = type(value)
+    if cls is ndarray and value.dtype in ANY_DTYPE:
+        return value
+    if (cls is float or cls is int) and "number" in casts:
+        return value
+    if cls is Converted and not NUMBER_CASTS.isdisjoint(casts) and is_number(value.given):
+        return value
+    weak = weak_tensor(name, value, casts)
+    is_numpy_number = isinstance(value, np.generic) and type(weak) is type(value.item())
+    return value if is_numpy_number and value.dtype in ANY_DTYPE else weak
 
 
 def tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> ndarray:
-    value = weak_tensor(name, value, casts)
-    if type(value) is ndarray:
+    """An argument that is in no dtype group."""
+    value = group_member(name, value, casts)
+    if isinstance(value, ndarray):
         return value
-    return _scalar(value, numpy_dtype(dtypes.SCALAR_DTYPES[type(value)]))
+    if isinstance(value, np.generic):
+        return kept(value.item(), value.dtype)
+    return kept(value, numpy_dtype(dtypes.SCALAR_DTYPES[type(value)]))
 
 
 def members(name: str, values: Any) -> tuple[Any, ...]:
@@ -69,14 +94,10 @@ def members(name: str, values: Any) -> tuple[Any, ...]:
 
 
 def tensors(name: str, values: Any, casts: tuple[str, ...] = ()) -> tuple[ndarray, ...]:
-    return tuple([tensor(name, value, casts) for value in members(name, values)])
-
-
-def _scalar(value: float, dtype: np.dtype) -> ndarray:
-    if type(value) is int and not 0 <= value < 128:
-        # An int that does not fit wraps round, as in any cast.
-        return np.array(value).astype(dtype, copy=False)
-    return np.array(value, dtype)
+    if "tensor" in casts and not isinstance(values, tuple | list):
+        values = (values,)
+    arrays = [tensor(name, value, casts) for value in members(name, values)]
+    return as_tensor(name, tuple(arrays)) if casts else tuple(arrays)
 
 
 def _each(value: Any) -> Iterable[Any]:
@@ -90,7 +111,6 @@ def promote(
     values: tuple[Any, ...],
     numbers: tuple[int, ...] = (),
     written: tuple[int, ...] = (),
-    exact: bool = False,
 ) -> Sequence[Any]:
     """Casts a dtype group. The members at `numbers` take part, but stay as they are."""
     if len(values) == 2 and not numbers:
@@ -99,32 +119,40 @@ def promote(
         if type(left) is type(right) is ndarray and left.dtype is right.dtype:
             return values
         if type(right) in _SCALAR_KINDS and type(left) is ndarray and left.dtype in _INEXACT:
-            return left, asarray(right, left.dtype)
+            return left, in_dtype(right, left.dtype)
         if type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:
-            return asarray(left, right.dtype), right
-    kinds = []
-    for value in values:
-        kinds.append(value.dtype if type(value) is ndarray else _kind(value))
-    dtype = _group_dtype(names, tuple(kinds), written)
-    promoted = list(values)
-    for position, value in enumerate(values):
-        if kinds[position] is not dtype and position not in numbers:
-            stays_wide = exact and not _fits(value, dtype)
-            promoted[position] = np.array(value, np.int64) if stays_wide else _cast(value, dtype)
+            return in_dtype(left, right.dtype), right
+    values = _without_numpy_scalars(values)
+    kinds = tuple(map(_kind, values))
+    dtype = _group_dtype(names, kinds, written)
+    promoted = [value if at in numbers else _cast(value, dtype) for at, value in enumerate(values)]
+    if len(values) == 2 and not numbers and dtype in _INEXACT:
+        _keep_integers(values, promoted)
     return promoted
 
 
-def _fits(value: Any, dtype: np.dtype) -> bool:
-    if type(value) is not int or dtype.kind not in "iu":
-        return True
-    return np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+def _without_numpy_scalars(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Beside an array they are weak, like Python's numbers. Otherwise they keep their dtype."""
+    if not any(isinstance(value, np.generic) for value in values):
+        return values
+    has_array = any(isinstance(value, ndarray | tuple) for value in values)
+    convert = np.generic.item if has_array else asarray
+    return tuple([convert(value) if isinstance(value, np.generic) else value for value in values])
+
+
+def _keep_integers(pair: tuple[Any, ...], promoted: list[Any]) -> None:
+    """Integers that a float promotes may round, so the kernel is shown them as they were."""
+    for at, other in ((0, 1), (1, 0)):
+        if type(pair[at]) is ndarray and pair[at].dtype.kind in "iu" and type(pair[other]) is float:
+            promoted[at] = converted(promoted[at], pair[at])
+            promoted[other] = kept(pair[other], promoted[at].dtype)
 
 
 def _kind(value: Any) -> Any:
     """All that promotion asks of a member. Scalars go by name: `float` equals NumPy's float64."""
     if type(value) is tuple:
         return tuple(map(_kind, value))
-    return value.dtype if type(value) is ndarray else _SCALAR_KINDS.get(type(value))
+    return value.dtype if isinstance(value, ndarray) else _SCALAR_KINDS.get(type(value))
 
 
 class _Weak:
@@ -154,7 +182,9 @@ def _cast(value: Any, dtype: np.dtype) -> Any:
         return value.astype(dtype, copy=False)
     if type(value) is tuple:
         return tuple([_cast(member, dtype) for member in value])
-    return None if value is None else _scalar(value, dtype)
+    if type(value) is Converted:
+        return _cast(value.given, dtype)
+    return None if value is None else in_dtype(value, dtype)
 
 
 def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int, ...] = ()) -> None:

@@ -116,9 +116,9 @@ class Calls:
             if argument.kind is Kind.TENSOR:
                 if type(found := value_of(value)) is Tensor:
                     return found
-                # Only the kind of a scalar operand matters, so any value of that kind will do.
-                if (cls := scalar_class(value.type)) and "number" in argument.accepted_casts:
-                    return cls(1)
+                if (cls := scalar_class(value.type)) and argument.takes_number:
+                    # Every dtype holds 1, so it can stand for a number that only a run will tell.
+                    return found if type(found) is cls else cls(1)
                 raise OperatorError(f"'{argument.name}' must be a tensor, got {value.type}")
             if argument.kind is not Kind.VALUE and not verification.fits_kind(argument, value.type):
                 raise OperatorError(

@@ -4,15 +4,17 @@ It takes a stub's steps in a stub's order, on the values of `shapes.partial` ins
 """
 
 from collections.abc import Callable, Sequence
-from numbers import Real
+from dataclasses import dataclass
 from typing import Any
 
 from xdsl.ir import Region
 
-from opdialect.core.conversions import Unknown, accept, check_tensor, convert, refusal
+from opdialect.core import scalars
+from opdialect.core.conversions import Unknown, accept, check_tensor, for_tensor, is_number, refusal
 from opdialect.core.definition import Argument, Definition, Kind
-from opdialect.core.dtypes import SCALAR_DTYPES, group_dtype
+from opdialect.core.dtypes import DTYPES, SCALAR_DTYPES, group_dtype, list_dtype
 from opdialect.core.errors import OperatorError
+from opdialect.core.scalars import Use
 from opdialect.core.spec import TensorSpec
 from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc.types import (
@@ -45,6 +47,12 @@ class Inference:
             if arguments[at].dtypes or arguments[at].ranks
         ]
         self._groups = [[*map(names.index, group)] for group in definition.dtype_groups]
+        self._numbers = [
+            (at, use)
+            for at, argument in enumerate(arguments)
+            for use in [scalars.use_of(definition.op_name, argument.name)]
+            if argument.takes_number or (use is not Use.UNKNOWN and not argument.is_operand)
+        ]
         self._yields_all = definition.tensor_results == definition.results
 
     def prepare(self, given: Sequence[Any]) -> list[Any]:
@@ -64,9 +72,9 @@ class Inference:
         """The rest of `prepare`, in place."""
         for group in self._groups:
             self._promote(group, values)
-        for at in self._tensors:
-            if type(value := values[at]) in SCALAR_DTYPES:
-                values[at] = Tensor((), SCALAR_DTYPES[type(value)])
+        for at, _ in self._numbers:
+            if self.definition.arguments[at].is_operand:
+                values[at] = _map_tensors(values[at], _alone)
         for at, argument in self._constrained:
             if type(value := values[at]) is Tensor:
                 values[at] = _checked(argument, value)
@@ -84,6 +92,7 @@ class Inference:
             ]
         else:
             found = self._runner(*values)
+        self._check_numbers(given, values, found)
         if self._yields_all:
             return found
         remaining = iter(found)
@@ -101,11 +110,30 @@ class Inference:
         others = (value for at, value in enumerate(given) if at not in varying)
         if not partial.is_known(tuple(prepared)) or any(map(_has_tensor, others)):
             return None
+        self._check_numbers(given, prepared, self._runner(*prepared) if self._numbers else ())
         return Outline(self._runner.compiled, prepared, varying)
+
+    def _check_numbers(
+        self, given: Sequence[Any], prepared: Sequence[Any], results: Sequence[Any]
+    ) -> None:
+        """Refuses the numbers that a call would, as far as the dtypes are known."""
+        for at, use in self._numbers:
+            if not is_number(given[at]):
+                continue
+            argument = self.definition.arguments[at]
+            meets_result = use is Use.STORED or not argument.is_operand
+            tensor = results[0] if meets_result and results else prepared[at]
+            if isinstance(tensor, Tensor) and isinstance(tensor.dtype, str):
+                number = _python_number(self.convert(at, given[at]))
+                scalars.operand(use, argument.name, number, tensor.dtype)
 
     def _promote(self, group: Sequence[int], values: list[Any]) -> None:
         arguments = self.definition.arguments
-        tensors, scalars, written = [], [], []
+        tensors, numbers, written = [], [], []
+        if not any(isinstance(values[at], Tensor | tuple) for at in group):
+            for at in group:
+                if isinstance(values[at], _NumPyNumber):
+                    values[at] = _alone(values[at])
         for at in group:
             value, argument = values[at], arguments[at]
             if argument.kind not in (Kind.TENSOR, Kind.NUMBER):
@@ -116,17 +144,38 @@ class Inference:
                     if argument.written:
                         written.append((argument.name, member.dtype))
                 elif member is not None:
-                    scalars.append(SCALAR_DTYPES.get(type(partial.sample_of(member))))
-        if not scalars and len(set(tensors)) < 2:
+                    numbers.append(
+                        SCALAR_DTYPES.get(type(partial.sample_of(_python_number(member))))
+                    )
+        if not numbers and len(set(tensors)) < 2:
             return
         common: Any = Opaque()
-        if all(isinstance(dtype, str) for dtype in tensors + scalars):
-            common = group_dtype([arguments[at].name for at in group], tensors, scalars, written)
+        if all(isinstance(dtype, str) for dtype in tensors + numbers):
+            common = group_dtype([arguments[at].name for at in group], tensors, numbers, written)
         for at in group:
             if arguments[at].kind is Kind.TENSOR:
                 values[at] = _map_tensors(
                     values[at], lambda member: partial_tensor(getattr(member, "shape", ()), common)
                 )
+
+
+@dataclass(frozen=True)
+class _NumPyNumber:
+    """It is weak beside a tensor, as Python's numbers are, and otherwise keeps its dtype."""
+
+    number: scalars.Number
+    dtype: str
+
+
+def _python_number(value: Any) -> Any:
+    return value.number if isinstance(value, _NumPyNumber) else value
+
+
+def _alone(value: Any) -> Any:
+    """A number as the tensor that it is when no other decides its dtype."""
+    if isinstance(value, _NumPyNumber):
+        return Tensor((), value.dtype)
+    return Tensor((), SCALAR_DTYPES[type(value)]) if type(value) in SCALAR_DTYPES else value
 
 
 def _are_tensors(value: Any) -> bool:
@@ -161,9 +210,11 @@ def _accept_tensor(argument: Argument, value: Any) -> Any:
     if not argument.depth:
         return value if type(value) is Tensor else _one_tensor(argument, value)
     if not isinstance(value, tuple | list):
-        raise refusal(argument.name, "a list of tensors", value)
+        if "tensor" not in argument.casts:
+            raise refusal(argument.name, "a list of tensors", value)
+        value = (value,)
     return tuple(
-        [member if type(member) is Tensor else _one_tensor(argument, member) for member in value]
+        [each if type(each) is Tensor else _alone(_one_tensor(argument, each)) for each in value]
     )
 
 
@@ -173,15 +224,15 @@ def _one_tensor(argument: Argument, value: Any) -> Any:
         return tensor_of(value)
     if hasattr(value, "shape") and hasattr(value, "__len__"):
         return tensor_of(TensorSpec(value.shape, value.dtype))
-    if "number" in argument.accepted_casts and not argument.depth:
-        scalar = value.item() if hasattr(value, "item") else value
-        if isinstance(scalar, Real):
-            return scalar if type(scalar) in SCALAR_DTYPES else float(scalar)
-    if getattr(value, "shape", None) == () and hasattr(value, "dtype"):
+    is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "dtype")
+    if is_numpy_scalar and not (argument.takes_number and is_number(value)):
         return tensor_of(TensorSpec((), value.dtype))
-    if "list[int]" in argument.casts and isinstance(value, tuple | list):
-        return Tensor((len(convert(argument.name, value, Kind.INT, 1)),), "int64")
-    raise refusal(argument.name, "a tensor", value)
+    plain = for_tensor(argument.name, value, argument.accepted_casts)
+    if isinstance(plain, tuple):
+        return Tensor((len(plain),), list_dtype(plain))
+    if is_numpy_scalar and type(plain) is type(value.item()) and value.dtype.name in DTYPES:
+        return _NumPyNumber(plain, value.dtype.name)
+    return plain
 
 
 def _accept(argument: Argument, value: Any) -> Any:

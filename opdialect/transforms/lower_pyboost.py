@@ -173,8 +173,8 @@ class _StubBody:
         members = [values[at] for at in positions]
         arguments = self._arguments
         written = tuple([index for index, at in enumerate(positions) if arguments[at].written])
-        types, exact = [member.type for member in members], self._definition.exact_scalars
-        step = pyboost.PromoteOp.of(members, types, written=written, exact=exact)
+        types = [member.type for member in members]
+        step = pyboost.PromoteOp.of(members, types, written=written)
         for at, promoted in zip(positions, self._add(step), strict=True):
             values[at] = promoted
 

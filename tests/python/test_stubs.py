@@ -51,7 +51,7 @@ def test_an_int_that_does_not_fit_wraps_round():
     [
         (lambda: ops.add(ones(2), ones(3)), r"add: shapes .* \(from 'input', 'other'\)"),
         (lambda: ops.add(ones(2), [1, 2]), "add: 'other' must be a tensor or a number"),
-        (lambda: ops.add(ones(2), 2**70), "add: 'other' must be between"),
+        (lambda: ops.muls(ones(2), 2**70), "muls: 'other' must be between"),
         (lambda: ops.add(ones(2, dtype="O"), ones(2, dtype="O")), "'input' has the unsupported"),
         (lambda: ops.add(ones(2, dtype="uint32"), ones(2)), "'input' and 'other' cannot meet"),
         (lambda: ops.sum_ext(ones(2), dtype="flaot32"), "did you mean 'float32'"),

@@ -6,12 +6,13 @@ from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
+from opdialect.core.definition import NUMBER_CASTS, Kind
 from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
 from opdialect.core.python_text import python_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form
 
-_CASTS = ("number", "list[int]")
+_NEED_NO_CAST = ("list[tensor]", "tuple[tensor]")
 _SET_NAMES = {FLOATS: "_FLOATS", INTEGERS: "_INTEGERS", FLOATS + COMPLEXES: "_INEXACT"}
 
 
@@ -30,7 +31,7 @@ class NumPyTarget:
         group = next((step for step in later if isinstance(step, pyboost.PromoteOp)), None)
 
         def statement(converter: str) -> list[str]:
-            known = tuple(cast for cast in op.casts if cast in _CASTS)
+            known = tuple(cast for cast in op.casts if cast not in _NEED_NO_CAST)
             casts = [repr(known)] if known else []
             return [
                 f"{name} = {self.module.call(converter, repr(op.argument.keyword), name, *casts)}"
@@ -38,10 +39,12 @@ class NumPyTarget:
 
         if Form.of(op.results[0].type).depth:
             statements = statement("arrays.tensors")
+            if "tensor" in op.casts:
+                return Spelling(statements)
             members = self.module.call("arrays.members", repr(op.argument.keyword), name)
             brief = settle_tuple(function, name, "ndarray", members, statements[0])
             return Spelling(statements, None, None if group else brief)
-        statements = statement("arrays.weak_tensor" if group else "arrays.tensor")
+        statements = statement("arrays.group_member" if group else "arrays.tensor")
         tests = [self.module.has_type(name, "ndarray")]
         follows_another = group and _anchor(group) not in (None, later[group])
         if not follows_another and not any(getattr(step, "dtypes", ()) for step in later):
@@ -66,8 +69,6 @@ class NumPyTarget:
             return NOTHING
         members = python_tuple(names)
         options = {"numbers": numbers, "written": op.written}
-        if op.exact:
-            options["exact"] = True
         call = self.module.call("arrays.promote", repr(keywords), members, **options)
         statements = [f"{members[1:-1]} = {call}"]
         if (anchor := _anchor(op)) is None:
@@ -102,6 +103,7 @@ class NumPyTarget:
         # Python reads an attribute much faster than it looks for a method.
         kernel = function.scope.claim("kernel")
         function.add(f"{kernel} = {entry}.kernel")
+        self._write_kernel_for_numbers(function, op, entry, kernel, arguments)
         assignment = f"{', '.join(results)} = " if results else ""
         if len(results) > 1:
             several = self.module.refer("arrays.several")
@@ -127,12 +129,41 @@ class NumPyTarget:
             else:
                 function.add(f"{name} = {mended}")
 
+    def _write_kernel_for_numbers(
+        self,
+        function: FunctionSource,
+        op: pyboost.DispatchOp,
+        entry: str,
+        kernel: str,
+        arguments: Sequence[str],
+    ) -> None:
+        sources = [pyboost.argument_of(op, at) for at in range(len(arguments))]
+        tests = [
+            self.module.has_type(name, "numbers.Converted")
+            for source, name in zip(sources, arguments, strict=True)
+            if _takes_number(source)
+        ]
+        if tests:
+            function.wrapped("if (", tests, "):", " or ")
+            with function.block():
+                keywords = repr(tuple(source.keyword for source in sources))
+                function.add(f"{kernel} = {self.module.call('numbers.kernel', entry, keywords)}")
+
     def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:
         """Kernels write into the caller's own array."""
 
     def _has_dtype(self, name: str, dtypes: tuple[str, ...]) -> str:
         members = self.module.call("dtypes.dtype_set", *map(repr, dtypes))
         return f"{name}.dtype in {self.module.constant(_SET_NAMES.get(dtypes, '_DTYPES'), members)}"
+
+
+def _takes_number(argument: pyboost.ArgumentOp) -> bool:
+    return any(
+        isinstance(step, pyboost.ConvertOp)
+        and step.kind == Kind.TENSOR
+        and not NUMBER_CASTS.isdisjoint(step.casts)
+        for step in _later_steps(argument.results[0])
+    )
 
 
 def _anchor(op: pyboost.PromoteOp) -> int | None:

@@ -38,6 +38,7 @@ _HOMES = {
     "arith": "opdialect.runtime",
     "dtypes": "opdialect.runtime",
     "mxnet": "opdialect.runtime",
+    "numbers": "opdialect.runtime",
     "NDArray": "opdialect.runtime.mxnet",
     "programs": "opdialect.runtime",
     "tracers": "opdialect.runtime",

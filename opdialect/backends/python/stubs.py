@@ -10,7 +10,7 @@ from opdialect.backends.python.pruning import is_slow, pruned
 from opdialect.backends.python.regions import write_region
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.target import Target
-from opdialect.core.definition import ABSENT, Kind
+from opdialect.core.definition import ABSENT, NUMBER_CASTS, Kind
 from opdialect.core.python_text import python_docstring, python_identifiers, python_tuple
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
@@ -126,7 +126,7 @@ class StubWriter:
         element = self.target.annotation() if is_tensor else scalars.annotation(self.module, kind)
         options = [self._nested("Sequence", element, form.depth)]
         if not form.depth:
-            if is_tensor and "number" in convert.casts:
+            if is_tensor and not NUMBER_CASTS.isdisjoint(convert.casts):
                 options.append(self.module.refer("float"))
         elif not is_tensor:
             is_handled = isinstance(convert.operands[0].owner, pyboost.HandleOp)

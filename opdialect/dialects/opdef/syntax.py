@@ -32,6 +32,9 @@ _SPELLED_APART = frozenset(
     ("dialect", "symbol", "arguments", "results", "regions", "location")
 ) | frozenset(("kind", "depth", "optional", "default"))
 
+_RETIRED_KEYS = ("exact_scalars",)
+"""Stored files may have these flags, which now hold for every operator."""
+
 
 @cache
 def _defaults(cls: type) -> dict[str, Any]:
@@ -113,6 +116,8 @@ def _parse_keys(parser: AttrParser, cls: type) -> dict[str, Any]:
     def parse_key() -> None:
         start = parser.pos
         key = parser.parse_identifier()
+        if cls is Definition and key in _RETIRED_KEYS:
+            return
         if key not in _defaults(cls):
             parser.raise_error(f"unknown key '{key}'{suggest(key, _defaults(cls))}", start)
         if key in keys:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from opdialect.core.scalars import Number
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
 from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, as_dtype
 from opdialect.runtime.kernels.elementwise import (
@@ -11,26 +12,16 @@ from opdialect.runtime.kernels.elementwise import (
     FLOAT32,
     ZERO,
     formula,
-    formula_kernel,
-    in_place,
-    log1p_of_fraction,
     masked,
-    number_first,
     promoted,
-    scalar,
-    with_number,
 )
-
-_times = with_number(np.multiply)
-
-
-def _scaled(ufunc: np.ufunc) -> Kernel:
-    def combine(input: Array, other: Array, alpha: float, out: Array | None = None) -> Array:
-        if alpha != 1:
-            other = as_dtype(_times(other, alpha), other.dtype)
-        return ufunc(input, other, out)
-
-    return combine
+from opdialect.runtime.kernels.numbers import (
+    WithNumber,
+    exact_kernel,
+    in_float64,
+    pair_kernel,
+    wrapping,
+)
 
 
 def _mixed(function: Kernel) -> Kernel:
@@ -50,28 +41,52 @@ def _updating(function: Kernel) -> Kernel:
     return update
 
 
-def _updating_with_number(function: Kernel) -> Kernel:
-    through_copy = in_place(with_number(function))
+def _sum_kernels(ufunc: np.ufunc, plain: str, scaled: str, by_tensor: str, by_number: str) -> None:
+    """Registers addition or subtraction: plain, with `alpha`, and in place."""
+    with_number = pair_kernel(plain, ufunc)
+    update_with_number = WithNumber(by_number, "other", ufunc).in_place
 
-    def update(input: Array, other: float, *options: Any) -> Array:
-        if input.dtype in NATIVE:
-            return function(input, scalar(other, input.dtype), *options, input)
-        return through_copy(input, other, *options)
+    def with_alpha(input: Array, other: Array, alpha: Number, out: Array | None = None) -> Array:
+        if alpha == 1:
+            return ufunc(input, other, out)
+        if input.dtype in EXACT:
+            return ufunc(input, np.multiply(other, wrapping(int(alpha), other.dtype)), out)
+        # The product may overflow the dtype, or cancel against the input.
+        product = np.multiply(other, alpha, dtype=complex if other.dtype.kind == "c" else float)
+        if out is None:
+            shape = input.shape if input.shape == other.shape else np.broadcast(input, other).shape
+            out = np.empty(shape, input.dtype)
+        return ufunc(input, product, out, dtype=product.dtype, casting="unsafe")
 
-    return update
+    KERNELS[scaled] = with_alpha
+    KERNELS[by_tensor] = _updating(with_alpha)
+    KERNELS[by_number] = lambda input, other, alpha: update_with_number(
+        input, other if alpha == 1 else other * alpha
+    )
+
+    @exact_kernel(scaled)
+    def with_alpha_and_number(input: Array, other: Array, alpha: Number) -> Array:
+        if alpha == 1:
+            return with_number(input, other)
+        if input.dtype in EXACT:
+            return with_alpha(np.asarray(input), np.asarray(other), alpha)
+        return as_dtype(with_alpha(in_float64(input), in_float64(other), alpha), input.dtype)
 
 
-@kernel
-def div(input: Array, other: Array) -> Array:
+_sum_kernels(np.add, "add", "add_ext", "inplace_add_ext", "inplace_adds_ext")
+_sum_kernels(np.subtract, "sub", "sub_ext", "inplace_sub_ext", "inplace_sub_scalar")
+
+
+def _divide(input: Array, other: Array, out: Array | None = None) -> Array:
     if input.dtype in EXACT:
         return np.divide(input, other, dtype=FLOAT32, casting="unsafe")
-    return np.divide(input, other)
+    return np.divide(input, other, out)
 
 
 def _whole_quotient(input: Array, other: Array, rounding: np.ufunc) -> Array | None:
     """The exact rounded quotient of large float32 tensors, where float64 can give it.
 
-    NumPy's own loops call `fmod` on each element, which is many times slower.
+    NumPy's own loops give the same values, but call `fmod` on each element and take far longer.
     """
     if input.dtype != FLOAT32 or max(input.size, other.size) < LARGE or np.isinf(other).any():
         return None
@@ -96,23 +111,37 @@ def _left_over(ufunc: np.ufunc, rounding: np.ufunc) -> Kernel:
 _fmod, _remainder = _left_over(np.fmod, np.trunc), _left_over(np.remainder, np.floor)
 
 
-@kernel
-def divmod_(
+def _divmod(
     input: Array, other: Array, rounding_mode: str | None, out: Array | None = None
 ) -> Array:
     if rounding_mode is None:
-        return div(input, other) if out is None else np.divide(input, other, out)
-    if rounding_mode in ("floor", "FLOOR"):
-        if (quotient := _whole_quotient(input, other, np.floor)) is None:
-            return np.floor_divide(input, other, out)
-        return np.positive(quotient, out, dtype=FLOAT32)
+        return _divide(input, other, out)
+    is_floor = rounding_mode in ("floor", "FLOOR")
     if input.dtype in EXACT:
-        return np.floor_divide(input - np.fmod(input, other), other, out)
-    return np.trunc(input / other, out)
+        return np.floor_divide(input if is_floor else input - np.fmod(input, other), other, out)
+    quotient = _whole_quotient(input, other, np.floor if is_floor else np.trunc)
+    if quotient is None:
+        quotient = (_floored_quotient if is_floor else _truncated_quotient)(input, other)
+    if out is None:
+        return as_dtype(quotient, input.dtype)
+    out[...] = quotient
+    return out
 
 
-@kernel
-def pow_(base: Array, exponent: Array) -> Array:
+def _floored_quotient(input: Array, other: Array) -> Array:
+    """A narrower loop would round its steps, and could end one off."""
+    return np.floor_divide(input, other, dtype=np.float64)
+
+
+def _truncated_quotient(input: Array, other: Array) -> Array:
+    """The true quotient may round up to a whole number, which the exact one does not reach."""
+    quotient = np.trunc(np.divide(input, other, dtype=np.float64))
+    with np.errstate(all="ignore"):
+        magnitude = _floored_quotient(np.absolute(input), np.absolute(other))
+    return np.where(np.isfinite(quotient), np.copysign(magnitude, quotient), quotient)
+
+
+def _power(base: Array, exponent: Array) -> Array:
     if base.dtype.kind != "i":
         return np.power(base, exponent)
     is_negative = exponent < 0
@@ -125,7 +154,15 @@ def pow_(base: Array, exponent: Array) -> Array:
     return masked(powers, ~is_negative | (np.absolute(base) == 1))
 
 
-_power = with_number(pow_)
+def _saturating_power(base: Array, exponent: Array) -> Array:
+    """A power that wrapped round in 64 bits could look as if it fitted a narrower dtype."""
+    with np.errstate(all="ignore"):
+        magnitude = np.power(np.absolute(base.astype(float)), np.maximum(exponent.astype(float), 0))
+    largest = np.array(np.iinfo(base.dtype).max, base.dtype)
+    return np.where(magnitude < 2.0**63, _power(base, exponent), largest)
+
+
+_to_number = WithNumber("pow_tensor_scalar", "exponent", _power, _saturating_power).second
 _QUICK_POWERS: dict[float, Kernel] = {
     1: np.ndarray.copy,
     2: np.square,
@@ -139,30 +176,24 @@ _QUICK_POWERS: dict[float, Kernel] = {
 def pow_tensor_scalar(input: Array, exponent: float) -> Array:
     if exponent in _QUICK_POWERS and input.dtype in NATIVE:
         return _QUICK_POWERS[exponent](input)
-    return _power(input, exponent)
+    return _to_number(input, exponent)
 
 
-@kernel
-def atan2_ext(input: Array, other: Array) -> Array:
+def _atan2(input: Array, other: Array) -> Array:
     if input.dtype in EXACT:
         return np.arctan2(input.astype(FLOAT32), other.astype(FLOAT32))
     return np.arctan2(input, other)
 
 
-@formula_kernel
+@kernel
 def logaddexp(x: Array, y: Array) -> Array:
-    if x.size < LARGE:
+    if x.dtype in NATIVE:
         return np.logaddexp(x, y)
-    # NumPy's own loop is not vectorised. Equal infinities give a NaN gap, which fmin drops.
-    greater = np.maximum(x, y)
-    with np.errstate(invalid="ignore"):
-        gap = np.minimum(x, y) - greater
-    greater += log1p_of_fraction(np.exp(np.fmin(gap, 0, gap), gap))
-    return greater
+    return as_dtype(np.logaddexp(x, y, dtype=FLOAT32), x.dtype)
 
 
 @formula
-def xlogy(x: Array, y: Array) -> Array:
+def _xlogy(x: Array, y: Array) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         product = x * np.log(y)
     return masked(product, (x != ZERO) | np.isnan(y))
@@ -176,37 +207,38 @@ def polar(magnitude: Array, angle: Array) -> Array:
     return result
 
 
-_add, _subtract = _scaled(np.add), _scaled(np.subtract)
+pair_kernel("mul", np.multiply)
+pair_kernel("div", _divide)
+pair_kernel("divmod", _divmod)
+pair_kernel("maximum", np.maximum)
+pair_kernel("minimum", np.minimum)
+pair_kernel("atan2_ext", _atan2)
+pair_kernel("xlogy", _xlogy)
+pair_kernel("pow", _power, ("input", "exponent"), _saturating_power)
+
+_BY_NUMBER = {
+    "muls": np.multiply,
+    "divs": _divide,
+    "divmods": _divmod,
+    "fmod_scalar": _fmod,
+    "remainder_tensor_scalar": _remainder,
+    "xlogy_scalar_other": _xlogy,
+}
+for _name, _function in _BY_NUMBER.items():
+    KERNELS[_name] = WithNumber(_name, "other", _function).second
+for _name in ("muls", "divs", "divmods"):
+    KERNELS[f"inplace_{_name}"] = WithNumber(
+        f"inplace_{_name}", "other", _BY_NUMBER[_name]
+    ).in_place
 
 KERNELS.update(
-    add=np.add,
-    sub=np.subtract,
-    mul=np.multiply,
     gcd=np.gcd,
-    maximum=np.maximum,
-    minimum=np.minimum,
-    add_ext=_add,
-    sub_ext=_subtract,
-    muls=_times,
-    divs=with_number(div),
-    divmods=with_number(divmod_),
     fmod_tensor=_mixed(_fmod),
-    fmod_scalar=with_number(_fmod),
     remainder_tensor_tensor=_mixed(_remainder),
-    remainder_tensor_scalar=with_number(_remainder),
-    remainder_scalar_tensor=number_first(_remainder),
-    pow_scalar_tensor=number_first(pow_),
-    xlogy=xlogy,
-    xlogy_scalar_other=with_number(xlogy),
-    xlogy_scalar_self=number_first(xlogy),
-    inplace_add_ext=_updating(_add),
-    inplace_sub_ext=_updating(_subtract),
+    remainder_scalar_tensor=WithNumber("remainder_scalar_tensor", "input", _remainder).first,
+    pow_scalar_tensor=WithNumber("pow_scalar_tensor", "input", _power, _saturating_power).first,
+    xlogy_scalar_self=WithNumber("xlogy_scalar_self", "input", _xlogy).first,
     inplace_mul=_updating(np.multiply),
     inplace_div=_updating(np.divide),
-    inplace_divmod=_updating(divmod_),
-    inplace_adds_ext=_updating_with_number(_add),
-    inplace_sub_scalar=_updating_with_number(_subtract),
-    inplace_muls=_updating_with_number(np.multiply),
-    inplace_divs=_updating_with_number(np.divide),
-    inplace_divmods=_updating_with_number(divmod_),
+    inplace_divmod=_updating(_divmod),
 )

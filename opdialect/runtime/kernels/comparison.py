@@ -4,17 +4,18 @@ import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, widen
-from opdialect.runtime.kernels.elementwise import EXACT, with_number
+from opdialect.runtime.kernels.elementwise import EXACT
+from opdialect.runtime.kernels.numbers import WithNumber, in_float64, pair_kernel
 
-_SAME_NAME = (
-    "equal not_equal greater greater_equal less less_equal isfinite isinf "
-    "logical_and logical_or logical_xor logical_not bitwise_not"
-)
+for _name in ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal"):
+    pair_kernel(_name, getattr(np, _name))
+
+_SAME_NAME = "isfinite isinf logical_and logical_or logical_xor logical_not bitwise_not"
 KERNELS.update({name: getattr(np, name) for name in _SAME_NAME.split()})
 
 for _name in ("bitwise_and", "bitwise_or", "bitwise_xor"):
     KERNELS[f"{_name}_tensor"] = getattr(np, _name)
-    KERNELS[f"{_name}_scalar"] = with_number(getattr(np, _name))
+    KERNELS[f"{_name}_scalar"] = WithNumber(f"{_name}_scalar", "other", getattr(np, _name)).second
 
 
 @kernel
@@ -29,8 +30,14 @@ def isneginf(input: Array) -> Array:
 
 @kernel
 def isclose(input: Array, other: Array, rtol: float, atol: float, equal_nan: bool) -> Array:
-    x, y = (each.astype(float) if each.dtype in EXACT else widen(each) for each in (input, other))
+    if input.dtype in EXACT:
+        # The gap between two integers always fits uint64, where it is exact.
+        greater, lesser = np.maximum(input, other), np.minimum(input, other)
+        gap = np.subtract(greater, lesser, dtype=np.uint64, casting="unsafe")
+        return (gap <= atol + rtol * np.absolute(other.astype(float))) | (gap == 0)
+    # In a narrower dtype the tolerances would round or vanish, and the gap could overflow.
+    x, y = in_float64(input), in_float64(other)
     with np.errstate(invalid="ignore", over="ignore"):
         gap = np.absolute(x - y)
-        close = ((gap <= atol + rtol * np.absolute(y)) & np.isfinite(gap)) | (input == other)
+        close = ((gap <= atol + rtol * np.absolute(y)) & np.isfinite(gap)) | (x == y)
     return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close

@@ -1,13 +1,18 @@
 """Kernels that make an array from a shape and a few numbers."""
 
+import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from opdialect.core.dtypes import INTEGERS, SCALAR_DTYPES
+from opdialect.core.scalars import Number, holds, out_of_range, stored
+from opdialect.runtime.dtypes import numpy_dtype
 from opdialect.runtime.kernels import kernel
 from opdialect.runtime.kernels.common import Array, Ints, check_length
-from opdialect.runtime.kernels.elementwise import converted, scalar
+from opdialect.runtime.kernels.elementwise import converted
+from opdialect.runtime.kernels.numbers import element
 
 
 def _full(shape: Ints, value: Any, dtype: Any) -> Array:
@@ -48,7 +53,7 @@ def new_ones(input: Array, size: Ints, dtype: str | None) -> Array:
 
 @kernel
 def fill_scalar(size: Ints, fill_value: float, dtype: str | None) -> Array:
-    value = scalar(fill_value, np.dtype(dtype or SCALAR_DTYPES[type(fill_value)]))
+    value = element("fill_value", fill_value, numpy_dtype(dtype or SCALAR_DTYPES[type(fill_value)]))
     return _full(size, value, value.dtype)
 
 
@@ -71,24 +76,65 @@ def eye(n: int, m: int, dtype: str) -> Array:
 
 
 @kernel
-def arange(start: float, end: float, step: float, dtype: str | None) -> Array:
-    check_length((end - start) / step)
+def arange(start: Number, end: Number, step: Number, dtype: str | None) -> Array:
     if dtype in INTEGERS or float not in (type(start), type(end), type(step)):
-        whole = np.arange(int(start), int(end), int(step), dtype=np.int64)
-        return whole.astype(dtype, copy=False) if dtype else whole
-    return np.arange(start, end, step, dtype=np.float64).astype(dtype or np.float32, copy=False)
+        return _whole_range(int(start), int(end), int(step), dtype or "int64")
+    count = math.ceil((end - start) / step)
+    check_length(count)
+    # `np.arange` would take its step from the first two elements, once they are rounded.
+    points = np.arange(count, dtype=np.float64)
+    points *= step
+    points += start
+    return points.astype(dtype or np.float32, copy=False)
+
+
+def _whole_range(start: int, end: int, step: int, dtype: str) -> Array:
+    count = -((start - end) // step)
+    check_length(count)
+    if count > 0:
+        stored("start", start, dtype)
+        if dtype in INTEGERS and not holds(dtype, start + (count - 1) * step):
+            raise out_of_range("end", end, dtype)
+    # A product may wrap round, but then the sum wraps back.
+    points = np.arange(count, dtype=np.uint64)
+    if step != 1:
+        points *= np.uint64(step % 2**64)
+    if start != 0:
+        points += np.uint64(start % 2**64)
+    return (points if dtype == "uint64" else points.view(np.int64)).astype(dtype, copy=False)
 
 
 @kernel
-def lin_space_ext(start: float, end: float, steps: int, dtype: str | None) -> Array:
+def lin_space_ext(start: Number, end: Number, steps: int, dtype: str | None) -> Array:
     check_length(steps)
-    points = np.arange(steps, dtype=np.float64)
-    if steps > 1:
-        points *= (end - start) / (steps - 1)
-        points += start
-        points[-1] = end
-    points[0] = start
+    if dtype in INTEGERS:
+        return _whole_points(start, end, steps, dtype)
+    if steps == 1:
+        return element("start", start, numpy_dtype(dtype or "float32")).reshape(1)
+    # Each half is measured from its own end, so that a small end is not lost beside a large one.
+    gaps, half = steps - 1, (steps + 1) // 2
+    step = (end - start) / gaps
+    if math.isinf(step):
+        step = end / gaps - start / gaps
+    points = np.empty(steps)
+    points[0], points[-1] = start, end
+    points[1:half] = start + np.arange(1, half) * step
+    points[half:-1] = end - np.arange(gaps - half, 0, -1) * step
     return points.astype(dtype or np.float32, copy=False)
+
+
+def _whole_points(start: Number, end: Number, steps: int, dtype: str) -> Array:
+    """Each point as an exact fraction, truncated. In floats, 3 could come out as 2.99999."""
+    stored("start", start, dtype)
+    if steps == 1:
+        return np.array([int(start)], dtype)
+    stored("end", end, dtype)
+    first, step = Fraction(start), (Fraction(end) - Fraction(start)) / (steps - 1)
+    denominator = math.lcm(first.denominator, step.denominator)
+    fits_int64 = (abs(int(start)) + abs(int(end)) + 2) * denominator < 2**62
+    counts = np.arange(steps).astype(np.int64 if fits_int64 else object)
+    numerators = counts * int(step * denominator) + int(first * denominator)
+    return (np.sign(numerators) * (np.absolute(numerators) // denominator)).astype(dtype)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """What the pointwise kernels share: the choice of a working dtype, and writing in place."""
 
-from collections.abc import Callable
 from functools import cache, wraps
 from inspect import unwrap
 from types import ModuleType
@@ -8,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.dtypes import SCALAR_DTYPES, promote_scalar, promote_tensors
+from opdialect.core.dtypes import promote_tensors
+from opdialect.runtime.dtypes import numpy_dtype
 from opdialect.runtime.kernels import KERNELS, Kernel
-from opdialect.runtime.kernels.common import HALVES, LARGE, NATIVE, Array, as_dtype, constant, widen
+from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, as_dtype, constant, widen
+from opdialect.runtime.kernels.numbers import element as element
 
 FLOAT32 = np.dtype("float32")
 EXACT = frozenset(map(np.dtype, "?bhilqBHILQ"))
@@ -44,21 +45,15 @@ def converted(array: Array, dtype: np.dtype[Any]) -> Array:
 
 
 @cache
-def _common_dtype(left: np.dtype[Any], right: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype(promote_tensors(left.name, right.name))
+def common_dtype(left: np.dtype[Any], right: np.dtype[Any]) -> np.dtype[Any]:
+    return numpy_dtype(promote_tensors(left.name, right.name))
 
 
 def promoted(left: Array, right: Array) -> tuple[Array, Array]:
     if left.dtype is right.dtype:
         return left, right
-    dtype = _common_dtype(left.dtype, right.dtype)
+    dtype = common_dtype(left.dtype, right.dtype)
     return as_dtype(left, dtype), as_dtype(right, dtype)
-
-
-@cache
-def dtype_with(dtype: np.dtype[Any], kind: type) -> np.dtype[Any]:
-    """The dtype in which a tensor meets a Python bool, int or float."""
-    return np.dtype(promote_scalar(dtype.name, SCALAR_DTYPES[kind]))
 
 
 def masked(values: Array, keep: Array) -> Array:
@@ -132,30 +127,6 @@ def _widened(value: Any) -> Any:
         return value
     value = value.astype(FLOAT32) if value.dtype in EXACT else widen(value)
     return value if value.ndim else value.reshape(1)
-
-
-def with_number(function: Kernel) -> Kernel:
-    """A kernel on two tensors of one dtype, as a kernel on a tensor and a number."""
-
-    def adapted(tensor: Array, number: float, *options: Any) -> Array:
-        dtype = dtype_with(tensor.dtype, type(number))
-        if dtype in NATIVE:
-            return function(as_dtype(tensor, dtype), np.array(number, dtype), *options)
-        # The number must not be rounded or wrapped before it is used.
-        operand = scalar(number, FLOAT32 if dtype in HALVES else dtype)
-        if dtype in EXACT and operand.item() != number:
-            operand = np.array(number)
-        result = function(as_dtype(tensor, operand.dtype), operand, *options)
-        is_true_quotient = dtype in EXACT and result.dtype not in EXACT
-        return result if is_true_quotient else as_dtype(result, dtype)
-
-    return adapted
-
-
-def number_first(function: Callable[[Array, Array], Array]) -> Kernel:
-    """Like `with_number`, for a kernel that takes the number and then the tensor."""
-    swapped = with_number(lambda tensor, number: function(number, tensor))
-    return lambda number, tensor: swapped(tensor, number)
 
 
 def in_place(function: Kernel) -> Kernel:

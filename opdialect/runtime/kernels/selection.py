@@ -1,27 +1,37 @@
 """Choosing, limiting, blending and overwriting elements."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
+from opdialect.core.scalars import FLOAT_FORMATS, Number, Use
+from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, as_dtype, constant, widen
 from opdialect.runtime.kernels.elementwise import (
     EXACT,
+    HALF,
     ONE,
     chosen,
     clamped,
+    common_dtype,
     converted,
-    dtype_with,
     formula_kernel,
     in_place,
     masked,
     promoted,
-    scalar,
 )
+from opdialect.runtime.kernels.numbers import dtype_with, element, exact_kernel, given, operand
 
 KERNELS["select"] = chosen
+
+
+def _stored(name: str, value: Array, dtype: np.dtype[Any]) -> Array:
+    """A tensor argument, or the number that it stands for, in the result's dtype."""
+    original = given(value)
+    if isinstance(original, np.ndarray):
+        return converted(original, dtype)
+    return element(name, original, dtype)
 
 
 @kernel
@@ -29,9 +39,21 @@ def select_v2(condition: Array, input: Array, other: Array) -> Array:
     return chosen(condition, *promoted(input, other))
 
 
+@exact_kernel("select")
+@exact_kernel("select_v2")
+def _select_number(condition: Array, input: Array, other: Array) -> Array:
+    dtype = common_dtype(input.dtype, other.dtype)
+    return chosen(condition, _stored("input", input, dtype), _stored("other", other, dtype))
+
+
 @kernel
 def masked_fill(input: Array, mask: Array, value: Array) -> Array:
     return chosen(mask, converted(value, input.dtype), input)
+
+
+@exact_kernel("masked_fill")
+def _masked_fill_number(input: Array, mask: Array, value: Array) -> Array:
+    return chosen(mask, _stored("value", value, input.dtype), input)
 
 
 @kernel
@@ -42,7 +64,7 @@ def inplace_masked_fill_tensor(input: Array, mask: Array, value: Array) -> Array
 
 @kernel
 def inplace_masked_fill_scalar(input: Array, mask: Array, value: float) -> Array:
-    return inplace_masked_fill_tensor(input, mask, scalar(value, input.dtype))
+    return inplace_masked_fill_tensor(input, mask, element("value", value, input.dtype))
 
 
 @kernel
@@ -56,7 +78,7 @@ KERNELS["inplace_fill_tensor"] = inplace_copy
 
 @kernel
 def inplace_fill_scalar(input: Array, value: float) -> Array:
-    input[...] = scalar(value, input.dtype)
+    input[...] = element("value", value, input.dtype)
     return input
 
 
@@ -66,32 +88,23 @@ def inplace_zero(input: Array) -> Array:
     return input
 
 
-def _bound(number: float | None, dtype: np.dtype[Any]) -> Array | None:
-    """A bound beyond an integer dtype stops at the dtype's end."""
-    if number is None:
-        return None
-    if dtype in EXACT:
-        limits = np.iinfo(dtype)
-        number = min(max(number, limits.min), limits.max)
-    return np.array(number, dtype)
+def _clamp_kernels(operator: str, low_name: str, high_name: str) -> None:
+    def clamp(
+        input: Array, low: Number | None, high: Number | None, out: Array | None = None
+    ) -> Array:
+        dtype = input.dtype
+        if dtype in EXACT and float in (type(low), type(high)):
+            input = input.astype(dtype := dtype_with(dtype, float))
+        lowest = None if low is None else operand(Use.LOWER_BOUND, low_name, low, dtype).value
+        highest = None if high is None else operand(Use.UPPER_BOUND, high_name, high, dtype).value
+        return clamped(input, lowest, highest, out)
+
+    KERNELS[operator] = clamp
+    KERNELS[f"inplace_{operator}"] = lambda input, low, high: clamp(input, low, high, input)
 
 
-@kernel
-def clamp_scalar(
-    input: Array, low: float | None, high: float | None, out: Array | None = None
-) -> Array:
-    dtype = input.dtype
-    if dtype in EXACT and float in (type(low), type(high)):
-        input = input.astype(dtype := dtype_with(dtype, float))
-    return clamped(input, _bound(low, dtype), _bound(high, dtype), out)
-
-
-@kernel
-def inplace_clamp_scalar(input: Array, low: float | None, high: float | None) -> Array:
-    return clamp_scalar(input, low, high, input)
-
-
-KERNELS.update(hardtanh=clamp_scalar, inplace_hardtanh=inplace_clamp_scalar)
+_clamp_kernels("clamp_scalar", "min", "max")
+_clamp_kernels("hardtanh", "min_val", "max_val")
 
 
 @kernel
@@ -104,15 +117,6 @@ def clamp_tensor(input: Array, low: Array | None, high: Array | None) -> Array:
 KERNELS["inplace_clamp_tensor"] = in_place(clamp_tensor)
 
 
-@cache
-def _largest(dtype: np.dtype[Any]) -> float:
-    if dtype.name != "bfloat16":
-        return float(np.finfo(dtype).max)
-    import ml_dtypes
-
-    return float(ml_dtypes.finfo(dtype).max)
-
-
 @kernel
 def nan_to_num(
     input: Array, nan: float | None, posinf: float | None, neginf: float | None
@@ -120,26 +124,48 @@ def nan_to_num(
     dtype = input.dtype
     if dtype in EXACT:
         return input.copy()
-    values, largest = widen(input), _largest(dtype)
+    values, largest = widen(input), FLOAT_FORMATS[DTYPE_NAMES[dtype]].largest
     result = clamped(values, constant(-largest, values.dtype), constant(largest, values.dtype))
     for special, substitute in ((np.inf, posinf), (-np.inf, neginf)):
         if substitute is not None:
-            result = chosen(values == special, np.array(substitute, values.dtype), result)
+            result = chosen(values == special, widen(element("", substitute, dtype)), result)
     if nan:
-        return as_dtype(chosen(values == values, result, np.array(nan, values.dtype)), dtype)
+        return as_dtype(chosen(values == values, result, widen(element("nan", nan, dtype))), dtype)
     return as_dtype(masked(result, values == values), dtype)
 
 
 @formula_kernel
 def lerp(start: Array, end: Array, weight: Array) -> Array:
-    # Unlike start + weight * (end - start), this gives `end` exactly at a weight of 1.
+    if weight.itemsize > start.itemsize:
+        start, end = as_dtype(start, weight.dtype), as_dtype(end, weight.dtype)
     weight = as_dtype(weight, start.dtype).reshape(weight.shape or 1)
-    return start * (ONE - weight) + end * weight
+    # Going from the nearer end gives both ends exactly.
+    is_near_start = weight < HALF
+    if weight.size == 1:
+        origin, share = (start, weight) if is_near_start.all() else (end, weight - ONE)
+    else:
+        origin, share = chosen(is_near_start, start, end), weight - ~is_near_start
+    try:
+        with np.errstate(over="raise"):
+            return origin + share * (end - start)
+    except FloatingPointError:
+        return _lerp_in_halves(start, end, origin, share)
 
 
-@formula_kernel
+def _lerp_in_halves(start: Array, end: Array, origin: Array, share: Array) -> Array:
+    """Where a step overflows, the values are so large that halving them loses nothing."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        whole = origin + share * (end - start)
+    half = origin * HALF + share * (end * HALF - start * HALF)
+    return np.where(np.isfinite(whole), whole, half + half)
+
+
+@kernel
 def lerp_scalar(start: Array, end: Array, weight: float) -> Array:
-    result = end - start
-    result *= weight if weight < 0.5 else weight - 1
-    result += start if weight < 0.5 else end
-    return result
+    value = operand(Use.FORMULA, "weight", weight, start.dtype).value
+    return KERNELS["lerp"](start, end, value)
+
+
+@exact_kernel("lerp")
+def _lerp_number(start: Array, end: Array, weight: Array) -> Array:
+    return lerp_scalar(start, end, given(weight))

@@ -1,0 +1,92 @@
+"""How a Python number that is given for a tensor reaches a NumPy kernel, by `core.scalars`.
+
+A stub's checks and shape rule need an array of the promoted dtype. Where that would change the
+number, the array is a `Converted`, which also keeps the number itself. The tape saves it like any
+other argument, so the calls in a gradient rule get the exact value too.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy import asarray, ndarray
+
+from opdialect.core import scalars
+from opdialect.core.limits import REMEMBERED_CALLS
+from opdialect.core.scalars import Number, Use
+from opdialect.runtime.dispatch import BUILT_IN_PREFIX, Entry, Kernel
+from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.kernels import KERNELS
+
+EXACT_KERNELS: dict[str, Kernel] = {}
+"""The variants of built-in kernels that take `Converted` arguments, by operator."""
+
+
+class Converted(ndarray):
+    """An argument in the dtype that the shape rule sees, with what the caller gave."""
+
+    given: Number | ndarray
+    """A number, or a tensor of integers that a number promoted to floats."""
+
+
+def converted(array: ndarray, given: Number | ndarray) -> Converted:
+    marked = array.view(Converted)
+    marked.given = given
+    return marked
+
+
+def in_dtype(number: Number, dtype: np.dtype) -> ndarray:
+    """A plain array if `dtype` holds the number, and otherwise a `Converted`."""
+    if number == 0:
+        return asarray(number, dtype)  # The cache could not tell -0.0 from 0.0.
+    array = _in_dtype(number, dtype)
+    return array if type(array) is Converted else array.copy()
+
+
+@lru_cache(REMEMBERED_CALLS, typed=True)
+def _in_dtype(number: Number, dtype: np.dtype) -> ndarray:
+    name = DTYPE_NAMES[dtype]
+    if name in scalars.FLOAT_FORMATS:
+        nearest = scalars.rounded(number, name)
+    else:
+        nearest = scalars.wrapped(int(number), name)
+    array = asarray(nearest, dtype)
+    return array if nearest == number or number != number else converted(array, number)
+
+
+def kept(number: Number, dtype: np.dtype) -> Converted:
+    """Always a `Converted`, for a number that may yet meet another dtype than this one."""
+    array = in_dtype(number, dtype)
+    return array if type(array) is Converted else converted(array, number)
+
+
+def as_tensor(name: str, value: Any) -> Any:
+    """For code that knows only tensors. Refuses a number that did not survive its conversion."""
+    if type(value) is tuple:
+        return tuple([as_tensor(name, member) for member in value])
+    if type(value) is not Converted:
+        return value
+    if not isinstance(value.given, ndarray):
+        _check(Use.UNKNOWN, name, value.given, DTYPE_NAMES[value.dtype])
+    return np.array(value)
+
+
+_check = lru_cache(REMEMBERED_CALLS, typed=True)(scalars.operand)
+
+
+def kernel(entry: Entry, names: tuple[str, ...]) -> Callable[..., Any]:
+    """What to call in place of the entry's kernel when some argument is a `Converted`."""
+    exact = _runs_built_in(entry) and EXACT_KERNELS.get(entry.operator)
+    return exact or partial(_call_on_tensors, entry.kernel, names)
+
+
+def _runs_built_in(entry: Entry) -> bool:
+    operator, dispatcher = entry.operator, entry.dispatcher
+    if entry.kernel is KERNELS.get(operator.removeprefix(BUILT_IN_PREFIX)):
+        return True
+    return dispatcher.find(operator) is None and dispatcher.find_built_in(operator) is not None
+
+
+def _call_on_tensors(plain: Kernel, names: tuple[str, ...], *arguments: Any) -> Any:
+    return plain(*map(as_tensor, names, arguments))
