@@ -8,6 +8,7 @@ from opdialect.core.dtypes import INTEGERS
 from opdialect.library.base import InitBool, InitInt, NumberOrTensor, Value, ms, op
 from opdialect.library.elementwise import Numeric
 from opdialect.library.layers import like
+from opdialect.library.precision import widened
 from opdialect.library.rules import (
     axis_of,
     require_broadcasts_to,
@@ -71,6 +72,14 @@ def product_gradients(left: Value, right: Value, dout: Value) -> tuple[Value, Va
     return op.batch_mat_mul(dout, right, False, True), op.batch_mat_mul(left, dout, True, False)
 
 
+def scaled_product_gradients(
+    left: Value, right: Value, alpha: float, dout: Value
+) -> tuple[Value, Value]:
+    if alpha == 1:
+        return product_gradients(left, right, dout)
+    return product_gradients(widened(left), widened(right), widened(dout) * alpha)
+
+
 def flipped_gradients(
     left: Value, right: Value, flip_left: bool, flip_right: bool, dout: Value
 ) -> tuple[Value, Value]:
@@ -86,6 +95,12 @@ def flipped_gradients(
 def as_rows(tensor: Value) -> Value:
     """Folding the batch into the rows makes a weight's gradient one matrix product."""
     return op.reshape(tensor, (math.prod(tensor.shape[:-1]), tensor.shape[-1]))
+
+
+def vector_gradients(rows: Value, vector: Value, dout: Value) -> tuple[Value, Value]:
+    """Of the product of each of `rows` with `vector`."""
+    dvector = op.matmul_ext(op.reshape(dout, (dout.size,)), as_rows(rows))
+    return op.expand_dims(dout, -1) * vector, dvector
 
 
 @ms.operator(class_name="MatMulExt")
@@ -104,11 +119,11 @@ def matmul_ext(input: Numeric, other: Numeric) -> Tensor:
 @matmul_ext.gradient
 def _(input: Value, other: Value, dout: Value) -> tuple[Value, Value]:
     if other.ndim == 1:
-        column = op.expand_dims(dout, -1)
-        return column * other, column * input
+        return vector_gradients(input, other, dout)
     if input.ndim == 1:
         row = op.expand_dims(dout, -2)
-        return op.sum_ext(row * other, (-1,), False), op.expand_dims(input, -1) * row
+        dinput = op.sum_ext(widened(row) * other, (-1,), False)
+        return dinput, op.expand_dims(input, -1) * row
     if other.ndim == 2 and input.ndim > 2:
         dother = op.batch_mat_mul(as_rows(input), as_rows(dout), True, False)
         return op.batch_mat_mul(dout, other, False, True), dother
@@ -213,8 +228,8 @@ def dense(
 def _(input: Value, weight: Value, bias: Value, dout: Value) -> tuple[Value, Value, Value]:
     dbias = None if bias is None else dout
     if weight.ndim == 1:
-        column = op.expand_dims(dout, -1)
-        return column * weight, column * input, dbias
+        dinput, dweight = vector_gradients(input, weight, dout)
+        return dinput, dweight, dbias
     if input.ndim == 2:
         dweight = op.batch_mat_mul(dout, input, True, False)
     else:
@@ -243,8 +258,8 @@ def inplace_addmm(
 @addmm.gradient
 @inplace_addmm.gradient
 def _(mat1: Value, mat2: Value, beta: float, alpha: float, dout: Value) -> Value:
-    dmat1, dmat2 = product_gradients(mat1, mat2, dout * alpha)
-    return dout * beta, dmat1, dmat2
+    dmat1, dmat2 = scaled_product_gradients(mat1, mat2, alpha, dout)
+    return widened(dout) * beta, dmat1, dmat2
 
 
 @ms.operator(has_function=False)
@@ -255,8 +270,8 @@ def addmv(input: Numeric, mat: Matrix, vec: Vector, beta: Number = 1, alpha: Num
 
 @addmv.gradient
 def _(mat: Value, vec: Value, beta: float, alpha: float, dout: Value) -> Value:
-    scaled = dout * alpha
-    return dout * beta, op.outer(scaled, vec), op.matmul_ext(scaled, mat)
+    scaled = widened(dout) * alpha
+    return widened(dout) * beta, op.outer(scaled, vec), op.matmul_ext(scaled, widened(mat))
 
 
 @ms.operator
@@ -283,8 +298,8 @@ def addbmm(
 @baddbmm.gradient
 @addbmm.gradient
 def _(batch1: Value, batch2: Value, beta: float, alpha: float, dout: Value) -> Value:
-    dbatch1, dbatch2 = product_gradients(batch1, batch2, dout * alpha)
-    return dout * beta, dbatch1, dbatch2
+    dbatch1, dbatch2 = scaled_product_gradients(batch1, batch2, alpha, dout)
+    return widened(dout) * beta, dbatch1, dbatch2
 
 
 @ms.operator(has_function=False)
@@ -326,4 +341,6 @@ def matrix_inverse_ext(input: FloatTensor) -> Tensor:
 
 @matrix_inverse_ext.gradient
 def _(out: Value, dout: Value) -> Value:
-    return -op.batch_mat_mul(out, op.batch_mat_mul(dout, out, False, True), True, False)
+    inverse = widened(out)
+    right_half = op.batch_mat_mul(widened(dout), inverse, False, True)
+    return -op.batch_mat_mul(inverse, right_half, True, False)

@@ -18,6 +18,7 @@ from opdialect.library.layers import (
     require_flags,
     statistic_dtype,
 )
+from opdialect.library.precision import is_half, widened
 from opdialect.library.rules import require_shape, require_type
 
 Three: TypeAlias = tuple[Tensor, Tensor, Tensor]
@@ -51,11 +52,17 @@ def group_shape(input: Tensor, num_groups: int) -> Sizes:
     return (input.shape[0], num_groups)
 
 
+def half_deviations(x: Value, mean: Value) -> Value:
+    """Half of `x - mean`, the whole of which may overflow."""
+    return widened(x) * 0.5 - widened(mean) * 0.5
+
+
 def through_statistics(x: Value, mean: Value, rstd: Value, dout: Value, count: int) -> Value:
     """The gradient of `x` by way of its mean and `rstd`, over `count` elements each."""
     dmean, drstd = dout
-    slope = drstd * rstd * rstd * rstd / -count
-    return x * slope + (dmean / count - mean * slope)
+    # The cube of `rstd` would leave the range long before the gradient does.
+    slope = drstd * rstd / (count * -0.5) * rstd
+    return half_deviations(x, mean) * rstd * slope + dmean / count
 
 
 @ms.operator(has_function=False, results=("output_x", "mean", "rstd"))
@@ -127,11 +134,12 @@ def add_layernorm_v2(
 
 
 @add_layernorm_v2.gradient
-def _(gamma: Value, out: Value, dout: Value) -> Value:
-    total, row = out[3], gamma.shape[-1:]
-    ones, douts = op.ones(row, total.dtype), (op.type_as(dout[0] * gamma, total), dout[1], dout[2])
+def _(gamma: Value, epsilon: float, out: Value, dout: Value) -> Value:
+    total, row, dy = widened(out[3]), gamma.shape[-1:], widened(dout[0])
+    ones, douts = op.ones(row, total.dtype), (op.type_as(dy * gamma, total), dout[1], dout[2])
     dsum = layer_gradients(total, row, ones, out, douts)[0] + dout[3]
-    return dsum, dsum, dout[0] * (total - out[1]) * out[2], dout[0]
+    normal = op.layer_norm_ext(total, row, None, None, epsilon)[0]
+    return dsum, dsum, dy * normal, dy
 
 
 def root_mean_square(x: Tensor, gamma: Tensor, name: str) -> Tensor:
@@ -141,7 +149,7 @@ def root_mean_square(x: Tensor, gamma: Tensor, name: str) -> Tensor:
 
 def rms_gradients(x: Value, gamma: Value, rstd: Value, dout: Value) -> tuple[Value, Value]:
     dx, dgamma = op.rms_norm_grad(dout[0], x, rstd, gamma)
-    return dx - x * (dout[1] * rstd * rstd * rstd / gamma.size), dgamma
+    return dx - x * rstd * (dout[1] * rstd / gamma.size * rstd), dgamma
 
 
 @ms.operator(results=("y", "rstd"))
@@ -199,13 +207,18 @@ def group_norm(
 
 
 @group_norm.gradient
-def _(input: Value, num_groups: int, weight: Value, bias: Value, out: Value, dout: Value) -> Value:
-    gamma = op.ones((input.shape[1],), input.dtype) if weight is None else weight
-    dx, dgamma, dbeta = op.group_norm_grad(dout[0], input, out[1], out[2], gamma, num_groups)
+def _(
+    input: Value, num_groups: int, weight: Value, bias: Value, eps: float, out: Value, dout: Value
+) -> Value:
+    x, dy = widened(input), widened(dout[0])
+    # The statistics that half precision returns are too coarse to compute with.
+    statistics = op.group_norm(x, num_groups, None, None, eps)[1:] if is_half(input) else out[1:]
+    gamma = op.ones((input.shape[1],), x.dtype) if weight is None else widened(weight)
+    dx, dgamma, dbeta = op.group_norm_grad(dy, x, *statistics, gamma, num_groups)
     count = math.prod(input.shape[1:]) // num_groups
-    groups = op.reshape(input, (input.shape[0], num_groups, count))
+    groups = op.reshape(x, (input.shape[0], num_groups, count))
     mean, rstd, dmean, drstd = [
-        op.expand_dims(each, -1) for each in (out[1], out[2], dout[1], dout[2])
+        op.expand_dims(widened(each), -1) for each in (*statistics, dout[1], dout[2])
     ]
     dx = dx + op.reshape(through_statistics(groups, mean, rstd, (dmean, drstd), count), input.shape)
     return dx, None if weight is None else dgamma, None if bias is None else dbeta
@@ -277,14 +290,14 @@ def batch_norm_ext(
 def _(input: Value, weight: Value, training: bool, out: Value, dout: Value) -> Value:
     saved = (out[1], out[2])
     dx, dweight, dbias = op.batch_norm_grad_ext(
-        dout[0], input, weight, None, None, *saved, training
+        dout[0], input, widened(weight), None, None, *saved, training
     )
     if training:
         dx = dx + through_channel_statistics(input, (*saved, dout[1], dout[2]))
         return dx, dweight, dbias, None, None
     rstd = out[2]
     drstd = dweight * weight + dout[2] * rstd
-    return dx, dweight, dbias, dout[1] - dbias * weight * rstd, drstd * rstd * rstd * -0.5
+    return dx, dweight, dbias, dout[1] - dbias * weight * rstd, drstd * rstd * -0.5 * rstd
 
 
 @ms.operator(has_function=False, differentiable=False, results=("dx", "dweight", "dbias"))
@@ -345,12 +358,15 @@ def batch_norm_elemt(
 
 @batch_norm_elemt.gradient
 def _(input: Value, weight: Value, bias: Value, mean: Value, invstd: Value, dout: Value) -> Value:
-    scale = invstd if weight is None else invstd * weight
-    dshift = channel_sums(dout)
-    dscale = channel_sums(dout * (input - per_channel(mean, input)))
+    dy = widened(dout)
+    scale = invstd if weight is None else widened(invstd) * weight
+    halves = half_deviations(input, per_channel(mean, input))
+    dshift = channel_sums(dy)
+    dscale = channel_sums(dy * halves) * 2
+    dweight = channel_sums(halves * per_channel(invstd, input) * dy) * 2
     return (
-        dout * per_channel(scale, input),
-        None if weight is None else dscale * invstd,
+        dy * per_channel(scale, input),
+        None if weight is None else dweight,
         None if bias is None else dshift,
         -dshift * scale,
         dscale if weight is None else dscale * weight,

@@ -19,6 +19,7 @@ from opdialect.library.base import (
     op,
 )
 from opdialect.library.elementwise import Ordered
+from opdialect.library.precision import widened
 from opdialect.library.reduction import Axes, one_or_all, reduced_count, unreduced
 from opdialect.library.rules import (
     axis_of,
@@ -45,7 +46,7 @@ def _with_indices(shape: Ints, dtype: str) -> Pair:
 def shared_among_ties(input: Value, dims: Ints | None, out: Value, dout: Value) -> Value:
     is_nan = op.not_equal(input, input)
     ties = op.logical_or(op.equal(input, unreduced(out, input, dims)), is_nan)
-    return op.select(ties, unreduced(dout, input, dims) / op.sum_ext(ties, dims, True), 0)
+    return op.select(ties, widened(unreduced(dout, input, dims)) / op.sum_ext(ties, dims, True), 0)
 
 
 def _sent_back(input: Value, dim: int, index: Value, dout: Value) -> Value:
@@ -252,8 +253,8 @@ def _distinct_results(
 def _shared_among_equals(distinct: Value, axis: int | None, dout: Value) -> Value:
     _, inverse, counts = distinct
     if axis is None:
-        return op.index(dout / counts, (inverse,))
-    shares = op.transpose_ext(op.transpose_ext(dout, axis, -1) / counts, axis, -1)
+        return op.index(widened(dout) / counts, (inverse,))
+    shares = op.transpose_ext(op.transpose_ext(widened(dout), axis, -1) / counts, axis, -1)
     return op.index_select(shares, axis, inverse)
 
 

@@ -15,6 +15,11 @@ def widened(tensor: Value) -> Value:
     return op.cast(tensor, "float32") if is_half(tensor) else tensor
 
 
+def in_float64(tensor: Value) -> Value:
+    """For a product of many factors, whose range float32 lacks."""
+    return op.cast(tensor, "float64") if is_half(tensor) or tensor.dtype == "float32" else tensor
+
+
 def divided(tensor: Value, count: float) -> Value:
     """`tensor / count` in the dtype of `tensor`, which need not be able to hold `count`."""
     if is_half(tensor):

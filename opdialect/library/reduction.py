@@ -7,7 +7,7 @@ from opdialect import Constraint, DType, Tensor, require
 from opdialect.core.dtypes import COMPLEXES, FLOATS, accumulated
 from opdialect.library.base import Dims, InitBool, Ints, Value, ms, op
 from opdialect.library.elementwise import Ordered
-from opdialect.library.precision import divided
+from opdialect.library.precision import in_float64, is_half, widened
 from opdialect.library.rules import axis_of, reduced_shape, size_along
 
 Axes: TypeAlias = Annotated[Dims, Constraint(casts=("int", "list[int]", "tensor"))]
@@ -65,7 +65,10 @@ def mean_ext(
 
 @mean_ext.gradient
 def _(input: Value, dim: Ints | None, dout: Value) -> Value:
-    share = divided(unreduced(dout, input, dim), reduced_count(input.shape, dim))
+    share = widened(unreduced(dout, input, dim)) / reduced_count(input.shape, dim)
+    if is_half(input):
+        # Rounded before it is stretched, it stays a view of few elements.
+        share = op.type_as(share, input)
     return op.expand_as(share, input)
 
 
@@ -82,7 +85,7 @@ def prod_ext(
 def _(input: Value, dim: int | None, dout: Value) -> Value:
     # The product of the other factors. Zeros are counted apart, as they cannot be divided out.
     is_zero = op.equal(input, 0)
-    factors = op.select(is_zero, 1, input)
+    factors = op.select(is_zero, 1, in_float64(input))
     others_nonzero = op.equal(op.sum_ext(is_zero, one_or_all(dim), True), is_zero)
     others = op.select(others_nonzero, op.prod_ext(factors, dim, True) / factors, 0)
     return unreduced(dout, input, one_or_all(dim)) * others
@@ -97,7 +100,12 @@ def logsumexp(input: Ordered, dim: Dims, keepdim: bool = False) -> Tensor:
 
 @logsumexp.gradient
 def _(input: Value, dim: Ints, out: Value, dout: Value) -> Value:
-    return unreduced(dout, input, dim) * op.exp(input - unreduced(out, input, dim))
+    # The softmax. As `out` is rounded, the exponentials do not add up to 1 by themselves.
+    scores, total = widened(input), widened(unreduced(out, input, dim))
+    # Infinities that equal `out` share the gradient, as equal numbers do.
+    is_total = op.equal(scores, total)
+    weights = op.exp(op.select(is_total, 0, scores - op.select(is_total, 0, total)))
+    return weights / op.sum_ext(weights, dim, True) * unreduced(dout, input, dim)
 
 
 @ms.operator
@@ -110,7 +118,7 @@ def cumsum_ext(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 @cumsum_ext.gradient
 def _(dim: int, dout: Value) -> Value:
     axis = (dim,) if dout.ndim else ()
-    return op.reverse_v2(op.cumsum_ext(op.reverse_v2(dout, axis), dim), axis)
+    return op.reverse_v2(op.cumsum_ext(op.reverse_v2(widened(dout), axis), dim), axis)
 
 
 @ms.operator(class_name="CountNonZero", differentiable=False)

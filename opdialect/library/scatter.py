@@ -15,6 +15,7 @@ from opdialect.library.indexing import (
     require_fits_along,
     selected_shape,
 )
+from opdialect.library.precision import in_float64
 from opdialect.library.rules import axis_of, require_broadcasts_to, require_dtype, require_shape
 
 Combine: TypeAlias = Literal["add", "multiply"]
@@ -137,9 +138,11 @@ def _through_product(
     # As in `prod_ext`, zeros are counted apart, since they cannot be divided out.
     used = op.slice(src, [0] * index.ndim, index.shape)
     is_zero = op.equal(used, 0)
-    factors = op.select(is_zero, 1, used)
+    factors = op.select(is_zero, 1, in_float64(used))
     zeros = op.gather_d_grad_v2(dout, dim, index, op.cast(is_zero, "int64"))
-    scaled = op.inplace_scatter_src_reduce(op.copy(dout), dim, index, factors, "multiply")
+    scaled = op.inplace_scatter_src_reduce(
+        op.copy(in_float64(dout)), dim, index, factors, "multiply"
+    )
     others = op.gather_d(scaled * input, dim, index) / factors
     others = op.select(op.equal(op.gather_d(zeros, dim, index), is_zero), others, 0)
     return op.select(op.equal(zeros, 0), scaled, 0), None, _padded(others, src)
@@ -204,8 +207,8 @@ def index_fill_tensor(
 
 @index_fill_tensor.gradient
 def _(dim: int, index: Value, dout: Value) -> tuple[Value, None, Value]:
-    kept = op.index_fill_scalar(dout, dim, index, 0)
-    return kept, None, dout - kept
+    is_filled = op.index_fill_scalar(op.zeros_like_ext(dout, "bool"), dim, index, True)
+    return op.select(is_filled, 0, dout), None, op.select(is_filled, dout, 0)
 
 
 def _added(input: Tensor, shape: Ints, source: Tensor, alpha: float) -> Tensor:

@@ -24,6 +24,7 @@ from opdialect.library.base import (
 )
 from opdialect.library.elementwise import FloatDType, Ordered, Real
 from opdialect.library.ordering import shared_among_ties
+from opdialect.library.precision import is_half, widened
 from opdialect.library.reduction import reduced_count, unreduced
 from opdialect.library.rules import reduced_shape, require_shape
 
@@ -34,13 +35,31 @@ def _statistic(input: Tensor, dim: Ints | None, keepdim: bool) -> Tensor:
     return Tensor(reduced_shape(input.shape, dim, keepdim), input.dtype)
 
 
-def _through_variance(input: Value, dim: Ints | None, correction: int, dout: Value) -> Value:
+def _half_deviations(input: Value, dim: Ints | None) -> Value:
+    """Half of each element's distance from the mean. The whole of it may overflow."""
+    halves = widened(input) * 0.5
+    rough = halves - op.mean_ext(halves, dim, True)
+    # Beside a large offset, the rounding of the mean is a large part of each deviation.
+    return rough - op.mean_ext(rough, dim, True)
+
+
+def _per_freedom(input: Value, dim: Ints | None, correction: int, dout: Value) -> Value:
     freedom = max(reduced_count(input.shape, dim) - correction, 0)
-    return (input - op.mean_ext(input, dim, True)) * (unreduced(dout, input, dim) * 2 / freedom)
+    return widened(unreduced(dout, input, dim)) / freedom
+
+
+def _through_variance(input: Value, dim: Ints | None, correction: int, dout: Value) -> Value:
+    return _half_deviations(input, dim) * (_per_freedom(input, dim, correction, dout) * 4)
+
+
+def _through_std(input: Value, dim: Ints | None, correction: int, out: Value, dout: Value) -> Value:
+    std = op.std(widened(input), dim, correction) if is_half(input) else out
+    half_scores = _quotient(_half_deviations(input, dim), unreduced(std, input, dim))
+    return half_scores * (_per_freedom(input, dim, correction, dout) * 2)
 
 
 def _through_mean(input: Value, dim: Ints | None, dout: Value) -> Value:
-    return unreduced(dout, input, dim) / reduced_count(input.shape, dim)
+    return _per_freedom(input, dim, 0, dout)
 
 
 def _quotient(dividend: Value, divisor: Value) -> Value:
@@ -71,7 +90,7 @@ def std(
 
 @std.gradient
 def _(input: Value, dim: Ints | None, correction: int, out: Value, dout: Value) -> Value:
-    return _through_variance(input, dim, correction, _quotient(dout, out * 2))
+    return _through_std(input, dim, correction, out, dout)
 
 
 @ms.operator(has_function=False, results=("var", "mean"))
@@ -99,7 +118,7 @@ def std_mean(
 
 @std_mean.gradient
 def _(input: Value, dim: Ints | None, correction: int, out: Value, dout: Value) -> Value:
-    spread = _through_variance(input, dim, correction, _quotient(dout[0], out[0] * 2))
+    spread = _through_std(input, dim, correction, out[0], dout[0])
     return spread + _through_mean(input, dim, dout[1])
 
 
@@ -115,17 +134,30 @@ def _norm(
     return Tensor(shape, dtype or input.dtype)
 
 
+def _power(base: Value, exponent: float) -> Value:
+    """1 where the base is zero, so that a factor of zero beside it gives no NaN."""
+    return op.pow_tensor_scalar(op.select(op.equal(base, 0), 1, base), exponent)
+
+
 def _through_norm(input: Value, order: float, dim: Ints | None, out: Value, dout: Value) -> Value:
     if order == 0:
         return op.zeros_like_ext(input)
-    if order == 2:
-        return input * unreduced(_quotient(dout, out), input, dim)
+    if order == 1:
+        return op.sign(input) * unreduced(dout, input, dim)
     if abs(order) == math.inf:
         magnitudes = op.type_as(op.abs(input), out)
         return op.sign(input) * shared_among_ties(magnitudes, dim, out, dout)
-    ratio = _quotient(op.abs(input), unreduced(out, input, dim))
-    power = op.pow_tensor_scalar(op.select(op.equal(ratio, 0), 1, ratio), order - 1)
-    return op.sign(input) * power * unreduced(dout * op.sign(out), input, dim)
+    values, cotangent = widened(input), unreduced(dout, input, dim)
+    length = unreduced(op.norm(values, order, dim) if is_half(out) else out, input, dim)
+    if order == 2:
+        return _quotient(values, length) * cotangent
+    if 0 < order < 2:
+        # These powers are nearer to 1 than their bases, whose ratio may underflow.
+        slope = _power(op.abs(values), order - 1) / _power(length, order - 1)
+    else:
+        ratio = _quotient(op.abs(values), length)
+        slope = _power(ratio, order - 1) * op.sign(ratio)
+    return op.sign(values) * slope * cotangent
 
 
 @ms.operator(has_function=False)

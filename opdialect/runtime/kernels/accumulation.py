@@ -5,6 +5,8 @@ sum does not depend on the layout of its terms, and no partial sum overflows. Fl
 wider, and adds up in a cascade, whose error grows with the logarithm of the count.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from opdialect.runtime.dtypes import dtype_set
@@ -15,6 +17,9 @@ COMPLEX128 = np.dtype(np.complex128)
 
 NARROW_FLOATS = dtype_set("float16", "bfloat16", "float32")
 
+NARROW = dtype_set("float16", "bfloat16", "float32", "complex64")
+"""The dtypes that have a wider one to accumulate in."""
+
 _sum = np.add.reduce
 
 _FAN_IN = 16
@@ -22,6 +27,12 @@ _FAN_IN = 16
 
 _LONGEST_PAIRWISE = 8192
 """NumPy adds this many neighbours in memory pairwise, which is a cascade already."""
+
+_HEADROOM = 2.0**64
+"""More than any count of terms."""
+
+SHORT_PRODUCT = 512
+"""BLAS adds up to this many products accurately enough."""
 
 _SHORT_ROW = 64
 _ONES = [np.ones(length) for length in range(_SHORT_ROW + 1)]
@@ -32,6 +43,17 @@ def wide_dtype(dtype: np.dtype) -> np.dtype:
     if dtype.kind in "biu":
         return np.dtype(np.int64)
     return COMPLEX128 if dtype.kind == "c" else FLOAT64
+
+
+def to_wide(array: Array) -> Array:
+    """Floats as float64, and complex numbers as complex128. Integers stay as they are."""
+    return array.astype(wide_dtype(array.dtype)) if array.dtype in NARROW else array
+
+
+def scaled(array: Array, factor: float) -> Array:
+    """`array * factor`, made wide first. Integers wrap round, and so may the factor."""
+    wide = to_wide(array)
+    return wide * np.array(factor).astype(wide.dtype)
 
 
 def accurate_sum(terms: Array, axis: int | Ints | None = None, keepdims: bool = False) -> Array:
@@ -82,6 +104,73 @@ def _cascade_along(terms: Array, axis: int) -> Array:
             sums[along(axis, slice(1))] += _sum(rest, axis, keepdims=True)
         terms = sums
     return _sum(terms, axis, keepdims=True)
+
+
+def wide_sum_of_products(left: Array, right: Array, axis: Ints | None) -> Array:
+    """For float64 arrays of one shape. Keeps the summed dimensions."""
+    sums_rows = left.ndim and (axis is None or -1 in axis or left.ndim - 1 in axis)
+    if not (sums_rows and _FAN_IN <= left.shape[-1] <= _LONGEST_PAIRWISE):
+        return wide_sum(left * right, axis, True)
+    # BLAS never stores the products.
+    sums = np.matmul(left[..., None, :], right[..., None])[..., 0]
+    return sums if axis and len(axis) == 1 else wide_sum(sums, axis, True)
+
+
+def wide_mean(terms: Array, axis: Ints | None, keepdims: bool) -> Array:
+    """`np.mean` in the `wide_dtype`."""
+    if terms.dtype in NARROW:
+        return _mean(terms, axis, keepdims)
+    return without_overflow(lambda scaled: _mean(scaled, axis, keepdims), terms)
+
+
+def _mean(terms: Array, axis: Ints | None, keepdims: bool) -> Array:
+    total = wide_sum(terms, axis, keepdims)
+    return total / float(terms.size // (total.size or 1))
+
+
+def without_overflow(average: Callable[[Array], Array], terms: Array) -> Array:
+    """Applies a linear map whose results fit the `wide_dtype`, though its sums may not."""
+    if terms.dtype in NARROW:
+        return average(terms)
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = average(terms)
+    is_finite = np.isfinite(result)
+    if np.count_nonzero(is_finite) == result.size:
+        return result
+    return np.where(is_finite, result, average(terms / _HEADROOM) * _HEADROOM)
+
+
+def accurate_matmul(left: Array, right: Array) -> Array:
+    """`np.matmul` in a dtype that BLAS has. A long inner dimension is summed in blocks.
+
+    BLAS does that itself for large results, but adds in a row for a vector or a thin matrix.
+    """
+    inner = left.shape[-1]
+    if inner <= SHORT_PRODUCT or left.dtype.kind not in "fc":
+        return np.matmul(left, right)
+    if right.ndim == 1:
+        return accurate_matmul(left, right[:, None])[..., 0]
+    if left.ndim == 1:
+        return accurate_matmul(left[None], right)[..., 0, :]
+    left, right = _for_blas(left), _for_blas(right)
+    # So the blocks' results together have no more elements than one row of `left`.
+    block = max(SHORT_PRODUCT // 2, left.shape[-2] * right.shape[-1])
+    count = inner // block
+    if count < 2:
+        return np.matmul(left, right)
+    end = count * block
+    lefts = left[..., :end].reshape(*left.shape[:-1], count, block).swapaxes(-2, -3)
+    rights = right[..., :end, :].reshape(*right.shape[:-2], count, block, right.shape[-1])
+    total = wide_sum(np.matmul(lefts, rights), -3)
+    if end < inner:
+        total += np.matmul(left[..., end:], right[..., end:, :])
+    return as_dtype(total, left.dtype)
+
+
+def _for_blas(matrices: Array) -> Array:
+    """NumPy multiplies other layouts by a plain loop, which is slow and adds in a row."""
+    is_dense = min(matrices.strides[-2:]) == matrices.itemsize
+    return matrices if is_dense else np.ascontiguousarray(matrices)
 
 
 def wide_sums_at(places: Array, terms: Array, size: int) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from opdialect.core.dtypes import promote_all
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import kernel
-from opdialect.runtime.kernels.common import Array, Ints, along, widen
+from opdialect.runtime.kernels.accumulation import to_wide
+from opdialect.runtime.kernels.common import Array, Ints, along
 from opdialect.runtime.kernels.elementwise import masked
 
 _BACKWARDS = slice(None, None, -1)
@@ -83,7 +84,7 @@ def repeat_interleave_grad(input: Array, repeats: Array, dim: int) -> Array:
     (kept,) = repeats.nonzero()
     if len(kept):
         starts = (repeats.cumsum() - repeats)[kept]
-        sums[along(dim, kept)] = np.add.reduceat(widen(input), starts, dim)
+        sums[along(dim, kept)] = np.add.reduceat(to_wide(input), starts, dim)
     return sums
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from opdialect.core.windows import covered_size, spread, window_span
 from opdialect.runtime.kernels import KERNELS, kernel
+from opdialect.runtime.kernels.accumulation import accurate_matmul, wide_sum
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.windows import Windows, windows_of
 
@@ -43,7 +44,7 @@ def _features(image: Array, weight: Array, windows: Windows, groups: int) -> Arr
     samples, matrices = _grouped(image, groups, windows.rank), _matrices(weight, groups)
     features = np.empty((len(samples), *matrices.shape[:2], windows.count), matrices.dtype)
     for chunk in _chunks(samples, windows):
-        np.matmul(matrices, _columns(samples[chunk], windows), features[chunk])
+        features[chunk] = accurate_matmul(matrices, _columns(samples[chunk], windows))
     return features.reshape(*image.shape[: -windows.rank - 1], len(weight), *windows.counts)
 
 
@@ -52,7 +53,7 @@ def _image(features: Array, weight: Array, windows: Windows, groups: int) -> Arr
     samples = samples.reshape(*samples.shape[:3], windows.count)
     image = np.empty((len(samples), groups, weight.shape[1], *windows.sizes), matrices.dtype)
     for chunk in _chunks(image, windows):
-        columns = np.matmul(matrices.swapaxes(1, 2), samples[chunk])
+        columns = accurate_matmul(matrices.swapaxes(1, 2), samples[chunk])
         shape = (len(columns), *image.shape[1:3], *windows.kernel, *windows.counts)
         image[chunk] = windows.fold(columns.reshape(shape))
     batch = features.shape[: -windows.rank - 1]
@@ -63,14 +64,14 @@ def _filters(image: Array, features: Array, windows: Windows, groups: int) -> Ar
     rank = windows.rank
     image, features = _grouped(image, groups, rank), _grouped(features, groups, rank)
     inputs, outputs = image.shape[2], features.shape[2]
-    filters = np.zeros((groups, outputs, inputs * windows.area), image.dtype)
+    filters = np.zeros((groups, outputs, inputs * windows.area), np.float64)
     # The samples go beside the windows, so that one product sums over both.
     order = (*range(1, 3 + rank), 0, *range(3 + rank, 3 + 2 * rank))
     for chunk in _chunks(image, windows):
         terms = len(image[chunk]) * windows.count
         columns = windows.unfold(image[chunk]).transpose(order)
         rows = features[chunk].transpose(1, 2, 0, *range(3, 3 + rank))
-        filters += np.matmul(
+        filters += accurate_matmul(
             rows.reshape(groups, outputs, terms),
             columns.reshape(groups, inputs * windows.area, terms).swapaxes(1, 2),
         )
@@ -168,7 +169,7 @@ def convolution_grad(
     others = tuple(axis for axis in range(dout.ndim) if axis != channels)
     dx = backward(dout, weight, windows, groups) if wants_dx else np.zeros(input.shape, dtype)
     dw = _filters(image, features, windows, groups) if wants_dw else np.zeros(weight.shape, dtype)
-    dbias = np.add.reduce(widen(dout), others) if wants_dbias else np.zeros(dout.shape[channels])
+    dbias = wide_sum(dout, others) if wants_dbias else np.zeros(dout.shape[channels])
     return as_dtype(dx, dtype), as_dtype(dw, dtype), as_dtype(dbias, dtype)
 
 

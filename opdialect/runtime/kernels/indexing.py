@@ -10,7 +10,8 @@ import numpy as np
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, stretched, widen
+from opdialect.runtime.kernels.accumulation import NARROW, to_wide
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, stretched
 from opdialect.runtime.kernels.statistics import norm
 
 Key = tuple[Any, ...]
@@ -19,6 +20,9 @@ _INT64 = np.dtype(np.int64)
 _FEW_PLACES = 256
 """NumPy's subscripts are much faster on one axis than on several. From this many places on, that
 pays for numbering them."""
+
+_SORTING_COST = 128
+"""Sorting out one term's place takes as long as widening this many elements."""
 
 _MANY_TERMS = 2**16
 """From here on, building a sparse matrix takes less time than it saves."""
@@ -60,29 +64,53 @@ def places_along(
 
 
 def combine_at(ufunc: np.ufunc, target: Array, key: Key, values: Array, name: str) -> None:
+    """`ufunc.at`, which rounds each element of `target` once, however often `key` names it."""
     if target.ndim == 1 and key[0].ndim > 1:
         key, values = (key[0].ravel(),), stretched(values, key[0].shape).ravel()
     try:
-        ufunc.at(target, key, values)
+        if target.dtype not in NARROW:
+            ufunc.at(target, key, values)
+        elif _names_few(target, key):
+            _combine_few(ufunc, target, key, values)
+        else:
+            wide = to_wide(target)
+            ufunc.at(wide, key, to_wide(values))
+            target[...] = wide
     except IndexError as error:
         raise bad_index(name, error) from None
 
 
-def _sums_along(shape: Ints, dim: int, index: Array, terms: Array, name: str) -> Array:
-    """Zeros with `terms` added in, in float32 at least."""
-    wide = widen(terms)
-    sums = np.zeros(shape, wide.dtype)
-    combine_at(np.add, *places_along(sums, dim, index, terms.shape, name), wide, name)
-    return sums
+def _names_few(target: Array, key: Key) -> bool:
+    """Whether finding the named places takes less time than widening all of `target`."""
+    if target.size < _MANY_TERMS or any(part.dtype == bool for part in key):
+        return False
+    return np.broadcast(*key).size * _SORTING_COST < target.size
+
+
+def _combine_few(ufunc: np.ufunc, target: Array, key: Key, values: Array) -> None:
+    """Works on a wide copy of each distinct slice that `key` names."""
+    named = target[key]
+    places = np.ravel_multi_index(key, target.shape[: len(key)], "wrap").ravel()
+    _, firsts, slots = np.unique(places, return_index=True, return_inverse=True)
+    shape = len(places), prod(target.shape[len(key) :])
+    slices = to_wide(named.reshape(shape)[firsts])
+    terms = np.empty(named.shape, slices.dtype)
+    terms[...] = values
+    ufunc.at(slices, slots, terms.reshape(shape))
+    target[key] = slices[slots].reshape(named.shape)
 
 
 def _sums_of_rows(places: Array, count: int, rows: Array) -> Array:
-    """`count` rows of zeros with `rows` added in. A sparse product adds whole rows in vectors."""
+    """`count` rows of zeros with `rows` added in, in float64."""
+    wide, length = to_wide(rows), len(rows)
+    if rows.size < _MANY_TERMS:
+        sums = np.zeros((count, rows.shape[1]))
+        combine_at(np.add, *places_along(sums, 0, places[:, None], rows.shape, ""), wide, "")
+        return sums
     from scipy.sparse import csc_array
 
-    wide, length = widen(rows), len(rows)
-    entries = np.ones(length, wide.dtype), places, np.arange(length + 1)
-    return csc_array(entries, (count, length)) @ wide
+    # A sparse product adds the same terms in the same order, but whole rows in vectors.
+    return csc_array((np.ones(length), places, np.arange(length + 1)), (count, length)) @ wide
 
 
 def _taken(input: Array, axis: int | None, index: Array, name: str) -> Array:
@@ -107,7 +135,9 @@ def gather_d(x: Array, dim: int, index: Array) -> Array:
 
 @kernel
 def gather_d_grad_v2(x: Array, dim: int, index: Array, dout: Array) -> Array:
-    return as_dtype(_sums_along(x.shape, dim, index, dout, "index"), dout.dtype)
+    sums = np.zeros(x.shape, dout.dtype)
+    combine_at(np.add, *places_along(sums, dim, index, dout.shape, "index"), dout, "index")
+    return sums
 
 
 @kernel
@@ -177,7 +207,7 @@ def embedding(
     if max_norm is not None and weight.size:
         check_writable("weight", weight)
         used = np.unique(input)
-        rows = widen(_taken(weight, 0, used, "input"))
+        rows = to_wide(_taken(weight, 0, used, "input"))
         norms = norm(rows, norm_type, (1,), False, None)
         long = norms > max_norm
         weight[used[long]] = rows[long] * (max_norm / (norms[long, None] + 1e-7))
@@ -188,15 +218,16 @@ def embedding(
 def embedding_dense_backward(
     grad: Array, indices: Array, num_weights: int, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> Array:
-    rows, width = indices.ravel(), grad.shape[-1]
-    terms = grad.reshape(len(rows), width)
-    if terms.size < _MANY_TERMS:
-        table = _sums_along((num_weights, width), 0, rows[:, None], terms, "indices")
-    else:
-        places = _taken(np.arange(num_weights), 0, rows, "indices")
-        table = _sums_of_rows(places, num_weights, terms)
-    if scale_grad_by_freq and table.size:
-        table /= np.maximum(np.bincount(rows % num_weights, None, num_weights), 1)[:, None]
+    places = _taken(np.arange(num_weights), 0, indices.ravel(), "indices")
+    counts = np.bincount(places, None, num_weights)
+    # Only the rows that were looked up are held in float64.
+    (used,) = counts.nonzero()
+    terms = grad.reshape(len(places), grad.shape[-1])
+    sums = _sums_of_rows(used.searchsorted(places), len(used), terms)
+    if scale_grad_by_freq:
+        sums /= counts[used, None]
+    table = np.zeros((num_weights, grad.shape[-1]), grad.dtype)
+    table[used] = sums
     if padding_idx is not None:
         table[padding_idx] = 0
-    return as_dtype(table, grad.dtype)
+    return table

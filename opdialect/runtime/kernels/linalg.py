@@ -4,19 +4,24 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
+from opdialect.runtime.kernels.accumulation import (
+    SHORT_PRODUCT,
+    accurate_matmul,
+    accurate_sum,
+    scaled,
+    to_wide,
+)
 from opdialect.runtime.kernels.common import HALVES, Array, as_dtype, widen
-
-_FEW_ELEMENTS = 2048
 
 
 @kernel
 def matmul_ext(left: Array, right: Array) -> Array:
     if left.itemsize == 2 and left.dtype in HALVES:
-        return np.matmul(widen(left), widen(right)).astype(left.dtype)
+        return matmul_ext(widen(left), widen(right)).astype(left.dtype)
     # `dot` starts sooner, but clears its result first, which shows on large ones.
-    if left.ndim < 3 and right.ndim < 3 and left.size + right.size < _FEW_ELEMENTS:
+    if left.ndim < 3 and right.ndim < 3 and left.size + right.size <= SHORT_PRODUCT:
         return left.dot(right)
-    return np.matmul(left, right)
+    return accurate_matmul(left, right)
 
 
 KERNELS.update(dict.fromkeys(("mm_ext", "bmm_ext", "mv", "dot"), matmul_ext))
@@ -49,11 +54,12 @@ def dense(input: Array, weight: Array, bias: Array | None) -> Array:
 
 def _accumulate(input: Array, left: Array, right: Array, beta: float, alpha: float) -> Array:
     total = matmul_ext(widen(left), widen(right))
-    # Through an array, so that an integer too large for the dtype wraps as its products do.
     if alpha != 1:
-        total *= np.array(alpha).astype(total.dtype)
-    if beta != 0:
-        total += widen(input) if beta == 1 else widen(input) * np.array(beta).astype(total.dtype)
+        total = scaled(total, alpha)
+    if beta == 1:
+        total += widen(input)
+    elif beta != 0:
+        total = total + scaled(input, beta)
     return as_dtype(total, input.dtype)
 
 
@@ -77,7 +83,7 @@ def addbmm(input: Array, batch1: Array, batch2: Array, beta: float, alpha: float
 @kernel
 def cross(input: Array, other: Array, dim: int) -> Array:
     axis = dim if dim >= -input.ndim else input.shape.index(3)
-    left, right = widen(input).swapaxes(0, axis), widen(other).swapaxes(0, axis)
+    left, right = to_wide(input).swapaxes(0, axis), to_wide(other).swapaxes(0, axis)
     output = np.empty(input.shape, input.dtype)
     components = output.swapaxes(0, axis)
     for at, first, second in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
@@ -90,7 +96,7 @@ def cross(input: Array, other: Array, dim: int) -> Array:
 def trace_ext(input: Array) -> Array:
     if input.dtype.kind in "biu":
         return input.trace(dtype=np.int64)
-    return as_dtype(np.add.reduce(widen(input.diagonal())), input.dtype)
+    return accurate_sum(input.diagonal())
 
 
 @kernel

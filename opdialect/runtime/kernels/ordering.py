@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import LARGE, Array, Ints, along, as_dtype, widen
+from opdialect.runtime.kernels.common import Array, Ints, along, as_dtype, widen
 from opdialect.runtime.kernels.indexing import gather_d, gathered
 from opdialect.runtime.kernels.reduction import axes_or_all
 
@@ -32,8 +32,7 @@ def _register_extreme(name: str, ufunc: np.ufunc, position: Callable[..., Array]
     reduce = ufunc.reduce
 
     def overall(input: Array) -> Array:
-        # A search starts in half the time that a reduction needs.
-        return input.ravel()[position(widen(input))] if input.size < LARGE else reduce(input, None)
+        return reduce(input, None)
 
     def over(x: Array, axis: Ints, keep_dims: bool) -> Array:
         return reduce(x, axes_or_all(x, axis), keepdims=keep_dims)
@@ -110,6 +109,19 @@ def sort_ext(input: Array, dim: int, descending: bool, stable: bool) -> Pair:
     return gather_d(input, dim, order), order
 
 
+def _extreme_places(rows: Array, k: int, largest: bool) -> Array:
+    """In rising order, the places of the `k` elements that a stable sort of each row puts first."""
+    edge, side = (rows.shape[-1] - k, slice(-k, None)) if largest else (k - 1, slice(k))
+    parted = rows.argpartition(edge)
+    places, last_taken = parted[..., side], gather_d(rows, -1, parted[..., edge, None])
+    # Where the last element taken ties with one left out, a partition takes either.
+    reaches = ~(rows < last_taken) if largest else rows <= last_taken
+    is_tied = np.count_nonzero(reaches, -1) != k
+    if is_tied.any():
+        places[is_tied] = argsort(rows[is_tied], -1, largest)[..., :k]
+    return np.sort(places)
+
+
 @kernel
 def topk_ext(input: Array, k: int, dim: int, largest: bool, sorted: bool) -> Pair:
     if not input.ndim:
@@ -118,8 +130,7 @@ def topk_ext(input: Array, k: int, dim: int, largest: bool, sorted: bool) -> Pai
     if length <= _SHORT_ROW or not k:
         order = argsort(input, dim, largest)[along(dim, slice(k))]
     else:
-        edge, side = (length - k, slice(-k, None)) if largest else (k - 1, slice(k))
-        chosen = np.sort(widen(input).argpartition(edge, dim)[along(dim, side)], dim)
+        chosen = _extreme_places(widen(input).swapaxes(dim, -1), k, largest).swapaxes(dim, -1)
         order = gather_d(chosen, dim, argsort(gather_d(input, dim, chosen), dim, largest))
     return gather_d(input, dim, order), order
 

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints
+from opdialect.runtime.kernels.accumulation import to_wide
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype
 from opdialect.runtime.kernels.resampling import Taps, picks, resample
 
 Sources: TypeAlias = Callable[[int, int, int], Array]
@@ -58,7 +59,7 @@ def _taps(size: int, before: int, after: int, sources: Sources) -> Taps:
 
 def _unpad(sources: Sources, grad: Array, input: Array, padding: Ints) -> Array:
     maps = [(_taps, *dimension, sources) for dimension in _dimensions(input.shape, padding)]
-    return resample(grad, maps, transposed=True)
+    return as_dtype(resample(to_wide(grad), maps, transposed=True), grad.dtype)
 
 
 for _kind, _sources in (("reflection", _reflected), ("replication", _replicated)):

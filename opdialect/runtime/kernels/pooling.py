@@ -9,9 +9,13 @@ import numpy as np
 from opdialect.core.errors import OperatorError
 from opdialect.core.windows import covered_size, mask_bytes, spread
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import LARGE, Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.accumulation import FLOAT64, to_wide, wide_mean, without_overflow
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.resampling import AxisMap, Taps, resample
 from opdialect.runtime.kernels.windows import Windows, windows_of
+
+_SMALL_INPUT = 2048
+"""Up to this many elements, a search of each window takes fewer NumPy calls and less time."""
 
 
 @lru_cache(maxsize=64)
@@ -27,9 +31,9 @@ def _divisors(windows: Windows, count_padding: bool, dtype: np.dtype[Any]) -> Ar
 
 
 def _average(input: Array, windows: Windows, count_padding: bool, divisor: int | None) -> Array:
-    total = windows.reduce(np.add, windows.unfold(widen(input)))
-    total /= float(divisor) if divisor else _divisors(windows, count_padding, total.dtype)
-    return as_dtype(total, input.dtype)
+    count = float(divisor) if divisor else _divisors(windows, count_padding, FLOAT64)
+    means = without_overflow(lambda terms: windows.sums(terms) / count, widen(input))
+    return as_dtype(means, input.dtype)
 
 
 @kernel
@@ -94,16 +98,17 @@ def _adapt(input: Array, output_size: Ints, rank: int) -> Array:
     wanted = zip(spread(output_size, rank, ""), sizes, strict=True)
     counts = tuple(size if count == -1 else count for count, size in wanted)
     if prod(counts) != 1:
-        return resample(input, _even_covers(sizes, counts))
-    total = np.add.reduce(widen(input).reshape(*lead, prod(sizes)), -1)
-    return as_dtype(total / float(prod(sizes)), input.dtype).reshape(lead + counts)
+        return as_dtype(resample(to_wide(input), _even_covers(sizes, counts)), input.dtype)
+    means = wide_mean(input.reshape(*lead, prod(sizes)), (-1,), True)
+    return as_dtype(means, input.dtype).reshape(lead + counts)
 
 
 def _unadapt(grad: Array, input: Array, rank: int) -> Array:
     sizes, counts = input.shape[-rank:], grad.shape[-rank:]
     if prod(counts) != 1:
-        return resample(grad, _even_covers(sizes, counts), transposed=True)
-    return np.full(input.shape, widen(grad) / float(prod(sizes)), input.dtype)
+        shares = resample(to_wide(grad), _even_covers(sizes, counts), transposed=True)
+        return as_dtype(shares, input.dtype)
+    return np.full(input.shape, as_dtype(to_wide(grad) / float(prod(sizes)), input.dtype))
 
 
 KERNELS.update(
@@ -162,7 +167,7 @@ def _starts(shape: Ints, length: int) -> Array:
 def max_pool_with_indices(x: Array, *options: Any) -> tuple[Array, Array]:
     *window, argmax_type = options
     windows = windows_of(x.shape[2:], *window)
-    if x.size < LARGE and (positions := _positions_in_image(windows)) is not None:
+    if x.size < _SMALL_INPUT and (positions := _positions_in_image(windows)) is not None:
         columns = x.reshape(*x.shape[:2], prod(windows.sizes)).take(positions, 2)
         best = widen(columns).argmax(-1)
         maxima = columns.take(best + _starts(best.shape, windows.area))

@@ -1,34 +1,25 @@
 """Kernels of sums, products and truth over dimensions."""
 
-from typing import Any
-
 import numpy as np
 
 from opdialect.core.dtypes import DTYPES, accumulated
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
-from opdialect.runtime.kernels.common import (
-    HALVES,
-    LARGE,
-    NATIVE,
-    Array,
-    Ints,
-    along,
-    as_dtype,
-    constant,
-    sums_along,
-    widen,
+from opdialect.runtime.kernels.accumulation import (
+    FLOAT64,
+    to_wide,
+    wide_dtype,
+    wide_mean,
+    wide_sum,
 )
-from opdialect.runtime.kernels.elementwise import converted, masked
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.elementwise import EXACT, converted, masked
 
 _sum = np.add.reduce
 _ACCUMULATED = {name: accumulated(name) for name in DTYPES}
-_FEW = 64
-_ONES = {
-    np.dtype(name): [np.ones(size, name) for size in range(_FEW + 1)]
-    for name in ("int64", "float32", "float64")
-}
-"""Vectors by dtype and size. These dtypes are their own accumulators."""
+
+_MANTISSAS_PER_BLOCK = 512
+"""Each is at least a half, so the product of so many is far from underflow."""
 
 
 def axes_or_all(input: Array, dims: Ints | None) -> Ints | None:
@@ -36,19 +27,9 @@ def axes_or_all(input: Array, dims: Ints | None) -> Ints | None:
     return dims if dims and input.ndim else None
 
 
-def sums_over(input: Array, axis: Ints | None, keepdim: bool) -> Array:
-    if keepdim:
-        return sums_along(input, axis)
-    if axis is None or input.size < LARGE:
-        return _sum(input, axis)
-    return sums_along(input, axis).squeeze(axis)
-
-
-def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str | None) -> Array:
-    if dtype:
-        input = converted(input, np.dtype(dtype))
-    if input.dtype in HALVES:
-        return ufunc.reduce(widen(input), axis, keepdims=keepdim).astype(input.dtype)
+def _of_integers(
+    ufunc: np.ufunc, input: Array, axis: int | Ints | None, keepdim: bool, dtype: str | None
+) -> Array:
     dtype = dtype or _ACCUMULATED[DTYPE_NAMES[input.dtype]]
     return ufunc.reduce(input, axis, dtype, keepdims=keepdim)
 
@@ -56,16 +37,11 @@ def _total(ufunc: np.ufunc, input: Array, axis: Any, keepdim: bool, dtype: str |
 @kernel
 def sum_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
     axis = dim if dim and input.ndim else None
-    if dtype or (ones := _ONES.get(input.dtype)) is None:
-        return _total(np.add, input, axis, keepdim, dtype)
-    if not keepdim and 0 < (size := input.size) <= _FEW:
-        # A product with ones starts in half the time that a reduction needs.
-        if axis is None:
-            return input.ravel().dot(ones[size])
-        if input.ndim == 2 and len(axis) == 1:
-            rows = len(input)
-            return input.dot(ones[size // rows]) if axis[0] % 2 else ones[rows].dot(input)
-    return sums_over(input, axis, keepdim)
+    if dtype:
+        input = converted(input, np.dtype(dtype))
+    if input.dtype in EXACT:
+        return _of_integers(np.add, input, axis, keepdim, dtype)
+    return np.asarray(wide_sum(input, axis, keepdim), input.dtype)
 
 
 @kernel
@@ -75,33 +51,71 @@ def nansum(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> 
 
 @kernel
 def mean_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
+    result = input.dtype
     if dtype:
-        input = converted(input, np.dtype(dtype))
-    if input.dtype in HALVES:
-        return mean_ext(widen(input), dim, keepdim, None).astype(input.dtype)
-    total = sum_ext(input, dim, keepdim, None)
-    return total / constant(input.size // (total.size or 1), input.dtype)
+        # The mean may fit a dtype that the terms do not.
+        result = np.dtype(dtype)
+        input = converted(input, wide_dtype(result))
+    return np.asarray(wide_mean(input, dim if dim and input.ndim else None, keepdim), result)
 
 
 @kernel
 def prod_ext(input: Array, dim: int | None, keepdim: bool, dtype: str | None) -> Array:
-    if input.size >= LARGE and input.dtype in NATIVE and not dtype:
-        # NumPy multiplies along a row one element at a time, but whole rows in vectors.
-        axis = -1 if dim is None else dim
-        while (size := input.shape[axis]) > _FEW and size % 2 == 0:
-            half = size // 2
-            input = input[along(axis, slice(half))] * input[along(axis, slice(half, None))]
-    return _total(np.multiply, input, dim, keepdim, dtype)
+    if dtype:
+        input = converted(input, np.dtype(dtype))
+    if input.dtype in EXACT:
+        return _of_integers(np.multiply, input, dim, keepdim, dtype)
+    try:
+        with np.errstate(over="raise", under="raise"):
+            product = np.multiply.reduce(input, dim, wide_dtype(input.dtype), keepdims=keepdim)
+    except FloatingPointError:
+        product = _product_of_any_range(to_wide(input), dim, keepdim)
+    return as_dtype(product, input.dtype)
+
+
+def _product_of_any_range(factors: Array, dim: int | None, keepdim: bool) -> Array:
+    """Multiplies mantissas and adds exponents, so that only the last step can leave the range."""
+    rows = factors.ravel() if dim is None else np.moveaxis(factors, dim, -1)
+    rows, exponents = _mantissas_and_exponents(rows)
+    while rows.shape[-1] > 1:
+        starts = np.arange(0, rows.shape[-1], _MANTISSAS_PER_BLOCK)
+        rows, more = _mantissas_and_exponents(np.multiply.reduceat(rows, starts, -1))
+        exponents += more
+    # `ldexp` takes 32-bit exponents, and these are past the range already.
+    product = _times_power_of_two(rows[..., 0], np.clip(exponents, -9999, 9999).astype(np.int32))
+    if not keepdim:
+        return product
+    return product.reshape((1,) * factors.ndim) if dim is None else np.expand_dims(product, dim)
+
+
+def _mantissas_and_exponents(rows: Array) -> tuple[Array, Array]:
+    """The exponents are summed along each row."""
+    exponents = np.frexp(np.abs(rows))[1]
+    return _times_power_of_two(rows, -exponents), _sum(exponents, -1, np.int64)
+
+
+def _times_power_of_two(values: Array, exponents: Array) -> Array:
+    if values.dtype == FLOAT64:
+        return np.ldexp(values, exponents)
+    scaled = np.empty_like(values)
+    scaled.real, scaled.imag = np.ldexp(values.real, exponents), np.ldexp(values.imag, exponents)
+    return scaled
 
 
 @kernel
 def logsumexp(input: Array, dim: Ints, keepdim: bool) -> Array:
-    dtype = input.dtype if input.dtype.kind not in "biu" else np.dtype(np.float32)
-    values, axis = widen(as_dtype(input, dtype)), axes_or_all(input, dim)
+    is_exact, axis = input.dtype in EXACT, axes_or_all(input, dim)
+    values = input.astype(FLOAT64) if is_exact else widen(input)
     peak = np.maximum.reduce(values, axis, keepdims=True, initial=-np.inf)
     # An infinite peak would turn itself into NaN.
     peak = np.where(np.isfinite(peak), peak, values.dtype.type(0))
-    total = np.log(sums_along(np.exp(values - peak), axis)) + peak
+    with np.errstate(over="ignore", divide="ignore"):
+        # The peak's own term, 1, stays out of the sum, where it would round the small ones away.
+        is_peak, terms = values == peak, np.exp(values - peak)
+        terms -= is_peak
+        other_peaks = _sum(is_peak, axis, np.int64, keepdims=True) - 1
+        total = np.log1p(wide_sum(terms, axis, True) + other_peaks) + peak
+    dtype = np.dtype(np.float32) if is_exact else input.dtype
     return as_dtype(total if keepdim else total.squeeze(axis), dtype)
 
 
@@ -111,7 +125,7 @@ def cumsum_ext(input: Array, dim: int, dtype: str | None) -> Array:
         input = converted(input, np.dtype(dtype or np.int64))
     if not input.ndim:
         return input.copy()
-    terms = widen(input)
+    terms = to_wide(input)
     return as_dtype(np.add.accumulate(terms, dim, terms.dtype), input.dtype)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
+from opdialect.runtime.kernels.accumulation import scaled
 from opdialect.runtime.kernels.common import Array, Ints, stretched
 from opdialect.runtime.kernels.elementwise import converted, scalar
 from opdialect.runtime.kernels.indexing import (
@@ -109,7 +110,7 @@ def index_fill_scalar(input: Array, dim: int, index: Array, value: float) -> Arr
 @kernel
 def inplace_index_add(input: Array, dim: int, index: Array, source: Array, alpha: float) -> Array:
     if alpha != 1:
-        source = source * scalar(alpha, source.dtype)
+        source = scaled(source, alpha)
     return _write_slices(input, dim, index, source, "add")
 
 

@@ -6,82 +6,113 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, constant, sums_along, widen
-from opdialect.runtime.kernels.reduction import axes_or_all, sums_over
+from opdialect.runtime.kernels.accumulation import FLOAT64, to_wide, wide_sum
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.moments import centre, in_units, sum_of_squares
+from opdialect.runtime.kernels.reduction import axes_or_all
 
 
-def _moments(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> tuple[Array, Array]:
-    """The variance and the mean, in float32 at least."""
-    values, axis = widen(input), axes_or_all(input, dim)
-    total, dtype = sums_along(values, axis), values.dtype
-    count = input.size // (total.size or 1)
-    mean = total / constant(count, dtype)
-    deviations = values - mean
-    deviations *= deviations
-    variance = sums_over(deviations, axis, keepdim) / constant(max(count - correction, 0), dtype)
-    return variance, mean.reshape(variance.shape)
+def _result(kept: Array, axis: Ints | None, keepdim: bool, dtype: np.dtype) -> Array:
+    """From a float64 statistic that has all its dimensions."""
+    return as_dtype(kept if keepdim else kept.squeeze(axis), dtype)
 
 
-@kernel
-def var(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> Array:
-    return as_dtype(_moments(input, dim, correction, keepdim)[0], input.dtype)
-
-
-@kernel
-def std(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> Array:
-    return as_dtype(np.sqrt(_moments(input, dim, correction, keepdim)[0]), input.dtype)
+def _spread_and_mean(
+    input: Array, dim: Ints | None, correction: int, keepdim: bool, is_root: bool
+) -> tuple[Array, Array]:
+    """The spread is the variance, or with `is_root` the standard deviation."""
+    axis = axes_or_all(input, dim)
+    deviations, unit, mean, terms = centre(input, axis)
+    variance = sum_of_squares(deviations, axis) / float(max(terms - correction, 0))
+    spread = np.sqrt(variance) * unit if is_root else variance * unit * unit
+    if not terms:
+        mean = np.full_like(mean, np.nan)
+    return _result(spread, axis, keepdim, input.dtype), _result(mean, axis, keepdim, input.dtype)
 
 
 @kernel
 def var_mean(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> tuple[Array, Array]:
-    variance, mean = _moments(input, dim, correction, keepdim)
-    return as_dtype(variance, input.dtype), as_dtype(mean, input.dtype)
+    return _spread_and_mean(input, dim, correction, keepdim, is_root=False)
 
 
 @kernel
 def std_mean(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> tuple[Array, Array]:
-    variance, mean = _moments(input, dim, correction, keepdim)
-    return as_dtype(np.sqrt(variance), input.dtype), as_dtype(mean, input.dtype)
+    return _spread_and_mean(input, dim, correction, keepdim, is_root=True)
 
 
-def _norm(values: Array, p: float, axis: Ints | None, keepdim: bool) -> Array:
+@kernel
+def var(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> Array:
+    return var_mean(input, dim, correction, keepdim)[0]
+
+
+@kernel
+def std(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> Array:
+    return std_mean(input, dim, correction, keepdim)[0]
+
+
+def _norm(input: Array, p: float, axis: Ints | None) -> Array:
+    """Keeps the dimensions."""
     if p == 2:
-        return np.sqrt(sums_over(values * values, axis, keepdim))
+        values, unit = in_units(input, axis)
+        return np.sqrt(sum_of_squares(values, axis)) * unit
     if p == 0:
-        return np.add.reduce(values != 0, axis, np.int64, keepdims=keepdim)
-    magnitudes = np.abs(values)
+        return np.add.reduce(input != 0, axis, np.int64, keepdims=True)
+    magnitudes = np.abs(widen(input))
     if p == 1:
-        return sums_over(magnitudes, axis, keepdim)
+        return wide_sum(magnitudes, axis, True)
+    if 0 < p < 1:
+        # Such powers are nearer to 1 than their bases.
+        return wide_sum(to_wide(magnitudes) ** p, axis, True) ** (1 / p)
+    extreme, start = (np.maximum, 0) if p > 0 else (np.minimum, np.inf)
+    dominant = extreme.reduce(magnitudes, axis, keepdims=True, initial=start)
     if math.isinf(p):
-        return (np.maximum if p > 0 else np.minimum).reduce(magnitudes, axis, keepdims=keepdim)
-    return sums_over(magnitudes**p, axis, keepdim) ** (1 / p)
+        return dominant
+    # Relative to the dominant element, no power is above 1, and one of them is 1.
+    scale = np.where((dominant > 0) & (dominant < np.inf), dominant, 1).astype(FLOAT64)
+    with np.errstate(over="ignore", divide="ignore"):
+        return wide_sum((to_wide(magnitudes) / scale) ** p, axis, True) ** (1 / p) * scale
 
 
 @kernel
 def norm(input: Array, p: float, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
-    if dtype:
-        input = input.astype(dtype, copy=False)
-    return as_dtype(_norm(widen(input), p, axes_or_all(input, dim), keepdim), input.dtype)
+    axis = axes_or_all(input, dim)
+    return _result(_norm(input, p, axis), axis, keepdim, np.dtype(dtype or input.dtype))
 
 
 KERNELS["linalg_vector_norm"] = norm
 
 
+def _offsets_within(values: Array, low: float, high: float) -> Array:
+    """How far above `low` each value from `low` to `high` is, in float64."""
+    if values.dtype == FLOAT64:
+        return values[(values >= low) & (values <= high)] - low
+    # Integers subtract first, since float64 cannot tell large neighbours apart.
+    limits = np.iinfo(values.dtype)
+    first, last = max(math.ceil(low), limits.min), min(math.floor(high), limits.max)
+    if first > last:
+        return np.zeros(0)
+    start, end = np.array([first, last], values.dtype)
+    offsets = values[(values >= start) & (values <= end)] - start
+    return offsets.view(f"u{values.itemsize}").astype(FLOAT64) + float(first - low)
+
+
 @kernel
 def histc_ext(input: Array, bins: int, low: float, high: float) -> Array:
-    values = input.astype(np.float64).ravel()
+    values = to_wide(input).ravel()
     if low == high and values.size:
-        low, high = values.min(), values.max()
+        low, high = values.min().item(), values.max().item()
         if not math.isfinite(high - low):
             raise OperatorError(f"'input' runs from {low} to {high}, which bins cannot cover")
-    else:
-        values = values[(values >= low) & (values <= high)]
-    # Equal elements get a range of 1 to either side.
-    values -= low
-    values += low == high
-    values *= bins
-    values /= high - low or 2
-    return np.bincount(np.minimum(values.astype(np.intp), bins - 1), None, bins).astype(input.dtype)
+    offsets, width = _offsets_within(values, low, high), float(high - low)
+    if not width:
+        # Equal elements get a range of 1 to either side.
+        offsets, width = offsets + 1, 2.0
+    if math.isinf(width * bins):
+        offsets, width = offsets / 2.0**64, width / 2.0**64
+    offsets *= bins
+    offsets /= width
+    places = np.minimum(offsets.astype(np.intp), bins - 1)
+    return np.bincount(places, None, bins).astype(input.dtype)
 
 
 @kernel

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from opdialect.core.windows import covered_size, spread, window_count, window_span
-from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, Ints, stretched
+from opdialect.runtime.kernels.accumulation import to_wide, wide_sum
+from opdialect.runtime.kernels.common import Array, Ints, stretched
+
+_SMALL_AREA = 32
+"""So many terms add up accurately one after another, in float32."""
+
+_FEW_ELEMENTS = 2048
+"""Up to this many elements of windows, one NumPy call beats one for each place in the kernel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,25 +85,26 @@ class Windows:
         return self._view(padded)
 
     def fold(self, windows: Array) -> Array:
-        """The transpose of `unfold`. `windows` may broadcast along the kernel's dimensions."""
-        lead = windows.shape[: -2 * self.rank]
+        """The transpose of `unfold`. `windows` may broadcast along the kernel's dimensions.
+
+        Whichever way it takes, each element adds its terms in the order of the kernel.
+        """
+        lead, dtype = windows.shape[: -2 * self.rank], windows.dtype
+        if self.area > _SMALL_AREA:
+            windows = to_wide(windows)
         padded = np.zeros(lead + self._padded, windows.dtype)
         targets = self._view(padded)
-        if targets.size < LARGE and windows.dtype in NATIVE:
-            spread_out = np.empty(targets.shape)
-            spread_out[...] = windows
-            sums = np.bincount(self._places(lead), spread_out.ravel(), padded.size)
-            return sums.reshape(padded.shape)[self._interior].astype(windows.dtype, "C")
-        windows = stretched(windows, targets.shape)
-        # One offset of all windows never overlaps itself, and neither does one window.
-        if self.area <= self.count:
-            parts = self.offsets()
+        if targets.size < _FEW_ELEMENTS:
+            terms = np.empty(targets.shape, windows.dtype)
+            terms[...] = windows
+            np.add.at(padded.ravel(), self._places(lead), terms.ravel())
         else:
-            parts = ((..., *window) for window in product(*map(range, self.counts)))
-        for part in parts:
-            target = targets[part]
-            np.add(target, windows[part], target)
-        return np.ascontiguousarray(padded[self._interior])
+            windows = stretched(windows, targets.shape)
+            # One offset of all windows never overlaps itself, and neither does one window.
+            for part in self._offsets() if self.area <= self.count else self._last_to_first():
+                target = targets[part]
+                np.add(target, windows[part], target)
+        return np.ascontiguousarray(padded[self._interior], dtype)
 
     @lru_cache(maxsize=64)  # noqa: B019  `windows_of` keeps the instances anyway.
     def _places(self, lead: Ints) -> Array:
@@ -104,20 +112,31 @@ class Windows:
         shape = lead + self._padded
         return self._view(np.arange(prod(shape)).reshape(shape)).ravel()
 
-    def offsets(self) -> Iterator[tuple[Any, ...]]:
+    def _offsets(self) -> Iterator[tuple[Any, ...]]:
         """For each place in the kernel, the index that picks it from all unfolded windows."""
         every = (slice(None),) * self.rank
         return ((..., *offset, *every) for offset in product(*map(range, self.kernel)))
 
-    def reduce(self, ufunc: np.ufunc, windows: Array) -> Array:
-        """Combines the elements of each unfolded window."""
-        if self.area > self.count or windows.size < 512:
-            return ufunc.reduce(windows, tuple(range(-2 * self.rank, -self.rank)))
+    def _last_to_first(self) -> Iterator[tuple[Any, ...]]:
+        """For each window, the index that picks it from all unfolded windows."""
+        backwards = [range(count)[::-1] for count in self.counts]
+        return ((..., *window) for window in product(*backwards))
+
+    def sums(self, array: Array) -> Array:
+        """The sum of each window of a float array, in float64."""
+        windows = self.unfold(array)
+        if self.area > _SMALL_AREA:
+            return wide_sum(windows, tuple(range(-2 * self.rank, -self.rank)))
+        lead = array.shape[: -self.rank]
+        if windows.size < _FEW_ELEMENTS:
+            # Unlike a reduction, a scan adds in the same order as the loop below.
+            columns = to_wide(windows).reshape(*lead, self.area, self.count)
+            return np.add.accumulate(columns, -2)[..., -1, :].reshape(lead + self.counts)
         # NumPy's own reduction would run its inner loop along the short rows of the kernel.
-        first, *others = self.offsets()
-        total = windows[first].copy()
+        first, *others = self._offsets()
+        total = windows[first].astype(np.float64)
         for offset in others:
-            ufunc(total, windows[offset], total)
+            total += windows[offset]
         return total
 
     def positions(self) -> Array:
