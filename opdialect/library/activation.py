@@ -3,6 +3,7 @@
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Number, Tensor, require
+from opdialect.core.activations import SELU_ALPHA, SELU_SCALE
 from opdialect.library.base import InitFloat, InitMagnitude, Value, ms, op
 from opdialect.library.elementwise import (
     BACKWARD,
@@ -19,7 +20,9 @@ from opdialect.library.elementwise import (
     same_float,
     same_real,
 )
+from opdialect.library.precision import widened
 from opdialect.library.rules import require_dtype
+from opdialect.library.slopes import wide_result
 
 _Slopes: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(0, 1))]
 
@@ -112,8 +115,9 @@ def elu_grad_ext(dout: FloatTensor, x: FloatTensor, alpha: float = 1.0) -> Tenso
 
 
 @define("selu_ext", same_float, "The self-normalising ELU.", class_name="SeLUExt").gradient
-def _(out: Value, dout: Value) -> Value:
-    return op.selu_grad(dout, out)
+def _(input: Value, dout: Value) -> Value:
+    # Not `selu_grad`: a result that has rounded to its lower limit no longer tells the slope.
+    return op.elu_grad_ext(widened(dout), widened(input), SELU_ALPHA) * SELU_SCALE
 
 
 @ms.operator(**CONSTANT)
@@ -148,8 +152,9 @@ def sigmoid(input: Ordered) -> Tensor:
 
 
 @sigmoid.gradient
-def _(out: Value, dout: Value) -> Value:
-    return op.sigmoid_grad(out, dout)
+def _(input: Value, out: Value, dout: Value) -> Value:
+    # Not `sigmoid_grad`: a result that has rounded to 1 no longer tells the slope.
+    return dout * wide_result(op.sigmoid, input, out) * op.sigmoid(-widened(input))
 
 
 def _from_result(y: Inexact, dy: Inexact) -> Tensor:

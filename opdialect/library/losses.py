@@ -1,16 +1,18 @@
 """Loss functions. `reduction` keeps each element's loss, or gives their mean or their sum."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Tensor, broadcast
 from opdialect.library.base import PRIM_INIT, InitInt, InitMagnitude, Value, ms, op
 from opdialect.library.layers import Floats1, Floats4, like
+from opdialect.library.precision import is_half, widened
 from opdialect.library.rules import (
     require_broadcasts_to,
     require_dtype,
     require_shape,
     require_type,
 )
+from opdialect.library.slopes import where_needed
 
 Reduction: TypeAlias = Literal["none", "mean", "sum", "NONE", "MEAN", "SUM"]
 InitReduction: TypeAlias = Annotated[Reduction, PRIM_INIT]
@@ -32,7 +34,12 @@ def unreduced(dout: Tensor, losses: Tensor, reduction: str, name: str) -> Tensor
 
 def each_gradient(dout: Value, input: Value, reduction: str) -> Value:
     """The gradient of each element's loss, from that of their reduction."""
-    return dout / input.size if reduction in MEAN else dout
+    return widened(dout) / input.size if reduction in MEAN else widened(dout)
+
+
+def _product(share: Value, logarithm: Value) -> Value:
+    """Zero where the share is, even if the logarithm is infinite."""
+    return share * where_needed(share, logarithm)
 
 
 def differences(input: Tensor, target: Tensor) -> Tensor:
@@ -58,7 +65,8 @@ def l1_loss_ext(input: FloatTensor, target: FloatTensor, reduction: Reduction = 
 
 @l1_loss_ext.gradient
 def _(input: Value, target: Value, reduction: str, dout: Value) -> tuple[Value, Value]:
-    dinput = op.l1_loss_backward_ext(dout, input, target, reduction)
+    # Wide, since shares that are too small for half precision may add up along a broadcast.
+    dinput = op.l1_loss_backward_ext(widened(dout), widened(input), widened(target), reduction)
     return dinput, -dinput
 
 
@@ -78,7 +86,7 @@ def mse_loss_ext(input: FloatTensor, target: FloatTensor, reduction: Reduction =
 
 @mse_loss_ext.gradient
 def _(input: Value, target: Value, reduction: str, dout: Value) -> tuple[Value, Value]:
-    dinput = op.mse_loss_grad_ext(dout, input, target, reduction)
+    dinput = op.mse_loss_grad_ext(widened(dout), widened(input), widened(target), reduction)
     return dinput, -dinput
 
 
@@ -134,10 +142,11 @@ def binary_cross_entropy(
 def _(input: Value, target: Value, weight: Value, reduction: str, dout: Value) -> Value:
     dinput = op.binary_cross_entropy_grad(input, target, dout, weight, reduction)
     each = each_gradient(dout, input, reduction)
-    yes, no = [op.clamp_scalar(log, -100.0, None) for log in (op.log(input), op.log1p(-input))]
+    chance, truth = widened(input), widened(target)
+    yes, no = [op.clamp_scalar(log, -100.0, None) for log in (op.log(chance), op.log1p(-chance))]
     if weight is None:
         return dinput, each * (no - yes), None
-    return dinput, each * weight * (no - yes), each * (target * (no - yes) - no)
+    return dinput, each * weight * (no - yes), each * ((truth - 1) * no - truth * yes)
 
 
 @ms.operator(has_function=False, differentiable=False, results="out")
@@ -171,13 +180,17 @@ def _(
     call = (input, target, weight, posWeight, reduction)
     each = each_gradient(dout, input, reduction)
     weighted = each if weight is None else each * weight
-    yes, no = op.logsigmoid(input)[0], op.logsigmoid(-input)[0]
-    slope = no - (yes if posWeight is None else yes * posWeight)
+    logits, truth = widened(input), widened(target)
+    yes, no = op.logsigmoid(logits)[0], op.logsigmoid(-logits)[0]
+    weighted_yes = yes if posWeight is None else _product(posWeight, yes)
+    # Without `posWeight`, the difference of the two logarithms is the logit itself.
+    slope = -logits if posWeight is None else no - weighted_yes
+    likelihood = _product(truth, weighted_yes) + _product(1 - truth, no)
     return (
         op.binary_cross_entropy_with_logits_backward(dout, *call),
-        weighted * slope,
-        None if weight is None else each * (target * slope - no),
-        None if posWeight is None else -(weighted * target * yes),
+        _product(weighted, slope),
+        None if weight is None else -_product(each, likelihood),
+        None if posWeight is None else -_product(weighted * truth, yes),
     )
 
 
@@ -202,6 +215,16 @@ def labelled(scores: Tensor, labels: Tensor, weight: Tensor, name: str) -> Tenso
     return Tensor(labels.shape, scores.dtype)
 
 
+def _widened_call(
+    operator: Any, scores: Value, labels: Value, weight: Value, options: Value, out: Value
+) -> Value:
+    """The scores, weights and results in float32 or wider. A total weight may not fit in less."""
+    if not is_half(scores):
+        return scores, weight, (out[0], out[1])
+    scores, weight = widened(scores), widened(weight)
+    return scores, weight, operator(scores, labels, weight, *options)
+
+
 def weight_gradient(
     scores: Value, labels: Value, weight: Value, options: Value, out: Value, dout: Value
 ) -> Value:
@@ -213,8 +236,8 @@ def weight_gradient(
     ignored = op.equal(labels, ignore_index)
     classes = op.masked_fill(labels, ignored, 0)
     picked = op.reshape(op.gather_d(scores, 1, op.expand_dims(classes, 1)), labels.shape)
-    each = dout[0] * (picked + out[0]) / out[1] if reduction in MEAN else dout[0] * picked
-    shares = op.masked_fill(dout[1] - each, ignored, 0.0)
+    slopes = (picked + out[0]) / out[1] if reduction in MEAN else picked
+    shares = op.masked_fill(dout[1] - _product(dout[0], slopes), ignored, 0.0)
     flat = (labels.size,)
     zeros = op.zeros_like_ext(weight)
     return op.scatter_add_ext(zeros, 0, op.reshape(classes, flat), op.reshape(shares, flat))
@@ -243,6 +266,8 @@ def _(
     dout: Value,
 ) -> Value:
     options = (reduction, ignore_index)
+    logits, weight, out = _widened_call(op.nllloss, logits, labels, weight, options, out)
+    dout = widened(dout[0]), widened(dout[1])
     dlogits = op.nllloss_grad(logits, dout[0], labels, weight, out[1], *options)
     return dlogits, None, weight_gradient(logits, labels, weight, options, out, dout)
 
@@ -288,6 +313,8 @@ def _(
     dout: Value,
 ) -> Value:
     options = (reduction, ignore_index)
+    input, weight, out = _widened_call(op.nllloss_2d, input, target, weight, options, out)
+    dout = widened(dout[0]), widened(dout[1])
     dinput = op.nllloss_2d_grad(dout[0], input, target, weight, *options, out[1])
     return dinput, None, weight_gradient(input, target, weight, options, out, dout)
 

@@ -7,6 +7,7 @@ from opdialect.core.dtypes import FLOATS
 from opdialect.core.pointwise import softmax_dim
 from opdialect.library.base import InitAxes, InitInt, Value, ms, op
 from opdialect.library.elementwise import BACKWARD, CONSTANT, INTERNAL, FloatDType, Ordered, like
+from opdialect.library.precision import is_half, widened
 from opdialect.library.rules import axes_of, axis_of
 
 
@@ -22,11 +23,19 @@ def softmax(input: FloatTensor, axis: InitAxes = -1) -> Tensor:  # pyright: igno
     return input
 
 
+def _zero_in_unused_rows(dout: Value, out: Value, axis: tuple[int, ...]) -> Value:
+    """A row of impossible scores gives NaN, which must not flow back if nothing depends on it."""
+    return op.select(op.reduce_any(op.not_equal(dout, 0), axis, True), out, 0)
+
+
 @softmax.gradient
-def _(axis: tuple[int, ...], out: Value, dout: Value) -> Value:
-    if len(axis) == 1:
-        return op.softmax_backward(dout, out, axis[0])
-    return out * (dout - op.sum_ext(dout * out, axis, True))
+def _(input: Value, axis: tuple[int, ...], out: Value, dout: Value) -> Value:
+    weights = op.softmax(widened(input), axis) if is_half(out) else out
+    weights = _zero_in_unused_rows(dout, weights, axis)
+    # Where one weight is nearly 1, its cotangent cancels against the mean. A second pass recovers
+    # what the first lost.
+    once = dout - op.sum_ext(dout * weights, axis, True)
+    return weights * (once - op.sum_ext(once * weights, axis, True))
 
 
 @ms.operator(**BACKWARD)
@@ -44,9 +53,15 @@ def log_softmax(logits: FloatTensor, axis: InitInt = -1) -> Tensor:
     return logits
 
 
+def _log_softmax_gradient(input: Value, axis: int, out: Value, dout: Value) -> Value:
+    if is_half(out):
+        out = op.log_softmax(widened(op.type_as(input, out)), axis)
+    return op.log_softmax_grad(_zero_in_unused_rows(dout, out, (axis,)), widened(dout), axis)
+
+
 @log_softmax.gradient
-def _(axis: int, out: Value, dout: Value) -> Value:
-    return op.log_softmax_grad(out, dout, axis)
+def _(logits: Value, axis: int, out: Value, dout: Value) -> Value:
+    return _log_softmax_gradient(logits, axis, out, dout)
 
 
 @ms.operator
@@ -68,8 +83,8 @@ def log_softmax_ext(
 
 
 @log_softmax_ext.gradient
-def _(dim: int | None, out: Value, dout: Value) -> Value:
-    return op.log_softmax_grad(out, dout, softmax_dim(dim, out.ndim))
+def _(input: Value, dim: int | None, out: Value, dout: Value) -> Value:
+    return _log_softmax_gradient(input, softmax_dim(dim, out.ndim), out, dout)
 
 
 @ms.operator(results="logits_grad", **BACKWARD)

@@ -17,10 +17,18 @@ from opdialect.library.elementwise import (
     same_float,
     same_real,
 )
+from opdialect.library.precision import widened
+from opdialect.library.slopes import where_needed, wide_result
 
 _LN_2 = math.log(2)
 _LN_10 = math.log(10)
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
+_ERF_FLAT = 40
+"""From here on, exp(-x * x) is zero in every dtype."""
+
+_SINC_SERIES = tuple((-1) ** k * 2 * k / math.factorial(2 * k + 1) for k in range(8, 0, -1))
+"""The slope of sin(t) / t, divided by t, as a polynomial in t * t. The highest power is first."""
+_SINC_SERIES_END = 0.25
 
 
 def _same(input: Tensor) -> Tensor:
@@ -103,7 +111,7 @@ def _(dout: Value) -> Value:
 
 @define("square", _same, "Each element times itself.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * input * 2
+    return dout * widened(input) * 2
 
 
 @ms.operator
@@ -118,13 +126,14 @@ def _(out: Value, dout: Value) -> Value:
 
 
 @define("rsqrt", _analytic, "One over the square root.").gradient
-def _(out: Value, dout: Value) -> Value:
-    return dout * out * out * out * -0.5
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (wide_result(op.rsqrt, input, out) * -0.5) / input
 
 
 @define("reciprocal", _analytic, "One over each element.", **INTERNAL).gradient
-def _(out: Value, dout: Value) -> Value:
-    return -dout * out * out
+def _(input: Value, dout: Value) -> Value:
+    x = widened(input)
+    return -dout / x / x
 
 
 @ms.operator(**INPLACE, **INTERNAL)
@@ -135,18 +144,18 @@ def inplace_exp(input: Inexact) -> Tensor:
 
 @inplace_exp.gradient
 @define("exp", _analytic, "e to the power of each element.").gradient
-def _(out: Value, dout: Value) -> Value:
-    return dout * out
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * wide_result(op.exp, input, out)
 
 
 @define("exp2", _analytic, "2 to the power of each element.").gradient
-def _(out: Value, dout: Value) -> Value:
-    return dout * out * _LN_2
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (wide_result(op.exp2, input, out) * _LN_2)
 
 
 @define("expm1", _analytic, "exp(x) - 1, accurate near zero.").gradient
-def _(out: Value, dout: Value) -> Value:
-    return dout * (out + 1)
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.exp(widened(input))
 
 
 _LOG_LABELS = {"cust_aicpu": "Log", "base": -1.0, "scale": 1.0, "shift": 0.0}
@@ -154,101 +163,139 @@ _LOG_LABELS = {"cust_aicpu": "Log", "base": -1.0, "scale": 1.0, "shift": 0.0}
 
 @define("log", _analytic, "The natural logarithm.", labels=_LOG_LABELS).gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / input
+    return dout / where_needed(dout, input)
 
 
 @define("log2", _analytic, "The logarithm to base 2.", function_name="log2_ext").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / (input * _LN_2)
+    return widened(dout) / where_needed(dout, input) / _LN_2
 
 
 @define("log10", _analytic, "The logarithm to base 10.", function_name="log10_ext").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / (input * _LN_10)
+    return widened(dout) / _LN_10 / where_needed(dout, input)
 
 
 @define("log1p", _analytic, "log(1 + x), accurate near zero.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / (input + 1)
+    return dout / where_needed(dout, widened(input) + 1)
 
 
 @define("sin", _analytic, "The sine of angles in radians.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.cos(input)
+    return dout * op.cos(widened(input))
 
 
 @define("cos", _analytic, "The cosine of angles in radians.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return -dout * op.sin(input)
+    return -dout * op.sin(widened(input))
 
 
 @define("tan", _analytic, "The tangent of angles in radians.").gradient
-def _(out: Value, dout: Value) -> Value:
-    return dout * (out * out + 1)
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (op.square(wide_result(op.tan, input, out)) + 1)
+
+
+def _sinc_slope_near_zero(x: Value) -> Value:
+    angle = x * math.pi
+    squared = angle * angle
+    series = squared * _SINC_SERIES[0] + _SINC_SERIES[1]
+    for coefficient in _SINC_SERIES[2:]:
+        series = series * squared + coefficient
+    return series * math.pi**2 * x
 
 
 @define("sinc", _analytic, "sin(pi x) / (pi x), and 1 at zero.").gradient
 def _(input: Value, out: Value, dout: Value) -> Value:
-    return dout * (op.cos(input * math.pi) - out) / op.select(op.equal(input, 0), 1, input)
+    x = widened(input)
+    # Whole turns come off exactly, before the product with pi rounds.
+    cosine = op.cos((x - op.round(x * 0.5) * 2) * math.pi)
+    # The two terms of the closed form cancel near zero.
+    is_near = op.less(op.abs(x), _SINC_SERIES_END)
+    far = (cosine - wide_result(op.sinc, input, out)) / op.select(is_near, 1, x)
+    return dout * op.select(is_near, _sinc_slope_near_zero(op.select(is_near, x, 0)), far)
+
+
+def _one_less_square(input: Value) -> Value:
+    """1 - x * x, without the cancellation near 1 and -1."""
+    x = widened(input)
+    return (1 - x) * (1 + x)
+
+
+def _one_plus_square(input: Value) -> tuple[Value, Value]:
+    """1 + x * x as `scale * scale * rest`, where neither of the two can overflow."""
+    size = op.abs(widened(input))
+    scale = op.maximum(size, 1)
+    return scale, op.square(op.minimum(size, 1) / scale) + 1
 
 
 @define("asin_ext", _analytic, "The inverse sine, in radians.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.rsqrt(1 - input * input)
+    return dout * op.rsqrt(_one_less_square(input))
 
 
 @define("acos_ext", _analytic, "The inverse cosine, in radians.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return -dout * op.rsqrt(1 - input * input)
+    return -dout * op.rsqrt(_one_less_square(input))
 
 
 @define("atan_ext", _analytic, "The inverse tangent, in radians.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / (input * input + 1)
+    scale, rest = _one_plus_square(input)
+    return dout / rest / scale / scale
 
 
 @define("sinh", _analytic, "The hyperbolic sine.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.cosh(input)
+    return dout * op.cosh(widened(input))
 
 
 @define("cosh", _analytic, "The hyperbolic cosine.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.sinh(input)
+    return dout * op.sinh(widened(input))
 
 
 @define("tanh", _analytic, "The hyperbolic tangent.").gradient
 @define("inplace_tanh", same_float, "`tanh` in place.", function_name="tanh_", **INPLACE).gradient
-def _(out: Value, dout: Value) -> Value:
-    return op.tanh_grad(out, dout)
+def _(input: Value, dout: Value) -> Value:
+    # Not `tanh_grad`: a result that has rounded to 1 no longer tells the slope.
+    cosh = op.cosh(widened(input))
+    return dout / cosh / cosh
 
 
 @define("asinh_ext", _analytic, "The inverse hyperbolic sine.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.rsqrt(input * input + 1)
+    scale, rest = _one_plus_square(input)
+    return dout * op.rsqrt(rest) / scale
 
 
 @define("acosh_ext", _analytic, "The inverse hyperbolic cosine.").gradient
-def _(out: Value, dout: Value) -> Value:
-    return dout / op.sinh(out)
+def _(input: Value, dout: Value) -> Value:
+    x = widened(input)
+    return dout / (op.sqrt(x - 1) * op.sqrt(x + 1))
 
 
 @define("atanh", _analytic, "The inverse hyperbolic tangent.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / (1 - input * input)
+    return dout / _one_less_square(input)
+
+
+def _bell(input: Value) -> Value:
+    size = op.minimum(op.abs(widened(input)), _ERF_FLAT)
+    return op.exp(-size * size)
 
 
 @define("erf", _real_function, "The error function.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.exp(-input * input) * _ERF_SLOPE
+    return dout * (_bell(input) * _ERF_SLOPE)
 
 
 @define("erfc", _real_function, "1 - erf(x), accurate for large x.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.exp(-input * input) * -_ERF_SLOPE
+    return dout * (_bell(input) * -_ERF_SLOPE)
 
 
 @define("erfinv", _real_function, "The inverse of the error function.").gradient
 @define("inplace_erfinv", same_float, "`erfinv` in place.", **INPLACE, **INTERNAL).gradient
-def _(out: Value, dout: Value) -> Value:
-    return dout * op.exp(out * out) / _ERF_SLOPE
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (op.exp(op.square(wide_result(op.erfinv, input, out))) / _ERF_SLOPE)

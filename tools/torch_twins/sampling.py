@@ -61,6 +61,8 @@ def grid_sampling(rank: int) -> dict[str, Twin]:
     def call(draw: Draw) -> tuple[Any, ...]:
         x, reach = images(draw, extents(draw, rank), batched=True), draw.choice(1.0, 1.5, 5.0)
         grid = draw.floats((len(x), *extents(draw, rank), rank), -reach, reach)
+        # PyTorch rounds pixel coordinates to float32. For odd multiples of 1/4096 that is exact.
+        grid = ((grid * 2048) // 1 + 0.5) / 2048
         return x, grid, draw.choice(*MODES, "bilinear"), draw.choice(*OUTSIDES), draw.flag()
 
     def sample(x: Any, grid: Any, mode: str, outside: str, corners: bool) -> Any:

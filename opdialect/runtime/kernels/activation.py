@@ -5,7 +5,10 @@ import math
 import numpy as np
 from numpy import greater, maximum
 
+from opdialect.core.activations import SELU_ALPHA, SELU_SCALE
 from opdialect.runtime.kernels import KERNELS, kernel
+from opdialect.runtime.kernels.accumulation import wide_sum
+from opdialect.runtime.kernels.attributes import ready_to_compare, ready_to_scale
 from opdialect.runtime.kernels.common import LARGE, Array, as_dtype, constant, widen
 from opdialect.runtime.kernels.elementwise import (
     FLOAT32,
@@ -15,23 +18,22 @@ from opdialect.runtime.kernels.elementwise import (
     chosen,
     clamped,
     formula_kernel,
-    log1p_of_fraction,
     masked,
 )
 
-_SELU_ALPHA = 1.6732632423543772
-_SELU_SCALE = 1.0507009873554805
-_GELU_LINEAR = math.sqrt(2 / math.pi)
+_GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR
+_GELU_CLOSED, _GELU_OPEN = constant(-25, FLOAT32), constant(8, FLOAT32)
+"""Beyond these, the gate of `gelu` is 0 and 1 in every dtype."""
 _TWO, _THREE, _SIX = (constant(value, FLOAT32) for value in (2, 3, 6))
-_SATURATED = constant(40, FLOAT32)
-"""Beyond this, 1 + exp(x) equals exp(x) in float64, and its square still fits in float32."""
+_SATURATED = constant(42, FLOAT32)
+"""Beyond this, x + exp(x) equals exp(x) in float64, and its square still fits in float32."""
 
 
 @kernel
 def relu(input: Array) -> Array:
     if input.dtype is FLOAT32 and input.size < LARGE:
-        return maximum(input, ZERO)
+        return maximum(ZERO, input)
     return clamped(input, constant(0, input.dtype), None)
 
 
@@ -52,12 +54,13 @@ def _leaking(values: Array, x: Array, slope: Array | float) -> Array:
 
 @formula_kernel
 def leaky_relu_ext(x: Array, slope: float) -> Array:
+    x = ready_to_scale(x, slope)
     return maximum(x, x * slope) if 0 < slope <= 1 else _leaking(x, x, slope)
 
 
 @formula_kernel
 def leaky_relu_grad_ext(dy: Array, x: Array, slope: float, is_result: bool) -> Array:
-    return _leaking(dy, x, slope)
+    return _leaking(ready_to_scale(dy, slope), x, slope)
 
 
 def _by_channel(weight: Array, rank: int) -> Array:
@@ -75,18 +78,15 @@ def prelu_grad(dy: Array, input: Array, weight: Array) -> tuple[Array, Array]:
     dy, x = widen(dy), widen(input)
     dx = _leaking(dy, x, _by_channel(weight, x.ndim))
     axes = None if weight.size == 1 else (0, *range(2, x.ndim))
-    dw = np.add.reduce(dy * np.minimum(x, constant(0, x.dtype)), axes).reshape(weight.shape)
+    shares = np.multiply(dy, clamped(x, None, ZERO), dtype=np.float64)
+    dw = wide_sum(shares, axes).reshape(weight.shape)
     return as_dtype(dx, input.dtype), as_dtype(dw, weight.dtype)
 
 
 @formula_kernel
 def elu_ext(x: Array, alpha: float) -> Array:
-    result = clamped(x, None, ZERO)
-    if x.size < LARGE or x.dtype is not FLOAT32:
-        np.expm1(result, result)
-    else:
-        # As accurate as `expm1`, which NumPy vectorises on fewer processors.
-        result = np.tanh(result * HALF) * (np.exp(result) + ONE)
+    result = clamped(ready_to_scale(x, alpha), None, ZERO)
+    np.expm1(result, result)
     if alpha != 1:
         result *= alpha
     result += clamped(x, ZERO, None)
@@ -95,29 +95,33 @@ def elu_ext(x: Array, alpha: float) -> Array:
 
 @formula_kernel
 def elu_grad_ext(dout: Array, x: Array, alpha: float) -> Array:
-    slope = np.exp(clamped(x, None, ZERO))
+    slope = np.exp(clamped(ready_to_scale(x, alpha), None, ZERO))
     slope *= dout
     return slope if alpha == 1 else _leaking(slope, x, alpha)
 
 
 @formula_kernel
 def selu_ext(x: Array) -> Array:
-    result = elu_ext(x, _SELU_ALPHA)
-    result *= _SELU_SCALE
+    result = elu_ext(x, SELU_ALPHA)
+    result *= SELU_SCALE
     return result
 
 
 @formula_kernel
 def selu_grad(dout: Array, out: Array) -> Array:
     is_positive = out > ZERO
-    slope = masked(out + _SELU_SCALE * _SELU_ALPHA, ~is_positive)
-    slope += np.multiply(is_positive, _SELU_SCALE, dtype=out.dtype)
+    slope = masked(out + SELU_SCALE * SELU_ALPHA, ~is_positive)
+    slope += np.multiply(is_positive, SELU_SCALE, dtype=out.dtype)
     slope *= dout
     return slope
 
 
+def _capped(x: Array) -> Array:
+    return clamped(x, None, _SATURATED)
+
+
 def _capped_exp(x: Array) -> Array:
-    capped = np.minimum(x, _SATURATED) if x.size < LARGE else clamped(x, None, _SATURATED)
+    capped = _capped(x)
     return np.exp(capped, capped)
 
 
@@ -138,41 +142,47 @@ def sigmoid_grad(y: Array, dy: Array) -> Array:
 
 @formula_kernel
 def tanh_grad(y: Array, dy: Array) -> Array:
-    result = ONE - y * y
+    result = ONE - y
+    result *= ONE + y
     result *= dy
     return result
 
 
-def _gelu_tanh(x: Array, squared: Array) -> Array:
-    inner = squared * constant(_GELU_CUBIC, x.dtype)
-    inner += constant(_GELU_LINEAR, x.dtype)
-    inner *= x
-    return np.tanh(inner, inner)
+def _gelu_odds(x: Array) -> Array:
+    """exp(2u). The gate (1 + tanh(u)) / 2 cancels for negative x, but equals sigmoid(2u)."""
+    exponent = x * x
+    exponent *= constant(_GELU_CUBIC, x.dtype)
+    exponent += constant(_GELU_LINEAR, x.dtype)
+    exponent *= x
+    return np.exp(exponent, exponent)
 
 
 @formula_kernel
 def gelu(x: Array) -> Array:
-    result = _gelu_tanh(x, x * x)
-    result += ONE
-    result *= HALF
+    result = _gelu_odds(clamped(x, _GELU_CLOSED, _GELU_OPEN))
+    result /= result + ONE
     result *= x
     return result
 
 
+def _gated_slope(odds: Array, steepness: Array) -> Array:
+    """The slope of x * sigmoid(g(x)), from exp(g(x)) and x * g'(x). It overwrites both."""
+    total = odds + ONE
+    steepness /= total
+    steepness += ONE
+    odds /= total
+    odds *= steepness
+    return odds
+
+
 @formula_kernel
 def gelu_grad(dy: Array, x: Array, y: Array) -> Array:
-    squared = x * x
-    tanh = _gelu_tanh(x, squared)
-    # (1 + tanh) (1 + (1 - tanh) x inner') / 2
-    slope = squared
-    slope *= constant(3 * _GELU_CUBIC, x.dtype)
-    slope += constant(_GELU_LINEAR, x.dtype)
-    slope *= x
-    slope *= ONE - tanh
-    slope += ONE
-    tanh += ONE
-    slope *= tanh
-    slope *= HALF
+    x = clamped(x, _GELU_CLOSED, _GELU_OPEN)
+    steepness = x * x
+    steepness *= constant(3 * _GELU_CUBIC, x.dtype)
+    steepness += constant(_GELU_LINEAR, x.dtype)
+    steepness *= x
+    slope = _gated_slope(_gelu_odds(x), steepness)
     slope *= dy
     return slope
 
@@ -188,7 +198,7 @@ def logsigmoid(input: Array) -> tuple[Array, Array]:
     x = widen(input).reshape(input.shape or 1)
     tail = _tail(x)
     result = clamped(x, None, ZERO)
-    result -= log1p_of_fraction(tail)
+    result -= np.log1p(tail)
     dtype, shape = input.dtype, input.shape
     return as_dtype(result, dtype).reshape(shape), as_dtype(tail, dtype).reshape(shape)
 
@@ -209,11 +219,8 @@ def silu(x: Array) -> Array:
 
 @formula_kernel
 def silu_grad(dout: Array, x: Array) -> Array:
-    gate = sigmoid(x)
-    slope = ONE - gate
-    slope *= x
-    slope += ONE
-    slope *= gate
+    capped = _capped(x)
+    slope = _gated_slope(np.exp(capped), capped)
     slope *= dout
     return slope
 
@@ -234,25 +241,38 @@ def mish_ext(x: Array) -> Array:
 
 @formula_kernel
 def mish_grad_ext(dout: Array, x: Array) -> Array:
-    exponential = _capped_exp(x)
-    tanh = _tanh_of_softplus(exponential)
-    return dout * (tanh + x * (ONE - tanh * tanh) * exponential / (exponential + ONE))
+    capped = _capped(x)
+    exponential = np.exp(capped)
+    # tanh(softplus(x)) is 1 - 2 / denominator. Written so, its own slope does not cancel.
+    total = exponential + ONE
+    denominator = total * total + ONE
+    gate_slope = exponential / denominator * (total / denominator) * 4
+    return dout * (_tanh_of_softplus(exponential) + gate_slope * capped)
+
+
+def _softplus_exponent(x: Array, beta: float, threshold: float) -> tuple[Array, Array]:
+    """beta * x, and where that is above the threshold. An overflow does no harm to either use."""
+    if beta == 1:
+        return x, ready_to_compare(x, threshold) > threshold
+    with np.errstate(over="ignore"):
+        scaled = ready_to_scale(x, beta) * beta
+    return scaled, ready_to_compare(scaled, threshold) > threshold
 
 
 @formula_kernel
 def softplus_ext(x: Array, beta: float, threshold: float) -> Array:
-    scaled = x * beta
-    result = log1p_of_fraction(_tail(scaled))
-    result += clamped(scaled, ZERO, None)
+    scaled, is_linear = _softplus_exponent(x, beta, threshold)
+    result = np.log1p(_tail(scaled))
     result /= beta
-    np.copyto(result, x, where=scaled > threshold)
+    result += clamped(x, None, ZERO) if beta < 0 else clamped(x, ZERO, None)
+    np.copyto(result, x, where=is_linear)
     return result
 
 
 @formula_kernel
 def softplus_grad_ext(dout: Array, x: Array, beta: float, threshold: float) -> Array:
-    scaled = x * beta
-    slope = maximum(sigmoid(scaled), scaled > threshold)
+    scaled, is_linear = _softplus_exponent(x, beta, threshold)
+    slope = maximum(sigmoid(scaled), is_linear)
     slope *= dout
     return slope
 
@@ -293,7 +313,7 @@ def hswish_grad(dout: Array, x: Array) -> Array:
 
 @formula_kernel
 def hshrink_grad(dout: Array, x: Array, lambd: float) -> Array:
-    return masked(dout, ~(np.absolute(x) <= lambd))
+    return masked(dout, ~(ready_to_compare(np.absolute(x), lambd) <= lambd))
 
 
 KERNELS["softshrink_grad"] = KERNELS["hshrink_grad"]
@@ -306,5 +326,6 @@ def hshrink(x: Array, lambd: float) -> Array:
 
 @formula_kernel
 def softshrink(x: Array, lambd: float) -> Array:
+    x = ready_to_compare(x, lambd)
     band = clamped(x, np.array(-lambd, x.dtype), np.array(lambd, x.dtype))
     return np.subtract(x, band, band)

@@ -6,9 +6,13 @@ import numpy as np
 
 from opdialect.core import attention
 from opdialect.runtime.kernels import kernel
+from opdialect.runtime.kernels.accumulation import FLOAT64, wide_sum
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 
 Four = tuple[Array, Array, Array, Array]
+
+_LARGEST_FACTOR = 1e9
+"""Float32 holds the product of four such factors, as the gradient of a query is."""
 
 
 class _Options(NamedTuple):
@@ -74,19 +78,28 @@ def _hidden(mask: Array | None, queries: int, keys: int, options: _Options) -> A
     return outside if hidden is None else outside | hidden
 
 
+def _in_range(tensors: tuple[Array, ...], scale: float) -> list[Array]:
+    """The tensors in float32, or in float64 if they are so large that a product could overflow."""
+    wide = [widen(each) for each in tensors]
+    is_mild = 1 / _LARGEST_FACTOR < abs(scale) < _LARGEST_FACTOR and all(
+        np.vdot(each, each) < _LARGEST_FACTOR**2 for each in wide
+    )
+    return wide if is_mild else [as_dtype(each, FLOAT64) for each in wide]
+
+
 class _Attention:
     """The softmax of the scores. The heads that share a key head are stacked as one long query."""
 
     def __init__(
-        self, tokens: tuple[Array, ...], shift: Array | None, mask: Array | None, options: _Options
+        self, tokens: list[Array], shift: Array | None, mask: Array | None, options: _Options
     ) -> None:
         self.options = options
         query_width, key_width, value_width = (each.shape[-1] for each in tokens)
         depth = query_width // (options.heads if options.layout in attention.FUSED_HEADS else 1)
         self.value_depth = value_width * depth // key_width
         self.result_width = value_width * query_width // key_width
-        query, self.key = (_by_head(widen(each), options.layout, depth) for each in tokens[:2])
-        self.value = _by_head(widen(tokens[2]), options.layout, self.value_depth)
+        query, self.key = (_by_head(each, options.layout, depth) for each in tokens[:2])
+        self.value = _by_head(tokens[2], options.layout, self.value_depth)
         self.shape = (*query.shape[:3], self.key.shape[2])
         self.query = self.stacked(query)
         scores = np.matmul(self.query, self.key.swapaxes(2, 3)).reshape(self.shape)
@@ -117,7 +130,10 @@ class _Attention:
         return kept
 
 
-def _row_statistic(rows: Array, layout: str) -> Array:
+def _row_statistic(rows: Array, layout: str, query: Array) -> Array:
+    if rows.dtype == FLOAT64 and query.dtype != FLOAT64:
+        limits = np.finfo(np.float32)
+        rows = rows.clip(limits.min, limits.max).astype(np.float32)
     if layout in attention.PACKED:
         rows = rows[0].swapaxes(0, 1)
     return (rows[..., 0] if layout == "TH" else rows).repeat(attention.STATISTIC_COPIES, -1)
@@ -135,11 +151,11 @@ def flash_attention_score(
     *others: Any,
 ) -> Four:
     options = _Options(*others)
-    heads = _Attention((query, key, value), shift, mask, options)
+    heads = _Attention(_in_range((query, key, value), options.scale), shift, mask, options)
     output = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)), heads.value)
     return (
-        _row_statistic(heads.maxima, options.layout),
-        _row_statistic(heads.sums, options.layout),
+        _row_statistic(heads.maxima, options.layout, query),
+        _row_statistic(heads.sums, options.layout, query),
         np.zeros(1, query.dtype),
         _laid_out(output, query, options.layout, heads.result_width),
     )
@@ -147,7 +163,7 @@ def flash_attention_score(
 
 def _summed_to(values: Array, like: Array) -> Array:
     axes = tuple(axis for axis, size in enumerate(like.shape) if size != values.shape[axis])
-    return as_dtype(np.add.reduce(values, axes, keepdims=True), like.dtype)
+    return as_dtype(wide_sum(values, axes, True), like.dtype)
 
 
 @kernel
@@ -163,13 +179,17 @@ def flash_attention_score_grad(
     *others: Any,
 ) -> Four:
     options = _Options(*others[-len(_Options._fields) :])
-    heads, layout = _Attention((query, key, value), shift, mask, options), options.layout
-    dy = heads.stacked(_by_head(widen(dy), layout, heads.value_depth))
+    *tokens, dy = _in_range((query, key, value, dy), options.scale)
+    heads, layout = _Attention(tokens, shift, mask, options), options.layout
+    dy = heads.stacked(_by_head(dy, layout, heads.value_depth))
     dvalue = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)).swapaxes(2, 3), dy)
     dscores = heads.dropped(
         np.matmul(dy, heads.value.swapaxes(2, 3)).reshape(heads.shape), drop_mask
     )
-    dscores -= np.einsum("bnqk,bnqk->bnq", dscores, heads.weights)[..., None]
+    # Where one weight is nearly 1, its cotangent cancels against the mean. A second pass recovers
+    # what the first lost.
+    for _pass in range(2):
+        dscores -= np.matmul(dscores[..., None, :], heads.weights[..., None])[..., 0]
     dscores *= heads.weights
     dscores *= options.scale
     stacked = heads.stacked(dscores)

@@ -10,12 +10,18 @@ from math import prod
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS
+from opdialect.runtime.kernels.accumulation import FLOAT64
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 
 
-def _in_pixels(grid: Array, sizes: Ints, padding: str, align_corners: bool) -> tuple[Array, Array]:
+def _in_pixels(
+    grid: Array, sizes: Ints, mode: str, padding: str, align_corners: bool
+) -> tuple[Array, Array]:
     """Each dimension's row of coordinates, brought inside as `padding` says, and their slopes."""
-    coordinates = np.ascontiguousarray(widen(grid).reshape(-1, len(sizes)).T[::-1])
+    # A weight is the fraction of a coordinate, of which float32 keeps little in a wide image. The
+    # nearest pixel is found in float32, so that a point between two falls as it does in PyTorch.
+    grid = widen(grid) if mode == "nearest" else as_dtype(grid, FLOAT64)
+    coordinates = np.ascontiguousarray(grid.reshape(-1, len(sizes)).T[::-1])
     last = np.array(sizes, coordinates.dtype)[:, None] - 1
     extent, edge = (last, 0.0) if align_corners else (last + 1, -0.5)
     slopes = extent / 2
@@ -70,10 +76,10 @@ def _as_images(rows: Array, shape: Ints) -> Array:
 
 
 def _sample(images: Array, grid: Array, mode: str, padding: str, align_corners: bool) -> Array:
-    pixels, _ = _in_pixels(grid, images.shape[2:], padding.lower(), align_corners)
+    pixels, _ = _in_pixels(grid, images.shape[2:], mode.lower(), padding.lower(), align_corners)
     corners, weights = _corners(pixels, images.shape, mode.lower())
     values = _by_channel(images, 1).take(corners, 1, mode="clip")
-    rows = np.einsum("ckp,kp->cp", values, _combine(np.multiply, weights))
+    rows = np.einsum("ckp,kp->cp", values, _combine(np.multiply, as_dtype(weights, values.dtype)))
     return np.ascontiguousarray(_as_images(rows, images.shape[:2] + grid.shape[1:-1]), images.dtype)
 
 
@@ -86,7 +92,9 @@ def _unsample(
     align_corners: bool,
     wanted: Ints,
 ) -> tuple[Array, Array]:
-    pixels, slopes = _in_pixels(grid, images.shape[2:], padding.lower(), align_corners)
+    pixels, slopes = _in_pixels(
+        grid, images.shape[2:], mode.lower(), padding.lower(), align_corners
+    )
     corners, weights = _corners(pixels, images.shape, mode.lower())
     rows, drows = _by_channel(images, 1), _by_channel(grad)
     dimages, dpixels = np.zeros(images.shape, images.dtype), np.zeros_like(pixels)
@@ -96,7 +104,9 @@ def _unsample(
         sums = np.bincount(places.ravel(), shares.ravel(), rows.size)
         dimages[...] = _as_images(sums.reshape(rows.shape), images.shape)
     if wanted[1] and mode.lower() != "nearest":
-        dweights = np.einsum("ckp,cp->kp", rows.take(corners, 1, mode="clip"), drows)
+        # In float64, since a slope is the small difference of these sums over the channels.
+        values = as_dtype(rows, FLOAT64).take(corners, 1, mode="clip")
+        dweights = np.einsum("ckp,cp->kp", values, as_dtype(drows, FLOAT64))
         signs = np.array(((-1,), (1,)), pixels.dtype)
         for axis, slope in enumerate(slopes):
             factors = [*weights[:axis], signs * slope, *weights[axis + 1 :]]

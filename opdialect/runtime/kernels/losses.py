@@ -1,14 +1,17 @@
 """Kernels of loss functions."""
 
-from math import prod
+from math import inf, prod, sqrt
 from typing import Any
 
 import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.common import Array, constant, widen
-from opdialect.runtime.kernels.elementwise import ZERO, clamped, log1p_of_fraction
+from opdialect.runtime.kernels.accumulation import FLOAT64, wide_sum
+from opdialect.runtime.kernels.activation import sigmoid
+from opdialect.runtime.kernels.attributes import ready_to_scale
+from opdialect.runtime.kernels.common import Array, as_dtype, constant, widen
+from opdialect.runtime.kernels.elementwise import ONE, ZERO, chosen, clamped, masked
 
 _LEAST_LOG = -100.0
 _LEAST_VARIANCE = 1e-12
@@ -25,19 +28,38 @@ def _typed(values: Array, first: Array, second: Array) -> Array:
     return values if first.ndim or second.ndim else values.reshape(())
 
 
+def _ready_to_reduce(array: Array, reduction: str) -> Array:
+    """In float64 for a sum or a mean, which may fit in float32 when its terms do not."""
+    return array if reduction.lower() == "none" else as_dtype(array, FLOAT64)
+
+
+def _errors(input: Array, target: Array, reduction: str) -> Array:
+    return _ready_to_reduce(_floats(input), reduction) - _floats(target)
+
+
 def _reduce(losses: Array, reduction: str, input: Array, target: Array) -> Any:
     reduction = reduction.lower()
     if reduction == "none":
         return _typed(losses, input, target)
-    total = float(np.add.reduce(losses, None))
-    if reduction == "mean":
-        total = total / losses.size if losses.size else np.nan
-    return np.array(total, input.dtype)
+    if reduction == "sum":
+        return np.array(wide_sum(losses), input.dtype)
+    if not losses.size:
+        return np.array(np.nan, input.dtype)
+    if input.dtype != FLOAT64:
+        return np.array(wide_sum(losses) / losses.size, input.dtype)
+    with np.errstate(over="ignore"):
+        mean = wide_sum(losses) / losses.size
+    return np.array(wide_sum(losses / losses.size) if abs(mean) == inf else mean)
 
 
 def _unreduce(slopes: Array, dout: Array, reduction: str, input: Array, target: Array) -> Array:
-    """Scales `slopes` in place by the gradient of each element's loss."""
-    slopes *= float(dout) / (slopes.size or 1) if reduction.lower() == "mean" else widen(dout)
+    """Scales `slopes`, which it may overwrite, by the gradient of each element's loss."""
+    if reduction.lower() == "mean":
+        share = float(dout) / (slopes.size or 1)
+        slopes = ready_to_scale(slopes, share)
+        slopes *= share
+    else:
+        slopes *= widen(dout)
     return _typed(slopes, input, target)
 
 
@@ -49,7 +71,7 @@ def _weighted(values: Array, weight: Array | None) -> Array:
 
 @kernel
 def l1_loss_ext(input: Array, target: Array, reduction: str) -> Array:
-    errors = _floats(input) - _floats(target)
+    errors = _errors(input, target, reduction)
     return _reduce(np.abs(errors, errors), reduction, input, target)
 
 
@@ -60,7 +82,11 @@ def l1_loss_backward_ext(dout: Array, input: Array, target: Array, reduction: st
 
 @kernel
 def mse_loss_ext(input: Array, target: Array, reduction: str) -> Array:
-    errors = _floats(input) - _floats(target)
+    errors = _errors(input, target, reduction)
+    if input.dtype == FLOAT64 and reduction.lower() == "mean" and np.vdot(errors, errors) == inf:
+        # Nothing is wider, so each square has to be divided before it is formed.
+        errors /= sqrt(errors.size)
+        reduction = "sum"
     return _reduce(np.square(errors, errors), reduction, input, target)
 
 
@@ -72,13 +98,13 @@ def mse_loss_grad_ext(dout: Array, x: Array, target: Array, reduction: str) -> A
 
 @kernel
 def smooth_l1_loss(prediction: Array, target: Array, beta: float, reduction: str) -> Array:
-    losses = _floats(prediction) - _floats(target)
+    losses = ready_to_scale(_errors(prediction, target, reduction), beta)
     np.abs(losses, losses)
     if beta:
         quadratic = clamped(losses, None, constant(beta, losses.dtype))
         losses -= quadratic
-        quadratic *= quadratic
-        quadratic *= 0.5 / beta
+        quadratic *= quadratic / beta
+        quadratic *= 0.5
         losses += quadratic
     return _reduce(losses, reduction, prediction, target)
 
@@ -87,8 +113,8 @@ def smooth_l1_loss(prediction: Array, target: Array, beta: float, reduction: str
 def smooth_l1_loss_grad(
     prediction: Array, target: Array, dout: Array, beta: float, reduction: str
 ) -> Array:
-    errors = _floats(prediction) - _floats(target)
-    slopes = (errors / beta).clip(-1.0, 1.0) if beta else np.sign(errors)
+    errors = ready_to_scale(_floats(prediction) - _floats(target), beta)
+    slopes = errors.clip(-beta, beta) / beta if beta else np.sign(errors)
     return _unreduce(slopes, dout, reduction, prediction, target)
 
 
@@ -117,20 +143,25 @@ def binary_cross_entropy_grad(
     return _unreduce(_weighted(slopes, weight), dout, reduction, input, target)
 
 
-def _emphasis(truth: Array, positive: Array | None) -> Array | None:
-    """The factor of `-log(sigmoid(input))` in the loss, where it is not 1."""
-    return None if positive is None else (_floats(positive) - 1) * truth + 1
+def _class_shares(target: Array, positive: Array | None) -> tuple[Array, Array]:
+    """The factors of `-log(sigmoid(input))` and of `-log(sigmoid(-input))` in the loss."""
+    truth = _floats(target)
+    return truth if positive is None else truth * widen(positive), ONE - truth
 
 
 @kernel
 def binary_cross_entropy_with_logits(
     input: Array, target: Array, weight: Array | None, positive: Array | None, reduction: str
 ) -> Array:
-    logits, truth = _floats(input), _floats(target)
-    surprise = log1p_of_fraction(np.exp(-np.abs(logits)))
-    surprise -= clamped(logits, None, ZERO)
-    losses = _weighted(surprise, _emphasis(truth, positive))
-    losses += (1 - truth) * logits
+    logits = _floats(input)
+    yes, no = _class_shares(target, positive)
+    size = np.abs(logits)
+    losses = np.log1p(np.exp(-size))
+    losses *= yes + no
+    # The class that the logit speaks against also pays its size. A share of zero pays nothing,
+    # even for an infinite logit.
+    against = chosen(logits < ZERO, yes, no)
+    losses += against * masked(size, against != ZERO)
     return _reduce(_weighted(losses, weight), reduction, input, target)
 
 
@@ -143,17 +174,20 @@ def binary_cross_entropy_with_logits_backward(
     positive: Array | None,
     reduction: str,
 ) -> Array:
-    truth = _floats(target)
-    with np.errstate(over="ignore"):
-        slopes = _weighted(-1 / (np.exp(_floats(input)) + 1), _emphasis(truth, positive))
-    slopes += 1 - truth
+    logits = _floats(input)
+    yes, no = _class_shares(target, positive)
+    slopes = no * sigmoid(logits)
+    slopes -= yes * sigmoid(-logits)
     return _unreduce(_weighted(slopes, weight), dout, reduction, input, target)
 
 
 def _labelled(
     scores: Array, labels: Array, weight: Array, ignore_index: int
 ) -> tuple[Array, Array, Array]:
-    """For the labels that count: where each is in `labels` and in `scores`, and its weight."""
+    """For the labels that count: where each is in `labels` and in `scores`, and its weight.
+
+    The weights are float64, so that no product with them overflows before a mean divides it.
+    """
     flat = labels.astype(np.intp, copy=False).ravel()
     (counted,) = (flat != ignore_index).nonzero()
     classes, count, pixels = flat[counted], len(weight), prod(scores.shape[2:])
@@ -166,7 +200,7 @@ def _labelled(
         places = counted * count + classes
     else:
         places = (counted // pixels * (count - 1) + classes) * pixels + counted
-    return counted, places, widen(weight)[classes]
+    return counted, places, weight[classes].astype(FLOAT64)
 
 
 @kernel
@@ -174,16 +208,19 @@ def nllloss(
     scores: Array, labels: Array, weight: Array, reduction: str, ignore_index: int
 ) -> tuple[Array, Array]:
     counted, places, weights = _labelled(scores, labels, weight, ignore_index)
-    gains, total = weights * widen(scores.take(places)), float(np.add.reduce(weights))
+    gains, total = weights * widen(scores.take(places)), float(wide_sum(weights))
     reduction = reduction.lower()
     if reduction == "none":
         loss = np.zeros(labels.shape, scores.dtype)
         loss.ravel()[counted] = -gains
     else:
-        loss = -float(np.add.reduce(gains))
+        loss = -float(wide_sum(gains))
         if reduction == "mean":
             loss = loss / total if total else np.nan
-    return np.asarray(loss, scores.dtype), np.array(total, scores.dtype)
+    # A total beyond float16 is no cause for a warning: neither loss nor gradient depends on it.
+    with np.errstate(over="ignore"):
+        total_weight = np.array(total, scores.dtype)
+    return np.asarray(loss, scores.dtype), total_weight
 
 
 KERNELS["nllloss_2d"] = nllloss

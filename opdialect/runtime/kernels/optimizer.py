@@ -1,12 +1,22 @@
 """Steps of optimisers."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import kernel
+from opdialect.runtime.kernels.attributes import ready_to_scale
 from opdialect.runtime.kernels.common import Array, widen
+
+_HIDES_UNDERFLOW = 1e-12
+"""An `eps` of this size swamps any root whose square underflows in float32."""
+
+
+def _operand(tensor: Array, numbers: tuple[float, ...]) -> Array:
+    """At least a vector, in a dtype that can compute with the numbers."""
+    return reduce(ready_to_scale, numbers, widen(tensor if tensor.ndim else tensor.reshape(1)))
 
 
 @kernel
@@ -28,12 +38,26 @@ def adamw(
     count = step.item() + 1
     if not count >= 1:
         raise OperatorError(f"'step' must not be negative, got {step.item()}")
-    slope = -widen(gradient) if maximize else widen(gradient)
-    mean = beta1 * widen(m) + (1 - beta1) * slope
-    square = beta2 * widen(v) + (1 - beta2) * slope * slope
+    numbers = (lr, beta1, beta2, decay, eps)
+    weights, slope, old_mean, old_square = (
+        _operand(each, numbers) for each in (var, gradient, m, v)
+    )
+    if maximize:
+        slope = -slope
+    mean = beta1 * old_mean + (1 - beta1) * slope
+    square = beta2 * old_square + (1 - beta2) * slope * slope
+    root = np.sqrt(square)
+    # The step only needs the root, which is in range even where the square is not.
+    is_lost = square == np.inf
+    if eps < _HIDES_UNDERFLOW:
+        is_lost |= square < np.finfo(square.dtype).smallest_normal
+    if np.count_nonzero(is_lost):
+        np.hypot(np.sqrt(beta2 * old_square), math.sqrt(1 - beta2) * slope, root, where=is_lost)
     m[...], v[...] = mean, square
     if amsgrad:
-        max_v[...] = square = np.maximum(widen(max_v), square)
-    spread = np.sqrt(square) / math.sqrt(1 - beta2**count) + eps
-    var[...] = widen(var) * (1 - lr * decay) - lr / (1 - beta1**count) * mean / spread
+        old_maximum = widen(max_v)
+        np.maximum(root, np.sqrt(old_maximum), out=root)
+        max_v[...] = np.maximum(old_maximum, square)
+    spread = root / math.sqrt(1 - beta2**count) + eps
+    var[...] = weights * (1 - lr * decay) - mean / spread * (lr / (1 - beta1**count))
     return var, m, v

@@ -1,5 +1,6 @@
 """Random tensors and dropout, as pure functions of `seed` and `offset`."""
 
+import math
 import threading
 from hashlib import blake2b
 from typing import Any
@@ -9,8 +10,10 @@ from numpy.random import PCG64, Generator
 
 from opdialect.core.errors import OperatorError
 from opdialect.core.pointwise import HIGHEST_WHOLE, mask_bytes
+from opdialect.core.scalars import FLOAT_FORMATS, rounded
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, kernel
+from opdialect.runtime.kernels.attributes import ready_to_scale
 from opdialect.runtime.kernels.common import HALVES, Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.elementwise import FLOAT32, ONE, ZERO, in_place, masked, promoted
 
@@ -47,8 +50,15 @@ def _uniform(
     draws = _generator(seed, offset).random(shape, _drawn_as(dtype))
     if (low, high) == (0, 1) and dtype not in HALVES:
         return draws
-    draws *= high - low
-    draws += low
+    largest = FLOAT_FORMATS[DTYPE_NAMES[dtype]].largest
+    for bound in (low, high):
+        if abs(bound) > largest and math.isinf(rounded(bound, DTYPE_NAMES[dtype])):
+            raise OperatorError(f"{dtype} cannot hold the bound {bound}; use a wider dtype")
+    if high - low > largest:
+        draws = draws * high + (1 - draws) * low
+    else:
+        draws *= high - low
+        draws += low
     # Rounding may reach the excluded end.
     last = np.nextafter(np.array(high, dtype), np.array(low, dtype))
     return np.minimum(as_dtype(draws, dtype), last)
@@ -58,6 +68,9 @@ def _normal(
     shape: Ints, dtype: np.dtype[Any], mean: Any, std: Any, seed: Array, offset: Array
 ) -> Array:
     draws = _generator(seed, offset).standard_normal(shape, _drawn_as(dtype))
+    for parameter in (mean, std):
+        if not isinstance(parameter, np.ndarray):
+            draws = ready_to_scale(draws, parameter)
     draws *= std
     draws += mean
     return as_dtype(draws, dtype)
@@ -159,19 +172,20 @@ def multinomial_ext(
     input: Array, count: int, replacement: bool, seed: Array, offset: Array
 ) -> Array:
     weights = input.astype(np.float64).reshape(-1, input.shape[-1])
-    totals = weights.sum(-1, keepdims=True)
-    if not ((weights >= 0).all() and (totals > 0).all() and np.isfinite(totals).all()):
+    heaviest = weights.max(-1, keepdims=True)
+    if not ((weights >= 0).all() and (heaviest > 0).all() and np.isfinite(heaviest).all()):
         raise OperatorError("each row of 'input' needs finite weights, none negative, not all zero")
     generator = _generator(seed, offset)
     if replacement:
-        picks = _search_rows(weights.cumsum(-1), generator.random((len(weights), count)))
+        cumulative = (weights / heaviest).cumsum(-1)
+        picks = _search_rows(cumulative, generator.random((len(weights), count)))
     elif (np.count_nonzero(weights, -1) < count).any():
         raise OperatorError(f"a row of 'input' has fewer than {count} categories of any weight")
     else:
         # A race of exponential clocks finishes in the order of successive draws.
-        with np.errstate(divide="ignore", over="ignore"):
-            times = generator.standard_exponential(weights.shape) / weights
-        picks = times.argsort(-1)[:, :count]
+        with np.errstate(divide="ignore"):
+            log_times = np.log(generator.standard_exponential(weights.shape)) - np.log(weights)
+        picks = log_times.argsort(-1)[:, :count]
     return picks.reshape(*input.shape[:-1], count)
 
 

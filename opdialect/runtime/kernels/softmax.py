@@ -4,12 +4,13 @@ import numpy as np
 
 from opdialect.core.pointwise import softmax_dim
 from opdialect.runtime.kernels import KERNELS, kernel
+from opdialect.runtime.kernels.accumulation import accurate_sum, wide_sum
 from opdialect.runtime.kernels.activation import sigmoid, silu, silu_grad
-from opdialect.runtime.kernels.common import LARGE, Array, Ints, as_dtype, sums_along
-from opdialect.runtime.kernels.elementwise import ONE, formula_kernel
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype, stretched
+from opdialect.runtime.kernels.elementwise import formula_kernel
 
-_SAFE_EXPONENT = 80
-"""Within this of zero, float32 holds an exponential in full precision, and a sum of a few too."""
+_LOG_OF_LIKELY = -0.5
+"""Above this, a probability is so close to 1 that its complement needs `expm1`."""
 
 
 def _shifted(x: Array, axis: int | Ints) -> Array:
@@ -19,19 +20,16 @@ def _shifted(x: Array, axis: int | Ints) -> Array:
 
 @formula_kernel
 def softmax(x: Array, axis: int | Ints) -> Array:
-    if x.size < LARGE and np.vdot(x, x) < _SAFE_EXPONENT**2:
-        result = np.exp(x)
-    else:
-        result = _shifted(x, axis)
-        np.exp(result, result)
-    result /= sums_along(result, axis)
+    result = _shifted(x, axis)
+    np.exp(result, result)
+    result /= accurate_sum(result, axis, True)
     return result
 
 
 @formula_kernel
 def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
     result = dout * out
-    np.subtract(dout, sums_along(result, dim), result)
+    np.subtract(dout, accurate_sum(result, dim, True), result)
     result *= out
     return result
 
@@ -40,7 +38,12 @@ def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
 def log_softmax(x: Array, axis: int) -> Array:
     result = _shifted(x, axis)
     if result.size:
-        result -= np.log(sums_along(np.exp(result), axis))
+        # The maximum adds exactly 1 to the sum. Kept apart, it cannot swallow the small terms.
+        terms = np.exp(result)
+        ones = np.floor(terms)
+        terms -= ones
+        rest = wide_sum(terms, axis, True) + (wide_sum(ones, axis, True) - 1)
+        result -= as_dtype(np.log1p(rest), x.dtype)
     return result
 
 
@@ -52,9 +55,16 @@ def log_softmax_ext(input: Array, dim: int | None, dtype: str | None) -> Array:
 
 @formula_kernel
 def log_softmax_grad(out: Array, dout: Array, axis: int) -> Array:
+    total = wide_sum(dout, axis, True)
     result = np.exp(out)
-    result *= sums_along(dout, axis)
-    return np.subtract(dout, result, result)
+    result *= total
+    np.subtract(dout, result, result)
+    # For the class of a confident prediction, that difference cancels.
+    likely = out > _LOG_OF_LIKELY
+    if np.count_nonzero(likely):
+        its_total = stretched(total, out.shape)[likely]
+        result[likely] = (dout[likely] - its_total) - np.expm1(out[likely]) * its_total
+    return result
 
 
 def _halves(x: Array, axis: int) -> tuple[Array, Array]:
@@ -74,8 +84,7 @@ def glu(x: Array, axis: int) -> Array:
 def glu_grad(dout: Array, x: Array, axis: int) -> Array:
     value, gate = _halves(x, axis)
     opening = sigmoid(gate)
-    dvalue = dout * opening
-    return np.concatenate((dvalue, dvalue * value * (ONE - opening)), axis)
+    return np.concatenate((dout * opening, opening * sigmoid(-gate) * value * dout), axis)
 
 
 @formula_kernel
@@ -89,4 +98,4 @@ def swiglu(x: Array, dim: int) -> Array:
 @formula_kernel
 def swiglu_grad(dout: Array, x: Array, dim: int) -> Array:
     gate, value = _halves(x, dim)
-    return np.concatenate((silu_grad(dout * value, gate), dout * silu(gate)), dim)
+    return np.concatenate((silu_grad(value, gate) * dout, dout * silu(gate)), dim)

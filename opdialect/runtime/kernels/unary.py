@@ -3,6 +3,7 @@
 import numpy as np
 
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
+from opdialect.runtime.kernels.attributes import ready_to_scale
 from opdialect.runtime.kernels.common import Array, as_dtype
 from opdialect.runtime.kernels.elementwise import (
     EXACT,
@@ -11,6 +12,9 @@ from opdialect.runtime.kernels.elementwise import (
     formula,
     formula_kernel,
 )
+
+_SINC_FLAT = 1e-9
+"""Within this of zero, `sinc` rounds to 1 in every dtype."""
 
 
 def _analytic(ufunc: np.ufunc) -> Kernel:
@@ -21,7 +25,7 @@ def _rounding(ufunc: np.ufunc) -> Kernel:
     return lambda x: x.copy() if x.dtype in EXACT else ufunc(x)
 
 
-_SAME_NAME = "sqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh"
+_SAME_NAME = "sqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan sinh tanh"
 _ANALYTIC = {name: getattr(np, name) for name in _SAME_NAME.split()} | {
     "asin_ext": np.arcsin,
     "acos_ext": np.arccos,
@@ -74,6 +78,13 @@ def frac(input: Array) -> Array:
     return input - np.trunc(input)
 
 
+@kernel
+def cosh(input: Array) -> Array:
+    # The gradient of `tanh` divides by it, and is right where it overflows.
+    with np.errstate(over="ignore"):
+        return np.cosh(input.astype(FLOAT32) if input.dtype in EXACT else input)
+
+
 @formula_kernel
 def rsqrt(x: Array) -> Array:
     root = np.sqrt(x)
@@ -82,10 +93,14 @@ def rsqrt(x: Array) -> Array:
 
 @formula_kernel
 def sinc(x: Array) -> Array:
-    angle = x * np.pi
-    angle[angle == 0] = 1e-20
-    result = np.sin(angle)
-    result /= angle
+    # Half turns come off exactly, before the product with pi rounds. Each changes the sign.
+    half_turns = np.rint(x.real)
+    parity = np.absolute(half_turns - 2 * np.rint(half_turns * 0.5))
+    result = np.sin((x - half_turns) * np.pi)
+    result *= (1 - 2 * parity) / np.pi
+    is_flat = np.absolute(x) < _SINC_FLAT
+    result /= x + is_flat
+    result[is_flat] = 1
     return result
 
 
@@ -112,7 +127,7 @@ def _round_floats(x: Array, decimals: int) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         if decimals < 0:
             return np.rint(np.divide(x, scale, dtype=np.float64)) * scale
-        rounded = np.rint(x * scale) / scale
+        rounded = np.rint(ready_to_scale(x, scale) * scale) / scale
     # What overflows when scaled has no digits that far down.
     np.copyto(rounded, x, where=~np.isfinite(rounded))
     return rounded
