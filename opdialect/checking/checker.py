@@ -14,6 +14,8 @@ from opdialect.checking import gradients, kernels
 from opdialect.checking.calls import Call, is_filled
 from opdialect.checking.contents import arrays_in
 from opdialect.checking.mindspore import MindSpore
+from opdialect.checking.precision import check_precision
+from opdialect.checking.reference import Reference
 from opdialect.checking.shrinking import shrink
 from opdialect.checking.sources import Source, library_of
 from opdialect.checking.subject import Fault, Subject
@@ -67,6 +69,8 @@ class Outcome:
     """Gradients that finite differences confirmed."""
     compared: int = 0
     """Calls that the other framework computed as well."""
+    precise: int = 0
+    """Calls in a narrow dtype that were compared with the same call in a wide one."""
 
     @property
     def errors(self) -> list[Finding]:
@@ -182,6 +186,8 @@ class _Examination:
         # A wrong kernel would only make the gradient look wrong as well.
         if not self.outcome.errors and definition.differentiable:
             self._check_gradient(accepted[: wanted // 2 + 1])
+        if not self.outcome.errors:
+            self._check_precision(accepted, wanted)
         if peer and accepted:
             self._compare(peer, accepted[: wanted // 4 + 1])
 
@@ -232,6 +238,14 @@ class _Examination:
                 self._report(
                     "coverage", f"found no point at which to test the gradient of '{name}'"
                 )
+
+    def _check_precision(self, calls: Sequence[Call], effort: int) -> None:
+        reference = Reference(self.subject)
+        try:
+            check_precision(reference, calls, effort)
+        except Fault as fault:
+            self._report(fault.kind, fault.message, fault.call)
+        self.outcome.precise = reference.comparisons
 
     def _compare(self, peer: MindSpore, calls: Sequence[Call]) -> None:
         reasons = [reason for _, reason in self._hold(peer.check, calls)]

@@ -70,7 +70,7 @@ class Drawer:
             for _ in range(self.pick(_LENGTHS)):
                 members.append(self._tensor(argument, members or others))
             return tuple(members)
-        if "number" in argument.accepted_casts and not argument.written and self.chance(0.15):
+        if argument.takes_number and not argument.written and self.chance(0.15):
             return self.pick(_NUMBERS)
         return self._tensor(argument, others)
 

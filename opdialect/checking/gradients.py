@@ -2,30 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from opdialect.api.gradients import grad
-from opdialect.api.loading import load
 from opdialect.checking.calls import Call, replaced, with_item
 from opdialect.checking.contents import Fill, Values, arrays_in, map_arrays
 from opdialect.checking.differences import Estimate, estimate, precision_of
 from opdialect.checking.kernels import agree
-from opdialect.checking.spelling import value_text
-from opdialect.checking.subject import Fault, Run, Subject, described
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.definition import Definition, Kind
+from opdialect.checking.subject import Fault, Run, Subject
+from opdialect.checking.weighted_sum import EXCEPTIONS_LABEL, WeightedSum, labelled
+from opdialect.core.definition import Kind
 from opdialect.core.dtypes import FLOATS
-from opdialect.core.errors import OperatorError
 from opdialect.runtime.autograd import DIFFERENTIABLE
-
-EXCEPTIONS_LABEL = "gradient_exceptions"
-"""Names the arguments and results through which no gradient flows by design, and the attributes
-that make the gradient something else than the derivative unless they have their default."""
 
 _FILLS = (Fill.ANY, Fill.ANY, Fill.TIED, Fill.UNIT, Fill.ABOVE_ONE, Fill.SMALL, Fill.DEFINITE)
 _NUMBER_KINDS = (Kind.FLOAT, Kind.NUMBER, Kind.TENSOR)
@@ -36,15 +27,10 @@ Direction = dict[int, ndarray]
 """How far arrays move, by their identity."""
 
 
-def exceptions_of(definition: Definition) -> tuple[Any, ...]:
-    names = dict(definition.labels).get(EXCEPTIONS_LABEL, ())
-    return names if isinstance(names, tuple) else (names,)
-
-
 def widened(subject: Subject, call: Call) -> Call | None:
     """`call` with the widest floats that are valid, and excepted attributes at their default."""
     for at, argument in enumerate(subject.definition.arguments):
-        is_excepted = argument.name in exceptions_of(subject.definition)
+        is_excepted = argument.name in labelled(subject.definition, EXCEPTIONS_LABEL)
         if is_excepted and not argument.is_operand and not argument.required:
             call = with_item(call, at, argument.default)
     for widest in reversed(range(len(FLOATS))):
@@ -80,25 +66,24 @@ def check_gradient(subject: Subject, call: Call) -> dict[str, bool]:
 
 
 class _Objective:
-    def __init__(self, subject: Subject, run: Run) -> None:
+    def __init__(self, subject: Subject, run: Run, total: WeightedSum) -> None:
         self.subject = subject
         self.run = run
-        definition = subject.definition
-        self._exceptions = exceptions_of(definition)
-        self.inputs = self._floats(definition.arguments, run.values)
+        self._total = total
+        self.inputs = [(place.name, place.pick(run.values)) for place in total.inputs]
         self._outputs = self._outputs_of(run.results)
-        self._weights = [self._random_like(array).round(1) for array in self._outputs]
+        self._weights = [np.asarray(self._random_like(array).round(1)) for array in self._outputs]
         self._base = [array.astype(float) for array in self._outputs]
         terms = zip(self._weights, self._base, strict=True)
         self.magnitude = math.hypot(*[np.linalg.norm(weight * base) for weight, base in terms])
 
     @classmethod
     def of(cls, subject: Subject, run: Run) -> "_Objective | None":
-        """None where there is nothing to differentiate. Complex values have no gradient."""
-        if any(array.dtype.kind == "c" for array in arrays_in((run.values, run.results))):
+        """None where there is nothing to differentiate."""
+        if run.refusal is not None:
             return None
-        objective = None if run.refusal is not None else cls(subject, run)
-        return objective if objective and objective.inputs and objective._outputs else None
+        total = WeightedSum(subject, run.values, run.results)
+        return cls(subject, run, total) if total.has_gradient else None
 
     def confirmed_names(self) -> Iterator[str]:
         gradients = self.gradients()
@@ -114,24 +99,7 @@ class _Objective:
             self._check_scaling(gradients)
 
     def gradients(self) -> list[ndarray]:
-        ops, subject = load(BUILT_IN).stubs(), self.subject
-
-        def weighted_sum(tracked: list[ndarray]) -> ndarray:
-            # Clones, since the operator may write them.
-            pairs = zip(self.inputs, tracked, strict=True)
-            clones = {id(array): ops.clone(each) for (_, array), each in pairs}
-            given = map_arrays(self.run.values, lambda array: clones.get(id(array), array.copy()))
-            outputs = self._outputs_of(subject.as_results(subject.stub(*given)))
-            total = np.zeros(())
-            for output, weight in zip(outputs, self._weights, strict=True):
-                total = ops.add(total, ops.sum_ext(ops.mul(output, weight)))
-            return total
-
-        try:
-            (gradients,) = grad(weighted_sum)([array for _, array in self.inputs])
-        except Exception as error:
-            reason = str(error) if isinstance(error, OperatorError) else described(error)
-            raise self._fault(f"the gradient rule fails: {reason}") from None
+        gradients = self._total.gradients(self.run.values, self._weights)
         return [gradient.astype(float) for gradient in gradients]
 
     def _is_smooth(self) -> bool:
@@ -206,25 +174,15 @@ class _Objective:
 
     def _change_at(self, values: Values) -> float:
         """NaN where the step has left the domain, or has changed the shape of a result."""
-        with suppress(OperatorError):
-            given = map_arrays(values, ndarray.copy)
-            outputs = self._outputs_of(self.subject.as_results(self.subject.stub(*given)))
-            if [each.shape for each in outputs] == [each.shape for each in self._base]:
-                terms = zip(self._weights, outputs, self._base, strict=True)
-                return sum(float(np.vdot(w, now.astype(float) - base)) for w, now, base in terms)
-        return math.nan
-
-    def _floats(self, ports: Sequence[Any], values: Sequence[Any]) -> list[tuple[str, ndarray]]:
-        return [
-            (port.name, array)
-            for port, value in zip(ports, values, strict=True)
-            if port.name not in self._exceptions
-            for array in arrays_in(value)
-            if array.dtype in DIFFERENTIABLE
-        ]
+        run = self.subject.run(values)
+        shapes = [array.shape for array in arrays_in(run.results)]
+        if shapes != [array.shape for array in arrays_in(self.run.results)]:
+            return math.nan
+        terms = zip(self._weights, self._outputs_of(run.results), self._base, strict=True)
+        return sum(float(np.vdot(w, now.astype(float) - base)) for w, now, base in terms)
 
     def _outputs_of(self, results: Sequence[Any]) -> list[ndarray]:
-        return [array for _, array in self._floats(self.subject.definition.results, results)]
+        return [place.pick(results) for place in self._total.outputs]
 
     def _random_like(self, array: ndarray) -> ndarray:
         """Of either sign and away from zero, so that every element counts."""
@@ -232,53 +190,7 @@ class _Objective:
         return np.asarray(signed + np.copysign(0.5, signed))
 
     def _fault(self, message: str) -> Fault:
-        return Fault("gradient", message, self._text())
-
-    def _text(self) -> str:
-        """A call of `opdialect.grad` that gives one gradient for each of `inputs`."""
-        subject, ops = self.subject, f"opdialect.load({BUILT_IN!r}).stubs()"
-        written = {argument.name for argument in subject.definition.arguments if argument.written}
-        variables = {
-            id(array): _Source(f"ops.clone(x[{at}])" if name in written else f"x[{at}]")
-            for at, (name, array) in enumerate(self.inputs)
-        }
-        call = subject.text(map_arrays(self.run.values, lambda each: variables.get(id(each), each)))
-        weights = {id(array): w for array, w in zip(self._outputs, self._weights, strict=True)}
-        terms = [
-            f"ops.sum_ext(ops.mul({path}, {value_text(np.asarray(weights[id(array)]))}))"
-            for path, array in _paths(self.run.results)
-            if id(array) in weights
-        ]
-        total = terms[0]
-        for term in terms[1:]:
-            total = f"ops.add({total}, {term})"
-        # One result needs no name, but several must come from the same call.
-        if len(terms) == 1:
-            body = total.replace("out", call, 1)
-        else:
-            body = f"(lambda out: {total})({call})"
-        inputs = ", ".join(value_text(array) for _, array in self.inputs)
-        return f"opdialect.grad(lambda x, ops={ops}: {body})([{inputs}])"
-
-
-class _Source:
-    """Stands in a call for a piece of Python."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __repr__(self) -> str:
-        return self._text
-
-
-def _paths(results: Sequence[Any]) -> Iterator[tuple[str, ndarray]]:
-    """Each array, with the expression that picks it from a stub's return value `out`."""
-    for at, result in enumerate(results):
-        path = "out" if len(results) == 1 else f"out[{at}]"
-        if isinstance(result, ndarray):
-            yield path, result
-        else:
-            yield from ((f"{path}[{n}]", array) for n, array in enumerate(arrays_in(result)))
+        return Fault("gradient", message, self._total.text(self.run.values, self._weights))
 
 
 def is_repeatable(subject: Subject, calls: Sequence[Call]) -> bool:

@@ -7,7 +7,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation
 
 from opdialect.checking.calls import Call
-from opdialect.core.definition import ABSENT
+from opdialect.core.definition import ABSENT, Kind
 from opdialect.core.errors import OperatorError
 from opdialect.dialects.shapecalc import values
 from opdialect.schema.operator import Schema
@@ -50,6 +50,11 @@ class Probe:
         self._inference = schema.calls.inference
         self._given: list[Any] = [ABSENT] * len(self._names)
         self._converted: list[Any] = [None] * len(self._names)
+        self._number_positions = [
+            at
+            for at, argument in enumerate(schema.definition.arguments)
+            if argument.takes_number or argument.kind is Kind.NUMBER
+        ]
         self._log: list[Comparison] = []
         self._writer = _ReportingWriter()
         self._origins: dict[int, str] = {}
@@ -76,10 +81,17 @@ class Probe:
             return Verdict(None, str(error))
         self._log.clear()
         try:
-            return Verdict(self._rule and self._rule(*prepared), None, 0, self._log.copy())
+            results = self._rule and self._rule(*prepared)
         except OperatorError as error:
             frame: Any = error.__traceback__
             return Verdict(None, str(error), frame.tb_next.tb_lineno, self._log.copy())
+        if any(type(call[at]) in (int, float) for at in self._number_positions):
+            try:
+                # Only whole inference asks whether a dtype can hold a number.
+                self._inference.results(call)
+            except OperatorError as error:
+                return Verdict(None, str(error))
+        return Verdict(results, None, 0, self._log.copy())
 
     def symbol(self, site: int) -> str:
         """What a comparison asks, as Python spells it."""

@@ -2,8 +2,12 @@
 
 from typing import Any
 
+from numpy import ndarray
+
 from opdialect.checking.calls import Call
+from opdialect.checking.uniform import origin_of
 from opdialect.core.definition import Argument, Definition
+from opdialect.core.dtypes import FLOATS
 from opdialect.core.python_text import (
     python_identifier,
     python_identifiers,
@@ -11,6 +15,19 @@ from opdialect.core.python_text import (
     python_tuple,
 )
 from opdialect.core.spec import TensorSpec
+
+_LONGEST_LITERAL = 8
+"""An array with more elements is written as the expression that made it, if one did."""
+
+
+class Expression:
+    """Stands in a call for a piece of Python."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
 
 
 def stub_call(library: str, name: str, arguments: str) -> str:
@@ -48,13 +65,24 @@ def value_text(value: Any, template: str = "{}") -> str:
         return f"opdialect.{value!r}"
     if not hasattr(value, "dtype"):
         return python_literal(value)
-    dtype = value.dtype.name
-    if not value.any():
-        text = f"np.zeros({value.shape}, {dtype!r})"
-    else:
-        elements = value.astype(float) if dtype == "bfloat16" else value
-        text = f"np.array({_elements_text(elements)}, {dtype!r})"
+    text = _array_text(value)
     return template.format(text) if value.ndim else text
+
+
+def _array_text(array: ndarray) -> str:
+    is_bfloat16 = array.dtype.name == "bfloat16"
+    # NumPy knows that name only once ml_dtypes is imported.
+    dtype = "__import__('ml_dtypes').bfloat16" if is_bfloat16 else repr(array.dtype.name)
+    if not any(array.tobytes()):
+        return f"np.zeros({array.shape}, {dtype})"
+    if array.size > _LONGEST_LITERAL and (origin := origin_of(array)):
+        (low, high), seed = origin
+        if low == high:
+            return f"np.full({array.shape}, {python_literal(low)}, {dtype})"
+        method = "uniform" if array.dtype.name in FLOATS else "integers"
+        drawn = f"np.random.default_rng({seed}).{method}({low}, {high}, {array.shape})"
+        return f"{drawn}.astype({dtype})"
+    return f"np.array({_elements_text(array.astype('float32') if is_bfloat16 else array)}, {dtype})"
 
 
 def _elements_text(elements: Any) -> str:

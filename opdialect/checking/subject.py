@@ -1,10 +1,11 @@
 """One operator under test: running it, and finding contents that its kernel takes."""
 
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,17 +16,20 @@ from opdialect.checking.probe import Probe
 from opdialect.checking.search import Search
 from opdialect.checking.spelling import arguments_text, stub_call
 from opdialect.core.errors import OperatorError
-from opdialect.runtime.dispatch import NoKernelError
+from opdialect.runtime.dispatch import KernelResultError, NoKernelError
 
 _FILLS = (*Fill, Fill.ANY, Fill.ANY, Fill.UNIT, Fill.TIED)
 _ATTEMPTS = 16
+
+Watch: TypeAlias = Callable[[Callable[[], str]], AbstractContextManager[object]]
+"""Goes around each call of a kernel. It is given a function that spells the call."""
 
 
 class Fault(Exception):
     """A property does not hold. `call` is the Python that shows it."""
 
     def __init__(self, kind: str, message: str, call: str = "") -> None:
-        super().__init__(message)
+        super().__init__(kind, message, call)
         self.kind = kind
         self.message = message
         self.call = call
@@ -42,8 +46,11 @@ class Run(NamedTuple):
 
 
 class Subject:
-    def __init__(self, operator: Operator, library: str, seed: int) -> None:
+    def __init__(
+        self, operator: Operator, library: str, seed: int, calling: Watch = nullcontext
+    ) -> None:
         """`library` is an expression for the operator's library."""
+        self.calling = calling
         self.operator = operator
         self.definition = operator.definition
         self.library = library
@@ -70,11 +77,14 @@ class Subject:
     def run(self, values: Values, layout: Layout = CONTIGUOUS) -> Run:
         given = copied(values, layout)
         try:
-            return Run(values, given, self.as_results(self.stub(*given)))
+            with self.calling(lambda: self.text(values, layout)):
+                return Run(values, given, self.as_results(self.stub(*given)))
         except NoKernelError:
             raise
+        except KernelResultError as error:
+            raise Fault("results", reason_of(error), self.text(values, layout)) from None
         except OperatorError as error:
-            return Run(values, given, (), str(error).removeprefix(f"{error.operator}: "))
+            return Run(values, given, (), reason_of(error))
         except (Exception, SystemExit) as error:
             message = f"a call raises {described(error)}; only OperatorError may refuse a call"
             raise Fault("exception", message, self.text(values, layout)) from None
@@ -106,6 +116,10 @@ class Subject:
         while run.refusal is not None and (later := next(runs, None)):
             run = later
         return run
+
+
+def reason_of(error: OperatorError) -> str:
+    return str(error).removeprefix(f"{error.operator}: ")
 
 
 def described(error: BaseException) -> str:

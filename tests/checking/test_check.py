@@ -60,7 +60,7 @@ def test_a_pasted_gradient_gives_the_wrong_number(name):
     assert f"is {gradient.item():.5g}, but" in finding.message
 
 
-@pytest.mark.parametrize("name", ["relu", "median_dim", "dropout_ext", "gather_d", "inplace_mul"])
+@pytest.mark.parametrize("name", ["relu", "median_dim", "dropout_ext", "max_pool_with_mask", "inplace_mul"])
 def test_kinks_ties_draws_indices_and_writes_pass(name):
     (outcome,) = opdialect.check("ms", [name], calls=80)
     assert not outcome.findings

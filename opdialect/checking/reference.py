@@ -1,0 +1,175 @@
+"""Holds a call in a narrow dtype against the same call in float64."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from opdialect.checking.conditioning import Allowance, Miss, first_miss, relative_error
+from opdialect.checking.contents import Values, arrays_in, map_arrays
+from opdialect.checking.kernels import agree
+from opdialect.checking.subject import Fault, Run, Subject
+from opdialect.checking.trials import INDICES, MILD, NARROW_FLOATS, Trial, limits_of, retyped
+from opdialect.checking.weighted_sum import WeightedSum, places
+from opdialect.core.dtypes import FLOATS
+
+_REPEATS, _LEAST_REPEATED = 3, 2
+"""A fault must show again with other contents of its kind. A freak of rounding does not."""
+_SEED_STEP = 100
+
+
+class Comparison(NamedTuple):
+    fault: Fault | None = None
+    error: float = 0.0
+    """The largest error of a result, as a share of its tensor's largest element."""
+    gradient_error: float = 0.0
+
+
+class Reference:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.comparisons = 0
+        definition = subject.definition
+        self.has_gradient = (
+            definition.differentiable and subject.operator.schema.gradient is not None
+        )
+        self._is_seeded = any("seed" in argument.name for argument in definition.arguments)
+
+    def compare(self, trial: Trial) -> Comparison | None:
+        """None if the kernel refuses the call, or the true result does not fit its dtype."""
+        for ints in dict.fromkeys((trial.ints, *INDICES)):
+            trial = replace(trial, ints=ints)
+            run = self.subject.run(trial.values())
+            has_ints = any(array.dtype.kind in "iu" for array in arrays_in(run.values))
+            if run.refusal is None or not has_ints:
+                break
+        if (comparison := self._compare(trial, run)) is None:
+            return None
+        self.comparisons += 1
+        if comparison.fault and not self._is_confirmed(trial, run):
+            return comparison._replace(fault=None)
+        return comparison
+
+    def _is_confirmed(self, trial: Trial, run: Run) -> bool:
+        def fails(other: Trial) -> bool:
+            comparison = self._compare(other, self.subject.run(other.values()))
+            return comparison is not None and comparison.fault is not None
+
+        if not agree(run, self.subject.run(run.values)):
+            return False
+        # A generator may draw other numbers for another dtype.
+        if self._is_seeded and fails(replace(trial, floats=(MILD,) * len(trial.call), unit=0)):
+            return False
+        repeated = 0
+        for repeat in range(1, _REPEATS + 1):
+            repeated += fails(replace(trial, seed=trial.seed + repeat * _SEED_STEP))
+            if repeated == _LEAST_REPEATED:
+                return True
+        return False
+
+    def _compare(self, trial: Trial, run: Run) -> Comparison | None:
+        if run.refusal is not None:
+            return None
+        names, got = self._outputs(run)
+        dtypes = {array.dtype.name for array in arrays_in((run.values, got))} & {*NARROW_FLOATS}
+        wide = widened(run.values)
+        expected = self._wide_outputs(wide)
+        if not dtypes or not got or expected is None or not _fits(expected, got):
+            return None
+        dtype = max(dtypes, key=lambda each: limits_of(each).epsilon)
+        is_tied = trial.length == 1 and any(low == high for low, high in trial.floats)
+        allowance = Allowance(dtype, trial.unit, trial.length, is_tied)
+        if miss := first_miss(got, expected, self._wide_outputs, wide, allowance):
+            message = _message(trial, dtype, f"'{names[miss.tensor]}'", miss)
+            return Comparison(Fault("precision", message, self.subject.text(run.values)))
+        error = _error(trial, got, expected)
+        return self._compare_gradients(trial, run, wide, allowance)._replace(error=error)
+
+    def _compare_gradients(
+        self, trial: Trial, run: Run, wide: Values, allowance: Allowance
+    ) -> Comparison:
+        if not self.has_gradient or trial.weights is None:
+            return Comparison()
+        total = WeightedSum(self.subject, run.values, run.results)
+        if not total.has_gradient:
+            return Comparison()
+        outputs = [place.pick(run.results) for place in total.outputs]
+        weights = tuple(
+            trial.weights.array(output.shape, output.dtype.name, trial.seed + _SEED_STEP // 2 + at)
+            for at, output in enumerate(outputs)
+        )
+
+        def reference(arguments: Values) -> list[ndarray] | None:
+            try:
+                return total.gradients(*arguments)
+            except Fault:
+                return None
+
+        arguments = (wide, widened(weights))
+        if (expected := reference(arguments)) is None:
+            return Comparison()
+        got = total.gradients(run.values, weights)
+        if not _fits(expected, got):
+            return Comparison()
+        if miss := first_miss(got, expected, reference, arguments, allowance):
+            what = f"the gradient of '{total.inputs[miss.tensor].name}'"
+            message = _message(trial, allowance.dtype, what, miss)
+            return Comparison(Fault("precision", message, total.text(run.values, weights)))
+        return Comparison(gradient_error=_error(trial, got, expected))
+
+    def _outputs(self, run: Run) -> tuple[list[str], list[ndarray]]:
+        """The names and values of the float results, and of the floats that the call writes."""
+        definition = self.subject.definition
+        returned = {result.inplace for result in definition.results}
+        written = {each.name for each in definition.arguments if each.written} - returned
+        pairs = [
+            (place.name, place.pick(run.results))
+            for place in places(definition.results, run.results)
+        ] + [
+            (place.name, place.pick(run.given))
+            for place in places(definition.arguments, run.given)
+            if place.name in written
+        ]
+        floats = [(name, array) for name, array in pairs if is_float(array)]
+        return [name for name, _ in floats], [array for _, array in floats]
+
+    def _wide_outputs(self, values: Values) -> list[ndarray] | None:
+        run = self.subject.run(values)
+        return None if run.refusal is not None else self._outputs(run)[1]
+
+
+def is_float(array: ndarray) -> bool:
+    return array.dtype.name in FLOATS
+
+
+def widened(values: Values) -> Values:
+    values = retyped(values, NARROW_FLOATS, "float64")
+    return map_arrays(values, lambda array: array.astype(float) if is_float(array) else array)
+
+
+def _fits(expected: Sequence[ndarray], got: Sequence[ndarray]) -> bool:
+    """Whether the reference has the shapes of `got`, and values well within its dtypes' range."""
+    if [array.shape for array in expected] != [array.shape for array in got]:
+        return False
+    return all(
+        abs(wide).max(initial=0, where=np.isfinite(wide)) < limits_of(narrow.dtype.name).largest / 2
+        for wide, narrow in zip(expected, got, strict=True)
+    )
+
+
+def _error(trial: Trial, got: Sequence[ndarray], expected: Sequence[ndarray]) -> float:
+    """Only the search for long axes asks for it, on its shorter calls."""
+    if not 1 < trial.length < 2**16:
+        return 0.0
+    errors = map(relative_error, got, expected)
+    return max((error for error in errors if error < 1), default=0.0)
+
+
+def _message(trial: Trial, dtype: str, what: str, miss: Miss) -> str:
+    where = f" at {list(miss.index)}" if miss.index else ""
+    return (
+        f"with {trial.strain}, {what}{where} is {miss.got + 0:.6g} in {dtype}, "
+        f"but {miss.expected + 0:.6g} in float64"
+    )
