@@ -13,4 +13,4 @@ def wide_result(operator: Any, input: Value, out: Value) -> Value:
 
 def where_needed(dout: Value, factor: Value) -> Value:
     """`factor`, but 1 where the cotangent is zero, so that an infinity there gives no NaN."""
-    return op.select(op.equal(dout, 0), 1, factor)
+    return op.masked_fill(factor, op.equal(dout, 0), 1.0)

@@ -25,7 +25,7 @@ def softmax(input: FloatTensor, axis: InitAxes = -1) -> Tensor:  # pyright: igno
 
 def _zero_in_unused_rows(dout: Value, out: Value, axis: tuple[int, ...]) -> Value:
     """A row of impossible scores gives NaN, which must not flow back if nothing depends on it."""
-    return op.select(op.reduce_any(op.not_equal(dout, 0), axis, True), out, 0)
+    return op.masked_fill(out, op.reduce_all(op.equal(dout, 0), axis, True), 0.0)
 
 
 @softmax.gradient

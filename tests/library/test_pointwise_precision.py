@@ -1,4 +1,4 @@
-"""Activations, losses, attention and sampling in the tails, at extreme sizes, and over long sums."""
+"""Activations, losses, attention and sampling in the tails, at extremes, and over long sums."""
 
 import math
 
