@@ -100,12 +100,15 @@ def logsumexp(input: Ordered, dim: Dims, keepdim: bool = False) -> Tensor:
 
 @logsumexp.gradient
 def _(input: Value, dim: Ints, out: Value, dout: Value) -> Value:
-    # The softmax. As `out` is rounded, the exponentials do not add up to 1 by themselves.
-    scores, total = widened(input), widened(unreduced(out, input, dim))
-    # Infinities that equal `out` share the gradient, as equal numbers do.
-    is_total = op.equal(scores, total)
-    weights = op.exp(op.select(is_total, 0, scores - op.select(is_total, 0, total)))
-    return weights / op.sum_ext(weights, dim, True) * unreduced(dout, input, dim)
+    if not input.ndim:
+        return dout
+    # Not `exp(input - out)`: beside a large offset, `out` is rounded too coarsely for that.
+    scores = widened(input)
+    # Where the greatest are infinite they share the gradient, as equal numbers do.
+    total = unreduced(out, input, dim)
+    among_infinities = op.select(op.equal(input, total), op.zeros_like_ext(scores), -math.inf)
+    scores = op.select(op.isinf(total), among_infinities, scores)
+    return op.softmax(scores, dim or tuple(range(input.ndim))) * unreduced(dout, input, dim)
 
 
 @ms.operator

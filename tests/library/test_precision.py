@@ -33,7 +33,7 @@ def result_and_gradient(function, x, cotangent):
     return result, opdialect.grad(loss, (0,))(x)[0]
 
 
-def assert_close(got, expected, units=4):
+def assert_close(got, expected, units=3):
     """To within so many units in the last place of the largest element."""
     limits = ml_dtypes.finfo(got.dtype)
     slack = units * max(float(limits.eps) * abs(expected).max(), float(limits.smallest_subnormal))

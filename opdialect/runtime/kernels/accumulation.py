@@ -11,6 +11,7 @@ import numpy as np
 
 from opdialect.runtime.dtypes import dtype_set
 from opdialect.runtime.kernels.common import Array, Ints, along, as_dtype
+from opdialect.runtime.kernels.numbers import wrapping
 
 FLOAT64 = np.dtype(np.float64)
 COMPLEX128 = np.dtype(np.complex128)
@@ -52,8 +53,9 @@ def to_wide(array: Array) -> Array:
 
 def scaled(array: Array, factor: float) -> Array:
     """`array * factor`, made wide first. Integers wrap round, and so may the factor."""
-    wide = to_wide(array)
-    return wide * np.array(factor).astype(wide.dtype)
+    if array.dtype.kind in "biu":
+        return array * wrapping(int(factor), array.dtype)
+    return to_wide(array) * float(factor)
 
 
 def accurate_sum(terms: Array, axis: int | Ints | None = None, keepdims: bool = False) -> Array:

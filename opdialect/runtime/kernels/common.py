@@ -19,9 +19,6 @@ NATIVE = frozenset(map(np.dtype, "fd"))
 LARGE = 2048
 """From this many elements on, faster passes repay the cost of more NumPy calls."""
 
-_LONGEST_PRODUCT = 4096
-"""Beyond this many terms, only NumPy's pairwise sums stay accurate."""
-
 
 def check_length(length: float) -> None:
     """For a length near the end of int64, `np.arange` gives an empty array instead of failing."""
@@ -44,21 +41,6 @@ def constant(number: float, dtype: np.dtype[Any], shape: Ints = ()) -> Array:
     array = np.full(shape, number or 0, dtype)
     array.setflags(write=False)
     return array
-
-
-def sums_along(array: Array, axis: int | Ints | None) -> Array:
-    """Keeps the summed dimensions. Along the last, a product with ones takes half the time."""
-    if type(axis) is tuple and len(axis) == 1:
-        (axis,) = axis
-    shape, dtype = array.shape, array.dtype
-    length = shape[-1] if shape and axis in (-1, len(shape) - 1) else 0
-    if 0 < length <= _LONGEST_PRODUCT and dtype in NATIVE:
-        ones = constant(1, dtype, (length, 1))
-        if len(shape) < 3:
-            return array.dot(ones)
-        if array.flags.c_contiguous:
-            return array.reshape(-1, length).dot(ones).reshape(*shape[:-1], 1)
-    return np.add.reduce(array, axis, keepdims=True)
 
 
 def stretched(array: Array, shape: Ints) -> Array:

@@ -20,7 +20,8 @@ def in_units(input: Array, axis: Ints | None) -> tuple[Array, Array | float]:
     values = input.astype(FLOAT64)
     if input.dtype != FLOAT64:
         return values, 1.0
-    peak = np.maximum.reduce(np.abs(input), axis, keepdims=True, initial=0)
+    greatest = np.maximum.reduce(input, axis, keepdims=True, initial=0)
+    peak = np.maximum(greatest, -np.minimum.reduce(input, axis, keepdims=True, initial=0))
     is_huge, is_tiny = peak > _LARGEST_PLAIN, peak < 1 / _LARGEST_PLAIN
     if not np.count_nonzero(is_huge | is_tiny):
         return values, 1.0

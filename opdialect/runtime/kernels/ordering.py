@@ -32,7 +32,9 @@ def _register_extreme(name: str, ufunc: np.ufunc, position: Callable[..., Array]
     reduce = ufunc.reduce
 
     def overall(input: Array) -> Array:
-        return reduce(input, None)
+        # A search starts in half the time that a reduction needs.
+        flat = input.ravel()
+        return flat[position(widen(flat))]
 
     def over(x: Array, axis: Ints, keep_dims: bool) -> Array:
         return reduce(x, axes_or_all(x, axis), keepdims=keep_dims)

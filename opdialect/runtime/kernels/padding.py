@@ -9,6 +9,7 @@ import numpy as np
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.accumulation import to_wide
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype
+from opdialect.runtime.kernels.numbers import element
 from opdialect.runtime.kernels.resampling import Taps, picks, resample
 
 Sources: TypeAlias = Callable[[int, int, int], Array]
@@ -31,7 +32,7 @@ def constant_pad_nd(input: Array, padding: Ints, value: float) -> Array:
         sources.append(slice(start, stop))
         targets.append(slice(start + before, stop + before))
     output = np.empty((*input.shape[: input.ndim - len(sizes)], *sizes), input.dtype)
-    output[...] = np.array(value)
+    output[...] = element("value", value, input.dtype)
     output[(..., *targets)] = input[(..., *sources)]
     return output
 

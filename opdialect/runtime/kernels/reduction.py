@@ -7,6 +7,7 @@ from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
 from opdialect.runtime.kernels.accumulation import (
     FLOAT64,
+    NARROW,
     to_wide,
     wide_dtype,
     wide_mean,
@@ -125,8 +126,10 @@ def cumsum_ext(input: Array, dim: int, dtype: str | None) -> Array:
         input = converted(input, np.dtype(dtype or np.int64))
     if not input.ndim:
         return input.copy()
-    terms = to_wide(input)
-    return as_dtype(np.add.accumulate(terms, dim, terms.dtype), input.dtype)
+    if input.dtype not in NARROW:
+        return np.add.accumulate(input, dim, input.dtype)
+    sums = to_wide(input)
+    return np.add.accumulate(sums, dim, out=sums).astype(input.dtype)
 
 
 @kernel

@@ -4,9 +4,9 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.accumulation import scaled
+from opdialect.runtime.kernels.accumulation import scaled, wide_dtype
 from opdialect.runtime.kernels.common import Array, Ints, stretched
-from opdialect.runtime.kernels.elementwise import converted, scalar
+from opdialect.runtime.kernels.elementwise import converted
 from opdialect.runtime.kernels.indexing import (
     Key,
     as_key,
@@ -15,6 +15,7 @@ from opdialect.runtime.kernels.indexing import (
     index_select,
     places_along,
 )
+from opdialect.runtime.kernels.numbers import element, wrapping
 
 _COMBINERS = {"add": np.add, "multiply": np.multiply}
 
@@ -51,6 +52,19 @@ def _write_slices(target: Array, dim: int, index: Array, values: Array, reduce: 
     return _write_along(target, dim, column, tuple(extent), values, reduce)
 
 
+def _operand(name: str, number: float, dtype: np.dtype, reduce: str) -> Array:
+    """A number to write is rounded to `dtype`. One to add or multiply by keeps its value."""
+    if reduce == "none":
+        return element(name, number, dtype)
+    if dtype.kind not in "biu":
+        return element(name, number, wide_dtype(dtype))
+    if not isinstance(number, int) and not number.is_integer():
+        raise OperatorError(
+            f"'{name}' {number} must be whole for a tensor of {dtype}; cast 'input' to floats"
+        )
+    return wrapping(int(number), dtype)
+
+
 @kernel
 def inplace_scatter_src_reduce(
     input: Array, dim: int, index: Array, src: Array, reduce: str
@@ -64,7 +78,8 @@ def inplace_scatter_src_reduce(
 def inplace_scatter_value_reduce(
     input: Array, dim: int, index: Array, value: float, reduce: str
 ) -> Array:
-    return inplace_scatter_src_reduce(input, dim, index, scalar(value, input.dtype), reduce)
+    source = _operand("value", value, input.dtype, reduce)
+    return inplace_scatter_src_reduce(input, dim, index, source, reduce)
 
 
 @kernel
@@ -89,7 +104,7 @@ def scatter(input: Array, dim: int, index: Array, src: Array, reduce: str) -> Ar
 
 @kernel
 def scatter_value(input: Array, dim: int, index: Array, src: float, reduce: str) -> Array:
-    return inplace_scatter_value_reduce(input.copy(), dim, index, src, reduce)
+    return scatter(input, dim, index, _operand("src", src, input.dtype, reduce), reduce)
 
 
 @kernel
@@ -104,7 +119,7 @@ def index_fill_tensor(input: Array, dim: int, index: Array, value: Array) -> Arr
 
 @kernel
 def index_fill_scalar(input: Array, dim: int, index: Array, value: float) -> Array:
-    return index_fill_tensor(input, dim, index, scalar(value, input.dtype))
+    return index_fill_tensor(input, dim, index, element("value", value, input.dtype))
 
 
 @kernel
