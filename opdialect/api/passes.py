@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -15,7 +14,7 @@ from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.registry import PASSES
 from opdialect.schema.context import OperatorContext
-from opdialect.schema.effects import written_constants_apart
+from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.verifier.module import verify_module
 
 
@@ -52,9 +51,10 @@ def apply_passes(
     """xDSL's passes know nothing of operators, so what they leave is always verified."""
     for each in passes:
         is_ours = each.name in PASSES
+        if not is_ours:
+            isolate_writes(context, module)
         try:
-            with nullcontext() if is_ours else written_constants_apart(module):
-                each.apply(context, module)
+            each.apply(context, module)
         except Exception as error:
             if is_ours or isinstance(error, DiagnosticError):
                 raise

@@ -25,6 +25,7 @@ from opdialect.frontends.choice import frontend_of
 from opdialect.registry import DIALECTS
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import declare, drop_repeats, top_level
+from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
 from opdialect.verifier.module import verify_module
 
 
@@ -107,6 +108,10 @@ def read_sources(
     if has_text:
         verify_module(context, merged, report, trusted)
     report.raise_errors()
+    if has_text and needs_isolation(context, merged) and can_clone(context):
+        isolate_writes(context, merged)
+        # A functor can no longer read a constant that has turned out to be written.
+        verify(merged, context)
     return merged
 
 
@@ -160,7 +165,12 @@ def emit(module: ModuleOp, target: str, context: Context | None = None) -> Outpu
 
 def prepared(module: ModuleOp, backend: ModuleType, context: OperatorContext) -> ModuleOp:
     """`module`, or a copy on which the passes that `backend` still needs have run."""
-    if hasattr(backend, "missing_passes") and (pipeline := backend.missing_passes(module)):
+    if not hasattr(backend, "missing_passes"):
+        return module
+    if needs_isolation(context, module) and can_clone(context):
+        module = module.clone()
+        isolate_writes(context, module)
+    if pipeline := backend.missing_passes(module):
         module = module.clone()
         run_passes(module, pipeline, context)
     return module

@@ -1,19 +1,16 @@
 """What CSE and DCE may assume of an operator's use."""
 
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from typing import Any
 
-from xdsl.dialects.builtin import IntAttr, TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
 from opdialect.core.definition import Definition
 from opdialect.core.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
-from opdialect.dialects.pyboost import RecordOp
+from opdialect.schema.aliasing import viewed_operands, written_operands
 
 _DEFINITIONS = ("irdl.dialect", "opdef.operator", "pyboost.stub")
-_MARK = "opdef.written"
 _READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
 _WRITE = _READ | {EffectInstance(MemoryEffectKind.WRITE)}
 
@@ -47,28 +44,8 @@ class OperatorEffects(MemoryEffect):
         return _READ
 
 
-@contextmanager
-def written_constants_apart(module: Operation) -> Iterator[None]:
-    """`arith.constant` is pure to xDSL, so meanwhile a mark keeps two that are written distinct."""
-    constants, has_writes = [], False
-    for op in module.walk():
-        if op.name == "arith.constant" and isinstance(op.results[0].type, TensorType):
-            constants.append(op)
-        elif schema := getattr(op, "SCHEMA", None):
-            has_writes = has_writes or schema.definition.writes_arguments
-        elif isinstance(op, RecordOp):
-            has_writes = has_writes or bool(op.written)
-    marked = [*filter(_may_be_written, constants)] if has_writes else []
-    for number, op in enumerate(marked):
-        op.attributes[_MARK] = IntAttr(number)
-    try:
-        yield
-    finally:
-        for op in module.walk() if marked else ():
-            op.attributes.pop(_MARK, None)
-
-
 def _may_be_written(op: Operation) -> bool:
+    """A bounded search, since xDSL asks about one operation at a time and keeps no analysis."""
     pending, seen = list[SSAValue](op.results), {op}
     while pending:
         if len(seen) > FOLLOWED_VIEWS:
@@ -80,18 +57,11 @@ def _may_be_written(op: Operation) -> bool:
                 if _escapes(user):
                     return True
                 continue
-            definition = schema.definition
-            if definition.view is None and not _writes(definition):
-                continue
-            for argument, given in zip(
-                definition.arguments, schema.arguments_of(user), strict=True
-            ):
-                if given is value or (isinstance(given, tuple) and any(m is value for m in given)):
-                    if argument.written or has_hidden_effects(definition):
-                        return True
-                    if argument.name == definition.view and user not in seen:
-                        seen.add(user)
-                        pending += user.results
+            if has_hidden_effects(schema.definition) or value in written_operands(schema, user):
+                return True
+            if user not in seen and value in viewed_operands(schema, user):
+                seen.add(user)
+                pending += user.results
     return False
 
 

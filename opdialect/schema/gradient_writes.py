@@ -1,13 +1,13 @@
 """A gradient rule may write only tensors that it has made: others read those that it is given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
-from xdsl.dialects import scf
 from xdsl.ir import Operation, Region, SSAValue
 
 from opdialect.core.definition import Definition
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.types import TENSOR, Form
+from opdialect.schema.aliasing import control_flow, reachable
 
 Definitions = Callable[[str], Definition]
 
@@ -23,35 +23,23 @@ def writes_to_given(rule: Region, definition_of: Definitions) -> Iterator[tuple[
                 yield op, f"'{op.operator}' would write a tensor that the rule is given; clone it"
 
 
-def _given_tensors(rule: Region, definition_of: Definitions) -> set[SSAValue]:
+def _given_tensors(rule: Region, definition_of: Definitions) -> Container[SSAValue]:
     """The rule's parameters, and all that may share their memory."""
     sharers: dict[SSAValue, list[SSAValue]] = {}
     for op in rule.walk():
         for source, target in _flows(op, definition_of):
             if Form.of(target.type).element == TENSOR:
                 sharers.setdefault(source, []).append(target)
-    pending = list[SSAValue](rule.block.args)
-    given = set(pending)
-    while pending:
-        found = {*sharers.get(pending.pop(), ())} - given
-        given |= found
-        pending += found
-    return given
+    return reachable(rule.block.args, sharers)
 
 
 def _flows(op: Operation, definition_of: Definitions) -> Iterator[tuple[SSAValue, SSAValue]]:
-    parent = op.parent_op()
     if isinstance(op, ApplyOp):
         definition = definition_of(op.operator)
         for argument, operand in zip(definition.arguments, op.operands, strict=True):
             if argument.name == definition.view:
                 yield from ((operand, result) for result in op.results)
-    elif isinstance(op, scf.ForOp):
-        yield from zip(op.iter_args, op.body.block.args[1:], strict=True)
-        yield from zip(op.body.block.args[1:], op.results, strict=True)
-    elif op.next_op is not None:
+    elif op.regions or op.next_op is None:
+        yield from control_flow(op)
+    else:
         yield from ((operand, result) for operand in op.operands for result in op.results)
-    elif isinstance(parent, scf.ForOp):
-        yield from zip(op.operands, parent.body.block.args[1:], strict=True)
-    elif parent is not None:
-        yield from zip(op.operands, parent.results, strict=False)

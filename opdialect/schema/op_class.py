@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.irdl import AnyAttr, IRDLOperation, OpDef, traits_def
 
 from opdialect.core.definition import Port
+from opdialect.schema.aliasing import verify_isolation
 from opdialect.schema.effects import OperatorEffects
 from opdialect.schema.uses import DYNAMIC_ARGS, OPERAND_SEGMENTS, RESULT_SEGMENTS
 
@@ -60,6 +61,12 @@ class OperatorUse(IRDLOperation):
 
     def verify_(self) -> None:
         self.SCHEMA.verify(self)
+
+    def verify(self, verify_nested_ops: bool = True) -> None:
+        """Only xDSL's own driver calls this. Ours inserts the clones that this one asks for."""
+        super().verify(verify_nested_ops)
+        if self.SCHEMA.definition.writes_arguments:
+            verify_isolation(self)
 
 
 def _is_dynamic(name: str, attributes: Mapping[str, Any]) -> bool:

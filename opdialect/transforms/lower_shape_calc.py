@@ -21,6 +21,7 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
 from opdialect.dialects.shapecalc.types import SHAPE
 from opdialect.schema.memo import by_identity
+from opdialect.schema.operations import DEFINITIONS
 from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import spec_of
 from opdialect.schema.uses import DYNAMIC_ARGS
@@ -28,7 +29,7 @@ from opdialect.shapes.analysis import Origins
 from opdialect.shapes.residual import CannotSpecialize, Staged, is_literal
 from opdialect.shapes.specializer import Specializer
 from opdialect.transforms.infer_shapes.functions import refine_module
-from opdialect.transforms.programs import DEFINITIONS, Program, terminator
+from opdialect.transforms.programs import Program, terminator
 from opdialect.transforms.staging import StagedUse, use_key
 
 

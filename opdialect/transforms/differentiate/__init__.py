@@ -17,6 +17,7 @@ from opdialect.transforms.differentiate.backward import Backward, is_differentia
 from opdialect.transforms.differentiate.forward import Forward
 from opdialect.transforms.differentiate.rules import Templates
 from opdialect.transforms.infer_shapes.functions import refine_module
+from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.programs import Program, terminator
 
 GRADIENT_OF = "opdef.gradient_of"
@@ -37,6 +38,7 @@ class DifferentiatePass(ModulePass):
     values: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        isolate_writes(ctx, op)
         report, program, templates = Report(), Program(ctx, op), Templates(ctx)
         functions = {each.sym_name.data: each for each in op.ops if isinstance(each, func.FuncOp)}
         symbols = {

@@ -23,14 +23,17 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import IsTerminator
 
 from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.schema.aliasing import passed_on, viewed_operands, written_operands
+from opdialect.schema.operations import DEFINITIONS, is_tensor_cast
 from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import spec_of
 from opdialect.transforms.differentiate.building import build, members
-from opdialect.transforms.programs import DEFINITIONS, Program, cast_op, terminator
+from opdialect.transforms.programs import Program, cast_op, terminator
 
 Copies = dict[SSAValue, SSAValue]
 Task = Iterator["Task"]
@@ -169,8 +172,11 @@ class Forward:
         self._block.add_op(copy)
         if isinstance(copy, func.CallOp):
             self.external[self._callee(copy)] = None
-        elif copy.name == "tensor.cast":
+        elif is_tensor_cast(copy):
             self._note_cast(copy)
+        elif not copy.has_trait(IsTerminator):
+            for pair in passed_on(copy):
+                self._alias(pair)
 
     def _widen_arguments(self, schema: Schema, op: Operation) -> None:
         """A rule computes with i64 and f64 only."""
@@ -193,12 +199,7 @@ class Forward:
         arguments = dict(
             zip((each.name for each in definition.arguments), schema.arguments_of(op), strict=True)
         )
-        written = [
-            v
-            for each in definition.arguments
-            if each.written
-            for v in members(arguments[each.name])
-        ]
+        written, viewed = written_operands(schema, op), viewed_operands(schema, op)
         now = {
             value: self._spare(value, op) for value in dict.fromkeys(written) if spec_of(value.type)
         }
@@ -209,8 +210,8 @@ class Forward:
                 now.update(zip(members(arguments[result.inplace]), members(entry), strict=False))
         for old, new in now.items():
             self._supersede(old, new, op)
-        if definition.view is not None:
-            self._alias([*members(arguments[definition.view]), *op.results])
+        if viewed:
+            self._alias([*viewed, *op.results])
 
     def _spare(self, value: SSAValue, write: Operation) -> SSAValue:
         clone = build(self.program.context, write, "ms.clone", [value], [value.type])

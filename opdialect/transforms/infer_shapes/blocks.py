@@ -18,11 +18,12 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
 from opdialect.schema.op_class import OperatorUse
+from opdialect.schema.operations import DEFINITIONS
 from opdialect.schema.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet
-from opdialect.transforms.infer_shapes.operations import Scalars, irdl_allows, result_types
+from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
 from opdialect.transforms.infer_shapes.static import StaticUses
-from opdialect.transforms.programs import DEFINITIONS, Program, terminator
+from opdialect.transforms.programs import Program, terminator
 
 Types = Sequence[Attribute]
 Walk = Generator[func.CallOp, Types, None]
@@ -46,7 +47,6 @@ class Refiner:
         """The type of a use's one result, or else the tuple of the types of its results."""
         self._held: list[object] = []
         """Keeps the identities in the keys of the outcomes from being reused."""
-        self._scalars = Scalars(program)
         self._static = StaticUses(program)
         self._handlers: dict[type[Operation], Callable[[Any], Walk | None] | None] = {}
 
@@ -108,7 +108,7 @@ class Refiner:
         }
         if cls in special or issubclass(cls, OperatorUse):
             handler = special.get(cls)
-        elif Scalars.handles(cls):
+        elif Program.can_evaluate(cls):
             handler = self._scalar
         else:
             handler = self._cast if cls.name == "tensor.cast" else self._foreign
@@ -164,7 +164,7 @@ class Refiner:
 
     def _scalar(self, op: Operation) -> None:
         try:
-            self._scalars.evaluate(op)
+            self.program.evaluate(op)
         except OperatorError as error:
             # The program's own arithmetic may be guarded by a branch, and is not ours to judge.
             if not op.name.startswith("arith."):

@@ -19,9 +19,11 @@ from xdsl.traits import SymbolTable
 from opdialect.core.limits import CALL_CONTEXTS
 from opdialect.dialects.pyboost import CallOp
 from opdialect.schema.op_class import OperatorUse
+from opdialect.schema.operations import DEFINITIONS
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
 from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet, names_in
-from opdialect.transforms.programs import DEFINITIONS, Program, cast_op
+from opdialect.transforms.isolate_writes import isolate_writes
+from opdialect.transforms.programs import Program, cast_op
 
 Evaluation = Generator[func.CallOp, Types, Types]
 
@@ -53,6 +55,7 @@ class _Function:
 
 def refine_module(context: Context, module: ModuleOp) -> Program:
     """Raises every contradiction. The module is valid afterwards even then."""
+    isolate_writes(context, module)
     program = Program(context, module)
     refiner = Refiner(program)
     pending = [module]
