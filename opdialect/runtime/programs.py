@@ -1,7 +1,7 @@
 """What the functions of a compiled program need beside their stubs."""
 
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from opdialect.core.spec import Shape
 from opdialect.runtime import arrays
 from opdialect.runtime.aliasing import owner_of
 from opdialect.runtime.arguments import convert
-from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
 from opdialect.runtime.tracked import Tracked, live_node
 
 
@@ -27,15 +27,38 @@ def tensor(
         array = value
     if shape is None or array.shape == shape:
         return array
-    expected = tuple(sizes.get(size, size) if isinstance(size, str) else size for size in shape)
-    fits = array.ndim == len(shape) and all(
-        size is None or found == (sizes.setdefault(size, found) if isinstance(size, str) else size)
-        for size, found in zip(shape, array.shape, strict=True)
-    )
-    if not fits:
-        spelled = ", ".join(map(_size_text, shape, expected))
-        raise OperatorError(f"'{name}' must have shape [{spelled}], got {list(array.shape)}")
+    if expected := _misfit(array.shape, shape, sizes):
+        raise OperatorError(f"'{name}' must have shape {expected}, got {list(array.shape)}")
     return array
+
+
+def claim(value: Any, dtype: str | None, shape: Shape, sizes: dict[str, int]) -> None:
+    """Checks a tensor against a type that the program declares, and no rule proves."""
+    if not hasattr(value, "shape"):
+        raise OperatorError(f"the program declares a tensor, but got {type(value).__name__}")
+    if dtype is not None and DTYPE_NAMES[value.dtype] != dtype:
+        raise OperatorError(f"the program declares the dtype {dtype}, but got {value.dtype}")
+    if shape is not None and (expected := _misfit(value.shape, shape, sizes)):
+        found = list(value.shape)
+        raise OperatorError(f"the program declares the shape {expected}, but got {found}")
+
+
+def bind(value: Any, shape: Sequence[int]) -> None:
+    if value.shape != tuple(shape):
+        found = list(value.shape)
+        raise OperatorError(f"the program binds the shape {list(shape)} to one of {found}")
+
+
+def _misfit(
+    actual: tuple[int, ...], declared: tuple[int | str | None, ...], sizes: dict[str, int]
+) -> str | None:
+    """The declared shape as text, unless `actual` fits it. A new name takes the size it meets."""
+    known = [sizes.get(size, size) if isinstance(size, str) else size for size in declared]
+    fits = len(actual) == len(declared) and all(
+        size is None or found == (sizes.setdefault(size, found) if isinstance(size, str) else size)
+        for size, found in zip(declared, actual, strict=True)
+    )
+    return None if fits else f"[{', '.join(map(_size_text, declared, known))}]"
 
 
 def apart(*results: Any) -> tuple[Any, ...]:
@@ -61,12 +84,31 @@ def _size_text(declared: int | str | None, known: int | str | None) -> str:
 
 
 def formula(size: str, sizes: dict[str, int], evaluate: Callable[[], int]) -> None:
+    """Checks a size such as `2*n`, if the run has met both it and its names."""
+    expected = _evaluated(size, evaluate)
+    if expected is not None and sizes.get(size, expected) != expected:
+        raise OperatorError(f"the size {size} must be {expected}, got {sizes[size]}")
+
+
+def solve(
+    size: str, sizes: dict[str, int], name: str, factor: int, rest: Callable[[], int]
+) -> None:
+    """Gives `name` its value, if it has none yet and `size` is `factor * name + rest()`."""
+    if name in sizes or size not in sizes or (offset := _evaluated(size, rest)) is None:
+        return
+    value, remainder = divmod(sizes[size] - offset, factor)
+    if remainder or value < 0:
+        raise OperatorError(f"the size {size} cannot be {sizes[size]}, whatever size {name} is")
+    sizes[name] = value
+
+
+def _evaluated(size: str, evaluate: Callable[[], int]) -> int | None:
     try:
-        expected = evaluate()
+        return evaluate()
+    except KeyError:
+        return None  # One of its names has no value yet.
     except ZeroDivisionError:
         raise OperatorError(f"the size {size} divides by zero") from None
-    if sizes[size] != expected:
-        raise OperatorError(f"the size {size} must be {expected}, got {sizes[size]}")
 
 
 def scalar(name: str, value: Any, dtype: str) -> bool | int | float:

@@ -10,15 +10,15 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.mlir_lexer import MLIRLexer
 
 from opdialect.core.definition import Definition
-from opdialect.core.errors import counted, suggest
+from opdialect.core.errors import OperatorError, counted, suggest
 from opdialect.core.limits import CONSTRAINT_NESTING
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.pyboost import CallOp, StubOp
-from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
-from opdialect.dialects.shapecalc.types import port_type
+from opdialect.dialects.shapecalc.regions import CalcOp, CheckOp, FunctorOp
+from opdialect.dialects.shapecalc.types import SizesAttr, port_type
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import top_level
 from opdialect.schema.gradient_writes import writes_to_given
@@ -34,6 +34,7 @@ def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> 
     stubs = {op.sym_name.data: op for op in top_level(module) if isinstance(op, StubOp)}
     calcs: list[CalcOp] = []
     in_rules: list[CalcOp] = []
+    named: list[Operation] = []
     for op in top_level(module):
         if isinstance(op, irdl.DialectOp):
             problems = (p for member in op.body.ops for p in _irdl_problems(context, member))
@@ -43,7 +44,7 @@ def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> 
         elif isinstance(op, FunctorOp):
             problems = _region_problems(op.body)
         else:
-            problems = _program_problems(context, op, stubs, calcs)
+            problems = _program_problems(context, op, stubs, calcs, named)
         for culprit, message in problems:
             report.error(location_of(culprit), message)
     # A definition travels without its context, so its rules cannot call the context's functors.
@@ -52,6 +53,10 @@ def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> 
             from opdialect.schema.functor_calls import FunctorRegistry
 
             FunctorRegistry.of(scope, module).verify_calls(calls, report)
+    if named and not any(each.severity == "error" for each in report.diagnostics):
+        from opdialect.schema.formula_warnings import warn_of_other_formulas
+
+        warn_of_other_formulas(context, module, named, report)
     if any(dialect.name == "ge" for dialect in context.loaded_dialects):
         from opdialect.schema.ge_nodes import NodeChecker
 
@@ -150,13 +155,24 @@ def _region_problems(region: Region, is_gradient: bool = False) -> Problems:
 
 
 def _program_problems(
-    context: OperatorContext, root: Operation, stubs: dict[str, StubOp], calcs: list[CalcOp]
+    context: OperatorContext,
+    root: Operation,
+    stubs: dict[str, StubOp],
+    calcs: list[CalcOp],
+    named: list[Operation],
 ) -> Problems:
+    """Also collects the calcs, and the operations whose results have named sizes."""
     pending: list[Operation | None] = [root]
     while pending:
         op = pending.pop()
         while op is not None:
-            if type(op) is CallOp:
+            for result in op.results:
+                if type(getattr(result._type, "encoding", None)) is SizesAttr:
+                    named.append(op)
+                    break
+            if type(op) is CheckOp:
+                yield from _size_problems(op)
+            elif type(op) is CallOp:
                 if problem := _call_problem(context, op, stubs):
                     yield op, problem
             elif op.regions:
@@ -166,6 +182,17 @@ def _program_problems(
                 else:
                     pending += (block.first_op for region in op.regions for block in region.blocks)
             op = None if op is root else op._next_op
+
+
+def _size_problems(check: CheckOp) -> Problems:
+    from opdialect.shapes.sizes import parse_size
+
+    try:
+        for size in check.shape or ():
+            if isinstance(size, str):
+                parse_size(size)
+    except OperatorError as error:
+        yield check, str(error)
 
 
 def _call_problem(context: OperatorContext, call: CallOp, stubs: dict[str, StubOp]) -> str | None:

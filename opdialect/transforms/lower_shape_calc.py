@@ -28,6 +28,7 @@ from opdialect.schema.uses import DYNAMIC_ARGS
 from opdialect.shapes.analysis import Origins
 from opdialect.shapes.residual import CannotSpecialize, Staged, is_literal
 from opdialect.shapes.specializer import Specializer
+from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.infer_shapes.functions import refine_module
 from opdialect.transforms.programs import Program, terminator
 from opdialect.transforms.staging import StagedUse, use_key
@@ -40,7 +41,9 @@ class LowerShapeCalcPass(ModulePass):
     name = "lower-shape-calc"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        lowering = _Lowering(refine_module(ctx, op))
+        program = refine_module(ctx, op)
+        check_claims(program, op)
+        lowering = _Lowering(program)
         lowering.lower_regions(op)
         lowering.report.raise_errors()
 
@@ -129,7 +132,7 @@ class _Lowering:
                 self.lower_regions(op)
 
     def _drop_repeated(self, bind: BindOp) -> None:
-        if ("bound", bind.operands[0]) in self._computed:
+        if ("bound", *bind.operands) in self._computed:
             Rewriter.erase_op(bind)
 
     def _lower_use(self, schema: Schema, op: Operation) -> None:
@@ -194,7 +197,7 @@ class _Lowering:
         for bind, twin in zip(binds, twins, strict=True):
             result, shape = bind.operands
             self._computed[_identity(result)] = self._computed[_identity(twin)] = shape
-            self._computed["bound", result] = bind
+            self._computed["bound", result, shape] = bind
             bind.location, shape.name_hint = op.location, "shape"
         Rewriter.insert_op(binds, InsertPoint.after(op))
 

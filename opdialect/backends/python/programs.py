@@ -3,28 +3,30 @@
 from collections.abc import Mapping, Sequence, Set
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import singledispatchmethod
+from functools import cached_property, singledispatchmethod
 from typing import Any
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.backends.python.constants import dense_constant, element_dtype
-from opdialect.backends.python.entry_checks import write_entry_checks
 from opdialect.backends.python.regions import write_region, write_value
+from opdialect.backends.python.size_checks import SizeChecks
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.variables import Variables, last_uses
-from opdialect.core.definition import Definition
 from opdialect.core.python_text import python_tuple
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.runtime.arith import FUNCTIONS
+from opdialect.schema.aliasing import Aliases
 from opdialect.schema.attributes import value_of
+from opdialect.schema.claims import Claims
 from opdialect.schema.functor_calls import FunctorRegistry
 from opdialect.schema.op_class import OperatorUse
+from opdialect.schema.operations import direct_schema, is_tensor_cast, program_operations
 from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import scalar_class, spec_of
 
@@ -48,6 +50,16 @@ class Symbols:
     called: Set[str]
     """The symbols of the functions that the program itself calls."""
 
+    def schema_of(self, op: Operation) -> Schema | None:
+        if not isinstance(op, pyboost.CallOp):
+            return direct_schema(op)
+        callee = self.stubs.get(op.callee.root_reference.data)
+        return callee.schema if callee else None
+
+    @cached_property
+    def claims(self) -> Claims:
+        return Claims(self.schema_of, self.functors)
+
 
 class FunctionWriter:
     def __init__(self, module: ModuleSource, symbols: Symbols, report: Report) -> None:
@@ -68,9 +80,12 @@ class FunctionWriter:
         self.variables.text.update(zip(arguments, names, strict=True))
         parameters = map("{}: {}".format, names, map(self._annotation, op.body.block.arg_types))
         results = [*map(self._annotation, op.function_type.outputs)]
+        self._aliases = Aliases(op, self.symbols.schema_of)
+        self._claims = {each: self.symbols.claims.of(each) for each in program_operations(op)}
+        self._checks = SizeChecks(function)
         function.signature(self.symbols.functions[op.sym_name.data], [*parameters], results)
         with function.block():
-            write_entry_checks(function, op, names)
+            self._checks.write_entry(op, names, has_claims=any(self._claims.values()))
             returned = self._write_block(op.body.block)
             # CSE and --differentiate share results, unless a caller in the module could tell.
             tensors = sum(spec_of(type) is not None for type in op.function_type.outputs)
@@ -95,6 +110,7 @@ class FunctionWriter:
             self._dying = dying.get(op, [])
             try:
                 self._write_op(op)
+                self._write_claims(op)
             except DiagnosticError as error:
                 self.report.diagnostics += error.diagnostics
                 self.variables.define(op.results)
@@ -102,7 +118,17 @@ class FunctionWriter:
             self.variables.release(result for result in op.results if not result.first_use)
             for line in range(start, len(self.function.lines)):
                 self.origins.setdefault(line, op)
+        self._write_claims(terminator)
         return self.variables.read(terminator.operands)
+
+    def _write_claims(self, op: Operation) -> None:
+        for value, declared, _ in self._claims[op]:
+            # An explicit check speaks for the operation that made its tensor.
+            is_explicit = isinstance(op, regions.CheckOp)
+            origin = value.owner if is_explicit and isinstance(value.owner, Operation) else op
+            schema = self.symbols.schema_of(origin)
+            subject = schema.definition.name if schema else origin.name
+            self._checks.write_claim(subject, self.variables.text[value], declared)
 
     def _assign(self, op: Operation, expression: str) -> None:
         targets = ", ".join(self._result_names(op))
@@ -130,7 +156,7 @@ class FunctionWriter:
             self._assign(
                 op, self.module.call("arith.compute", *map(repr, (name, *dtypes)), *operands)
             )
-        elif op.name == "tensor.cast":
+        elif is_tensor_cast(op):
             self._assign(op, operands[0])
         elif op.name == "tensor.dim":
             self._assign(op, self.module.call("checked.item", "{}.shape, {}, ''".format(*operands)))
@@ -147,27 +173,10 @@ class FunctionWriter:
     def _(self, op: arith.ConstantOp) -> None:
         if isinstance(op.value, IntegerAttr | FloatAttr):
             self.variables.text[op.result] = self.module.literal(value_of(op.value))
-        elif not isinstance(op.value, DenseIntOrFPElementsAttr):
-            raise error_at(location_of(op), "the python target cannot read this kind of constant")
-        elif self._is_only_read(op.result):
-            self.variables.text[op.result] = dense_constant(self.module, op, op.value)
-        else:
+        elif op.result in self._aliases.written or op.result in self._aliases.escaping:
             self._assign(op, f"{dense_constant(self.module, op, op.value)}.copy()")
-
-    def _is_only_read(self, constant: SSAValue) -> bool:
-        """Whether neither `constant` nor a view of it can be written or leave the function."""
-        pending = [constant]
-        while pending:
-            for use in pending.pop().uses:
-                user = use.operation
-                if isinstance(user, pyboost.CallOp):
-                    definition = self._definition(user)
-                    if definition.writes_arguments:
-                        return False
-                    pending += user.results if definition.view else ()
-                elif not isinstance(user, regions.CalcOp | regions.BindOp):
-                    return False
-        return True
+        else:
+            self.variables.text[op.result] = dense_constant(self.module, op, op.value)
 
     @_write_op.register
     def _(self, op: values.ConstantOp) -> None:
@@ -180,7 +189,11 @@ class FunctionWriter:
 
     @_write_op.register
     def _(self, op: regions.BindOp) -> None:
-        pass
+        self.function.add(self.module.call("programs.bind", *self.variables.read(op.operands)))
+
+    @_write_op.register
+    def _(self, op: regions.CheckOp) -> None:
+        """It is a claim and nothing else."""
 
     @_write_op.register
     def _(self, op: regions.CalcOp) -> None:
@@ -206,9 +219,6 @@ class FunctionWriter:
         if target := callee.schema.definition.target:
             raise error_at(location_of(op), f"programs run on NumPy, but '{symbol}' is {target}'s")
         return callee, callee.schema
-
-    def _definition(self, op: pyboost.CallOp) -> Definition:
-        return self._callee(op)[1].definition
 
     @_write_op.register
     def _(self, op: pyboost.CallOp) -> None:

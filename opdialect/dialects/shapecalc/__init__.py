@@ -13,6 +13,7 @@ ShapeCalc = Dialect(
         regions.CollectOp,
         regions.CalcOp,
         regions.BindOp,
+        regions.CheckOp,
         regions.FunctorOp,
         values.ConstantOp,
         values.ShapeOp,

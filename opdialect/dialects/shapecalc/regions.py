@@ -1,19 +1,22 @@
 """The operations that open, guard and close a shape region."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from string import Formatter
 from typing import Self
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Attribute, Region, SSAValue
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import (
+    EffectInstance,
     IsolatedFromAbove,
     IsTerminator,
+    MemoryEffect,
+    MemoryEffectKind,
     Pure,
     RecursiveMemoryEffect,
     SymbolOpInterface,
@@ -157,18 +160,48 @@ def is_rule_type(type: Attribute) -> bool:
 
 def type_inside(type: Attribute) -> Attribute:
     """The type that an operand of `shapecalc.calc` has in its region."""
-    return TENSOR if isinstance(type, builtin.TensorType | builtin.UnrankedTensorType) else type
+    return TENSOR if _is_builtin_tensor(type) else type
+
+
+def _is_builtin_tensor(type: Attribute) -> bool:
+    return isinstance(type, builtin.TensorType | builtin.UnrankedTensorType)
 
 
 @irdl_op_definition
 class BindOp(Step):
-    """States that its second operand is the shape of its first. It computes and checks nothing."""
+    """States that its second operand is the shape of its first. A run checks that it is."""
 
     name = "shapecalc.bind"
 
     def verify_step(self) -> None:
         if self.results or [*map(type_inside, self.operand_types)] != [TENSOR, SHAPE]:
             raise VerifyException("shapecalc.bind has the form (tensor, list<i64>) -> ()")
+
+
+class _MayFail(MemoryEffect):
+    """xDSL has no effect for failing. This one is no read, so the operation is neither dropped nor
+    moved, and no write, so that CSE still works across it."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> Set[EffectInstance]:
+        return {EffectInstance(MemoryEffectKind.ALLOC)}
+
+
+@irdl_op_definition
+class CheckOp(Step):
+    """Refuses the run unless its tensor has this shape and dtype. A size may be a name, or none."""
+
+    name = "shapecalc.check"
+    shape = option(tuple, None)
+    dtype = option(str, None)
+    traits = traits_def(_MayFail())
+
+    def verify_step(self) -> None:
+        if self.results or len(self.operands) != 1 or not _is_builtin_tensor(self.operands[0].type):
+            raise VerifyException("shapecalc.check has the form (tensor) -> ()")
+        for size in self.shape or ():
+            if not (size is None or type(size) is str or (type(size) is int and size >= 0)):
+                raise VerifyException(f"{literal_text(size)} is no size, no name and not none")
 
 
 @irdl_op_definition

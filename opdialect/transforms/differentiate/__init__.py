@@ -13,6 +13,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from opdialect.core.errors import counted, suggest
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
+from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.differentiate.backward import Backward, is_differentiable
 from opdialect.transforms.differentiate.forward import Forward
 from opdialect.transforms.differentiate.rules import Templates
@@ -131,6 +132,7 @@ def _refine(forward: Forward, function: func.FuncOp) -> Program:
     outer.module.body.block.add_op(scratch)
     try:
         outer.scalars = refine_module(outer.context, scratch).scalars
+        check_claims(outer, function)
     finally:
         function.detach()
         outer.module.body.block.erase_op(scratch)

@@ -17,6 +17,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.schema.effects import has_hidden_effects
+from opdialect.schema.operations import is_tensor_cast
 from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import spec_of, type_of
 from opdialect.shapes.residual import CannotSpecialize
@@ -122,7 +123,7 @@ class Backward:
     def _differentiate(self, op: Operation) -> None:
         if (schema := self._program.schema_of(op)) is not None:
             self._apply_rule(schema, op)
-        elif op.name == "tensor.cast":
+        elif is_tensor_cast(op):
             self._accumulate(op.operands[0], self._cotangents[op.results[0]], op)
         elif isinstance(op, scf.IfOp):
             self._branch(op)

@@ -22,7 +22,7 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
@@ -31,8 +31,11 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.schema.aliasing import passed_on, viewed_operands, written_operands
 from opdialect.schema.operations import DEFINITIONS, is_tensor_cast
 from opdialect.schema.operator import Schema
+from opdialect.schema.size_names import bears_callees_names, names_inside
 from opdialect.schema.tensor_types import spec_of
 from opdialect.transforms.differentiate.building import build, members
+from opdialect.transforms.differentiate.inlined_names import InlinedNames
+from opdialect.transforms.infer_shapes.lattice import meet, nameless
 from opdialect.transforms.programs import Program, cast_op, terminator
 
 Copies = dict[SSAValue, SSAValue]
@@ -57,6 +60,7 @@ class Forward:
         self._uncast: Copies = {}
         self._rewritten: Copies = {}
         self._stale: dict[SSAValue, Operation] = {}
+        self._names = InlinedNames(names_inside(function))
         tasks = [self._copy_whole(self._body(function, function), self.block, {})]
         while tasks:
             if (inner := next(tasks[-1], None)) is None:
@@ -86,7 +90,9 @@ class Forward:
 
     def _copy_whole(self, source: Block, target: Block, copies: Copies) -> Task:
         for argument in source.args:
-            copies[argument] = target.insert_arg(argument.type, argument.index)
+            copies[argument] = target.insert_arg(
+                self._names.translated(argument.type), argument.index
+            )
             copies[argument].name_hint = argument.name_hint
         outer, self._block = self._block, target
         yield self._copy(source.first_op, None, copies)
@@ -105,6 +111,11 @@ class Forward:
             operands = self._read(op.operands, copies, op)
             if isinstance(op, func.CallOp) and self._callee(op).body.blocks:
                 yield self._call(op, operands, copies)
+            elif isinstance(op, func.CallOp):
+                self._call_external(op, operands, copies)
+            elif is_tensor_cast(op) and bears_callees_names(op.results[0]):
+                type = meet(nameless(op.results[0].type), operands[0].type)
+                copies[op.results[0]] = self._as_type(operands[0], type, op)
             elif isinstance(op, scf.ForOp) and (indices := _indices(operands[:3])) is not None:
                 yield self._unroll(op, indices, operands[3:], copies)
             elif op.regions and not op.name.startswith(DEFINITIONS):
@@ -128,9 +139,36 @@ class Forward:
         if (callee := self._callee(call)) in self._running:
             _refuse(call, f"cannot differentiate the recursive call of '@{callee.sym_name.data}'")
         self._running.add(callee)
-        yield self._inline(self._body(callee, call), values, {})
+        body = self._body(callee, call)
+        with self._names.of_callee(body.arg_types, [value.type for value in values]):
+            parameters = map(self._names.translated, body.arg_types)
+            values = [self._as_type(*pair, call) for pair in zip(values, parameters, strict=True)]
+            yield self._inline(body, values, {})
         self._running.remove(callee)
-        copies.update(zip(call.results, values, strict=True))
+        self._receive(call, values, copies)
+
+    def _call_external(self, call: func.CallOp, values: list[SSAValue], copies: Copies) -> None:
+        self.external[self._callee(call)] = None
+        arguments = zip(values, call.operand_types, strict=True)
+        operands = [self._as_type(value, type, call) for value, type in arguments]
+        copy = call.clone(dict(zip(call.operands, operands, strict=True)))
+        self._block.add_op(copy)
+        self._receive(call, copy.results, copies)
+
+    def _receive(self, call: func.CallOp, values: Sequence[SSAValue], copies: Copies) -> None:
+        for result, value in zip(call.results, values, strict=True):
+            if not bears_callees_names(result):
+                value = self._as_type(value, self._names.translated(result.type), call)
+            copies[result] = value
+
+    def _as_type(self, value: SSAValue, type: Attribute, origin: Operation) -> SSAValue:
+        if value.type == type:
+            return value
+        cast = cast_op(value, type)
+        cast.location = origin.location
+        self._block.add_op(cast)
+        self._note_cast(cast)
+        return cast.results[0]
 
     def _unroll(
         self, loop: scf.ForOp, indices: range, carried: list[SSAValue], copies: Copies
@@ -150,6 +188,7 @@ class Forward:
         if self._depth >= REGION_NESTING:
             _refuse(op, f"with calls inlined, regions nest more than {REGION_NESTING} deep")
         copy = op.clone_without_regions(copies)
+        self._names.translate(copy)
         self._block.add_op(copy)
         self._depth += 1
         for source, target in zip(op.regions, copy.regions, strict=True):
@@ -157,7 +196,8 @@ class Forward:
                 _refuse(op, f"'{op.name}' needs regions of one block to be differentiated")
             if source.blocks:
                 target.add_block(block := Block())
-                yield self._copy_whole(source.block, block, copies)
+                with self._names.in_region_of(op):
+                    yield self._copy_whole(source.block, block, copies)
         self._depth -= 1
         ends = [region.block.last_op for region in copy.regions if region.blocks]
         passed = [*copy.operands, *(value for end in ends if end for value in end.operands)]
@@ -165,14 +205,13 @@ class Forward:
 
     def _copy_plain(self, op: Operation, copies: Copies) -> None:
         copy = op.clone(copies)
+        self._names.translate(copy)
         if (schema := self.program.schema_of(copy)) is not None:
             self._widen_arguments(schema, copy)
             self._note_effects(schema, copy)
             return
         self._block.add_op(copy)
-        if isinstance(copy, func.CallOp):
-            self.external[self._callee(copy)] = None
-        elif is_tensor_cast(copy):
+        if is_tensor_cast(copy):
             self._note_cast(copy)
         elif not copy.has_trait(IsTerminator):
             for pair in passed_on(copy):
@@ -229,12 +268,8 @@ class Forward:
                 )
             if self._uncast.get(alias, alias) is not tensor:
                 self._stale[alias] = write
-            elif alias.type == new.type:
-                self._rewritten[alias] = new
             else:
-                self._block.add_op(cast := cast_op(new, alias.type))
-                self._note_cast(cast)
-                self._rewritten[alias] = cast.results[0]
+                self._rewritten[alias] = self._as_type(new, alias.type, write)
 
     def _is_local(self, value: SSAValue) -> bool:
         """Whether no other block, and no other turn of a loop, can see a write to `value`."""

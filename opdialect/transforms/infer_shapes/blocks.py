@@ -16,11 +16,12 @@ from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import CallOp
-from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
+from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.schema.op_class import OperatorUse
 from opdialect.schema.operations import DEFINITIONS
+from opdialect.schema.size_names import bears_callees_names, has_names
 from opdialect.schema.uses import DYNAMIC_ARGS
-from opdialect.transforms.infer_shapes.lattice import disagree, join, meet
+from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
 from opdialect.transforms.infer_shapes.static import StaticUses
 from opdialect.transforms.programs import Program, terminator
@@ -52,6 +53,17 @@ class Refiner:
 
     def declared(self, value: SSAValue) -> Attribute:
         return self._declared.setdefault(id(value), value._type)
+
+    def _declared_at_call(self, value: SSAValue) -> Attribute:
+        """As `declared`, but without a callee's names. See the note "scope of names"."""
+        if id(value) not in self._declared and bears_callees_names(value):
+            self._declared[id(value)] = nameless(value.type)
+        return self.declared(value)
+
+    def has_seen_names(self) -> bool:
+        """Whether any declared type names a size."""
+        distinct = {id(type): type for type in self._declared.values()}
+        return any(map(has_names, distinct.values()))
 
     def assign(self, values: Iterable[SSAValue], types: Iterable[Attribute]) -> None:
         for value, type in zip(values, types, strict=True):
@@ -104,7 +116,7 @@ class Refiner:
             scf.IndexSwitchOp: self._branches,
             scf.ForOp: self._for,
             scf.WhileOp: self._while,
-            **dict.fromkeys((func.FuncOp, ModuleOp, BindOp), lambda op: None),
+            **dict.fromkeys((func.FuncOp, ModuleOp, BindOp, CheckOp), lambda op: None),
         }
         if cls in special or issubclass(cls, OperatorUse):
             handler = special.get(cls)
@@ -173,7 +185,7 @@ class Refiner:
             self._pin(op)
 
     def _cast(self, op: Operation) -> None:
-        source, target = op.operands[0].type, self.declared(op.results[0])
+        source, target = op.operands[0].type, self._declared_at_call(op.results[0])
         self.casts[op] = None
         if disagree(source, target):
             self.fail(op, f"a {source} cannot be cast to {target}")
@@ -183,7 +195,7 @@ class Refiner:
 
     def _call(self, op: func.CallOp) -> Walk:
         found = yield op
-        self.assign(op.results, map(meet, [*map(self.declared, op.results)], found))
+        self.assign(op.results, map(meet, [*map(self._declared_at_call, op.results)], found))
 
     def _joined(self, values: Sequence[SSAValue], *sources: Types) -> Types:
         return [

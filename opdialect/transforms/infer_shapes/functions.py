@@ -20,8 +20,10 @@ from opdialect.core.limits import CALL_CONTEXTS
 from opdialect.dialects.pyboost import CallOp
 from opdialect.schema.op_class import OperatorUse
 from opdialect.schema.operations import DEFINITIONS
+from opdialect.schema.size_names import names_in, names_inside, shape_of, shared_names
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
-from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet, names_in
+from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet
+from opdialect.transforms.infer_shapes.replaced_names import check_replaced_names
 from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.programs import Program, cast_op
 
@@ -46,11 +48,7 @@ class _Function:
     @cached_property
     def own_names(self) -> set[str]:
         """The names of sizes that it introduces itself. Read before any of its types change."""
-        blocks = (
-            block for op in self.op.walk() for region in op.regions for block in region.blocks
-        )
-        values = (value for block in blocks for op in block.ops for value in op.results)
-        return names_in(value.type for value in values) - names_in(self.inputs)
+        return names_inside(self.op) - names_in(self.inputs)
 
 
 def refine_module(context: Context, module: ModuleOp) -> Program:
@@ -119,6 +117,9 @@ class _SymbolTable:
         for function in self._callers_first():
             if function.op.body.blocks:
                 self._settle(function)
+        if self._refiner.has_seen_names():
+            for function in self._functions.values():
+                check_replaced_names(function.op, self._refiner.declared)
         for function in self._functions.values():
             signature = function.op.function_type
             for call in function.calls:
@@ -154,14 +155,23 @@ class _SymbolTable:
             function.op.function_type = FunctionType.from_lists(inputs, outputs)
         self._refiner.demands.update(dict.fromkeys(returns, function.op.function_type.outputs.data))
 
-    def _arguments(self, function: _Function, call: func.CallOp) -> tuple[Attribute, ...]:
-        """A name means one size in a function, so none may pass into a function that has it."""
+    def _passed(self, function: _Function, call: func.CallOp) -> Types:
+        """The operands' types, without the names that mean something else in `function`."""
         given = call.operand_types
         if given == function.inputs:
-            return tuple(given)
-        own = function.own_names
-        kept = (forgetting(type, own.__contains__) for type in given) if own else given
-        return tuple(map(meet, function.inputs, kept))
+            return given
+        shared = shared_names(map(shape_of, function.inputs), map(shape_of, given))
+        taken = function.own_names | (names_in(function.inputs) - shared)
+        return [forgetting(type, taken) for type in given]
+
+    def _arguments(self, function: _Function, call: func.CallOp) -> tuple[Attribute, ...]:
+        return tuple(map(meet, function.inputs, self._passed(function, call)))
+
+    def _returned(self, call: func.CallOp, outputs: Types) -> Types:
+        """The callee's result types, with only the names that came from the caller."""
+        if foreign := names_in(outputs):
+            foreign -= names_in(self._passed(self._callee(call), call))
+        return [forgetting(type, foreign) for type in outputs]
 
     def _evaluate(self, function: _Function, inputs: Types, returns: list[Operation]) -> Evaluation:
         refiner = self._refiner
@@ -174,16 +184,16 @@ class _SymbolTable:
         found = [join(declared, types) for declared, *types in returned]
         if function.calls and (names := names_in(found)):
             local = names - names_in(inputs)
-            found = [forgetting(type, local.__contains__) for type in found]
+            found = [forgetting(type, local) for type in found]
         return tuple(map(meet, function.outputs, found))
 
     def _for_call(
-        self, function: _Function, inputs: tuple[Attribute, ...], call: Operation
+        self, function: _Function, inputs: tuple[Attribute, ...], call: func.CallOp
     ) -> Evaluation:
         outer, self._refiner.call = self._refiner.call, call if inputs != function.inputs else None
         function.outcomes[inputs] = yield from self._evaluate(function, inputs, [])
         self._refiner.call = outer
-        return function.outcomes[inputs]
+        return self._returned(call, function.outcomes[inputs])
 
     def _drive(self, root: Evaluation | Walk) -> Types:
         """Runs a walk, and a walk of each function that it calls with new types."""
@@ -197,12 +207,15 @@ class _SymbolTable:
                 continue
             callee = self._callee(call)
             if callee.is_active or callee.is_settled or not callee.op.body.blocks:
-                answer = callee.op.function_type.outputs.data
+                answer = self._returned(call, callee.op.function_type.outputs.data)
                 continue
             inputs = self._arguments(callee, call)
             if inputs not in callee.outcomes and len(callee.outcomes) >= CALL_CONTEXTS:
                 inputs = tuple(callee.inputs)
-            if (answer := callee.outcomes.get(inputs)) is None:
+            if inputs in callee.outcomes:
+                answer = self._returned(call, callee.outcomes[inputs])
+            else:
+                answer = None
                 stack.append(self._for_call(callee, inputs, call))
         return answer or ()
 

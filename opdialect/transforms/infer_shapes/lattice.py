@@ -1,22 +1,20 @@
 """Tensor types, ordered by how much they tell. Any other type is left as it is."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
 from xdsl.dialects.builtin import NoneAttr, NoneType
 from xdsl.ir import Attribute, ParametrizedAttribute
 
-from opdialect.core.spec import TensorSpec
+from opdialect.core.spec import Shape, TensorSpec
 from opdialect.dialects.shapecalc.types import SizesAttr
 from opdialect.schema.partial_values import tensor_of
+from opdialect.schema.size_names import names_in, without_names
 from opdialect.schema.tensor_types import ELEMENT_TYPES, spec_of, type_of
 from opdialect.schema.verification import contradicts
 
 Size = int | str | None
-
-_NAME = re.compile(r"(?!\d)\w+\b(?!\()")
 
 
 def sharpened(declared: Attribute, found: TensorSpec | None) -> Attribute:
@@ -77,18 +75,18 @@ def _common(left: TensorSpec, right: TensorSpec) -> TensorSpec:
     return TensorSpec.trusted(shape, left.dtype if left.dtype == right.dtype else None)
 
 
-def names_in(types: Iterable[Attribute]) -> set[str]:
-    shapes = (spec.shape for spec in map(spec_of, types) if spec and spec.shape)
-    texts = (size for shape in shapes for size in shape if isinstance(size, str))
-    return {name for text in texts for name in _NAME.findall(text)}
-
-
-def forgetting(type: Attribute, is_foreign: Callable[[str], bool]) -> Attribute:
-    """`type` without the sizes that mention a name of another function."""
-    if (spec := spec_of(type)) is None or spec.shape is None:
+def forgetting(type: Attribute, names: set[str]) -> Attribute:
+    """`type` without the sizes that mention one of `names`."""
+    if (spec := spec_of(type)) is None or not names:
         return type
-    shape = [
-        None if isinstance(size, str) and any(map(is_foreign, _NAME.findall(size))) else size
-        for size in spec.shape
-    ]
-    return _respelled(type, TensorSpec.trusted(tuple(shape), spec.dtype))
+    return _respelled(type, TensorSpec.trusted(without_names(spec.shape, names), spec.dtype))
+
+
+def nameless(type: Attribute) -> Attribute:
+    return forgetting(type, names_in([type]))
+
+
+def reshaped(type: Attribute, shape: Shape) -> Attribute:
+    """The tensor type `type` with other sizes."""
+    spec = spec_of(type)
+    return _respelled(type, TensorSpec.trusted(shape, spec and spec.dtype))

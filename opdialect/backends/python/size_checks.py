@@ -1,0 +1,94 @@
+"""The checks of a function's arguments, and of its claims, against their declared types."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from xdsl.dialects import func
+
+from opdialect.backends.python.constants import element_dtype
+from opdialect.backends.python.source import FunctionSource
+from opdialect.core.spec import Shape, TensorSpec
+from opdialect.dialects.shapecalc.types import SHAPE
+from opdialect.schema.size_names import names_of
+from opdialect.schema.tensor_types import scalar_class, spec_of
+from opdialect.shapes.sizes import Int, Size, parse_size, terms_of, text_of
+
+
+class SizeChecks:
+    """The generated function keeps a dictionary of what each name and formula has turned out as."""
+
+    def __init__(self, function: FunctionSource) -> None:
+        self._function = function
+        self._call = function.module.call
+        self._sizes = function.scope.claim("sizes")
+        self._bound: set[str] = set()
+        """The names that the arguments give a value."""
+        self._waiting: dict[str, dict[str, None]] = defaultdict(dict)
+        """For each other name, the formulas so far that mention it."""
+
+    def write_entry(self, op: func.FuncOp, names: Sequence[str], has_claims: bool) -> None:
+        call = self._call
+        checks: list[str] = []
+        sizes: list[str] = []
+        for name, type in zip(names, op.body.block.arg_types, strict=True):
+            if spec := spec_of(type):
+                dtype = repr(spec.dtype and element_dtype(op, type))
+                check = call("programs.tensor", repr(name), name, dtype, spec.shape, self._sizes)
+                sizes += _named_sizes(spec.shape)
+            elif scalar_class(type):
+                check = call("programs.scalar", repr(name), name, repr(element_dtype(op, type)))
+            elif type == SHAPE:
+                check = call("arguments.ints", repr(name), name, ("tensor",))
+            else:
+                continue
+            checks.append(f"{name} = {check}")
+        self._bound = set(filter(str.isidentifier, sizes))
+        if checks or has_claims:
+            with self._function.naming_errors(op.sym_name.data):
+                self._function.add(f"{self._sizes} = {{}}", *checks, *self._formula_checks(sizes))
+
+    def write_claim(self, subject: str, value: str, declared: TensorSpec) -> None:
+        dtype = "int64" if declared.dtype == "index" else declared.dtype
+        check = self._call("programs.claim", value, repr(dtype), declared.shape, self._sizes)
+        with self._function.naming_errors(subject):
+            self._function.add(check, *self._formula_checks(_named_sizes(declared.shape)))
+
+    def _formula_checks(self, sizes: Sequence[str]) -> Iterator[str]:
+        """For the formulas among `sizes`, and the earlier ones whose names these may bind."""
+        formulas = dict.fromkeys(size for size in sizes if not size.isidentifier())
+        for name in sorted(names_of(tuple(sizes)) - self._bound):
+            self._waiting[name] |= {each: None for each in formulas if name in names_of((each,))}
+            formulas |= self._waiting[name]
+        for formula in formulas:
+            yield from self._solution(formula)
+        for formula in formulas:
+            evaluation = self._evaluation(parse_size(formula))
+            yield self._call("programs.formula", repr(formula), self._sizes, evaluation)
+
+    def _solution(self, formula: str) -> Iterable[str]:
+        """Gives `n` its value where only a size such as `2*n+m` shows it."""
+        size = parse_size(formula)
+        for name in sorted(names_of((formula,)) - self._bound):
+            unknown = parse_size(name)
+            (monomial,) = terms_of(unknown)
+            factor = terms_of(size).get(monomial, 0)
+            rest = size - unknown * factor
+            if factor and not (isinstance(rest, Size) and name in rest.names()):
+                terms = (repr(name), factor, self._evaluation(rest))
+                yield self._call("programs.solve", repr(formula), self._sizes, *terms)
+
+    def _evaluation(self, size: Int) -> str:
+        """A function that computes `size` from the dictionary."""
+        formula = ast.parse(text_of(size), mode="eval")
+        functions = {node.func for node in ast.walk(formula) if isinstance(node, ast.Call)}
+        for node in [node for node in ast.walk(formula) if isinstance(node, ast.Name)]:
+            if node in functions:
+                node.id = self._function.module.refer(node.id)
+            else:
+                node.id = f"{self._sizes}[{node.id!r}]"
+        return f"lambda: {ast.unparse(formula)}"
+
+
+def _named_sizes(shape: Shape) -> list[str]:
+    return [size for size in shape or () if isinstance(size, str)]
