@@ -8,14 +8,33 @@ from typing import Any
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, SymbolNameConstraint, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, OpTraits, Region
 
+from opdialect.verifier.irdl import verify_irdl
+
 _ANY_NAME = (SymbolNameConstraint(), FlatSymbolRefAttrConstr)
 
 
 def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
-    """Does what `verify_` does, but for traits of type `replaced`, which the caller checks.
+    """All of an operation's checks, but for traits of type `replaced`, which the caller checks.
 
     It remembers attributes by identity, so it must not outlive the IR that it has seen.
     """
+    check_declared = _declared_checker(op_type, replaced)
+    if op_type.verify is not Operation.verify:
+        check_more = op_type.verify
+    elif op_type.name.startswith("irdl."):
+        check_more = verify_irdl
+    else:
+        return check_declared
+
+    def check(op: Operation) -> None:
+        check_declared(op)  # First, since other checks take the operation's form for granted.
+        check_more(op)
+
+    return check
+
+
+def _declared_checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
+    """Does what `verify_` does."""
     # `irdl_op_definition` replaces the `verify_` as written by a closure around these two.
     parts = getclosurevars(op_type.verify_).nonlocals if op_type.verify_.__closure__ else {}
     if parts.keys() != {"op_def", "custom_verify"}:
