@@ -2,22 +2,79 @@
 
 import os
 import stat
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 from opdialect.backends import Output
+from opdialect.core.errors import UsageError
+from opdialect.frontends.choice import is_source_in_folder
+
+Input: TypeAlias = str | PathLike[str] | int
+"""A path, or the descriptor of standard input."""
 
 
-def write_output(output: Output | Mapping[str, str | bytes], path: str | PathLike[str]) -> None:
-    """Writes a file, or the files of a folder. One that would not change is not touched."""
+def write_output(
+    output: Output | Mapping[str, str | bytes],
+    path: str | PathLike[str],
+    inputs: Iterable[Input] = (),
+) -> None:
+    """Writes a file, or the files of a folder. One that would not change is not touched.
+
+    Refuses to replace any of `inputs`, or a source in a folder among them, under whatever name.
+    """
     if isinstance(output, str | bytes):
-        _replace({Path(path): _encoded(output)})
-        return
-    files = {Path(path, name): _encoded(content) for name, content in output.items()}
-    for folder in sorted({Path(path), *(file.parent for file in files)}):
+        files, folders = {Path(path): _encoded(output)}, set[Path]()
+    else:
+        files = {Path(path, name): _encoded(content) for name, content in output.items()}
+        folders = {Path(path), *(file.parent for file in files)}
+    _protect(inputs, files)
+    for folder in sorted(folders):
         folder.mkdir(parents=True, exist_ok=True)
     _replace(files)
+
+
+def imported_files() -> Iterator[str]:
+    """The modules that a source in Python imports are inputs too."""
+    for module in [*sys.modules.values()]:
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
+            yield file
+
+
+def _protect(inputs: Iterable[Input], outputs: Iterable[Path]) -> None:
+    existing = {identity: file for file in outputs if (identity := _identity(file))}
+    if not existing:
+        return
+    for given in inputs:
+        for source in _files(given):
+            try:
+                identity = _identity(source)
+            except OSError:
+                continue  # What cannot be reached was not read.
+            if identity in existing:
+                name = "standard input" if isinstance(source, int) else f"the input '{source}'"
+                raise UsageError(
+                    f"writing '{existing[identity]}' would replace {name} with output of another "
+                    "kind; give -o another path"
+                )
+
+
+def _identity(file: Input) -> tuple[int, int] | None:
+    """The same for all links to a regular file. A loop of links raises `OSError`."""
+    try:
+        status = os.stat(file)
+    except FileNotFoundError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def _files(given: Input) -> Iterator[Input]:
+    yield given
+    if not isinstance(given, int):
+        for folder, _, names in os.walk(given):
+            yield from (os.path.join(folder, name) for name in names if is_source_in_folder(name))
 
 
 def _encoded(content: str | bytes) -> bytes:

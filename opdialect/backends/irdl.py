@@ -8,7 +8,19 @@ import re
 from collections.abc import Iterator
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FunctionType,
+    ModuleOp,
+    NoneType,
+    OpaqueAttr,
+    SymbolRefAttr,
+    TensorType,
+    TupleType,
+    UnrankedTensorType,
+    VectorType,
+)
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute, SSAValue
 
@@ -107,10 +119,10 @@ def _name_problems(name: str) -> Iterator[str]:
 
 
 def _unknown_parts(attribute: Attribute) -> Iterator[Attribute]:
-    """Those of dialects that mlir-opt does not know while it reads IRDL."""
+    """Those that mlir-opt does not know while it reads IRDL."""
     dialect, dot, _ = attribute.name.partition(".")
     is_unregistered = attribute.name == "builtin.unregistered"
-    if is_unregistered or (dot and dialect not in _UPSTREAM_DIALECTS):
+    if is_unregistered or (dot and dialect not in _UPSTREAM_DIALECTS) or _is_only_xdsl(attribute):
         yield attribute
     elif isinstance(attribute, ParametrizedAttribute):
         yield from (part for each in attribute.parameters for part in _unknown_parts(each))
@@ -118,6 +130,16 @@ def _unknown_parts(attribute: Attribute) -> Iterator[Attribute]:
         yield from (part for each in attribute.data for part in _unknown_parts(each))
     elif isinstance(attribute, DictionaryAttr):
         yield from (part for each in attribute.data.values() for part in _unknown_parts(each))
+
+
+def _is_only_xdsl(builtin: Attribute) -> bool:
+    match builtin:
+        case TensorType() | UnrankedTensorType():
+            element = builtin.element_type
+            return isinstance(element, NoneType | FunctionType | TupleType | TensorType)
+        case VectorType():
+            return 0 in builtin.get_shape()
+    return isinstance(builtin, OpaqueAttr)
 
 
 def _choice_problems(choice: irdl.AnyOfOp) -> Iterator[str]:

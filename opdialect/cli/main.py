@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from opdialect.cli.failures import exit_status
 from opdialect.cli.version import add_version
@@ -18,12 +19,22 @@ SUBCOMMANDS = {
 """Each is a module of this package with `add_arguments(parser)` and `run(arguments) -> int`."""
 
 
+class _Parser(ArgumentParser):
+    def _parse_optional(self, arg_string: str) -> Any:
+        """Any number is a value. argparse takes `-1e-3` and `-inf` for options."""
+        try:
+            float(arg_string)
+        except ValueError:
+            return super()._parse_optional(arg_string)
+        return None
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     return exit_status("opdialect", lambda: _run(sys.argv[1:] if argv is None else argv))
 
 
 def _run(argv: Sequence[str]) -> int:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="opdialect",
         description="Work with operator definitions. A SOURCE is a path, or `ms` for the "
         "built-in library. To convert between formats, use opdialect-opt.",

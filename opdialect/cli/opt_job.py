@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 
@@ -34,7 +34,7 @@ def run_job(arguments: Namespace) -> int:
     parts = _split(sources) if arguments.split_input_file else [sources]
     outputs = [job.process(part) for part in parts]
     if job.status == 0 or arguments.output == "-":
-        _deliver(outputs, arguments)
+        _deliver(outputs, arguments, job.inputs_to_keep(sources))
     return job.status
 
 
@@ -73,6 +73,17 @@ class _Job:
             self.status = 1
         return output
 
+    def inputs_to_keep(self, sources: Sequence[Source]) -> Iterator[str | int]:
+        """All that was read, except for IR text that is being written again as IR text."""
+        for source in sources:
+            is_beside = len(sources) > 1 and source.path.endswith(".mlir")
+            is_ir_text = is_beside or (self._frontend or frontend_of(source)) == "mlir"
+            if not (is_ir_text and self._arguments.target == "mlir"):
+                yield 0 if source.text is not None else source.path
+        from opdialect.api.output import imported_files
+
+        yield from imported_files()
+
     def _is_text(self, source: Source) -> bool:
         is_file = source.path != BUILT_IN and os.path.isfile(source.path)
         return source.text is not None or (is_file and frontend_of(source) != "mxnet")
@@ -103,7 +114,9 @@ def _split(sources: Sequence[Source]) -> Iterator[list[Source]]:
         lines_above += part.count("\n")
 
 
-def _deliver(outputs: Sequence[Output | None], arguments: Namespace) -> None:
+def _deliver(
+    outputs: Sequence[Output | None], arguments: Namespace, inputs: Iterable[str | int]
+) -> None:
     output = outputs[0]
     if len(outputs) > 1:
         texts = [each or "" for each in outputs if isinstance(each, str | None)]
@@ -115,7 +128,7 @@ def _deliver(outputs: Sequence[Output | None], arguments: Namespace) -> None:
     if arguments.output != "-":
         from opdialect.api.output import write_output
 
-        write_output(output, arguments.output)
+        write_output(output, arguments.output, inputs)
     elif isinstance(output, dict):
         raise UsageError(f"the target '{arguments.target}' writes a folder; name it with -o")
     elif isinstance(output, bytes) and sys.stdout.isatty():

@@ -2,23 +2,29 @@
 
 import inspect
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from traceback import extract_tb
-from typing import Any, get_origin
-from zipfile import BadZipFile
+from typing import Any
+from zipfile import BadZipFile, is_zipfile
 
 import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute
 
-from opdialect.api.output import write_output
+from opdialect.api.output import imported_files, write_output
 from opdialect.api.pipeline import new_context, read
 from opdialect.api.programs import Program
 from opdialect.cli.failures import show
+from opdialect.core.dtypes import DTYPES
 from opdialect.core.errors import OperatorError, UsageError, choose, counted, suggest
 from opdialect.diagnostics import Report, error_at
 from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.schema.declarations import top_level
+from opdialect.schema.tensor_types import dtype_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,11 +56,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     context, report = new_context(), Report()
-    program = Program(read(*arguments.files, context=context, report=report), context)
+    module = read(*arguments.files, context=context, report=report)
+    program = Program(module, context)
     show(report.diagnostics)
-    function = _function(program, arguments.function, arguments.files[-1])
-    signature = inspect.signature(function)
-    inputs = _bind([*signature.parameters], arguments.input)
+    name = _function_name(program, arguments.function, arguments.files[-1])
+    function = choose("function", name, program)
+    inputs = _bind([*inspect.signature(function).parameters], arguments.input)
     try:
         with np.errstate(all="ignore"):
             returned = function(*inputs)
@@ -68,25 +75,50 @@ def run(arguments: Namespace) -> int:
         *_, last = extract_tb(error.__traceback__)
         failure = f"{type(error).__name__} at {last.filename}:{last.lineno}: {error}"
         raise error_at(program.locate(error), f"a kernel raised {failure}") from None
-    # The annotation tells several results from one that is a list of ints.
-    is_one = get_origin(signature.return_annotation) is not tuple and returned is not None
-    results = [*map(np.asarray, [returned] if is_one else returned or ())]
+    results = _as_arrays(returned, _result_types(module, name))
     if arguments.output:
-        write_output(_saved(results, arguments.output), arguments.output)
+        saved, kept = _saved(results, arguments.output), _inputs_to_keep(arguments)
+        write_output(saved, arguments.output, kept)
     else:
         for position, result in enumerate(results):
-            print(f"out{position}: {result.dtype}{list(result.shape)}\n{result}")
+            print(f"out{position}: {result.dtype}{list(result.shape)}\n{result!s}")
     return 0
 
 
-def _function(program: Program, name: str | None, file: str) -> Callable[..., Any]:
+def _function_name(program: Program, name: str | None, file: str) -> str:
     if not program:
         raise OperatorError(f"'{file}' has no function to run")
     if name is None and len(program) > 1 and "main" not in program:
         raise UsageError(f"choose a function with --function: {', '.join(program)}")
-    return choose(
-        "function", name or ("main" if "main" in program else next(iter(program))), program
-    )
+    return name or ("main" if "main" in program else next(iter(program)))
+
+
+def _result_types(module: ModuleOp, name: str) -> Sequence[Attribute]:
+    functions = (op for op in top_level(module) if isinstance(op, func.FuncOp))
+    return next(op for op in functions if op.sym_name.data == name).function_type.outputs.data
+
+
+def _as_arrays(returned: Any, types: Sequence[Attribute]) -> list[np.ndarray]:
+    """A scalar is returned as a Python number, so only its declared type tells its dtype."""
+    results = [returned] if len(types) == 1 else returned or ()
+    dtypes = (numpy_dtype(name) if name in DTYPES else None for name in map(dtype_of, types))
+    return [np.asarray(result, dtype) for result, dtype in zip(results, dtypes, strict=True)]
+
+
+def _inputs_to_keep(arguments: Namespace) -> Iterator[str]:
+    """A file of arrays may be replaced by another in its format, as in a step of training."""
+    yield from arguments.files
+    yield from imported_files()
+    for text in arguments.input:
+        _, path = _name_and_value(text)
+        if is_zipfile(path) == _is_npy(arguments.output):
+            yield path
+
+
+def _name_and_value(text: str) -> tuple[str | None, str]:
+    name, equals, value = text.partition("=")
+    is_named = equals and name.isidentifier() and not Path(text).exists()
+    return (name, value) if is_named else (None, text)
 
 
 def _bind(parameters: Sequence[str], inputs: Sequence[str]) -> list[Any]:
@@ -94,13 +126,12 @@ def _bind(parameters: Sequence[str], inputs: Sequence[str]) -> list[Any]:
     named: list[tuple[str, Any]] = []
     unnamed: list[Any] = []
     for text in inputs:
-        name, equals, rest = text.partition("=")
-        is_named = equals and name.isidentifier() and not Path(text).exists()
-        loaded = _load(rest if is_named else text)
+        name, value = _name_and_value(text)
+        loaded = _load(value)
         if isinstance(loaded, dict):
             named += [item for item in loaded.items() if not item[0].startswith("arr_")]
             unnamed += [array for key, array in loaded.items() if key.startswith("arr_")]
-        elif is_named:
+        elif name:
             named.append((name, loaded))
         else:
             unnamed.append(loaded)
@@ -140,9 +171,13 @@ def _typed(array: np.ndarray) -> np.ndarray:
     return array.view(numpy_dtype("bfloat16")) if array.dtype == "V2" else array
 
 
+def _is_npy(path: str) -> bool:
+    return Path(path).suffix.lower() == ".npy"
+
+
 def _saved(results: Sequence[np.ndarray], path: str) -> bytes:
     stream = BytesIO()
-    if Path(path).suffix.lower() != ".npy":
+    if not _is_npy(path):
         named: dict[str, Any] = {f"out{at}": result for at, result in enumerate(results)}
         np.savez(stream, **named)
     elif len(results) == 1:

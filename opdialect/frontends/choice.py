@@ -32,5 +32,10 @@ def frontend_of(source: Source) -> str:
             )
 
 
+def is_source_in_folder(name: str) -> bool:
+    """Whether a frontend that is given a folder may read the file of this name in it."""
+    return _BY_EXTENSION.get(_extension(name)) in _IN_FOLDERS.values()
+
+
 def _extension(path: str) -> str:
     return os.path.splitext(path)[1].lower()

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from xdsl.ir import Attribute, Block, Operation
+from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.parser import Parser
 
 DEFINITIONS = ("irdl.operation", "irdl.type", "irdl.attribute")
 
@@ -29,6 +30,21 @@ def adopt_upstream_spelling(dialect: Operation) -> None:
                 if region.first_block is None:
                     region.add_block(Block())
                 pending += region.blocks[0].ops
+
+
+def parse_custom(parser: Parser, op_type: type[Operation]) -> Operation:
+    """What follows an IRDL operation's name. MLIR allows attributes there, and xDSL does not."""
+    if op_type.name != "irdl.dialect" and op_type.name not in DEFINITIONS:
+        op = op_type.parse(parser)
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+    name = parser.parse_symbol_name()
+    attributes = parser.parse_optional_attr_dict_with_keyword()
+    return op_type.create(
+        properties={"sym_name": name},
+        attributes=attributes.data if attributes else {},
+        regions=[parser.parse_optional_region() or Region(Block())],
+    )
 
 
 def upstream_properties(op: Operation) -> Mapping[str, Attribute]:

@@ -19,9 +19,9 @@ from opdialect.core.errors import counted, suggest
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.schema.context import OperatorContext
+from opdialect.syntax import irdl
 from opdialect.syntax.attributes import AttributeParser
 from opdialect.syntax.functions import FunctionReader
-from opdialect.syntax.irdl import adopt_upstream_spelling
 from opdialect.syntax.lexer import BadToken
 from opdialect.syntax.lines import LineCopier
 from opdialect.syntax.recovery import next_statement, result_names, starts_statement
@@ -133,8 +133,7 @@ class Parser(AttributeParser):
         self._enclosing.append(op_type)
         try:
             if is_custom:
-                is_function = op_type.name == "func.func"
-                op = self._functions.read(op_type) if is_function else op_type.parse(self)
+                op = self._parse_custom_operation(op_type)
                 op.location = self.parse_optional_location() or op.location
             else:
                 self._doubts += 1
@@ -161,10 +160,17 @@ class Parser(AttributeParser):
         # Each step of a stub is checked against those before it, so one mistake would echo.
         return UnreadOp() if op.name == "pyboost.stub" and mistakes != self._mistakes else op
 
+    def _parse_custom_operation(self, op_type: type[Operation]) -> Operation:
+        if op_type.name == "func.func":
+            return self._functions.read(op_type)
+        if op_type.name.startswith("irdl."):
+            return irdl.parse_custom(self, op_type)
+        return op_type.parse(self)
+
     def _declared(self, op: Operation, is_whole: bool, is_well_formed: bool) -> Operation:
         """Custom forms that are read in order are well formed; others are checked before use."""
         if op.name == "irdl.dialect":
-            adopt_upstream_spelling(op)
+            irdl.adopt_upstream_spelling(op)
         if not is_whole or not (is_well_formed or verify_alone(op, self._report)):
             self._lost_names = True
             return UnreadOp()

@@ -171,6 +171,8 @@ class Printer(StockPrinter):
         if op.name == "builtin.unregistered":
             super().print_op(op)
             return
+        if op.attributes and op.name.startswith("irdl."):
+            quoted_name = f'"{op.name}"'  # xDSL's custom forms drop attributes.
         self._print_results(op)
         if is_isolated:
             self.enter_scope()
@@ -224,6 +226,8 @@ class Printer(StockPrinter):
         while op is not end:
             op_type = type(op)
             layout = layouts.get(op_type) or self._lay_out(op_type)
+            if layout[0] is None and op.attributes and op_type.name.startswith("irdl."):
+                layout = layout._replace(quoted_name=f'"{op.name}"')  # As in `print_op`.
             if layout[0] is None or op.regions or op._successors:
                 write(newline)
                 self.print_op(op)

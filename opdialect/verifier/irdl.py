@@ -19,6 +19,8 @@ def verify_irdl(op: Operation) -> None:
         raise VerifyException(
             f"'{op.name}' belongs in an irdl.operation, irdl.type or irdl.attribute"
         )
+    if op.regions and op.regions[0].block.args:
+        raise VerifyException(f"the body of '{op.name}' takes no arguments")
     match op:
         case irdl.RegionOp() if op.number_of_blocks is not None:
             if (blocks := op.number_of_blocks.value.data) < 1:

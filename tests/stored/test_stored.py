@@ -89,7 +89,10 @@ def test_definitions_keep_their_rules_and_gradients(name):
     assert to_x.tolist() == [[10, 12], [10, 12]] and to_gamma.tolist() == [8, 12]
     with pytest.raises(opdialect.OperatorError, match="gamma must match"):
         weigh(x, gamma[:1])
-    assert library["below"](np.array([200], "uint8"), 256).tolist() == [True]
+    below, x = library["below"], np.array([200], "uint8")
+    assert below(x, 255).tolist() == [True]
+    with pytest.raises(opdialect.OperatorError, match="which uint8 cannot hold"):
+        below(x, 256)
 
 
 @pytest.mark.parametrize("name", ["built_in_stubs", "generic_stubs"])
