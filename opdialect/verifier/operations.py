@@ -8,6 +8,7 @@ from typing import Any
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, SymbolNameConstraint, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, OpTraits, Region
 
+from opdialect.schema.op_class import OperatorUse
 from opdialect.verifier.irdl import verify_irdl
 
 _ANY_NAME = (SymbolNameConstraint(), FlatSymbolRefAttrConstr)
@@ -19,7 +20,8 @@ def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
     It remembers attributes by identity, so it must not outlive the IR that it has seen.
     """
     check_declared = _declared_checker(op_type, replaced)
-    if op_type.verify is not Operation.verify:
+    # An operator's override is for xDSL's own driver, and asks for what our reader adds itself.
+    if op_type.verify not in (Operation.verify, OperatorUse.verify):
         check_more = op_type.verify
     elif op_type.name.startswith("irdl."):
         check_more = verify_irdl
