@@ -59,12 +59,21 @@ def convert(name: str, value: Any, kind: str, depth: int = 0, casts: tuple[str, 
             elif not depth and isinstance(value, list) and len(value) == 1:
                 value = value[0]
     if not depth:
+        if casts and isinstance(value, tuple | list) and len(value) == 1 and _listed(casts):
+            return convert(name, value[0], kind, 0, _listed(casts))
         return _convert_scalar(name, value, kind, casts)
     if not isinstance(value, tuple | list):
         if not any(cast in _SCALAR_CASTS for cast in casts):
             raise refusal(name, f"a list of {kind}", value)
         value = (value,)
+    if depth == 1 and casts:
+        casts = (*_listed(casts), *[cast for cast in casts if not cast.endswith("]")])
     return tuple([convert(name, element, kind, depth - 1, casts) for element in value])
+
+
+def _listed(casts: tuple[str, ...]) -> tuple[str, ...]:
+    """The kinds of the elements of the lists that `casts` allows."""
+    return tuple([cast[cast.index("[") + 1 : -1] for cast in casts if cast.endswith("]")])
 
 
 _SCALAR_CASTS = NUMBER_CASTS | {"string"}
@@ -79,16 +88,15 @@ def for_tensor(name: str, value: Any, casts: tuple[str, ...]) -> Any:
     kinds = [cast for cast in casts if cast in NUMBER_CASTS]
     if kinds and is_number(value):
         return _number_for_tensor(name, value.item() if hasattr(value, "item") else value, kinds)
-    listed = [kind for kind in _NUMBER_NAMES if {f"list[{kind}]", f"tuple[{kind}]"} & {*casts}]
+    listed = NUMBER_CASTS.intersection(_listed(casts))
     if listed and isinstance(value, tuple | list):
-        return convert(name, value, listed[0] if len(listed) == 1 else Kind.NUMBER, 1)
+        return convert(name, value, min(listed) if len(listed) == 1 else Kind.NUMBER, 1)
     raise refusal(name, _tensor_or(kinds), value)
 
 
 def is_number(value: object) -> bool:
     """Whether it is a real scalar of Python or NumPy. NumPy's bool is no `Real`."""
-    is_numpy_bool = type(value).__module__ == "numpy" and type(value).__name__.startswith("bool")
-    return isinstance(value, Real) or is_numpy_bool
+    return isinstance(value, Real) or type(value).__name__ in ("bool", "bool_")
 
 
 def _number_for_tensor(name: str, value: Any, kinds: list[str]) -> bool | int | float:
@@ -124,16 +132,18 @@ def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) ->
     is_int = type(value) is int or (
         isinstance(value, Integral) and (not is_bool or "bool" in casts or "number" in casts)
     )
+    is_cast_float = isinstance(value, float) and ("float" in casts or "number" in casts)
     match kind:
         case Kind.INT | Kind.UNSIGNED:
             lowest = 0 if kind == Kind.UNSIGNED else INT64_MIN
-            if not is_int:
-                raise refusal(name, "an int", value)
+            if not (is_int or (is_cast_float and float(value).is_integer())):
+                raise refusal(name, "a whole number" if is_cast_float else "an int", value)
             if not lowest <= int(value) <= INT64_MAX:
                 raise refusal(name, f"between {lowest} and {INT64_MAX}", value)
             return int(value)
         case Kind.BOOL:
-            if is_bool or (is_int and "int" in casts):
+            is_cast_int = is_int and not {"int", "unsigned", "number"}.isdisjoint(casts)
+            if is_bool or is_cast_int or is_cast_float:
                 return bool(value)
         case Kind.FLOAT | Kind.NUMBER:
             if is_bool and kind == Kind.NUMBER:

@@ -251,5 +251,5 @@ def write_back(written: Any, value: Any) -> Any:
     if isinstance(written, tuple | list):
         return [*map(write_back, written, [None] * len(written) if value is None else value)]
     if value is not None and written is not None and value is not written:
-        asarray(written)[...] = value
+        _in_our_dtype("", asarray(written))[...] = value
     return written

@@ -25,13 +25,16 @@ DTYPE_NAMES: dict[Any, str] = {
 }
 """The name of an array's dtype, or of the dtype of a tensor that a shape rule made."""
 
-USABLE_NAMES = {*_by_name, *FOREIGN_DTYPES}
+USABLE_NAMES = frozenset((*_by_name, *FOREIGN_DTYPES))
 """The names that a kernel can be given as they are."""
 
 
 def numpy_dtype(name: str) -> np.dtype:
-    if name == _LATE and name not in _by_name:
-        _load(np.dtype(import_module("ml_dtypes").bfloat16))
+    if name == _LATE:
+        if name not in _by_name:
+            _load(np.dtype(import_module("ml_dtypes").bfloat16))
+        # Kernels name dtypes, and MindSpore registers another bfloat16 under the same name.
+        np.sctypeDict[name] = _by_name[name].type
     return _by_name[name]
 
 
@@ -51,7 +54,6 @@ def _load(dtype: np.dtype) -> None:
         while _waiting:
             _waiting.pop().add(dtype)
         _by_name[_LATE] = dtype
-        USABLE_NAMES.add(_LATE)
 
 
 ANY_DTYPE = dtype_set(*DTYPES)
