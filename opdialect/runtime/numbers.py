@@ -39,7 +39,7 @@ def converted(array: ndarray, given: Number | ndarray) -> Converted:
 def in_dtype(number: Number, dtype: np.dtype) -> ndarray:
     """A plain array if `dtype` holds the number, and otherwise a `Converted`."""
     if number == 0:
-        return asarray(number, dtype)  # The cache could not tell -0.0 from 0.0.
+        return asarray(number, dtype)  # A cache cannot tell -0.0 from 0.0.
     array = _in_dtype(number, dtype)
     return array if type(array) is Converted else array.copy()
 

@@ -20,6 +20,7 @@ from opdialect.runtime.kernels.numbers import (
     exact_kernel,
     in_float64,
     pair_kernel,
+    through_float64,
     wrapping,
 )
 
@@ -52,11 +53,7 @@ def _sum_kernels(ufunc: np.ufunc, plain: str, scaled: str, by_tensor: str, by_nu
         if input.dtype in EXACT:
             return ufunc(input, np.multiply(other, wrapping(int(alpha), other.dtype)), out)
         # The product may overflow the dtype, or cancel against the input.
-        product = np.multiply(other, alpha, dtype=complex if other.dtype.kind == "c" else float)
-        if out is None:
-            shape = input.shape if input.shape == other.shape else np.broadcast(input, other).shape
-            out = np.empty(shape, input.dtype)
-        return ufunc(input, product, out, dtype=product.dtype, casting="unsafe")
+        return through_float64(lambda x, y: ufunc(x, y * alpha), input, other, input.dtype, out)
 
     KERNELS[scaled] = with_alpha
     KERNELS[by_tensor] = _updating(with_alpha)

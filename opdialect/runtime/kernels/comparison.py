@@ -5,7 +5,7 @@ import numpy as np
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.common import Array, widen
 from opdialect.runtime.kernels.elementwise import EXACT
-from opdialect.runtime.kernels.numbers import WithNumber, in_float64, pair_kernel
+from opdialect.runtime.kernels.numbers import WithNumber, pair_kernel, through_float64
 
 for _name in ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal"):
     pair_kernel(_name, getattr(np, _name))
@@ -35,9 +35,12 @@ def isclose(input: Array, other: Array, rtol: float, atol: float, equal_nan: boo
         greater, lesser = np.maximum(input, other), np.minimum(input, other)
         gap = np.subtract(greater, lesser, dtype=np.uint64, casting="unsafe")
         return (gap <= atol + rtol * np.absolute(other.astype(float))) | (gap == 0)
-    # In a narrower dtype the tolerances would round or vanish, and the gap could overflow.
-    x, y = in_float64(input), in_float64(other)
-    with np.errstate(invalid="ignore", over="ignore"):
+
+    def are_close(x: Array, y: Array) -> Array:
         gap = np.absolute(x - y)
         close = ((gap <= atol + rtol * np.absolute(y)) & np.isfinite(gap)) | (x == y)
-    return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close
+        return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close
+
+    # In a narrower dtype the tolerances would round or vanish, and the gap could overflow.
+    with np.errstate(invalid="ignore", over="ignore"):
+        return through_float64(are_close, input, other, np.dtype(bool))

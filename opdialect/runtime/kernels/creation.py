@@ -116,10 +116,11 @@ def lin_space_ext(start: Number, end: Number, steps: int, dtype: str | None) -> 
     step = (end - start) / gaps
     if math.isinf(step):
         step = end / gaps - start / gaps
-    points = np.empty(steps)
-    points[0], points[-1] = start, end
-    points[1:half] = start + np.arange(1, half) * step
-    points[half:-1] = end - np.arange(gaps - half, 0, -1) * step
+    points = np.arange(steps, dtype=np.float64)
+    points[half:] -= gaps
+    points[1:-1] *= step
+    points[:half] += start
+    points[half:] += end
     return points.astype(dtype or np.float32, copy=False)
 
 

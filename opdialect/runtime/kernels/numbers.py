@@ -1,5 +1,6 @@
 """Kernels that meet a Python number: they compute as `core.scalars` says, and round once."""
 
+import math
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -14,10 +15,13 @@ from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.core.scalars import Number, Use
 from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
 from opdialect.runtime.kernels import KERNELS, Kernel
-from opdialect.runtime.kernels.common import Array, as_dtype
+from opdialect.runtime.kernels.common import LARGE, Array, as_dtype
 from opdialect.runtime.numbers import EXACT_KERNELS, Converted
 
-_FLOAT32 = np.dtype("float32")
+_FLOAT32, _FLOAT64, _COMPLEX128 = map(np.dtype, ("float32", "float64", "complex128"))
+
+_PIECE = 8192
+"""So many elements of float64 stay in the processor's cache from one step to the next."""
 
 
 def element(name: str, number: Number, dtype: np.dtype[Any]) -> Array:
@@ -65,8 +69,9 @@ class Operand(NamedTuple):
 
 
 def operand(use: Use, name: str, number: Number, tensor: np.dtype[Any]) -> Operand:
-    # The cache could not tell -0.0 from 0.0.
-    return (_remembered_operand if number else _operand)(use, name, number, tensor)
+    if number == 0 and math.copysign(1, number) < 0:
+        return _operand(use, name, number, tensor)  # The cache would take -0.0 for 0.0.
+    return _remembered_operand(use, name, number, tensor)
 
 
 def _operand(use: Use, name: str, number: Number, tensor: np.dtype[Any]) -> Operand:
@@ -148,9 +153,38 @@ class WithNumber:
 
 def in_float64(value: Array) -> Array:
     """A tensor argument, or the number that it stands for, in float64 or complex128."""
-    dtype = np.dtype(complex if value.dtype.kind == "c" else float)
+    dtype = _COMPLEX128 if value.dtype.kind == "c" else _FLOAT64
     number = given(value)
     return number.astype(dtype) if isinstance(number, np.ndarray) else element("", number, dtype)
+
+
+def through_float64(
+    formula: Kernel, left: Array, right: Array, dtype: np.dtype[Any], out: Array | None = None
+) -> Array:
+    """A pointwise `formula` on two tensors in float64 or complex128, rounded once to `dtype`.
+
+    Large tensors go through in pieces, which gives the same values without the wide copies.
+    """
+    wide = _COMPLEX128 if left.dtype.kind == "c" else _FLOAT64
+    if left.size < LARGE and right.size < LARGE:
+        result = formula(left.astype(wide), right.astype(wide))
+        if out is None:
+            return as_dtype(result, dtype)
+        out[...] = result
+        return out
+    if out is None:
+        out = np.empty(np.broadcast_shapes(left.shape, right.shape), dtype)
+    flags: Any = ["buffered", "external_loop", "zerosize_ok", "copy_if_overlap"]
+    modes: Any = [
+        [mode, "overlap_assume_elementwise"] for mode in ("readonly", "readonly", "writeonly")
+    ]
+    pieces = np.nditer(
+        [left, right, out], flags, modes, [wide, wide, dtype], casting="unsafe", buffersize=_PIECE
+    )
+    with pieces:
+        for left_piece, right_piece, out_piece in pieces:
+            out_piece[...] = formula(left_piece, right_piece)
+    return out
 
 
 def pair_kernel(

@@ -1,5 +1,6 @@
 """Choosing, limiting, blending and overwriting elements."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,14 @@ from opdialect.runtime.kernels.elementwise import (
     masked,
     promoted,
 )
-from opdialect.runtime.kernels.numbers import dtype_with, element, exact_kernel, given, operand
+from opdialect.runtime.kernels.numbers import (
+    dtype_with,
+    element,
+    exact_kernel,
+    given,
+    operand,
+    through_float64,
+)
 
 KERNELS["select"] = chosen
 
@@ -147,7 +155,8 @@ def lerp(start: Array, end: Array, weight: Array) -> Array:
         origin, share = chosen(is_near_start, start, end), weight - ~is_near_start
     try:
         with np.errstate(over="raise"):
-            return origin + share * (end - start)
+            result = np.multiply(end - start, share)
+            return np.add(result, origin, result)
     except FloatingPointError:
         return _lerp_in_halves(start, end, origin, share)
 
@@ -163,7 +172,13 @@ def _lerp_in_halves(start: Array, end: Array, origin: Array, share: Array) -> Ar
 @kernel
 def lerp_scalar(start: Array, end: Array, weight: float) -> Array:
     value = operand(Use.FORMULA, "weight", weight, start.dtype).value
+    if value.dtype == np.float64 and start.dtype != np.float64:
+        return through_float64(partial(_lerp_within_range, weight), start, end, start.dtype)
     return KERNELS["lerp"](start, end, value)
+
+
+def _lerp_within_range(weight: float, start: Array, end: Array) -> Array:
+    return start + weight * (end - start) if weight < 0.5 else end + (weight - 1) * (end - start)
 
 
 @exact_kernel("lerp")
