@@ -163,3 +163,18 @@ def test_linspace_is_exact():
 def test_a_range_past_an_integer_dtype_is_refused(function):
     with pytest.raises(OperatorError, match="'end' is 300, which uint8 cannot hold"):
         function(0, 300, 2, "uint8")
+
+
+def test_an_integer_quotient_that_does_not_exist_is_refused():
+    x = np.int8([-128, 0])
+    for call in [
+        lambda: ops.divmod(x, 0, "floor"),
+        lambda: ops.inplace_divmod(x, x, "trunc"),
+        lambda: ops.fmod_scalar(x, 0),
+        lambda: ops.remainder_tensor_tensor(x, x),
+    ]:
+        with pytest.raises(OperatorError, match="integer division by zero"):
+            call()
+    with pytest.raises(OperatorError, match="the quotient of -128 and -1 does not fit int8"):
+        ops.divmod(x, -1, "floor")
+    assert x.tolist() == [-128, 0]

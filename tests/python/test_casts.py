@@ -27,8 +27,6 @@ CASTS = [
     (Tensor, "tuple[bool]", (True,), np.array([True])),
     (Tensor | None, "float", 0.5, np.array(0.5, "float32")),
     (Tensors, "list[tensor]", [X], (X,)),
-    (Tensors, "tensor", X, (X,)),
-    (Tensors, "number", [X, 2], (X, np.array(2))),
     (int, "tensor", np.array([3]), 3),
     (int, "bool", True, 1),
     (int, "float", 3.0, 3),
@@ -79,6 +77,16 @@ def test_a_declared_cast_works(kind, cast, given, expected):
     module.verify()
     opdialect.Program(module)["main"](X)
     assert [*map(repr, seen)] == [repr(expected)] * 2
+
+
+@pytest.mark.parametrize(
+    ("cast", "given", "expected"), [("tensor", X, (X,)), ("number", [X, 2], (X, np.array(2)))]
+)
+def test_the_casts_of_a_tensor_list(cast, given, expected):
+    take, seen = recording(Tensors, cast)
+    take(X, given)
+    assert take.infer(X, given)[0].shape == (2,)
+    assert repr(seen) == repr([expected])
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
-"""Arithmetic on two operands. Integer division by zero gives zero, with NumPy's warning."""
+"""Arithmetic on two operands."""
 
 from typing import Any
 
 import numpy as np
 
-from opdialect.core.scalars import Number
+from opdialect.core.errors import OperatorError
+from opdialect.core.scalars import INTEGER_RANGES, Number
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
 from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, as_dtype
 from opdialect.runtime.kernels.elementwise import (
@@ -94,8 +95,16 @@ def _whole_quotient(input: Array, other: Array, rounding: np.ufunc) -> Array | N
     return rounding(quotient, quotient) if is_exact else None
 
 
+def _refuse_zero_divisor(input: Array, other: Array) -> None:
+    """For integers, where no infinity or NaN could stand for the result."""
+    if input.size and np.count_nonzero(other) < other.size:
+        raise OperatorError("integer division by zero: 'other' holds a 0")
+
+
 def _left_over(ufunc: np.ufunc, rounding: np.ufunc) -> Kernel:
     def left_over(input: Array, other: Array) -> Array:
+        if input.dtype in EXACT:
+            _refuse_zero_divisor(input, other)
         if (quotient := _whole_quotient(input, other, rounding)) is None:
             return ufunc(input, other)
         quotient *= other
@@ -115,7 +124,7 @@ def _divmod(
         return _divide(input, other, out)
     is_floor = rounding_mode in ("floor", "FLOOR")
     if input.dtype in EXACT:
-        return np.floor_divide(input if is_floor else input - np.fmod(input, other), other, out)
+        return _integer_quotient(input, other, is_floor, out)
     quotient = _whole_quotient(input, other, np.floor if is_floor else np.trunc)
     if quotient is None:
         quotient = (_floored_quotient if is_floor else _truncated_quotient)(input, other)
@@ -123,6 +132,15 @@ def _divmod(
         return as_dtype(quotient, input.dtype)
     out[...] = quotient
     return out
+
+
+def _integer_quotient(input: Array, other: Array, is_floor: bool, out: Array | None) -> Array:
+    _refuse_zero_divisor(input, other)
+    if input.dtype.kind == "i" and np.count_nonzero(is_negation := other == -1):
+        lowest = INTEGER_RANGES[input.dtype.name][0]
+        if np.count_nonzero(is_negation & (input == lowest)):
+            raise OperatorError(f"the quotient of {lowest} and -1 does not fit {input.dtype}")
+    return np.floor_divide(input if is_floor else input - np.fmod(input, other), other, out)
 
 
 def _floored_quotient(input: Array, other: Array) -> Array:

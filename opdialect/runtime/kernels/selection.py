@@ -155,8 +155,7 @@ def lerp(start: Array, end: Array, weight: Array) -> Array:
         origin, share = chosen(is_near_start, start, end), weight - ~is_near_start
     try:
         with np.errstate(over="raise"):
-            result = np.multiply(end - start, share)
-            return np.add(result, origin, result)
+            return (end - start) * share + origin
     except FloatingPointError:
         return _lerp_in_halves(start, end, origin, share)
 
