@@ -292,3 +292,16 @@ def test_nan_propagates(function, repeats, dtype):
     with np.errstate(invalid="ignore"):
         result = function(np.array([1, NAN, -1] * repeats, dtype))
     assert math.isnan(result[1] if result.ndim else result)
+
+
+def test_cross_entropy_of_tiny_probabilities():
+    def losses(chance):
+        return ops.binary_cross_entropy(chance, np.float32([0, 1, 1]), reduction="none")
+
+    assert_near(gradients(losses, np.float32([1e-20, 1e-20, 0]))[0], [1, -1e20, -1e12])
+
+
+def test_a_value_sums_the_cotangents_of_many_queries():
+    query, key = np.zeros((1, 70_000, 2), "float32"), np.zeros((1, 1, 2), "float32")
+    (gradient,) = gradients(lambda value: attend(query, key, value), key, cotangent=0.1)
+    assert_near(gradient, 7000, steps=32)

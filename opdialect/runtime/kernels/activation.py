@@ -20,6 +20,7 @@ from opdialect.runtime.kernels.elementwise import (
     formula_kernel,
     masked,
 )
+from opdialect.runtime.kernels.numbers import element
 
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR
@@ -134,17 +135,16 @@ def sigmoid(x: Array) -> Array:
 
 @formula_kernel
 def sigmoid_grad(y: Array, dy: Array) -> Array:
-    result = ONE - y
-    result *= y
-    result *= dy
+    result = dy * y
+    result *= ONE - y
     return result
 
 
 @formula_kernel
 def tanh_grad(y: Array, dy: Array) -> Array:
     result = ONE - y
-    result *= ONE + y
     result *= dy
+    result *= ONE + y
     return result
 
 
@@ -280,7 +280,8 @@ def softplus_grad_ext(dout: Array, x: Array, beta: float, threshold: float) -> A
 @kernel
 def hardtanh_grad(dout: Array, x: Array, low: float, high: float) -> Array:
     # The bounds are rounded as the forward operator rounds them, since `x` may be its result.
-    return masked(dout, (x > np.array(low, x.dtype)) & (x < np.array(high, x.dtype)))
+    is_inside = (x > element("min_val", low, x.dtype)) & (x < element("max_val", high, x.dtype))
+    return masked(dout, is_inside)
 
 
 @formula_kernel

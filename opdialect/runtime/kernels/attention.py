@@ -6,7 +6,7 @@ import numpy as np
 
 from opdialect.core import attention
 from opdialect.runtime.kernels import kernel
-from opdialect.runtime.kernels.accumulation import FLOAT64, wide_sum
+from opdialect.runtime.kernels.accumulation import FLOAT64, accurate_matmul, to_wide, wide_sum
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 
 Four = tuple[Array, Array, Array, Array]
@@ -84,7 +84,7 @@ def _in_range(tensors: tuple[Array, ...], scale: float) -> list[Array]:
     is_mild = 1 / _LARGEST_FACTOR < abs(scale) < _LARGEST_FACTOR and all(
         np.vdot(each, each) < _LARGEST_FACTOR**2 for each in wide
     )
-    return wide if is_mild else [as_dtype(each, FLOAT64) for each in wide]
+    return wide if is_mild else [to_wide(each) for each in wide]
 
 
 class _Attention:
@@ -102,7 +102,7 @@ class _Attention:
         self.value = _by_head(tokens[2], options.layout, self.value_depth)
         self.shape = (*query.shape[:3], self.key.shape[2])
         self.query = self.stacked(query)
-        scores = np.matmul(self.query, self.key.swapaxes(2, 3)).reshape(self.shape)
+        scores = accurate_matmul(self.query, self.key.swapaxes(2, 3)).reshape(self.shape)
         if shift is not None:
             scores += widen(shift)
         scores *= options.scale
@@ -131,6 +131,7 @@ class _Attention:
 
 
 def _row_statistic(rows: Array, layout: str, query: Array) -> Array:
+    """Float32 unless `query` is float64, whatever dtype the scores needed."""
     if rows.dtype == FLOAT64 and query.dtype != FLOAT64:
         limits = np.finfo(np.float32)
         rows = rows.clip(limits.min, limits.max).astype(np.float32)
@@ -152,7 +153,7 @@ def flash_attention_score(
 ) -> Four:
     options = _Options(*others)
     heads = _Attention(_in_range((query, key, value), options.scale), shift, mask, options)
-    output = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)), heads.value)
+    output = accurate_matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)), heads.value)
     return (
         _row_statistic(heads.maxima, options.layout, query),
         _row_statistic(heads.sums, options.layout, query),
@@ -182,20 +183,22 @@ def flash_attention_score_grad(
     *tokens, dy = _in_range((query, key, value, dy), options.scale)
     heads, layout = _Attention(tokens, shift, mask, options), options.layout
     dy = heads.stacked(_by_head(dy, layout, heads.value_depth))
-    dvalue = np.matmul(heads.stacked(heads.dropped(heads.weights, drop_mask)).swapaxes(2, 3), dy)
+    dvalue = accurate_matmul(
+        heads.stacked(heads.dropped(heads.weights, drop_mask)).swapaxes(2, 3), dy
+    )
     dscores = heads.dropped(
-        np.matmul(dy, heads.value.swapaxes(2, 3)).reshape(heads.shape), drop_mask
+        accurate_matmul(dy, heads.value.swapaxes(2, 3)).reshape(heads.shape), drop_mask
     )
     # Where one weight is nearly 1, its cotangent cancels against the mean. A second pass recovers
     # what the first lost.
     for _pass in range(2):
-        dscores -= np.matmul(dscores[..., None, :], heads.weights[..., None])[..., 0]
+        dscores -= accurate_matmul(dscores[..., None, :], heads.weights[..., None])[..., 0]
     dscores *= heads.weights
     dscores *= options.scale
     stacked = heads.stacked(dscores)
     return (
-        _laid_out(np.matmul(stacked, heads.key), query, layout),
-        _laid_out(np.matmul(stacked.swapaxes(2, 3), heads.query), key, layout),
+        _laid_out(accurate_matmul(stacked, heads.key), query, layout),
+        _laid_out(accurate_matmul(stacked.swapaxes(2, 3), heads.query), key, layout),
         _laid_out(dvalue, value, layout),
         np.zeros(0, query.dtype) if shift is None else _summed_to(dscores, shift),
     )

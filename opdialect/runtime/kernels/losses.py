@@ -7,14 +7,18 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.kernels import KERNELS, kernel
-from opdialect.runtime.kernels.accumulation import FLOAT64, wide_sum
+from opdialect.runtime.kernels.accumulation import FLOAT64, to_wide, wide_mean, wide_sum
 from opdialect.runtime.kernels.activation import sigmoid
 from opdialect.runtime.kernels.attributes import ready_to_scale
-from opdialect.runtime.kernels.common import Array, as_dtype, constant, widen
+from opdialect.runtime.kernels.common import Array, constant, widen
 from opdialect.runtime.kernels.elementwise import ONE, ZERO, chosen, clamped, masked
 
 _LEAST_LOG = -100.0
-_LEAST_VARIANCE = 1e-12
+
+_CERTAIN = 2.0**-126
+"""Below this variance p * (1 - p), the slope of a cross entropy is infinite in float32."""
+_VARIANCE_IF_CERTAIN = 1e-12
+"""What PyTorch and MindSpore divide by instead."""
 
 
 def _floats(array: Array) -> Array:
@@ -30,7 +34,7 @@ def _typed(values: Array, first: Array, second: Array) -> Array:
 
 def _ready_to_reduce(array: Array, reduction: str) -> Array:
     """In float64 for a sum or a mean, which may fit in float32 when its terms do not."""
-    return array if reduction.lower() == "none" else as_dtype(array, FLOAT64)
+    return array if reduction.lower() == "none" else to_wide(array)
 
 
 def _errors(input: Array, target: Array, reduction: str) -> Array:
@@ -43,13 +47,7 @@ def _reduce(losses: Array, reduction: str, input: Array, target: Array) -> Any:
         return _typed(losses, input, target)
     if reduction == "sum":
         return np.array(wide_sum(losses), input.dtype)
-    if not losses.size:
-        return np.array(np.nan, input.dtype)
-    if input.dtype != FLOAT64:
-        return np.array(wide_sum(losses) / losses.size, input.dtype)
-    with np.errstate(over="ignore"):
-        mean = wide_sum(losses) / losses.size
-    return np.array(wide_sum(losses / losses.size) if abs(mean) == inf else mean)
+    return np.array(wide_mean(losses, None, False) if losses.size else np.nan, input.dtype)
 
 
 def _unreduce(slopes: Array, dout: Array, reduction: str, input: Array, target: Array) -> Array:
@@ -64,9 +62,8 @@ def _unreduce(slopes: Array, dout: Array, reduction: str, input: Array, target: 
 
 
 def _weighted(values: Array, weight: Array | None) -> Array:
-    if weight is not None:
-        values *= widen(weight)
-    return values
+    """In float64 if weighted, since a mean may bring an overflowing product back into range."""
+    return values if weight is None else to_wide(values) * widen(weight)
 
 
 @kernel
@@ -137,9 +134,11 @@ def binary_cross_entropy(
 def binary_cross_entropy_grad(
     input: Array, target: Array, dout: Array, weight: Array | None, reduction: str
 ) -> Array:
-    chance = _floats(input)
+    chance = to_wide(_floats(input))
+    variance = chance * (1 - chance)
+    variance[variance < _CERTAIN] = _VARIANCE_IF_CERTAIN
     slopes = chance - _floats(target)
-    slopes /= np.maximum(chance * (1 - chance), _LEAST_VARIANCE)
+    slopes /= variance
     return _unreduce(_weighted(slopes, weight), dout, reduction, input, target)
 
 
