@@ -70,7 +70,7 @@ def group_member(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
         return value
     if (cls is float or cls is int) and "number" in casts:
         return value
-    if cls is Converted and not NUMBER_CASTS.isdisjoint(casts) and is_number(value.given):
+    if cls is Converted and not NUMBER_CASTS.isdisjoint(casts):
         return value
     weak = weak_tensor(name, value, casts)
     is_numpy_number = isinstance(value, np.generic) and type(weak) is type(value.item())
@@ -81,7 +81,8 @@ def tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> ndarray:
     """An argument that is in no dtype group."""
     value = group_member(name, value, casts)
     if isinstance(value, ndarray):
-        return value
+        is_promoted = type(value) is Converted and not is_number(value.given)
+        return as_tensor(name, value) if is_promoted else value
     if isinstance(value, np.generic):
         return kept(value.item(), value.dtype)
     return kept(value, numpy_dtype(dtypes.SCALAR_DTYPES[type(value)]))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opdialect.core.dtypes import DTYPES, FOREIGN_DTYPES
+from opdialect.core.errors import OperatorError
 
 _LATE = "bfloat16"
 
@@ -35,6 +36,8 @@ def numpy_dtype(name: str) -> np.dtype:
             _load(np.dtype(import_module("ml_dtypes").bfloat16))
         # Kernels name dtypes, and MindSpore registers another bfloat16 under the same name.
         np.sctypeDict[name] = _by_name[name].type
+    if name not in _by_name:
+        raise OperatorError(f"no NumPy kernel computes with {name}")
     return _by_name[name]
 
 

@@ -22,7 +22,7 @@ TENSORS = [
     np.array([1, 3, 200, 255], "uint8"),
     np.array([-127, -3, 2, 127], "int8"),
     np.array([-5, 100, 16777217, 2**31 - 1], "int32"),
-    np.array([-(2**40), 7, 2**31], "int64"),
+    np.array([-(2**40), 7, 2**31, 2**62 + 1], "int64"),
     np.array([1, 7, 2**40], "uint64"),
     np.array([-3, 1e-6, 0.1, 2048, 60000], "float16"),
     np.array([-3, 1e-30, 0.1, 256, 1e30], BFLOAT16),
@@ -30,7 +30,7 @@ TENSORS = [
     np.array([-3, 0.1, 2.0**53, 1e300], "float64"),
 ]
 NUMBERS = [2, -1, 256, 257, -300, 2049, 131072, 1700000001, 2**53 + 1, 2**63 - 1, -(2**63)]
-NUMBERS += [0.1, -0.1, 2.5, 2048.5, 1e-9, 1e-50, 1e40, -16777216.0, 2**64 - 1, 10**30]
+NUMBERS += [0.1, -0.1, 2.5, 2048.5, 1e-9, 1e-50, 1e40, -16777216.0, -(2.0**62), 2**64 - 1, 10**30]
 
 
 def is_float(dtype):
@@ -124,6 +124,18 @@ NUMBER_SECOND = {
     "lerp": (lambda x, n: ops.lerp(np.zeros_like(x), x, n), operator.mul),
     "lerp_scalar": (lambda x, n: ops.lerp_scalar(np.zeros_like(x), x, n), operator.mul),
     "leaky_relu_ext": (ops.leaky_relu_ext, lambda a, n: a if a > 0 else a * n),
+    "index_add_ext": (
+        lambda x, n: ops.index_add_ext(np.zeros_like(x), positions(x), x, 0, n),
+        operator.mul,
+    ),
+    "addmv": (
+        lambda x, n: ops.addmv(np.zeros_like(x), x[:, None], np.ones(1, x.dtype), 1, n),
+        operator.mul,
+    ),
+    "addmm": (
+        lambda x, n: ops.addmm(x[:, None], 0 * x[:, None], np.ones((1, 1), x.dtype), n, 1).ravel(),
+        operator.mul,
+    ),
 }
 WRAPPING = ("add", "sub", "mul", "inplace_add", "inplace_sub", "inplace_mul", "index_add")
 STORING = {
@@ -135,6 +147,10 @@ STORING = {
     "inplace_fill_scalar": ops.inplace_fill_scalar,
     "select": lambda x, n: ops.select(everywhere(x), n, x),
     "select_v2": lambda x, n: ops.select_v2(~everywhere(x), x, n),
+    "constant_pad_nd": lambda x, n: ops.constant_pad_nd(x, (1, 0), n)[:1],
+    "index_fill_scalar": lambda x, n: ops.index_fill_scalar(x, 0, positions(x), n),
+    "scatter_value": lambda x, n: ops.scatter_value(x, 0, positions(x), n),
+    "inplace_scatter_value": lambda x, n: ops.inplace_scatter_value(x, 0, positions(x), n),
 }
 
 

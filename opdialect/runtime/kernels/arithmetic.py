@@ -145,7 +145,7 @@ def _integer_quotient(input: Array, other: Array, is_floor: bool, out: Array | N
 
 def _floored_quotient(input: Array, other: Array) -> Array:
     """A narrower loop would round its steps, and could end one off."""
-    return np.floor_divide(input, other, dtype=np.float64)
+    return np.floor_divide(input, other, dtype=np.float64 if input.itemsize < 8 else None)
 
 
 def _truncated_quotient(input: Array, other: Array) -> Array:

@@ -11,7 +11,6 @@ from opdialect.core.dtypes import promote_tensors
 from opdialect.runtime.dtypes import numpy_dtype
 from opdialect.runtime.kernels import KERNELS, Kernel
 from opdialect.runtime.kernels.common import LARGE, NATIVE, Array, as_dtype, constant, widen
-from opdialect.runtime.kernels.numbers import element as element
 
 FLOAT32 = np.dtype("float32")
 EXACT = frozenset(map(np.dtype, "?bhilqBHILQ"))
@@ -31,11 +30,6 @@ def special() -> ModuleType:
     import scipy.special
 
     return scipy.special
-
-
-def scalar(number: float, dtype: np.dtype[Any]) -> Array:
-    """A number cast as a tensor would be, so that an int that does not fit wraps round."""
-    return np.array(number).astype(dtype) if dtype in EXACT else np.array(number, dtype)
 
 
 def converted(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -77,27 +71,15 @@ def chosen(condition: Array, left: Array, right: Array) -> Array:
     return result.view(left.dtype)
 
 
-def log1p_of_fraction(x: Array) -> Array:
-    """For x from 0 to 1. NumPy vectorises `log` on more processors than `log1p`."""
-    if x.size < LARGE or x.dtype is not FLOAT32:
-        return np.log1p(x)
-    rounded = x + ONE
-    result = np.log(rounded)
-    # What the addition lost comes back through the logarithm's slope.
-    lost = x - (rounded - ONE)
-    lost /= rounded
-    result += lost
-    return result
-
-
 def clamped(input: Array, low: Array | None, high: Array | None, out: Array | None = None) -> Array:
     """Bounds of rank 0, at least one of them given."""
     if input.size >= LARGE and input.dtype in NATIVE:
         # With one bound `clip` hands over to `maximum`, whose loop for a scalar is slower.
         return input.clip(-np.inf if low is None else low, np.inf if high is None else high, out)
+    # With the bound first, a zero that equals it keeps its sign, as it does in `clip`.
     if low is not None:
-        input = np.maximum(input, low, out=out)
-    return input if high is None else np.minimum(input, high, out=out)
+        input = np.maximum(low, input, out=out)
+    return input if high is None else np.minimum(high, input, out=out)
 
 
 def formula(function: Kernel) -> Kernel:

@@ -20,6 +20,8 @@ from opdialect.runtime.numbers import EXACT_KERNELS, Converted
 
 _FLOAT32, _FLOAT64, _COMPLEX128 = map(np.dtype, ("float32", "float64", "complex128"))
 
+_LONGEST = np.dtype(np.longdouble)
+
 _PIECE = 8192
 """So many elements of float64 stay in the processor's cache from one step to the next."""
 
@@ -127,6 +129,9 @@ class WithNumber:
         working, function = value.dtype, self._function
         if working is not dtype and working.kind in "iu":
             function = self._in_wider_integers
+        if working is _FLOAT64 and _is_past_float64(tensor):
+            # Where the platform has a longer float, it holds every 64-bit integer.
+            working, value = _LONGEST, value.astype(_LONGEST)
         tensor = as_dtype(tensor, working)
         result = (
             function(value, tensor, *options) if is_first else function(tensor, value, *options)
@@ -149,6 +154,12 @@ class WithNumber:
                 f"with this '{self._name}', the result does not fit {dtype}; use a wider dtype"
             )
         return narrow
+
+
+def _is_past_float64(tensor: Array) -> bool:
+    if tensor.dtype.kind not in "iu" or tensor.itemsize < 8:
+        return False
+    return max(int(tensor.max(initial=0)), -int(tensor.min(initial=0))) > 2**53
 
 
 def in_float64(value: Array) -> Array:
