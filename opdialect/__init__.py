@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from opdialect.api.functors import functor as functor
     from opdialect.api.gradients import grad as grad
+    from opdialect.api.gradients import stop_gradient as stop_gradient
     from opdialect.api.gradients import value_and_grad as value_and_grad
     from opdialect.api.library import Dialect as Dialect
     from opdialect.api.library import Library as Library
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from opdialect.api.pipeline import run_passes as run_passes
     from opdialect.api.pipeline import verify as verify
     from opdialect.api.programs import Program as Program
-    from opdialect.api.tracing import flatten as flatten
     from opdialect.api.tracing import trace as trace
     from opdialect.checking.checker import Checker as Checker
     from opdialect.checking.checker import CheckError as CheckError
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from opdialect.core.annotations import TensorOrNumber as TensorOrNumber
     from opdialect.core.annotations import Unsigned as Unsigned
     from opdialect.core.errors import OperatorError as OperatorError
+    from opdialect.core.nests import flatten as flatten
     from opdialect.core.spec import TensorSpec as TensorSpec
     from opdialect.core.vocabulary import Tensor as Tensor
     from opdialect.core.vocabulary import broadcast as broadcast
@@ -49,20 +50,21 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api.functors": "functor",
-    "api.gradients": "grad value_and_grad",
+    "api.gradients": "grad stop_gradient value_and_grad",
     "api.library": "Dialect Library",
     "api.loading": "load",
     "api.operator": "Operator",
     "api.output": "write_output",
     "api.pipeline": "emit new_context parse read run_passes verify",
     "api.programs": "Program",
-    "api.tracing": "flatten trace",
+    "api.tracing": "trace",
     "checking.checker": "CheckError Checker check",
     "checking.compatibility": "diff",
     "core.annotations": (
         "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"
     ),
     "core.errors": "OperatorError",
+    "core.nests": "flatten",
     "core.spec": "TensorSpec",
     "core.vocabulary": "Tensor broadcast data_dependent promote require",
     "diagnostics": "DiagnosticError",

@@ -1,8 +1,10 @@
-"""`opdialect.grad` and `opdialect.value_and_grad`"""
+"""`opdialect.grad`, `opdialect.value_and_grad` and `opdialect.stop_gradient`"""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, wraps
-from typing import Any, NamedTuple, TypeGuard
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import cache, partial, wraps
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +15,17 @@ from opdialect.backends.python.source import ModuleSource
 from opdialect.core.built_in import BUILT_IN
 from opdialect.core.dtypes import FLOATS
 from opdialect.core.errors import OperatorError, counted
-from opdialect.runtime import tracers
-from opdialect.runtime.autograd import Tape
-from opdialect.runtime.backward import Gradient, accumulate
+from opdialect.core.nests import map_leaves
+from opdialect.runtime import arrays, tracers
+from opdialect.runtime.autograd import recording
+from opdialect.runtime.backward import Gradient
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.source import execute
-from opdialect.runtime.tracked import Node, track
+from opdialect.runtime.stand_in import StandIn, StubCaller, call_with_stand_ins
+from opdialect.runtime.storage import Storage
+from opdialect.runtime.tape import Tape
+from opdialect.runtime.watched import Watched, contents
 
 
 def grad(
@@ -44,87 +50,94 @@ def value_and_grad(
     def differentiated(*arguments: Any, **keywords: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
         if tracers.current():
             raise OperatorError("grad cannot be traced; trace the function, then run differentiate")
-        tape, given, collectors = Tape(_built_in), list(arguments), {}
+        tape, given = Tape(_built_in_caller()), list(arguments)
+        inputs: dict[int, Any] = {}
         for position in positions:
             if not -len(given) <= position < len(given):
                 count = counted(len(given), "positional argument")
                 raise OperatorError(f"there is no position {position} among {count}")
-            if (at := position % len(given)) not in collectors:
-                given[at], collectors[at] = _watch(tape, given[at], at)
-        with tape.recording():
-            result = function(*given, **keywords)
-            node = tape.node_of(result)
-        if not _is_float_array(result) or result.size != 1:
-            found = (
-                f"{result.dtype}{list(result.shape)}"
-                if hasattr(result, "dtype")
-                else type(result).__name__
-            )
-            raise OperatorError(
-                f"the function must return a float array of one element, got {found}"
-            )
-        value = np.asarray(result)
-        if node is not None:
-            accumulate(node, np.array(1, value.dtype).reshape(value.shape))
+            if (at := position % len(given)) not in inputs:
+                inputs[at] = map_leaves(partial(_Input, tape, at), given[at])
+                given[at] = map_leaves(attrgetter("watched"), inputs[at])
+        with recording(tape):
+            result = call_with_stand_ins(partial(function, *given, **keywords))
+            storage = tape.storage_of(result)
+        value = _scalar_result(result)
+        if storage is not None:
+            storage.add(result.array, np.ones(value.shape, value.dtype))
             tape.backward(_gradient_of)
-        return value, tuple([collectors[position % len(given)]() for position in positions])
+        gradients = {at: map_leaves(_Input.finish, nest) for at, nest in inputs.items()}
+        return value, tuple([gradients[position % len(given)] for position in positions])
 
     return differentiated
 
 
-def _is_float_array(value: Any) -> TypeGuard[np.ndarray]:
+def stop_gradient(value: Any) -> Any:
+    """A copy through which no gradient flows, of a tensor or of lists, tuples and dicts of them.
+
+    Under `grad` the copy is a plain array, which NumPy may take.
+    """
+
+    def stop(leaf: Any) -> Any:
+        return leaf.detached() if isinstance(leaf, StandIn) else copy(leaf)
+
+    return map_leaves(stop, value)
+
+
+def _has_floats(array: np.ndarray) -> bool:
     # Spelling a dtype's name takes NumPy microseconds.
-    return (
-        isinstance(value, np.ndarray)
-        and (DTYPE_NAMES.get(value.dtype) or value.dtype.name) in FLOATS
-    )
+    return (DTYPE_NAMES.get(array.dtype) or array.dtype.name) in FLOATS
 
 
-class _Watched(NamedTuple):
-    value: Any
-    """An argument with its arrays tracked."""
-    collect: Callable[[], Any]
-    """Gives its gradient, after the backward pass."""
+def _scalar_result(result: Any) -> np.ndarray:
+    value = contents(result)
+    if not isinstance(value, np.ndarray | np.generic):
+        found = type(value).__name__
+    elif _has_floats(value := np.asarray(value)) and value.size == 1:
+        return value.copy()
+    else:
+        found = f"{value.dtype}{list(value.shape)}"
+    raise OperatorError(f"the function must return a float array of one element, got {found}")
 
 
-def _watch(tape: Tape, value: Any, position: int) -> _Watched:
-    if isinstance(value, Mapping):
-        members = [_watch(tape, member, position) for member in value.values()]
-        return _watch_all(members, lambda parts: dict(zip(value, parts, strict=True)))
-    if isinstance(value, list | tuple):
-        members = [_watch(tape, member, position) for member in value]
-        return _watch_all(members, getattr(value, "_make", type(value)))
-    is_numeric = isinstance(value, np.ndarray | np.generic | float)
-    if is_numeric and _is_float_array(array := np.asarray(value)):
-        return _watch_array(tape, array)
-    found = getattr(value, "dtype", type(value).__name__)
-    raise OperatorError(f"argument {position} holds {found}, but only floats have gradients")
+class _Input:
+    """An array that is being differentiated.
 
+    The function gets a copy, since the caller's array could be written under another name.
+    """
 
-def _watch_array(tape: Tape, array: np.ndarray) -> _Watched:
-    node = Node(tape)
+    def __init__(self, tape: Tape, position: int, given: Any) -> None:
+        if type(given) is Watched:
+            if given.is_followed:
+                raise OperatorError("a gradient cannot be taken inside another")
+            given = np.asarray(given)
+        is_numeric = isinstance(given, np.ndarray | np.generic | float)
+        if not (is_numeric and _has_floats(np.asarray(given))):
+            found = getattr(given, "dtype", type(given).__name__)
+            raise OperatorError(
+                f"argument {position} holds {found}, but only floats have gradients"
+            )
+        is_array = isinstance(given, np.ndarray)
+        self._given = arrays.tensor(f"argument {position}", given if is_array else np.array(given))
+        array = self._given.copy("K")
+        if not self._given.flags.writeable:
+            array.flags.writeable = False
+        self.watched = Watched(array, Storage(tape, array, is_followed=True))
+        self.watched.is_scalar = not is_array
 
-    def collect() -> np.ndarray:
+    def finish(self) -> np.ndarray:
+        """Hands the function's writes on to the caller's array, and gives the gradient."""
+        storage = self.watched.storage
+        if storage.is_written:
+            self._given[...] = storage.array
+        gradient = storage.take(storage.array)
         # A copy, because a rule may hand the same array, or a view, to several arguments.
-        return np.zeros_like(array) if node.gradient is None else node.gradient.copy()
-
-    return _Watched(track(array, node), collect)
-
-
-def _watch_all(members: list[_Watched], rebuild: Callable[[list[Any]], Any]) -> _Watched:
-    return _Watched(
-        rebuild([member.value for member in members]),
-        lambda: rebuild([member.collect() for member in members]),
-    )
-
-
-def _built_in(name: str) -> Callable[..., Any]:
-    return _built_in_stubs()[name]
+        return np.zeros_like(storage.array) if gradient is None else gradient.copy()
 
 
 @cache
-def _built_in_stubs() -> Any:
-    return load(BUILT_IN).stubs()
+def _built_in_caller() -> StubCaller:
+    return StubCaller(load(BUILT_IN).stubs())
 
 
 def _gradient_of(entry: Entry) -> Gradient:

@@ -8,7 +8,7 @@ from opdialect.core import conversions
 from opdialect.core.conversions import HANDLERS, check_choice, check_range
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.tracked import Tracked, live_node
+from opdialect.runtime.watched import WAYS_OUT, Watched
 
 __all__ = ["HANDLERS", "check_choice", "check_range", "convert"]
 
@@ -29,11 +29,17 @@ def missing(name: str) -> OperatorError:
 
 
 def convert(name: str, value: Any, kind: str, depth: int = 0, casts: tuple[str, ...] = ()) -> Any:
-    if (depth or type(value) is Tracked) and live_node(value):
-        raise OperatorError(
-            f"'{name}' is taken as a number, which passes no gradient on; float() makes a constant"
-        )
+    if type(value) is Watched:
+        value = _as_constant(name, value)
+    elif depth and isinstance(value, tuple | list) and Watched in map(type, value):
+        value = [_as_constant(name, each) if type(each) is Watched else each for each in value]
     return conversions.convert(name, value, kind, depth, casts)
+
+
+def _as_constant(name: str, value: Watched) -> Any:
+    if value.is_followed:
+        raise OperatorError(f"'{name}' is taken as a number, which has no gradient; {WAYS_OUT}")
+    return value.detached()
 
 
 def ints(name: str, value: Any, casts: tuple[str, ...] = ()) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from opdialect.core.errors import OperatorError
 from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.watched import Watched
 
 _Function: TypeAlias = Callable[..., Any]
 
@@ -89,6 +90,7 @@ FUNCTIONS: dict[str, _Function] = {
     "mulf": np.multiply,
     "divf": np.divide,
     "remf": np.fmod,
+    "powf": np.power,
     "negf": np.negative,
     "minimumf": np.minimum,
     "maximumf": np.maximum,
@@ -103,7 +105,7 @@ FUNCTIONS: dict[str, _Function] = {
 
 def compute(name: str, source: str, target: str, *operands: Any) -> Any:
     """Runs `arith.name` from elements of the dtype `source` to those of `target`."""
-    shapes = {operand.shape for operand in operands if isinstance(operand, np.ndarray)}
+    shapes = {each.shape for each in operands if isinstance(each, np.ndarray | Watched)}
     if len(shapes) > 1:
         raise OperatorError(f"arith.{name} needs equal shapes, got {sorted(shapes)}")
     with np.errstate(all="ignore"):

@@ -18,7 +18,7 @@ from opdialect.core.errors import OperatorError, counted
 from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
 from opdialect.runtime.numbers import Converted, as_tensor, converted, in_dtype, kept
-from opdialect.runtime.tracked import Tracked
+from opdialect.runtime.watched import Watched, contents
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
 _NUMPY_VALUES = (np.generic, ndarray)
@@ -35,8 +35,8 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     """An array, or a Python scalar whose dtype `promote` will choose."""
     if type(value) is ndarray and value.dtype in ANY_DTYPE:
         return value
-    if type(value) is Tracked and value.dtype in ANY_DTYPE:
-        return asarray(value)
+    if type(value) is Watched:
+        return weak_tensor(name, value.as_numpy_has_it(), casts)
     if "number" in casts and (type(value) is float or type(value) is int):
         return value
     if type(value) is Converted:
@@ -68,6 +68,8 @@ def group_member(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     cls = type(value)
     if cls is ndarray and value.dtype in ANY_DTYPE:
         return value
+    if cls is Watched:
+        return group_member(name, value.array[()], casts) if value.is_scalar else value.array
     if (cls is float or cls is int) and "number" in casts:
         return value
     if cls is Converted and not NUMBER_CASTS.isdisjoint(casts):
@@ -198,7 +200,7 @@ def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int,
 
 def check_own(name: str, given: Any) -> None:
     """`given` is what the caller passed: a write to a converted copy would be lost."""
-    for value in given if isinstance(given, list) else _each(given):
+    for value in map(contents, given if isinstance(given, list) else _each(given)):
         if not isinstance(value, ndarray) or not value.dtype.isnative:
             raise refusal(name, "an array in native byte order, as it is written in place", value)
 
@@ -251,6 +253,6 @@ def write_back(written: Any, value: Any) -> Any:
     """For a kernel that returned the new value, or nothing, in place of the written argument."""
     if isinstance(written, tuple | list):
         return [*map(write_back, written, [None] * len(written) if value is None else value)]
-    if value is not None and written is not None and value is not written:
-        _in_our_dtype("", asarray(written))[...] = value
+    if value is not None and written is not None and value is not contents(written):
+        _in_our_dtype("", asarray(contents(written)))[...] = value
     return written

@@ -6,12 +6,12 @@ from operator import getitem
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy import add, asarray, ndarray
+from numpy import ndarray
 
 from opdialect.core.errors import OperatorError
-from opdialect.runtime.aliasing import split_gradient
 from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.tracked import Node
+from opdialect.runtime.kernels.accumulation import wide_sum
+from opdialect.runtime.storage import Storage
 
 
 class Later:
@@ -77,59 +77,58 @@ def _tuples(values: Sequence[Any]) -> tuple[Any, ...]:
     return tuple([tuple(value) if type(value) is list else value for value in values])
 
 
-def accumulate(node: Node, gradient: ndarray) -> None:
-    if node.problem:
-        raise OperatorError(node.problem)
-    node.gradient = gradient if node.gradient is None else asarray(add(node.gradient, gradient))
+Place: TypeAlias = tuple[Storage, ndarray]
+"""Where the gradient of a tensor gathers: a storage, and the view of it that the tensor is."""
 
-
-Source: TypeAlias = tuple[Node, int, int | None, ndarray]
-"""A tensor that wants a gradient: its node, its position among the tensor arguments, its position
-within a tensor list, and the array itself."""
+Source: TypeAlias = tuple[Storage, ndarray, int, int | None]
+"""An argument that wants a gradient: its `Place`, its position among the tensor arguments, and its
+position within a tensor list."""
 
 
 class Call:
     """A recorded call of a stub."""
 
-    __slots__ = ("entry", "nodes", "sources", "values")
+    __slots__ = ("entry", "results", "sources", "values")
 
     def __init__(
-        self, entry: Entry, values: list[Any], sources: list[Source], nodes: Node | tuple[Any, ...]
+        self,
+        entry: Entry,
+        values: list[Any],
+        sources: list[Source],
+        results: Storage | tuple[Any, ...],
     ) -> None:
         self.entry = entry
         self.values = values
         """The arguments, then the tensor results."""
         self.sources = sources
-        self.nodes = nodes
-        """The node of the one result; or for each a node, None, or a tuple of those."""
+        self.results = results
+        """The storage of the one new result; or for each a `Place`, None, or a list of those."""
 
     def backward(self, find_gradient: Callable[[Entry], Gradient]) -> None:
-        nodes, values = self.nodes, self.values
-        if isinstance(nodes, Node):
-            if nodes.gradient is None:
+        results, values = self.results, self.values
+        if isinstance(results, Storage):
+            if (cotangent := results.take(results.array)) is None:
                 return
-            values.append(nodes.gradient)
-            nodes.gradient = None
-        elif _has_gradient(nodes):
-            values += [*map(_incoming, nodes, values[-len(nodes) :])]
+            values.append(cotangent)
         else:
-            return
+            cotangents = [*map(_take, results)]
+            if not _has_gradient(cotangents):
+                return
+            values += [*map(_zeros_for_none, cotangents, values[-len(results) :])]
         if (gradient := self.entry.gradient) is None:
             gradient = find_gradient(self.entry)
         outgoing = gradient.rule(gradient, *values)
-        for node, position, member, argument in self.sources:
+        for storage, argument, position, member in self.sources:
             if (part := outgoing[position]) is not None and member is not None:
                 part = part[member]
             if part is not None:
                 if type(part) is not ndarray:
                     part = part() if type(part) is partial else _force(part)
                 if part.shape != argument.shape:
-                    part = self._fitted(part, argument.shape)
-                accumulate(
-                    node, part if part.dtype is argument.dtype else part.astype(argument.dtype)
-                )
+                    part = self._summed_back(part, argument.shape)
+                storage.add(argument, part)
 
-    def _fitted(self, gradient: ndarray, shape: tuple[int, ...]) -> ndarray:
+    def _summed_back(self, gradient: ndarray, shape: tuple[int, ...]) -> ndarray:
         """Undoes broadcasting."""
         extra = gradient.ndim - len(shape)
         sizes = [*zip(gradient.shape[extra:], shape, strict=False)]
@@ -139,42 +138,50 @@ class Call:
                 f"for an argument of shape {shape}"
             )
         stretched = [extra + axis for axis, (given, size) in enumerate(sizes) if given != size]
-        wide = np.float32 if gradient.itemsize < 4 else None
-        return np.add.reduce(gradient, (*range(extra), *stretched), wide, keepdims=True).reshape(
-            shape
-        )
+        return wide_sum(gradient, (*range(extra), *stretched), keepdims=True).reshape(shape)
 
 
-def _has_gradient(nodes: Sequence[Any]) -> bool:
-    for node in nodes:
-        if node is not None and (
-            _has_gradient(node) if type(node) is tuple else node.gradient is not None
-        ):
-            return True
-    return False
+def _take(place: Any) -> Any:
+    if type(place) is list:
+        return tuple(map(_take, place))
+    return None if place is None else place[0].take(place[1])
 
 
-def _incoming(node: Any, result: Any) -> Any:
-    if type(node) is tuple:
-        return tuple(map(_incoming, node, result))
-    if node is None or node.gradient is None:
-        return None if result is None else np.zeros(result.shape, result.dtype)
-    gradient, node.gradient = node.gradient, None
-    return gradient
+def _has_gradient(cotangents: Sequence[Any]) -> bool:
+    return any(
+        _has_gradient(each) if type(each) is tuple else each is not None for each in cotangents
+    )
+
+
+def _zeros_for_none(cotangent: Any, result: Any) -> Any:
+    if type(cotangent) is tuple:
+        return tuple(map(_zeros_for_none, cotangent, result))
+    if cotangent is None and result is not None:
+        return np.zeros(result.shape, result.dtype)
+    return cotangent
+
+
+class Flip(NamedTuple):
+    """A view with one axis reversed, which no operator gives."""
+
+    view: Storage
+    axis: int
+    source: Place
+
+    def backward(self, find_gradient: object) -> None:
+        if (gradient := self.view.take(self.view.array)) is not None:
+            storage, array = self.source
+            storage.add(array, np.flip(gradient, self.axis))
 
 
 class Overwrite(NamedTuple):
-    """Part of `alias` changed, because `written` shares its memory."""
+    """A write that passes no gradient on: by design, or with a `problem` that says why not."""
 
-    alias: ndarray
+    storage: Storage
     written: ndarray
-    before: Node | None
-    source: Node | None
-    after: Node
+    problem: str | None
 
     def backward(self, find_gradient: object) -> None:
-        if self.after.gradient is not None:
-            parts = split_gradient(self.after.gradient, self.alias, self.written)
-            for node, part in zip((self.before, self.source), parts, strict=True):
-                if node is not None:
-                    accumulate(node, part)
+        gradient = self.storage.take(self.written)
+        if self.problem and gradient is not None and gradient.any():
+            raise OperatorError(self.problem)

@@ -13,7 +13,7 @@ from opdialect.core.conversions import check_dtype, check_rank, refusal
 from opdialect.core.errors import OperatorError
 from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.runtime.libmxnet import LibraryError, MXNetError, c_strings, load, running
-from opdialect.runtime.tracked import live_node
+from opdialect.runtime.watched import Watched
 
 __all__ = ["LibraryError", "MXNetError", "NDArray", "array", "load", "wait"]
 
@@ -125,10 +125,12 @@ def tensor(name: str, value: Any) -> NDArray:
         return value
     if hasattr(value, "asnumpy"):
         value = value.asnumpy()
+    if type(value) is Watched:
+        if value.is_followed:
+            raise OperatorError(f"'{name}' needs a gradient, which MXNet's bindings do not give")
+        value = np.asarray(value)
     if not isinstance(value, np.ndarray | np.generic):
         raise refusal(name, "a NumPy array or an NDArray", value)
-    if live_node(value):
-        raise OperatorError(f"'{name}' needs a gradient, which MXNet's bindings do not give")
     dtype = value.dtype.name
     check_dtype(name, dtype, _DTYPES)
     if not value.size:

@@ -14,7 +14,7 @@ from opdialect.runtime import arrays
 from opdialect.runtime.aliasing import owner_of
 from opdialect.runtime.arguments import convert
 from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
-from opdialect.runtime.tracked import Tracked, live_node
+from opdialect.runtime.watched import Watched, contents
 
 
 def tensor(
@@ -23,7 +23,7 @@ def tensor(
     """Checks a value against its declared type. `sizes` keeps what each name has turned out as."""
     array = arrays.tensor(name, value)
     arrays.check(name, array, (dtype,) if dtype else ())
-    if type(value) is Tracked:
+    if type(value) is Watched:
         array = value
     if shape is None or array.shape == shape:
         return array
@@ -66,13 +66,11 @@ def apart(*results: Any) -> tuple[Any, ...]:
     owners: set[int] = set()
 
     def own(result: Any) -> Any:
-        if not isinstance(result, np.ndarray):
+        if not isinstance(result, np.ndarray | Watched):
             return result
-        is_shared = (owner := owner_of(result)) in owners
+        is_shared = (owner := owner_of(contents(result))) in owners
         owners.add(owner)
-        if not is_shared:
-            return result
-        return node.tape.built_in("clone")(result) if (node := live_node(result)) else result.copy()
+        return result.copy() if is_shared else result
 
     return tuple(map(own, results))
 

@@ -57,7 +57,7 @@ def write_to_the_base_of_a_broadcast(x):
 
 
 def write_into_a_constant(x):
-    buffer = np.ones((4, 3))
+    buffer = ops.ones((4, 3), "float64")
     ops.inplace_copy(ops.narrow(buffer, 0, 1, 2), x)
     ops.inplace_fill_scalar(ops.narrow(buffer, 1, 0, 1), 5.0)
     return total(ops.mul(buffer, buffer))
@@ -141,12 +141,10 @@ def test_nested_arguments_and_one_array_given_twice():
     ("function", "message"),
     [
         (lambda x: ops.sum_ext(np.sin(x)), "NumPy's sin"),
-        (lambda x: ops.sum_ext(x.T), "a NumPy method"),
-        (lambda x: ops.sum_ext(x) + x[0, 0], "indexing"),
-        (lambda x: x.sum(), "NumPy's add"),
-        (lambda x: x.__setitem__(0, 1), "NumPy cannot write"),
-        (lambda x: x.dot(X.T).trace() + ops.sum_ext(x), "NumPy's dot"),
-        (lambda x: x.fill(0), "NumPy cannot write"),
+        (lambda x: x.dot(X.T).trace() + ops.sum_ext(x), "NumPy's trace"),
+        (lambda x: np.add.reduce(x, None), "NumPy's add.reduce"),
+        (lambda x: np.flip(x).sum(), "NumPy's flip"),
+        (lambda x: x.fill(0), "NumPy's fill cannot write"),
         (lambda x: ops.fill_scalar((), ops.sum_ext(x)), "'fill_value' is taken as a number"),
         (lambda x: x, r"one element, got float64\[2, 3\]"),
         (lambda x: grad(ops.sum_ext)(x)[0], "inside another"),

@@ -164,7 +164,7 @@ def test_a_trace_carries_the_definitions_that_it_uses():
         (lambda x: x.shape[0] > 2, "is not known while tracing"),
         (opdialect.grad(ops.sum_ext), "cannot be traced"),
         (lambda x: ops.inplace_add_ext(X, x), "the trace does not follow that array"),
-        (lambda x: ops.cast(x, "int32").__itruediv__(2), "'/=' cannot write float32"),
+        (lambda x: ops.cast(x, "int32").__itruediv__(2), "'/=' cannot write float64 into int32"),
         (lambda x: "text", "'result' must be a tensor or a number"),
     ],
 )

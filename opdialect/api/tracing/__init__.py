@@ -10,14 +10,18 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Region
 
+from opdialect.api.pipeline import context_for
 from opdialect.api.tracing.tracer import Tracer
+from opdialect.core.nests import flatten, rebuilt
 from opdialect.core.spec import TensorSpec
 from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES
+from opdialect.runtime.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import tracing
 from opdialect.schema.declarations import declarations_of
 from opdialect.schema.tensor_types import type_of
 from opdialect.syntax.printer import print_module
+from opdialect.transforms.isolate_writes import isolate_writes
 
 
 class TracedModule(ModuleOp):
@@ -43,7 +47,7 @@ def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None)
         _parameters(tracer, spec, hint) for spec, hint in zip(specs, _names(function), strict=False)
     ]
     with tracing(tracer):
-        returned = function(*given)
+        returned = call_with_stand_ins(function, *given)
     results = [tracer.value("result", each) for each in flatten(returned)]
     tracer.block.add_op(func.ReturnOp(*results))
     types = (tracer.block.arg_types, [result.type for result in results])
@@ -53,15 +57,10 @@ def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None)
     operators = (each for each in tracer.operators.values() if not each.library.is_built_in)
     declarations = declarations_of([operator.schema for operator in operators], report)
     report.raise_errors()
-    return TracedModule([*declarations, func.FuncOp(symbol, types, Region(tracer.block))])
-
-
-def flatten(value: Any) -> list[Any]:
-    """What nested lists, tuples and dicts hold, in the order of a traced function's arguments."""
-    if isinstance(value, Mapping | list | tuple):
-        members = value.values() if isinstance(value, Mapping) else value
-        return [leaf for member in members for leaf in flatten(member)]
-    return [] if value is None else [value]
+    module = TracedModule([*declarations, func.FuncOp(symbol, types, Region(tracer.block))])
+    if any(operator.definition.writes_arguments for operator in tracer.operators.values()):
+        isolate_writes(context_for(None, module), module)
+    return module
 
 
 def _names(function: Callable[..., Any]) -> Iterator[str]:
@@ -81,8 +80,7 @@ def _parameters(tracer: Tracer, spec: Any, name: str) -> Any:
     if isinstance(spec, Mapping):
         return {key: member(key, value) for key, value in spec.items()}
     if isinstance(spec, list | tuple):
-        members = [member(at, value) for at, value in enumerate(spec)]
-        return getattr(spec, "_make", type(spec))(members)
+        return rebuilt(spec, [member(at, value) for at, value in enumerate(spec)])
     if isinstance(spec, np.ndarray):
         spec = TensorSpec(spec.shape, spec.dtype)
     if isinstance(spec, TensorSpec):

@@ -151,7 +151,7 @@ class FunctionWriter:
             is_int = isinstance(op, arith.CmpiOp)
             known = arith.CMPI_COMPARISON_OPERATIONS if is_int else arith.CMPF_COMPARISON_OPERATIONS
             name += f" {known[op.predicate.value.data]}"
-        if dialect == "arith" and name in FUNCTIONS:
+        if dialect in ("arith", "math") and name in FUNCTIONS:
             dtypes = [element_dtype(op, each[0].type) for each in (op.operands, op.results)]
             self._assign(
                 op, self.module.call("arith.compute", *map(repr, (name, *dtypes)), *operands)

@@ -202,9 +202,10 @@ class StubWriter:
         function, given = self.function, self.arguments.given
         if self.written:
             with function.block(f"if {self.module.refer('autograd.tapes')}:"):
-                function.add(
-                    self.module.call("autograd.before_write", *map(given.get, self.written))
-                )
+                taken = python_tuple(self._named(op.operands[: op.arguments]))
+                targets = python_tuple([given[argument] for argument in self.written])
+                before_write = self.module.refer("autograd.before_write")
+                function.wrapped(f"{before_write}(", [taken, targets], ")")
         count = len(op.results)
         results = [function.scope.claim(f"out{at if count > 1 else ''}") for at in range(count)]
         self.names.update(zip(op.results, results, strict=True))

@@ -19,7 +19,7 @@ from opdialect.core.limits import RULE_NESTING
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.types import INT, STRING, TENSOR
+from opdialect.dialects.shapecalc.types import STRING, TENSOR
 from opdialect.frontends.python import functions, intrinsics
 from opdialect.frontends.python.builder import RuleError, Series, is_constant, spell
 from opdialect.frontends.python.frames import Frame, bind, frozen
@@ -38,6 +38,9 @@ SYMBOLS: dict[type[ast.AST], str] = {
     ast.BitAnd: "&",
     ast.BitOr: "|",
     ast.BitXor: "^",
+    ast.USub: "-",
+    ast.UAdd: "+",
+    ast.Invert: "~",
     ast.Eq: "==",
     ast.NotEq: "!=",
     ast.Lt: "<",
@@ -99,7 +102,7 @@ class Expressions(Operators, ABC):
             case ast.Name():
                 return self.look_up(node.id)
             case ast.Attribute():
-                return self._attribute(self.evaluate(node.value), node.attr)
+                return self.attribute(self.evaluate(node.value), node.attr)
             case ast.Tuple() | ast.List():
                 return self._display(node.elts)
             case ast.Set():
@@ -109,22 +112,18 @@ class Expressions(Operators, ABC):
             case ast.Dict() if all(isinstance(key, ast.Constant) for key in node.keys):
                 if is_constant(items := tuple(map(self.evaluate, node.values))):
                     return dict(zip(map(self.evaluate, node.keys), items, strict=True))
-            case ast.Subscript(slice=ast.Slice() as bounds):
-                parts = (node.value, bounds.lower, bounds.upper, bounds.step)
-                return self.slice(*map(self.evaluate, parts))
             case ast.Subscript():
-                return self.item(self.evaluate(node.value), self.evaluate(node.slice))
+                return self.subscript(self.evaluate(node.value), node.slice)
             case ast.BinOp() if type(node.op) in SYMBOLS:
                 left, right = self.evaluate(node.left), self.evaluate(node.right)
                 is_text = isinstance(left, Message) or isinstance(right, Message)
                 if is_text and isinstance(node.op, ast.Add):
                     return Message([left, right])
                 return self.binary(left, SYMBOLS[type(node.op)], right)
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
-                sign = -1 if isinstance(node.op, ast.USub) else 1
-                return self.signed(sign, self.evaluate(node.operand))
             case ast.UnaryOp(op=ast.Not()):
                 return self.negate(self.condition(node.operand))
+            case ast.UnaryOp():
+                return self.unary(SYMBOLS[type(node.op)], self.evaluate(node.operand))
             case ast.BoolOp():
                 return self._short_circuit(node.op, node.values, self.evaluate)
             case ast.Compare():
@@ -149,9 +148,10 @@ class Expressions(Operators, ABC):
         is_quoted = as_repr and self.type_of(value) == STRING
         return intrinsics.joined(["'", value, "'"]) if is_quoted else value
 
-    def signed(self, sign: int, value: Any) -> Any:
-        is_int = self.type_of(value) == INT
-        return self.binary(0, "-", value) if is_int and sign < 0 else self.binary(value, "*", sign)
+    def subscript(self, owner: Any, index: ast.expr) -> Any:
+        if isinstance(index, ast.Slice):
+            return self.slice(owner, *map(self.evaluate, (index.lower, index.upper, index.step)))
+        return self.item(owner, self.evaluate(index))
 
     def condition(self, node: ast.expr) -> Any:
         """`bool(node)`, where the sides of `and` and `or` need no common type."""
@@ -163,7 +163,7 @@ class Expressions(Operators, ABC):
     def look_up(self, name: str) -> Any:
         return self.frame.look_up(name)
 
-    def _attribute(self, owner: Any, name: str) -> Any:
+    def attribute(self, owner: Any, name: str) -> Any:
         if owner is None:
             raise RuleError(f"None has no '{name}'")
         if is_constant(owner):
@@ -261,7 +261,7 @@ class Expressions(Operators, ABC):
                 return self._search(node, owner, node.func.attr)
         match node:
             case ast.Call(func=ast.Attribute(value=owner, attr="copy"), args=[], keywords=[]):
-                return INTRINSICS[list](self, self.evaluate(owner))
+                return self.copy(self.evaluate(owner))
         callee = self.evaluate(node.func)
         if any(keyword.arg is None for keyword in node.keywords):
             raise outside_subset(node)
@@ -292,6 +292,9 @@ class Expressions(Operators, ABC):
             except (ArithmeticError, TypeError, ValueError) as error:
                 raise RuleError(f"{name}: {error}") from None
         raise RuleError(f"a rule cannot call '{name}'")
+
+    def copy(self, value: Any) -> Any:
+        return INTRINSICS[list](self, value)
 
     def call_functor(self, functor: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
         from opdialect.frontends.python.functor_calls import inline_functor

@@ -6,14 +6,12 @@ from typing import Any
 
 from xdsl.ir import Attribute, Region, SSAValue
 
-from opdialect.core.built_in import built_in_library
 from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.core.errors import OperatorError, counted
-from opdialect.core.tensor_operators import OPERATOR_OF_SYMBOL
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
-from opdialect.dialects.shapecalc.types import TENSOR, port_type, required
+from opdialect.dialects.shapecalc.types import port_type
 from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError
 from opdialect.frontends.python.rules import (
@@ -22,7 +20,7 @@ from opdialect.frontends.python.rules import (
     parameters_of,
     refuse_misfits,
 )
-from opdialect.frontends.python.statements import RuleCompiler
+from opdialect.frontends.python.tensors import TensorCompiler, is_tensor
 from opdialect.schema.gradient_writes import writes_to_given
 
 
@@ -57,7 +55,7 @@ def compile_gradient(
     return region
 
 
-class GradientCompiler(RuleCompiler):
+class GradientCompiler(TensorCompiler):
     def __init__(self, argument_types: Sequence[Attribute], applied: dict[str, Any]) -> None:
         super().__init__(argument_types)
         self._applied = applied
@@ -88,13 +86,8 @@ class GradientCompiler(RuleCompiler):
                 return self.value(value)
             raise OperatorError(f"'{argument.name}': {error}") from None
 
-    def binary(self, left: Any, symbol: str, right: Any) -> Any:
-        if symbol in OPERATOR_OF_SYMBOL and (_is_tensor(left) or _is_tensor(right)):
-            return self._built_in(OPERATOR_OF_SYMBOL[symbol], left, right)
-        return super().binary(left, symbol, right)
-
     def check_rebinding(self, old: Any) -> None:
-        if not _is_tensor(old):
+        if not is_tensor(old):
             return
         calls = old.owner, *(use.operation for use in old.uses)
         has_view = any(
@@ -105,15 +98,3 @@ class GradientCompiler(RuleCompiler):
                 "this tensor has a view or a second name, which would not see the change; "
                 "assign a new tensor, or call an in-place operator"
             )
-
-    def signed(self, sign: int, value: Any) -> Any:
-        if _is_tensor(value):
-            return self._built_in("neg", value) if sign < 0 else value
-        return super().signed(sign, value)
-
-    def _built_in(self, name: str, *arguments: Any) -> Any:
-        return self.call_operator(built_in_library()[name], arguments, {})
-
-
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, SSAValue) and required(value.type) == TENSOR

@@ -233,7 +233,7 @@ def _any(build: Operators, items: Any, /) -> Any:
 
 @_implements(abs)
 def _abs(build: Operators, value: Any, /) -> Any:
-    return build.binary(value, "max", build.binary(0, "-", value))
+    return build.unary("abs", value)
 
 
 @_implements(divmod)

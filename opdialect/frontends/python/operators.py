@@ -68,6 +68,15 @@ class Operators(Builder):
             return self._repeat(*((left, right) if lists[0] else (right, left)))
         raise RuleError(f"'{symbol}' does not apply to {spell(types[0])} and {spell(types[1])}")
 
+    def unary(self, symbol: str, value: Any) -> Any:
+        if symbol == "abs":
+            return self.binary(value, "max", self.binary(0, "-", value))
+        if symbol == "~":
+            raise RuleError(f"'~' does not apply to {spell(self.type_of(value))}; use 'not'")
+        if symbol == "-" and self.type_of(value) == INT:
+            return self.binary(0, "-", value)
+        return self.binary(value, "*", -1 if symbol == "-" else 1)
+
     def _arithmetic(self, left: Any, symbol: str, right: Any, integral: bool) -> Any:
         if symbol == "**":
             if isinstance(right, SSAValue) and integral:

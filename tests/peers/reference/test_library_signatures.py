@@ -14,6 +14,7 @@ from opdialect.frontends.mindspore import read_definitions
 
 ms = opdialect.load("ms")
 
+IN_THE_YAML = [name for name in ms if name != "stop_gradient"]
 TRUE_VIEWS = {"copy": None, "view_as": "input"}
 TRUE_WRITES = {
     "adamw": {"var", "m", "v", "max_v"},
@@ -55,12 +56,12 @@ def written(definition):
     return {argument.name for argument in definition.arguments if argument.written}
 
 
-@pytest.mark.parametrize("name", list(ms))
+@pytest.mark.parametrize("name", IN_THE_YAML)
 def test_signature(name):
     assert signature(ms[name].definition) == signature(reference()[name])
 
 
-@pytest.mark.parametrize("name", list(ms))
+@pytest.mark.parametrize("name", IN_THE_YAML)
 def test_effects(name):
     ours, theirs = ms[name].definition, reference()[name]
     assert ours.view == TRUE_VIEWS.get(name, theirs.view)

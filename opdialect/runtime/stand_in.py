@@ -1,0 +1,356 @@
+"""What a function holds in place of an array under `grad` or `trace`.
+
+It must behave as the array would. `core.tensor_operators` says which operator each piece of syntax
+is; this module adds what NumPy does around it: its promotion, its scalars and its `+=`.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+
+from opdialect.core.errors import OperatorError, counted
+from opdialect.core.subscripts import ArrayIndex, Gather, axes_taken, subscript
+from opdialect.core.tensor_operators import (
+    ARITHMETIC,
+    BINARY,
+    CHOICES,
+    COMPARISONS,
+    METHODS,
+    REARRANGEMENTS,
+    TOTALS,
+    UNARY,
+    Caller,
+    Operation,
+)
+
+_Result = TypeVar("_Result")
+
+_PYTHON_NUMBERS = (bool, int, float, complex)
+_BINARY_UFUNCS = {operation.ufunc: operation for operation in BINARY.values()}
+_UNARY_UFUNCS = {operation.ufunc: operation for operation in UNARY.values()}
+_FUNCTIONS = {getattr(np, name): name for name in METHODS if hasattr(np, name)}
+"""NumPy's functions that are a method of their first argument, such as `np.sum`."""
+
+
+class StubCaller:
+    """A `Caller` on tensors whose rank is known, through the stubs of `ms`."""
+
+    def __init__(self, stubs: Any) -> None:
+        self._stubs = stubs
+
+    def call(self, operator: str, *arguments: Any) -> Any:
+        return self._stubs[operator](*arguments)
+
+    def is_list(self, value: Any) -> bool:
+        return isinstance(value, tuple | list)
+
+    def if_empty(self, items: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        return otherwise() if items else then()
+
+    def reversed_axes(self, tensor: Any) -> tuple[int, ...]:
+        return tuple(reversed(range(tensor.ndim)))
+
+    def flipped(self, tensor: Any, axis: int) -> Any:
+        return tensor.flipped(axis) if isinstance(tensor, StandIn) else np.flip(tensor, axis)
+
+
+class NumberStandIn:
+    """A Python or NumPy number whose value only a run will tell."""
+
+    sample: Any
+    """A number of the same type."""
+
+
+class StandIn:
+    """A subclass gives the shape and dtype, the `caller`, and what only NumPy can do."""
+
+    __slots__ = ()
+
+    is_scalar = False
+    """Whether NumPy would have a scalar here, which is never written and never a view."""
+
+    @property
+    def caller(self) -> Caller:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        raise NotImplementedError
+
+    def through_numpy(
+        self, function: Callable[..., Any], name: str, inputs: Any, keywords: dict[str, Any]
+    ) -> Any:
+        """Stands in for a call of NumPy that is not in the table."""
+        raise NotImplementedError
+
+    def flipped(self, axis: int) -> Any:
+        """The view with `axis` reversed, which no operator gives."""
+        raise NotImplementedError
+
+    def detached(self) -> Any:
+        """A copy through which no gradient flows."""
+        return _keeping_scalars(self, self.caller.call("stop_gradient", self))
+
+    def overwrite(self, value: Any) -> None:
+        """The end of `+=` and its kin."""
+        self.caller.call("inplace_copy", self, value)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_rank_0(self) -> bool:
+        """False if the rank is not known."""
+        return not self.shape
+
+    @property
+    def size(self) -> Any:
+        return prod(self.shape)
+
+    @property
+    def T(self) -> Any:
+        return _rearrange(self, "transpose")
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
+        dtype = np.dtype(dtype)
+        return _rearrange(self, "astype", dtype) if copy or dtype != self.dtype else self
+
+    def __copy__(self) -> Any:
+        return _rearrange(self, "copy")
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.__copy__()
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a tensor of rank 0 has no length")
+        return operator.index(self.shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(binary(self.caller, BINARY["=="], self, value).any())
+
+    def __getitem__(self, given: Any) -> Any:
+        caller, key = self.caller, _key(self, given)
+        if any(isinstance(entry, ArrayIndex) for entry in key):
+            return _scalar_if_rank_0(Gather(caller, self, self.ndim, key).read())
+        view = subscript(caller, _viewable(self), key)
+        if view.ndim == 0 and not any(entry is Ellipsis for entry in key):
+            return _scalar_if_rank_0(caller.call("clone", view))
+        # A second object, since `+=` must be able to tell that there are two.
+        return _rearrange(self, "reshape", self.shape) if view is self else view
+
+    def __setitem__(self, given: Any, value: Any) -> None:
+        if self.is_scalar:
+            raise TypeError("a scalar cannot be written; assign a new one")
+        caller, key = self.caller, _key(self, given)
+        value = _tensor(caller, value, self.dtype)
+        if any(isinstance(entry, ArrayIndex) for entry in key):
+            Gather(caller, self, self.ndim, key).write(_cast(caller, value, self.dtype))
+            return
+        view = subscript(caller, self, key)
+        while value.ndim > view.ndim:
+            value = caller.call("reshape", value, value.shape[1:])
+        caller.call("inplace_copy", view, value)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """`array + stand_in` arrives here."""
+        name = ufunc.__name__
+        if method == "__call__" and not keywords:
+            if name in _BINARY_UFUNCS:
+                return binary(self.caller, _BINARY_UFUNCS[name], *inputs)
+            if name in _UNARY_UFUNCS:
+                return _unary(self, _UNARY_UFUNCS[name])
+        if method != "__call__":
+            name += f".{method}"
+        return self.through_numpy(getattr(ufunc, method), name, inputs, keywords)
+
+    def __array_function__(self, function: Any, types: Any, inputs: Any, keywords: Any) -> Any:
+        if inputs and inputs[0] is self:
+            if function in (np.shape, np.ndim, np.size) and len(inputs) == 1 and not keywords:
+                return getattr(self, function.__name__)
+            if function in (np.zeros_like, np.ones_like) and len(inputs) == 1 and not keywords:
+                return self.caller.call(f"{function.__name__}_ext", self)
+            if function in _FUNCTIONS and keywords.keys() <= {"axis", "dtype", "keepdims", "ddof"}:
+                return getattr(self, _FUNCTIONS[function])(*inputs[1:], **keywords)
+        return self.through_numpy(function, function.__name__, inputs, keywords)
+
+    __hash__ = object.__hash__
+
+
+def call_with_stand_ins(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """NumPy hides the refusal of `array[i] = stand_in` behind an error of its own."""
+    try:
+        return function(*arguments)
+    except ValueError as error:
+        if type(error) is ValueError and isinstance(refusal := error.__cause__, OperatorError):
+            raise refusal.with_traceback(error.__traceback__) from None
+        raise
+
+
+def binary(caller: Caller, operation: Operation, left: Any, right: Any) -> Any:
+    """`left` and `right` meet in the dtype that NumPy would choose, not in that of `ms`."""
+    left, right = _operand(left), _operand(right)
+    if left is None or right is None:
+        return NotImplemented
+    samples = _sample(left), _sample(right)
+    if operation in COMPARISONS:
+        dtype = np.result_type(*samples)
+    elif operation.symbol == "@":
+        dtype = np.matmul(*map(np.atleast_1d, samples)).dtype
+    else:
+        with np.errstate(all="ignore"):
+            dtype = getattr(operator, f"__{operation.method}__")(*samples).dtype
+    operands = [_promoted(caller, each, dtype, operation.takes_numbers) for each in (left, right)]
+    return _scalar_if_rank_0(caller.call(operation.operator, *operands, *operation.attributes))
+
+
+def _operand(value: Any) -> Any:
+    """None for what is neither a tensor nor a number."""
+    if isinstance(value, StandIn | NumberStandIn | np.ndarray) or type(value) in _PYTHON_NUMBERS:
+        return value
+    is_numeric = isinstance(value, np.generic | int | float | complex | list | tuple | range)
+    return np.asarray(value) if is_numeric else None
+
+
+def _sample(value: Any) -> Any:
+    """A small value that NumPy promotes as it would `value`. NumPy 1 looks at the rank."""
+    if isinstance(value, NumberStandIn):
+        return value.sample
+    if isinstance(value, StandIn):
+        return np.ones(() if value.is_rank_0 else 1, value.dtype)
+    return np.ones(1, value.dtype) if isinstance(value, np.ndarray) and value.ndim else value
+
+
+def _promoted(caller: Caller, value: Any, dtype: np.dtype[Any], may_stay_a_number: bool) -> Any:
+    if isinstance(value, StandIn | np.ndarray):
+        return _cast(caller, value, dtype)
+    # NumPy rounds a number to a float dtype before it computes, where `ms` keeps its value.
+    is_the_same = dtype.kind in "biu" or (dtype.kind != "c" and _is_exact(value, dtype))
+    if may_stay_a_number and is_the_same:
+        return value
+    return _tensor(caller, value, dtype)
+
+
+def _is_exact(number: Any, dtype: np.dtype[Any]) -> bool:
+    if isinstance(number, NumberStandIn):
+        return dtype == np.float64
+    with np.errstate(over="ignore"):
+        return np.array(number, dtype).item() == number
+
+
+def _tensor(caller: Caller, value: Any, dtype: np.dtype[Any]) -> Any:
+    """A tensor as it is, and anything else as a tensor of `dtype`."""
+    if isinstance(value, NumberStandIn):
+        return caller.call("cast", value, dtype)
+    return value if isinstance(value, StandIn | np.ndarray) else np.array(value, dtype)
+
+
+def _cast(caller: Caller, tensor: Any, dtype: np.dtype[Any]) -> Any:
+    return tensor if tensor.dtype == dtype else caller.call("cast", tensor, dtype)
+
+
+def _scalar_if_rank_0(result: Any) -> Any:
+    if not isinstance(result, StandIn):
+        return result if result.ndim else result[()]
+    result.is_scalar = result.is_rank_0
+    return result
+
+
+def _viewable(x: StandIn) -> Any:
+    """Nothing may be a view of a scalar."""
+    return x.caller.call("clone", x) if x.is_scalar else x
+
+
+def _key(x: StandIn, given: Any) -> list[Any]:
+    key = [_entry(x.caller, entry) for entry in (given if type(given) is tuple else (given,))]
+    if (taken := sum(map(axes_taken, key))) > x.ndim:
+        rank = counted(x.ndim, "dimension")
+        raise OperatorError(f"the index covers {taken} dimensions, but the tensor has {rank}")
+    return key
+
+
+def _entry(caller: Caller, entry: Any) -> Any:
+    if isinstance(entry, slice):
+        bounds = (entry.start, entry.stop, entry.step)
+        return slice(*[each.item() if isinstance(each, np.integer) else each for each in bounds])
+    if isinstance(entry, bool | np.bool_ | list | tuple | range):
+        entry = np.asarray(entry) if np.size(entry) else np.zeros(np.shape(entry), np.int64)
+    if not isinstance(entry, StandIn | np.ndarray):
+        return entry
+    if entry.dtype.kind not in "biu":
+        raise OperatorError(f"an index must hold ints or bools, got {entry.dtype}")
+    if entry.dtype == bool:
+        return ArrayIndex(entry, entry.ndim, is_mask=True)
+    # `ms` would take uint8 for a mask.
+    return ArrayIndex(_cast(caller, entry, np.dtype(np.int64)), entry.ndim, is_mask=False)
+
+
+def _unary(x: StandIn, operation: Operation) -> Any:
+    dtype = getattr(np, operation.ufunc)(_sample(x)).dtype
+    return _scalar_if_rank_0(_cast(x.caller, x.caller.call(operation.operator, x), dtype))
+
+
+def _update(x: StandIn, operation: Operation, other: Any) -> Any:
+    result = binary(x.caller, operation, x, other)
+    if result is NotImplemented or x.is_scalar:
+        return result
+    if not np.can_cast(result.dtype, x.dtype, "same_kind"):
+        raise OperatorError(f"'{operation.symbol}=' cannot write {result.dtype} into {x.dtype}")
+    x.overwrite(result if isinstance(result, StandIn) else np.asarray(result))
+    return x
+
+
+def _rearrange(x: StandIn, name: str, *arguments: Any, **keywords: Any) -> Any:
+    return _keeping_scalars(x, REARRANGEMENTS[name](x.caller, _viewable(x), *arguments, **keywords))
+
+
+def _keeping_scalars(x: StandIn, result: Any) -> Any:
+    return _scalar_if_rank_0(result) if x.is_scalar else result
+
+
+def _total(x: StandIn, name: str, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+    caller = x.caller
+    dtype = getattr(np.ones(1, x.dtype), name)(dtype=dtype).dtype
+    terms = x if x.dtype.kind == "c" else _cast(caller, x, dtype)
+    return _scalar_if_rank_0(_cast(caller, TOTALS[name](caller, terms, axis, **options), dtype))
+
+
+def _choice(x: StandIn, name: str, *arguments: Any, **keywords: Any) -> Any:
+    return _scalar_if_rank_0(CHOICES[name](x.caller, x, *arguments, **keywords))
+
+
+def _define_operator(operation: Operation, forms: Sequence[str]) -> None:
+    methods = {
+        "": lambda x, other: binary(x.caller, operation, x, other),
+        "r": lambda x, other: binary(x.caller, operation, other, x),
+        "i": lambda x, other: _update(x, operation, other),
+    }
+    for form in forms:
+        setattr(StandIn, f"__{form}{operation.method}__", methods[form])
+
+
+def _define_method(name: str, apply: Callable[..., Any], subject: Any) -> None:
+    if name not in vars(StandIn):
+        setattr(StandIn, name, lambda x, *given, **named: apply(x, subject, *given, **named))
+
+
+for _operation in ARITHMETIC:
+    _define_operator(_operation, ("", "r", "i"))
+for _operation in COMPARISONS:
+    _define_operator(_operation, ("",))
+for _operation in UNARY.values():
+    _define_method(f"__{_operation.method}__", _unary, _operation)
+for _table, _apply in ((REARRANGEMENTS, _rearrange), (TOTALS, _total), (CHOICES, _choice)):
+    for _name in _table:
+        _define_method(_name, _apply, _name)
