@@ -43,7 +43,9 @@ def test_the_deviation_of_equal_elements_is_flat():
 def test_a_write_that_is_replaced_gets_nothing():
     index = np.array([1, 0, 1])
     assert gradient(lambda src: ops.scatter(np.ones(2), 0, index, src), [1] * 4) == [0, 1, 1, 0]
-    assert gradient(lambda x: ops.inplace_index_put(np.ones(2), [index], x), [1] * 3) == [0, 1, 1]
+    assert gradient(
+        lambda x: ops.inplace_index_put(ops.ones((2,), "float64"), [index], x), [1] * 3
+    ) == [0, 1, 1]
 
 
 def test_the_padding_row_gets_nothing_and_frequent_rows_are_scaled():
