@@ -89,7 +89,9 @@ def from_raw(raw: bytes, type: Element, count: int) -> bytes:
         if len(raw) in (parts * size * count, parts * size):
             return _integers(raw, size, number) if _has_odd_width(number) else raw
     given, needed = counted(len(raw), "byte"), parts * sizes[0] * count
-    raise ValueError(f"this has {given}, but {counted(count, 'element')} of {type} take {needed}")
+    raise ValueError(
+        f"this has {given}, but {counted(count, 'element')} of {type} must have {needed}"
+    )
 
 
 def _truths(raw: bytes, count: int) -> bytes:
@@ -102,8 +104,8 @@ def _truths(raw: bytes, count: int) -> bytes:
     if raw in (b"\x00", b"\x01", b"\xff"):
         return raw
     raise ValueError(
-        f"this has {counted(len(raw), 'byte')}, but {counted(count, 'bool')} take {packed_size} "
-        f"with a bit each, or {count} with a byte each"
+        f"this has {counted(len(raw), 'byte')}, but {counted(count, 'bool')} must have "
+        f"{packed_size} with a bit each, or {count} with a byte each"
     )
 
 

@@ -16,6 +16,7 @@ from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.dialects.unchecked import link_operands, unchecked_symbol
 from opdialect.syntax.attributes import AttributeParser
 from opdialect.syntax.lexer import BARE_ID, BLANK, SUFFIX_ID
+from opdialect.syntax.properties import move_unknown_properties
 
 _DEFINED = f"{SUFFIX_ID}(?::[1-9][0-9]?)?+"
 _USED = f"{SUFFIX_ID}(?:#[0-9][0-9]?(?![0-9]))?+"
@@ -150,9 +151,9 @@ class LineCopier:
             name in attributes for name in op_type.get_irdl_definition().properties
         ):
             return None  # The parser would move it to the properties.
-        return self._prototypes.setdefault(
-            (head, middle), op_type.create(properties=properties, attributes=attributes)
-        )
+        prototype = op_type.create(properties=properties, attributes=attributes)
+        move_unknown_properties(prototype)
+        return self._prototypes.setdefault((head, middle), prototype)
 
     def _bind(self, defined: str, results: list[OpResult]) -> bool:
         """Names the results, unless the parser would have anything to say or to patch up."""

@@ -24,6 +24,7 @@ from opdialect.syntax.attributes import AttributeParser
 from opdialect.syntax.functions import FunctionReader
 from opdialect.syntax.lexer import BadToken
 from opdialect.syntax.lines import LineCopier
+from opdialect.syntax.properties import move_unknown_properties
 from opdialect.syntax.recovery import next_statement, result_names, starts_statement
 from opdialect.verifier.module import verify_alone
 from opdialect.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue, reason_of
@@ -138,6 +139,7 @@ class Parser(AttributeParser):
             else:
                 self._doubts += 1
                 op = self._parse_generic_operation(op_type)
+                move_unknown_properties(op)
         finally:
             dialects.pop()
             self._enclosing.pop()
