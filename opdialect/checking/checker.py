@@ -1,89 +1,30 @@
 """`opdialect.check`"""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import cycle, islice
+import signal
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from opdialect.api.operator import Operator
-from opdialect.checking import gradients, kernels
-from opdialect.checking.calls import Call, is_filled
-from opdialect.checking.contents import arrays_in
+from opdialect.checking.examination import Examination
+from opdialect.checking.findings import CheckError as CheckError
+from opdialect.checking.findings import Finding, Outcome
 from opdialect.checking.mindspore import MindSpore
-from opdialect.checking.precision import check_precision
-from opdialect.checking.reference import Reference
-from opdialect.checking.shrinking import shrink
 from opdialect.checking.sources import Source, library_of
-from opdialect.checking.subject import Fault, Subject
-from opdialect.checking.unknowns import check_unknowns
-from opdialect.core.definition import Kind
-from opdialect.core.errors import UsageError, choose, counted
-from opdialect.diagnostics import Diagnostic, DiagnosticError, Location
-from opdialect.runtime.dispatch import NoKernelError
+from opdialect.checking.subject import Subject, Watch
+from opdialect.checking.workers import Death, Reached, available_cores, run_in_workers
+from opdialect.core.errors import UsageError, choose
+from opdialect.diagnostics import DiagnosticError
 
 DEFAULT_CALLS = 200
+DEFAULT_TIMEOUT = 20.0
 PEERS = {"mindspore": MindSpore}
 
-_RETRIES = 4
-"""Draws of contents in which a smaller call gets to show the same fault."""
-_LEAST_ACCEPTED = 0.1
-"""The share of the valid calls for which contents must be found."""
-
-Property: TypeAlias = Callable[[Subject, Call], Any]
-
-
-@dataclass(frozen=True)
-class Finding:
-    operator: str
-    kind: str
-    message: str
-    call: str = ""
-    """Python that shows it, if one call does."""
-    location: Location | None = None
-    is_error: bool = True
-    """False for a warning, which names a check that does not apply."""
-
-    @property
-    def diagnostic(self) -> Diagnostic:
-        message = f"{self.operator}: {self.message}"
-        return Diagnostic(self.location, message, "error" if self.is_error else "warning")
-
-    def __str__(self) -> str:
-        return f"{self.diagnostic}\n    {self.call}" if self.call else str(self.diagnostic)
-
-
-@dataclass
-class Outcome:
-    """What came of checking one operator."""
-
-    operator: str
-    findings: list[Finding] = field(default_factory=list)
-    valid: int = 0
-    """Valid calls that the kernel computed."""
-    invalid: int = 0
-    gradients: int = 0
-    """Gradients that finite differences confirmed."""
-    compared: int = 0
-    """Calls that the other framework computed as well."""
-    precise: int = 0
-    """Calls in a narrow dtype that were compared with the same call in a wide one."""
-
-    @property
-    def errors(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.is_error]
-
-
-class CheckError(AssertionError):
-    def __init__(self, findings: Iterable[Finding]) -> None:
-        self.findings = tuple(findings)
-        super().__init__(self.findings)
-
-    def __str__(self) -> str:
-        return "\n".join(map(str, self.findings))
+_LONGEST_TIMEOUT = 10**6
 
 
 def check(
@@ -101,7 +42,7 @@ def check(
 
 
 class Checker:
-    """Iterating checks one operator after another, and gives the outcome of each."""
+    """Iterating checks the operators on all cores, and gives the outcome of each in their order."""
 
     def __init__(
         self,
@@ -112,9 +53,15 @@ class Checker:
         calls: int = DEFAULT_CALLS,
         against: str | None = None,
         python: str | PathLike[str] | None = None,
+        jobs: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
         """`calls` is the number of valid calls for each operator. `against` names a framework to
-        compare with, which the interpreter `python` has; by default this one."""
+        compare with, which the interpreter `python` has; by default this one.
+
+        `jobs` is the number of worker processes, in which a call may take `timeout` seconds.
+        With 0, kernels run in this process, and nothing guards against a crash or a hang.
+        """
         if isinstance(source, Operator):
             source, only = source.library, [source.name]
         library, self._expression = library_of(source)
@@ -122,166 +69,59 @@ class Checker:
         self.operators = {name: choose("operator", name, library) for name in names}
         if calls < 1:
             raise UsageError(f"the number of calls must be positive, got {calls}")
+        if jobs is not None and jobs < 0:
+            raise UsageError(f"the number of jobs must not be negative, got {jobs}")
+        if not timeout > 0:
+            raise UsageError(f"the timeout must be positive, got {timeout}")
         if python is not None and against is None:
             raise UsageError("an interpreter is named, but no framework to check against")
         if not self.operators:
             raise UsageError("there is no operator to check")
         self._seed, self._calls = seed, calls
+        self._jobs = available_cores() if jobs is None else jobs
+        self._timeout = min(timeout, _LONGEST_TIMEOUT)
         self._peer = None if against is None else choose("framework", against, PEERS)(python)
 
     def __iter__(self) -> Iterator[Outcome]:
-        try:
-            for name, operator in self.operators.items():
-                yield self._outcome(name, operator)
-        finally:
-            if self._peer:
-                self._peer.close()
+        names = [*self.operators]
+        if not self._jobs:
+            with closing(self._peer) if self._peer else nullcontext():
+                yield from (self._outcome(name, nullcontext) for name in names)
+            return
 
-    def _outcome(self, name: str, operator: Operator) -> Outcome:
+        def task(number: int, calling: Watch) -> Outcome:
+            return self._outcome(names[number], calling)
+
+        with closing(run_in_workers(task, len(names), self._jobs, self._timeout)) as results:
+            for name, result in zip(names, results, strict=True):
+                yield self._after_death(name, result) if isinstance(result, Death) else result
+
+    def _outcome(self, name: str, calling: Watch) -> Outcome:
         outcome = Outcome(name)
-        # Calls leave the domains of functions on purpose.
-        with np.errstate(all="ignore"):
+        # Calls leave the domains of functions, and have no elements, on purpose.
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             try:
-                subject = Subject(operator, self._expression, self._seed)
-                _Examination(subject, outcome).run(self._calls, self._peer)
+                subject = Subject(self.operators[name], self._expression, self._seed, calling)
+                Examination(subject, outcome).run(self._calls, self._peer)
             except DiagnosticError as error:
                 outcome.findings += [
                     Finding(name, "definition", each.message, location=each.location)
                     for each in error.diagnostics
                 ]
+            except Reached as reached:
+                reached.partial = outcome
+                raise
         return outcome
 
-
-class _Examination:
-    def __init__(self, subject: Subject, outcome: Outcome) -> None:
-        self.subject = subject
-        self.outcome = outcome
-
-    def run(self, wanted: int, peer: MindSpore | None) -> None:
-        subject, definition = self.subject, self.subject.definition
-        ports = (*definition.arguments, *definition.results)
-        if definition.regions or any(port.kind is Kind.VALUE for port in ports):
-            self._report("coverage", "is not checked: it has regions or values that are no tensors")
-            return
-        sample = subject.search.sample(wanted)
-        if not sample.is_enough:
-            found = counted(len(sample.valid), "valid call")
-            self._report("coverage", f"found only {found}; the search stops at: {sample.obstacle}")
-        if not sample.valid:
-            return
-        if subject.operator.schema.rule is None:
-            self._report("coverage", "has no shape rule to compare results with", is_error=False)
+    def _after_death(self, name: str, death: Death[Outcome]) -> Outcome:
+        if death.is_hang:
+            kind, message = "hang", f"a call does not return within {self._timeout:g} seconds"
+        elif death.status < 0:
+            cause = signal.strsignal(-death.status)
+            kind, message = "crash", f"a call crashes the process: {cause}"
         else:
-            self._hold(check_unknowns, sample.valid[: wanted // 4 + 1])
-        if not definition.dispatch:
-            self._report("coverage", "has no stub, so no call is run", is_error=False)
-            return
-        try:
-            accepted = self._check_kernel([*islice(cycle(sample.valid), wanted)])
-        except NoKernelError:
-            self._report("coverage", "has no kernel, so no call is run")
-            return
-        invalid = [*sample.refused, *subject.search.violations(sample.valid[0])]
-        self.outcome.invalid = len(self._hold(kernels.check_invalid, invalid, is_shrunk=False))
-        # A wrong kernel would only make the gradient look wrong as well.
-        if not self.outcome.errors and definition.differentiable:
-            self._check_gradient(accepted[: wanted // 2 + 1])
-        if not self.outcome.errors:
-            self._check_precision(accepted, wanted)
-        if peer and accepted:
-            self._compare(peer, accepted[: wanted // 4 + 1])
-
-    def _check_kernel(self, calls: Sequence[Call]) -> list[Call]:
-        """Gives the calls for which it found contents that the kernel takes."""
-        subject, runs = self.subject, self._hold(kernels.check_valid, calls)
-        accepted = [call for call, run in runs if run.refusal is None]
-        refused = [call for call, run in runs if run.refusal is not None]
-        self.outcome.valid = len(accepted)
-        # Empty tensors hold nothing to refuse, so they are no sign that good contents were found.
-        full = [run for call, run in runs if is_filled(call)] or [run for _, run in runs]
-        failures = [run for run in full if run.refusal is not None]
-        if len(full) - len(failures) < _LEAST_ACCEPTED * len(full):
-            counts = f"{len(failures)} of {counted(len(full), 'valid call')}"
-            least = min(failures, key=lambda run: sum(each.size for each in arrays_in(run.values)))
-            message = f"the kernel refuses {counts} with all data tried: {least.refusal}"
-            self._report("coverage", message, subject.text(least.values))
-        elif refused and subject.operator.schema.rule is not None:
-            for call in accepted[:20]:
-                with suppress(Fault):
-                    any(subject.minds_contents for _ in subject.runs(call))
-            if not subject.minds_contents:
-                self._hold(kernels.check_accepted, refused)
-        return accepted
-
-    def _check_gradient(self, calls: Sequence[Call]) -> None:
-        subject = self.subject
-        if subject.operator.schema.gradient is None:
-            if any(gradients.has_floats(subject, call) for call in calls):
-                self._report("coverage", "has no gradient rule to check", is_error=False)
-            return
-        self._hold(gradients.check_backward, calls[::5])
-        if not gradients.is_repeatable(subject, calls[::10]):
-            message = (
-                "gives other results each time, so finite differences cannot test its gradient"
-            )
-            self._report("coverage", message, is_error=False)
-            return
-        wide = [call for each in calls if (call := gradients.widened(subject, each)) is not None]
-        verdicts = [
-            pair
-            for _, found in self._hold(gradients.check_gradient, wide)
-            for pair in found.items()
-        ]
-        self.outcome.gradients = sum(is_confirmed for _, is_confirmed in verdicts)
-        for name in dict(verdicts) if not self.outcome.errors else ():
-            if (name, True) not in verdicts:
-                self._report(
-                    "coverage", f"found no point at which to test the gradient of '{name}'"
-                )
-
-    def _check_precision(self, calls: Sequence[Call], effort: int) -> None:
-        reference = Reference(self.subject)
-        try:
-            check_precision(reference, calls, effort)
-        except Fault as fault:
-            self._report(fault.kind, fault.message, fault.call)
-        self.outcome.precise = reference.comparisons
-
-    def _compare(self, peer: MindSpore, calls: Sequence[Call]) -> None:
-        reasons = [reason for _, reason in self._hold(peer.check, calls)]
-        self.outcome.compared = reasons.count(None)
-        if crash := peer.crashes.get(self.subject.definition.name):
-            self._report("mindspore", crash.message, crash.call, is_error=False)
-        elif reasons and not self.outcome.compared and len(reasons) == len(calls):
-            message = f"MindSpore computes none of the calls: {reasons[0]}"
-            self._report("mindspore", message, is_error=False)
-
-    def _hold(
-        self, property: Property, calls: Iterable[Call], is_shrunk: bool = True
-    ) -> list[tuple[Call, Any]]:
-        """Reports the first fault of each kind. Gives the other calls, each with its result."""
-        passed = []
-        for call in calls:
-            try:
-                passed.append((call, property(self.subject, call)))
-            except Fault as fault:
-                if all(error.kind != fault.kind for error in self.outcome.errors):
-                    least = self._shrunk(property, call, fault) if is_shrunk else fault
-                    self._report(least.kind, least.message, least.call)
-        return passed
-
-    def _shrunk(self, property: Property, call: Call, fault: Fault) -> Fault:
-        def show(smaller: Call) -> Fault | None:
-            try:
-                for _ in range(_RETRIES):
-                    property(self.subject, smaller)
-            except Fault as other:
-                return other if other.kind == fault.kind else None
-            return None
-
-        return shrink(self.subject.search, call, fault, show)[1]
-
-    def _report(self, kind: str, message: str, call: str = "", is_error: bool = True) -> None:
-        location = self.subject.definition.location
-        finding = Finding(self.outcome.operator, kind, message, call, location, is_error)
-        self.outcome.findings.append(finding)
+            kind, message = "crash", f"a call ends the process with status {death.status}"
+        outcome = death.partial or Outcome(name)
+        location = self.operators[name].definition.location
+        outcome.findings.append(Finding(name, kind, message, death.call, location))
+        return outcome

@@ -9,7 +9,6 @@ from numpy import ndarray
 
 from opdialect.checking.conditioning import Allowance, Miss, first_miss, relative_error
 from opdialect.checking.contents import Values, arrays_in, map_arrays
-from opdialect.checking.kernels import agree
 from opdialect.checking.subject import Fault, Run, Subject
 from opdialect.checking.trials import INDICES, MILD, NARROW_FLOATS, Trial, limits_of, retyped
 from opdialect.checking.weighted_sum import WeightedSum, places
@@ -18,6 +17,7 @@ from opdialect.core.dtypes import FLOATS
 _REPEATS, _LEAST_REPEATED = 3, 2
 """A fault must show again with other contents of its kind. A freak of rounding does not."""
 _SEED_STEP = 100
+_RERUNS = 20
 
 
 class Comparison(NamedTuple):
@@ -57,7 +57,7 @@ class Reference:
             comparison = self._compare(other, self.subject.run(other.values()))
             return comparison is not None and comparison.fault is not None
 
-        if not agree(run, self.subject.run(run.values)):
+        if not self._is_repeatable(run, _RERUNS if trial.length == 1 else 1):
             return False
         # A generator may draw other numbers for another dtype.
         if self._is_seeded and fails(replace(trial, floats=(MILD,) * len(trial.call), unit=0)):
@@ -68,6 +68,17 @@ class Reference:
             if repeated == _LEAST_REPEATED:
                 return True
         return False
+
+    def _is_repeatable(self, run: Run, reruns: int) -> bool:
+        """A kernel that draws random numbers of its own has no reference."""
+        first = self._outputs(run)[1]
+        for _ in range(reruns):
+            again = self.subject.run(run.values)
+            if again.refusal is not None or not all(
+                map(_are_alike, first, self._outputs(again)[1])
+            ):
+                return False
+        return True
 
     def _compare(self, trial: Trial, run: Run) -> Comparison | None:
         if run.refusal is not None:
@@ -147,6 +158,13 @@ def is_float(array: ndarray) -> bool:
 def widened(values: Values) -> Values:
     values = retyped(values, NARROW_FLOATS, "float64")
     return map_arrays(values, lambda array: array.astype(float) if is_float(array) else array)
+
+
+def _are_alike(first: ndarray, second: ndarray) -> bool:
+    """Not bit for bit, since the order of a sum may depend on threads or on alignment."""
+    first, second = first.astype(float), second.astype(float)
+    allowed = 1e-4 * abs(first).max(initial=0, where=np.isfinite(first))
+    return first.shape == second.shape and np.allclose(first, second, 0, allowed, equal_nan=True)
 
 
 def _fits(expected: Sequence[ndarray], got: Sequence[ndarray]) -> bool:

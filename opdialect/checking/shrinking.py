@@ -23,7 +23,8 @@ _Shown = TypeVar("_Shown")
 
 _TRIALS = 300
 _REPAIR_STEPS = 12
-_PLAIN_DTYPES = ("float32", "float64", "int64")
+_DTYPE_COSTS = {"float32": 0, "float64": 0.5, "int64": 0.5}
+"""The plain dtypes. Any other costs 1."""
 
 
 def shrink(
@@ -62,7 +63,9 @@ def shrink(
 def _cost(value: Any) -> float:
     if type(value) is TensorSpec:
         shape = shape_of(value)
-        return extent(shape) + len(shape) + 2 * shape.count(0) + (value.dtype not in _PLAIN_DTYPES)
+        return (
+            extent(shape) + len(shape) + 2 * shape.count(0) + _DTYPE_COSTS.get(str(value.dtype), 1)
+        )
     if type(value) is tuple:
         return sum(1 + _cost(member) for member in value)
     if type(value) is int:
@@ -86,7 +89,7 @@ def _together(call: Call) -> Iterator[Call]:
     for size in sorted({size for tensor in tensors for size in shape_of(tensor)}, reverse=True):
         yield from (replaced(call, size, smaller) for smaller in _simpler(size))
     for dtype in dict.fromkeys(tensor.dtype for tensor in tensors):
-        yield from (replaced(call, dtype, plain) for plain in _PLAIN_DTYPES)
+        yield from (replaced(call, dtype, plain) for plain in _DTYPE_COSTS)
 
 
 def _simpler(part: Any) -> Iterator[Any]:

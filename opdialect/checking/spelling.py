@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy import ndarray
 
 from opdialect.checking.calls import Call
@@ -90,8 +91,11 @@ def _elements_text(elements: Any) -> str:
         return f"[{', '.join(map(_elements_text, elements))}]"
     if elements.dtype.kind == "c":
         return f"complex({_elements_text(elements.real)}, {_elements_text(elements.imag)})"
-    # NumPy prints the fewest digits that read back the same in the array's dtype.
-    return str(elements[()]).replace("nan", "np.nan").replace("inf", "np.inf")
+    if elements.dtype.kind != "f":
+        return str(elements.item())
+    # The fewest digits that read back the same in the array's dtype.
+    digits = np.format_float_scientific(elements[()], unique=True)
+    return repr(float(digits)).replace("nan", "np.nan").replace("inf", "np.inf")
 
 
 def type_text(value: Any) -> str:

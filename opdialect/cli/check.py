@@ -2,11 +2,10 @@
 
 import sys
 import time
-import warnings
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 
-from opdialect.checking.checker import DEFAULT_CALLS, PEERS, Checker, Outcome
+from opdialect.checking.checker import DEFAULT_CALLS, DEFAULT_TIMEOUT, PEERS, Checker
+from opdialect.checking.findings import Outcome
 from opdialect.cli.failures import show
 from opdialect.core.errors import counted
 
@@ -33,6 +32,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="valid calls for each operator (default: %(default)s)",
     )
     parser.add_argument(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="worker processes (default: one for each core); 0 runs kernels in this process",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="the time after which a call counts as a hang (default: %(default)g)",
+    )
+    parser.add_argument(
         "--against", choices=PEERS, help="also compare with that framework's operators"
     )
     parser.add_argument(
@@ -43,12 +55,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    options = {name: getattr(arguments, name) for name in ("seed", "calls", "against", "python")}
+    names = ("seed", "calls", "against", "python", "jobs", "timeout")
+    options = {name: getattr(arguments, name) for name in names}
     checker = Checker(arguments.source, arguments.only, **options)
     progress, outcomes = _Progress([*checker.operators]), []
     try:
         progress.show(0)
-        for outcome in _quietly(checker):
+        for outcome in checker:
             progress.clear()
             for finding in outcome.findings:
                 show([finding.diagnostic])
@@ -62,12 +75,6 @@ def run(arguments: Namespace) -> int:
     return int(any(outcome.errors for outcome in outcomes))
 
 
-def _quietly(checker: Checker) -> Iterator[Outcome]:
-    """Kernels warn of the empty and out-of-domain inputs that they are given on purpose."""
-    with warnings.catch_warnings(action="ignore"):
-        yield from checker
-
-
 def _summary(outcomes: list[Outcome], seed: int, against: str | None) -> str:
     def total(count: str) -> int:
         return sum(getattr(outcome, count) for outcome in outcomes)
@@ -77,6 +84,7 @@ def _summary(outcomes: list[Outcome], seed: int, against: str | None) -> str:
     work = (
         f"{total('valid')} valid calls, {total('invalid')} invalid, {total('gradients')} gradients"
     )
+    work += f", {total('precise')} for precision"
     work += f", {total('compared')} compared with {against}" if against else ""
     return f"{verdict} ({work}; seed {seed})" + (f"\nfailed: {','.join(failed)}" if failed else "")
 

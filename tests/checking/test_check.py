@@ -1,3 +1,4 @@
+import pickle
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -60,7 +61,9 @@ def test_a_pasted_gradient_gives_the_wrong_number(name):
     assert f"is {gradient.item():.5g}, but" in finding.message
 
 
-@pytest.mark.parametrize("name", ["relu", "median_dim", "dropout_ext", "max_pool_with_mask", "inplace_mul"])
+@pytest.mark.parametrize(
+    "name", ["relu", "median_dim", "dropout_ext", "max_pool_with_mask", "inplace_mul"]
+)
 def test_kinks_ties_draws_indices_and_writes_pass(name):
     (outcome,) = opdialect.check("ms", [name], calls=80)
     assert not outcome.findings
@@ -133,6 +136,39 @@ def test_a_check_that_does_not_apply_is_a_warning():
     assert "warning: noisy: gives other results each time" in str(*random)
 
 
+YAML = """
+twice:
+  args:
+    x: {dtype: tensor}
+  returns:
+    y: {dtype: tensor}
+"""
+
+
+def test_yaml_without_a_dispatch_key_is_run_and_never_passes_unrun(tmp_path):
+    (tmp_path / "twice_op.yaml").write_text(YAML)
+    custom = opdialect.load(tmp_path)
+
+    @custom["twice"].rule
+    def _(x):
+        return x
+
+    with pytest.raises(CheckError, match="has no kernel"):
+        opdialect.check(custom)
+    custom["twice"].kernel(lambda x: x + x)
+    assert opdialect.check(custom, calls=20)[0].valid == 20
+    custom["twice"].kernel(lambda x: 1 // 0)
+    with pytest.raises(CheckError) as caught:
+        opdialect.check(custom, calls=20)
+    with pytest.raises(ZeroDivisionError):
+        eval(caught.value.findings[0].call)
+
+
+def test_a_check_error_can_be_pickled():
+    error = CheckError(errors("write_input"))
+    assert pickle.loads(pickle.dumps(error)).findings == error.findings
+
+
 def test_the_command_reports_and_exits(capsys):
     assert main(["check", str(PLANTED), "--only", "write_input", "--calls", "20"]) == 1
     out, err = capsys.readouterr()
@@ -149,6 +185,8 @@ def test_the_command_reports_and_exits(capsys):
         (["--only", "rellu"], "did you mean 'relu'"),
         (["--only", ""], "no operator to check"),
         (["--calls", "0"], "must be positive"),
+        (["--jobs", "-1"], "must not be negative"),
+        (["--timeout", "nan"], "must be positive"),
         (["--only", "neg", "--against", "mindspore", "--python", "no/python"], "cannot run"),
     ],
 )
