@@ -120,9 +120,13 @@ class Examination:
                 )
 
     def _check_precision(self, calls: Sequence[Call], effort: int) -> None:
-        if not gradients.is_repeatable(self.subject, [*filter(is_filled, calls)][:20]):
+        subject = self.subject
+        # Random numbers have no reference: even with one seed, they may differ by dtype.
+        if subject.is_seeded or not gradients.is_repeatable(
+            subject, [*filter(is_filled, calls)][:20]
+        ):
             return
-        reference = Reference(self.subject)
+        reference = Reference(subject)
         try:
             check_precision(reference, calls, effort)
         except Fault as fault:

@@ -48,14 +48,13 @@ class MindSpore:
             return answer
         ours = [*arrays_in(run.results)]
         theirs = [worker.unpacked(tensor).astype(tensor["dtype"]) for tensor in answer]
-        is_seeded = any(argument.name == "seed" for argument in definition.arguments)
         if type_text(ours) != type_text(theirs):
             here, there = (", ".join(map(type_text, side)) for side in (ours, theirs))
             message = f"gives {here}, but MindSpore gives {there}"
             raise Fault("mindspore", message, subject.text(run.values))
         # MindSpore computes some float64 operators in float32.
         tolerance = max(tolerance_of([*ours, *arrays_in(run.values)]), 1e-5)
-        for one, other in zip(ours, theirs, strict=True) if not is_seeded else ():
+        for one, other in zip(ours, theirs, strict=True) if not subject.is_seeded else ():
             if not are_close(one, other, tolerance):
                 message = f"gives {_excerpt(one)}, but MindSpore gives {_excerpt(other)}"
                 raise Fault("mindspore", message, subject.text(run.values))

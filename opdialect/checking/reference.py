@@ -10,7 +10,7 @@ from numpy import ndarray
 from opdialect.checking.conditioning import Allowance, Miss, first_miss, relative_error
 from opdialect.checking.contents import Values, arrays_in, map_arrays
 from opdialect.checking.subject import Fault, Run, Subject
-from opdialect.checking.trials import INDICES, MILD, NARROW_FLOATS, Trial, limits_of, retyped
+from opdialect.checking.trials import INDICES, NARROW_FLOATS, Trial, limits_of, retyped
 from opdialect.checking.weighted_sum import WeightedSum, places
 from opdialect.core.dtypes import FLOATS
 
@@ -35,7 +35,6 @@ class Reference:
         self.has_gradient = (
             definition.differentiable and subject.operator.schema.gradient is not None
         )
-        self._is_seeded = any("seed" in argument.name for argument in definition.arguments)
 
     def compare(self, trial: Trial) -> Comparison | None:
         """None if the kernel refuses the call, or the true result does not fit its dtype."""
@@ -58,9 +57,6 @@ class Reference:
             return comparison is not None and comparison.fault is not None
 
         if not self._is_repeatable(run, _RERUNS if trial.length == 1 else 1):
-            return False
-        # A generator may draw other numbers for another dtype.
-        if self._is_seeded and fails(replace(trial, floats=(MILD,) * len(trial.call), unit=0)):
             return False
         repeated = 0
         for repeat in range(1, _REPEATS + 1):

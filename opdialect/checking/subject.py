@@ -67,6 +67,10 @@ class Subject:
     def stub(self) -> Any:
         return self.operator.library.stubs()[self.operator.name]
 
+    @property
+    def is_seeded(self) -> bool:
+        return any("seed" in argument.name.split("_") for argument in self.definition.arguments)
+
     def text(self, values: Values, layout: Layout = CONTIGUOUS) -> str:
         arguments = arguments_text(self.definition, values, layout.template)
         return stub_call(self.library, self.operator.name, arguments)

@@ -70,4 +70,4 @@ def test_a_call_with_bfloat16_runs_in_a_new_process():
 
 def test_sound_operators_pass():
     for outcome in opdialect.check(precise, calls=40):
-        assert outcome.precise > 10 or outcome.operator == "noise", outcome
+        assert outcome.precise > 10 or outcome.operator in ("noise", "seeded"), outcome
