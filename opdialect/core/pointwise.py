@@ -1,21 +1,17 @@
 """What the rules and the kernels of the pointwise and random families must agree on."""
 
-from opdialect.core.dtypes import INT64_MAX, SIGNED, UNSIGNED
-
-_SIGNIFICANDS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
+from opdialect.core.dtypes import FLOATS, INT64_MAX
+from opdialect.core.scalars import FLOAT_FORMATS, INTEGER_RANGES
 
 HIGHEST_WHOLE = {
-    "bool": 1,
-    **{dtype: 2 ** (8 * 2**at - 1) - 1 for at, dtype in enumerate(SIGNED)},
-    **{dtype: min(2 ** (8 * 2**at) - 1, INT64_MAX) for at, dtype in enumerate(UNSIGNED)},
-    **{dtype: 2**bits for dtype, bits in _SIGNIFICANDS.items()},
+    **{dtype: min(highest, INT64_MAX) for dtype, (_, highest) in INTEGER_RANGES.items()},
+    **{dtype: 2 ** FLOAT_FORMATS[dtype].digits for dtype in FLOATS},
 }
 """The end of the run of whole numbers that a dtype holds without a gap."""
 
 LOWEST_WHOLE = {
-    **dict.fromkeys(("bool", *UNSIGNED), 0),
-    **{dtype: -HIGHEST_WHOLE[dtype] - 1 for dtype in SIGNED},
-    **{dtype: -HIGHEST_WHOLE[dtype] for dtype in _SIGNIFICANDS},
+    **{dtype: lowest for dtype, (lowest, _) in INTEGER_RANGES.items()},
+    **{dtype: -HIGHEST_WHOLE[dtype] for dtype in FLOATS},
 }
 
 

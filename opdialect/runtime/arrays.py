@@ -16,6 +16,7 @@ from opdialect.core.conversions import check_dtype, check_rank, for_tensor, is_n
 from opdialect.core.definition import NUMBER_CASTS
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.limits import REMEMBERED_CALLS
+from opdialect.core.scalars import Use, operand
 from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
 from opdialect.runtime.numbers import Converted, as_tensor, converted, in_dtype, kept
 from opdialect.runtime.watched import Watched, contents
@@ -44,14 +45,15 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     takes_number = not NUMBER_CASTS.isdisjoint(casts)
     if not isinstance(value, _NUMPY_VALUES) or (takes_number and is_number(value)):
         value = for_tensor(name, value, casts)
-        return _from_list(value) if type(value) is tuple else value
+        return _from_list(name, value) if type(value) is tuple else value
     if hasattr(value, "mask"):
         raise OperatorError(f"'{name}' is a masked array, whose mask no kernel would heed")
     return asarray(value) if value.dtype in ANY_DTYPE else _in_our_dtype(name, asarray(value))
 
 
-def _from_list(elements: tuple[Any, ...]) -> ndarray:
-    return np.array(elements, dtypes.list_dtype(elements))
+def _from_list(name: str, elements: tuple[Any, ...]) -> ndarray:
+    dtype = dtypes.list_dtype(elements)
+    return np.array([operand(Use.UNKNOWN, name, each, dtype).value for each in elements], dtype)
 
 
 def _in_our_dtype(name: str, array: ndarray) -> ndarray:
@@ -99,8 +101,8 @@ def members(name: str, values: Any) -> tuple[Any, ...]:
 def tensors(name: str, values: Any, casts: tuple[str, ...] = ()) -> tuple[ndarray, ...]:
     if "tensor" in casts and not isinstance(values, tuple | list):
         values = (values,)
-    arrays = [tensor(name, value, casts) for value in members(name, values)]
-    return as_tensor(name, tuple(arrays)) if casts else tuple(arrays)
+    arrays = tuple([tensor(name, value, casts) for value in members(name, values)])
+    return as_tensor(name, arrays) if casts else arrays
 
 
 def _each(value: Any) -> Iterable[Any]:
@@ -119,11 +121,13 @@ def promote(
     if len(values) == 2 and not numbers:
         # The usual reasons to be here: arrays of a subclass, or a scalar beside floats.
         left, right = values
-        if type(left) is type(right) is ndarray and left.dtype is right.dtype:
-            return values
-        if type(right) in _SCALAR_KINDS and type(left) is ndarray and left.dtype in _INEXACT:
-            return left, in_dtype(right, left.dtype)
-        if type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:
+        if type(left) is ndarray:
+            if type(right) is ndarray:
+                if left.dtype is right.dtype:
+                    return values
+            elif type(right) in _SCALAR_KINDS and left.dtype in _INEXACT:
+                return left, in_dtype(right, left.dtype)
+        elif type(left) in _SCALAR_KINDS and type(right) is ndarray and right.dtype in _INEXACT:
             return in_dtype(left, right.dtype), right
     values = _without_numpy_scalars(values)
     kinds = tuple(map(_kind, values))

@@ -109,6 +109,12 @@ def test_what_no_cast_allows_is_refused(kind, cast, given, message):
             call(X, given)
 
 
+def test_a_listed_number_does_not_overflow():
+    take, _ = recording(Tensor, "list[float]")
+    with pytest.raises(OperatorError, match="which float32 cannot hold"):
+        take(X, [1e300])
+
+
 def test_the_librarys_casts_from_float_and_bool():
     ops = opdialect.load("ms").stubs()
     assert ops.lerp(X, X * 3, 0.25).tolist() == [1.5, 1.5]

@@ -139,7 +139,7 @@ class NumPyTarget:
     ) -> None:
         sources = [pyboost.argument_of(op, at) for at in range(len(arguments))]
         tests = [
-            self.module.has_type(name, "numbers.Converted")
+            self.module.has_type(name, "Converted")
             for source, name in zip(sources, arguments, strict=True)
             if _takes_number(source)
         ]

@@ -39,6 +39,7 @@ _HOMES = {
     "dtypes": "opdialect.runtime",
     "mxnet": "opdialect.runtime",
     "numbers": "opdialect.runtime",
+    "Converted": "opdialect.runtime.numbers",
     "NDArray": "opdialect.runtime.mxnet",
     "programs": "opdialect.runtime",
     "tracers": "opdialect.runtime",
