@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from opdialect.core import scalars
 from opdialect.core.errors import OperatorError, counted
 from opdialect.core.subscripts import ArrayIndex, Gather, axes_taken, subscript
 from opdialect.core.tensor_operators import (
@@ -25,6 +26,7 @@ from opdialect.core.tensor_operators import (
     Caller,
     Operation,
 )
+from opdialect.runtime.dtypes import DTYPE_NAMES
 
 _Result = TypeVar("_Result")
 
@@ -188,6 +190,9 @@ class StandIn:
     __hash__ = object.__hash__
 
 
+_TENSORS = (StandIn, np.ndarray)
+
+
 def call_with_stand_ins(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """NumPy hides the refusal of `array[i] = stand_in` behind an error of its own."""
     try:
@@ -200,19 +205,19 @@ def call_with_stand_ins(function: Callable[..., _Result], *arguments: Any) -> _R
 
 def binary(caller: Caller, operation: Operation, left: Any, right: Any) -> Any:
     """`left` and `right` meet in the dtype that NumPy would choose, not in that of `ms`."""
-    left, right = _operand(left), _operand(right)
-    if left is None or right is None:
-        return NotImplemented
-    samples = _sample(left), _sample(right)
-    if operation in COMPARISONS:
-        dtype = np.result_type(*samples)
-    elif operation.symbol == "@":
-        dtype = np.matmul(*map(np.atleast_1d, samples)).dtype
-    else:
-        with np.errstate(all="ignore"):
-            dtype = getattr(operator, f"__{operation.method}__")(*samples).dtype
-    operands = [_promoted(caller, each, dtype, operation.takes_numbers) for each in (left, right)]
-    return _scalar_if_rank_0(caller.call(operation.operator, *operands, *operation.attributes))
+    if not _have_one_float_dtype(left, right):
+        left, right = _operand(left), _operand(right)
+        if left is None or right is None:
+            return NotImplemented
+        dtype = _common_dtype(operation, _sample(left), _sample(right))
+        left = _promoted(caller, left, dtype, operation.takes_numbers)
+        right = _promoted(caller, right, dtype, operation.takes_numbers)
+    return _scalar_if_rank_0(caller.call(operation.operator, left, right, *operation.attributes))
+
+
+def _have_one_float_dtype(left: Any, right: Any) -> bool:
+    are_tensors = isinstance(left, _TENSORS) and isinstance(right, _TENSORS)
+    return are_tensors and left.dtype is right.dtype and left.dtype.kind == "f"
 
 
 def _operand(value: Any) -> Any:
@@ -232,6 +237,17 @@ def _sample(value: Any) -> Any:
     return np.ones(1, value.dtype) if isinstance(value, np.ndarray) and value.ndim else value
 
 
+def _common_dtype(operation: Operation, left: Any, right: Any) -> np.dtype[Any]:
+    """The dtype in which NumPy computes on these samples. Ints divide in floats, for one."""
+    dtype = np.result_type(left, right)
+    if dtype.kind == "f" or operation in COMPARISONS:
+        return dtype
+    if operation.symbol == "@":
+        left, right = np.atleast_1d(left, right)
+    with np.errstate(all="ignore"):
+        return getattr(operator, f"__{operation.method}__")(left, right).dtype
+
+
 def _promoted(caller: Caller, value: Any, dtype: np.dtype[Any], may_stay_a_number: bool) -> Any:
     if isinstance(value, StandIn | np.ndarray):
         return _cast(caller, value, dtype)
@@ -245,8 +261,7 @@ def _promoted(caller: Caller, value: Any, dtype: np.dtype[Any], may_stay_a_numbe
 def _is_exact(number: Any, dtype: np.dtype[Any]) -> bool:
     if isinstance(number, NumberStandIn):
         return dtype == np.float64
-    with np.errstate(over="ignore"):
-        return np.array(number, dtype).item() == number
+    return scalars.rounded(number, DTYPE_NAMES[dtype]) == number
 
 
 def _tensor(caller: Caller, value: Any, dtype: np.dtype[Any]) -> Any:
