@@ -10,6 +10,7 @@ _WRITES_ONLY_WITH = {"ms.batch_norm_ext": "training", "ms.embedding": "max_norm"
 
 def may_write(definition: Definition, arguments: Mapping[str, object]) -> bool:
     """An argument that only a run will tell counts as set."""
-    if (switch := _WRITES_ONLY_WITH.get(definition.op_name)) in arguments:
+    switch = _WRITES_ONLY_WITH.get(definition.op_name)
+    if switch is not None and switch in arguments:
         return arguments[switch] is not None and arguments[switch] is not False
     return definition.writes_arguments

@@ -19,7 +19,7 @@ from opdialect.runtime.watched import Watched, contents
 
 def tensor(
     name: str, value: Any, dtype: str | None, shape: Shape, sizes: dict[str, int]
-) -> np.ndarray:
+) -> np.ndarray | Watched:
     """Checks a value against its declared type. `sizes` keeps what each name has turned out as."""
     array = arrays.tensor(name, value)
     arrays.check(name, array, (dtype,) if dtype else ())

@@ -249,6 +249,8 @@ def _common_dtype(operation: Operation, left: Any, right: Any) -> np.dtype[Any]:
 
 
 def _promoted(caller: Caller, value: Any, dtype: np.dtype[Any], may_stay_a_number: bool) -> Any:
+    if isinstance(value, StandIn) and dtype.kind in "iu" and not np.can_cast(value.dtype, dtype):
+        raise OperatorError(f"NumPy 1 would promote {value!r} by its value; choose with .astype")
     if isinstance(value, StandIn | np.ndarray):
         return _cast(caller, value, dtype)
     # NumPy rounds a number to a float dtype before it computes, where `ms` keeps its value.

@@ -128,7 +128,9 @@ class Tape:
     def _copy_saved(self, array: ndarray) -> None:
         """Gives the recorded calls their own copies of all that they hold of this memory."""
         for step in self._steps[self._indexed :]:
-            for at, value in enumerate(step.values if type(step) is Call else ()):
+            if not isinstance(step, Call):
+                continue
+            for at, value in enumerate(step.values):
                 for saved in _tensors((value,)):
                     self._saved.setdefault(owner_of(saved), []).append((step, at))
         self._indexed = len(self._steps)

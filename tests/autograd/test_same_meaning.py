@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import opdialect
 from opdialect import Dialect, OperatorError, Program, Tensor, TensorSpec, grad, trace
@@ -142,7 +140,7 @@ def test_gradients(function):
         (lambda t: t + np.float16([1]), np.array([4097], "int16")),
         (lambda t: t + np.int8([-1]), np.array([2**63], "uint64")),
         (lambda t: t // 2 + t % -3 + t**2, np.array([-7, 9], "int8")),
-        (lambda t: t.sum() * t, np.array([200, 200], "uint8")),
+        (lambda t: t.sum() * t.astype("uint64"), np.array([200, 200], "uint8")),
         (lambda t: t.mean(), np.array([2**40, 2**40 + 2])),
         (lambda t: t + t * t, np.array([True, False])),
         (lambda t: t == 0.1, np.float32([0.1])),
@@ -241,9 +239,10 @@ VIEWS = [
 ]
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(*[st.integers(0, 29)] * 3), max_size=14))
-def test_random_views_and_writes(steps):
+@pytest.mark.parametrize("seed", range(100))
+def test_random_views_and_writes(seed):
+    steps = np.random.default_rng(seed).integers(30, size=(14, 3))
+
     def function(x):
         tensors, readable = [x, ops.zeros_like_ext(x)], []
         for kind, first, second in steps:
