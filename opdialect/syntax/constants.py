@@ -51,9 +51,7 @@ class ConstantParser(Parser):
     def _parse_builtin_densearray_attr(self) -> DenseArrayBase:
         self.parse_punctuation("<", " in dense array")
         start, type = self.pos, self.parse_type()
-        if not isinstance(type, IntegerType | AnyFloat):
-            self.raise_error("the elements of a dense array are integers or floats", start)
-        if not is_element(type) or type.size != type.compile_time_size:
+        if not (is_element(type) and isinstance(type, IntegerType | AnyFloat)) or _is_padded(type):
             self.raise_error(f"dense arrays of {type} are not supported", start)
         elements: list[bytes] = []
         if self.parse_optional_punctuation(":"):
@@ -166,6 +164,11 @@ class ConstantParser(Parser):
             self.raise_error(message, start)
         self._expanded_bytes += len(element) * count
         return element * count
+
+
+def _is_padded(type: IntegerType | AnyFloat) -> bool:
+    """xDSL packs an i24 into four bytes, but counts an array's elements as if it took three."""
+    return type.size != type.compile_time_size
 
 
 def _unsupported(type: object) -> str:
