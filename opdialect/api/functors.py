@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, overload
 
+from opdialect.api.rule_source import RuleSource
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.schema.functor import Functor, FunctorBody
 
@@ -25,11 +26,11 @@ def functor(function: Any = None, /, *, name: str | None = None) -> Any:
 def _declared(function: Any, name: str | None) -> Functor:
     if not isinstance(function, FunctionType):
         raise TypeError("functor decorates a function; give a name as functor(name=...)")
-    symbol = name or function.__name__
+    symbol, source = name or function.__name__, RuleSource(function)
 
     def compile() -> FunctorOp:
         from opdialect.frontends.python.functors import compile_functor
 
-        return compile_functor(function, symbol)
+        return source.compiled(lambda function: compile_functor(function, symbol))
 
     return Functor(FunctorBody(symbol, compile))

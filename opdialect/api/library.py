@@ -1,19 +1,27 @@
 """Sets of operators: loaded from a source, or defined in Python."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from contextlib import suppress
+from functools import cached_property, partial
+from pkgutil import resolve_name
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from xdsl import ir
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.api.operator import Operator, plain_function
-from opdialect.core.definition import irdl_name
+from opdialect.api.operator import Operator
+from opdialect.api.rule_source import RuleSource
+from opdialect.core.definition import Definition, irdl_name
 from opdialect.core.errors import suggest
+from opdialect.core.importing import importable_module, importing_module
 from opdialect.core.python_text import source_name
-from opdialect.diagnostics import Report
-from opdialect.schema.declarations import DeclarationSource, declarations_of
+from opdialect.core.source_runs import SOURCE_RUN
+from opdialect.diagnostics import DiagnosticError, Report, error_at
+from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, KNOWN_DEFINITIONS, KernelTable
+from opdialect.schema.declarations import DeclarationSource, declarations_of, report_repeat
 from opdialect.schema.operator import Schema
+from opdialect.schema.packing import Packed, Recipe
 
 if TYPE_CHECKING:
     from opdialect.api.stubs import Stubs
@@ -26,7 +34,7 @@ class UnknownOperatorError(KeyError, AttributeError):
         return self.args[0]
 
 
-class Library(Mapping[str, Operator], DeclarationSource):
+class Library(Mapping[str, Operator], DeclarationSource, Packed):
     """Operators by name. Where two dialects have the same name, the later is `dialect.name`."""
 
     def __init__(
@@ -40,35 +48,47 @@ class Library(Mapping[str, Operator], DeclarationSource):
         self._attributes = list(attributes)
         self._operators: dict[str, Operator] = {}
         self._symbols: dict[str, Operator] = {}
-        self._repeats: list[Operator] = []
+        self._namesakes: list[Operator] = []
+        """Of other libraries, with a name that an earlier operator has taken."""
+        self._repeats: list[tuple[Callable[[], Schema], Callable[[], Schema]]] = []
+        """Pairs of definitions of one operator that have to agree."""
+        self._home = importing_module()
+        """The module whose import made all of it, if there is one."""
         for schema in schemas:
             definition = schema.definition
+            schema.kernels = schema.kernels or KernelTable(borrows=True)
             key = definition.op_name if definition.name in self._operators else definition.name
             self.add(Operator(self, key, lambda schema=schema: schema), definition.symbol)
+        KNOWN_DEFINITIONS.add(self)
 
     def add(self, operator: Operator, symbol: str) -> None:
         self._symbols.setdefault(symbol, operator)
-        if self._operators.setdefault(operator.name, operator) is not operator:
-            self._repeats.append(operator)
+        if (first := self._operators.setdefault(operator.name, operator)) is not operator:
+            self._namesakes.append(operator)
+            self._repeats.append((lambda: first.schema, lambda: operator.schema))
         vars(self).pop("dialect", None)
+        self.forget_stubs(operator.name)
 
     def __getitem__(self, name: str) -> Operator:
         if self._repeats:
-            self._refuse_repeats()
+            report = Report()
+            self._report_repeats(report)
+            report.raise_errors()
+            self._repeats = []
         if (found := self._operators.get(name)) is None:
             hint = suggest(str(name), self._operators)
             raise UnknownOperatorError(f"'{self.name}' has no operator '{name}'{hint}")
         return found
 
-    def _refuse_repeats(self) -> None:
-        repeats, self._repeats, report = self._repeats, [], Report()
+    def _report_repeats(self, report: Report) -> None:
+        # The rules that are compared may look operators up in turn.
+        repeats, self._repeats = self._repeats, []
         try:
-            pairs = [(self._operators[repeat.name], repeat) for repeat in repeats]
-            declarations_of([operator.schema for pair in pairs for operator in pair], report)
-            report.raise_errors()
-        except Exception:
+            for first, second in repeats:
+                with report.collecting():
+                    report_repeat(first(), second(), report)
+        finally:
             self._repeats = repeats
-            raise
 
     def __contains__(self, name: object) -> bool:
         return name in self._operators
@@ -112,11 +132,17 @@ class Library(Mapping[str, Operator], DeclarationSource):
         return ir.Dialect(self.name, classes, self._attributes)
 
     def declarations(self, report: Report) -> list[ir.Operation]:
-        schemas = []
-        for operator in (*self._operators.values(), *self._repeats):
-            with report.collecting():
-                schemas.append(operator.schema)
-        return declarations_of(schemas, report)
+        self._report_repeats(report)
+        repeats, self._repeats = self._repeats, []
+        try:
+            schemas: dict[tuple[str, str], Schema] = {}
+            for operator in (*self._operators.values(), *self._namesakes):
+                with report.collecting():
+                    definition = operator.definition
+                    schemas.setdefault((definition.op_name, operator.name), operator.schema)
+            return declarations_of(schemas.values(), report)
+        finally:
+            self._repeats = repeats
 
     def module(self) -> ModuleOp:
         """The definitions as IR."""
@@ -135,10 +161,73 @@ class Library(Mapping[str, Operator], DeclarationSource):
 
         return Stubs(self)
 
-    def changed(self, name: str) -> None:
-        """Tells the stubs that a rule of the operator `name` has been replaced."""
+    def forget_stubs(self, name: str) -> None:
+        """Tells the stubs that the operator `name` has changed."""
         if "_stubs" in vars(self):
             self._stubs.forget(name)
+
+    def note_change(self) -> None:
+        """After a change from outside its module, importing that no longer gives this library."""
+        if self._home and not self.is_built_in and importing_module() != self._home:
+            self._home = None
+
+    def argument_names(self, operator: str) -> list[str] | None:
+        """What a kernel that is registered under the name `operator` has to take."""
+        if (found := self._symbols.get(operator.partition(".")[2])) is not None:
+            with suppress(DiagnosticError):
+                if found.definition.op_name == operator:
+                    return [argument.name for argument in found.definition.parameters]
+        return None
+
+    def pickled_reference(self) -> Recipe | None:
+        module = importable_module(self._home)
+        names = [name for name, value in vars(module).items() if value is self] if module else []
+        return (resolve_name, (f"{self._home}:{names[0]}",)) if names else None
+
+    def schema_reference(self, schema: Schema) -> Recipe | None:
+        operator = self._symbols.get(schema.definition.symbol)
+        if operator and vars(operator).get("schema") is schema and operator.pickled_reference():
+            return getattr, (operator, "schema")
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._operators:
+            _ = self[next(iter(self))]  # Refuses definitions that conflict.
+        cached = ("operators", "functors", "dialect", "_stubs")
+        state = {name: value for name, value in vars(self).items() if name not in cached}
+        return state | {"_home": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        KNOWN_DEFINITIONS.add(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        from opdialect.schema.pickler import copied
+
+        if self.is_built_in:
+            return self
+        home, self._home = self._home, None  # So that it is copied, and not imported.
+        try:
+            return copied(self)
+        finally:
+            self._home = home
+
+
+class _Authorship(NamedTuple):
+    """Who defined an operator, which tells a second run of a definition from a clash of two."""
+
+    function: FunctionType
+    source_run: object | None
+    load: Callable[[], Schema]
+
+    def must_agree_with(self, later: "_Authorship") -> bool:
+        if self.source_run is not None and self.source_run is later.source_run:
+            return True
+        old, new = self.function, later.function
+        if old.__code__.co_filename == new.__code__.co_filename:
+            return old.__name__ != new.__name__ and not old.__code__.co_filename.startswith("<")
+        modules = [importable_module(each.__module__) for each in (old, new)]
+        return None not in modules and modules[0] is not modules[1]
 
 
 class Dialect(Library):
@@ -148,6 +237,7 @@ class Dialect(Library):
         if not name.isidentifier() or name != irdl_name(name):
             raise ValueError(f"a dialect's name is lower case, such as '{irdl_name(name)}'")
         super().__init__(name)
+        self._authors: dict[str, _Authorship] = {}
 
     @overload
     def operator(self, function: Callable[..., Any], /, **options: Any) -> Operator: ...
@@ -158,21 +248,64 @@ class Dialect(Library):
         """Defines an operator: the signature is its definition and the body its shape rule.
 
         The options are the fields of `Definition`, and `results` (their names), `inplace` (the
-        argument that each result is) and `writes` (other arguments that are written). The function
-        is read when the operator is first used, so it may call helpers that come after it.
+        argument that each result is) and `writes` (other arguments that are written). The rule is
+        compiled when it is first needed, so it may call helpers that come after it. Defining an
+        operator again replaces its rule, and drops its kernels and its gradient.
         """
         if function is None:
             return lambda function: self.operator(function, **options)
-        source = plain_function(function)
+        source = RuleSource(function)
+        name = options.get("name") or source_name(function.__name__)
+        if name in self._operators and self.is_built_in:
+            raise error_at(source.location, f"'{name}' is built in; define yours in a new Dialect")
+        run, definition = SOURCE_RUN.get(), self._definition_reader(source, options)
+        if source.is_built_in:
+            kernels = ATTACHED_TO_BUILT_IN
+        else:
+            kernels = KernelTable(borrows=run is not None)
 
         def load() -> Schema:
-            from opdialect.frontends.python.signature import read_schema
+            from opdialect.frontends.python.signature import read_rule
 
-            return read_schema(source, self.name, options)
+            read = definition()
+            rule = partial(operator.compiled, source, read_rule, read)
+            return Schema(read, rule, kernels=kernels)
 
-        operator = Operator(self, options.get("name") or source_name(source.__name__), load)
-        self.add(operator, options.get("symbol") or irdl_name(operator.name))
+        author = _Authorship(function, run, load)
+        if (operator := self._operators.get(name)) is None:
+            operator = Operator(self, name, load)
+        else:
+            if (earlier := self._authors.get(name)) and earlier.must_agree_with(author):
+                self._repeats.append((earlier.load, load))
+            for symbol in [key for key, each in self._symbols.items() if each is operator]:
+                del self._symbols[symbol]
+            operator.redefine(load)
+        self._authors[name] = author
+        self.add(operator, options.get("symbol") or irdl_name(name))
+        self.note_change()
         return operator
+
+    def _definition_reader(
+        self, source: RuleSource, options: dict[str, Any]
+    ) -> Callable[[], Definition]:
+        """A user's signature and options are read now, while their lists are as they were given.
+
+        Mistakes wait for the first use, so that a source reports all of its own together.
+        """
+
+        def read() -> Definition:
+            from opdialect.frontends.python.signature import read_definition
+
+            return source.compiled(lambda function: read_definition(function, self.name, options))
+
+        if not source.is_built_in:
+            with suppress(DiagnosticError):
+                definition = read()
+                return lambda: definition
+        return read
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_authors": {}}
 
 
 class _Attributes:
@@ -180,10 +313,15 @@ class _Attributes:
         self.__library = library
 
     def __getattr__(self, name: str) -> Operator:
+        if name.startswith("__") and name.endswith("__"):
+            raise AttributeError(name)
         return self.__library[name]
 
     def __dir__(self) -> list[str]:
         return list(self.__library)
+
+    def __reduce__(self) -> Recipe:
+        return getattr, (self.__library, "operators")
 
 
 class _Schemas(Mapping[str, Schema]):

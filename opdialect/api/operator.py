@@ -1,39 +1,60 @@
 """One operator of a library, as users hold it."""
 
-import linecache
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from contextvars import ContextVar
+from functools import cached_property, partial
+from operator import getitem
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from weakref import WeakSet
 
 from xdsl.ir import Attribute, Region
 
+from opdialect.api.rule_source import RuleSource
 from opdialect.core.definition import Argument, Definition, Result
 from opdialect.core.inlining import Inlinable
+from opdialect.diagnostics import error_at
+from opdialect.runtime.dispatch import ATTACHED, DEFAULT_DEVICE, Kernel, check_kernel
 from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.operator import RegionSource, Schema
+from opdialect.schema.operator import Schema
+from opdialect.schema.packing import Packed, Recipe
 
 if TYPE_CHECKING:
     from opdialect.api.library import Library
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Compiler: TypeAlias = Callable[[FunctionType, Definition], Region | None]
+_Attached: TypeAlias = Callable[[Definition], Region | None]
+
+_compiling: ContextVar[tuple[tuple["Operator", RuleSource], ...]] = ContextVar(
+    "compiling", default=()
+)
+"""The rules that are being compiled, each because the one before calls its operator."""
 
 
-class Operator(Inlinable):
-    """Calling it runs its stub. In a shape rule the call means its rule."""
+class Operator(Inlinable, Packed):
+    """Calling it runs its stub. In a shape rule the call means its rule.
+
+    It stays the same object when it is defined again, and gets a new `Schema`.
+    """
 
     def __init__(self, library: "Library", name: str, load: Callable[[], Schema]) -> None:
         self.library = library
         self.name = name
         self._load = load
-        self._attached: dict[str, RegionSource] = {}
+        self._attached: dict[str, _Attached] = {}
         self._applied: dict[str, Operator] = {}
 
     @cached_property
     def schema(self) -> Schema:
         schema = self._load()
-        schema.attach(**self._attached)
+        _attach_to(schema, self._attached)
         return schema
+
+    @cached_property
+    def _callers(self) -> "WeakSet[Operator]":
+        """The operators whose compiled rules or gradients call this one."""
+        return WeakSet()
 
     @property
     def definition(self) -> Definition:
@@ -80,50 +101,109 @@ class Operator(Inlinable):
 
     def rule(self, function: _Function) -> _Function:
         """Attaches a shape rule, which takes all the arguments in order or any of them by name."""
+        source = RuleSource(function)
 
-        source = plain_function(function)
-
-        def compiled() -> Region:
+        def compile(function: FunctionType, definition: Definition) -> Region:
             from opdialect.frontends.python.rules import compile_rule
 
-            return compile_rule(source, self.definition)
+            return compile_rule(function, definition)
 
-        self._attach(rule=compiled)
+        self._attach(rule=partial(self.compiled, source, compile))
         return function
 
     def gradient(self, function: _Function) -> _Function:
         """Attaches a gradient rule, which takes any of the arguments, `out` and `dout` by name."""
+        source, applied = RuleSource(function), {}
 
-        source = plain_function(function)
-
-        def compiled() -> Region:
+        def compile(function: FunctionType, definition: Definition) -> Region:
             from opdialect.frontends.python.gradients import compile_gradient
 
-            return compile_gradient(source, self.definition, self._applied)
+            return compile_gradient(function, definition, applied)
 
-        self._attach(gradient=compiled)
+        self._applied = applied
+        self._attach(gradient=partial(self.compiled, source, compile))
         return function
+
+    def compiled(
+        self, source: RuleSource, compile: _Compiler, definition: Definition
+    ) -> Region | None:
+        """Compiles one of its rules, so that the operators which it calls know of their caller."""
+        if (self, source) in (outer := _compiling.get()):
+            message = f"the rule of '{self.name}' calls '{self.name}' itself, so it has no end"
+            raise error_at(source.location, message)
+        token = _compiling.set((*outer, (self, source)))
+        try:
+            return source.compiled(lambda function: compile(function, definition))
+        finally:
+            _compiling.reset(token)
 
     def applied(self, op_name: str) -> "Operator | None":
         """The operator that the gradient rule calls `op_name`, if named or in this library."""
         neighbours = (each for each in self.library.values() if each.definition.op_name == op_name)
         return self._applied.get(op_name) or next(neighbours, None)
 
-    def kernel(self, function: Callable[..., Any] | None = None, *, device: str = "CPU") -> Any:
+    def kernel(self, function: Kernel | None = None, *, device: str = DEFAULT_DEVICE) -> Any:
         """Attaches the function that computes the results on a device."""
         if function is None:
             return lambda function: self.kernel(function, device=device)
-        self.library.stubs().set_kernel(self.name, function, device)
+        self.set_kernel(function, device)
         return function
 
-    def _attach(self, **regions: RegionSource) -> None:
+    def set_kernel(self, kernel: Kernel | None, device: str) -> None:
+        """None takes the kernel away."""
+        definition, own = self.definition, self.schema.kernels
+        if definition.target:
+            raise TypeError(f"'{self.name}' runs on {definition.target}, so it takes no kernel")
+        if kernel is not None:
+            names = [argument.name for argument in definition.parameters]
+            check_kernel(definition.op_name, kernel, names)
+        assert own is not None
+        for table in (own, ATTACHED):
+            table.set(definition.op_name, kernel, device)
+        self.library.note_change()
+
+    def redefine(self, load: Callable[[], Schema]) -> None:
+        """Its old rule, kernels and gradient stay only with the programs made from them."""
+        if (old := vars(self).pop("schema", None)) is not None:
+            for (operator, device), kernel in old.kernels.items():
+                if ATTACHED.get(operator, device) is kernel:
+                    ATTACHED.set(operator, None, device)
+        self._load, self._attached, self._applied = load, {}, {}
+        self._forget_uses()
+
+    def _attach(self, **regions: _Attached) -> None:
         self._attached |= regions
+        self.library.note_change()
         if "schema" in vars(self):
-            self.schema.attach(**regions)
-            self.library.changed(self.name)
+            _attach_to(self.schema, regions)
+            self._forget_uses(reaches_callers="rule" in regions)
+
+    def _forget_uses(self, reaches_callers: bool = True) -> None:
+        """Drops its stubs, and whatever was compiled from it, directly or not."""
+        self.library.forget_stubs(self.name)
+        pending = [self] if reaches_callers else []
+        while pending:
+            for caller in vars(pending.pop()).pop("_callers", ()):
+                if "schema" in vars(caller):
+                    caller.schema.forget_regions()
+                    caller.library.forget_stubs(caller.name)
+                    pending.append(caller)
 
     def inline(self, compiler: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        for caller, _ in _compiling.get()[-1:]:
+            self._callers.add(caller)
         return compiler.call_operator(self, arguments, keywords)
+
+    def __reduce__(self) -> Recipe:
+        return getitem, (self.library, self.name)
+
+    def pickled_reference(self) -> Recipe | None:
+        return self.__reduce__() if self.library.pickled_reference() else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        _ = self.schema.gradient  # Compiling it finds the operators that it applies.
+        kept = {name: vars(self)[name] for name in ("library", "name", "schema", "_applied")}
+        return kept | {"_attached": {}}
 
     def __repr__(self) -> str:
         parameters = (
@@ -133,11 +213,5 @@ class Operator(Inlinable):
         return f"<operator {self.definition.op_name}({', '.join(parameters)})>"
 
 
-def plain_function(function: Any) -> FunctionType:
-    """Reads the function's file now, since it may be edited before the rule is compiled."""
-    if not isinstance(function, FunctionType):
-        raise TypeError(f"expected a function written with def, got {function!r}")
-    if not (function.__module__ or "").startswith("opdialect."):
-        linecache.checkcache(file := function.__code__.co_filename)
-        linecache.getlines(file, function.__globals__)
-    return function
+def _attach_to(schema: Schema, regions: dict[str, _Attached]) -> None:
+    schema.attach(**{name: partial(each, schema.definition) for name, each in regions.items()})

@@ -1,49 +1,110 @@
 """Programs as Python functions on NumPy arrays."""
 
 from collections.abc import Callable, Iterator, Mapping
+from operator import getitem
 from traceback import walk_tb
-from typing import Any
+from typing import Any, Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from opdialect.api.generated import PicklableFunction
 from opdialect.api.pipeline import context_for, prepared
 from opdialect.backends import python
 from opdialect.backends.python.whole import write_module
 from opdialect.core.errors import suggest
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
+from opdialect.runtime.dispatch import Entry, KernelTable, Search
 from opdialect.runtime.source import execute
+from opdialect.schema.declarations import declared_schemas
+from opdialect.schema.op_class import OperatorUse
+from opdialect.schema.packing import Packed
 
 
-class Program(Mapping[str, Callable[..., Any]]):
+class Program(Mapping[str, Callable[..., Any]], Packed):
     """The functions of a module by their symbols, compiled as the `python` target writes them."""
 
     def __init__(self, module: ModuleOp, context: Context | None = None) -> None:
         context = context_for(context, module)
-        self._written = write_module(context, prepared(module, python, context))
-        self._globals = execute(self._written.text, "program", {})
+        written = write_module(context, prepared(module, python, context))
+        self.source = written.text
+        self._names = written.functions
+        self._dispatcher = written.dispatcher
+        self._origins: Mapping[str, Mapping[int, Any]] = written.origins
+        """By function and line, an operation, or after pickling its location."""
+        self._run_source()
+        tables = _kernel_tables(module)
+        for operator, entry in self._entries.items():
+            schema = None if context.declared(operator) else context.schema(operator)
+            if (table := tables.get(operator) or (schema and schema.kernels)) is not None:
+                entry.search = Search.of_program(table)
+
+    def _run_source(self) -> None:
+        self._globals = execute(self.source, "program", {})
+        self._functions = {
+            symbol: PicklableFunction.of(self._globals[name], (getitem, (self, symbol)))
+            for symbol, name in self._names.items()
+        }
 
     @property
-    def source(self) -> str:
-        return self._written.text
+    def _entries(self) -> Mapping[str, Entry]:
+        return self._globals[self._dispatcher].entries if self._dispatcher else {}
 
     def __getitem__(self, symbol: str) -> Callable[..., Any]:
-        if symbol not in self._written.functions:
+        if symbol not in self._functions:
             raise KeyError(f"there is no function '{symbol}'{suggest(symbol, self)}")
-        return self._globals[self._written.functions[symbol]]
+        return self._functions[symbol]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._written.functions)
+        return iter(self._functions)
 
     def __len__(self) -> int:
-        return len(self._written.functions)
+        return len(self._functions)
 
     def locate(self, error: BaseException) -> Location | None:
         """The operation that was running when a function of this program raised `error`."""
         found = None
         for frame, line in walk_tb(error.__traceback__):
             if frame.f_globals is self._globals:
-                origins = self._written.origins.get(frame.f_code.co_name, {})
+                origins = self._origins.get(frame.f_code.co_name, {})
                 found = origins.get(line - frame.f_code.co_firstlineno, found)
-        return location_of(found)
+        return _located(found)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Like a function, it cannot be changed."""
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "_names": self._names,
+            "_dispatcher": self._dispatcher,
+            "_origins": {
+                function: {line: _located(origin) for line, origin in origins.items()}
+                for function, origins in self._origins.items()
+            },
+            "searches": {name: each.search.portable(name) for name, each in self._entries.items()},
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        searches = state.pop("searches")
+        vars(self).update(state)
+        self._run_source()
+        for operator, entry in self._entries.items():
+            entry.search = searches[operator]
+
+
+def _located(origin: Any) -> Location | None:
+    return origin if isinstance(origin, Location) else location_of(origin)
+
+
+def _kernel_tables(module: ModuleOp) -> dict[str, KernelTable]:
+    """The kernels of the libraries that its definitions and uses came from, by operator."""
+    classes = {type(op) for op in module.walk()}
+    used = [cls.SCHEMA for cls in classes if issubclass(cls, OperatorUse)]
+    return {
+        schema.definition.op_name: schema.kernels
+        for schema in (*used, *declared_schemas(module))
+        if schema.kernels is not None
+    }

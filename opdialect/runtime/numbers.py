@@ -82,10 +82,7 @@ def kernel(entry: Entry, names: tuple[str, ...]) -> Callable[..., Any]:
 
 
 def _runs_built_in(entry: Entry) -> bool:
-    operator, dispatcher = entry.operator, entry.dispatcher
-    if entry.kernel is KERNELS.get(operator.removeprefix(BUILT_IN_PREFIX)):
-        return True
-    return dispatcher.find(operator) is None and dispatcher.find_built_in(operator) is not None
+    return entry.bound() is KERNELS.get(entry.operator.removeprefix(BUILT_IN_PREFIX))
 
 
 def _call_on_tensors(plain: Kernel, names: tuple[str, ...], *arguments: Any) -> Any:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from xdsl.context import Context
 from xdsl.dialects.irdl import irdl
-from xdsl.ir import Dialect, Operation, Region, TypeAttribute
+from xdsl.ir import Attribute, Dialect, Operation, Region, TypeAttribute
 
 from opdialect.core.validation import mistakes
 from opdialect.diagnostics import Location, Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.shapecalc.regions import CalcOp
+from opdialect.runtime.dispatch import KernelTable
 from opdialect.schema.irdl.constraints import attribute_class
 from opdialect.schema.irdl.reading import Signature
 from opdialect.schema.operator import Schema
@@ -29,6 +30,20 @@ _EXTENDED_DIALECTS = ("ge",)
 """Imported schemas join these instead of shadowing them, since a graph is checked against both."""
 
 
+def remember_kernels(sibling: OperatorOp, kernels: KernelTable | None) -> None:
+    """Ties a definition in the IR to the kernels of its library, which its text does not show.
+
+    They ride on its attribute, because that outlives every pass and every copy of the module.
+    """
+    vars(sibling.payload)["kernels"] = kernels
+
+
+def declared_attribute_class(op: irdl.TypeOp | irdl.AttributeOp) -> type[Attribute]:
+    cls = attribute_class(op)
+    cls.DECLARATION = op  # pyright: ignore[reportAttributeAccessIssue]
+    return cls
+
+
 def schema_from_ir(dialect: str, operation: irdl.OperationOp, sibling: OperatorOp | None) -> Schema:
     signature = Signature(operation)
     if sibling is None:
@@ -38,6 +53,7 @@ def schema_from_ir(dialect: str, operation: irdl.OperationOp, sibling: OperatorO
         lambda: _runnable(sibling.rule),
         lambda: _runnable(sibling.gradient),
         signature,
+        kernels=getattr(sibling.payload, "kernels", None),
     )
 
 
@@ -87,8 +103,9 @@ class OperatorContext(Context):
         self._libraries[name] = loader
 
     def load_dialect(self, dialect: Dialect) -> None:
-        """It takes the place of a library of its name."""
-        if self._libraries.pop(dialect.name, None):
+        """It takes the place of a library of its name, or of an earlier state of its own."""
+        is_reloaded = any(hasattr(cls, "SCHEMA") for cls in dialect.operations)
+        if self._libraries.pop(dialect.name, None) or is_reloaded:
             self._forget(dialect.name)
         super().load_dialect(dialect)
 
@@ -139,7 +156,7 @@ class OperatorContext(Context):
             if not _same_ir(earlier, member):
                 report_conflict(report, name, location_of(earlier), location_of(member))
         elif isinstance(member, irdl.TypeOp | irdl.AttributeOp):
-            cls = attribute_class(member)
+            cls = declared_attribute_class(member)
             if issubclass(cls, TypeAttribute):
                 self._loaded_types[name] = cls
             else:

@@ -11,7 +11,12 @@ from opdialect.core.definition import Definition
 from opdialect.core.validation import mistakes
 from opdialect.diagnostics import Report
 from opdialect.dialects.opdef import OperatorOp
-from opdialect.schema.context import OperatorContext, report_conflict, schema_from_ir
+from opdialect.schema.context import (
+    OperatorContext,
+    remember_kernels,
+    report_conflict,
+    schema_from_ir,
+)
 from opdialect.schema.irdl.writing import irdl_operation
 from opdialect.schema.operator import Schema
 
@@ -49,7 +54,8 @@ def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation
         with report.collecting():
             regions = [region and region.clone() for region in (schema.rule, schema.gradient)]
             if not schema.is_plain or any(regions):
-                siblings.append(OperatorOp.of(definition, *regions))
+                siblings.append(sibling := OperatorOp.of(definition, *regions))
+                remember_kernels(sibling, schema.kernels)
             operation = (
                 schema.signature.op.clone() if schema.signature else irdl_operation(definition)
             )
@@ -71,16 +77,23 @@ def _distinct(schemas: Iterable[Schema], report: Report) -> Iterator[Schema]:
         if first is schema:
             if not found:
                 yield schema
-        elif first.definition.name != definition.name:
-            names = f"'{first.definition.name}' and '{definition.name}'"
-            clash = f"{names} are both '{definition.op_name}' in the IR"
-            report.error(first.definition.location, clash)
-            report.error(definition.location, clash)
-        elif first.definition.same_as(definition) and _rule_text(first) == _rule_text(schema):
-            message = f"'{definition.name}' is defined again, as at {first.definition.location}"
-            report.warning(definition.location, message)
         else:
-            report_conflict(report, definition.name, first.definition.location, definition.location)
+            report_repeat(first, schema, report)
+
+
+def report_repeat(first: Schema, second: Schema, report: Report) -> None:
+    """Two definitions may have one name in the IR only if they are the same."""
+    earlier, later = first.definition, second.definition
+    if earlier.dialect != later.dialect:
+        return
+    if earlier.name != later.name:
+        clash = f"'{earlier.name}' and '{later.name}' are both '{later.op_name}' in the IR"
+        report.error(earlier.location, clash)
+        report.error(later.location, clash)
+    elif earlier.same_as(later) and _rule_text(first) == _rule_text(second):
+        report.warning(later.location, f"'{later.name}' is defined again, as at {earlier.location}")
+    else:
+        report_conflict(report, later.name, earlier.location, later.location)
 
 
 def _rule_text(schema: Schema) -> str | None:

@@ -16,13 +16,14 @@ from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAt
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.dialects.shapecalc.types import FLOAT, INT, SHAPE, holds
 from opdialect.schema.declarations import DeclarationSource
+from opdialect.schema.packing import Packed
 from opdialect.shapes import partial, sizes
 from opdialect.shapes.runner import Runner
 
 Positions = Sequence[Sequence[int]] | None
 
 
-class FunctorBody:
+class FunctorBody(Packed):
     """What all the parameterisations of one functor share. It is compiled when first needed."""
 
     def __init__(self, name: str, load: Callable[[], FunctorOp]) -> None:
@@ -37,6 +38,12 @@ class FunctorBody:
     @cached_property
     def runner(self) -> Runner:
         return Runner(self.op.body, [entry[0] for entry in self.op.takes + self.op.parameters])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"name": self.name, "is_built_in": self.is_built_in, "op": self.op}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FunctorBody":
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +213,9 @@ class Functor(DeclarationSource, Inlinable):
         with report.collecting():
             return [] if self.given else [self.body.op.clone()]
         return []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Functor, (self.body, self.given)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Functor) and repr(self) == repr(other)

@@ -6,7 +6,7 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerType, ModuleOp
+from xdsl.dialects.builtin import IntegerType, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.rewriter import Rewriter
@@ -15,6 +15,7 @@ from xdsl.utils.exceptions import ParseError
 from opdialect.core.errors import OperatorError, counted, suggest
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.constants import TensorConstant, dense_of
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAttr
 from opdialect.dialects.shapecalc.types import INT, SHAPE, TENSOR
@@ -221,10 +222,14 @@ class _Expansion:
 
 
 def constant_ints(tensor: SSAValue) -> tuple[int, ...] | None:
-    dense = tensor.owner.value if isinstance(tensor.owner, arith.ConstantOp) else None
-    if not isinstance(dense, DenseIntOrFPElementsAttr) or len(dense.type.get_shape()) > 1:
+    constant = tensor.owner.value if isinstance(tensor.owner, arith.ConstantOp) else None
+    if not isinstance(constant, TensorConstant):
         return None
-    elements: Any = (
-        dense.get_values() if isinstance(dense.get_element_type(), IntegerType) else None
-    )
-    return elements if elements is None else tuple(map(int, elements))
+    try:
+        dense = dense_of(constant)
+    except OperatorError:  # The verifier reports a resource that is missing.
+        return None
+    if len(dense.type.get_shape()) > 1 or not isinstance(dense.get_element_type(), IntegerType):
+        return None
+    elements: Any = dense.get_values()
+    return tuple(map(int, elements))

@@ -7,15 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.dialects.irdl import irdl
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import OpDef
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.core.definition import ABSENT, Definition
 from opdialect.core.errors import OperatorError, counted, suggest
+from opdialect.runtime.dispatch import KNOWN_DEFINITIONS, KernelTable
 from opdialect.schema.irdl.reading import Signature
 from opdialect.schema.memo import remember
 from opdialect.schema.op_class import OperatorUse, op_class, op_def
+from opdialect.schema.packing import Packed, Recipe
 from opdialect.schema.uses import UseForm
 
 if TYPE_CHECKING:
@@ -29,7 +32,16 @@ def _no_region() -> None:
     return None
 
 
-class Schema:
+def standalone_dialect(member: Operation) -> irdl.DialectOp:
+    """A copy of an IRDL definition, last in a dialect with the types that it may refer to."""
+    dialect = member.parent_op()
+    assert isinstance(dialect, irdl.DialectOp)
+    types = [op for op in dialect.body.ops if isinstance(op, irdl.TypeOp | irdl.AttributeOp)]
+    members = [op.clone() for op in (*types, member)]
+    return irdl.DialectOp(dialect.sym_name, Region(Block(members)))
+
+
+class Schema(Packed):
     def __init__(
         self,
         definition: Definition,
@@ -37,12 +49,15 @@ class Schema:
         gradient: RegionSource = _no_region,
         signature: Signature | None = None,
         is_plain: bool = False,
+        kernels: KernelTable | None = None,
     ) -> None:
         self.definition = definition
         self.signature = signature
         """The IRDL that a user wrote, which may constrain more than the definition does."""
         self.is_plain = is_plain
         """Whether that IRDL stands alone, and so has upstream's meaning and unknown effects."""
+        self.kernels = kernels
+        """Those attached to this very definition. None if it belongs to no library."""
         self._rule = rule
         self._gradient = gradient
         self._verified: dict[tuple[Any, ...], object] = {}
@@ -61,9 +76,28 @@ class Schema:
     ) -> None:
         self._rule = rule or self._rule
         self._gradient = gradient or self._gradient
+        if rule:
+            self.forget_regions()
+        vars(self).pop("gradient", None)
+
+    def forget_regions(self) -> None:
+        """They are compiled again when they are next needed."""
         self._verified.clear()
-        for stale in ("rule", "calls", "_witnesses") if rule else ("gradient",):
+        for stale in ("rule", "gradient", "calls", "_witnesses"):
             vars(self).pop(stale, None)
+
+    def pickled_reference(self) -> Recipe | None:
+        libraries = (each for each in list(KNOWN_DEFINITIONS) if hasattr(each, "schema_reference"))
+        return next(filter(None, (each.schema_reference(self) for each in libraries)), None)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        dialect = self.signature and standalone_dialect(self.signature.op)
+        return self.definition, self.rule, self.gradient, dialect, self.is_plain, self.kernels
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        definition, rule, gradient, dialect, is_plain, kernels = state
+        signature = dialect and Signature(dialect.body.block.last_op)
+        self.__init__(definition, lambda: rule, lambda: gradient, signature, is_plain, kernels)
 
     @cached_property
     def form(self) -> UseForm:

@@ -77,7 +77,7 @@ def test_operators_may_be_named_as_builtins_and_as_the_modules_own_names():
     def _(x, axes):
         return opdialect.Tensor([max(len(x.shape), sum(axes)) for _ in range(2)], x.dtype)
 
-    library["max"].kernel(lambda x, axes: x.max())
+    library["max"].kernel(lambda x, axes: x.max().reshape(1, 1))
     module = imported(library.module())
     assert module["max"](X, [1]) == 1
     assert get_type_hints(module["tuple"])["x"] is np.ndarray

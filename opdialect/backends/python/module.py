@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from xdsl.ir import Region
 
+from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.mxnet_target import MXNetTarget
 from opdialect.backends.python.numpy_target import NumPyTarget
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.stubs import StubWriter, parameters_of
+from opdialect.core.definition import Definition
 from opdialect.core.python_text import python_identifiers
 from opdialect.dialects.opdef.gradient import ApplyOp
-from opdialect.dialects.pyboost import StubOp
+from opdialect.dialects.pyboost import DispatchOp, StubOp
 
 
 class PythonModule:
@@ -36,6 +38,12 @@ class PythonModule:
             StubWriter(self.source, self.targets, stub).write(name, dispatcher, traceable)
             for stub, name in self.stubs.items()
         ]
+
+    def write_contract(self, stub: StubOp, entry: str, definition: Definition | None) -> None:
+        """A stub that dispatches to another framework takes no kernel, and so has none."""
+        if not any(isinstance(op, DispatchOp) and op.target for op in stub.body.ops):
+            contract = write_contract(self.source, self.stubs[stub], stub, definition)
+            self.source.sections.append([f"{entry}.contract = {contract}"])
 
     def write_gradient(self, stub: StubOp, entry: str, region: Region) -> None:
         rule = write_gradient(self.source, f"_{self.stubs[stub]}_gradient", region)

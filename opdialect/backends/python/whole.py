@@ -37,6 +37,8 @@ class WrittenModule:
     """The Python name of each function of the program, by its symbol."""
     origins: Mapping[str, Mapping[int, Operation]]
     """By Python name, `FunctionWriter.origins`."""
+    dispatcher: str | None
+    """The name of its `Dispatcher`, if it has stubs."""
 
 
 def write_module(context: Context, module: ModuleOp) -> WrittenModule:
@@ -47,11 +49,16 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     source = python.source
     declared = {schema.definition.op_name: schema for schema in declared_schemas(module)}
     schemas = {op: declared.get(op.operator) or schema_named(context, op.operator) for op in stubs}
+    dispatcher = None
     if stubs:
         has_built_ins = any(op.operator.startswith(BUILT_IN_PREFIX) for op in stubs)
         options = ["built_in=True"] if has_built_ins else []
+        if has_built_ins and any(name.startswith(BUILT_IN_PREFIX) for name in declared):
+            options.append("defines_ms=True")
         dispatcher = source.constant("dispatcher", source.call("Dispatcher", *options))
         for stub, entry in zip(stubs, python.write_stubs(dispatcher), strict=True):
+            schema = schemas[stub]
+            python.write_contract(stub, entry, schema and schema.definition)
             # The rules of built-in operators are compiled when a backward pass asks for them.
             if stub.operator in declared and (gradient := declared[stub.operator].gradient):
                 python.write_gradient(stub, entry, gradient)
@@ -74,7 +81,7 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     report.raise_errors()
     targets = {schema.definition.target for schema in schemas.values() if schema}
     doc = _MXNET_DOC if targets == {"mxnet"} else _DOC
-    return WrittenModule(source.text(doc), python.functions, origins)
+    return WrittenModule(source.text(doc), python.functions, origins, dispatcher)
 
 
 def _functions(module: ModuleOp, report: Report) -> dict[str, func.FuncOp]:

@@ -25,6 +25,7 @@ from opdialect.frontends.python.builder import RuleError, Series, is_constant, s
 from opdialect.frontends.python.frames import Frame, bind, frozen
 from opdialect.frontends.python.intrinsics import INTRINSICS, Message
 from opdialect.frontends.python.operators import Operators
+from opdialect.frontends.python.snapshots import attribute_of
 
 SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -167,9 +168,11 @@ class Expressions(Operators, ABC):
         if owner is None:
             raise RuleError(f"None has no '{name}'")
         if is_constant(owner):
-            if not hasattr(owner, name):
-                raise RuleError(f"there is no attribute '{name}'{suggest(name, dir(owner))}")
-            return frozen(getattr(owner, name))
+            try:
+                return frozen(attribute_of(owner, name))
+            except AttributeError:
+                hint = suggest(name, dir(owner))
+                raise RuleError(f"there is no attribute '{name}'{hint}") from None
         owner, known = self.present(owner), ("shape", "dtype", "ndim", "size")
         if self.type_of(owner) != TENSOR or name not in known:
             hint = suggest("ndim" if name == "rank" else name, set(known) - {name})
@@ -295,6 +298,11 @@ class Expressions(Operators, ABC):
 
     def copy(self, value: Any) -> Any:
         return INTRINSICS[list](self, value)
+
+    def call_operator(
+        self, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        raise RuleError(f"a functor has no tensors, so it cannot call '{operator.name}'")
 
     def call_functor(self, functor: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
         from opdialect.frontends.python.functor_calls import inline_functor

@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from opdialect.core.errors import suggest
-from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError, Unusable
 from opdialect.frontends.python.constants import plain
+from opdialect.frontends.python.snapshots import contents_of, visible_names
 
 _signature = lru_cache(maxsize=1024)(inspect.signature)
 
@@ -26,7 +26,7 @@ class Frame:
 
     @cached_property
     def outer(self) -> Mapping[str, Any]:
-        return functions.visible_names(self.function)
+        return visible_names(self.function)
 
     def look_up(self, name: str) -> Any:
         if name in self.variables:
@@ -44,7 +44,7 @@ class Frame:
 
 def frozen(value: Any) -> Any:
     """A constant from outside the rule, with its collections as tuples."""
-    value = plain(value)
+    value = contents_of(plain(value))
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     if isinstance(value, list | tuple | range):

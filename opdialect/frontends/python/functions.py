@@ -1,20 +1,13 @@
-"""The source of a Python function, and the names that it can see."""
+"""The source of a Python function, with its locations."""
 
 import ast
-import builtins
 import dis
 import inspect
-import linecache
-from collections import ChainMap
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, cast
 
 from opdialect.diagnostics import Location, error_at
-
-_BUILTINS = cast(dict[str, Any], vars(builtins))
+from opdialect.frontends.python.snapshots import lines_of
 
 
 def location_of_function(function: FunctionType) -> Location:
@@ -42,7 +35,7 @@ def syntax_of(function: FunctionType) -> ast.FunctionDef:
 
 @lru_cache(maxsize=4096)
 def _parse(file: str, code: CodeType) -> ast.stmt | None:
-    lines = inspect.getblock(linecache.getlines(file)[code.co_firstlineno - 1 :])
+    lines = inspect.getblock(lines_of(file)[code.co_firstlineno - 1 :])
     if not lines:
         return None
     # An indented def parses as the body of an `if`, and blank lines keep the line numbers.
@@ -54,14 +47,6 @@ def _parse(file: str, code: CodeType) -> ast.stmt | None:
     except (SyntaxError, IndexError):
         return None
     return node.body[0] if isinstance(node, ast.If) else node
-
-
-def visible_names(function: FunctionType) -> Mapping[str, Any]:
-    enclosing: dict[str, Any] = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # The enclosing function has not assigned it yet.
-            enclosing[name] = cell.cell_contents
-    return ChainMap(enclosing, function.__globals__, _BUILTINS)
 
 
 def is_declaration_only(function: FunctionType) -> bool:

@@ -22,7 +22,7 @@ from opdialect.diagnostics import Location, Report
 from opdialect.dialects.opdef.syntax import fits_field
 from opdialect.frontends.python import functions
 from opdialect.frontends.python.constants import plain
-from opdialect.schema.operator import Schema
+from opdialect.frontends.python.snapshots import visible_names
 
 _KINDS: dict[Any, Kind] = {
     Tensor: Kind.TENSOR,
@@ -44,18 +44,11 @@ _OPTIONS = {field.name for field in fields(Definition)} - {
 }
 
 
-def read_schema(function: FunctionType, dialect: str, options: Mapping[str, Any]) -> Schema:
+def read_rule(function: FunctionType, definition: Definition) -> Region | None:
     """The function's body is the operator's shape rule, unless it is empty."""
-    definition = read_definition(function, dialect, options)
+    from opdialect.frontends.python.rules import compile_rule
 
-    def rule() -> Region | None:
-        from opdialect.frontends.python.rules import compile_rule
-
-        return (
-            None if functions.is_declaration_only(function) else compile_rule(function, definition)
-        )
-
-    return Schema(definition, rule)
+    return None if functions.is_declaration_only(function) else compile_rule(function, definition)
 
 
 def read_definition(function: FunctionType, dialect: str, options: Mapping[str, Any]) -> Definition:
@@ -133,7 +126,7 @@ def _resolved(function: FunctionType, annotation: Any) -> Any:
         return annotation
     holder = types.SimpleNamespace(__annotations__={"hint": annotation})
     try:
-        names = function.__globals__, functions.visible_names(function)
+        names = function.__globals__, visible_names(function)
         hint = typing.get_type_hints(holder, *names, include_extras=True)["hint"]
         return None if hint is type(None) else hint
     except Exception as error:

@@ -7,6 +7,7 @@ from types import ModuleType
 
 from xdsl.dialects.builtin import ModuleOp
 
+from opdialect.core.source_runs import SOURCE_RUN
 from opdialect.diagnostics import DiagnosticError, Location, Report, error_at
 from opdialect.frontends import Source
 from opdialect.runtime.source import register_source
@@ -36,6 +37,7 @@ def run(source: Source) -> list[DeclarationSource]:
     folder = str(Path(path).resolve().parent)
     sys.path.insert(0, folder)
     sys.modules[module.__name__] = module
+    token = SOURCE_RUN.set(object())
     try:
         exec(compile(text, path, "exec", dont_inherit=True), vars(module))
     except DiagnosticError:
@@ -50,6 +52,7 @@ def run(source: Source) -> list[DeclarationSource]:
             Location(path, line, column + 1), f"{type(error).__name__}: {error}"
         ) from error
     finally:
+        SOURCE_RUN.reset(token)
         sys.path.remove(folder)
         sys.modules.pop(module.__name__, None)
     found = {id(v): v for v in vars(module).values() if isinstance(v, DeclarationSource)}

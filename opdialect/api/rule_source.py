@@ -1,0 +1,34 @@
+"""A user's function that is to be compiled, with what it saw when it was defined."""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar
+
+from opdialect.core.location import Location
+
+_Compiled = TypeVar("_Compiled")
+
+
+class RuleSource:
+    """A rule, a gradient rule or a functor, with its outer variables as they are now."""
+
+    def __init__(self, function: Any) -> None:
+        if not isinstance(function, FunctionType):
+            raise TypeError(f"expected a function written with def, got {function!r}")
+        self.function = function
+        self.is_built_in = (function.__module__ or "").startswith("opdialect.")
+        self._snapshot = None
+        if not self.is_built_in:
+            from opdialect.frontends.python.snapshots import Snapshot
+
+            self._snapshot = Snapshot(function)
+
+    @property
+    def location(self) -> Location:
+        return Location(self.function.__code__.co_filename, self.function.__code__.co_firstlineno)
+
+    def compiled(self, compile: Callable[[FunctionType], _Compiled]) -> _Compiled:
+        from opdialect.frontends.python.snapshots import seeing
+
+        with self._snapshot.in_effect() if self._snapshot else seeing(None):
+            return compile(self.function)

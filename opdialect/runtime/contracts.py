@@ -1,0 +1,174 @@
+"""Holds a user's kernel to its operator's definition and shape rule, at every call."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy import ndarray
+
+from opdialect.core.errors import counted
+from opdialect.core.limits import REMEMBERED_CALLS
+from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.kernel_errors import KernelResultError
+from opdialect.runtime.kernel_signatures import Kernel, by_position
+
+
+class Output(NamedTuple):
+    """What a definition says of one result."""
+
+    name: str
+    is_tensor: bool = True
+    is_list: bool = False
+    optional: bool = False
+    inplace: int | None = None
+    """The position of the written argument that it is."""
+    dtypes: tuple[str, ...] = ()
+    ranks: tuple[int, ...] = ()
+
+
+class _Type(NamedTuple):
+    shape: tuple[int | None, ...]
+    """A size of None depends on the data."""
+    dtype: str
+
+    def __str__(self) -> str:
+        sizes = ("?" if size is None else str(size) for size in self.shape)
+        return f"{self.dtype}[{', '.join(sizes)}]"
+
+    def admits(self, other: "_Type") -> bool:
+        if self.dtype != other.dtype or len(self.shape) != len(other.shape):
+            return False
+        return all(size in (None, n) for size, n in zip(self.shape, other.shape, strict=True))
+
+
+_Types: TypeAlias = _Type | list[_Type] | None
+"""Of a tensor, of a tensor list, or of an optional result that is absent."""
+
+
+@dataclass(frozen=True)
+class Contract:
+    arguments: tuple[str, ...]
+    outputs: tuple[Output, ...]
+    writes: bool = False
+    rule: Callable[..., tuple[Any, ...]] | None = None
+    """From the kernel's arguments to the tensor results, each with a shape and a dtype."""
+    seen_by_rule: Callable[..., Hashable] = lambda *arguments: ()
+    """All that the rule reads of the kernel's arguments."""
+
+    def enforced_on(self, kernel: Kernel) -> Kernel:
+        """`kernel` as a stub calls it: by position, and with its results checked."""
+        kernel, seen_by_rule = by_position(kernel, self.arguments), self.seen_by_rule
+        remembered: dict[Hashable, list[_Types]] = {}
+        # The usual operator, for which one comparison settles it.
+        is_plain = [each._replace(name="") for each in self.outputs] == [Output("")]
+
+        def checked(*arguments: Any) -> Any:
+            seen = seen_by_rule(*arguments)
+            if (ruled := remembered.get(seen)) is None:
+                if len(remembered) >= REMEMBERED_CALLS:
+                    remembered.clear()
+                types = self.rule(*arguments) if self.rule else ()
+                ruled = remembered[seen] = [*map(_ruled_types, types)]
+            returned = kernel(*arguments)
+            is_array = is_plain and type(returned) is ndarray
+            if not (is_array and ruled == [(returned.shape, DTYPE_NAMES.get(returned.dtype))]):
+                self._check(returned, arguments, ruled)
+            return returned
+
+        return checked
+
+    def _check(self, returned: Any, arguments: Sequence[Any], ruled: Sequence[_Types]) -> None:
+        count = len(self.outputs)
+        is_lost = count == 0 and self.writes and isinstance(returned, ndarray)
+        if is_lost and not any(returned is argument for argument in arguments):
+            raise KernelResultError(
+                "the kernel returns an array, but the operator has no result; "
+                "write the array into its argument"
+            )
+        if count > 1 and not (isinstance(returned, tuple | list) and len(returned) == count):
+            raise KernelResultError(f"the kernel must return a tuple of {counted(count, 'result')}")
+        results = zip(self.outputs, returned if count > 1 else [returned], strict=False)
+        tensors = [(output, value) for output, value in results if output.is_tensor]
+        for position, (output, value) in enumerate(tensors):
+            if output.inplace is not None:
+                _check_written(output, value, arguments[output.inplace])
+                value = arguments[output.inplace]
+            found = _returned_types(output, value)
+            if self.rule:
+                _compare(output, found, ruled[position], "the rule gives")
+            _check_constraints(output, found)
+
+
+def _type_of(tensor: Any) -> _Type:
+    """Of an array, or of the `Tensor` that a rule made."""
+    dtype = tensor.dtype
+    name = dtype if isinstance(dtype, str) else DTYPE_NAMES.get(dtype) or dtype.name
+    return _Type(tensor.shape, name)
+
+
+def _ruled_types(value: Any) -> _Types:
+    if isinstance(value, tuple):
+        return [*map(_type_of, value)]
+    return None if value is None else _type_of(value)
+
+
+def _returned_types(output: Output, value: Any) -> _Types:
+    if value is None and output.optional:
+        return None
+    if not output.is_list:
+        return _returned_type(value)
+    if not isinstance(value, tuple | list):
+        found = type(value).__name__
+        raise KernelResultError(f"the kernel must return a list of arrays, got {found}")
+    return [*map(_returned_type, value)]
+
+
+def _returned_type(value: Any) -> _Type:
+    if not isinstance(value, ndarray | np.generic):
+        raise KernelResultError(f"the kernel must return an array, got {type(value).__name__}")
+    if isinstance(value, ndarray) and type(value) is not ndarray and hasattr(value, "mask"):
+        raise KernelResultError("the kernel returns a masked array, whose mask would be lost")
+    return _type_of(value)
+
+
+def _check_written(output: Output, value: Any, written: Any) -> None:
+    """A new value is copied into the argument, which must neither broadcast nor cast it."""
+    if value is None or value is written:
+        return
+    if output.is_list and isinstance(value, tuple | list) and len(value) == len(written or ()):
+        value = [old if new is None else new for new, old in zip(value, written, strict=True)]
+    if written is not None:
+        found = _returned_types(output, value)
+        _compare(output, found, _ruled_types(written), "the argument that it overwrites is")
+
+
+def _compare(output: Output, found: _Types, expected: _Types, authority: str) -> None:
+    if not _agree(found, expected):
+        raise KernelResultError(
+            f"the kernel gives {_spelled(found)} for '{output.name}', "
+            f"but {authority} {_spelled(expected)}"
+        )
+
+
+def _agree(found: _Types, expected: _Types) -> bool:
+    if found == expected:
+        return True
+    if isinstance(found, list) and isinstance(expected, list):
+        return len(found) == len(expected) and all(map(_agree, found, expected))
+    return isinstance(found, _Type) and isinstance(expected, _Type) and expected.admits(found)
+
+
+def _spelled(types: _Types) -> str:
+    return f"[{', '.join(map(str, types))}]" if isinstance(types, list) else str(types)
+
+
+def _check_constraints(output: Output, found: _Types) -> None:
+    for each in found if isinstance(found, list) else filter(None, [found]):
+        limits = ((each.dtype, "dtype", output.dtypes), (len(each.shape), "rank", output.ranks))
+        for value, noun, allowed in limits:
+            if allowed and value not in allowed:
+                raise KernelResultError(
+                    f"the kernel gives {each} for '{output.name}', but the definition allows "
+                    f"only the {noun} {' or '.join(map(str, allowed))}"
+                )

@@ -1,0 +1,11 @@
+"""What can be wrong with a kernel."""
+
+from opdialect.core.errors import OperatorError
+
+
+class KernelSignatureError(OperatorError, TypeError):
+    """A kernel cannot take the arguments of its operator."""
+
+
+class KernelResultError(OperatorError):
+    """A kernel returned something other than what its operator's definition and rule say."""
