@@ -44,6 +44,8 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
         attributes: Iterable[type[ir.Attribute]] = (),
     ) -> None:
         self.name = name
+        self.source: str | None = None
+        """The path that `load` makes it from. None once anything else is attached to it."""
         self.own_functors: list[Functor] = []
         self._attributes = list(attributes)
         self._operators: dict[str, Operator] = {}
@@ -167,7 +169,8 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
             self._stubs.forget(name)
 
     def note_change(self) -> None:
-        """After a change from outside its module, importing that no longer gives this library."""
+        """Loading its source, or importing its module, may no longer give this library."""
+        self.source = None
         if self._home and not self.is_built_in and importing_module() != self._home:
             self._home = None
 

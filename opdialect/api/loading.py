@@ -29,7 +29,10 @@ def load(
     if path == BUILT_IN:
         return built_in_library()
     if (frontend or frontend_of(Source(path))) == "python":
-        return _load_python(path, report)
+        library = _load_python(path, report)
+        if not (library.is_built_in or frontend):
+            library.source = path
+        return library
     from opdialect.api.pipeline import new_context, read_source
 
     context = new_context()
@@ -39,6 +42,8 @@ def load(
     attributes = (*context.loaded_types, *context.loaded_attrs)
     library = Library(name, schemas, [cls for cls in attributes if context.declared(cls.name)])
     library.own_functors += [Functor.of(op) for op in module.ops if isinstance(op, FunctorOp)]
+    if not (frontend or dialect_name or options):
+        library.source = path
     return library
 
 

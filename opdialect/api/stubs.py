@@ -85,6 +85,13 @@ class Stubs:
         """Takes effect at the next call. None brings back the built-in kernel, if there is one."""
         self._library[name].set_kernel(kernel, device)
 
+    def get_kernel(self, name: str) -> Kernel | None:
+        """The user's kernel that a call would run on this device, as it was given."""
+        schema = self._library[name].schema
+        assert schema.kernels is not None
+        search = Search.of_library(schema.kernels)
+        return search.users_kernel(schema.definition.op_name, self._device)
+
     def forget(self, name: str) -> None:
         """Drops the stubs of an operator that has changed. Those still held follow the change."""
         for stubs in list(self._devices.values()):
