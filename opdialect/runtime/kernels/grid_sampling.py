@@ -14,14 +14,10 @@ from opdialect.runtime.kernels.accumulation import FLOAT64
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 
 
-def _in_pixels(
-    grid: Array, sizes: Ints, mode: str, padding: str, align_corners: bool
-) -> tuple[Array, Array]:
+def _in_pixels(grid: Array, sizes: Ints, padding: str, align_corners: bool) -> tuple[Array, Array]:
     """Each dimension's row of coordinates, brought inside as `padding` says, and their slopes."""
-    # A weight is the fraction of a coordinate, of which float32 keeps little in a wide image. The
-    # nearest pixel is found in float32, so that a point between two falls as it does in PyTorch.
-    grid = widen(grid) if mode == "nearest" else as_dtype(grid, FLOAT64)
-    coordinates = np.ascontiguousarray(grid.reshape(-1, len(sizes)).T[::-1])
+    # A weight is the fraction of a coordinate, of which float32 keeps little in a wide image.
+    coordinates = np.ascontiguousarray(grid.reshape(-1, len(sizes)).T[::-1], FLOAT64)
     last = np.array(sizes, coordinates.dtype)[:, None] - 1
     extent, edge = (last, 0.0) if align_corners else (last + 1, -0.5)
     slopes = extent / 2
@@ -76,7 +72,7 @@ def _as_images(rows: Array, shape: Ints) -> Array:
 
 
 def _sample(images: Array, grid: Array, mode: str, padding: str, align_corners: bool) -> Array:
-    pixels, _ = _in_pixels(grid, images.shape[2:], mode.lower(), padding.lower(), align_corners)
+    pixels, _ = _in_pixels(grid, images.shape[2:], padding.lower(), align_corners)
     corners, weights = _corners(pixels, images.shape, mode.lower())
     values = _by_channel(images, 1).take(corners, 1, mode="clip")
     rows = np.einsum("ckp,kp->cp", values, _combine(np.multiply, as_dtype(weights, values.dtype)))
@@ -92,9 +88,7 @@ def _unsample(
     align_corners: bool,
     wanted: Ints,
 ) -> tuple[Array, Array]:
-    pixels, slopes = _in_pixels(
-        grid, images.shape[2:], mode.lower(), padding.lower(), align_corners
-    )
+    pixels, slopes = _in_pixels(grid, images.shape[2:], padding.lower(), align_corners)
     corners, weights = _corners(pixels, images.shape, mode.lower())
     rows, drows = _by_channel(images, 1), _by_channel(grad)
     dimages, dpixels = np.zeros(images.shape, images.dtype), np.zeros_like(pixels)

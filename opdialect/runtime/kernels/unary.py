@@ -94,7 +94,7 @@ def rsqrt(x: Array) -> Array:
 @formula_kernel
 def sinc(x: Array) -> Array:
     # Half turns come off exactly, before the product with pi rounds. Each changes the sign.
-    half_turns = np.rint(x.real)
+    half_turns = np.rint(np.real(x))
     parity = np.absolute(half_turns - 2 * np.rint(half_turns * 0.5))
     result = np.sin((x - half_turns) * np.pi)
     result *= (1 - 2 * parity) / np.pi
