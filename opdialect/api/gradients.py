@@ -142,7 +142,9 @@ def _built_in_caller() -> StubCaller:
 
 def _gradient_of(entry: Entry) -> Gradient:
     """Compiles the rule of a stub when a backward pass first reaches it."""
-    operator: Operator | None = entry.origin or _built_in_operator(entry.operator)
+    operator: Operator | None = entry.origin
+    if operator is None and entry.search.built_in:
+        operator = _built_in_operator(entry.operator)
     if entry.written_rule is not None:
         rule, stubs = entry.written_rule
     elif operator is not None and operator.schema.gradient is not None:

@@ -223,6 +223,8 @@ class Entry:
         self.operator = operator
         self.search = search
         self.kernel: Kernel = self._bind_and_call
+        self.runs_built_in = False
+        """Whether the kernel that it last bound is the built-in one."""
         self.contract: Callable[[], Contract] | None = None
         """Gives what a user's kernel is held to. Built-in kernels never ask for it."""
         self.passed: set[Hashable] = set()
@@ -253,6 +255,7 @@ class Entry:
             if (users := self.search.users_kernel(self.operator, device)) is not None:
                 contract = contract or (self.contract and self.contract())
                 kernel = contract.enforced_on(users) if contract else users
+            self.runs_built_in = users is None
             if kernel is None:
                 raise self._no_kernel()
             self.kernel = kernel

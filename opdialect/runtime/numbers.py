@@ -15,9 +15,8 @@ from numpy import asarray, ndarray
 from opdialect.core import scalars
 from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.core.scalars import Number, Use
-from opdialect.runtime.dispatch import BUILT_IN_PREFIX, Entry, Kernel
+from opdialect.runtime.dispatch import Entry, Kernel
 from opdialect.runtime.dtypes import DTYPE_NAMES
-from opdialect.runtime.kernels import KERNELS
 
 EXACT_KERNELS: dict[str, Kernel] = {}
 """The variants of built-in kernels that take `Converted` arguments, by operator."""
@@ -77,12 +76,9 @@ _check = lru_cache(REMEMBERED_CALLS, typed=True)(scalars.operand)
 
 def kernel(entry: Entry, names: tuple[str, ...]) -> Callable[..., Any]:
     """What to call in place of the entry's kernel when some argument is a `Converted`."""
-    exact = _runs_built_in(entry) and EXACT_KERNELS.get(entry.operator)
-    return exact or partial(_call_on_tensors, entry.kernel, names)
-
-
-def _runs_built_in(entry: Entry) -> bool:
-    return entry.bound() is KERNELS.get(entry.operator.removeprefix(BUILT_IN_PREFIX))
+    plain = entry.bound()
+    exact = entry.runs_built_in and EXACT_KERNELS.get(entry.operator)
+    return exact or partial(_call_on_tensors, plain, names)
 
 
 def _call_on_tensors(plain: Kernel, names: tuple[str, ...], *arguments: Any) -> Any:

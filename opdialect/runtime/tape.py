@@ -21,7 +21,7 @@ from opdialect.runtime.aliasing import (
     same_elements,
 )
 from opdialect.runtime.backward import Call, Flip, Gradient, Overwrite, Place, Source
-from opdialect.runtime.dispatch import BUILT_IN_PREFIX, Entry
+from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.dtypes import dtype_set
 from opdialect.runtime.numbers import Converted, converted
 from opdialect.runtime.storage import Storage
@@ -58,10 +58,6 @@ def _tensors(values: Any) -> Iterator[Any]:
             yield from _tensors(value)
         elif isinstance(value, ndarray | Watched):
             yield value
-
-
-def _is_built_in(entry: Entry) -> bool:
-    return entry.operator.startswith(BUILT_IN_PREFIX)
 
 
 class Tape:
@@ -158,7 +154,7 @@ class Tape:
             elif not (value is None or type(value) is float or type(value) is int):
                 break
         else:
-            if _is_built_in(entry) and result.dtype in DIFFERENTIABLE:
+            if entry.runs_built_in and result.dtype in DIFFERENTIABLE:
                 storage = Storage(self, result, bool(sources))
                 if sources:
                     values = [*arguments, result]
@@ -233,7 +229,7 @@ class Tape:
             if storage is not None:
                 self._steps.append(Overwrite(storage, array, problem=None))
         # Those of `ms` count as constants, as they do in PyTorch.
-        elif is_followed and not _is_built_in(entry) and array.dtype in FOLLOWED_DTYPES:
+        elif is_followed and not entry.runs_built_in and array.dtype in FOLLOWED_DTYPES:
             problem = (
                 f"'{entry.operator}' writes a tensor that is none of its results, so no gradient "
                 f"passes that write. Declare the tensor with inplace=; {WAYS_OUT}"
@@ -309,7 +305,7 @@ class _Outcome:
         if array.dtype not in FOLLOWED_DTYPES:
             return array, None
         # A user's kernel may keep its result, and write it again at the next call.
-        if not _is_built_in(self._entry) or not (array.base is None or array.flags.forc):
+        if not self._entry.runs_built_in or not (array.base is None or array.flags.forc):
             array = array.copy("K")
         storage = Storage(self._tape, array, self._is_followed)
         self._refuse_complex(storage)
@@ -345,7 +341,7 @@ class _Outcome:
         if shared.is_written or not shared.is_followed:
             return False
         has_no_gaps = shared.base is None or shared.array.flags.forc
-        return not (shared.has_view and has_no_gaps and _is_built_in(self._entry))
+        return not (shared.has_view and has_no_gaps and self._entry.runs_built_in)
 
     def _refuse_complex(self, storage: Storage) -> None:
         if self._is_followed and storage.array.dtype not in DIFFERENTIABLE:

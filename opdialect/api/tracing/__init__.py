@@ -19,6 +19,7 @@ from opdialect.dialects.shapecalc.types import LITERAL_TYPES
 from opdialect.runtime.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import tracing
 from opdialect.schema.declarations import declarations_of
+from opdialect.schema.packing import pickle_as_module
 from opdialect.schema.tensor_types import type_of
 from opdialect.syntax.printer import print_module
 from opdialect.transforms.isolate_writes import isolate_writes
@@ -33,6 +34,9 @@ class TracedModule(ModuleOp):
 
     def __str__(self) -> str:
         return print_module(self)
+
+
+pickle_as_module(TracedModule)
 
 
 def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None) -> TracedModule:

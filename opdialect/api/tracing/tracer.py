@@ -97,7 +97,10 @@ class Tracer:
         if given is None and argument.optional:
             return None
         if argument.kind is Kind.TENSOR and argument.depth:
-            return tuple([self.value(name, member, ()) for member in arrays.members(name, given)])
+            casts = argument.accepted_casts
+            is_one = "tensor" in casts and not isinstance(given, tuple | list)
+            members = (given,) if is_one else arrays.members(name, given)
+            return tuple([self.value(name, member, casts) for member in members])
         if argument.kind is Kind.TENSOR or isinstance(given, TracedTensor | TracedNumber):
             return self.value(name, given, argument.accepted_casts)
         if isinstance(given, tuple | list) and TracedNumber in map(type, given):
