@@ -18,7 +18,7 @@ from opdialect.library.layers import (
     require_flags,
     statistic_dtype,
 )
-from opdialect.library.precision import is_half, widened
+from opdialect.library.precision import in_float64, is_half, widened
 from opdialect.library.rules import require_shape, require_type
 
 Three: TypeAlias = tuple[Tensor, Tensor, Tensor]
@@ -134,12 +134,13 @@ def add_layernorm_v2(
 
 
 @add_layernorm_v2.gradient
-def _(gamma: Value, epsilon: float, out: Value, dout: Value) -> Value:
-    total, row, dy = widened(out[3]), gamma.shape[-1:], widened(dout[0])
-    ones, douts = op.ones(row, total.dtype), (op.type_as(dy * gamma, total), dout[1], dout[2])
-    dsum = layer_gradients(total, row, ones, out, douts)[0] + dout[3]
-    normal = op.layer_norm_ext(total, row, None, None, epsilon)[0]
-    return dsum, dsum, dy * normal, dy
+def _(x1: Value, x2: Value, gamma: Value, epsilon: float, dout: Value) -> Value:
+    # As in the kernel, the sum is not rounded before it is standardised.
+    total, row, dy = in_float64(x1) + x2, gamma.shape[-1:], in_float64(dout[0])
+    standardised = op.layer_norm_ext(total, row, None, None, epsilon)
+    ones, douts = op.ones(row, "float64"), (dy * gamma, dout[1], dout[2])
+    dsum = layer_gradients(total, row, ones, standardised, douts)[0] + dout[3]
+    return dsum, dsum, dy * standardised[0], dy
 
 
 def root_mean_square(x: Tensor, gamma: Tensor, name: str) -> Tensor:

@@ -16,7 +16,7 @@ def widened(tensor: Value) -> Value:
 
 
 def in_float64(tensor: Value) -> Value:
-    """For a product of many factors, whose range float32 lacks."""
+    """For a step that needs more range or digits than float32 has."""
     return op.cast(tensor, "float64") if is_half(tensor) or tensor.dtype == "float32" else tensor
 
 

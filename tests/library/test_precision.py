@@ -130,6 +130,7 @@ def extremes(dtype):
 
 
 @pytest.mark.parametrize("dtype", [*NARROW, "float64"])
+@pytest.mark.filterwarnings("ignore:overflow")  # In the loss, whose value is not used.
 @pytest.mark.parametrize("name", [*MAGNITUDES, *NORMALISATIONS])
 def test_a_power_of_two_only_scales_the_answers(name, dtype):
     def function(x):
@@ -240,3 +241,38 @@ def test_topk_takes_the_first_of_equal_elements_at_any_length(length, largest):
     rows[0] = np.arange(length)
     expected = np.argsort(-rows if largest else rows, 1, "stable")[:, :3]
     np.testing.assert_array_equal(ops.topk_ext(rows, 3, 1, largest)[1], expected)
+
+
+def test_a_sum_is_standardised_before_it_is_rounded():
+    small, large = np.array([0.125, 0.25], "float16"), np.full(2, 1024, "float16")
+    y = ops.add_layernorm_v2(small, large, filled(small, 2), filled(small, 2, 0), 0.0)[0]
+    assert y.tolist() == [-1, 1]
+
+
+def test_a_scatter_into_overlapping_windows_lands():
+    base = np.zeros(3, "float32")
+    windows = ops.as_strided(base, (2, 2), (1, 1))
+    ops.inplace_index_put(windows, [np.array([0]), np.array([1])], filled(base, 1), True)
+    assert base.tolist() == [0, 1, 0]
+
+
+def test_only_the_result_is_rounded_to_a_given_dtype():
+    terms = np.array([2**24 + 1, -(2**24)])
+    assert ops.sum_ext(terms, dtype="float32") == ops.cumsum_ext(terms, 0, "float32")[1] == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_result_may_fit_where_a_step_does_not():
+    assert ops.sum_ext(np.array([1e308, 1e308, -1e308])) == 1e308
+    large = np.full((1, 1), 2.0**100, "float32")
+    assert ops.addmm(large, large, large, 0, 2.0**-190) == 1024
+
+
+def test_a_count_that_would_wrap_round_is_refused():
+    with pytest.raises(opdialect.OperatorError, match="count of 300 does not fit uint8"):
+        ops.histc_ext(np.ones(300, "uint8"), 1)
+
+
+def test_an_integer_tensor_takes_no_fraction_in_a_scatter():
+    with pytest.raises(opdialect.OperatorError, match=r"'src' 0\.5 must be whole"):
+        ops.scatter_value(np.array([4]), 0, FIRST[:1], 0.5, "multiply")

@@ -67,19 +67,22 @@ def wide_sum(terms: Array, axis: int | Ints | None = None, keepdims: bool = Fals
     """`np.sum` in the `wide_dtype`, for a kernel that computes on with it before it rounds."""
     dtype = terms.dtype
     if dtype in NARROW_FLOATS:
-        if terms.ndim == 2 and terms.size > 0:
-            # A product with ones starts sooner than a reduction, which starts anew for each row.
+        # A product with ones starts sooner than a reduction, which starts anew for each row.
+        if axis is None:
+            if not keepdims and terms.size <= _SHORT_ROW:
+                return terms.astype(FLOAT64).ravel().dot(_ONES[terms.size])
+        elif terms.ndim == 2:
             rows, columns = terms.shape
-            if columns <= _SHORT_ROW and axis in (1, -1, (1,), (-1,)):
+            if columns <= _SHORT_ROW and axis in ((1,), (-1,), 1, -1):
                 sums = terms.astype(FLOAT64).dot(_ONES[columns])
                 return sums[:, None] if keepdims else sums
-            if rows <= _SHORT_ROW and columns <= _SHORT_ROW and axis in (0, (0,)):
+            if rows <= _SHORT_ROW and columns <= _SHORT_ROW and axis in ((0,), 0):
                 sums = _ONES[rows].dot(terms.astype(FLOAT64))
                 return sums[None] if keepdims else sums
-        return _sum(terms, axis, FLOAT64, None, keepdims)
+        return _sum(terms, axis, FLOAT64, keepdims=keepdims)
     if terms.size > _FAN_IN and dtype in (FLOAT64, COMPLEX128):
         return _cascade(terms, axis, keepdims)
-    return _sum(terms, axis, wide_dtype(dtype), None, keepdims)
+    return _sum(terms, axis, wide_dtype(dtype), keepdims=keepdims)
 
 
 def _cascade(terms: Array, axis: int | Ints | None, keepdims: bool) -> Array:
@@ -130,16 +133,17 @@ def _mean(terms: Array, axis: Ints | None, keepdims: bool) -> Array:
     return total / float(terms.size // (total.size or 1))
 
 
-def without_overflow(average: Callable[[Array], Array], terms: Array) -> Array:
-    """Applies a linear map whose results fit the `wide_dtype`, though its sums may not."""
+def without_overflow(linear_map: Callable[[Array], Array], terms: Array) -> Array:
+    """Applies a map whose results may fit the `wide_dtype` where its partial sums do not."""
     if terms.dtype in NARROW:
-        return average(terms)
-    with np.errstate(over="ignore", invalid="ignore"):
-        result = average(terms)
-    is_finite = np.isfinite(result)
-    if np.count_nonzero(is_finite) == result.size:
-        return result
-    return np.where(is_finite, result, average(terms / _HEADROOM) * _HEADROOM)
+        return linear_map(terms)
+    try:
+        with np.errstate(over="raise"):
+            return linear_map(terms)
+    except FloatingPointError:
+        with np.errstate(over="ignore", invalid="ignore"):
+            plain = linear_map(terms)
+        return np.where(np.isfinite(plain), plain, linear_map(terms / _HEADROOM) * _HEADROOM)
 
 
 def accurate_matmul(left: Array, right: Array) -> Array:

@@ -70,24 +70,27 @@ def combine_at(ufunc: np.ufunc, target: Array, key: Key, values: Array, name: st
     try:
         if target.dtype not in NARROW:
             ufunc.at(target, key, values)
-        elif _names_few(target, key):
-            _combine_few(ufunc, target, key, values)
-        else:
+        elif _widens_whole(target, key):
             wide = to_wide(target)
             ufunc.at(wide, key, to_wide(values))
             target[...] = wide
+        else:
+            _combine_named(ufunc, target, key, values)
     except IndexError as error:
         raise bad_index(name, error) from None
 
 
-def _names_few(target: Array, key: Key) -> bool:
-    """Whether finding the named places takes less time than widening all of `target`."""
-    if target.size < _MANY_TERMS or any(part.dtype == bool for part in key):
+def _widens_whole(target: Array, key: Key) -> bool:
+    """Whether to widen all of `target`, rather than find the places that `key` names."""
+    if any(part.dtype == bool for part in key):
+        return True
+    if not target.flags.forc:
+        # Its elements may overlap, and then an unchanged one would overwrite a changed one.
         return False
-    return np.broadcast(*key).size * _SORTING_COST < target.size
+    return target.size < _MANY_TERMS or target.size <= np.broadcast(*key).size * _SORTING_COST
 
 
-def _combine_few(ufunc: np.ufunc, target: Array, key: Key, values: Array) -> None:
+def _combine_named(ufunc: np.ufunc, target: Array, key: Key, values: Array) -> None:
     """Works on a wide copy of each distinct slice that `key` names."""
     named = target[key]
     places = np.ravel_multi_index(key, target.shape[: len(key)], "wrap").ravel()

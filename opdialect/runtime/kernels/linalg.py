@@ -13,6 +13,8 @@ from opdialect.runtime.kernels.accumulation import (
 )
 from opdialect.runtime.kernels.common import HALVES, Array, as_dtype, widen
 
+_MILD_FACTOR = 2**16
+
 
 @kernel
 def matmul_ext(left: Array, right: Array) -> Array:
@@ -53,7 +55,9 @@ def dense(input: Array, weight: Array, bias: Array | None) -> Array:
 
 
 def _accumulate(input: Array, left: Array, right: Array, beta: float, alpha: float) -> Array:
-    total = matmul_ext(widen(left), widen(right))
+    # With an extreme `alpha` the result may fit where the product alone does not.
+    working = widen if 1 / _MILD_FACTOR < abs(alpha) < _MILD_FACTOR else to_wide
+    total = matmul_ext(working(left), working(right))
     if alpha != 1:
         total = scaled(total, alpha)
     if beta == 1:

@@ -11,7 +11,7 @@ import numpy as np
 from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.kernels import kernel
 from opdialect.runtime.kernels.accumulation import FLOAT64, wide_sum, wide_sum_of_products
-from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.runtime.kernels.common import Array, Ints, as_dtype
 from opdialect.runtime.kernels.moments import centre, in_units, sum_of_squares
 
 Three = tuple[Array, Array, Array]
@@ -165,11 +165,13 @@ def layer_norm_grad_ext(
 def add_layernorm_v2(
     x1: Array, x2: Array, gamma: Array, beta: Array, epsilon: float, _: bool
 ) -> tuple[Array, ...]:
-    total = x1 + x2
-    y, mean, rstd = layer_norm_ext(widen(total), total.shape[-1:], None, None, epsilon)
-    y *= widen(gamma)
-    y += widen(beta)
-    return as_dtype(y, total.dtype), mean, rstd, total
+    # Beside a large offset, the rounding of the sum would be a large part of each deviation.
+    total = np.add(x1, x2, dtype=FLOAT64)
+    y, *statistics = layer_norm_ext(total, total.shape[-1:], None, None, epsilon)
+    y *= as_dtype(gamma, FLOAT64)
+    y += as_dtype(beta, FLOAT64)
+    mean, rstd = (_statistic(each, x1, each.shape) for each in statistics)
+    return as_dtype(y, x1.dtype), mean, rstd, as_dtype(total, x1.dtype)
 
 
 @kernel

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from opdialect.core.dtypes import DTYPES, accumulated
-from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.core.dtypes import accumulated
 from opdialect.runtime.kernels import KERNELS, Kernel, kernel
 from opdialect.runtime.kernels.accumulation import (
     FLOAT64,
@@ -12,12 +11,13 @@ from opdialect.runtime.kernels.accumulation import (
     wide_dtype,
     wide_mean,
     wide_sum,
+    without_overflow,
 )
 from opdialect.runtime.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.runtime.kernels.elementwise import EXACT, converted, masked
 
 _sum = np.add.reduce
-_ACCUMULATED = {name: accumulated(name) for name in DTYPES}
+_ACCUMULATED = {dtype: np.dtype(accumulated(dtype.name)) for dtype in EXACT}
 
 _MANTISSAS_PER_BLOCK = 512
 """Each is at least a half, so the product of so many is far from underflow."""
@@ -28,21 +28,25 @@ def axes_or_all(input: Array, dims: Ints | None) -> Ints | None:
     return dims if dims and input.ndim else None
 
 
-def _of_integers(
-    ufunc: np.ufunc, input: Array, axis: int | Ints | None, keepdim: bool, dtype: str | None
-) -> Array:
-    dtype = dtype or _ACCUMULATED[DTYPE_NAMES[input.dtype]]
-    return ufunc.reduce(input, axis, dtype, keepdims=keepdim)
+def _terms_for(input: Array, dtype: str | None) -> tuple[Array, np.dtype]:
+    """The elements to combine, and the result's dtype. A float result alone is rounded to it."""
+    if dtype is None:
+        return input, _ACCUMULATED.get(input.dtype, input.dtype)
+    result = np.dtype(dtype)
+    if result == input.dtype:
+        return input, result
+    return converted(input, result if result in EXACT else wide_dtype(result)), result
 
 
 @kernel
 def sum_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
     axis = dim if dim and input.ndim else None
-    if dtype:
-        input = converted(input, np.dtype(dtype))
-    if input.dtype in EXACT:
-        return _of_integers(np.add, input, axis, keepdim, dtype)
-    return np.asarray(wide_sum(input, axis, keepdim), input.dtype)
+    if dtype is None and input.dtype in NARROW:
+        return np.asarray(wide_sum(input, axis, keepdim), input.dtype)
+    terms, result = _terms_for(input, dtype)
+    if result in EXACT:
+        return _sum(terms, axis, result, keepdims=keepdim)
+    return as_dtype(without_overflow(lambda each: wide_sum(each, axis, keepdim), terms), result)
 
 
 @kernel
@@ -52,26 +56,21 @@ def nansum(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> 
 
 @kernel
 def mean_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
-    result = input.dtype
-    if dtype:
-        # The mean may fit a dtype that the terms do not.
-        result = np.dtype(dtype)
-        input = converted(input, wide_dtype(result))
-    return np.asarray(wide_mean(input, dim if dim and input.ndim else None, keepdim), result)
+    terms, result = _terms_for(input, dtype) if dtype else (input, input.dtype)
+    return np.asarray(wide_mean(terms, dim if dim and input.ndim else None, keepdim), result)
 
 
 @kernel
 def prod_ext(input: Array, dim: int | None, keepdim: bool, dtype: str | None) -> Array:
-    if dtype:
-        input = converted(input, np.dtype(dtype))
-    if input.dtype in EXACT:
-        return _of_integers(np.multiply, input, dim, keepdim, dtype)
+    factors, result = _terms_for(input, dtype)
+    if result in EXACT:
+        return np.multiply.reduce(factors, dim, result, keepdims=keepdim)
     try:
         with np.errstate(over="raise", under="raise"):
-            product = np.multiply.reduce(input, dim, wide_dtype(input.dtype), keepdims=keepdim)
+            product = np.multiply.reduce(factors, dim, wide_dtype(result), keepdims=keepdim)
     except FloatingPointError:
-        product = _product_of_any_range(to_wide(input), dim, keepdim)
-    return as_dtype(product, input.dtype)
+        product = _product_of_any_range(to_wide(factors), dim, keepdim)
+    return as_dtype(product, result)
 
 
 def _product_of_any_range(factors: Array, dim: int | None, keepdim: bool) -> Array:
@@ -99,7 +98,8 @@ def _times_power_of_two(values: Array, exponents: Array) -> Array:
     if values.dtype == FLOAT64:
         return np.ldexp(values, exponents)
     scaled = np.empty_like(values)
-    scaled.real, scaled.imag = np.ldexp(values.real, exponents), np.ldexp(values.imag, exponents)
+    scaled.real = np.ldexp(np.real(values), exponents)
+    scaled.imag = np.ldexp(np.imag(values), exponents)
     return scaled
 
 
@@ -122,14 +122,13 @@ def logsumexp(input: Array, dim: Ints, keepdim: bool) -> Array:
 
 @kernel
 def cumsum_ext(input: Array, dim: int, dtype: str | None) -> Array:
-    if dtype or input.dtype.kind == "b":
-        input = converted(input, np.dtype(dtype or np.int64))
-    if not input.ndim:
-        return input.copy()
-    if input.dtype not in NARROW:
-        return np.add.accumulate(input, dim, input.dtype)
-    sums = to_wide(input)
-    return np.add.accumulate(sums, dim, out=sums).astype(input.dtype)
+    terms, result = input, input.dtype
+    if dtype or result.kind == "b":
+        terms, result = _terms_for(input, dtype)
+    sums = terms.astype(wide_dtype(result) if result in NARROW else result)
+    if sums.ndim:
+        np.add.accumulate(sums, dim, sums.dtype, sums)
+    return as_dtype(sums, result)
 
 
 @kernel

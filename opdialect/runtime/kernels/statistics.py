@@ -112,7 +112,12 @@ def histc_ext(input: Array, bins: int, low: float, high: float) -> Array:
     offsets *= bins
     offsets /= width
     places = np.minimum(offsets.astype(np.intp), bins - 1)
-    return np.bincount(places, None, bins).astype(input.dtype)
+    counts = np.bincount(places, None, bins)
+    if input.dtype.kind in "iu" and (most := counts.max()) > np.iinfo(input.dtype).max:
+        raise OperatorError(
+            f"a count of {most} does not fit {input.dtype}; cast 'input' to a wider dtype"
+        )
+    return counts.astype(input.dtype)
 
 
 @kernel
