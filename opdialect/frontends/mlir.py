@@ -5,9 +5,10 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
 from opdialect.schema.context import OperatorContext
+from opdialect.syntax.module import Module
 from opdialect.syntax.parser import Parser
 
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
     """Not yet verified, because its symbols may be in another input."""
-    return Parser(context, source.read_text(), source.path, report).parse_module()
+    return Module.taking(Parser(context, source.read_text(), source.path, report).parse_module())

@@ -39,7 +39,7 @@ def test_bools_in_hex_have_a_bit_or_a_byte_each(count):
     for raw in (packed, mask, -mask.view("int8")):
         text = returning(f'dense<"0x{raw.tobytes().hex()}">', f"tensor<{count}xi1>")
         np.testing.assert_array_equal(value(text), mask, strict=True)
-        assert '"0x' not in opdialect.emit(opdialect.parse(text), "mlir")
+        assert '"0x' not in str(opdialect.parse(text))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,9 @@ def test_a_resource_runs(dtype, element, count):
 def test_a_resource_goes_with_its_attribute():
     modules = [opdialect.parse(with_resource(np.int8([n, 0]), "2xi8")) for n in range(3)]
     for n, module in enumerate(modules):
-        assert opdialect.Program(module.clone())["f"]().tolist() == [n, 0]
+        copies = module.clone(), copy.deepcopy(module), pickle.loads(pickle.dumps(module))
+        for each in (*copies, opdialect.parse(str(module))):
+            assert opdialect.Program(each)["f"]().tolist() == [n, 0]
         (constant,) = (op.value for op in module.walk() if isinstance(op, arith.ConstantOp))
         for copied in (copy.deepcopy(constant), pickle.loads(pickle.dumps(constant))):
             assert copied == constant and dense_of(copied).get_values() == (n, 0)
