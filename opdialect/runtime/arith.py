@@ -41,6 +41,12 @@ def _rounded_up(left: np.ndarray, right: np.ndarray) -> Any:
     return left // right + (left % right != 0)
 
 
+def _minimum(left: np.ndarray, right: np.ndarray) -> Any:
+    """As IEEE 754 has it, -0.0 is less than 0.0. NumPy may give either."""
+    of_equals = np.where(np.signbit(left), left, right)
+    return np.where(left == right, of_equals, np.minimum(left, right))
+
+
 def _unordered(left: np.ndarray, right: np.ndarray) -> Any:
     return np.isnan(left) | np.isnan(right)
 
@@ -92,8 +98,8 @@ FUNCTIONS: dict[str, _Function] = {
     "remf": np.fmod,
     "powf": np.power,
     "negf": np.negative,
-    "minimumf": np.minimum,
-    "maximumf": np.maximum,
+    "minimumf": _minimum,
+    "maximumf": lambda left, right: -_minimum(-left, -right),
     "minnumf": np.fmin,
     "maxnumf": np.fmax,
     "index_cast": _signed(np.copy),

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.core.definition import Kind
 from opdialect.core.errors import OperatorError
+from opdialect.core.scalars import wrapped
 from opdialect.dialects.shapecalc.regions import CalcOp, argument_names
 from opdialect.dialects.shapecalc.types import INT
 from opdialect.dialects.shapecalc.values import ValueOp
@@ -23,7 +24,7 @@ from opdialect.shapes.interpreter import Interpreter, interpret
 from opdialect.shapes.sizes import Size
 
 _WIDE = (INT, IndexType())
-"""The integer types whose arithmetic is taken not to wrap round."""
+"""The integer types whose arithmetic on sizes is taken not to wrap round."""
 
 
 class KnownValues:
@@ -81,7 +82,9 @@ class KnownValues:
             interpreter = Interpreter(Origins(op.parent.parent, ()))
             interpreter.values = {value: self.value_of(value) for value in op.operands}
             interpreter.evaluate(op)
-            scalars[op.results[0]] = interpreter.values[op.results[0]]
+            found = interpreter.values[op.results[0]]
+            wraps = type(found) is int and not isinstance(op, ValueOp)
+            scalars[op.results[0]] = wrapped(found, "int64") if wraps else found
 
     def _calc(self, op: CalcOp) -> Sequence[Any]:
         signature = op.functor and self.signature(op.operands)

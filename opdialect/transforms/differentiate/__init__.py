@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
-from xdsl.ir import Attribute, Block, Region
+from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.core.errors import counted, suggest
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.shapecalc.regions import CalcOp, RequireOp, YieldOp
+from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.dialects.shapecalc.values import EqualOp, ShapeOp
+from opdialect.schema.size_names import shape_of
 from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.differentiate.backward import Backward, is_differentiable
 from opdialect.transforms.differentiate.forward import Forward
@@ -107,11 +111,25 @@ class DifferentiatePass(ModulePass):
         for result in (result for result in results if is_differentiable(result.type)):
             seeds.append((result, cotangent := block.insert_arg(result.type, len(block.args))))
             cotangent.name_hint = "dout"
+            if (shape := shape_of(result.type)) is None or None in shape:
+                block.add_op(check := _same_shape_check(result, cotangent, name))
+                check.location = function.location
         backward = Backward(program, templates, forward, block)
         gradients = backward.gradients([*block.ops], arguments, seeds)
         block.add_op(end := func.ReturnOp(*(results if self.values else ()), *gradients))
         reverse.function_type = FunctionType.from_lists(block.arg_types, end.operand_types)
         return reverse
+
+
+def _same_shape_check(result: SSAValue, cotangent: SSAValue, function: str) -> CalcOp:
+    """For sizes that no type ties together. A cotangent of another shape might broadcast."""
+    body = Block(arg_types=[TENSOR, TENSOR])
+    body.add_ops(shapes := [ShapeOp.on(tensor) for tensor in body.args])
+    expected, found = (shape.results[0] for shape in shapes)
+    body.add_op(equal := EqualOp.on(expected, found))
+    message = "a cotangent must have its result's shape {}, got {}"
+    body.add_ops([RequireOp.of([equal.results[0], expected, found], message=message), YieldOp.of()])
+    return CalcOp.of([result, cotangent], [], [Region(body)], origin=function)
 
 
 def _floats(types: Sequence[Attribute]) -> list[int]:

@@ -19,7 +19,7 @@ from opdialect.shapes.analysis import Origins
 from opdialect.shapes.facts import compare
 from opdialect.shapes.residual import CannotSpecialize, Staged, is_literal
 from opdialect.shapes.specializer import Specializer
-from opdialect.transforms.differentiate.building import needed_schema
+from opdialect.transforms.differentiate.building import ACCUMULATOR, HALVES, needed_schema
 
 _KEEPS_ZERO = {
     "ms.mul": (0, 1),
@@ -120,13 +120,19 @@ class ApplyingSpecializer(Specializer):
         return self.facts.decide(partial.equal(*partial.resolve_all((first, second), self.facts)))
 
     def fitted(self, name: str, gradient: Staged, argument: Staged, dtype: str | None) -> Staged:
-        """`gradient` summed back to the shape of the argument `name`, and cast to `dtype`."""
+        """`gradient` summed back to the shape of the argument `name`, and cast to `dtype`.
+
+        Where that is half precision, a float32 gradient stays as it is, as more may be added to it.
+        """
         found, wanted = (
             partial.resolve_all(each.value.shape, self.facts) for each in (gradient, argument)
         )
         if self._is_same(found, wanted) is not True:
             is_ranked = isinstance(found, tuple) and isinstance(wanted, tuple)
             stretched = self._stretched_axes(name, found, wanted) if is_ranked else None
+            is_summed = stretched != () or len(found) > len(wanted)
+            if is_summed and gradient.value.dtype in HALVES:
+                gradient = self.call("ms.cast", gradient, ACCUMULATOR)
             if stretched is None:
                 gradient = self._summed_at_run_time(gradient, argument)
             else:
@@ -134,7 +140,11 @@ class ApplyingSpecializer(Specializer):
                     gradient = self.call("ms.sum_ext", gradient, tuple(range(extra)))
                 if stretched:
                     gradient = self.call("ms.sum_ext", gradient, stretched, True)
-        return gradient if gradient.value.dtype == dtype else self.call("ms.cast", gradient, dtype)
+        if gradient.value.dtype == dtype or (
+            gradient.value.dtype == ACCUMULATOR and dtype in HALVES
+        ):
+            return gradient
+        return self.call("ms.cast", gradient, dtype)
 
     def _stretched_axes(
         self, name: str, found: tuple[Any, ...], wanted: tuple[Any, ...]

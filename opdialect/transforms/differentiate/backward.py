@@ -22,8 +22,15 @@ from opdialect.schema.operator import Schema
 from opdialect.schema.tensor_types import spec_of, type_of
 from opdialect.shapes.residual import CannotSpecialize
 from opdialect.shapes.specializer import free_values
-from opdialect.transforms.differentiate.building import build, members
+from opdialect.transforms.differentiate.building import (
+    ACCUMULATOR,
+    HALVES,
+    build,
+    dtype_of_tensor,
+    members,
+)
 from opdialect.transforms.differentiate.forward import Forward
+from opdialect.transforms.differentiate.numbers import Numbers, keep_exact_or_refuse
 from opdialect.transforms.differentiate.outlining import Outliner
 from opdialect.transforms.differentiate.rules import Template, Templates
 from opdialect.transforms.infer_shapes.lattice import disagree
@@ -44,6 +51,12 @@ def _can_vary(type: Attribute) -> bool:
     return spec.dtype in (*FLOATS, *COMPLEXES, None) if spec else isinstance(type, AnyFloat)
 
 
+def _with_dtype(type: Attribute, dtype: str | None) -> Attribute:
+    if (spec := spec_of(type)) is None or dtype in (None, spec.dtype):
+        return type
+    return type_of(TensorSpec.trusted(spec.shape, dtype))
+
+
 class Backward:
     """Appends to `block`."""
 
@@ -58,6 +71,7 @@ class Backward:
         self._active: set[SSAValue] = set()
         """The values that depend on those whose gradients are wanted."""
         self._cotangents: dict[SSAValue, SSAValue] = {}
+        """The sums so far. Those of half precision may be wider, until `_total` reads them."""
 
     def gradients(
         self, ops: Sequence[Operation], wanted: Sequence[SSAValue], seeds: Seeds
@@ -76,7 +90,7 @@ class Backward:
             if any(result in self._cotangents for result in op.results):
                 self._visit(op)
         self._report.raise_errors()
-        found = (self._cotangents.get(value) or self._zeros(value, origin) for value in wanted)
+        found = (self._total(value, origin) for value in wanted)
         return [*map(self._as_type, found, [value.type for value in wanted])]
 
     def _stops_gradients(self, op: Operation) -> bool:
@@ -97,15 +111,31 @@ class Backward:
         self._block.add_op(op := cast_op(value, type))
         return op.results[0]
 
+    def _as_dtype(self, value: SSAValue, dtype: str | None, origin: Operation) -> SSAValue:
+        if dtype is None or dtype_of_tensor(value) == dtype:
+            return value
+        return self._use(origin, "ms.cast", _with_dtype(value.type, dtype), value, dtype)
+
     def _accumulate(self, value: SSAValue, cotangent: SSAValue, origin: Operation) -> None:
-        if value in self._active:
-            if disagree(cotangent.type, value.type):
-                # Only in a branch that no valid run takes. A direct cast would not verify.
-                unranked = UnrankedTensorType(cast(AnyTensorType, value.type).element_type)
-                cotangent = self._as_type(self._as_type(cotangent, unranked), value.type)
-            if (earlier := self._cotangents.get(value)) is not None:
-                cotangent = self._use(origin, "ms.add", value.type, earlier, cotangent)
-            self._cotangents[value] = cotangent
+        if value not in self._active:
+            return
+        type = _with_dtype(value.type, dtype_of_tensor(cotangent))
+        if disagree(cotangent.type, type):
+            # Only in a branch that no valid run takes. A direct cast would not verify.
+            unranked = UnrankedTensorType(cast(AnyTensorType, type).element_type)
+            cotangent = self._as_type(self._as_type(cotangent, unranked), type)
+        if (earlier := self._cotangents.get(value)) is not None:
+            if dtype_of_tensor(value) in HALVES:
+                earlier = self._as_dtype(earlier, ACCUMULATOR, origin)
+            type = _with_dtype(value.type, dtype_of_tensor(earlier))
+            cotangent = self._use(origin, "ms.add", type, earlier, cotangent)
+        self._cotangents[value] = cotangent
+
+    def _total(self, value: SSAValue, origin: Operation) -> SSAValue:
+        """The cotangent of `value`, once nothing more is added to it."""
+        total = self._cotangents.get(value) or self._zeros(value, origin)
+        self._cotangents[value] = self._as_dtype(total, dtype_of_tensor(value), origin)
+        return self._cotangents[value]
 
     def _visit(self, op: Operation) -> None:
         try:
@@ -148,8 +178,11 @@ class Backward:
         seeded = {result.index for result in op.results if result in self._cotangents}
         template = self._templates.of(self._program, schema, op, wanted, seeded)
         subject = f"gradient of {schema.definition.name}"
-        outliner = Outliner(self._program.context, self._block, op, subject)
-        gradients = outliner.write(template, self._arguments(template, op, operands))
+        numbers: Numbers = {}
+        outliner = Outliner(self._program.context, self._block, op, subject, numbers)
+        gradients = outliner.write(template, self._arguments(template, op, operands, numbers))
+        for tensor, number in numbers.items():
+            keep_exact_or_refuse(tensor, number, subject)
         for at, gradient in zip(template.operands, gradients, strict=True):
             self._accumulate(operands[at], gradient, op)
 
@@ -173,17 +206,20 @@ class Backward:
                     )
 
     def _arguments(
-        self, template: Template, op: Operation, operands: Sequence[SSAValue]
+        self, template: Template, op: Operation, operands: Sequence[SSAValue], numbers: Numbers
     ) -> list[SSAValue | None]:
         """What the template takes. Nothing is made for an argument that it does not use."""
         parameters = iter(template.region.block.args)
-        arguments = [
-            self._promoted(op, operands[s.operand], s, next(parameters)) for s in template.sources
-        ]
+        arguments: list[SSAValue] = []
+        for source in template.sources:
+            operand = operands[source.operand]
+            arguments.append(promoted := self._promoted(op, operand, source, next(parameters)))
+            if promoted is not operand and spec_of(operand.type) is None:
+                numbers[promoted] = operand
         results = [op.results[at] for at in template.results]
         for result, parameter in zip(results, [*parameters][len(results) :], strict=True):
-            if result not in self._cotangents and parameter.first_use:
-                self._cotangents[result] = self._zeros(result, op)
+            if parameter.first_use:
+                self._total(result, op)
         return [*arguments, *results, *map(self._cotangents.get, results)]
 
     def _promoted(

@@ -13,14 +13,6 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     IntegerType,
-    bf16,
-    f16,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
@@ -33,7 +25,7 @@ from opdialect.schema.operations import DEFINITIONS, is_tensor_cast
 from opdialect.schema.operator import Schema
 from opdialect.schema.size_names import bears_callees_names, names_inside
 from opdialect.schema.tensor_types import spec_of
-from opdialect.transforms.differentiate.building import build, members
+from opdialect.transforms.differentiate.building import build, members, widened
 from opdialect.transforms.differentiate.inlined_names import InlinedNames
 from opdialect.transforms.infer_shapes.lattice import meet, nameless
 from opdialect.transforms.programs import Program, cast_op, terminator
@@ -221,7 +213,7 @@ class Forward:
         """A rule computes with i64 and f64 only."""
         for at in range(len(schema.form.static_operands(op)), len(op.operands)):
             is_constant = isinstance(op.operands[at].owner, arith.ConstantOp)
-            if not is_constant and (wider := _widened(op.operands[at])) is not None:
+            if not is_constant and (wider := widened(op.operands[at])) is not None:
                 self._block.add_op(wider)
                 op.operands[at] = wider.results[0]
 
@@ -284,17 +276,6 @@ class Forward:
             if group is not largest:
                 largest += group
                 self._aliases.update(dict.fromkeys(group, largest))
-
-
-def _widened(scalar: SSAValue) -> Operation | None:
-    match scalar.type:
-        case IndexType():
-            return arith.IndexCastOp(scalar, i64)
-        case type if type in (i8, i16, i32):
-            return arith.ExtSIOp(scalar, i64)
-        case type if type in (bf16, f16, f32):
-            return arith.ExtFOp(scalar, f64)
-    return None
 
 
 def _indices(bounds: Sequence[SSAValue]) -> range | None:

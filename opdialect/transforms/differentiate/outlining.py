@@ -21,6 +21,7 @@ from opdialect.shapes.constants import constant_op
 from opdialect.shapes.residual import CannotSpecialize, holds_tensors
 from opdialect.shapes.specializer import free_values
 from opdialect.transforms.differentiate.building import build, needed_schema
+from opdialect.transforms.differentiate.numbers import Numbers, with_numbers
 from opdialect.transforms.differentiate.rules import Template
 from opdialect.transforms.infer_shapes.lattice import join
 from opdialect.transforms.programs import cast_op
@@ -29,7 +30,10 @@ _CONSTANTS = arith.ConstantOp | values.ConstantOp
 
 
 class Outliner:
-    def __init__(self, context: Context, block: Block, origin: Operation, subject: str) -> None:
+    def __init__(
+        self, context: Context, block: Block, origin: Operation, subject: str, numbers: Numbers
+    ) -> None:
+        self._numbers = numbers
         self._context = context
         self._block = block
         self._origin = origin
@@ -70,6 +74,7 @@ class Outliner:
         for at, argument in enumerate(schema.definition.arguments):
             if argument.is_operand and isinstance(given[at], int | float):
                 given[at] = self._as_operand(given[at])
+        given = with_numbers(schema.definition, given, self._numbers)
         types = self._template.result_types[op]
         self._add(use := build(self._context, self._origin, op.operator, given, types))
         self._placed.update(zip(op.results, schema.form.results_of(use), strict=True))
