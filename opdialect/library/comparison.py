@@ -12,6 +12,7 @@ from opdialect.library.elementwise import (
     Ordered,
     OrderedOrNumber,
     define,
+    require_in_range,
 )
 from opdialect.library.rules import require_dtype
 
@@ -109,7 +110,15 @@ def _bitwise_with_number(input: Bits, other: Number) -> Tensor:
     return Tensor(input.shape, promote(input.dtype, other))
 
 
+def _setting_bits(input: Bits, other: Number) -> Tensor:
+    """Unlike `and`, these would set bits that the dtype does not have."""
+    result = _bitwise_with_number(input, other)
+    require_in_range(int(other), "other", result.dtype)
+    return result
+
+
 for _name in ("and", "or", "xor"):
     _doc = f"The bitwise {_name} of a tensor and"
     define(f"bitwise_{_name}_tensor", _bitwise, f"{_doc} another.", **PAIR, **_LOGIC)
-    define(f"bitwise_{_name}_scalar", _bitwise_with_number, f"{_doc} a number.", **_LOGIC)
+    _rule = _bitwise_with_number if _name == "and" else _setting_bits
+    define(f"bitwise_{_name}_scalar", _rule, f"{_doc} a number.", **_LOGIC)

@@ -16,6 +16,7 @@ from opdialect.library.base import (
     ms,
     op,
 )
+from opdialect.library.elementwise import require_in_range
 from opdialect.library.rules import require_dtype, with_new_axis
 
 SizeOrInt: TypeAlias = Annotated[Size, Constraint(casts=("int", "list[int]"))]
@@ -92,6 +93,12 @@ def eye(n: Natural, m: Natural, dtype: DType) -> Tensor:
     return Tensor((n, m), dtype)
 
 
+def _last_gap(start: int, end: int, step: int) -> int:
+    """From the last number of a range to its end."""
+    left_over = (end - start) % step
+    return step if left_over == 0 else left_over
+
+
 @ms.operator(has_function=False, differentiable=False, dtype_groups=[("start", "end", "step")])
 def arange(start: Number, end: Number, step: Number, dtype: RealDType | None = None) -> Tensor:
     """The numbers from `start` up to `end`, `step` apart. An integer dtype truncates all three."""
@@ -106,6 +113,9 @@ def arange(start: Number, end: Number, step: Number, dtype: RealDType | None = N
         start <= end if step > 0 else start >= end,
         f"'step' {step} does not lead from {start} to {end}",
     )
+    if dtype is not None and dtype in INTEGERS and count > 0:
+        require_in_range(int(start), "start", dtype)
+        require_in_range(int(end) - _last_gap(int(start), int(end), int(step)), "end", dtype)
     return Tensor((count,), dtype or given)
 
 
@@ -114,6 +124,10 @@ def lin_space_ext(
     start: Number, end: Number, steps: Positive, dtype: RealDType | None = None
 ) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, float32 by default."""
+    if dtype is not None and dtype in INTEGERS:
+        require_in_range(int(start), "start", dtype)
+        if steps > 1:
+            require_in_range(int(end), "end", dtype)
     return Tensor((steps,), dtype or "float32")
 
 

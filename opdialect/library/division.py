@@ -11,7 +11,7 @@ from opdialect import (
     promote,
     require,
 )
-from opdialect.core.dtypes import COMPLEXES
+from opdialect.core.dtypes import COMPLEXES, INTEGERS
 from opdialect.library.base import Value, ms, op
 from opdialect.library.elementwise import (
     CONSTANT,
@@ -49,6 +49,11 @@ def _divided_in_place(input: Tensor, rounding_mode: str | None) -> Tensor:
         f"'input' has dtype {input.dtype}, which cannot hold a true quotient",
     )
     return input
+
+
+def _by_number(result: Tensor, other: float) -> Tensor:
+    require(other != 0 or result.dtype not in INTEGERS, "integer division by zero: 'other' is 0")
+    return result
 
 
 @ms.operator(**PAIR, **INTERNAL)
@@ -116,13 +121,13 @@ def _(input: Value, other: Value, rounding_mode: str | None, dout: Value) -> Gra
 @ms.operator(class_name="DivMods", **INTERNAL)
 def divmods(input: Tensor, other: Number, rounding_mode: Rounding = None) -> Tensor:
     """`divmod` of a tensor and a number."""
-    return _divided(with_number(input, other), rounding_mode)
+    return _by_number(_divided(with_number(input, other), rounding_mode), other)
 
 
 @ms.operator(class_name="InplaceDivMods", **inplace_named("divmod_scalar_"))
 def inplace_divmods(input: Tensor, other: Number, rounding_mode: Rounding = None) -> Tensor:
     """`divmods` in place."""
-    return _divided_in_place(updated_with_number(input, other), rounding_mode)
+    return _by_number(_divided_in_place(updated_with_number(input, other), rounding_mode), other)
 
 
 @divmods.gradient
@@ -137,7 +142,7 @@ def _left_over(input: Ordered, other: Ordered) -> Tensor:
 
 
 def _left_over_by_number(input: Ordered, other: Number) -> Tensor:
-    return not_bool(with_number(input, other), "'input' and 'other'")
+    return _by_number(not_bool(with_number(input, other), "'input' and 'other'"), other)
 
 
 _FMOD = "What is left of a division rounded towards zero; it has the sign of `input`."
@@ -162,7 +167,7 @@ def _(dout: Value) -> Value:
 
 @ms.operator(doc=_REMAINDER, **INTERNAL)
 def remainder_scalar_tensor(input: Number, other: Ordered) -> Tensor:
-    return _left_over_by_number(other, input)
+    return not_bool(with_number(other, input), "'input' and 'other'")
 
 
 @remainder_scalar_tensor.gradient

@@ -16,6 +16,7 @@ from opdialect import (
     require,
 )
 from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
+from opdialect.core.pointwise import HIGHEST_WHOLE, LOWEST_WHOLE
 from opdialect.library.base import Value, ms, op
 from opdialect.library.rules import require_broadcasts_to, require_type
 
@@ -66,6 +67,14 @@ def like(tensor: Tensor, name: str, model: Tensor) -> Tensor:
 
 def require_number_fits(number: float, name: str, dtype: str) -> None:
     require(promote(dtype, number) == dtype, f"'{name}' is {number}, of a higher kind than {dtype}")
+
+
+def require_in_range(whole: int, name: str, dtype: str) -> None:
+    """`dtype` is that of integers."""
+    require(
+        LOWEST_WHOLE[dtype] <= whole <= HIGHEST_WHOLE[dtype],
+        f"'{name}' leads to {whole}, which {dtype} cannot hold; use a wider dtype",
+    )
 
 
 def written_with(input: Tensor, other: Tensor, name: str) -> Tensor:

@@ -161,7 +161,7 @@ def test_linspace_is_exact():
 
 @pytest.mark.parametrize("function", [ops.arange, ops.lin_space_ext])
 def test_a_range_past_an_integer_dtype_is_refused(function):
-    with pytest.raises(OperatorError, match="'end' is 300, which uint8 cannot hold"):
+    with pytest.raises(OperatorError, match=r"'end' leads to (298|300), which uint8 cannot hold"):
         function(0, 300, 2, "uint8")
 
 

@@ -237,7 +237,6 @@ _BY_NUMBER = {
     "divmods": _divmod,
     "fmod_scalar": _fmod,
     "remainder_tensor_scalar": _remainder,
-    "xlogy_scalar_other": _xlogy,
 }
 for _name, _function in _BY_NUMBER.items():
     KERNELS[_name] = WithNumber(_name, "other", _function).second
@@ -246,13 +245,18 @@ for _name in ("muls", "divs", "divmods"):
         f"inplace_{_name}", "other", _BY_NUMBER[_name]
     ).in_place
 
+# Their results are floats, so an int need not fit a dtype of integers.
+_xlogy_other = WithNumber("xlogy_scalar_other", "other", _xlogy).second
+_xlogy_self = WithNumber("xlogy_scalar_self", "input", _xlogy).first
+
 KERNELS.update(
     gcd=np.gcd,
     fmod_tensor=_mixed(_fmod),
     remainder_tensor_tensor=_mixed(_remainder),
     remainder_scalar_tensor=WithNumber("remainder_scalar_tensor", "input", _remainder).first,
     pow_scalar_tensor=WithNumber("pow_scalar_tensor", "input", _power, _saturating_power).first,
-    xlogy_scalar_self=WithNumber("xlogy_scalar_self", "input", _xlogy).first,
+    xlogy_scalar_other=lambda input, other: _xlogy_other(input, float(other)),
+    xlogy_scalar_self=lambda input, other: _xlogy_self(float(input), other),
     inplace_mul=_updating(np.multiply),
     inplace_div=_updating(np.divide),
     inplace_divmod=_updating(_divmod),
