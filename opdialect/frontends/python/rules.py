@@ -7,20 +7,17 @@ from typing import Any
 
 from xdsl.ir import Region, SSAValue
 
-from opdialect.core import vocabulary
 from opdialect.core.conversions import accept
 from opdialect.core.definition import Argument, Definition, Kind
-from opdialect.core.errors import OperatorError, counted, suggest
+from opdialect.core.errors import counted, suggest
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import name_value
-from opdialect.dialects.shapecalc.types import TENSOR, port_type
+from opdialect.dialects.shapecalc.types import port_type
 from opdialect.frontends.python import functions
 from opdialect.frontends.python.builder import RuleError, is_constant
-from opdialect.frontends.python.intrinsics import INTRINSICS
+from opdialect.frontends.python.operator_calls import inline_operator
 from opdialect.frontends.python.statements import RuleCompiler
-from opdialect.schema.operator import Schema
 from opdialect.shapes.analysis import misfits
 
 
@@ -28,7 +25,7 @@ class ShapeRuleCompiler(RuleCompiler):
     def call_operator(
         self, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]
     ) -> Any:
-        return inline_rule(self, operator.schema, arguments, keywords)
+        return inline_operator(self, operator.schema, arguments, keywords)
 
 
 def compile_rule(function: FunctionType, definition: Definition) -> Region:
@@ -82,38 +79,6 @@ def parameters_of(function: FunctionType, available: dict[str, SSAValue]) -> dic
         functions.location_of_function(function),
         f"the rule's parameter '{stray}' is no argument of the operator{suggest(stray, available)}",
     )
-
-
-def inline_rule(
-    compiler: RuleCompiler, schema: Schema, arguments: Sequence[Any], keywords: dict[str, Any]
-) -> Any:
-    """What a call of an operator means inside a shape rule: a copy of its own rule."""
-    definition = schema.definition
-    if schema.rule is None:
-        raise RuleError(f"'{definition.name}' has no shape rule to call")
-    try:
-        given = map(accepted, definition.arguments, schema.bind(arguments, keywords))
-        bound = {
-            argument.name: compiler.value(value, port_type(argument))
-            for argument, value in zip(definition.arguments, given, strict=True)
-        }
-    except OperatorError as error:
-        raise RuleError(f"{definition.name}: {error}") from None
-    for group in definition.dtype_groups:
-        if len(tensors := [name for name in group if bound[name].type == TENSOR]) > 1:
-            dtypes = [compiler.emit(values.DTypeOp, bound[name]) for name in tensors]
-            common = compiler.emit(values.PromoteOp, *dtypes)
-            for name in tensors:
-                shape = compiler.emit(values.ShapeOp, bound[name])
-                bound[name] = INTRINSICS[vocabulary.Tensor](compiler, shape, common)
-    copies: dict[SSAValue, SSAValue] = dict(
-        zip(schema.rule.block.args, bound.values(), strict=True)
-    )
-    *body, end = schema.rule.block.ops
-    for op in body:
-        compiler.add(op.clone(copies))
-    results = tuple(copies[operand] for operand in end.operands)
-    return results[0] if len(results) == 1 else results
 
 
 def accepted(argument: Argument, value: Any) -> Any:
