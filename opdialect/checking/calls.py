@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any, TypeAlias
 
+from opdialect.core.definition import Argument, Kind
 from opdialect.core.dtypes import DTYPES
 from opdialect.core.spec import TensorSpec
 
@@ -33,6 +34,11 @@ def map_tensors(value: Any, function: Callable[[TensorSpec], Any]) -> Any:
     if type(value) is tuple:
         return tuple([map_tensors(member, function) for member in value])
     return function(value) if type(value) is TensorSpec else value
+
+
+def is_element(argument: Argument, value: Any) -> bool:
+    """Whether `value` is a Python number that takes its dtype from the call's tensors."""
+    return argument.kind in (Kind.TENSOR, Kind.NUMBER) and type(value) in (bool, int, float)
 
 
 def is_filled(call: Call) -> bool:

@@ -78,20 +78,15 @@ class _Suspects:
         self.got, self.expected = got[self.at], expected[self.at]
         self._keep(~(np.isfinite(self.got) & (abs(self.expected) <= _CANCELLED * abs(self.got))))
 
-    def excuse(self, moved: ndarray, margin: float) -> None:
-        """`moved` is the reference for nearby arguments."""
-        if moved.shape != self.shape:
+    def excuse(self, moved: ndarray, margin: float, start: ndarray | None = None) -> None:
+        """`moved` is where the reference goes from `start`, or else from the expected values."""
+        if moved.shape != self.shape or (start is not None and start.shape != self.shape):
             self._keep(np.zeros(self.at.shape, bool))
             return
-        move = abs(moved.ravel()[self.at].astype(float) - self.expected)
+        before = self.expected if start is None else start.ravel()[self.at]
+        move = abs(moved.ravel()[self.at].astype(float) - before)
         error = np.nan_to_num(abs(self.got - self.expected), nan=np.inf, posinf=np.inf)
         self._keep(error > margin * move)
-
-    def excuse_equal(self, other: ndarray) -> None:
-        """`other` is as good an answer as the expected one."""
-        if other.shape == self.shape:
-            distance = abs(other.ravel()[self.at].astype(float) - self.got)
-            self._keep(~(distance < abs(self.got - self.expected) / 8))
 
     def _keep(self, is_kept: ndarray) -> None:
         self.at, self.got = self.at[is_kept], self.got[is_kept]
@@ -121,9 +116,10 @@ def first_miss(
                 suspects.excuse(array, margin)
         still_left = sum(each.at.size for each in tensors)
         idle = 0 if still_left < 0.9 * left else idle + 1
-    for mirrored in _across_zero(arguments, allowance) if left else ():
-        for suspects, array in zip(tensors, reference(mirrored) or (), strict=False):
-            suspects.excuse_equal(array)
+    for one_side, other_side in _across_zero(arguments, allowance) if left else ():
+        jumps = zip(tensors, reference(one_side) or (), reference(other_side) or (), strict=False)
+        for suspects, start, moved in jumps:
+            suspects.excuse(moved, margin, start)
     for position, each in enumerate(tensors):
         if each.at.size:
             worst = np.argmax(abs(each.got - each.expected))
@@ -132,13 +128,21 @@ def first_miss(
     return None
 
 
-def _across_zero(arguments: Values, allowance: Allowance) -> Iterator[Values]:
-    """With one tiny tensor negated. Nudges do not cross a jump at zero, as of `floor(x + 1)`."""
+def _across_zero(arguments: Values, allowance: Allowance) -> Iterator[tuple[Values, Values]]:
+    """With one tiny tensor just either side of zero. No nudge crosses a jump that lies there.
+
+    In `floor(x + 1)` a tiny `x` vanishes, and with it the side that it was on.
+    """
+
+    def scaled(chosen: ndarray, factor: float) -> Values:
+        return map_arrays(
+            arguments, lambda each: np.asarray(each * factor) if each is chosen else each
+        )
+
     tiny = 32 * limits_of(allowance.dtype).epsilon
-    for chosen in arrays_in(arguments):
-        if chosen.dtype.kind == "f" and abs(chosen).max(initial=0) < tiny:
-            negated = np.asarray(-chosen)
-            yield map_arrays(arguments, lambda each: negated if each is chosen else each)  # noqa: B023
+    for array in arrays_in(arguments):
+        if array.dtype.kind == "f" and abs(array).max(initial=0) < tiny:
+            yield scaled(array, 2**-16), scaled(array, -(2**-16))
 
 
 def _nearby(arguments: Values, allowance: Allowance, generator: Generator) -> Iterator[Values]:

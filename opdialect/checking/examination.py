@@ -132,6 +132,9 @@ class Examination:
         except Fault as fault:
             self._report(fault.kind, fault.message, fault.call)
         self.outcome.precise = reference.comparisons
+        if not reference.is_trusted or (reference.is_missed and not reference.comparisons):
+            message = "has a kernel that does not work in float64, so its precision is not checked"
+            self._report("coverage", message, is_error=False)
 
     def _compare(self, peer: MindSpore, calls: Sequence[Call]) -> None:
         reasons = [reason for _, reason in self._hold(peer.check, calls)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from opdialect.checking.calls import Call
+from opdialect.checking.calls import Call, is_element
 from opdialect.checking.contents import (
     STRIDED,
     Fill,
@@ -38,9 +38,20 @@ def check_valid(subject: Subject, call: Call) -> Run:
 def check_accepted(subject: Subject, call: Call) -> None:
     """For a kernel that takes no notice of contents, which leaves it no reason to refuse."""
     run = subject.accepted_run(call)
-    if run.refusal is not None:
+    if run.refusal is not None and not _minds_numbers(subject, call):
         message = f"the rule accepts a call that the kernel refuses with any data: {run.refusal}"
         raise Fault("refusal", message, subject.text(run.values))
+
+
+def _minds_numbers(subject: Subject, call: Call) -> bool:
+    """A number that stands for an element is data too, such as a divisor of 0."""
+    plain = tuple(
+        type(value)(1) if is_element(argument, value) else value
+        for argument, value in zip(subject.definition.arguments, call, strict=True)
+    )
+    if plain == call:
+        return False
+    return subject.probe(plain).refusal is not None or subject.accepted_run(plain).refusal is None
 
 
 def check_invalid(subject: Subject, call: Call) -> None:

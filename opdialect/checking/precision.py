@@ -14,11 +14,16 @@ from opdialect.checking.subject import Fault, Subject
 from opdialect.checking.trials import (
     MILD,
     NARROW_FLOATS,
+    WORDS,
     Trial,
     calls_in,
     float_positions,
     strains_of,
 )
+from opdialect.checking.weighted_sum import labelled
+
+EXCEPTIONS_LABEL = "precision_exceptions"
+"""Names the parts of this check that an operator is not held to."""
 
 _FEW_ELEMENTS = 3
 
@@ -28,22 +33,29 @@ def check_precision(reference: Reference, calls: Sequence[Call], effort: int) ->
     subject = reference.subject
     # Tensors of one or two elements accumulate nothing, so they come last.
     calls = sorted(dict.fromkeys(calls), key=lambda call: _most_elements(call) < _FEW_ELEMENTS)
-    _hold(reference, _strained_trials(subject, calls, rounds=effort // 100 + 1))
-    _hold(reference, float_trials(subject, calls, most=effort // 10 + 5))
-    check_int_scalars(reference, calls, most=effort // 10 + 6)
-    check_zero_cotangents(reference, calls)
-    check_size_independence(subject, calls)
-    check_long_axes(reference, calls, effort)
+    excepted = labelled(subject.definition, EXCEPTIONS_LABEL)
+    _hold(reference, _strained_trials(subject, calls, effort // 100 + 1, excepted))
+    if "scalars" not in excepted:
+        _hold(reference, float_trials(subject, calls, most=effort // 10 + 5))
+        check_int_scalars(reference, calls, most=effort // 10 + 6)
+    if "log_space" not in excepted:
+        check_zero_cotangents(reference, calls)
+    if "size" not in excepted:
+        check_size_independence(subject, calls)
+    if "long_axes" not in excepted:
+        check_long_axes(reference, calls, effort)
 
 
 def _most_elements(call: Call) -> int:
     return max((extent(shape_of(tensor)) for tensor in tensors_in(call)), default=0)
 
 
-def _strained_trials(subject: Subject, calls: Sequence[Call], rounds: int) -> Iterator[Trial]:
+def _strained_trials(
+    subject: Subject, calls: Sequence[Call], rounds: int, excepted: Sequence[str]
+) -> Iterator[Trial]:
     """Each strain in each dtype: on all float tensors of a call, and in later rounds on one."""
     for dtype in NARROW_FLOATS:
-        strains = strains_of(dtype)
+        strains = [strain for strain in strains_of(dtype) if strain.name not in excepted]
         narrow = [*islice(calls_in(subject, calls, dtype), rounds * len(strains))]
         subject.random.shuffle(narrow)
         remaining = cycle(narrow)
@@ -57,7 +69,7 @@ def _strained_trials(subject: Subject, calls: Sequence[Call], rounds: int) -> It
                     strained = [subject.random.choice(strained)]
                 floats = [strain.contents if at in strained else MILD for at in range(len(call))]
                 seed = subject.random.randrange(100)
-                yield Trial(call, strain.name, tuple(floats), unit=strain.unit, seed=seed)
+                yield Trial(call, WORDS[strain.name], tuple(floats), unit=strain.unit, seed=seed)
 
 
 def _hold(reference: Reference, trials: Iterable[Trial]) -> None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from xdsl.dialects import arith
 from xdsl.ir import Operation
 
-from opdialect.checking.calls import Call
-from opdialect.core.definition import ABSENT, Kind
+from opdialect.checking.calls import Call, is_element
+from opdialect.core.definition import ABSENT
 from opdialect.core.errors import OperatorError
 from opdialect.dialects.shapecalc import values
 from opdialect.schema.operator import Schema
@@ -50,11 +50,6 @@ class Probe:
         self._inference = schema.calls.inference
         self._given: list[Any] = [ABSENT] * len(self._names)
         self._converted: list[Any] = [None] * len(self._names)
-        self._number_positions = [
-            at
-            for at, argument in enumerate(schema.definition.arguments)
-            if argument.takes_number or argument.kind is Kind.NUMBER
-        ]
         self._log: list[Comparison] = []
         self._writer = _ReportingWriter()
         self._origins: dict[int, str] = {}
@@ -85,7 +80,7 @@ class Probe:
         except OperatorError as error:
             frame: Any = error.__traceback__
             return Verdict(None, str(error), frame.tb_next.tb_lineno, self._log.copy())
-        if any(type(call[at]) in (int, float) for at in self._number_positions):
+        if any(map(is_element, self.definition.arguments, call)):
             try:
                 # Only whole inference asks whether a dtype can hold a number.
                 self._inference.results(call)

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
+from opdialect.checking.calls import Call
 from opdialect.checking.conditioning import Allowance, Miss, first_miss, relative_error
 from opdialect.checking.contents import Values, arrays_in, map_arrays
 from opdialect.checking.subject import Fault, Run, Subject
-from opdialect.checking.trials import INDICES, NARROW_FLOATS, Trial, limits_of, retyped
+from opdialect.checking.trials import INDICES, MILD, NARROW_FLOATS, Trial, limits_of, retyped
 from opdialect.checking.weighted_sum import WeightedSum, places
+from opdialect.checking.widening import unconstrained
 from opdialect.core.dtypes import FLOATS
 
 _REPEATS, _LEAST_REPEATED = 3, 2
@@ -31,6 +34,10 @@ class Reference:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.comparisons = 0
+        self.is_missed = False
+        """Whether some call had no float64 reference."""
+        self.is_trusted = True
+        """False once the kernel has shown that it computes something else in float64."""
         definition = subject.definition
         self.has_gradient = (
             definition.differentiable and subject.operator.schema.gradient is not None
@@ -51,12 +58,41 @@ class Reference:
             return comparison._replace(fault=None)
         return comparison
 
+    def oracle(self, wide: Call) -> Subject:
+        """What computes a call in wide dtypes."""
+        return self.subject if self.subject.probe(wide).refusal is None else self._unconstrained
+
+    def run_on(self, oracle: Subject, values: Values) -> Run | None:
+        """None if it is refused. A kernel may fail on dtypes that it was not written for."""
+        try:
+            run = oracle.run(values)
+        except Fault:
+            if oracle is self.subject:
+                raise
+            return None
+        return run if run.refusal is None else None
+
+    @cached_property
+    def _unconstrained(self) -> Subject:
+        subject = self.subject
+        return Subject(unconstrained(subject.operator), subject.library, 0, subject.calling)
+
     def _is_confirmed(self, trial: Trial, run: Run) -> bool:
         def fails(other: Trial) -> bool:
             comparison = self._compare(other, self.subject.run(other.values()))
             return comparison is not None and comparison.fault is not None
 
         if not self._is_repeatable(run, _RERUNS if trial.length == 1 else 1):
+            return False
+        # A kernel that was not written for float64 is a reference only if it is right there.
+        is_borrowed = self.oracle(retyped(trial.call, NARROW_FLOATS, "float64")) is not self.subject
+        if (
+            is_borrowed
+            and trial.length == 1
+            and fails(replace(trial, floats=(MILD,) * len(trial.call)))
+        ):
+            self.is_trusted = False
+        if not self.is_trusted:
             return False
         repeated = 0
         for repeat in range(1, _REPEATS + 1):
@@ -82,26 +118,36 @@ class Reference:
         names, got = self._outputs(run)
         dtypes = {array.dtype.name for array in arrays_in((run.values, got))} & {*NARROW_FLOATS}
         wide = widened(run.values)
-        expected = self._wide_outputs(wide)
-        if not dtypes or not got or expected is None or not _fits(expected, got):
+        oracle = self.oracle(retyped(trial.call, NARROW_FLOATS, "float64"))
+
+        def reference(values: Values) -> list[ndarray] | None:
+            run = self.run_on(oracle, values)
+            return None if run is None else self._outputs(run)[1]
+
+        expected = reference(wide)
+        if not dtypes or not got:
+            return None
+        self.is_missed |= expected is None or not _have_same_shapes(expected, got)
+        if expected is None or not _fits(expected, got):
             return None
         dtype = max(dtypes, key=lambda each: limits_of(each).epsilon)
         is_tied = trial.length == 1 and any(low == high for low, high in trial.floats)
         allowance = Allowance(dtype, trial.unit, trial.length, is_tied)
-        if miss := first_miss(got, expected, self._wide_outputs, wide, allowance):
+        if miss := first_miss(got, expected, reference, wide, allowance):
             message = _message(trial, dtype, f"'{names[miss.tensor]}'", miss)
             return Comparison(Fault("precision", message, self.subject.text(run.values)))
         error = _error(trial, got, expected)
-        return self._compare_gradients(trial, run, wide, allowance)._replace(error=error)
+        return self._compare_gradients(trial, run, oracle, wide, allowance)._replace(error=error)
 
     def _compare_gradients(
-        self, trial: Trial, run: Run, wide: Values, allowance: Allowance
+        self, trial: Trial, run: Run, oracle: Subject, wide: Values, allowance: Allowance
     ) -> Comparison:
         if not self.has_gradient or trial.weights is None:
             return Comparison()
         total = WeightedSum(self.subject, run.values, run.results)
         if not total.has_gradient:
             return Comparison()
+        wide_total = WeightedSum(oracle, run.values, run.results)
         outputs = [place.pick(run.results) for place in total.outputs]
         weights = tuple(
             trial.weights.array(output.shape, output.dtype.name, trial.seed + _SEED_STEP // 2 + at)
@@ -110,7 +156,7 @@ class Reference:
 
         def reference(arguments: Values) -> list[ndarray] | None:
             try:
-                return total.gradients(*arguments)
+                return wide_total.gradients(*arguments)
             except Fault:
                 return None
 
@@ -142,10 +188,6 @@ class Reference:
         floats = [(name, array) for name, array in pairs if is_float(array)]
         return [name for name, _ in floats], [array for _, array in floats]
 
-    def _wide_outputs(self, values: Values) -> list[ndarray] | None:
-        run = self.subject.run(values)
-        return None if run.refusal is not None else self._outputs(run)[1]
-
 
 def is_float(array: ndarray) -> bool:
     return array.dtype.name in FLOATS
@@ -163,11 +205,13 @@ def _are_alike(first: ndarray, second: ndarray) -> bool:
     return first.shape == second.shape and np.allclose(first, second, 0, allowed, equal_nan=True)
 
 
+def _have_same_shapes(first: Sequence[ndarray], second: Sequence[ndarray]) -> bool:
+    return [array.shape for array in first] == [array.shape for array in second]
+
+
 def _fits(expected: Sequence[ndarray], got: Sequence[ndarray]) -> bool:
     """Whether the reference has the shapes of `got`, and values well within its dtypes' range."""
-    if [array.shape for array in expected] != [array.shape for array in got]:
-        return False
-    return all(
+    return _have_same_shapes(expected, got) and all(
         abs(wide).max(initial=0, where=np.isfinite(wide)) < limits_of(narrow.dtype.name).largest / 2
         for wide, narrow in zip(expected, got, strict=True)
     )

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import numpy as np
 from numpy import ndarray
 
-from opdialect.checking.calls import Call, is_filled, tensors_in, with_item
+from opdialect.checking.calls import Call, is_element, is_filled, tensors_in, with_item
 from opdialect.checking.contents import Values, arrays_in, map_arrays
 from opdialect.checking.reference import Reference, is_float
 from opdialect.checking.subject import Fault, Subject
@@ -44,7 +44,7 @@ def float_trials(subject: Subject, calls: Sequence[Call], most: int) -> Iterator
         (call, at)
         for call in narrow
         for at, argument in enumerate(subject.definition.arguments)
-        if _takes_number(argument, call[at]) or _takes_any_float(argument)
+        if is_element(argument, call[at]) or _takes_any_float(argument)
     ]
     subject.random.shuffle(choices)
     for (call, at), (number, contents) in islice(zip(choices, cycle(_PAST_FLOAT16)), most):
@@ -58,12 +58,6 @@ def float_trials(subject: Subject, calls: Sequence[Call], most: int) -> Iterator
 
 def _has_float16(call: Call) -> bool:
     return any(tensor.dtype == "float16" for tensor in tensors_in(call))
-
-
-def _takes_number(argument: Argument, value: object) -> bool:
-    if argument.kind is Kind.TENSOR:
-        return type(value) in (int, float)
-    return argument.kind is Kind.NUMBER and not argument.depth
 
 
 def _takes_any_float(argument: Argument) -> bool:
@@ -80,7 +74,7 @@ def check_int_scalars(reference: Reference, calls: Sequence[Call], most: int) ->
         for call in calls
         if is_filled(call) and any(tensor.dtype in INTEGERS for tensor in tensors_in(call))
         for at, argument in enumerate(subject.definition.arguments)
-        if _takes_number(argument, call[at]) or (argument.kind is Kind.INT and not argument.depth)
+        if is_element(argument, call[at]) or (argument.kind is Kind.INT and not argument.depth)
     ]
     subject.random.shuffle(choices)
     for (call, at), (dtype, number) in islice(zip(cycle(choices), cycle(_PAST_INTS)), most):
@@ -94,21 +88,25 @@ def check_int_scalars(reference: Reference, calls: Sequence[Call], most: int) ->
         values = Trial(unusual, "", (MILD,) * len(call), ints=Uniform(1, 10)).values()
         reference.comparisons += 1
         # An operator that differs from int64 with any number may do so by design.
-        if (message := _int_fault(subject, values)) and not any(
-            _int_fault(subject, with_item(values, at, small)) for small in (1, 3, 7)
+        oracle = reference.oracle(retyped(unusual, INTEGERS, "int64"))
+        if (message := _int_fault(reference, oracle, values)) and not any(
+            _int_fault(reference, oracle, with_item(values, at, small)) for small in (1, 3, 7)
         ):
             message = f"with a number outside the range of {dtype}, {message}"
             raise Fault("precision", message, subject.text(values))
 
 
-def _int_fault(subject: Subject, values: Values) -> str | None:
+def _int_fault(reference: Reference, oracle: Subject, values: Values) -> str | None:
     def widened(array: ndarray) -> ndarray:
         return array.astype("int64") if array.dtype.name in INTEGERS else array
 
+    subject = reference.subject
     narrow = subject.run(values)
-    wide = subject.run(map_arrays(retyped(values, INTEGERS, "int64"), widened))
+    wide = reference.run_on(oracle, map_arrays(retyped(values, INTEGERS, "int64"), widened))
+    if narrow.refusal is not None or wide is None:
+        return None
     shapes = [[array.shape for array in arrays_in(run.results)] for run in (narrow, wide)]
-    if narrow.refusal is not None or shapes[0] != shapes[1]:
+    if shapes[0] != shapes[1]:
         return None
     for place in places(subject.definition.results, narrow.results):
         got, expected = place.pick(narrow.results), place.pick(wide.results)

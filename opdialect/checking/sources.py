@@ -15,7 +15,8 @@ def library_of(source: Source) -> tuple[Library, str]:
     """With an expression for it."""
     if not isinstance(source, Library):
         return load(source), f"opdialect.load({os.fspath(source)!r})"
-    return source, f"opdialect.load({source.name!r})" if source.is_built_in else _name(source)
+    path = source.name if source.is_built_in else source.source
+    return source, _name(source) if path is None else f"opdialect.load({path!r})"
 
 
 def _name(library: Library) -> str:

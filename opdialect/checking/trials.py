@@ -40,10 +40,21 @@ def limits_of(dtype: str) -> Limits:
     return Limits(float(info.eps), float(info.max), float(info.smallest_subnormal))
 
 
+WORDS = {
+    "ordinary": "ordinary values",
+    "offset": "a large offset",
+    "large": "large values",
+    "tiny": "tiny values",
+    "equal": "equal large values",
+}
+"""How a message names each strain."""
+
+
 class Strain(NamedTuple):
     """Contents for float tensors that bring out one kind of fault."""
 
     name: str
+    """A key of `WORDS`."""
     contents: Uniform
     unit: float = 1.0
     """A result this large is not negligible. So an error is, if it is a rounding error of this."""
@@ -58,20 +69,20 @@ def strains_of(dtype: str) -> tuple[Strain, ...]:
     tiny, small = _rounded(sqrt(limits_of(dtype).smallest)), _rounded(2 * epsilon)
     offset = offset_of(dtype)
     return (
-        Strain("ordinary values", MILD),
-        Strain("ordinary values", Uniform(-4, 4)),
-        Strain("a large offset", offset),
-        Strain("a large offset", Uniform(-offset.high, -offset.low)),
-        Strain("large values", Uniform(past_exp / 2, past_exp)),
-        Strain("large values", Uniform(-past_exp, -past_exp / 2)),
-        Strain("large values", Uniform(-past_exp, past_exp)),
-        Strain("large values", Uniform(past_square / 4, past_square), 1 / past_square),
-        Strain("large values", Uniform(-past_square, past_square), 1 / past_square),
-        Strain("tiny values", Uniform(tiny / 2, tiny), tiny),
-        Strain("tiny values", Uniform(-tiny, tiny), tiny),
-        Strain("tiny values", Uniform(-small, small), small),
+        Strain("ordinary", MILD),
+        Strain("ordinary", Uniform(-4, 4)),
+        Strain("offset", offset),
+        Strain("offset", Uniform(-offset.high, -offset.low)),
+        Strain("large", Uniform(past_exp / 2, past_exp)),
+        Strain("large", Uniform(-past_exp, -past_exp / 2)),
+        Strain("large", Uniform(-past_exp, past_exp)),
+        Strain("large", Uniform(past_square / 4, past_square), 1 / past_square),
+        Strain("large", Uniform(-past_square, past_square), 1 / past_square),
+        Strain("tiny", Uniform(tiny / 2, tiny), tiny),
+        Strain("tiny", Uniform(-tiny, tiny), tiny),
+        Strain("tiny", Uniform(-small, small), small),
         # A power of two, so that sums and means of it are exact.
-        Strain("equal large values", constant(-4 / epsilon)),
+        Strain("equal", constant(-4 / epsilon)),
     )
 
 

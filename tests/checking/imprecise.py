@@ -133,3 +133,15 @@ def below(x: IntTensor, limit: int) -> Tensor:
 
 plant("half_factor", scaled, lambda x, factor: x * np.array(factor).astype(x.dtype))
 plant("wrapped_limit", below, lambda x, limit: x < np.array(limit).astype(x.dtype))
+
+
+def single_pair(x: Single, y: Single) -> Tensor:
+    return Tensor(broadcast(x.shape, y.shape), "float32")
+
+
+def half(x: Half) -> Tensor:
+    return x
+
+
+plant("hypot_of_float32_only", single_pair, lambda x, y: np.sqrt(x * x + y * y))
+plant("gradient_of_float16_only", half, in_float64(lambda x: np.logaddexp(x, 0)), by_exp)

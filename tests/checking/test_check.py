@@ -1,4 +1,5 @@
 import pickle
+import re
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -44,7 +45,8 @@ def test_a_failure_is_shrunk_to_a_call_that_can_be_pasted():
         finding.message == "the kernel gives float32[] for 'output', but the rule gives float32[1]"
     )
     assert finding.call.endswith("axis=-1)")
-    assert pasted(finding).shape == ()
+    with pytest.raises(opdialect.OperatorError, match=re.escape(finding.message)):
+        pasted(finding)
     with pytest.raises(ZeroDivisionError):
         pasted(*errors("exception_zero_stride"))
 
@@ -61,9 +63,7 @@ def test_a_pasted_gradient_gives_the_wrong_number(name):
     assert f"is {gradient.item():.5g}, but" in finding.message
 
 
-@pytest.mark.parametrize(
-    "name", ["relu", "median_dim", "dropout_ext", "max_pool_with_mask", "inplace_mul"]
-)
+@pytest.mark.parametrize("name", ["relu", "median_dim", "dropout_ext", "gather_d", "inplace_mul"])
 def test_kinks_ties_draws_indices_and_writes_pass(name):
     (outcome,) = opdialect.check("ms", [name], calls=80)
     assert not outcome.findings

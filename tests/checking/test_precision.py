@@ -3,12 +3,13 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pytest
 
 import opdialect
-from opdialect import Checker
+from opdialect import Checker, Constraint, Tensor
 
 IMPRECISE = Path(__file__).with_name("imprecise.py")
 PRECISE = Path(__file__).with_name("precise.py")
@@ -66,6 +67,39 @@ def test_a_call_with_bfloat16_runs_in_a_new_process():
     assert "bfloat16" in finding.call
     script = f"import numpy as np, opdialect; print({finding.call}.dtype)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "bfloat16\n"
+
+
+def dialect_with(kernel, dtypes, **options):
+    my = opdialect.Dialect("my")
+
+    @my.operator(differentiable=False, **options)
+    def magnitude(x: Annotated[Tensor, Constraint(dtypes=dtypes)]) -> Tensor:
+        return x
+
+    magnitude.kernel(kernel)
+    return my
+
+
+def test_a_label_turns_off_just_the_parts_that_it_names():
+    def checked(*parts):
+        labels = {"precision_exceptions": parts}
+        my = dialect_with(lambda x: np.sqrt(x * x), ("float32", "float64"), labels=labels)
+        return next(iter(Checker(my, calls=20))).findings
+
+    assert "with tiny values" in str(*checked("large"))
+    assert not checked("large", "tiny")
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        lambda x: x.ravel().view("uint32").view("float32").reshape(x.shape).copy(),
+        lambda x: np.frombuffer(x.tobytes(), "float32", x.size).reshape(x.shape).copy(),
+    ],
+)
+def test_a_kernel_that_reads_only_float32_gets_a_warning(kernel):
+    (outcome,) = opdialect.check(dialect_with(kernel, ("float32",)), calls=20)
+    assert "does not work in float64" in str(*outcome.findings)
 
 
 def test_sound_operators_pass():
