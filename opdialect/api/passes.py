@@ -46,13 +46,21 @@ def parse_passes(pipeline: str) -> list[ModulePass]:
 
 
 def apply_passes(
-    passes: Iterable[ModulePass], context: OperatorContext, module: ModuleOp, verify_each: bool
+    passes: Iterable[ModulePass],
+    context: OperatorContext,
+    module: ModuleOp,
+    verify_each: bool,
+    report: Report,
 ) -> None:
     """xDSL's passes know nothing of operators, so what they leave is always verified."""
     for each in passes:
         is_ours = each.name in PASSES
         if not is_ours:
             isolate_writes(context, module)
+        if each.name == "control-flow-hoist":
+            from opdialect.transforms.claim_checks import check_guarded_casts
+
+            check_guarded_casts(context, module)
         try:
             each.apply(context, module)
         except Exception as error:
@@ -61,8 +69,9 @@ def apply_passes(
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             raise error_at(location_of(module), f"pass '{each.name}' failed: {reason}") from error
         if verify_each or not is_ours:
-            report = Report()
-            verify_module(context, module, report)
-            if report.diagnostics:
-                report.note(None, f"found after the pass '{each.name}'")
-            report.raise_errors()
+            found = Report()
+            verify_module(context, module, found)
+            if any(diagnostic.severity == "error" for diagnostic in found.diagnostics):
+                found.note(None, f"found after the pass '{each.name}'")
+            found.raise_errors()
+            report.add_new(found)

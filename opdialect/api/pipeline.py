@@ -1,11 +1,14 @@
 """What `opdialect-opt` does, step by step: read, verify, run passes and emit.
 
 Each step raises `DiagnosticError` with all the mistakes that it finds in the input, and
-`UsageError` for an unknown frontend, pass or target.
+`UsageError` for an unknown frontend, pass or target. Warnings go into the `report` that a step is
+given, and without one to Python's `warnings`.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
@@ -25,6 +28,7 @@ from opdialect.frontends.choice import frontend_of
 from opdialect.registry import DIALECTS
 from opdialect.schema.context import OperatorContext
 from opdialect.schema.declarations import declare, drop_repeats, top_level
+from opdialect.syntax.module import Module
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
 from opdialect.verifier.module import verify_module
 
@@ -52,6 +56,19 @@ def context_for(context: Context | None, module: ModuleOp | None = None) -> Oper
     return ours
 
 
+@contextmanager
+def _reporting(report: Report | None) -> Iterator[Report]:
+    """A report for one step. A warning that an earlier step has given is not repeated."""
+    own = Report()
+    yield own
+    if report is not None:
+        report.add_new(own)
+        return
+    for diagnostic in dict.fromkeys(own.diagnostics):
+        # Past this generator, its context manager and the step, to the user's call.
+        warnings.warn(str(diagnostic), stacklevel=4)
+
+
 def read(
     *paths: str | PathLike[str],
     context: Context | None = None,
@@ -59,15 +76,19 @@ def read(
     dialect_name: str | None = None,
     report: Report | None = None,
 ) -> ModuleOp:
-    """The sources as one verified module. Warnings go into `report`."""
+    """The sources as one verified module."""
     sources = [Source(os.fspath(path), dialect_name) for path in paths]
-    return read_sources(sources, context_for(context), report or Report(), frontend)
+    with _reporting(report) as own:
+        return read_sources(sources, context_for(context), own, frontend)
 
 
-def parse(text: str, context: Context | None = None, name: str = "<text>") -> ModuleOp:
+def parse(
+    text: str, context: Context | None = None, name: str = "<text>", report: Report | None = None
+) -> ModuleOp:
     """IR text as a verified module. Diagnostics call the text `name`."""
     source = Source(name, text=text.removeprefix("\ufeff"))
-    return read_sources([source], context_for(context), Report(), "mlir")
+    with _reporting(report) as own:
+        return read_sources([source], context_for(context), own, "mlir")
 
 
 def read_source(
@@ -111,7 +132,7 @@ def read_sources(
     if has_text and needs_isolation(context, merged) and can_clone(context):
         isolate_writes(context, merged)
         # A functor can no longer read a constant that has turned out to be written.
-        verify(merged, context)
+        verify(merged, context, Report())
     return merged
 
 
@@ -139,22 +160,28 @@ def _merge(modules: Sequence[ModuleOp]) -> ModuleOp:
             for op in block.ops:
                 op.detach()
                 merged.body.blocks[0].add_op(op)
-    return merged
+    return merged if isinstance(merged, Module) else Module.taking(merged)
 
 
-def verify(module: ModuleOp, context: Context | None = None) -> None:
-    report = Report()
-    verify_module(context_for(context, module), module, report)
-    report.raise_errors()
+def verify(module: ModuleOp, context: Context | None = None, report: Report | None = None) -> None:
+    with _reporting(report) as own:
+        verify_module(context_for(context, module), module, own)
+        own.raise_errors()
 
 
 def run_passes(
-    module: ModuleOp, pipeline: str, context: Context | None = None, verify_each: bool = False
+    module: ModuleOp,
+    pipeline: str,
+    context: Context | None = None,
+    verify_each: bool = False,
+    report: Report | None = None,
 ) -> None:
     """Runs a pipeline such as `"infer-shapes,cse"` in place."""
     from opdialect.api.passes import apply_passes, parse_passes
 
-    apply_passes(parse_passes(pipeline), context_for(context, module), module, verify_each)
+    passes, context = parse_passes(pipeline), context_for(context, module)
+    with _reporting(report) as own:
+        apply_passes(passes, context, module, verify_each, own)
 
 
 def emit(module: ModuleOp, target: str, context: Context | None = None) -> Output:

@@ -95,11 +95,11 @@ class _Job:
         with redirect_stdout(sys.stderr):
             module = pipeline.read_sources(sources, context, report, self._frontend)
         if arguments.verify_each:
-            pipeline.verify(module, context)
+            pipeline.verify(module, context, report)
         if self._passes:
             from opdialect.api.passes import apply_passes
 
-            apply_passes(self._passes, context, module, arguments.verify_each)
+            apply_passes(self._passes, context, module, arguments.verify_each, report)
         if arguments.target == "mlir":
             return mlir.emit(context, module, arguments.print_op_generic)
         return pipeline.emit(module, arguments.target, context)

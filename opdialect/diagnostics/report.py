@@ -47,6 +47,11 @@ class Report:
     def note(self, location: Location | None, message: str) -> None:
         self.diagnostics.append(Diagnostic(location, message, "note"))
 
+    def add_new(self, other: "Report") -> None:
+        """Takes over the diagnostics that it does not have yet."""
+        known = set(self.diagnostics)
+        self.diagnostics += [each for each in other.diagnostics if each not in known]
+
     @contextmanager
     def collecting(self) -> Iterator[None]:
         """Keeps the diagnostics of a step that fails, and carries on after it."""

@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,11 @@ def apart(*results: Any) -> tuple[Any, ...]:
         return result.copy() if is_shared else result
 
     return tuple(map(own, results))
+
+
+def results_apart(function: Callable[..., tuple[Any, ...]]) -> Callable[..., tuple[Any, ...]]:
+    """Applies `apart` for callers outside the program. Those inside it call `__wrapped__`."""
+    return wraps(function)(lambda *arguments, **keywords: apart(*function(*arguments, **keywords)))
 
 
 def _size_text(declared: int | str | None, known: int | str | None) -> str:

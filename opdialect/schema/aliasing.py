@@ -15,6 +15,7 @@ from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 from xdsl.traits import IsTerminator, is_side_effect_free
 from xdsl.utils.exceptions import VerifyException
 
+from opdialect.core.writes import may_write
 from opdialect.schema.operations import (
     SchemaFinder,
     direct_schema,
@@ -38,8 +39,11 @@ _READ_ONLY_SHAPES = ("shapecalc.", "tensor.dim")
 
 
 def written_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
-    names = [argument.name for argument in schema.definition.arguments if argument.written]
-    return _operands_named(schema, op, names)
+    declared = schema.definition.arguments
+    if not (written := [argument.name for argument in declared if argument.written]):
+        return []
+    arguments = dict(zip((each.name for each in declared), schema.arguments_of(op), strict=True))
+    return _operands_named(schema, op, written) if may_write(schema.definition, arguments) else []
 
 
 def viewed_operands(schema: "Schema", op: Operation) -> list[SSAValue]:

@@ -5,6 +5,9 @@ import pytest
 
 import opdialect
 from opdialect import OperatorError
+from opdialect.diagnostics import Report
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*but the shape rule gives")
 
 PIPELINES = [
     "cse,canonicalize",
@@ -183,3 +186,31 @@ def test_a_cotangent_must_have_the_shape_of_its_result():
     reverse = compiled(text, "differentiate,dce")["main_grad"]
     with pytest.raises(OperatorError, match=r"result's shape \(1,\), got \(3,\)"):
         reverse(np.ones(1, "float32"), np.ones(3, "float32"))
+
+
+def test_a_cast_is_checked_only_in_its_branch():
+    text = """
+    func.func @main(%x: tensor<?xf32>, %y: tensor<3xf32>, %c: i1) -> tensor<3xf32> {
+      %r = scf.if %c -> (tensor<3xf32>) {
+        %u = tensor.cast %x : tensor<?xf32> to tensor<3xf32>
+        scf.yield %u : tensor<3xf32>
+      } else {
+        scf.yield %y : tensor<3xf32>
+      }
+      return %r : tensor<3xf32>
+    }"""
+    main = compiled(text, "control-flow-hoist")["main"]
+    x, y = np.ones(2, "float32"), np.ones(3, "float32")
+    assert main(x, y, False) is y
+    with pytest.raises(OperatorError, match=r"tensor\.cast: the program declares"):
+        main(x, y, True)
+
+
+def test_verifying_warns_of_another_formula():
+    text = f"{PRELUDE}func.func @main(%x: !n, %y: !m) {{ {CLAIMS['formula'][0]}\n return }}"
+    report = Report()
+    module = opdialect.parse(text, report=report)
+    assert [each.severity for each in report.diagnostics] == ["warning"]
+    with pytest.warns(UserWarning, match=r"declared as n, but the shape rule gives m\+n") as seen:
+        opdialect.verify(module)
+    assert seen[0].filename == __file__

@@ -31,12 +31,12 @@ OUR_PASSES = ["infer-shapes", "lower-shape-calc", "lower-pyboost"]
 
 CONSTANT = ("arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !t", "np.array([[1.0, 2], [3, 4]])")
 WRITE = ('"ms.inplace_add_ext"(%{x}, %{y}) : (!t, !t) -> !t', "np.add({x}, {y}, out={x})")
-DIFFERENCE = ('"ms.sub"(%{x}, %{y}) : (!t, !t) -> !t', "{x} - {y}")
+CHECKSUM = ('"ms.add_ext"(%{x}, %{y}) {{alpha = 2}} : (!t, !t) -> !t', "{x} + 2 * {y}")
 STATEMENTS = [
     CONSTANT,
     CONSTANT,
     WRITE,
-    DIFFERENCE,
+    CHECKSUM,
     ('"ms.clone"(%{x}) : (!t) -> !t', "{x}.copy()"),
     ('"ms.transpose"(%{x}) {{input_perm = array<i64: 1, 0>}} : (!t) -> !t', "{x}.T"),
     ("arith.addf %{x}, %{y} : !t", "{x} + {y}"),
@@ -68,7 +68,7 @@ class RandomProgram:
             operation, expression = (each.format(x=x, y=y) for each in templates)
             lines.append((f"%{name} = {operation}\n", f"{name} = {expression}\n"))
 
-        for _ in range(random.randint(1, 2 + 2 * depth)):
+        for _ in range(random.randint(1 + depth, 2 + 2 * depth)):
             x, y = random.choice(visible[-3:]), random.choice(visible)
             name, kind = next(self.names), random.randrange(12 if depth else 9)
             if kind > 8:
@@ -80,14 +80,14 @@ class RandomProgram:
                 visible += [name, f"{name}b"]
             else:
                 add(statement := random.choice(STATEMENTS), x, y)
-                if kind % 2:
+                if kind % 4:
                     # The same statement after a write is what CSE must not merge.
-                    add(WRITE, random.choice([x, *visible[-3:]]), random.choice(visible))
+                    add(WRITE, random.choice([x, visible[-1]]), random.choice(visible))
                     add(statement, x, y)
         last = [random.choice(visible[-4:]) for _ in range(results)]
         if self.reads_everything and (depth or random.randrange(2)):
             for value in visible[len(outer) :]:
-                add(DIFFERENCE, value, visible[-1] if value != visible[-1] else outer[0])
+                add(CHECKSUM, value, visible[-1])
             last[0] = visible[-1]
         ir, python = map("".join, zip(*lines, strict=True))
         ir += f"{terminator} %{', %'.join(last)} : {', '.join(['!t'] * results)}\n"
@@ -203,3 +203,20 @@ def test_xdsl_refuses_a_program_that_lacks_its_clones():
     module = Parser(stock_context(), WRITTEN_SHAPE).parse_module()
     with pytest.raises(VerifyException, match=r"'arith.constant' is written in place"):
         module.verify()
+
+
+def test_merged_results_reach_an_outside_caller_apart():
+    text = """
+    !t = tensor<1xf32>
+    func.func @twins(%x: !t) -> (!t, !t) {
+      %a = arith.negf %x : !t
+      %b = arith.negf %x : !t
+      return %a, %b : !t, !t
+    }
+    func.func @caller(%x: !t) -> !t {
+      %a, %b = func.call @twins(%x) : (!t) -> (!t, !t)
+      return %b : !t
+    }"""
+    module = opdialect.parse(text)
+    opdialect.run_passes(module, "cse")
+    assert not np.shares_memory(*opdialect.Program(module)["twins"](np.ones(1, "float32")))

@@ -1,6 +1,6 @@
 """Spells the functions of a program, one statement for each operation."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, singledispatchmethod
@@ -61,6 +61,10 @@ class Symbols:
         return Claims(self.schema_of, self.functors)
 
 
+def _are_several_tensors(types: Iterable[Attribute]) -> bool:
+    return sum(spec_of(type) is not None for type in types) > 1
+
+
 class FunctionWriter:
     def __init__(self, module: ModuleSource, symbols: Symbols, report: Report) -> None:
         self.module = module
@@ -83,13 +87,15 @@ class FunctionWriter:
         self._aliases = Aliases(op, self.symbols.schema_of)
         self._claims = {each: self.symbols.claims.of(each) for each in program_operations(op)}
         self._checks = SizeChecks(function)
+        # CSE and --differentiate share results. The program's own calls may rely on sharing.
+        is_called = op.sym_name.data in self.symbols.called
+        if is_called and _are_several_tensors(op.function_type.outputs):
+            function.add(f"@{self.module.refer('programs.results_apart')}")
         function.signature(self.symbols.functions[op.sym_name.data], [*parameters], results)
         with function.block():
             self._checks.write_entry(op, names, has_claims=any(self._claims.values()))
             returned = self._write_block(op.body.block)
-            # CSE and --differentiate share results, unless a caller in the module could tell.
-            tensors = sum(spec_of(type) is not None for type in op.function_type.outputs)
-            if tensors > 1 and op.sym_name.data not in self.symbols.called:
+            if _are_several_tensors(op.function_type.outputs) and not is_called:
                 function.wrapped(f"return {self.module.refer('programs.apart')}(", returned, ")")
             else:
                 function.wrapped_tuple("return ", returned)
@@ -209,7 +215,8 @@ class FunctionWriter:
         if symbol not in self.symbols.functions:
             raise error_at(location_of(op), f"'{symbol}' has no body, so Python cannot call it")
         operands = ", ".join(self.variables.read(op.operands))
-        self._assign(op, f"{self.symbols.functions[symbol]}({operands})")
+        sharing = ".__wrapped__" if _are_several_tensors(op.result_types) else ""
+        self._assign(op, f"{self.symbols.functions[symbol]}{sharing}({operands})")
 
     def _callee(self, op: pyboost.CallOp) -> tuple[Callee, Schema]:
         symbol = op.callee.root_reference.data

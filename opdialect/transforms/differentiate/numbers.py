@@ -44,8 +44,8 @@ def with_numbers(definition: Definition, given: Sequence[Any], numbers: Numbers)
 
 def _decides_dtype(peer: Any, tensor: SSAValue) -> bool:
     """Whether the two are promoted to the dtype of `peer`, as they are with a number."""
-    dtype = dtype_of_tensor(peer)
-    return dtype in FLOATS and promote(dtype, dtype_of_tensor(tensor)) == dtype
+    dtype, own = dtype_of_tensor(peer), dtype_of_tensor(tensor)
+    return dtype in FLOATS and own in FLOATS and promote(dtype, own) == dtype
 
 
 def keep_exact_or_refuse(tensor: SSAValue, number: SSAValue, subject: str) -> None:
