@@ -48,7 +48,7 @@ def eager_gradients(name, arguments, positions, weights):
             inputs[at] = ops.clone(variable)
         remaining = iter(inputs)
         results = leaves(ops[name](*map_arrays(lambda _: next(remaining), arguments)))
-        floats = [result for result in arrays(results) if result.dtype.kind == "f"]
+        floats = [result for result in results if result is not None and result.dtype.kind == "f"]
         terms = [ops.sum_ext(ops.mul(*pair)) for pair in zip(floats, weights, strict=True)]
         return ops.sum_ext(ops.stack_ext([ops.cast(term, "float64") for term in terms]))
 
