@@ -18,10 +18,3 @@ def widened(tensor: Value) -> Value:
 def in_float64(tensor: Value) -> Value:
     """For a step that needs more range or digits than float32 has."""
     return op.cast(tensor, "float64") if is_half(tensor) or tensor.dtype == "float32" else tensor
-
-
-def divided(tensor: Value, count: float) -> Value:
-    """`tensor / count` in the dtype of `tensor`, which need not be able to hold `count`."""
-    if is_half(tensor):
-        return op.cast(widened(tensor) / count, tensor.dtype)
-    return tensor / count

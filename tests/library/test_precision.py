@@ -276,3 +276,20 @@ def test_a_count_that_would_wrap_round_is_refused():
 def test_an_integer_tensor_takes_no_fraction_in_a_scatter():
     with pytest.raises(opdialect.OperatorError, match=r"'src' 0\.5 must be whole"):
         ops.scatter_value(np.array([4]), 0, FIRST[:1], 0.5, "multiply")
+
+
+@pytest.mark.parametrize("function", [ops.mean_ext, ops.std, ops.max], ids=["mean", "std", "max"])
+def test_a_count_that_only_the_run_knows_stays_out_of_half_precision(function):
+    def reduced(x):
+        return function(x)
+
+    module = opdialect.trace(reduced, opdialect.TensorSpec(("n",), "float16"))
+    opdialect.run_passes(module, "differentiate")
+    x = np.resize([1, 3], 2 * LONG).astype("float16")
+    gradient = opdialect.Program(module)["reduced_grad"](x, np.array(64, "float16"))
+    assert_close(gradient, 64 * opdialect.grad(function, (0,))(x.astype("float64"))[0])
+
+
+def test_given_statistics_may_be_far_from_the_input():
+    x, one = np.full((1, 1), 2.0**127, "float32"), np.ones(1, "float32")
+    assert ops.batch_norm_elemt(x, None, None, -x[0], one / 4) == 2.0**126

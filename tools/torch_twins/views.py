@@ -142,6 +142,7 @@ def _meshgrid(draw: Draw) -> Call:
 TWINS = {
     "contiguous": Twin(lambda draw: (draw.floats(),), torch.Tensor.contiguous),
     "copy": Twin(lambda draw: (draw.floats(),), torch.clone),
+    "stop_gradient": Twin(lambda draw: (draw.floats(),), torch.detach),
     "broadcast_to": Twin(_broadcast, torch.broadcast_to),
     "expand_as": Twin(_expansion, torch.Tensor.expand_as),
     "reshape": Twin(_reshape, torch.reshape),

@@ -35,8 +35,8 @@ def _groups(x: Array, groups: int) -> Array:
     return x.reshape(len(x) * groups, prod(x.shape[1:]) // groups)
 
 
-def _column(vector: Array) -> Array:
-    return as_dtype(vector, FLOAT64).reshape(vector.size, 1)
+def _column(vector: Array, dtype: np.dtype = FLOAT64) -> Array:
+    return as_dtype(vector, dtype).reshape(vector.size, 1)
 
 
 def _row(vector: Array) -> Array:
@@ -79,11 +79,15 @@ def _standardised(x: Array, eps: float) -> tuple[Array, Array, Array, Array]:
 
 
 def _standardised_by(x: Array, mean: Array, rstd: Array) -> Array:
-    """A new array, from statistics that need not be those of `x`."""
+    """A new array, from statistics that need not be those of `x`.
+
+    Nothing is summed, so float32 is accurate enough.
+    """
+    dtype = FLOAT64 if FLOAT64 in (x.dtype, mean.dtype) else _FLOAT32
     # The difference of two halves cannot overflow.
-    normal = np.multiply(x, 0.5, dtype=FLOAT64)
-    normal -= _column(mean) * 0.5
-    normal *= _column(rstd) * 2
+    normal = np.multiply(x, 0.5, dtype=dtype)
+    normal -= _column(mean, dtype) * 0.5
+    normal *= _column(rstd, dtype) * 2
     return normal
 
 
@@ -207,9 +211,9 @@ def add_rms_norm(x1: Array, x2: Array, gamma: Array, epsilon: float) -> Three:
 def _affine(channels: Array, input: Array, weight: Array | None, bias: Array | None) -> Array:
     """Scales and shifts `channels` in place, and gives it the type of `input`."""
     if weight is not None:
-        channels *= _column(weight)
+        channels *= _column(weight, channels.dtype)
     if bias is not None:
-        channels += _column(bias)
+        channels += _column(bias, channels.dtype)
     return as_dtype(channels, input.dtype).reshape(input.shape)
 
 
@@ -285,8 +289,10 @@ def batch_norm_grad_ext(
         mean, rstd = running_mean, _rstd(_column(running_var), eps)
     if mean is None or rstd is None:
         normal, _, rstd, _ = _standardised(x, eps)
+    elif training:
+        normal = _standardised_again(x, mean, rstd)
     else:
-        normal = (_standardised_again if training else _standardised_by)(x, mean, rstd)
+        normal = _standardised_by(as_dtype(x, FLOAT64), mean, rstd)
     scale = _column(rstd) * _column(weight)
     dweight, dbias = _sums(dy, normal), _sums(dy)
     dx = _unstandardise(dy, normal, scale, dbias, dweight) if training else dy * scale

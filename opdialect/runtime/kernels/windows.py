@@ -127,11 +127,6 @@ class Windows:
         windows = self.unfold(array)
         if self.area > _SMALL_AREA:
             return wide_sum(windows, tuple(range(-2 * self.rank, -self.rank)))
-        lead = array.shape[: -self.rank]
-        if windows.size < _FEW_ELEMENTS:
-            # Unlike a reduction, a scan adds in the same order as the loop below.
-            columns = to_wide(windows).reshape(*lead, self.area, self.count)
-            return np.add.accumulate(columns, -2)[..., -1, :].reshape(lead + self.counts)
         # NumPy's own reduction would run its inner loop along the short rows of the kernel.
         first, *others = self._offsets()
         total = windows[first].astype(np.float64)
