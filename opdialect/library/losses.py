@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from opdialect import Constraint, FloatTensor, Tensor, broadcast
 from opdialect.library.base import PRIM_INIT, InitInt, InitMagnitude, Value, ms, op
 from opdialect.library.layers import Floats1, Floats4, like
-from opdialect.library.precision import is_half, widened
+from opdialect.library.precision import in_float64, is_half, widened
 from opdialect.library.rules import (
     require_broadcasts_to,
     require_dtype,
@@ -215,28 +215,30 @@ def labelled(scores: Tensor, labels: Tensor, weight: Tensor, name: str) -> Tenso
     return Tensor(labels.shape, scores.dtype)
 
 
-def _widened_call(
-    operator: Any, scores: Value, labels: Value, weight: Value, options: Value, out: Value
+def _wide_total(
+    operator: Any, scores: Value, labels: Value, weight: Value, options: Value, total: Value
 ) -> Value:
-    """The scores, weights and results in float32 or wider. A total weight may not fit in less."""
-    if not is_half(scores):
-        return scores, weight, (out[0], out[1])
-    scores, weight = widened(scores), widened(weight)
-    return scores, weight, operator(scores, labels, weight, *options)
+    """The total weight, computed anew in float32 if it is half precision, where it may not fit."""
+    if is_half(total):
+        return operator(widened(scores), labels, widened(weight), *options)[1]
+    return total
 
 
 def weight_gradient(
-    scores: Value, labels: Value, weight: Value, options: Value, out: Value, dout: Value
+    operator: Any, scores: Value, labels: Value, weight: Value, options: Value, dout: Value
 ) -> Value:
     """The gradient of a negative log likelihood, and of its total weight, for the class weights."""
     if weight.size == 0:
         return op.zeros_like_ext(weight)
     reduction, ignore_index = options
+    # In float64, since the scores cancel against their mean.
+    scores, weight = in_float64(scores), in_float64(weight)
+    loss, total = operator(scores, labels, weight, *options)
     labels = op.cast(labels, "int64")
     ignored = op.equal(labels, ignore_index)
     classes = op.masked_fill(labels, ignored, 0)
     picked = op.reshape(op.gather_d(scores, 1, op.expand_dims(classes, 1)), labels.shape)
-    slopes = (picked + out[0]) / out[1] if reduction in MEAN else picked
+    slopes = (picked + loss) / total if reduction in MEAN else picked
     shares = op.masked_fill(dout[1] - _product(dout[0], slopes), ignored, 0.0)
     flat = (labels.size,)
     zeros = op.zeros_like_ext(weight)
@@ -266,10 +268,10 @@ def _(
     dout: Value,
 ) -> Value:
     options = (reduction, ignore_index)
-    logits, weight, out = _widened_call(op.nllloss, logits, labels, weight, options, out)
-    dout = widened(dout[0]), widened(dout[1])
-    dlogits = op.nllloss_grad(logits, dout[0], labels, weight, out[1], *options)
-    return dlogits, None, weight_gradient(logits, labels, weight, options, out, dout)
+    total = _wide_total(op.nllloss, logits, labels, weight, options, out[1])
+    dloss = widened(dout[0])
+    dlogits = op.nllloss_grad(widened(logits), dloss, labels, widened(weight), total, *options)
+    return dlogits, None, weight_gradient(op.nllloss, logits, labels, weight, options, dout)
 
 
 @ms.operator(
@@ -313,10 +315,10 @@ def _(
     dout: Value,
 ) -> Value:
     options = (reduction, ignore_index)
-    input, weight, out = _widened_call(op.nllloss_2d, input, target, weight, options, out)
-    dout = widened(dout[0]), widened(dout[1])
-    dinput = op.nllloss_2d_grad(dout[0], input, target, weight, *options, out[1])
-    return dinput, None, weight_gradient(input, target, weight, options, out, dout)
+    total = _wide_total(op.nllloss_2d, input, target, weight, options, out[1])
+    dloss = widened(dout[0])
+    dinput = op.nllloss_2d_grad(dloss, widened(input), target, widened(weight), *options, total)
+    return dinput, None, weight_gradient(op.nllloss_2d, input, target, weight, options, dout)
 
 
 @ms.operator(class_name="NLLLoss2dGrad", has_function=False, differentiable=False, results="out")

@@ -15,6 +15,7 @@ from opdialect import (
 )
 from opdialect.core.dtypes import FLOATS, INTEGERS
 from opdialect.core.pointwise import HIGHEST_WHOLE, LOWEST_WHOLE, mask_bytes
+from opdialect.core.scalars import FLOAT_FORMATS
 from opdialect.library.base import Fraction, IntOrTensor, NumberOrTensor, Size, Value, ms, op
 from opdialect.library.elementwise import (
     BACKWARD,
@@ -31,6 +32,7 @@ _WholeDType: TypeAlias = Annotated[DType, Constraint(dtypes=("bool", *INTEGERS, 
 _Bits: TypeAlias = Annotated[Tensor, Constraint(dtypes=("uint8",), ranks=(1,))]
 
 _SOURCE = INTERNAL | CONSTANT
+_LARGEST = {dtype: FLOAT_FORMATS[dtype].largest for dtype in FLOATS}
 
 
 def _seeded(result: Tensor, seed: Tensor, offset: Tensor) -> Tensor:
@@ -72,8 +74,12 @@ def randn_like(
     return _seeded(_floats_like(input, "input", dtype), seed, offset)
 
 
-def _require_interval(low: float, low_name: str, high: float, high_name: str) -> None:
+def _require_interval(low: float, low_name: str, high: float, high_name: str, dtype: str) -> None:
     require(low <= high, f"'{low_name}' must not exceed '{high_name}', got {low} and {high}")
+    require(
+        -_LARGEST[dtype] <= low and high <= _LARGEST[dtype],
+        f"'{low_name}' and '{high_name}' must be finite in {dtype}, got {low} and {high}",
+    )
 
 
 @ms.operator(**_SOURCE)
@@ -81,7 +87,7 @@ def uniform_ext(
     tensor: FloatTensor, a: Number, b: Number, seed: IntTensor, offset: IntTensor
 ) -> Tensor:
     """Uniform draws from [a, b), in the shape and dtype of a tensor."""
-    _require_interval(a, "a", b, "b")
+    _require_interval(a, "a", b, "b", tensor.dtype)
     return _seeded(tensor, seed, offset)
 
 
@@ -94,7 +100,7 @@ def inplace_uniform(
     offset: IntTensor,
 ) -> Tensor:
     """Overwrites `input` with uniform draws from [from_, to)."""
-    _require_interval(from__, "from_", to, "to")
+    _require_interval(from__, "from_", to, "to", input.dtype)
     return _seeded(input, seed, offset)
 
 

@@ -228,7 +228,7 @@ def test_the_first_step_of_adamw_is_the_rate_for_any_gradient(dtype, slope):
 def test_draws_from_extreme_ranges():
     draws = ops.uniform_ext(np.empty(1000, "float32"), -3e38, 3e38, *SEED)
     assert -3e38 <= draws.min() < -2e38 and np.mean(draws < 0) == pytest.approx(0.5, abs=0.1)
-    with pytest.raises(OperatorError, match="float16 cannot hold the bound 100000"):
+    with pytest.raises(OperatorError, match="must be finite in float16, got 0(.0)? and 100000"):
         ops.uniform_ext(np.empty(1, "float16"), 0, 100_000, *SEED)
     assert set(ops.multinomial_ext(np.array([1e308, 0, 1e308]), 50, True, *SEED)) == {0, 2}
     assert set(ops.multinomial_ext(np.array([0, 5e-324, 5e-324]), 2, False, *SEED)) == {1, 2}
@@ -305,3 +305,20 @@ def test_a_value_sums_the_cotangents_of_many_queries():
     query, key = np.zeros((1, 70_000, 2), "float32"), np.zeros((1, 1, 2), "float32")
     (gradient,) = gradients(lambda value: attend(query, key, value), key, cotangent=0.1)
     assert_near(gradient, 7000, steps=32)
+
+
+@pytest.mark.parametrize("scale", [0.5, -0.5])
+def test_a_shift_of_a_whole_row_changes_no_weight(scale):
+    query, key = np.float32([[[1]]]), np.float32([[[2], [0], [0]]])
+    shift, hidden = np.float32([[[[-1e9, -1e9, 1e30]]]]), np.array([[False, False, True]])
+    options = {"attn_mask": hidden, "head_num": 1, "scale_value": scale}
+    maxima, _, _, output = ops.flash_attention_score(query, key, key, shift, **options)
+    assert_near(output, 2 * logistic(2 * scale))
+    assert_near(maxima, -1e9 * scale)
+
+
+def test_the_weight_of_the_only_class_does_not_change_the_mean():
+    def loss(weight):
+        return ops.nllloss(np.float32([[0.3], [0.7], [1.1]]), np.zeros(3, int), weight)[0]
+
+    assert gradients(loss, np.float32([1e-6]))[0] == pytest.approx(0, abs=1e-8)

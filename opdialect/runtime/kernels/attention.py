@@ -87,6 +87,14 @@ def _in_range(tensors: tuple[Array, ...], scale: float) -> list[Array]:
     return wide if is_mild else [to_wide(each) for each in wide]
 
 
+def _leading_shift(shift: Array, hidden: Array | None, scale: float) -> Array:
+    """For each query, the shift that most favours a key which it sees, or 0 if that is infinite."""
+    sign = 1 if scale > 0 else -1
+    favours = shift * sign if hidden is None else np.where(hidden, -np.inf, shift * sign)
+    leading = np.maximum.reduce(favours, 3, keepdims=True, initial=-np.inf)
+    return np.where(np.isfinite(leading), leading * sign, 0)
+
+
 class _Attention:
     """The softmax of the scores. The heads that share a key head are stacked as one long query."""
 
@@ -103,15 +111,22 @@ class _Attention:
         self.shape = (*query.shape[:3], self.key.shape[2])
         self.query = self.stacked(query)
         scores = accurate_matmul(self.query, self.key.swapaxes(2, 3)).reshape(self.shape)
+        hidden = _hidden(mask, query.shape[2], self.key.shape[2], options)
+        leading_shift = None
         if shift is not None:
-            scores += widen(shift)
+            # What a row's shifts have in common changes no weight, but would swallow the scores.
+            shift = as_dtype(shift, scores.dtype)
+            leading_shift = _leading_shift(shift, hidden, options.scale)
+            scores += shift - leading_shift
         scores *= options.scale
-        if (hidden := _hidden(mask, query.shape[2], self.key.shape[2], options)) is not None:
+        if hidden is not None:
             np.copyto(scores, -np.inf, where=hidden)
         # With these floors, a query that sees no key gets weights of 0 rather than NaN.
         limits = np.finfo(scores.dtype)
         self.maxima = np.maximum.reduce(scores, 3, keepdims=True, initial=limits.min)
         scores -= self.maxima
+        if leading_shift is not None:
+            self.maxima += leading_shift * options.scale
         np.exp(scores, scores)
         self.sums = np.add.reduce(scores, 3, keepdims=True)
         scores /= np.maximum(self.sums, 1)

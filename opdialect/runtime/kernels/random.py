@@ -1,6 +1,5 @@
 """Random tensors and dropout, as pure functions of `seed` and `offset`."""
 
-import math
 import threading
 from hashlib import blake2b
 from typing import Any
@@ -10,7 +9,7 @@ from numpy.random import PCG64, Generator
 
 from opdialect.core.errors import OperatorError
 from opdialect.core.pointwise import HIGHEST_WHOLE, mask_bytes
-from opdialect.core.scalars import FLOAT_FORMATS, rounded
+from opdialect.core.scalars import FLOAT_FORMATS
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernels import KERNELS, kernel
 from opdialect.runtime.kernels.attributes import ready_to_scale
@@ -50,11 +49,7 @@ def _uniform(
     draws = _generator(seed, offset).random(shape, _drawn_as(dtype))
     if (low, high) == (0, 1) and dtype not in HALVES:
         return draws
-    largest = FLOAT_FORMATS[DTYPE_NAMES[dtype]].largest
-    for bound in (low, high):
-        if abs(bound) > largest and math.isinf(rounded(bound, DTYPE_NAMES[dtype])):
-            raise OperatorError(f"{dtype} cannot hold the bound {bound}; use a wider dtype")
-    if high - low > largest:
+    if high - low > FLOAT_FORMATS[DTYPE_NAMES[dtype]].largest:
         draws = draws * high + (1 - draws) * low
     else:
         draws *= high - low
