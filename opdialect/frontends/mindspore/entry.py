@@ -289,6 +289,8 @@ class OperatorReader:
         if not isinstance(node.content, dict):
             if scalar_value(node) is not None:
                 example = f", such as '{next(iter(known))}: ...'" if known else ""
+                if "\N{NO-BREAK SPACE}" in node.content:
+                    example += "; this line has a no-break space, where YAML needs a plain one"
                 self.error(node.location, f"expected a mapping{example}")
             return {}
         if known is not None:

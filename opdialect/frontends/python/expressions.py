@@ -3,7 +3,7 @@
 import ast
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from types import FunctionType
@@ -71,7 +71,9 @@ class Expressions(Operators, ABC):
     def assign(self, target: ast.expr, value: Any) -> None: ...
 
     @abstractmethod
-    def inline(self, function: FunctionType, variables: dict[str, Any]) -> Any: ...
+    def inline(
+        self, function: FunctionType, variables: dict[str, Any], shared: Iterable[str] = ()
+    ) -> Any: ...
 
     @contextmanager
     def at(self, node: ast.AST) -> Iterator[None]:
@@ -288,7 +290,10 @@ class Expressions(Operators, ABC):
             bind(name, INTRINSICS[callee], (self, *arguments), keywords)
             return INTRINSICS[callee](self, *arguments, **keywords)
         if isinstance(callee, FunctionType):
-            return self.inline(callee, bind(name, callee, arguments, keywords))
+            variables = bind(name, callee, arguments, keywords)
+            lent = self.frame.lists_in(node).values()
+            shared = [key for key, value in variables.items() if any(value is x for x in lent)]
+            return self.inline(callee, variables, shared)
         if getattr(callee, "__self__", None) is math and is_constant(arguments):
             try:
                 return callee(*arguments)

@@ -1,9 +1,10 @@
 """The variables of one call inside a rule, and how arguments and outer names get there."""
 
+import ast
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from opdialect.core.errors import suggest
@@ -11,7 +12,8 @@ from opdialect.frontends.python.builder import RuleError, Unusable
 from opdialect.frontends.python.constants import plain
 from opdialect.frontends.python.snapshots import contents_of, visible_names
 
-_signature = lru_cache(maxsize=1024)(inspect.signature)
+_signature = lru_cache(maxsize=1024)(partial(inspect.signature, follow_wrapped=False))
+"""Of the function whose body is compiled, which may be a decorator's wrapper."""
 
 
 @dataclass
@@ -23,10 +25,17 @@ class Frame:
     own_lists: set[str] = field(default_factory=set[str])
     """Variables that alone refer to their list, which may therefore be changed."""
     shared_lists: set[str] = field(default_factory=set[str])
+    inner_lists: set[str] = field(default_factory=set[str])
+    """Variables that hold an element of one of those, which `+= [...]` would change in place."""
 
     @cached_property
     def outer(self) -> Mapping[str, Any]:
         return visible_names(self.function)
+
+    def lists_in(self, node: ast.expr) -> dict[str, Any]:
+        """The changeable lists that `node` passes on or stores as they are, by their variables."""
+        names = set(_uncopied_names(node)) & (self.own_lists | self.shared_lists)
+        return {name: self.variables[name] for name in names if name in self.variables}
 
     def look_up(self, name: str) -> Any:
         if name in self.variables:
@@ -42,11 +51,28 @@ class Frame:
         return frozen(self.outer[name])
 
 
+def _uncopied_names(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Name():
+            yield node.id
+        case ast.Call(func=ast.Name(id="list" | "tuple" | "sorted")):
+            pass
+        case ast.Call():
+            for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+                yield from _uncopied_names(argument)
+        case ast.ListComp(elt=element) | ast.GeneratorExp(elt=element):
+            yield from _uncopied_names(element)
+        case ast.List(elts=elements) | ast.Tuple(elts=elements):
+            yield from (name for element in elements for name in _uncopied_names(element))
+
+
 def frozen(value: Any) -> Any:
     """A constant from outside the rule, with its collections as tuples."""
     value = contents_of(plain(value))
     if isinstance(value, set | frozenset):
-        value = sorted(value, key=repr)
+        members = [*map(plain, value)]
+        is_numeric = all(isinstance(member, int | float) for member in members)
+        value = sorted(members) if is_numeric else sorted(members, key=repr)
     if isinstance(value, list | tuple | range):
         return tuple(map(frozen, value))
     return {key: frozen(item) for key, item in value.items()} if isinstance(value, dict) else value

@@ -24,6 +24,8 @@ def syntax_of(function: FunctionType) -> ast.FunctionDef:
     code = function.__code__
     if code.co_name == "<lambda>":
         raise error_at(location_of_function(function), "a rule cannot use a lambda; use def")
+    if code.co_flags & inspect.CO_GENERATOR:
+        raise error_at(location_of_function(function), "a rule cannot use 'yield'; return a list")
     node = _parse(code.co_filename, code)
     if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
         raise error_at(

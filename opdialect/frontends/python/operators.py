@@ -7,7 +7,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Attribute, SSAValue
 
 from opdialect.core.checked import known_dtype
-from opdialect.core.dtypes import INT64_MAX, INT64_MIN
+from opdialect.core.dtypes import INT64_MAX, INT64_MIN, SCALAR_DTYPES
 from opdialect.core.errors import OperatorError, suggest
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import RequireOp
@@ -15,6 +15,7 @@ from opdialect.dialects.shapecalc.types import (
     BOOL,
     FLOAT,
     INT,
+    NUMBER,
     SHAPE,
     STRING,
     ListType,
@@ -57,6 +58,8 @@ class Operators(Builder):
         if symbol in ("&", "|", "^") and types == (BOOL, BOOL):
             return self.compare(self.binary(left, "+", right), *_TRUE_SIDES[symbol])
         if all(type in NUMERIC for type in types) and symbol not in ("@", *_TRUE_SIDES):
+            if NUMBER in types and FLOAT not in types and symbol in ("+", "-", "*"):
+                return self._on_numbers(left, symbol, right)
             return self._arithmetic(left, symbol, right, all(type in (BOOL, INT) for type in types))
         lists = [isinstance(type, ListType) for type in types]
         if symbol == "+" and all(lists):
@@ -76,6 +79,22 @@ class Operators(Builder):
         if symbol == "-" and self.type_of(value) == INT:
             return self.binary(0, "-", value)
         return self.binary(value, "*", -1 if symbol == "-" else 1)
+
+    def _on_numbers(self, left: Any, symbol: str, right: Any) -> Any:
+        """As in Python, the result is an exact int unless an operand is a float."""
+        numbers = [each for each in (left, right) if self.type_of(each) == NUMBER]
+        dtypes = tuple(self.emit(values.DTypeOp, number) for number in numbers)
+        has_float = self.compare(SCALAR_DTYPES[float], "in", dtypes)
+
+        def whole(value: Any) -> Any:
+            is_number = self.type_of(value) == NUMBER
+            return self.emit(values.CastOp, value, type=INT) if is_number else value
+
+        return self.branch(
+            has_float,
+            lambda: self._arithmetic(left, symbol, right, integral=False),
+            lambda: self._arithmetic(whole(left), symbol, whole(right), integral=True),
+        )
 
     def _arithmetic(self, left: Any, symbol: str, right: Any, integral: bool) -> Any:
         if symbol == "**":

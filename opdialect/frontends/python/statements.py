@@ -23,10 +23,13 @@ _LEFT_LOOP = "<left the loop>"
 
 
 class RuleCompiler(Expressions):
-    def inline(self, function: FunctionType, variables: dict[str, Any]) -> Any:
-        """The value that a call of `function` returns."""
+    def inline(
+        self, function: FunctionType, variables: dict[str, Any], shared: Iterable[str] = ()
+    ) -> Any:
+        """The value that a call of `function` returns. `shared` hold lists of the caller's."""
         outer = getattr(self, "frame", None)
         self.frame = Frame(function, {_RESULT: None, _RETURNED: False, **variables})
+        self.frame.shared_lists.update(shared)
         self._name_variables()
         try:
             self.run(functions.syntax_of(function).body)
@@ -115,6 +118,8 @@ class RuleCompiler(Expressions):
         if isinstance(node.iter, ast.Name) and node.iter.id in _mutated(node):
             raise RuleError(f"a loop cannot change '{node.iter.id}', which it runs over")
         returns = any(isinstance(inner, ast.Return) for inner in ast.walk(node))
+        if frame.lists_in(node.iter):
+            frame.inner_lists.update(_bare_names(node.target))
         leaves = returns or any(isinstance(jump, ast.Break) for jump in _jumps(node.body))
         enclosing = frame.variables.get(_LEFT_LOOP)
         frame.variables[_LEFT_LOOP] = False
@@ -184,11 +189,13 @@ class RuleCompiler(Expressions):
                 for target in targets:
                     self.assign(target, value)
                 self._track_lists(targets, source)
+                self._track_escapes(targets, source, value)
             case ast.AugAssign() if type(node.op) in SYMBOLS:
                 if isinstance(node.target, ast.Name) and node.target.id in self.frame.shared_lists:
                     self._changeable(node.target)
                 old, change = self.evaluate(node.target), self.evaluate(node.value)
                 self.check_rebinding(old)
+                self._check_extension(node)
                 self.assign(node.target, self.binary(old, SYMBOLS[type(node.op)], change))
             case ast.Delete(targets=[ast.Subscript(value=ast.Name() as name, slice=index)]):
                 remaining = self._without(self._changeable(name), self.evaluate(index))
@@ -252,11 +259,43 @@ class RuleCompiler(Expressions):
         shared = sources & (frame.own_lists | frame.shared_lists)
         frame.own_lists -= names | shared
         frame.shared_lists -= names
+        frame.inner_lists -= names
         if shared or len(targets) > 1:
             if shared or isinstance(source, ast.List):
                 frame.shared_lists |= shared | names
         elif (not sources or isinstance(source, ast.List)) and _makes_list(source):
             frame.own_lists |= names
+
+    def _track_escapes(self, targets: Sequence[ast.expr], source: ast.expr, value: Any) -> None:
+        """A list also gets a second name through a helper that returns it, or as an element."""
+        frame = self.frame
+        names = {name for target in targets for name in _bare_names(target)}
+        match source:
+            case ast.Subscript(value=items, slice=index) if not isinstance(index, ast.Slice):
+                if frame.lists_in(items):
+                    frame.inner_lists |= names
+            case ast.Call():
+                parts = (value, *value) if isinstance(value, tuple) else (value,)
+                for name, items in frame.lists_in(source).items():
+                    if name not in names and any(items is part for part in parts):
+                        self._share({name} | (names if items is value else set()))
+            case ast.ListComp(elt=ast.Name() as element):
+                self._share(set(frame.lists_in(element)))
+
+    def _share(self, names: set[str]) -> None:
+        self.frame.own_lists -= names
+        self.frame.shared_lists |= names
+
+    def _check_extension(self, node: ast.AugAssign) -> None:
+        """`+= [...]` changes a list in place, and so also the list that holds it."""
+        target = node.target
+        is_inner = isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice)
+        is_inner = is_inner or (
+            isinstance(target, ast.Name) and target.id in self.frame.inner_lists
+        )
+        if is_inner and _makes_list(node.value):
+            name = ast.unparse(target)
+            raise RuleError(f"'{name}' is a list inside a list; write {name} = {name} + [...]")
 
     def _changeable(self, name: ast.Name) -> Any:
         if name.id not in self.frame.own_lists:
@@ -273,6 +312,7 @@ class RuleCompiler(Expressions):
         match method, [*map(self.evaluate, call.args), *call.keywords]:
             case "append", [item] if not call.keywords:
                 items = self.binary(items, "+", (item,))
+                self._share(self.frame.own_lists.intersection(_bare_names(call.args[0])))
             case "extend", [more] if not call.keywords:
                 items = self.binary(items, "+", more)
             case "insert", [index, item] if not call.keywords:
