@@ -48,7 +48,7 @@ class Operator(Inlinable, Packed):
     @cached_property
     def schema(self) -> Schema:
         schema = self._load()
-        _attach_to(schema, self._attached)
+        self._attach_to(schema, self._attached)
         return schema
 
     @cached_property
@@ -175,8 +175,12 @@ class Operator(Inlinable, Packed):
         self._attached |= regions
         self.library.note_change()
         if "schema" in vars(self):
-            _attach_to(self.schema, regions)
+            self._attach_to(self.schema, regions)
             self._forget_uses(reaches_callers="rule" in regions)
+
+    def _attach_to(self, schema: Schema, regions: dict[str, _Attached]) -> None:
+        schema.attach(**{name: partial(each, schema.definition) for name, each in regions.items()})
+        schema.applied = self._applied
 
     def _forget_uses(self, reaches_callers: bool = True) -> None:
         """Drops its stubs, and whatever was compiled from it, directly or not."""
@@ -211,7 +215,3 @@ class Operator(Inlinable, Packed):
             for each in self.arguments
         )
         return f"<operator {self.definition.op_name}({', '.join(parameters)})>"
-
-
-def _attach_to(schema: Schema, regions: dict[str, _Attached]) -> None:
-    schema.attach(**{name: partial(each, schema.definition) for name, each in regions.items()})

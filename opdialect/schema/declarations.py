@@ -1,7 +1,7 @@
 """Definitions into a module, and back out of one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.irdl import irdl
@@ -49,10 +49,12 @@ def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation
     """One `irdl.dialect` for each dialect, then the `opdef.operator`s."""
     dialects: dict[str, list[Operation]] = {}
     siblings: list[Operation] = []
-    for schema in _distinct(schemas, report):
+    distinct = {schema.definition.op_name: schema for schema in _distinct(schemas, report)}
+    for schema in distinct.values():
         definition = schema.definition
         with report.collecting():
-            regions = [region and region.clone() for region in (schema.rule, schema.gradient)]
+            gradient = _unambiguous_gradient(schema, distinct, report)
+            regions = [region and region.clone() for region in (schema.rule, gradient)]
             if not schema.is_plain or any(regions):
                 siblings.append(sibling := OperatorOp.of(definition, *regions))
                 remember_kernels(sibling, schema.kernels)
@@ -64,6 +66,22 @@ def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation
         *(irdl.DialectOp(name, Region(Block(ops))) for name, ops in dialects.items()),
         *siblings,
     ]
+
+
+def _unambiguous_gradient(
+    schema: Schema, declared: Mapping[str, Schema], report: Report
+) -> Region | None:
+    """In IR an operator is only a name, which here could come to mean another library's."""
+    gradient = schema.gradient
+    for name, operator in schema.applied.items():
+        if declared.get(name, operator.schema) is not operator.schema:
+            report.warning(
+                schema.definition.location,
+                f"the gradient of '{schema.definition.name}' is left out, because it calls the "
+                f"'{name}' of another library; give this dialect a name of its own",
+            )
+            return None
+    return gradient
 
 
 def _distinct(schemas: Iterable[Schema], report: Report) -> Iterator[Schema]:

@@ -58,6 +58,8 @@ class Schema(Packed):
         """Whether that IRDL stands alone, and so has upstream's meaning and unknown effects."""
         self.kernels = kernels
         """Those attached to this very definition. None if it belongs to no library."""
+        self.applied: Mapping[str, Any] = {}
+        """The `Operator`s that a gradient rule in Python calls, once it is compiled."""
         self._rule = rule
         self._gradient = gradient
         self._verified: dict[tuple[Any, ...], object] = {}

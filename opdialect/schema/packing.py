@@ -31,9 +31,9 @@ class Packed:
 
 def _reduce_module(module: ModuleOp) -> Recipe:
     from opdialect.schema.flat_ir import FlatIR
-    from opdialect.schema.pickler import Parcel
+    from opdialect.schema.pickler import Parcel, rebuilt_module
 
-    return FlatIR.rebuilt, (Parcel(FlatIR.of(module)),)
+    return rebuilt_module, (Parcel(FlatIR.of(module)),)
 
 
 def pickle_as_module(cls: type[ModuleOp]) -> None:

@@ -37,6 +37,11 @@ class Parcel:
         return self._value
 
 
+def rebuilt_module(flat: FlatIR | Parcel) -> Operation:
+    """`copy.copy` hands the parcel over unopened."""
+    return (flat._value if isinstance(flat, Parcel) else flat).rebuilt()
+
+
 class _Pickler(FunctionPickler):
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)

@@ -7,6 +7,7 @@ import pytest
 
 import opdialect
 from opdialect import Dialect, FloatTensor, Program, Tensor, data_dependent, trace
+from opdialect.diagnostics import Report
 from opdialect.runtime import register_kernel
 from opdialect.runtime.dispatch import KernelResultError, KernelSignatureError
 
@@ -204,3 +205,23 @@ def test_a_library_of_ones_own_named_ms_leaves_the_built_in_one_alone():
     for built_in in (ops.neg, Program(module)["f"], namespace["f"]):
         assert built_in(X)[0] == -1
     assert own(X)[0] == Program(trace(own, X, name="f"))["f"](X)[0] == 5
+
+
+def test_a_gradient_never_takes_ones_own_ms_operator_for_the_built_in_one():
+    own = scaling(5, "ms", "mul")
+
+    @own.gradient
+    def _(dout):
+        return dout * 5
+
+    def total(x):
+        return ops.sum_ext(own(x))
+
+    assert opdialect.grad(total)(X)[0].tolist() == [5, 5]
+    program = Program(trace(total, X))["total"]
+    assert program(X) == 10
+    with pytest.raises(opdialect.OperatorError, match="has no gradient rule"):
+        opdialect.grad(program)(X)
+    report = Report()
+    own.library.declarations(report)
+    assert "calls the 'ms.mul' of another library" in report.diagnostics[0].message

@@ -93,7 +93,7 @@ def test_a_kernel_that_cannot_be_pickled_is_named():
     assert copy.deepcopy(my)["scale"](X).tolist() == [0, 0]
 
 
-@both_ways
+@pytest.mark.parametrize("clone", [pickled, copy.deepcopy, copy.copy])
 @pytest.mark.parametrize("pipeline", [None, "differentiate", "lower-pyboost"])
 def test_a_module_keeps_its_text_and_its_kernels(clone, pipeline):
     scale = local_library()["scale"]

@@ -12,6 +12,7 @@ from opdialect.backends.python.module import PythonModule
 from opdialect.backends.python.programs import Callee, FunctionWriter, Symbols
 from opdialect.backends.python.source import check_nesting
 from opdialect.backends.python.stubs import parameters_of
+from opdialect.core.built_in import built_in_library
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import StubOp
@@ -19,6 +20,7 @@ from opdialect.runtime.dispatch import BUILT_IN_PREFIX
 from opdialect.schema.context import schema_named
 from opdialect.schema.declarations import declared_schemas, top_level
 from opdialect.schema.functor_calls import FunctorRegistry
+from opdialect.schema.operator import Schema
 
 _DOC = """Operator stubs and programs on NumPy. Written by opdialect; edit the source instead.
 
@@ -48,7 +50,7 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     python = PythonModule(stubs, functions)
     source = python.source
     declared = {schema.definition.op_name: schema for schema in declared_schemas(module)}
-    schemas = {op: declared.get(op.operator) or schema_named(context, op.operator) for op in stubs}
+    schemas = {op: declared.get(op.operator) or _undeclared(context, op.operator) for op in stubs}
     dispatcher = None
     if stubs:
         has_built_ins = any(op.operator.startswith(BUILT_IN_PREFIX) for op in stubs)
@@ -82,6 +84,14 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     targets = {schema.definition.target for schema in schemas.values() if schema}
     doc = _MXNET_DOC if targets == {"mxnet"} else _DOC
     return WrittenModule(source.text(doc), python.functions, origins, dispatcher)
+
+
+def _undeclared(context: Context, operator: str) -> Schema | None:
+    """A trace may use built-in operators beside those of a user's own dialect named `ms`."""
+    schema = schema_named(context, operator)
+    if schema is None and operator.startswith(BUILT_IN_PREFIX):
+        return built_in_library().schemas.get(operator.removeprefix(BUILT_IN_PREFIX))
+    return schema
 
 
 def _functions(module: ModuleOp, report: Report) -> dict[str, func.FuncOp]:
