@@ -187,12 +187,6 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
         names = [name for name, value in vars(module).items() if value is self] if module else []
         return (resolve_name, (f"{self._home}:{names[0]}",)) if names else None
 
-    def schema_reference(self, schema: Schema) -> Recipe | None:
-        operator = self._symbols.get(schema.definition.symbol)
-        if operator and vars(operator).get("schema") is schema and operator.pickled_reference():
-            return getattr, (operator, "schema")
-        return None
-
     def __getstate__(self) -> dict[str, Any]:
         if self._operators:
             _ = self[next(iter(self))]  # Refuses definitions that conflict.
@@ -271,7 +265,7 @@ class Dialect(Library):
             from opdialect.frontends.python.signature import read_rule
 
             read = definition()
-            rule = partial(operator.compiled, source, read_rule, read)
+            rule = partial(self._operators[name].compiled, source, read_rule, read)
             return Schema(read, rule, kernels=kernels)
 
         author = _Authorship(function, run, load)

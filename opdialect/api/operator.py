@@ -48,6 +48,7 @@ class Operator(Inlinable, Packed):
     @cached_property
     def schema(self) -> Schema:
         schema = self._load()
+        schema.find_reference = self._schema_reference
         self._attach_to(schema, self._attached)
         return schema
 
@@ -203,6 +204,10 @@ class Operator(Inlinable, Packed):
 
     def pickled_reference(self) -> Recipe | None:
         return self.__reduce__() if self.library.pickled_reference() else None
+
+    def _schema_reference(self, schema: Schema) -> Recipe | None:
+        is_current = vars(self).get("schema") is schema
+        return (getattr, (self, "schema")) if is_current and self.pickled_reference() else None
 
     def __getstate__(self) -> dict[str, Any]:
         _ = self.schema.gradient  # Compiling it finds the operators that it applies.

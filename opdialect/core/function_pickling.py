@@ -3,11 +3,12 @@
 Kernels are mostly such functions, if only because they are written `@operator.kernel def _`.
 """
 
+import builtins
 import dis
 import marshal
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from importlib import import_module
 from importlib.util import MAGIC_NUMBER
@@ -49,11 +50,13 @@ class FunctionPickler(pickle.Pickler):
         if module is not None and vars(module) is outer:
             home, used = module, {}
         else:
-            home = self._namespaces.setdefault(id(outer), {"__name__": outer.get("__name__")})
+            blank = {"__name__": outer.get("__name__"), "__builtins__": builtins}
+            home = self._namespaces.setdefault(id(outer), blank)
             used = {name: outer[name] for name in _global_names(code) if name in outer}
         fields = {name: getattr(function, name) for name in _FUNCTION_FIELDS}
         arguments = (code, home, function.__closure__)
-        return _new_function, arguments, (fields, used), None, None, _fill_function
+        state = (fields, used, _submodules(used.values(), code))
+        return _new_function, arguments, state, None, None, _fill_function
 
 
 def _is_importable(function: FunctionType) -> bool:
@@ -67,6 +70,15 @@ def _global_names(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _global_names(inner)
+
+
+def _submodules(values: Iterable[Any], code: CodeType) -> list[ModuleType]:
+    """After `import a.b` the variable is `a`, so only the attributes that are read tell of `b`."""
+    modules = [value for value in values if isinstance(value, ModuleType)]
+    for module in modules:
+        inner = (sys.modules.get(f"{module.__name__}.{name}") for name in code.co_names)
+        modules += [each for each in inner if each is not None and each not in modules]
+    return modules
 
 
 def _load_code(magic: bytes, code: bytes) -> CodeType:
@@ -92,8 +104,8 @@ def _new_function(
     return FunctionType(code, vars(home) if isinstance(home, ModuleType) else home, closure=closure)
 
 
-def _fill_function(function: FunctionType, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-    fields, used = state
+def _fill_function(function: FunctionType, state: tuple[Any, ...]) -> None:
+    fields, used, _ = state
     for name, value in fields.items():
         setattr(function, name, value)
     function.__globals__.update(used)

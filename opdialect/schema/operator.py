@@ -14,7 +14,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from opdialect.core.definition import ABSENT, Definition
 from opdialect.core.errors import OperatorError, counted, suggest
-from opdialect.runtime.dispatch import KNOWN_DEFINITIONS, KernelTable
+from opdialect.runtime.dispatch import KernelTable
 from opdialect.schema.irdl.reading import Signature
 from opdialect.schema.memo import remember
 from opdialect.schema.op_class import OperatorUse, op_class, op_def
@@ -60,6 +60,8 @@ class Schema(Packed):
         """Those attached to this very definition. None if it belongs to no library."""
         self.applied: Mapping[str, Any] = {}
         """The `Operator`s that a gradient rule in Python calls, once it is compiled."""
+        self.find_reference: Callable[[Schema], Recipe | None] | None = None
+        """Set by its operator, through which another process may be able to find it."""
         self._rule = rule
         self._gradient = gradient
         self._verified: dict[tuple[Any, ...], object] = {}
@@ -89,8 +91,7 @@ class Schema(Packed):
             vars(self).pop(stale, None)
 
     def pickled_reference(self) -> Recipe | None:
-        libraries = (each for each in list(KNOWN_DEFINITIONS) if hasattr(each, "schema_reference"))
-        return next(filter(None, (each.schema_reference(self) for each in libraries)), None)
+        return self.find_reference(self) if self.find_reference else None
 
     def __getstate__(self) -> tuple[Any, ...]:
         dialect = self.signature and standalone_dialect(self.signature.op)

@@ -165,7 +165,7 @@ def test_a_program_still_locates_its_errors():
 
 
 SCRIPT = """
-import multiprocessing, operator
+import multiprocessing
 import numpy as np
 import opdialect
 
@@ -178,7 +178,7 @@ if __name__ == "__main__":
 
     @scale.kernel
     def _(x):
-        return np.multiply(x, FACTOR)
+        return np.multiply(x, FACTOR) + x.mean() * 0
 
     x = np.array([-1.0])
     traced = opdialect.trace(lambda x: ops.abs(scale(x)), x)

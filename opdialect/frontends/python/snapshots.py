@@ -45,7 +45,7 @@ class _Variable(NamedTuple):
         free = self.function.__code__.co_freevars
         if self.name in free and self.function.__closure__:
             return self.function.__closure__[free.index(self.name)]
-        return self.function.__globals__
+        return self.function.__globals__  # pyright: ignore[reportAttributeAccessIssue]
 
     @property
     def key(self) -> tuple[int, str]:
