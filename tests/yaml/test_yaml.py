@@ -242,5 +242,5 @@ def test_a_folder_without_yaml_is_an_error(tmp_path):
 def test_a_no_break_space_is_named(tmp_path):
     path = tmp_path / "pasted.yaml"
     path.write_text("f:\n  args:\n    x:\n      dtype:\N{NO-BREAK SPACE}tensor\n", encoding="utf-8")
-    with pytest.raises(opdialect.DiagnosticError, match="has a no-break space"):
-        opdialect.load(path)
+    with pytest.raises(DiagnosticError, match="has a no-break space"):
+        load(path)
