@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from opdialect import load
 from opdialect.core.definition import ABSENT, Kind
 from opdialect.core.limits import YAML_NESTING
 from opdialect.diagnostics import DiagnosticError, Report
