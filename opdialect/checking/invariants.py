@@ -88,8 +88,8 @@ def check_size_independence(subject: Subject, calls: Sequence[Call]) -> None:
         for call in vectors:
             verdict = subject.probe(call)
             if verdict.results and getattr(verdict.results[0], "shape", None) == (_MANY,):
-                contents = subject.random.choice((Uniform(-4, 4), Uniform(-4, 4), Uniform(-1, 1)))
-                _compare_sizes(subject, Trial(call, "", (contents,) * len(call)).values())
+                for contents in (Uniform(-4, 4), Uniform(-1, 1)):
+                    _compare_sizes(subject, Trial(call, "", (contents,) * len(call)).values())
                 break
 
 
@@ -105,14 +105,15 @@ def _compare_sizes(subject: Subject, values: Values) -> None:
 
     if (few := result_for(0, _FEW)) is None:
         return
+    # It is elementwise only if short pieces give the same values, wherever they start.
     for start in range(0, _FEW, 20):
         part = result_for(start + 1, start + 20)
         if part is None or _differences(part, few[start + 1 : start + 20]).size:
             return
-    # Nor is it elementwise if the rest of a tensor of this size, such as its maximum, counts.
     many = _first_result(subject, values)
     if many is None or not (wrong := _differences(many[:_FEW], few)).size:
         return
+    # Nor is it elementwise if the other elements count, as in dividing by the maximum.
     repeated = map_arrays(values, lambda each: np.resize(each[:_FEW], _MANY) if each.ndim else each)
     again = _first_result(subject, repeated)
     if again is not None and not _differences(again[:_FEW], many[:_FEW]).size:
