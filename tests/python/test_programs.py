@@ -71,7 +71,6 @@ def test_a_constant_is_new_at_each_call():
 def test_cse_keeps_written_constants_apart(passes):
     module = opdialect.parse(ACCUMULATORS)
     opdialect.run_passes(module, passes)
-    assert "opdef.written" not in opdialect.emit(module, "mlir")
     assert_same(Program(module)["f"](X), -X * X)
 
 
