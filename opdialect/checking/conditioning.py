@@ -47,7 +47,7 @@ class Miss(NamedTuple):
     """An element that is further from the reference than is allowed."""
 
     tensor: int
-    index: tuple[int, ...]
+    element: tuple[int, ...]
     got: float
     expected: float
 

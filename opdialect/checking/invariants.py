@@ -12,6 +12,7 @@ from numpy import ndarray
 
 from opdialect.checking.calls import Call, map_tensors, shape_of, spec, tensors_in
 from opdialect.checking.contents import Values, arrays_in, map_arrays
+from opdialect.checking.costs import PAST_16_BITS
 from opdialect.checking.reference import Reference, is_float
 from opdialect.checking.subject import Fault, Subject
 from opdialect.checking.trials import MILD, Trial, calls_in, limits_of
@@ -20,7 +21,7 @@ from opdialect.checking.weighted_sum import WeightedSum
 
 _CALLS = 4
 _SHIFT = 3.0
-_MANY, _FEW = 2**16 + 2**10, 200
+_MANY, _FEW = PAST_16_BITS, 200
 _MOST_ULPS = 4
 
 

@@ -4,16 +4,14 @@ Long calls are dear. So many are tried with about a thousand elements, and only 
 accumulate along the axis go on past 2^16. The two most suspect of these go on past 2^20.
 """
 
-import time
-import tracemalloc
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from opdialect.checking.calls import Call, extent, replaced, shape_of, tensors_in
+from opdialect.checking.costs import PAST_16_BITS, PAST_20_BITS, affordable_length
 from opdialect.checking.lengthening import LONG, LongCall, long_calls
 from opdialect.checking.reference import Comparison, Reference
-from opdialect.checking.subject import Subject
 from opdialect.checking.trials import (
     NARROW_FLOATS,
     REPEATED_INDEX,
@@ -25,12 +23,6 @@ from opdialect.checking.trials import (
 )
 from opdialect.checking.uniform import Uniform, constant
 
-PAST_16_BITS, PAST_20_BITS = 2**16 + 2**10, 2**20 + 2**12
-
-_MOST_BYTES = {PAST_16_BITS: 600, PAST_20_BITS: 120}
-"""The memory that a call may take for each step along the axis. A quadratic one takes more."""
-_SLOWEST = 5.0
-"""The processor seconds that a comparison past 2^20 may be expected to take."""
 _DRIFT = 12 * limits_of("float32").epsilon
 """An error over a thousand elements that suggests that terms are added one by one."""
 _SUSPECTS = 3
@@ -114,20 +106,16 @@ def _screen(reference: Reference, long: LongCall) -> Iterator[_Plan]:
 
 
 def _run_long(reference: Reference, plan: _Plan, goes_furthest: bool) -> None:
-    """At the full lengths, as far as memory and time allow."""
     subject, call = reference.subject, plan.long.call
-    bytes_per_step = _peak_bytes(subject, plan.trial(call, LONG)) / LONG
-    if bytes_per_step > _MOST_BYTES[PAST_16_BITS]:
-        return
-    start = time.process_time()
-    _hold(reference, plan.trial(call, PAST_16_BITS))
-    expected_seconds = (time.process_time() - start) * PAST_20_BITS / PAST_16_BITS
-    if plan.even is not None and plan.accumulates:
-        _hold(reference, plan.trial(call, PAST_16_BITS, offset_of("float32")))
-    for half in calls_in(subject, [call], "float16"):
-        _hold(reference, plan.trial(half, PAST_16_BITS))
-    is_affordable = bytes_per_step <= _MOST_BYTES[PAST_20_BITS] and expected_seconds <= _SLOWEST
-    if goes_furthest and is_affordable:
+    wanted = PAST_20_BITS if goes_furthest else PAST_16_BITS
+    longest = affordable_length(subject, lambda length: plan.trial(call, length), wanted)
+    if longest >= PAST_16_BITS:
+        _hold(reference, plan.trial(call, PAST_16_BITS))
+        if plan.even is not None and plan.accumulates:
+            _hold(reference, plan.trial(call, PAST_16_BITS, offset_of("float32")))
+        for half in calls_in(subject, [call], "float16"):
+            _hold(reference, plan.trial(half, PAST_16_BITS))
+    if longest >= PAST_20_BITS:
         _hold(reference, plan.trial(call, PAST_20_BITS))
 
 
@@ -138,17 +126,3 @@ def _hold(reference: Reference, trial: Trial) -> Comparison | None:
     if comparison and comparison.fault:
         raise comparison.fault
     return comparison
-
-
-def _peak_bytes(subject: Subject, trial: Trial) -> int:
-    """Unlike time, memory tells the cost of a call alike on every machine."""
-    values, was_tracing = trial.values(), tracemalloc.is_tracing()
-    tracemalloc.start()
-    tracemalloc.reset_peak()
-    before, _ = tracemalloc.get_traced_memory()
-    try:
-        subject.run(values)
-        return tracemalloc.get_traced_memory()[1] - before
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()

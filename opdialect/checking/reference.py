@@ -45,12 +45,12 @@ class Reference:
 
     def compare(self, trial: Trial) -> Comparison | None:
         """None if the kernel refuses the call, or the true result does not fit its dtype."""
-        for ints in dict.fromkeys((trial.ints, *INDICES)):
-            trial = replace(trial, ints=ints)
-            run = self.subject.run(trial.values())
-            has_ints = any(array.dtype.kind in "iu" for array in arrays_in(run.values))
-            if run.refusal is None or not has_ints:
-                break
+        run = self.subject.run(trial.values())
+        has_ints = any(array.dtype.kind in "iu" for array in arrays_in(run.values))
+        for ints in [each for each in INDICES if each != trial.ints and has_ints]:
+            if run.refusal is not None:
+                trial = replace(trial, ints=ints)
+                run = self.subject.run(trial.values())
         if (comparison := self._compare(trial, run)) is None:
             return None
         self.comparisons += 1
@@ -226,7 +226,7 @@ def _error(trial: Trial, got: Sequence[ndarray], expected: Sequence[ndarray]) ->
 
 
 def _message(trial: Trial, dtype: str, what: str, miss: Miss) -> str:
-    where = f" at {list(miss.index)}" if miss.index else ""
+    where = f" at {list(miss.element)}" if miss.element else ""
     return (
         f"with {trial.strain}, {what}{where} is {miss.got + 0:.6g} in {dtype}, "
         f"but {miss.expected + 0:.6g} in float64"

@@ -169,6 +169,8 @@ class _Server:
         try:
             os.setpgid(0, 0)
             faulthandler.disable()
+            # A process that a kernel forks must not hide from the parent that this one has died.
+            os.register_at_fork(after_in_child=self._connection.close)
             # The default action of an alarm ends even a kernel that never returns to Python.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             # A new thread also gets a new OpenMP team. The forked thread's is gone, and would hang.

@@ -30,7 +30,7 @@ def errors(name):
 
 def pasted(finding):
     with np.errstate(all="ignore"):
-        return eval(finding.call, {"np": np, "opdialect": opdialect, "bugs": bugs})
+        return eval(finding.call, {"np": np, "opdialect": opdialect})
 
 
 @pytest.mark.parametrize("name", list(bugs))
@@ -49,6 +49,14 @@ def test_a_failure_is_shrunk_to_a_call_that_can_be_pasted():
         pasted(finding)
     with pytest.raises(ZeroDivisionError):
         pasted(*errors("exception_zero_stride"))
+
+
+@pytest.mark.parametrize("name", [name for name in bugs if name.startswith("exception")])
+def test_a_pasted_call_raises_what_was_reported(name):
+    finding = next(each for each in errors(name) if each.kind == "exception")
+    with pytest.raises(Exception) as caught:
+        pasted(finding)
+    assert finding.message.startswith(f"a call raises {caught.type.__name__}")
 
 
 def test_a_pasted_call_keeps_its_strides():

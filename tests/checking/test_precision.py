@@ -102,6 +102,15 @@ def test_a_kernel_that_reads_only_float32_gets_a_warning(kernel):
     assert "does not work in float64" in str(*outcome.findings)
 
 
+def test_a_kernel_of_quadratic_size_gets_no_long_axis():
+    def ranks(x):
+        assert x.size < 10_000
+        return (x.ravel() < x.reshape(-1, 1)).sum(1).reshape(x.shape).astype(x.dtype)
+
+    (outcome,) = opdialect.check(dialect_with(ranks, ("float32", "float64")), calls=10)
+    assert outcome.precise > 10
+
+
 def test_sound_operators_pass():
     for outcome in opdialect.check(precise, calls=40):
         assert outcome.precise > 10 or outcome.operator in ("noise", "seeded"), outcome

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,16 @@ def test_a_hang_is_a_finding_even_where_python_gets_no_turn():
     (outcome,) = Checker(my, calls=30, timeout=1)
     (finding,) = outcome.errors
     assert finding.kind == "hang" and finding.call.startswith("my.stubs().spins(np.")
+
+
+def test_a_crash_is_seen_though_the_kernel_has_forked():
+    def kernel(x):
+        if not os.fork():
+            time.sleep(100)
+        os._exit(3)
+
+    (outcome,) = Checker(library_of(forks=kernel), calls=10)
+    assert "ends the process with status 3" in str(*outcome.errors)
 
 
 def test_what_was_found_before_a_crash_is_kept():
