@@ -14,7 +14,7 @@ DIALECTS = {
     "shapecalc": _lazy("dialects.shapecalc:ShapeCalc"),
     "pyboost": _lazy("dialects.pyboost:PyBoost"),
     "ge": _lazy("dialects.ge:GE"),
-    "ms": _lazy("library:ms.dialect"),
+    "ms": _lazy("libraries.ms.definitions:ms.dialect"),
 }
 
 PASSES = {

@@ -8,4 +8,4 @@ BUILT_IN = "ms"
 
 
 def built_in_library() -> Any:
-    return resolve_name(f"opdialect.library:{BUILT_IN}")
+    return resolve_name(f"opdialect.libraries.ms.definitions:{BUILT_IN}")

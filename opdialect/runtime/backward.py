@@ -9,8 +9,8 @@ import numpy as np
 from numpy import ndarray
 
 from opdialect.core.errors import OperatorError
+from opdialect.libraries.ms.kernels.accumulation import wide_sum
 from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.kernels.accumulation import wide_sum
 from opdialect.runtime.storage import Storage
 
 

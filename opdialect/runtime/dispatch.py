@@ -125,7 +125,7 @@ class Search(NamedTuple):
     def built_in_kernel(self, operator: str, device: str) -> Kernel | None:
         if not (self.built_in and operator.startswith(BUILT_IN_PREFIX)) or device != DEFAULT_DEVICE:
             return None
-        from opdialect.runtime.kernels import built_in_kernel
+        from opdialect.libraries.ms.kernels import built_in_kernel
 
         return built_in_kernel(operator.removeprefix(BUILT_IN_PREFIX))
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy import asarray, ndarray
 
 from opdialect.core.errors import OperatorError
+from opdialect.libraries.ms.kernels.accumulation import wide_sum, wide_sums_at
 from opdialect.runtime.aliasing import address_of, may_overlap_itself, without_repeats
-from opdialect.runtime.kernels.accumulation import wide_sum, wide_sums_at
 
 if TYPE_CHECKING:
     from opdialect.runtime.tape import Tape

@@ -49,7 +49,7 @@ class FunctorRegistry(Mapping[str, Functor]):
 
     @property
     def _outer(self) -> Mapping[str, Functor]:
-        shipped = "opdialect.library.functors:SHIPPED"
+        shipped = "opdialect.libraries.ms.functors:SHIPPED"
         return resolve_name(shipped) if self._inherited is None else self._inherited
 
     def register(self, functor: Functor) -> Functor:

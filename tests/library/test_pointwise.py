@@ -10,7 +10,7 @@ import pytest
 import opdialect
 from opdialect import OperatorError
 from opdialect.core.definition import Kind
-from opdialect.library.arithmetic import polar_gradient
+from opdialect.libraries.ms.pointwise.arithmetic import polar_gradient
 
 ms = opdialect.load("ms")
 ops = ms.stubs()

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opdialect.core.pointwise import mask_bytes
+from opdialect.libraries.ms.pointwise.shared import mask_bytes
 from tools.torch_twins import Draw, Twin
 from tools.torch_twins.arithmetic import pair
 

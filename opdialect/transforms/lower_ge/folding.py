@@ -25,7 +25,7 @@ def folded(call: Call) -> list[Any] | None:
 
     import numpy
 
-    from opdialect.runtime.kernels import built_in_kernel
+    from opdialect.libraries.ms.kernels import built_in_kernel
 
     if (kernel := built_in_kernel(definition.name)) is None:
         return None

@@ -15,7 +15,7 @@ from opdialect import (
     data_dependent,
     require,
 )
-from opdialect.library.functors import reduced_shape
+from opdialect.libraries.ms.functors import reduced_shape
 
 my = opdialect.Dialect("my")
 ms = opdialect.load("ms").operators

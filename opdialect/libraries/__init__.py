@@ -1,0 +1,1 @@
+"""The built-in operator sets, written as a user would write them."""

@@ -1,0 +1,1 @@
+"""Operators that make tensors: filled, counted or drawn at random."""

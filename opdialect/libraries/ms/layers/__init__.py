@@ -1,0 +1,1 @@
+"""Products, and the layers and steps of a network that are built on them."""

@@ -1,0 +1,111 @@
+"""Kernels of matrix products and linear algebra."""
+
+import numpy as np
+
+from opdialect.core.errors import OperatorError
+from opdialect.libraries.ms.kernels import KERNELS, kernel
+from opdialect.libraries.ms.kernels.accumulation import (
+    SHORT_PRODUCT,
+    accurate_matmul,
+    accurate_sum,
+    scaled,
+    to_wide,
+)
+from opdialect.libraries.ms.kernels.common import HALVES, Array, as_dtype, widen
+
+_MILD_FACTOR = 2**16
+
+
+@kernel
+def matmul_ext(left: Array, right: Array) -> Array:
+    if left.itemsize == 2 and left.dtype in HALVES:
+        return matmul_ext(widen(left), widen(right)).astype(left.dtype)
+    # `dot` starts sooner, but clears its result first, which shows on large ones.
+    if left.ndim < 3 and right.ndim < 3 and left.size + right.size <= SHORT_PRODUCT:
+        return left.dot(right)
+    return accurate_matmul(left, right)
+
+
+KERNELS.update(dict.fromkeys(("mm_ext", "bmm_ext", "mv", "dot"), matmul_ext))
+
+
+@kernel
+def batch_mat_mul(x: Array, y: Array, transpose_a: bool, transpose_b: bool) -> Array:
+    return matmul_ext(
+        x.swapaxes(-1, -2) if transpose_a else x, y.swapaxes(-1, -2) if transpose_b else y
+    )
+
+
+KERNELS["matmul"] = batch_mat_mul
+
+
+@kernel
+def outer(input: Array, vec2: Array) -> Array:
+    return input[:, None] * vec2
+
+
+@kernel
+def dense(input: Array, weight: Array, bias: Array | None) -> Array:
+    if input.dtype in HALVES:
+        return dense(widen(input), widen(weight), bias).astype(input.dtype)
+    output = matmul_ext(input, weight.T)
+    if bias is not None:
+        output += widen(bias)
+    return output
+
+
+def _accumulate(input: Array, left: Array, right: Array, beta: float, alpha: float) -> Array:
+    # With an extreme `alpha` the result may fit where the product alone does not.
+    working = widen if 1 / _MILD_FACTOR < abs(alpha) < _MILD_FACTOR else to_wide
+    total = matmul_ext(working(left), working(right))
+    if alpha != 1:
+        total = scaled(total, alpha)
+    if beta == 1:
+        total += widen(input)
+    elif beta != 0:
+        total = total + scaled(input, beta)
+    return as_dtype(total, input.dtype)
+
+
+KERNELS.update(dict.fromkeys(("addmm", "addmv", "baddbmm"), _accumulate))
+
+
+@kernel
+def inplace_addmm(input: Array, mat1: Array, mat2: Array, beta: float, alpha: float) -> Array:
+    input[...] = _accumulate(input, mat1, mat2, beta, alpha)
+    return input
+
+
+@kernel
+def addbmm(input: Array, batch1: Array, batch2: Array, beta: float, alpha: float) -> Array:
+    count, rows, inner = batch1.shape
+    side_by_side = batch1.swapaxes(0, 1).reshape(rows, count * inner)
+    stacked = batch2.reshape(count * inner, batch2.shape[2])
+    return _accumulate(input, side_by_side, stacked, beta, alpha)
+
+
+@kernel
+def cross(input: Array, other: Array, dim: int) -> Array:
+    axis = dim if dim >= -input.ndim else input.shape.index(3)
+    left, right = to_wide(input).swapaxes(0, axis), to_wide(other).swapaxes(0, axis)
+    output = np.empty(input.shape, input.dtype)
+    components = output.swapaxes(0, axis)
+    for at, first, second in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        ahead = left[first, ...] * right[second, ...]
+        np.subtract(ahead, left[second, ...] * right[first, ...], out=components[at, ...])
+    return output
+
+
+@kernel
+def trace_ext(input: Array) -> Array:
+    if input.dtype.kind in "biu":
+        return input.trace(dtype=np.int64)
+    return accurate_sum(input.diagonal())
+
+
+@kernel
+def matrix_inverse_ext(input: Array) -> Array:
+    try:
+        return as_dtype(np.linalg.inv(widen(input)), input.dtype)
+    except np.linalg.LinAlgError:
+        raise OperatorError("'input' holds a singular matrix") from None

@@ -1,0 +1,1 @@
+"""Operators that rearrange, cut, join or pad tensors."""

@@ -1,0 +1,301 @@
+"""Mathematical functions of one tensor, element by element, and changes of dtype."""
+
+import math
+from typing import Annotated
+
+from opdialect import Constraint, DType, Tensor, TensorOrNumber
+from opdialect.libraries.ms.base import Value, ms, op
+from opdialect.libraries.ms.pointwise.elementwise import (
+    INPLACE,
+    INTERNAL,
+    Inexact,
+    Numeric,
+    Ordered,
+    Real,
+    define,
+    floating,
+    same_float,
+    same_real,
+)
+from opdialect.libraries.ms.pointwise.slopes import where_needed, wide_result
+from opdialect.libraries.ms.precision import widened
+
+_LN_2 = math.log(2)
+_LN_10 = math.log(10)
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+_ERF_FLAT = 40
+"""From here on, exp(-x * x) is zero in every dtype."""
+
+_SINC_SERIES = tuple((-1) ** k * 2 * k / math.factorial(2 * k + 1) for k in range(8, 0, -1))
+"""The slope of sin(t) / t, divided by t, as a polynomial in t * t. The highest power is first."""
+_SINC_SERIES_END = 0.25
+
+
+def _same(input: Tensor) -> Tensor:
+    return input
+
+
+def _analytic(input: Tensor) -> Tensor:
+    return Tensor(input.shape, floating(input.dtype))
+
+
+def _real_function(input: Ordered) -> Tensor:
+    return Tensor(input.shape, floating(input.dtype))
+
+
+@ms.operator(has_class=False)
+def cast(input: TensorOrNumber, dtype: DType) -> Tensor:
+    """A copy with another dtype. Floats round towards zero; a real dtype takes the real part."""
+    return Tensor(input.shape, dtype)
+
+
+@ms.operator(has_class=False)
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """A copy with the dtype of `other`."""
+    return Tensor(input.shape, other.dtype)
+
+
+@type_as.gradient
+def _(dout: Value) -> tuple[Value, None]:
+    return dout, None
+
+
+@cast.gradient
+@define("clone", _same, "A copy that shares no memory with the input.").gradient
+def _(dout: Value) -> Value:
+    return dout
+
+
+@ms.operator
+def neg(input: Numeric) -> Tensor:
+    """Each element with its sign changed."""
+    return input
+
+
+@neg.gradient
+def _(dout: Value) -> Value:
+    return -dout
+
+
+@define("abs", _same, "The magnitude of each element, in the input's dtype.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.sign(input)
+
+
+@ms.operator(name="round", labels={"gradient_exceptions": ("decimals",)}, **INTERNAL)
+def round_(input: Real, decimals: Annotated[int, Constraint(casts=("tensor",))] = 0) -> Tensor:
+    """Rounds to `decimals` places, with halves going to the even neighbour."""
+    return input
+
+
+@ms.operator
+def sign(input: Ordered) -> Tensor:
+    """-1, 0 or 1, as each element is negative, zero or positive."""
+    return input
+
+
+@round_.gradient
+@sign.gradient
+@define("ceil", same_real, "Rounds up to a whole number.").gradient
+@define("floor", same_real, "Rounds down to a whole number.").gradient
+@define("trunc", same_real, "Rounds towards zero.").gradient
+@define("inplace_floor", same_real, "`floor` in place.", function_name="floor_", **INPLACE).gradient
+def _(dout: Value) -> Value:
+    return op.zeros_like_ext(dout)
+
+
+@define("frac", same_float, "The signed fractional part.", function_name="frac_ext").gradient
+def _(dout: Value) -> Value:
+    return dout
+
+
+@define("square", _same, "Each element times itself.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * widened(input) * 2
+
+
+@ms.operator
+def sqrt(x: Tensor) -> Tensor:
+    """The square root."""
+    return _analytic(x)
+
+
+@sqrt.gradient
+def _(out: Value, dout: Value) -> Value:
+    return dout / (out * 2)
+
+
+@define("rsqrt", _analytic, "One over the square root.").gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (wide_result(op.rsqrt, input, out) * -0.5) / input
+
+
+@define("reciprocal", _analytic, "One over each element.", **INTERNAL).gradient
+def _(input: Value, dout: Value) -> Value:
+    x = widened(input)
+    return -dout / x / x
+
+
+@ms.operator(**INPLACE, **INTERNAL)
+def inplace_exp(input: Inexact) -> Tensor:
+    """`exp` in place."""
+    return input
+
+
+@inplace_exp.gradient
+@define("exp", _analytic, "e to the power of each element.").gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * wide_result(op.exp, input, out)
+
+
+@define("exp2", _analytic, "2 to the power of each element.").gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (wide_result(op.exp2, input, out) * _LN_2)
+
+
+@define("expm1", _analytic, "exp(x) - 1, accurate near zero.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.exp(widened(input))
+
+
+_LOG_LABELS = {"cust_aicpu": "Log", "base": -1.0, "scale": 1.0, "shift": 0.0}
+
+
+@define("log", _analytic, "The natural logarithm.", labels=_LOG_LABELS).gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / where_needed(dout, input)
+
+
+@define("log2", _analytic, "The logarithm to base 2.", function_name="log2_ext").gradient
+def _(input: Value, dout: Value) -> Value:
+    return widened(dout) / where_needed(dout, input) / _LN_2
+
+
+@define("log10", _analytic, "The logarithm to base 10.", function_name="log10_ext").gradient
+def _(input: Value, dout: Value) -> Value:
+    return widened(dout) / _LN_10 / where_needed(dout, input)
+
+
+@define("log1p", _analytic, "log(1 + x), accurate near zero.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / where_needed(dout, widened(input) + 1)
+
+
+@define("sin", _analytic, "The sine of angles in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.cos(widened(input))
+
+
+@define("cos", _analytic, "The cosine of angles in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return -dout * op.sin(widened(input))
+
+
+@define("tan", _analytic, "The tangent of angles in radians.").gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (op.square(wide_result(op.tan, input, out)) + 1)
+
+
+def _sinc_slope_near_zero(x: Value) -> Value:
+    angle = x * math.pi
+    squared = angle * angle
+    series = squared * _SINC_SERIES[0] + _SINC_SERIES[1]
+    for coefficient in _SINC_SERIES[2:]:
+        series = series * squared + coefficient
+    return series * math.pi**2 * x
+
+
+@define("sinc", _analytic, "sin(pi x) / (pi x), and 1 at zero.").gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    x = widened(input)
+    # Whole turns come off exactly, before the product with pi rounds.
+    cosine = op.cos((x - op.round(x * 0.5) * 2) * math.pi)
+    # The two terms of the closed form cancel near zero.
+    is_near = op.less(op.abs(x), _SINC_SERIES_END)
+    far = (cosine - wide_result(op.sinc, input, out)) / op.select(is_near, 1, x)
+    return dout * op.select(is_near, _sinc_slope_near_zero(op.select(is_near, x, 0)), far)
+
+
+def _one_less_square(input: Value) -> Value:
+    """1 - x * x, without the cancellation near 1 and -1."""
+    x = widened(input)
+    return (1 - x) * (1 + x)
+
+
+def _one_plus_square(input: Value) -> tuple[Value, Value]:
+    """1 + x * x as `scale * scale * rest`, where neither of the two can overflow."""
+    size = op.abs(widened(input))
+    scale = op.maximum(size, 1)
+    return scale, op.square(op.minimum(size, 1) / scale) + 1
+
+
+@define("asin_ext", _analytic, "The inverse sine, in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.rsqrt(_one_less_square(input))
+
+
+@define("acos_ext", _analytic, "The inverse cosine, in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return -dout * op.rsqrt(_one_less_square(input))
+
+
+@define("atan_ext", _analytic, "The inverse tangent, in radians.").gradient
+def _(input: Value, dout: Value) -> Value:
+    scale, rest = _one_plus_square(input)
+    return dout / rest / scale / scale
+
+
+@define("sinh", _analytic, "The hyperbolic sine.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.cosh(widened(input))
+
+
+@define("cosh", _analytic, "The hyperbolic cosine.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * op.sinh(widened(input))
+
+
+@define("tanh", _analytic, "The hyperbolic tangent.").gradient
+@define("inplace_tanh", same_float, "`tanh` in place.", function_name="tanh_", **INPLACE).gradient
+def _(input: Value, dout: Value) -> Value:
+    # Not `tanh_grad`: a result that has rounded to 1 no longer tells the slope.
+    cosh = op.cosh(widened(input))
+    return dout / cosh / cosh
+
+
+@define("asinh_ext", _analytic, "The inverse hyperbolic sine.").gradient
+def _(input: Value, dout: Value) -> Value:
+    scale, rest = _one_plus_square(input)
+    return dout * op.rsqrt(rest) / scale
+
+
+@define("acosh_ext", _analytic, "The inverse hyperbolic cosine.").gradient
+def _(input: Value, dout: Value) -> Value:
+    x = widened(input)
+    return dout / (op.sqrt(x - 1) * op.sqrt(x + 1))
+
+
+@define("atanh", _analytic, "The inverse hyperbolic tangent.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout / _one_less_square(input)
+
+
+def _bell(input: Value) -> Value:
+    size = op.minimum(op.abs(widened(input)), _ERF_FLAT)
+    return op.exp(-size * size)
+
+
+@define("erf", _real_function, "The error function.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * (_bell(input) * _ERF_SLOPE)
+
+
+@define("erfc", _real_function, "1 - erf(x), accurate for large x.").gradient
+def _(input: Value, dout: Value) -> Value:
+    return dout * (_bell(input) * -_ERF_SLOPE)
+
+
+@define("erfinv", _real_function, "The inverse of the error function.").gradient
+@define("inplace_erfinv", same_float, "`erfinv` in place.", **INPLACE, **INTERNAL).gradient
+def _(input: Value, out: Value, dout: Value) -> Value:
+    return dout * (op.exp(op.square(wide_result(op.erfinv, input, out))) / _ERF_SLOPE)

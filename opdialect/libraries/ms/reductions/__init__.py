@@ -1,0 +1,1 @@
+"""Operators that work along an axis: sums, statistics, sorting and softmax."""

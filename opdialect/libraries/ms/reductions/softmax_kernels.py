@@ -1,0 +1,101 @@
+"""Softmax, its logarithm, and gated linear units."""
+
+import numpy as np
+
+from opdialect.libraries.ms.kernels import KERNELS, kernel
+from opdialect.libraries.ms.kernels.accumulation import accurate_sum, wide_sum
+from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, stretched
+from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid, silu, silu_grad
+from opdialect.libraries.ms.pointwise.elementwise_kernels import formula_kernel
+from opdialect.libraries.ms.pointwise.shared import softmax_dim
+
+_LOG_OF_LIKELY = -0.5
+"""Above this, a probability is so close to 1 that its complement needs `expm1`."""
+
+
+def _shifted(x: Array, axis: int | Ints) -> Array:
+    """`x` less its maximum, so that no exponential overflows."""
+    return x - np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
+
+
+@formula_kernel
+def softmax(x: Array, axis: int | Ints) -> Array:
+    result = _shifted(x, axis)
+    np.exp(result, result)
+    result /= accurate_sum(result, axis, True)
+    return result
+
+
+@formula_kernel
+def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
+    result = dout * out
+    np.subtract(dout, accurate_sum(result, dim, True), result)
+    result *= out
+    return result
+
+
+@formula_kernel
+def log_softmax(x: Array, axis: int) -> Array:
+    result = _shifted(x, axis)
+    if result.size:
+        # The maximum adds exactly 1 to the sum. Kept apart, it cannot swallow the small terms.
+        terms = np.exp(result)
+        ones = np.floor(terms)
+        terms -= ones
+        rest = wide_sum(terms, axis, True) + (wide_sum(ones, axis, True) - 1)
+        result -= as_dtype(np.log1p(rest), x.dtype)
+    return result
+
+
+@kernel
+def log_softmax_ext(input: Array, dim: int | None, dtype: str | None) -> Array:
+    x = input if dtype is None else as_dtype(input, np.dtype(dtype))
+    return KERNELS["log_softmax"](x, softmax_dim(dim, x.ndim))
+
+
+@formula_kernel
+def log_softmax_grad(out: Array, dout: Array, axis: int) -> Array:
+    total = wide_sum(dout, axis, True)
+    result = np.exp(out)
+    result *= total
+    np.subtract(dout, result, result)
+    # For the class of a confident prediction, that difference cancels.
+    likely = out > _LOG_OF_LIKELY
+    if np.count_nonzero(likely):
+        its_total = stretched(total, out.shape)[likely]
+        result[likely] = (dout[likely] - its_total) - np.expm1(out[likely]) * its_total
+    return result
+
+
+def _halves(x: Array, axis: int) -> tuple[Array, Array]:
+    before, middle = (slice(None),) * (axis % x.ndim), x.shape[axis] // 2
+    return x[(*before, slice(middle))], x[(*before, slice(middle, None))]
+
+
+@formula_kernel
+def glu(x: Array, axis: int) -> Array:
+    value, gate = _halves(x, axis)
+    result = sigmoid(gate)
+    result *= value
+    return result
+
+
+@formula_kernel
+def glu_grad(dout: Array, x: Array, axis: int) -> Array:
+    value, gate = _halves(x, axis)
+    opening = sigmoid(gate)
+    return np.concatenate((dout * opening, opening * sigmoid(-gate) * value * dout), axis)
+
+
+@formula_kernel
+def swiglu(x: Array, dim: int) -> Array:
+    gate, value = _halves(x, dim)
+    result = silu(gate)
+    result *= value
+    return result
+
+
+@formula_kernel
+def swiglu_grad(dout: Array, x: Array, dim: int) -> Array:
+    gate, value = _halves(x, dim)
+    return np.concatenate((silu_grad(value, gate) * dout, dout * silu(gate)), dim)
