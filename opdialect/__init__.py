@@ -23,30 +23,30 @@ if TYPE_CHECKING:
     from opdialect.api.pipeline import run_passes as run_passes
     from opdialect.api.pipeline import verify as verify
     from opdialect.api.programs import Program as Program
-    from opdialect.api.tracing import trace as trace
     from opdialect.checking.checker import Checker as Checker
     from opdialect.checking.checker import CheckError as CheckError
     from opdialect.checking.checker import check as check
     from opdialect.checking.compatibility import diff as diff
-    from opdialect.core.annotations import Constraint as Constraint
-    from opdialect.core.annotations import DType as DType
-    from opdialect.core.annotations import FloatTensor as FloatTensor
-    from opdialect.core.annotations import IntTensor as IntTensor
-    from opdialect.core.annotations import Number as Number
-    from opdialect.core.annotations import Shape as Shape
-    from opdialect.core.annotations import TensorOrNumber as TensorOrNumber
-    from opdialect.core.annotations import Unsigned as Unsigned
-    from opdialect.core.errors import OperatorError as OperatorError
-    from opdialect.core.nests import flatten as flatten
-    from opdialect.core.spec import TensorSpec as TensorSpec
-    from opdialect.core.vocabulary import Tensor as Tensor
-    from opdialect.core.vocabulary import broadcast as broadcast
-    from opdialect.core.vocabulary import data_dependent as data_dependent
-    from opdialect.core.vocabulary import promote as promote
-    from opdialect.core.vocabulary import require as require
     from opdialect.diagnostics import DiagnosticError as DiagnosticError
-    from opdialect.schema.functor import Functor as Functor
-    from opdialect.schema.functor_calls import FunctorRegistry as FunctorRegistry
+    from opdialect.frontends.tracing import trace as trace
+    from opdialect.model.annotations import Constraint as Constraint
+    from opdialect.model.annotations import DType as DType
+    from opdialect.model.annotations import FloatTensor as FloatTensor
+    from opdialect.model.annotations import IntTensor as IntTensor
+    from opdialect.model.annotations import Number as Number
+    from opdialect.model.annotations import Shape as Shape
+    from opdialect.model.annotations import TensorOrNumber as TensorOrNumber
+    from opdialect.model.annotations import Unsigned as Unsigned
+    from opdialect.model.errors import OperatorError as OperatorError
+    from opdialect.model.nests import flatten as flatten
+    from opdialect.model.spec import TensorSpec as TensorSpec
+    from opdialect.model.vocabulary import Tensor as Tensor
+    from opdialect.model.vocabulary import broadcast as broadcast
+    from opdialect.model.vocabulary import data_dependent as data_dependent
+    from opdialect.model.vocabulary import promote as promote
+    from opdialect.model.vocabulary import require as require
+    from opdialect.operators.functor import Functor as Functor
+    from opdialect.operators.functor_calls import FunctorRegistry as FunctorRegistry
 
 _EXPORTS = {
     "api.functors": "functor",
@@ -57,19 +57,19 @@ _EXPORTS = {
     "api.output": "write_output",
     "api.pipeline": "emit new_context parse read run_passes verify",
     "api.programs": "Program",
-    "api.tracing": "trace",
+    "frontends.tracing": "trace",
     "checking.checker": "CheckError Checker check",
     "checking.compatibility": "diff",
-    "core.annotations": (
+    "model.annotations": (
         "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"
     ),
-    "core.errors": "OperatorError",
-    "core.nests": "flatten",
-    "core.spec": "TensorSpec",
-    "core.vocabulary": "Tensor broadcast data_dependent promote require",
+    "model.errors": "OperatorError",
+    "model.nests": "flatten",
+    "model.spec": "TensorSpec",
+    "model.vocabulary": "Tensor broadcast data_dependent promote require",
     "diagnostics": "DiagnosticError",
-    "schema.functor": "Functor",
-    "schema.functor_calls": "FunctorRegistry",
+    "operators.functor": "Functor",
+    "operators.functor_calls": "FunctorRegistry",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

@@ -12,12 +12,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from opdialect.core.definition import Argument, Definition, Kind, Port
 from opdialect.diagnostics import Report
 from opdialect.dialects.ge.types import DATA_TYPES, attribute_type
 from opdialect.frontends import Source
 from opdialect.frontends.ge import read_definitions
-from opdialect.schema.type_variables import TYPE_VARIABLE_LABEL
+from opdialect.model.definition import Argument, Definition, Kind, Port
+from opdialect.operators.type_variables import TYPE_VARIABLE_LABEL
 
 Row = dict[str, Any]
 

@@ -16,10 +16,10 @@ from opdialect.backends.mindspore.package import write_package
 from opdialect.backends.mindspore.toolchain import EXTENSION, Toolchain, Workspace
 from opdialect.backends.mindspore.units import Unit
 from opdialect.backends.mindspore.wheel import Wheel
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.errors import UsageError, suggest
 from opdialect.diagnostics import Diagnostic, Report, error_at
-from opdialect.schema.operator import Schema
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.errors import UsageError, suggest
+from opdialect.operators.operator import Schema
 
 
 def build_for_mindspore(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from opdialect.core.built_in import built_in_library
+from opdialect.model.built_in import built_in_library
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ from typing import Any, overload
 
 from opdialect.api.rule_source import RuleSource
 from opdialect.dialects.shapecalc.regions import FunctorOp
-from opdialect.schema.functor import Functor, FunctorBody
+from opdialect.operators.functor import Functor, FunctorBody
 
 
 @overload
@@ -29,7 +29,7 @@ def _declared(function: Any, name: str | None) -> Functor:
     symbol, source = name or function.__name__, RuleSource(function)
 
     def compile() -> FunctorOp:
-        from opdialect.frontends.python.functors import compile_functor
+        from opdialect.rules.compiler.functors import compile_functor
 
         return source.compiled(lambda function: compile_functor(function, symbol))
 

@@ -5,7 +5,7 @@ from functools import partial, update_wrapper
 from inspect import unwrap
 from typing import Any, Self
 
-from opdialect.schema.packing import Recipe
+from opdialect.operators.packing import Recipe
 
 
 class PicklableFunction(partial[Any]):

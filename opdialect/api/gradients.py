@@ -12,10 +12,10 @@ from opdialect.api.loading import load
 from opdialect.api.operator import Operator
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.source import ModuleSource
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.dtypes import FLOATS
-from opdialect.core.errors import OperatorError, counted
-from opdialect.core.nests import map_leaves
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.dtypes import FLOATS
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.nests import map_leaves
 from opdialect.runtime import arrays, tracers
 from opdialect.runtime.autograd import recording
 from opdialect.runtime.backward import Gradient

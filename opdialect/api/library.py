@@ -12,21 +12,21 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api.operator import Operator
 from opdialect.api.rule_source import RuleSource
-from opdialect.core.definition import Definition, irdl_name
-from opdialect.core.errors import suggest
-from opdialect.core.importing import importable_module, importing_module
-from opdialect.core.python_text import source_name
-from opdialect.core.source_runs import SOURCE_RUN
 from opdialect.diagnostics import DiagnosticError, Report, error_at
+from opdialect.model.definition import Definition, irdl_name
+from opdialect.model.errors import suggest
+from opdialect.model.importing import importable_module, importing_module
+from opdialect.model.python_text import source_name
+from opdialect.model.source_runs import SOURCE_RUN
+from opdialect.operators.declarations import DeclarationSource, declarations_of, report_repeat
+from opdialect.operators.operator import Schema
+from opdialect.operators.packing import Packed, Recipe
 from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, KNOWN_DEFINITIONS, KernelTable
-from opdialect.schema.declarations import DeclarationSource, declarations_of, report_repeat
-from opdialect.schema.operator import Schema
-from opdialect.schema.packing import Packed, Recipe
 
 if TYPE_CHECKING:
     from opdialect.api.stubs import Stubs
-    from opdialect.schema.functor import Functor
-    from opdialect.schema.functor_calls import FunctorRegistry
+    from opdialect.operators.functor import Functor
+    from opdialect.operators.functor_calls import FunctorRegistry
 
 
 class UnknownOperatorError(KeyError, AttributeError):
@@ -118,7 +118,7 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
     @cached_property
     def functors(self) -> "FunctorRegistry":
         """The shape functors of its source, and the shipped ones."""
-        from opdialect.schema.functor_calls import FunctorRegistry
+        from opdialect.operators.functor_calls import FunctorRegistry
 
         return FunctorRegistry(self.own_functors)
 
@@ -199,7 +199,7 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
         KNOWN_DEFINITIONS.add(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        from opdialect.schema.pickler import copied
+        from opdialect.operators.pickler import copied
 
         if self.is_built_in:
             return self

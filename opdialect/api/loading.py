@@ -4,13 +4,13 @@ import os
 from os import PathLike
 
 from opdialect.api.library import Library
-from opdialect.core.built_in import BUILT_IN, built_in_library
 from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
-from opdialect.schema.declarations import declared_schemas
-from opdialect.schema.functor import Functor
+from opdialect.model.built_in import BUILT_IN, built_in_library
+from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.functor import Functor
 
 
 def load(

@@ -11,13 +11,13 @@ from weakref import WeakSet
 from xdsl.ir import Attribute, Region
 
 from opdialect.api.rule_source import RuleSource
-from opdialect.core.definition import Argument, Definition, Result
-from opdialect.core.inlining import Inlinable
 from opdialect.diagnostics import error_at
+from opdialect.model.definition import Argument, Definition, Result
+from opdialect.model.inlining import Inlinable
+from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operator import Schema
+from opdialect.operators.packing import Packed, Recipe
 from opdialect.runtime.dispatch import ATTACHED, DEFAULT_DEVICE, Kernel, check_kernel
-from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.operator import Schema
-from opdialect.schema.packing import Packed, Recipe
 
 if TYPE_CHECKING:
     from opdialect.api.library import Library
@@ -105,7 +105,7 @@ class Operator(Inlinable, Packed):
         source = RuleSource(function)
 
         def compile(function: FunctionType, definition: Definition) -> Region:
-            from opdialect.frontends.python.rules import compile_rule
+            from opdialect.rules.compiler.rules import compile_rule
 
             return compile_rule(function, definition)
 
@@ -117,7 +117,7 @@ class Operator(Inlinable, Packed):
         source, applied = RuleSource(function), {}
 
         def compile(function: FunctionType, definition: Definition) -> Region:
-            from opdialect.frontends.python.gradients import compile_gradient
+            from opdialect.rules.compiler.gradients import compile_gradient
 
             return compile_gradient(function, definition, applied)
 

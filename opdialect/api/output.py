@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from opdialect.backends import Output
-from opdialect.core.errors import UsageError
 from opdialect.frontends.choice import is_source_in_folder
+from opdialect.model.errors import UsageError
 
 Input: TypeAlias = str | PathLike[str] | int
 """A path, or the descriptor of standard input."""

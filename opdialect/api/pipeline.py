@@ -20,17 +20,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from opdialect.backends import TARGETS, Output
-from opdialect.core.built_in import BUILT_IN, built_in_library
-from opdialect.core.errors import UsageError, choose
 from opdialect.diagnostics import Report
 from opdialect.frontends import FRONTENDS, Source
 from opdialect.frontends.choice import frontend_of
+from opdialect.model.built_in import BUILT_IN, built_in_library
+from opdialect.model.errors import UsageError, choose
+from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import declare, drop_repeats, top_level
 from opdialect.registry import DIALECTS
-from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import declare, drop_repeats, top_level
-from opdialect.syntax.module import Module
+from opdialect.text.module import Module
+from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
-from opdialect.verifier.module import verify_module
 
 
 def new_context(allow_unregistered: bool = False) -> OperatorContext:

@@ -12,14 +12,14 @@ from opdialect.api.generated import PicklableFunction
 from opdialect.api.pipeline import context_for, prepared
 from opdialect.backends import python
 from opdialect.backends.python.whole import write_module
-from opdialect.core.errors import suggest
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
+from opdialect.model.errors import suggest
+from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.packing import Packed
 from opdialect.runtime.dispatch import Entry, KernelTable, Search
 from opdialect.runtime.source import execute
-from opdialect.schema.declarations import declared_schemas
-from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.packing import Packed
 
 
 class Program(Mapping[str, Callable[..., Any]], Packed):

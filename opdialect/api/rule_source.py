@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
-from opdialect.core.location import Location
+from opdialect.model.location import Location
 
 _Compiled = TypeVar("_Compiled")
 

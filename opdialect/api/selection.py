@@ -8,10 +8,10 @@ from opdialect.api.loading import load
 from opdialect.backends.mindspore.package import called_built_ins, gradient_calls
 from opdialect.backends.mindspore.units import Package, Unit
 from opdialect.backends.mindspore.wheel import Wheel
-from opdialect.core.built_in import BUILT_IN
 from opdialect.diagnostics import Report
+from opdialect.model.built_in import BUILT_IN
+from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
-from opdialect.schema.operator import Schema
 from opdialect.transforms.lower_pyboost import build_stub, stub_symbol
 
 

@@ -11,12 +11,12 @@ from opdialect.api.library import Library, UnknownOperatorError
 from opdialect.api.operator import Operator
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.module import PythonModule
-from opdialect.core.definition import Definition
-from opdialect.core.errors import suggest
 from opdialect.dialects.pyboost import StubOp
+from opdialect.model.definition import Definition
+from opdialect.model.errors import suggest
+from opdialect.operators.packing import Recipe
 from opdialect.runtime.dispatch import DEFAULT_DEVICE, Dispatcher, Entry, Kernel, Search
 from opdialect.runtime.source import execute
-from opdialect.schema.packing import Recipe
 from opdialect.transforms.lower_pyboost import build_stub, wrapper_name
 
 

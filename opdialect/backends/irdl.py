@@ -24,12 +24,12 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute, SSAValue
 
-from opdialect.core.definition import irdl_name
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.schema.declarations import drop_repeats, top_level
-from opdialect.schema.irdl.constraints import BUILTIN_BASES, referenced_name
-from opdialect.syntax.printer import print_module
+from opdialect.model.definition import irdl_name
+from opdialect.operators.declarations import drop_repeats, top_level
+from opdialect.operators.irdl.constraints import BUILTIN_BASES, referenced_name
+from opdialect.text.printer import print_module
 
 _UPSTREAM_DIALECTS = frozenset(
     """acc affine amdgpu amx arith arm_neon arm_sme arm_sve async bufferization builtin cf complex

@@ -7,11 +7,11 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.core.definition import ABSENT, Argument, Definition, Port
-from opdialect.core.python_text import python_literal
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form, ListType
-from opdialect.schema.declarations import declared_schemas, top_level
+from opdialect.model.definition import ABSENT, Argument, Definition, Port
+from opdialect.model.python_text import python_literal
+from opdialect.operators.declarations import declared_schemas, top_level
 
 Entry = dict[str, Any]
 

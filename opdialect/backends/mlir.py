@@ -3,7 +3,7 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.syntax.printer import print_module
+from opdialect.text.printer import print_module
 
 
 def emit(context: Context, module: ModuleOp, generic: bool = False) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any, TypeAlias
 
-from opdialect.core.definition import Argument, Kind
-from opdialect.core.dtypes import DTYPES
-from opdialect.core.spec import TensorSpec
+from opdialect.model.definition import Argument, Kind
+from opdialect.model.dtypes import DTYPES
+from opdialect.model.spec import TensorSpec
 
 Call: TypeAlias = tuple[Any, ...]
 """One value for each argument: a `TensorSpec` for a tensor, and a tuple for any list."""

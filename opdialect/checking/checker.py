@@ -17,8 +17,8 @@ from opdialect.checking.mindspore import MindSpore
 from opdialect.checking.sources import Source, library_of
 from opdialect.checking.subject import Subject, Watch
 from opdialect.checking.workers import Death, Reached, available_cores, run_in_workers
-from opdialect.core.errors import UsageError, choose
 from opdialect.diagnostics import DiagnosticError
+from opdialect.model.errors import UsageError, choose
 
 DEFAULT_CALLS = 200
 DEFAULT_TIMEOUT = 20.0

@@ -10,10 +10,10 @@ from opdialect.api.operator import Operator
 from opdialect.checking.signatures import Difference, counterparts, differences, irdl_differences
 from opdialect.checking.sources import Source, library_of
 from opdialect.checking.witnesses import Witness, Witnesses
-from opdialect.core.definition import Definition, Kind
-from opdialect.core.errors import suggest
 from opdialect.diagnostics import Diagnostic, Location
-from opdialect.schema.operator import Schema
+from opdialect.model.definition import Definition, Kind
+from opdialect.model.errors import suggest
+from opdialect.operators.operator import Schema
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from opdialect.checking.contents import Values, arrays_in, map_arrays
 from opdialect.checking.trials import limits_of
-from opdialect.core.dtypes import FLOATS
+from opdialect.model.dtypes import FLOATS
 
 _TOLERANCES = {"float32": 2**-12, "float16": 2**-6, "bfloat16": 2**-3.5}
 """The error that is always allowed, as a share of a tensor's largest element."""

@@ -10,8 +10,8 @@ from numpy import ndarray
 from numpy.random import Generator
 
 from opdialect.checking.calls import Call, map_tensors, shape_of, tensors_in
-from opdialect.core.dtypes import COMPLEXES, FLOATS, UNSIGNED
-from opdialect.core.spec import TensorSpec
+from opdialect.model.dtypes import COMPLEXES, FLOATS, UNSIGNED
+from opdialect.model.spec import TensorSpec
 
 Values: TypeAlias = tuple[Any, ...]
 """A `Call` with an array in place of each `TensorSpec`."""

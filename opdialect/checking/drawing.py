@@ -14,9 +14,9 @@ from opdialect.checking.calls import (
     with_item,
     without_item,
 )
-from opdialect.core.definition import Argument, Definition, Kind
-from opdialect.core.dtypes import DTYPES, FLOATS
-from opdialect.core.spec import TensorSpec
+from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.dtypes import DTYPES, FLOATS
+from opdialect.model.spec import TensorSpec
 
 # A value is listed as often as it should come up.
 _RANKS = (0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5)

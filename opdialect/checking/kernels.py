@@ -18,8 +18,8 @@ from opdialect.checking.contents import (
 )
 from opdialect.checking.spelling import type_text
 from opdialect.checking.subject import Fault, Run, Subject
-from opdialect.core.definition import Kind
-from opdialect.core.vocabulary import Tensor
+from opdialect.model.definition import Kind
+from opdialect.model.vocabulary import Tensor
 
 _SELDOM_LISTED = 64
 """Results beyond this many, in a long tensor list, are not compared with one another."""

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from opdialect.checking.calls import Call, extent, map_tensors, shape_of, spec, tensors_in
 from opdialect.checking.subject import Subject
-from opdialect.core.definition import Kind
-from opdialect.core.dtypes import FLOATS
-from opdialect.core.spec import TensorSpec
+from opdialect.model.definition import Kind
+from opdialect.model.dtypes import FLOATS
+from opdialect.model.spec import TensorSpec
 
 LONG = 2**10 + 8
 """No power of two, which divides exactly, but a multiple of the usual group sizes."""

@@ -15,8 +15,8 @@ from opdialect.checking.calls import Call
 from opdialect.checking.contents import Fill, Values, are_close, arrays_in, map_arrays, tolerance_of
 from opdialect.checking.spelling import type_text
 from opdialect.checking.subject import Fault, Subject
-from opdialect.core.definition import Definition, Kind
-from opdialect.core.errors import UsageError
+from opdialect.model.definition import Definition, Kind
+from opdialect.model.errors import UsageError
 
 START_SECONDS = 300
 CALL_SECONDS = 30

@@ -7,13 +7,13 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation
 
 from opdialect.checking.calls import Call, is_element
-from opdialect.core.definition import ABSENT
-from opdialect.core.errors import OperatorError
 from opdialect.dialects.shapecalc import values
-from opdialect.schema.operator import Schema
-from opdialect.shapes import arithmetic
-from opdialect.shapes.code import Code
-from opdialect.shapes.python import RegionWriter, compile_region
+from opdialect.model.definition import ABSENT
+from opdialect.model.errors import OperatorError
+from opdialect.operators.operator import Schema
+from opdialect.rules import arithmetic
+from opdialect.rules.code import Code
+from opdialect.rules.python import RegionWriter, compile_region
 
 _COMPARING = (arith.CmpiOp, arith.CmpfOp, values.EqualOp, values.ContainsOp, values.BroadcastOp)
 

@@ -15,7 +15,7 @@ from opdialect.checking.subject import Fault, Run, Subject
 from opdialect.checking.trials import INDICES, MILD, NARROW_FLOATS, Trial, limits_of, retyped
 from opdialect.checking.weighted_sum import WeightedSum, places
 from opdialect.checking.widening import unconstrained
-from opdialect.core.dtypes import FLOATS
+from opdialect.model.dtypes import FLOATS
 
 _REPEATS, _LEAST_REPEATED = 3, 2
 """A fault must show again with other contents of its kind. A freak of rounding does not."""

@@ -24,10 +24,10 @@ from opdialect.checking.calls import (
 )
 from opdialect.checking.drawing import Drawer
 from opdialect.checking.probe import Comparison, Probe, Verdict
-from opdialect.core.definition import Argument
-from opdialect.core.spec import TensorSpec
-from opdialect.core.vocabulary import Tensor
-from opdialect.shapes.arithmetic import FUNCTIONS
+from opdialect.model.definition import Argument
+from opdialect.model.spec import TensorSpec
+from opdialect.model.vocabulary import Tensor
+from opdialect.rules.arithmetic import FUNCTIONS
 
 _STEPS_PER_CALL = 25
 """Runs of the rule that the search may spend for each call that is wanted."""

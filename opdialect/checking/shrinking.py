@@ -17,7 +17,7 @@ from opdialect.checking.calls import (
 )
 from opdialect.checking.search import Search
 from opdialect.checking.spelling import is_default
-from opdialect.core.spec import TensorSpec
+from opdialect.model.spec import TensorSpec
 
 _Shown = TypeVar("_Shown")
 

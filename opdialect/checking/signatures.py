@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import SSAValue
 
-from opdialect.core.conversions import accept
-from opdialect.core.definition import Argument, Definition, Kind, Port
-from opdialect.core.dtypes import DTYPES
-from opdialect.core.errors import OperatorError
-from opdialect.schema.effects import has_hidden_effects
-from opdialect.schema.irdl.constraints import listed_options, mismatch, referenced_name
-from opdialect.schema.irdl.reading import Signature
+from opdialect.model.conversions import accept
+from opdialect.model.definition import Argument, Definition, Kind, Port
+from opdialect.model.dtypes import DTYPES
+from opdialect.model.errors import OperatorError
+from opdialect.operators.effects import has_hidden_effects
+from opdialect.operators.irdl.constraints import listed_options, mismatch, referenced_name
+from opdialect.operators.irdl.reading import Signature
 
 _WIDER_KINDS = {
     Kind.BOOL: (Kind.NUMBER,),

@@ -7,15 +7,15 @@ from numpy import ndarray
 
 from opdialect.checking.calls import Call
 from opdialect.checking.uniform import origin_of
-from opdialect.core.definition import Argument, Definition
-from opdialect.core.dtypes import FLOATS
-from opdialect.core.python_text import (
+from opdialect.model.definition import Argument, Definition
+from opdialect.model.dtypes import FLOATS
+from opdialect.model.python_text import (
     python_identifier,
     python_identifiers,
     python_literal,
     python_tuple,
 )
-from opdialect.core.spec import TensorSpec
+from opdialect.model.spec import TensorSpec
 
 _LONGEST_LITERAL = 8
 """An array with more elements is written as the expression that made it, if one did."""

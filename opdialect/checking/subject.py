@@ -15,7 +15,7 @@ from opdialect.checking.contents import CONTIGUOUS, Fill, Layout, Recipe, Values
 from opdialect.checking.probe import Probe
 from opdialect.checking.search import Search
 from opdialect.checking.spelling import arguments_text, stub_call
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.dispatch import KernelResultError, NoKernelError
 
 _FILLS = (*Fill, Fill.ANY, Fill.ANY, Fill.UNIT, Fill.TIED)

@@ -14,8 +14,8 @@ from opdialect.checking.calls import Call, is_filled, map_tensors, replaced, sha
 from opdialect.checking.contents import Values
 from opdialect.checking.subject import Subject
 from opdialect.checking.uniform import Uniform, constant
-from opdialect.core.dtypes import COMPLEXES, FLOATS
-from opdialect.core.spec import TensorSpec
+from opdialect.model.dtypes import COMPLEXES, FLOATS
+from opdialect.model.spec import TensorSpec
 
 NARROW_FLOATS = ("float32", "float16", "bfloat16")
 

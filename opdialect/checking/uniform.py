@@ -6,7 +6,7 @@ from weakref import finalize
 import numpy as np
 from numpy import ndarray
 
-from opdialect.core.dtypes import FLOATS
+from opdialect.model.dtypes import FLOATS
 
 _origins: dict[int, tuple["Uniform", int]] = {}
 """The distribution and seed of each living array that `Uniform.array` made, by its identity."""

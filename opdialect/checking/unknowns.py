@@ -5,11 +5,11 @@ from typing import Any
 from opdialect.checking.calls import Call, map_tensors, shape_of, spec
 from opdialect.checking.spelling import type_text, value_text
 from opdialect.checking.subject import Fault, Subject, described
-from opdialect.core.definition import Argument, Kind
-from opdialect.core.errors import OperatorError
-from opdialect.core.spec import TensorSpec
-from opdialect.core.vocabulary import Tensor
-from opdialect.shapes import sizes
+from opdialect.model.definition import Argument, Kind
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
+from opdialect.model.vocabulary import Tensor
+from opdialect.rules import sizes
 
 
 def check_unknowns(subject: Subject, call: Call) -> None:

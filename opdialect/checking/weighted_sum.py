@@ -11,9 +11,9 @@ from opdialect.checking.calls import with_item
 from opdialect.checking.contents import Values, arrays_in, map_arrays
 from opdialect.checking.spelling import Expression, value_text
 from opdialect.checking.subject import Fault, Subject, described
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.definition import Definition, Port
-from opdialect.core.errors import OperatorError
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.definition import Definition, Port
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.tape import DIFFERENTIABLE
 
 EXCEPTIONS_LABEL = "gradient_exceptions"

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from opdialect.api.library import Library
 from opdialect.api.operator import Operator
-from opdialect.core.definition import Port
+from opdialect.model.definition import Port
+from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import KernelTable
-from opdialect.schema.operator import Schema
 
 _Port = TypeVar("_Port", bound=Port)
 

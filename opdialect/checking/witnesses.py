@@ -14,8 +14,8 @@ from opdialect.checking.shrinking import shrink
 from opdialect.checking.signatures import counterparts
 from opdialect.checking.spelling import arguments_text, type_text, value_text
 from opdialect.checking.subject import Fault, Subject
-from opdialect.core.definition import ABSENT, Definition
-from opdialect.core.vocabulary import Tensor
+from opdialect.model.definition import ABSENT, Definition
+from opdialect.model.vocabulary import Tensor
 from opdialect.runtime.dispatch import NoKernelError
 
 _CALLS_FOR_RULES, _CALLS_FOR_EXAMPLES = 1500, 100

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from opdialect.cli.failures import show
 from opdialect.cli.frontend_option import FRONTEND_HELP, parse_frontend
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.errors import UsageError, counted
 from opdialect.diagnostics import Report, error_at
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.errors import UsageError, counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from opdialect.checking.checker import DEFAULT_CALLS, DEFAULT_TIMEOUT, PEERS, Checker
 from opdialect.checking.findings import Outcome
 from opdialect.cli.failures import show
-from opdialect.core.errors import counted
+from opdialect.model.errors import counted
 
 _LOG_SECONDS = 5
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from opdialect.checking.compatibility import Change, diff
-from opdialect.core.errors import counted
+from opdialect.model.errors import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:

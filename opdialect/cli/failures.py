@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NoReturn
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.errors import UsageError as UsageError
-from opdialect.core.extras import MissingExtraError
 from opdialect.diagnostics import Diagnostic, DiagnosticError
+from opdialect.model.errors import OperatorError
+from opdialect.model.errors import UsageError as UsageError
+from opdialect.model.extras import MissingExtraError
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

@@ -2,8 +2,8 @@
 
 import re
 
-from opdialect.core.errors import UsageError, choose
 from opdialect.frontends import FRONTENDS
+from opdialect.model.errors import UsageError, choose
 
 FRONTEND_HELP = (
     f"{', '.join(FRONTENDS)}, with any options as name{{key=value}}; "

@@ -12,12 +12,12 @@ from opdialect.api import pipeline
 from opdialect.backends import TARGETS, Output, mlir
 from opdialect.cli.failures import show
 from opdialect.cli.frontend_option import parse_frontend
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.errors import UsageError, choose
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.files import read_text
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.errors import UsageError, choose
 
 _STDIN = "<stdin>"
 _SPLIT_MARKER = "// -----"

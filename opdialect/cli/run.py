@@ -19,12 +19,12 @@ from opdialect.api.output import imported_files, write_output
 from opdialect.api.pipeline import new_context, read
 from opdialect.api.programs import Program
 from opdialect.cli.failures import show
-from opdialect.core.dtypes import DTYPES
-from opdialect.core.errors import OperatorError, UsageError, choose, counted, suggest
 from opdialect.diagnostics import Report, error_at
+from opdialect.model.dtypes import DTYPES
+from opdialect.model.errors import OperatorError, UsageError, choose, counted, suggest
+from opdialect.operators.declarations import top_level
+from opdialect.operators.tensor_types import dtype_of
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.schema.declarations import top_level
-from opdialect.schema.tensor_types import dtype_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:

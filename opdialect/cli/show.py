@@ -14,7 +14,7 @@ from opdialect.backends.markdown import description
 from opdialect.cli.failures import show
 from opdialect.cli.frontend_option import FRONTEND_HELP, parse_frontend
 from opdialect.diagnostics import Report, error_at
-from opdialect.schema.operator import Schema
+from opdialect.operators.operator import Schema
 
 _WIDEST = 100
 _SUGGESTIONS = 5

@@ -1,6 +1,6 @@
 """Located messages about a user's mistakes."""
 
-from opdialect.core.location import Location
 from opdialect.diagnostics.report import Diagnostic, DiagnosticError, Report, error_at
+from opdialect.model.location import Location
 
 __all__ = ["Diagnostic", "DiagnosticError", "Location", "Report", "error_at"]

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from opdialect.core.location import Location
 from opdialect.diagnostics.report import Diagnostic, Report
+from opdialect.model.location import Location
 
 _MARKER = re.compile(
     r"expected-(?P<severity>error|warning|note|remark)(?P<regex>-re)? *"

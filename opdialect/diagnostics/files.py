@@ -1,7 +1,7 @@
 """Reading a user's text, so that every way it can fail is a located message."""
 
-from opdialect.core.location import Location
 from opdialect.diagnostics.report import error_at
+from opdialect.model.location import Location
 
 _BYTECODE = b"ML\xefR"
 

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import BuiltinAttribute, Operation
 from xdsl.printer import Printer
 
-from opdialect.core.location import Location
+from opdialect.model.location import Location
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from opdialect.core.location import Location
+from opdialect.model.location import Location
 
 
 @dataclass(frozen=True)

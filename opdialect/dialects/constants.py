@@ -17,8 +17,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
-from opdialect.core.errors import OperatorError, counted
 from opdialect.dialects.unchecked import unchecked
+from opdialect.model.errors import OperatorError, counted
 
 TensorConstant: TypeAlias = DenseIntOrFPElementsAttr | DenseResourceAttr
 Number: TypeAlias = IntegerType | IndexType | AnyFloat

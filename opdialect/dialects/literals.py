@@ -10,7 +10,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from opdialect.core.definition import Value
+from opdialect.model.definition import Value
 
 _KEYWORDS: dict[str, Value] = {
     "none": None,

@@ -21,11 +21,11 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.conversions import HANDLERS
-from opdialect.core.definition import ABSENT, TARGETS, Kind
-from opdialect.core.errors import suggest
 from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.dialects.step import Step, option
+from opdialect.model.conversions import HANDLERS
+from opdialect.model.definition import ABSENT, TARGETS, Kind
+from opdialect.model.errors import suggest
 
 
 @irdl_op_definition
@@ -169,7 +169,7 @@ class PromoteOp(Step):
     """Casts the tensors of one dtype group to their common dtype; numbers take part unchanged.
 
     A `written` operand cannot be cast, so the common dtype must be its own. A number that is given
-    for a tensor keeps its value, as `core.scalars` says.
+    for a tensor keeps its value, as `model.scalars` says.
     """
 
     name = "pyboost.promote"

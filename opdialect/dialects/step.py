@@ -10,9 +10,9 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.errors import suggest
 from opdialect.dialects.literals import LiteralAttr, literal_text, parse_literal
 from opdialect.dialects.unchecked import unchecked, unchecked_op
+from opdialect.model.errors import suggest
 
 _REQUIRED: Any = object()
 

@@ -4,9 +4,9 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
-from opdialect.schema.context import OperatorContext
-from opdialect.syntax.module import Module
-from opdialect.syntax.parser import Parser
+from opdialect.operators.context import OperatorContext
+from opdialect.text.module import Module
+from opdialect.text.parser import Parser
 
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:

@@ -1,6 +1,6 @@
 """What generated Python imports. Nothing here needs xDSL."""
 
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.dispatch import register_kernel
 
 __all__ = ["OperatorError", "register_kernel"]

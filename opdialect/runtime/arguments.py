@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from opdialect.core import conversions
-from opdialect.core.conversions import HANDLERS, check_choice, check_range
-from opdialect.core.errors import OperatorError
+from opdialect.model import conversions
+from opdialect.model.conversions import HANDLERS, check_choice, check_range
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.dtypes import numpy_dtype
 from opdialect.runtime.watched import WAYS_OUT, Watched
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.dtypes import numpy_dtype
 from opdialect.runtime.watched import Watched
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy import asarray, ndarray
 
-from opdialect.core import dtypes, vocabulary
-from opdialect.core.conversions import check_dtype, check_rank, for_tensor, is_number, refusal
-from opdialect.core.definition import NUMBER_CASTS
-from opdialect.core.errors import OperatorError, counted
-from opdialect.core.limits import REMEMBERED_CALLS
-from opdialect.core.scalars import Use, operand
+from opdialect.model import dtypes, vocabulary
+from opdialect.model.conversions import check_dtype, check_rank, for_tensor, is_number, refusal
+from opdialect.model.definition import NUMBER_CASTS
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.limits import REMEMBERED_CALLS
+from opdialect.model.scalars import Use, operand
 from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
 from opdialect.runtime.numbers import Converted, as_tensor, converted, in_dtype, kept
 from opdialect.runtime.watched import Watched, contents

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.storage import Storage
 from opdialect.runtime.tape import FOLLOWED_DTYPES, NO_EFFECTS, Effects, Tape, each_array

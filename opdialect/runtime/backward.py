@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy import ndarray
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.kernels.accumulation import wide_sum
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.storage import Storage
 

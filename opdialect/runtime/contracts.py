@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy import ndarray
 
-from opdialect.core.errors import counted
-from opdialect.core.limits import REMEMBERED_CALLS
+from opdialect.model.errors import counted
+from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernel_errors import KernelResultError
 from opdialect.runtime.kernel_signatures import Kernel, by_position

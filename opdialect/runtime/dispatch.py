@@ -11,9 +11,9 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from weakref import WeakSet
 
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.errors import OperatorError
-from opdialect.core.limits import REMEMBERED_CALLS
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.errors import OperatorError
+from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.runtime.kernel_errors import KernelResultError, KernelSignatureError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
 

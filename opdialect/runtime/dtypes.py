@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.dtypes import DTYPES, FOREIGN_DTYPES
-from opdialect.core.errors import OperatorError
+from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES
+from opdialect.model.errors import OperatorError
 
 _LATE = "bfloat16"
 

@@ -1,6 +1,6 @@
 """What can be wrong with a kernel."""
 
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 
 
 class KernelSignatureError(OperatorError, TypeError):

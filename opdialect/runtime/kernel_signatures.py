@@ -10,8 +10,8 @@ from functools import partial
 from inspect import Parameter
 from typing import Any, TypeAlias
 
-from opdialect.core.errors import counted, suggest
-from opdialect.core.python_text import python_identifiers
+from opdialect.model.errors import counted, suggest
+from opdialect.model.python_text import python_identifiers
 from opdialect.runtime.kernel_errors import KernelSignatureError
 
 Kernel: TypeAlias = Callable[..., Any]

@@ -10,7 +10,7 @@ from os import PathLike
 from threading import RLock
 from typing import Any
 
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 
 PATH_VARIABLE = "MXNET_LIBRARY_PATH"
 _FILE_NAME = "libmxnet.so"

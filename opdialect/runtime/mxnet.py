@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from opdialect.core.conversions import check_dtype, check_rank, refusal
-from opdialect.core.errors import OperatorError
-from opdialect.core.limits import REMEMBERED_CALLS
+from opdialect.model.conversions import check_dtype, check_rank, refusal
+from opdialect.model.errors import OperatorError
+from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.runtime.libmxnet import LibraryError, MXNetError, c_strings, load, running
 from opdialect.runtime.watched import Watched
 

@@ -1,4 +1,4 @@
-"""How a Python number that is given for a tensor reaches a NumPy kernel, by `core.scalars`.
+"""How a Python number that is given for a tensor reaches a NumPy kernel, by `model.scalars`.
 
 A stub's checks and shape rule need an array of the promoted dtype. Where that would change the
 number, the array is a `Converted`, which also keeps the number itself. The tape saves it like any
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy import asarray, ndarray
 
-from opdialect.core import scalars
-from opdialect.core.limits import REMEMBERED_CALLS
-from opdialect.core.scalars import Number, Use
+from opdialect.model import scalars
+from opdialect.model.limits import REMEMBERED_CALLS
+from opdialect.model.scalars import Number, Use
 from opdialect.runtime.dispatch import Entry, Kernel
 from opdialect.runtime.dtypes import DTYPE_NAMES
 

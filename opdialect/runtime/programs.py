@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.conversions import refusal
-from opdialect.core.dtypes import FLOATS
-from opdialect.core.errors import OperatorError, counted
-from opdialect.core.spec import Shape
+from opdialect.model.conversions import refusal
+from opdialect.model.dtypes import FLOATS
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.spec import Shape
 from opdialect.runtime import arrays
 from opdialect.runtime.aliasing import owner_of
 from opdialect.runtime.arguments import convert

@@ -1,6 +1,6 @@
 """What a function holds in place of an array under `grad` or `trace`.
 
-It must behave as the array would. `core.tensor_operators` says which operator each piece of syntax
+It must behave as the array would. `model.tensor_operators` says which operator each piece of syntax
 is; this module adds what NumPy does around it: its promotion, its scalars and its `+=`.
 """
 
@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from opdialect.core import scalars
-from opdialect.core.errors import OperatorError, counted
-from opdialect.core.subscripts import ArrayIndex, Gather, axes_taken, subscript
-from opdialect.core.tensor_operators import (
+from opdialect.model import scalars
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.subscripts import ArrayIndex, Gather, axes_taken, subscript
+from opdialect.model.tensor_operators import (
     ARITHMETIC,
     BINARY,
     CHOICES,

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import asarray, ndarray
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.kernels.accumulation import wide_sum, wide_sums_at
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.aliasing import address_of, may_overlap_itself, without_repeats
 
 if TYPE_CHECKING:

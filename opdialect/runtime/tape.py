@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from opdialect.core.dtypes import COMPLEXES, FLOATS
-from opdialect.core.errors import OperatorError
-from opdialect.core.tensor_operators import Caller
+from opdialect.model.dtypes import COMPLEXES, FLOATS
+from opdialect.model.errors import OperatorError
+from opdialect.model.tensor_operators import Caller
 from opdialect.runtime.aliasing import (
     Snapshots,
     may_overlap_itself,

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy import ndarray
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.nests import flatten, map_leaves
-from opdialect.core.tensor_operators import Caller
+from opdialect.model.errors import OperatorError
+from opdialect.model.nests import flatten, map_leaves
+from opdialect.model.tensor_operators import Caller
 from opdialect.runtime.aliasing import read_only
 from opdialect.runtime.stand_in import StandIn
 from opdialect.runtime.storage import Storage

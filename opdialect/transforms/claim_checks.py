@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from opdialect.core.spec import TensorSpec
 from opdialect.dialects.shapecalc.regions import CheckOp
-from opdialect.schema.claims import Claims
-from opdialect.schema.operations import is_tensor_cast, program_operations
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.analysis.claims import Claims
+from opdialect.operators.operations import is_tensor_cast, program_operations
 from opdialect.transforms.programs import Program
 
 

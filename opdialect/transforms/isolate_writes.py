@@ -1,6 +1,6 @@
 """Clones what upstream operations make or read, where it is written.
 
-See the note "isolated writes" in `schema.aliasing`.
+See the note "isolated writes" in `operators.aliasing`.
 """
 
 from xdsl.context import Context
@@ -10,9 +10,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.schema.aliasing import Aliases, Hazards
-from opdialect.schema.context import schema_named
-from opdialect.schema.operations import schema_finder
+from opdialect.operators.aliasing import Aliases, Hazards
+from opdialect.operators.context import schema_named
+from opdialect.operators.operations import schema_finder
 
 _CLONE = "ms.clone"
 

@@ -9,16 +9,16 @@ from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
-from opdialect.core.definition import Argument, Definition, Kind
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.step import Step
-from opdialect.schema.declarations import declared_schemas
-from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.operator import Schema
+from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operator import Schema
 
 
 @dataclass(frozen=True)

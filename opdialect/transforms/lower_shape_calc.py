@@ -13,21 +13,21 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove
 
-from opdialect.core.definition import Kind
-from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
 from opdialect.dialects.shapecalc.types import SHAPE
-from opdialect.schema.memo import by_identity
-from opdialect.schema.operations import DEFINITIONS
-from opdialect.schema.operator import Schema
-from opdialect.schema.tensor_types import spec_of
-from opdialect.schema.uses import DYNAMIC_ARGS
-from opdialect.shapes.analysis import Origins
-from opdialect.shapes.residual import CannotSpecialize, Staged, is_literal
-from opdialect.shapes.specializer import Specializer
+from opdialect.model.definition import Kind
+from opdialect.model.errors import OperatorError
+from opdialect.operators.memo import by_identity
+from opdialect.operators.operations import DEFINITIONS
+from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import spec_of
+from opdialect.operators.uses import DYNAMIC_ARGS
+from opdialect.rules.analysis import Origins
+from opdialect.rules.residual import CannotSpecialize, Staged, is_literal
+from opdialect.rules.specializer import Specializer
 from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.infer_shapes.functions import refine_module
 from opdialect.transforms.programs import Program, terminator

@@ -4,9 +4,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from opdialect.schema.functor_calls import FunctorRegistry
-from opdialect.schema.known_values import KnownValues
-from opdialect.schema.operations import outermost_module, schema_finder
+from opdialect.operators.analysis.known_values import KnownValues
+from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.operators.operations import outermost_module, schema_finder
 
 
 class Program(KnownValues):

@@ -5,8 +5,6 @@ from typing import Any, NamedTuple, NoReturn
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.core.definition import Argument, Kind
-from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import is_rule_type, name_value
 from opdialect.dialects.shapecalc.types import (
@@ -19,12 +17,14 @@ from opdialect.dialects.shapecalc.types import (
     OptionalType,
     port_type,
 )
-from opdialect.schema.memo import by_identity
-from opdialect.schema.operator import Schema
-from opdialect.schema.tensor_types import spec_of
-from opdialect.shapes import partial
-from opdialect.shapes.residual import CannotSpecialize, Residual, Staged, is_literal
-from opdialect.shapes.specializer import listed
+from opdialect.model.definition import Argument, Kind
+from opdialect.model.vocabulary import Tensor
+from opdialect.operators.memo import by_identity
+from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import spec_of
+from opdialect.rules import partial
+from opdialect.rules.residual import CannotSpecialize, Residual, Staged, is_literal
+from opdialect.rules.specializer import listed
 from opdialect.transforms.programs import Program
 
 

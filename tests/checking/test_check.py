@@ -14,7 +14,7 @@ from opdialect.checking.calls import is_filled
 from opdialect.checking.probe import Probe
 from opdialect.checking.search import Search
 from opdialect.cli.main import main
-from opdialect.shapes.runner import Runner
+from opdialect.rules.runner import Runner
 
 PLANTED = Path(__file__).with_name("planted.py")
 bugs = opdialect.load(PLANTED)

@@ -6,7 +6,7 @@ import pytest
 from opdialect.checking.contents import CONTIGUOUS, STRIDED
 from opdialect.checking.spelling import value_text
 from opdialect.checking.uniform import Uniform
-from opdialect.core.dtypes import COMPLEXES, DTYPES, FLOATS
+from opdialect.model.dtypes import COMPLEXES, DTYPES, FLOATS
 
 
 def assert_reads_back(array, layout=CONTIGUOUS):

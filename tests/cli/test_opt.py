@@ -9,7 +9,7 @@ import pytest
 from opdialect import write_output
 from opdialect.cli import opt
 from opdialect.cli.failures import exit_status
-from opdialect.core.extras import needs_extra
+from opdialect.model.extras import needs_extra
 
 COMMAND = [sys.executable, "-c", "from opdialect.cli.opt import main; main()"]
 PROGRAM = """\

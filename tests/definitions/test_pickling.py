@@ -12,7 +12,7 @@ import pytest
 
 import opdialect
 from opdialect import DiagnosticError, Dialect, OperatorError, Program, Tensor, TensorSpec, trace
-from opdialect.syntax.printer import print_module
+from opdialect.text.printer import print_module
 
 ms = opdialect.load("ms")
 ops = ms.stubs()

@@ -7,7 +7,7 @@ from xdsl.utils.exceptions import VerifyException
 
 import opdialect
 from opdialect import TensorSpec
-from opdialect.schema.tensor_types import type_of
+from opdialect.operators.tensor_types import type_of
 
 
 def test_remembered_and_witnessed_uses_agree_with_the_full_verifier():

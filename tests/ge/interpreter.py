@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from opdialect.dialects.ge.constants import numpy_dtype
 from opdialect.dialects.ge.node import NodeOp, by_port
 from opdialect.dialects.ge.types import DATA_TYPES
-from opdialect.schema.tensor_types import spec_of
+from opdialect.operators.tensor_types import spec_of
 
 DTYPES = {dtype.attribute_number: dtype.name for dtype in DATA_TYPES.values()}
 

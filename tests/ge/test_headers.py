@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from opdialect.core.definition import Kind
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
 from opdialect.frontends.ge import read_definitions
+from opdialect.model.definition import Kind
 
 UNTIDY = r"""
 #define REG_CUST_OP(x) \

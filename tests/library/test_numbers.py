@@ -10,7 +10,7 @@ import pytest
 
 import opdialect
 from opdialect import OperatorError, TensorSpec
-from opdialect.core.definition import Kind
+from opdialect.model.definition import Kind
 
 ms = opdialect.load("ms")
 ops = ms.stubs()
@@ -208,7 +208,7 @@ def test_two_numbers(name):
 
 
 def test_every_use_in_the_table_is_an_argument_that_takes_numbers():
-    from opdialect.core.scalars import USES
+    from opdialect.model.scalars import USES
 
     for name, argument_name in USES:
         argument = ms[name.removeprefix("ms.")].definition.argument(argument_name)

@@ -9,8 +9,8 @@ import pytest
 
 import opdialect
 from opdialect import OperatorError
-from opdialect.core.definition import Kind
 from opdialect.libraries.ms.pointwise.arithmetic import polar_gradient
+from opdialect.model.definition import Kind
 
 ms = opdialect.load("ms")
 ops = ms.stubs()

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from opdialect.core.definition import ABSENT, Definition
-from opdialect.core.validation import mistakes
 from opdialect.frontends.mxnet.type_strings import TypeStringError, parse_type
+from opdialect.model.definition import ABSENT, Definition
+from opdialect.model.validation import mistakes
 
 GOOD = {
     "NDArray-or-Symbol": ("tensor", ABSENT),

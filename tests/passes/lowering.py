@@ -7,9 +7,9 @@ from xdsl.ir import Block, Region
 import opdialect
 from opdialect import DiagnosticError, OperatorError, Tensor, TensorSpec
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, argument_names
-from opdialect.schema.attributes import attribute_of
-from opdialect.schema.tensor_types import spec_of, type_of
-from opdialect.shapes.runner import Runner
+from opdialect.operators.attributes import attribute_of
+from opdialect.operators.tensor_types import spec_of, type_of
+from opdialect.rules.runner import Runner
 
 REFUSED = "refused"
 UNCOUNTED = "the number of results depends on a hidden size, so there is no such program"

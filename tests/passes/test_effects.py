@@ -3,7 +3,7 @@
 import pytest
 
 import opdialect
-from opdialect.core.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
+from opdialect.model.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
 
 UNARY = '%{} = "ms.{}"(%{}) {} : (tensor<4xf32>) -> tensor<4xf32>\n'
 CLONES = UNARY.format("a", "clone", "x", "") + UNARY.format("v0", "clone", "x", "")

@@ -9,7 +9,7 @@ import pytest
 import opdialect
 from opdialect import OperatorError
 from opdialect.api.programs import Program
-from opdialect.schema.tensor_types import spec_of
+from opdialect.operators.tensor_types import spec_of
 
 PRELUDE = """
 !t = tensor<*xf64>

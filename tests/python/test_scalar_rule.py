@@ -8,8 +8,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.scalars import Operand, Use, operand, rounded, stored
+from opdialect.model.errors import OperatorError
+from opdialect.model.scalars import Operand, Use, operand, rounded, stored
 
 FLOATS = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16, "float32": np.float32}
 

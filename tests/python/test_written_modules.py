@@ -10,9 +10,9 @@ import pytest
 
 import opdialect
 from opdialect import Library, OperatorError
-from opdialect.core.definition import Argument, Definition, Kind, Result
+from opdialect.model.definition import Argument, Definition, Kind, Result
+from opdialect.operators.operator import Schema
 from opdialect.runtime import register_kernel
-from opdialect.schema.operator import Schema
 
 X = np.ones(2, "float32")
 

@@ -17,7 +17,7 @@ from opdialect import (
     require,
 )
 from opdialect.api.pipeline import new_context
-from opdialect.syntax.printer import print_module
+from opdialect.text.printer import print_module
 
 RULES = {}
 WIDTHS = {"narrow": 1, "wide": 3}

@@ -20,9 +20,9 @@ from opdialect import (
     TensorSpec,
     Unsigned,
 )
-from opdialect.core.definition import Argument, Definition, Kind, Result
+from opdialect.model.definition import Argument, Definition, Kind, Result
+from opdialect.operators.operator import Schema
 from opdialect.runtime.source import register_source
-from opdialect.schema.operator import Schema
 
 ms = opdialect.load("ms")
 DTYPES = ["float32"] * 4 + ["float16", "float64", "int32", "int64", "uint8", "bool", "uint32"]

@@ -14,10 +14,10 @@ from xdsl.utils.mlir_lexer import MLIRLexer
 from opdialect import new_context
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.syntax.functions import FunctionReader
-from opdialect.syntax.lines import LineCopier
-from opdialect.syntax.parser import Parser
-from opdialect.syntax.printer import print_module
+from opdialect.text.functions import FunctionReader
+from opdialect.text.lines import LineCopier
+from opdialect.text.parser import Parser
+from opdialect.text.printer import print_module
 
 # xDSL's own pattern, kept from backtracking for hours on a missing quote.
 STRING = re.compile(MLIRLexer._unescaped_characters_regex.pattern.replace("]+|", "]|"))

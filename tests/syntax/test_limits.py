@@ -1,9 +1,9 @@
 import pytest
 
 from opdialect import DiagnosticError, parse
-from opdialect.core import limits
 from opdialect.diagnostics.locations import location_of
-from opdialect.syntax.printer import print_module
+from opdialect.model import limits
+from opdialect.text.printer import print_module
 
 END = "}) : () -> ()\n"
 CLOSE = f'{END}"test.termop"() : () -> ()\n'

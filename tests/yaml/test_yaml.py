@@ -7,11 +7,11 @@ import textwrap
 import pytest
 
 from opdialect import load
-from opdialect.core.definition import ABSENT, Kind
-from opdialect.core.limits import YAML_NESTING
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.frontends import Source
 from opdialect.frontends.mindspore import read_definitions
+from opdialect.model.definition import ABSENT, Kind
+from opdialect.model.limits import YAML_NESTING
 
 SCALE = """\
 scale:

@@ -16,8 +16,8 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 import opdialect
-from opdialect.schema.attributes import value_of
-from opdialect.schema.tensor_types import spec_of
+from opdialect.operators.attributes import value_of
+from opdialect.operators.tensor_types import spec_of
 from tools.benchmarks import shape_calls, workloads
 from tools.benchmarks.harness import Row
 

@@ -6,10 +6,10 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.backends.air.graph import GraphWriter
 from opdialect.backends.air.messages import ModelDef
-from opdialect.core.limits import AIR_BYTES
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.schema.declarations import top_level
+from opdialect.model.limits import AIR_BYTES
+from opdialect.operators.declarations import top_level
 
 
 def emit(context: Context, module: ModuleOp) -> bytes:

@@ -7,14 +7,14 @@ from xdsl.dialects import func
 from xdsl.ir import Attribute, BlockArgument, SSAValue
 
 from opdialect.backends.air.messages import OpDef, TensorDescriptor
-from opdialect.core.errors import OperatorError
-from opdialect.core.spec import Shape
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.ge.enums import tensor_layout
 from opdialect.dialects.ge.node import NodeOp, PortUse, by_port
 from opdialect.dialects.ge.settings import Setting, data_type, map_elements
-from opdialect.schema.tensor_types import spec_of
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import Shape
+from opdialect.operators.tensor_types import spec_of
 
 _UNKNOWN_SIZE = -1
 _UNKNOWN_RANK = (-2,)

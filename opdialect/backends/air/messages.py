@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from opdialect.core.extras import needs_extra
+from opdialect.model.extras import needs_extra
 
 with needs_extra("air", "the air target"):
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory

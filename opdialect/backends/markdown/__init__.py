@@ -7,10 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.backends.markdown import description
 from opdialect.backends.markdown.text import block, code, inline, paragraphs
-from opdialect.core.errors import counted
 from opdialect.diagnostics import error_at
-from opdialect.schema.declarations import declared_schemas
-from opdialect.schema.operator import Schema
+from opdialect.model.errors import counted
+from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.operator import Schema
 
 
 def emit(context: Context, module: ModuleOp) -> str:

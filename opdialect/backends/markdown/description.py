@@ -5,11 +5,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from opdialect.core.definition import Argument, Definition, Port, Result
-from opdialect.core.python_text import python_literal
-from opdialect.schema.effects import has_hidden_effects
-from opdialect.schema.irdl.writing import irdl_operation
-from opdialect.schema.operator import Schema
+from opdialect.model.definition import Argument, Definition, Port, Result
+from opdialect.model.python_text import python_literal
+from opdialect.operators.effects import has_hidden_effects
+from opdialect.operators.irdl.writing import irdl_operation
+from opdialect.operators.operator import Schema
 
 Quote = Callable[[str], str]
 
@@ -115,7 +115,7 @@ def own_irdl(schema: Schema) -> list[str]:
         irdl_operation(schema.definition)
     ):
         return []
-    from opdialect.syntax.printer import print_module
+    from opdialect.text.printer import print_module
 
     return print_module(written).splitlines()
 

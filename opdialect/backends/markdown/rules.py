@@ -5,10 +5,10 @@ from itertools import count
 
 from xdsl.ir import Operation, Region, SSAValue
 
-from opdialect.core.python_text import Scope, python_literal
 from opdialect.dialects.shapecalc import regions, values
-from opdialect.shapes.code import Binding, Code
-from opdialect.shapes.python import RegionWriter
+from opdialect.model.python_text import Scope, python_literal
+from opdialect.rules.code import Binding, Code
+from opdialect.rules.python import RegionWriter
 
 _ONLY_CHECKS = ("divisor", "int64", "nonempty", "present")
 _PLAIN_NAMES = {"broadcast_pair": "broadcast", "tensor": "Tensor", "product": "prod"}

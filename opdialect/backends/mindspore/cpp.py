@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import assert_never
 
-from opdialect.core.definition import Value
-from opdialect.core.dtypes import INT64_MAX, INT64_MIN
+from opdialect.model.definition import Value
+from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 
 NOTICE = "Written by opdialect; edit the source instead."
 _LINE_LENGTH = 100

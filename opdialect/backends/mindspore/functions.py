@@ -11,12 +11,12 @@ from opdialect.backends.mindspore.cpp import NOTICE
 from opdialect.backends.mindspore.units import Package, Unit
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.stubs import parameters_of
-from opdialect.core.definition import ABSENT, Definition, Kind
-from opdialect.core.python_text import python_docstring, python_identifiers, python_tuple
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
-from opdialect.shapes.code import Code
-from opdialect.shapes.python import RegionWriter
+from opdialect.model.definition import ABSENT, Definition, Kind
+from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
+from opdialect.rules.code import Code
+from opdialect.rules.python import RegionWriter
 
 _RUNTIME = "opdialect.runtime.mindspore"
 PACKAGE_DOC = f"Operators for MindSpore. {NOTICE}"

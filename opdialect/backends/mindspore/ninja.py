@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from opdialect.core.extras import needs_extra
 from opdialect.diagnostics import error_at
+from opdialect.model.extras import needs_extra
 
 Word = str | PathLike[str]
 

@@ -15,9 +15,9 @@ from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.pyboost import StubOp
 from opdialect.dialects.shapecalc.regions import FunctorOp
+from opdialect.operators.context import schema_named
+from opdialect.operators.declarations import top_level
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
-from opdialect.schema.context import schema_named
-from opdialect.schema.declarations import top_level
 
 
 def package_of(context: Context, module: ModuleOp) -> Package:

@@ -10,8 +10,8 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from opdialect.backends.mindspore import cpp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import INT, NUMBER
-from opdialect.shapes import arithmetic
-from opdialect.shapes.analysis import Origins
+from opdialect.rules import arithmetic
+from opdialect.rules.analysis import Origins
 
 _LONGEST_INLINED = 48
 

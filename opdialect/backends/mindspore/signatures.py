@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from opdialect.backends.mindspore import cpp
 from opdialect.backends.mindspore.units import Parameter, Unit
-from opdialect.core.definition import Kind
 from opdialect.dialects.shapecalc.types import Form
+from opdialect.model.definition import Kind
 
 _BOXED = {
     Kind.TENSOR: "TensorPtr",

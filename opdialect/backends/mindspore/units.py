@@ -7,10 +7,10 @@ from functools import cached_property
 from xdsl.ir import Region
 
 from opdialect.backends.mindspore import cpp
-from opdialect.core.definition import Definition, Kind
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
 from opdialect.dialects.shapecalc.types import TENSOR, Form
+from opdialect.model.definition import Definition, Kind
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from opdialect.backends.mindspore import signatures
 from opdialect.backends.mindspore.units import Unit
-from opdialect.core.errors import counted
 from opdialect.diagnostics import error_at
+from opdialect.model.errors import counted
 
 SUPPORTED = "2.10"
 _INSTALL = f"pip install 'mindspore=={SUPPORTED}.*' 'numpy<2'"

@@ -4,8 +4,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.dialects.pyboost import StubOp
-from opdialect.schema.declarations import top_level
-from opdialect.schema.op_class import OperatorUse
+from opdialect.operators.declarations import top_level
+from opdialect.operators.op_class import OperatorUse
 
 
 def missing_passes(module: ModuleOp) -> str:

@@ -6,12 +6,12 @@ from xdsl.dialects.builtin import ComplexType, DenseIntOrFPElementsAttr, IndexTy
 from xdsl.ir import Attribute, Operation
 
 from opdialect.backends.python.source import ModuleSource
-from opdialect.core.dtypes import DTYPES
-from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.constants import TensorConstant, dense_of, is_splat
-from opdialect.schema.tensor_types import dtype_of
+from opdialect.model.dtypes import DTYPES
+from opdialect.model.errors import OperatorError
+from opdialect.operators.tensor_types import dtype_of
 
 _LISTED_ELEMENTS = 16
 

@@ -2,11 +2,11 @@
 
 from opdialect.backends.python.regions import seen_of, write_region
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.core.definition import Definition
-from opdialect.core.python_text import python_identifiers, python_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import TENSOR, Form
+from opdialect.model.definition import Definition
+from opdialect.model.python_text import python_identifiers, python_tuple
 
 _HOME = "opdialect.runtime.contracts"
 

@@ -5,12 +5,12 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from opdialect.backends.python.regions import ArrayRegionWriter
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.core.python_text import python_tuple
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, NUMBER, TENSOR
 from opdialect.dialects.shapecalc.values import SomeOp
-from opdialect.shapes.code import Code
+from opdialect.model.python_text import python_tuple
+from opdialect.rules.code import Code
 
 _NUMBERS = (NUMBER, *LITERAL_TYPES.values())
 

@@ -11,10 +11,10 @@ from opdialect.backends.python.mxnet_target import MXNetTarget
 from opdialect.backends.python.numpy_target import NumPyTarget
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.stubs import StubWriter, parameters_of
-from opdialect.core.definition import Definition
-from opdialect.core.python_text import python_identifiers
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.pyboost import DispatchOp, StubOp
+from opdialect.model.definition import Definition
+from opdialect.model.python_text import python_identifiers
 
 
 class PythonModule:

@@ -6,10 +6,10 @@ from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling
-from opdialect.core.definition import ABSENT
-from opdialect.core.python_text import python_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form
+from opdialect.model.definition import ABSENT
+from opdialect.model.python_text import python_tuple
 
 
 class MXNetTarget:

@@ -6,11 +6,11 @@ from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
-from opdialect.core.definition import NUMBER_CASTS, Kind
-from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
-from opdialect.core.python_text import python_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form
+from opdialect.model.definition import NUMBER_CASTS, Kind
+from opdialect.model.dtypes import COMPLEXES, FLOATS, INTEGERS
+from opdialect.model.python_text import python_tuple
 
 _NEED_NO_CAST = ("list[tensor]", "tuple[tensor]")
 _SET_NAMES = {FLOATS: "_FLOATS", INTEGERS: "_INTEGERS", FLOATS + COMPLEXES: "_INEXACT"}

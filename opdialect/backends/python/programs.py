@@ -15,20 +15,20 @@ from opdialect.backends.python.regions import write_region, write_value
 from opdialect.backends.python.size_checks import SizeChecks
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.variables import Variables, last_uses
-from opdialect.core.python_text import python_tuple
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc import regions, values
+from opdialect.model.python_text import python_tuple
+from opdialect.operators.aliasing import Aliases
+from opdialect.operators.analysis.claims import Claims
+from opdialect.operators.attributes import value_of
+from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operations import direct_schema, is_tensor_cast, program_operations
+from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import scalar_class, spec_of
 from opdialect.runtime.arith import FUNCTIONS
-from opdialect.schema.aliasing import Aliases
-from opdialect.schema.attributes import value_of
-from opdialect.schema.claims import Claims
-from opdialect.schema.functor_calls import FunctorRegistry
-from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.operations import direct_schema, is_tensor_cast, program_operations
-from opdialect.schema.operator import Schema
-from opdialect.schema.tensor_types import scalar_class, spec_of
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import Pure
 
-from opdialect.core.dtypes import DTYPES
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import TENSOR
-from opdialect.shapes import arithmetic
+from opdialect.model.dtypes import DTYPES
+from opdialect.rules import arithmetic
 
 _COSTS: dict[type[Operation], int] = {
     arith.ConstantOp: 0,

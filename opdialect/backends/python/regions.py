@@ -7,9 +7,9 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import NUMBER, OPAQUE, TENSOR, Form
-from opdialect.shapes.analysis import Origins
-from opdialect.shapes.code import Binding, Code
-from opdialect.shapes.python import RegionWriter
+from opdialect.rules.analysis import Origins
+from opdialect.rules.code import Binding, Code
+from opdialect.rules.python import RegionWriter
 
 
 class ArrayRegionWriter(RegionWriter):

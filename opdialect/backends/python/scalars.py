@@ -2,9 +2,9 @@
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
-from opdialect.core.definition import Kind
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import Form
+from opdialect.model.definition import Kind
 
 _PYTHON_TYPES = {
     Kind.BOOL: "bool",

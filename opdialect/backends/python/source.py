@@ -13,11 +13,11 @@ from itertools import count, groupby
 
 from xdsl.ir import Operation
 
-from opdialect.core.definition import Value
-from opdialect.core.limits import PYTHON_BLOCKS, PYTHON_LOOPS
-from opdialect.core.python_text import Scope, python_docstring, python_literal
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
+from opdialect.model.definition import Value
+from opdialect.model.limits import PYTHON_BLOCKS, PYTHON_LOOPS
+from opdialect.model.python_text import Scope, python_docstring, python_literal
 
 LINE_LENGTH = 100
 _INDENT = "    "
@@ -30,7 +30,7 @@ _HOMES = {
     "partial": "functools",
     "ndarray": "numpy",
     "DTypeLike": "numpy.typing",
-    "checked": "opdialect.core",
+    "checked": "opdialect.model",
     "OperatorError": "opdialect.runtime",
     "arguments": "opdialect.runtime",
     "arrays": "opdialect.runtime",

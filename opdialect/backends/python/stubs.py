@@ -10,13 +10,13 @@ from opdialect.backends.python.pruning import is_slow, pruned
 from opdialect.backends.python.regions import write_region
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.target import Target
-from opdialect.core.definition import ABSENT, NUMBER_CASTS, Kind
-from opdialect.core.python_text import python_docstring, python_identifiers, python_tuple
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, NUMBER, TENSOR, Form
+from opdialect.model.definition import ABSENT, NUMBER_CASTS, Kind
+from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
 
 _RESULT_TYPES = {type: cls.__name__ for cls, type in LITERAL_TYPES.items()} | {NUMBER: "float"}
 

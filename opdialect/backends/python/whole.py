@@ -12,15 +12,15 @@ from opdialect.backends.python.module import PythonModule
 from opdialect.backends.python.programs import Callee, FunctionWriter, Symbols
 from opdialect.backends.python.source import check_nesting
 from opdialect.backends.python.stubs import parameters_of
-from opdialect.core.built_in import built_in_library
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import StubOp
+from opdialect.model.built_in import built_in_library
+from opdialect.operators.context import schema_named
+from opdialect.operators.declarations import declared_schemas, top_level
+from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
-from opdialect.schema.context import schema_named
-from opdialect.schema.declarations import declared_schemas, top_level
-from opdialect.schema.functor_calls import FunctorRegistry
-from opdialect.schema.operator import Schema
 
 _DOC = """Operator stubs and programs on NumPy. Written by opdialect; edit the source instead.
 

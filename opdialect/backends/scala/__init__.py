@@ -14,9 +14,9 @@ from opdialect.backends.scala.methods import (
     operator_method,
 )
 from opdialect.backends.scala.text import scala_identifier, scala_identifiers
-from opdialect.core.definition import Definition
 from opdialect.diagnostics import error_at
-from opdialect.schema.declarations import declared_schemas
+from opdialect.model.definition import Definition
+from opdialect.operators.declarations import declared_schemas
 
 _HEADER = "// Bindings for MXNet. Written by opdialect; edit the source instead."
 

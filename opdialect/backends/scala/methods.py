@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from opdialect.backends.scala.text import comment_text, scala_identifiers, scala_string, scaladoc
-from opdialect.core.definition import Argument, Definition, Kind
-from opdialect.core.python_text import python_literal
+from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.python_text import python_literal
 
 _TYPES = {
     Kind.BOOL: "Boolean",

@@ -17,12 +17,12 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from opdialect.core.definition import Definition, Kind, Value
-from opdialect.core.errors import counted, suggest
-from opdialect.core.limits import ADAPTER_NESTING
 from opdialect.dialects.ge.conversions import CONVERSIONS
 from opdialect.dialects.ge.syntax import name_text, parse_name, parse_named, repeated_names
 from opdialect.dialects.literals import literal_text, parse_literal
+from opdialect.model.definition import Definition, Kind, Value
+from opdialect.model.errors import counted, suggest
+from opdialect.model.limits import ADAPTER_NESTING
 
 _T = TypeVar("_T")
 _LITERAL_WORDS = ("none", "true", "false")

@@ -10,13 +10,13 @@ from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from opdialect.core.dtypes import DTYPES, INTEGERS, SCALAR_DTYPES
-from opdialect.core.errors import OperatorError, counted
-from opdialect.core.spec import Shape
 from opdialect.dialects.ge.constants import Constant, numpy_dtype
 from opdialect.dialects.ge.enums import ENUMS, enum_string
 from opdialect.dialects.ge.settings import data_type, float32, refusal
 from opdialect.dialects.ge.types import DataType
+from opdialect.model.dtypes import DTYPES, INTEGERS, SCALAR_DTYPES
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.spec import Shape
 
 
 class GraphTensor(ABC):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from opdialect.core.errors import OperatorError, suggest
 from opdialect.dialects.ge.settings import refusal
+from opdialect.model.errors import OperatorError, suggest
 
 DEFAULT_FORMAT = "DefaultFormat"
 

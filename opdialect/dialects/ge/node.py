@@ -22,12 +22,12 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.errors import OperatorError, suggest
 from opdialect.dialects.ge.constants import parse_constant
 from opdialect.dialects.ge.enums import DEFAULT_FORMAT, io_format
 from opdialect.dialects.ge.settings import SETTING_TYPES, Setting, data_type, map_elements, setting
 from opdialect.dialects.ge.syntax import name_text, parse_name, parse_named, repeated_names
 from opdialect.dialects.literals import literal_text, parse_literal
+from opdialect.model.errors import OperatorError, suggest
 
 _T = TypeVar("_T")
 

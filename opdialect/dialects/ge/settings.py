@@ -5,10 +5,10 @@ import reprlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from opdialect.core.dtypes import INT64_MAX, INT64_MIN
-from opdialect.core.errors import OperatorError, suggest
 from opdialect.dialects.ge.constants import Constant
 from opdialect.dialects.ge.types import DATA_TYPES, DataType, nearest_float32
+from opdialect.model.dtypes import INT64_MAX, INT64_MIN
+from opdialect.model.errors import OperatorError, suggest
 
 _ELEMENTS: dict[str, type] = {
     "Bool": bool,

@@ -4,8 +4,8 @@ import math
 import struct
 from typing import NamedTuple
 
-from opdialect.core.definition import Definition, Kind, Port
-from opdialect.core.errors import OperatorError
+from opdialect.model.definition import Definition, Kind, Port
+from opdialect.model.errors import OperatorError
 
 
 class DataType(NamedTuple):

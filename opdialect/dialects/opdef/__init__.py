@@ -17,13 +17,13 @@ from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.definition import Definition
-from opdialect.core.validation import mistakes
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
 from opdialect.dialects.opdef.syntax import parse_definition, print_definition
 from opdialect.dialects.shapecalc.regions import verify_region
 from opdialect.dialects.shapecalc.types import port_type
+from opdialect.model.definition import Definition
+from opdialect.model.validation import mistakes
 
 
 @irdl_attr_definition

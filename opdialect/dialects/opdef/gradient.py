@@ -3,9 +3,9 @@
 from xdsl.ir import Attribute
 from xdsl.irdl import irdl_op_definition
 
-from opdialect.core.definition import Definition, Kind
 from opdialect.dialects.shapecalc.types import kind_type, port_type
 from opdialect.dialects.step import Step, option
+from opdialect.model.definition import Definition, Kind
 
 
 @irdl_op_definition

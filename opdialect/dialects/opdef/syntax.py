@@ -1,6 +1,6 @@
 """The text of a definition: `@dialect::@op(name: type = default {...}) -> (...) attributes {...}`.
 
-The keys inside braces are the fields of `core.definition`; those at their default are left out.
+The keys inside braces are the fields of `model.definition`; those at their default are left out.
 """
 
 import types
@@ -13,7 +13,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRLexer
 
-from opdialect.core.definition import (
+from opdialect.dialects.literals import literal_text, parse_literal, parse_optional_text
+from opdialect.model.definition import (
     ABSENT,
     DERIVED_NAMES,
     Argument,
@@ -23,8 +24,7 @@ from opdialect.core.definition import (
     Result,
     Value,
 )
-from opdialect.core.errors import suggest
-from opdialect.dialects.literals import literal_text, parse_literal, parse_optional_text
+from opdialect.model.errors import suggest
 
 _Port = TypeVar("_Port", bound=Port)
 

@@ -9,9 +9,9 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRLexer
 
-from opdialect.core.definition import Value
 from opdialect.dialects.literals import literal_text, parse_literal, parse_optional_text
 from opdialect.dialects.shapecalc.types import INT, SHAPE, ListType
+from opdialect.model.definition import Value
 
 SHAPES = ListType(SHAPE)
 

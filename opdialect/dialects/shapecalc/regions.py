@@ -23,7 +23,6 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.definition import Value
 from opdialect.dialects.literals import literal_text, parse_literal
 from opdialect.dialects.shapecalc.functors import (
     INPUT_TYPES,
@@ -35,6 +34,7 @@ from opdialect.dialects.shapecalc.functors import (
 )
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, SHAPE, TENSOR, ListType, holds
 from opdialect.dialects.step import Step, option
+from opdialect.model.definition import Value
 
 
 @irdl_op_definition

@@ -9,8 +9,8 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from opdialect.core.definition import Kind, Port, Value
 from opdialect.dialects.literals import literal_text, parse_optional_text
+from opdialect.model.definition import Kind, Port, Value
 
 
 @irdl_attr_definition

@@ -12,7 +12,6 @@ from xdsl.irdl import irdl_op_definition, traits_def
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.definition import Value
 from opdialect.dialects.shapecalc.types import (
     BOOL,
     FLOAT,
@@ -27,6 +26,7 @@ from opdialect.dialects.shapecalc.types import (
     holds,
 )
 from opdialect.dialects.step import Step, option
+from opdialect.model.definition import Value
 
 Types = Sequence[Attribute]
 

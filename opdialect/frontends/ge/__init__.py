@@ -2,14 +2,14 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.core.definition import Definition
 from opdialect.diagnostics import Location, Report
 from opdialect.frontends import Source
 from opdialect.frontends.folders import files_of
 from opdialect.frontends.ge.chains import Header
 from opdialect.frontends.ge.schemas import BuilderReader, MacroReader
-from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import declare_all
+from opdialect.model.definition import Definition
+from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import declare_all
 
 SUFFIXES = (".h", ".hpp", ".cc", ".cpp")
 

@@ -5,13 +5,13 @@ import math
 import re
 from dataclasses import dataclass
 
-from opdialect.core.definition import Kind, Value
-from opdialect.core.dtypes import INT64_MAX, INT64_MIN
-from opdialect.core.errors import suggest
-from opdialect.core.limits import DEFAULT_CHARACTERS, HEADER_NESTING
 from opdialect.dialects.ge.types import DATA_TYPES, nearest_float32
 from opdialect.frontends.ge.chains import STRING
 from opdialect.frontends.ge.dtype_sets import DTYPE_NAMES
+from opdialect.model.definition import Kind, Value
+from opdialect.model.dtypes import INT64_MAX, INT64_MIN
+from opdialect.model.errors import suggest
+from opdialect.model.limits import DEFAULT_CHARACTERS, HEADER_NESTING
 
 _TOKEN = re.compile(
     rf"{STRING}|0[xX][0-9a-fA-F]+[uUlL]*|\.?[0-9](?:[eE][-+]|[\w.])*|\w+(?:::\w+)*|<<|\S"

@@ -1,7 +1,7 @@
 """The words that may stand in a port's type."""
 
-from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
 from opdialect.dialects.ge.types import DATA_TYPES
+from opdialect.model.dtypes import COMPLEXES, FLOATS, INTEGERS
 
 DTYPE_NAMES = {dtype.ge_name: dtype.name for dtype in DATA_TYPES.values()}
 

@@ -6,18 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from opdialect.core.definition import (
-    ABSENT,
-    Argument,
-    Definition,
-    Kind,
-    Labels,
-    Port,
-    Result,
-    irdl_name,
-)
-from opdialect.core.errors import counted, suggest
-from opdialect.core.validation import RESERVED_ATTRIBUTES
 from opdialect.diagnostics import DiagnosticError
 from opdialect.dialects.ge.types import (
     ATTRIBUTE_TYPES,
@@ -28,7 +16,19 @@ from opdialect.dialects.ge.types import (
 from opdialect.frontends.ge.chains import Call, Chain, Header, Text
 from opdialect.frontends.ge.defaults import DefaultError, read_default
 from opdialect.frontends.ge.dtype_sets import FILLERS, MEMBERS, MISSPELLINGS
-from opdialect.schema.type_variables import TYPE_VARIABLE_LABEL
+from opdialect.model.definition import (
+    ABSENT,
+    Argument,
+    Definition,
+    Kind,
+    Labels,
+    Port,
+    Result,
+    irdl_name,
+)
+from opdialect.model.errors import counted, suggest
+from opdialect.model.validation import RESERVED_ATTRIBUTES
+from opdialect.operators.type_variables import TYPE_VARIABLE_LABEL
 
 _WORD = re.compile(r"\w+")
 _QUOTED_WORD = re.compile(r'"(\w+)"')

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.core.definition import Definition
-from opdialect.core.errors import suggest
 from opdialect.diagnostics import Location, Report
 from opdialect.frontends import Source
 from opdialect.frontends.folders import files_of
 from opdialect.frontends.mindspore.entry import OperatorReader
 from opdialect.frontends.mindspore.tree import Node, read_entries
-from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import declare_all
+from opdialect.model.definition import Definition
+from opdialect.model.errors import suggest
+from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import declare_all
 
 _SUGGESTIONS = 20
 """How many stray docs get a suggestion. Each costs a pass over all the operators' names."""

@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from opdialect.core.conversions import HANDLERS
-from opdialect.core.definition import (
+from opdialect.diagnostics import Location, Report
+from opdialect.frontends.mindspore.tree import Node
+from opdialect.frontends.mindspore.values import LiteralError, literal_value, scalar_value
+from opdialect.model.conversions import HANDLERS
+from opdialect.model.definition import (
     ABSENT,
     Absent,
     Argument,
@@ -16,11 +19,8 @@ from opdialect.core.definition import (
     Result,
     Value,
 )
-from opdialect.core.errors import suggest
-from opdialect.core.validation import mistakes
-from opdialect.diagnostics import Location, Report
-from opdialect.frontends.mindspore.tree import Node
-from opdialect.frontends.mindspore.values import LiteralError, literal_value, scalar_value
+from opdialect.model.errors import suggest
+from opdialect.model.validation import mistakes
 
 Fields = dict[str, Node]
 

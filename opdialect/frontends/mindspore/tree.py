@@ -8,8 +8,8 @@ import yaml
 from yaml.reader import ReaderError
 from yaml.scanner import ScannerError
 
-from opdialect.core.limits import YAML_ALIASED_CHARACTERS, YAML_NESTING
 from opdialect.diagnostics import Location, Report, error_at
+from opdialect.model.limits import YAML_ALIASED_CHARACTERS, YAML_NESTING
 
 # What a node adds to the aliased text besides its own, so that empty nodes count too.
 _NODE_CHARACTERS = 16

@@ -8,9 +8,9 @@ from functools import lru_cache
 
 import yaml
 
-from opdialect.core.definition import Kind, Value
-from opdialect.core.limits import DEFAULT_CHARACTERS, YAML_NESTING
 from opdialect.frontends.mindspore.tree import Node
+from opdialect.model.definition import Kind, Value
+from opdialect.model.limits import DEFAULT_CHARACTERS, YAML_NESTING
 
 _SPECIAL_FLOATS = {"inf": math.inf, "nan": math.nan}
 _DTYPE_MODULES = ("mstype", "mindspore", "ms")

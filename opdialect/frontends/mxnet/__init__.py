@@ -7,16 +7,16 @@ from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.core.definition import Argument, Definition, Kind, camel_case, irdl_name
-from opdialect.core.errors import choose
 from opdialect.diagnostics import Report, error_at
 from opdialect.frontends import Source
 from opdialect.frontends.mxnet.probing import ANY_RESULTS, probe
 from opdialect.frontends.mxnet.registry import Entry, Parameter, Registry
 from opdialect.frontends.mxnet.type_strings import TypeStringError, parse_type
+from opdialect.model.definition import Argument, Definition, Kind, camel_case, irdl_name
+from opdialect.model.errors import choose
+from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import declare_all
 from opdialect.runtime.libmxnet import LibraryError, open_library
-from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import declare_all
 
 OPTIONS = ("operators",)
 

@@ -7,8 +7,8 @@ and again with each one varied in turn.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from opdialect.core.definition import Argument, Kind, Result
 from opdialect.frontends.mxnet.registry import Node
+from opdialect.model.definition import Argument, Kind, Result
 
 NodeMaker = Callable[[Mapping[str, str]], Node | None]
 

@@ -5,9 +5,9 @@ import reprlib
 import struct
 from dataclasses import replace
 
-from opdialect.core.definition import Argument, Kind, Value
-from opdialect.core.dtypes import DTYPES, INT64_MAX, INT64_MIN
-from opdialect.core.limits import DEFAULT_CHARACTERS
+from opdialect.model.definition import Argument, Kind, Value
+from opdialect.model.dtypes import DTYPES, INT64_MAX, INT64_MIN
+from opdialect.model.limits import DEFAULT_CHARACTERS
 
 _WIDE = (("bits", 64),)
 _TENSOR = Argument("")

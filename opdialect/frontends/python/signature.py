@@ -12,17 +12,17 @@ from typing import Annotated, Any, Literal
 
 from xdsl.ir import Region
 
-from opdialect.core.annotations import Constraint
-from opdialect.core.definition import ABSENT, Argument, Definition, Kind, Result, Value
-from opdialect.core.errors import counted, suggest
-from opdialect.core.python_text import source_name
-from opdialect.core.validation import mistakes
-from opdialect.core.vocabulary import Tensor
 from opdialect.diagnostics import Location, Report
 from opdialect.dialects.opdef.syntax import fits_field
-from opdialect.frontends.python import functions
-from opdialect.frontends.python.constants import plain
 from opdialect.frontends.python.snapshots import visible_names
+from opdialect.model.annotations import Constraint
+from opdialect.model.definition import ABSENT, Argument, Definition, Kind, Result, Value
+from opdialect.model.errors import counted, suggest
+from opdialect.model.python_text import source_name
+from opdialect.model.validation import mistakes
+from opdialect.model.vocabulary import Tensor
+from opdialect.rules.compiler import functions
+from opdialect.rules.compiler.constants import plain
 
 _KINDS: dict[Any, Kind] = {
     Tensor: Kind.TENSOR,
@@ -46,7 +46,7 @@ _OPTIONS = {field.name for field in fields(Definition)} - {
 
 def read_rule(function: FunctionType, definition: Definition) -> Region | None:
     """The function's body is the operator's shape rule, unless it is empty."""
-    from opdialect.frontends.python.rules import compile_rule
+    from opdialect.rules.compiler.rules import compile_rule
 
     return None if functions.is_declaration_only(function) else compile_rule(function, definition)
 

@@ -7,13 +7,13 @@ from types import ModuleType
 
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.core.source_runs import SOURCE_RUN
 from opdialect.diagnostics import DiagnosticError, Location, Report, error_at
 from opdialect.frontends import Source
+from opdialect.model.source_runs import SOURCE_RUN
+from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import DeclarationSource, declare, drop_repeats
 from opdialect.runtime.source import register_source
-from opdialect.schema.context import OperatorContext
-from opdialect.schema.declarations import DeclarationSource, declare, drop_repeats
-from opdialect.verifier.symbols import collect_symbols
+from opdialect.text.verifier.symbols import collect_symbols
 
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:

@@ -3,7 +3,7 @@
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, Tensor, require
-from opdialect.core.dtypes import FLOATS
+from opdialect.model.dtypes import FLOATS
 
 Floats1: TypeAlias = Annotated[Tensor, Constraint(dtypes=FLOATS, ranks=(1,))]
 Floats3: TypeAlias = Annotated[Tensor, Constraint(dtypes=FLOATS, ranks=(3,))]

@@ -3,7 +3,7 @@
 from mindspore import Parameter
 from mindspore.graph import jit_context
 
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.mindspore.extension import Extension
 from opdialect.runtime.mindspore.forms import GraphNumber, plain_form, spec_key, spec_of
 

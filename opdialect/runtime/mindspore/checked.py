@@ -1,4 +1,4 @@
-"""`core.checked` for gradient rules, in the Python that MindSpore's `jit` compiles.
+"""`model.checked` for gradient rules, in the Python that MindSpore's `jit` compiles.
 
 A gradient rule runs on arguments that the shape rule has accepted, so these check nothing more.
 """
@@ -9,7 +9,7 @@ from typing import Any
 from mindspore import ops
 from mindspore.ops.primitive import constexpr
 
-from opdialect.core import checked
+from opdialect.model import checked
 from opdialect.runtime.mindspore.forms import DTYPES_BY_NAME, dtype_name
 
 OperatorError = ValueError

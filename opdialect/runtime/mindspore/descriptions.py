@@ -10,7 +10,7 @@ from typing import Any
 import mindspore
 from mindspore import Tensor, ops
 
-from opdialect.core.spec import TensorSpec
+from opdialect.model.spec import TensorSpec
 from opdialect.runtime.mindspore.forms import GraphNumber, dtype_name
 
 _TENSOR, _INT, _FLOAT, _CONSTANT, _SEQUENCE = range(5)

@@ -12,7 +12,7 @@ import mindspore
 from mindspore.graph._parse.parser import eval_script
 from mindspore.graph._parse.resources import convert_object_map
 
-from opdialect.core.errors import OperatorError, suggest
+from opdialect.model.errors import OperatorError, suggest
 from opdialect.runtime.mindspore import primitives
 from opdialect.runtime.mindspore.gradients import refuse
 from opdialect.runtime.mindspore.kernels import Kernel

@@ -6,11 +6,11 @@ from typing import Any
 import mindspore
 import numpy as np
 
-from opdialect.core.conversions import HANDLERS, Unknown, convert, refusal
-from opdialect.core.definition import Kind
-from opdialect.core.dtypes import DTYPES
-from opdialect.core.errors import OperatorError
-from opdialect.core.spec import TensorSpec
+from opdialect.model.conversions import HANDLERS, Unknown, convert, refusal
+from opdialect.model.definition import Kind
+from opdialect.model.dtypes import DTYPES
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
 from opdialect.runtime.arguments import REQUIRED, missing
 
 DTYPES_BY_NAME = {name: getattr(mindspore, name) for name in DTYPES}

@@ -11,7 +11,7 @@ from mindspore.ops.auto_generate import gen_ops_prim
 from mindspore.ops.operations._inner_ops import DynamicBroadcastGradientArgs
 from mindspore.ops.primitive import constexpr
 
-from opdialect.core.errors import OperatorError
+from opdialect.model.errors import OperatorError
 
 _sum = gen_ops_prim.ReduceSum(keep_dims=False, skip_mode=True)
 _broadcast_axes = DynamicBroadcastGradientArgs()

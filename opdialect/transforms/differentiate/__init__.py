@@ -10,13 +10,13 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from opdialect.core.errors import counted, suggest
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc.regions import CalcOp, RequireOp, YieldOp
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.dialects.shapecalc.values import EqualOp, ShapeOp
-from opdialect.schema.size_names import shape_of
+from opdialect.model.errors import counted, suggest
+from opdialect.operators.analysis.size_names import shape_of
 from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.differentiate.backward import Backward, is_differentiable
 from opdialect.transforms.differentiate.forward import Forward

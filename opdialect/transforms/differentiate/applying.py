@@ -6,19 +6,19 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.ir import Attribute, Block, Operation
 
-from opdialect.core.definition import Argument, Kind
-from opdialect.core.errors import OperatorError
-from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, NUMBER, SHAPE, OptionalType, port_type
-from opdialect.schema.calls import result_type
-from opdialect.schema.functor_calls import FunctorRegistry
-from opdialect.shapes import partial, sizes
-from opdialect.shapes.analysis import Origins
-from opdialect.shapes.facts import compare
-from opdialect.shapes.residual import CannotSpecialize, Staged, is_literal
-from opdialect.shapes.specializer import Specializer
+from opdialect.model.definition import Argument, Kind
+from opdialect.model.errors import OperatorError
+from opdialect.model.vocabulary import Tensor
+from opdialect.operators.calls import result_type
+from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.rules import partial, sizes
+from opdialect.rules.analysis import Origins
+from opdialect.rules.facts import compare
+from opdialect.rules.residual import CannotSpecialize, Staged, is_literal
+from opdialect.rules.specializer import Specializer
 from opdialect.transforms.differentiate.building import ACCUMULATOR, HALVES, needed_schema
 
 _KEEPS_ZERO = {

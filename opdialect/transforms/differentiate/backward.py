@@ -7,21 +7,21 @@ from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import AnyFloat, AnyTensorType, UnrankedTensorType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from opdialect.core.definition import Kind
-from opdialect.core.dtypes import COMPLEXES, FLOATS
-from opdialect.core.errors import OperatorError
-from opdialect.core.limits import UNROLLED_TURNS
-from opdialect.core.spec import TensorSpec
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import CalcOp
-from opdialect.schema.effects import has_hidden_effects
-from opdialect.schema.operations import is_tensor_cast
-from opdialect.schema.operator import Schema
-from opdialect.schema.tensor_types import spec_of, type_of
-from opdialect.shapes.residual import CannotSpecialize
-from opdialect.shapes.specializer import free_values
+from opdialect.model.definition import Kind
+from opdialect.model.dtypes import COMPLEXES, FLOATS
+from opdialect.model.errors import OperatorError
+from opdialect.model.limits import UNROLLED_TURNS
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.effects import has_hidden_effects
+from opdialect.operators.operations import is_tensor_cast
+from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import spec_of, type_of
+from opdialect.rules.residual import CannotSpecialize
+from opdialect.rules.specializer import free_values
 from opdialect.transforms.differentiate.building import (
     ACCUMULATOR,
     HALVES,

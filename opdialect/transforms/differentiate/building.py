@@ -18,12 +18,12 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation, SSAValue
 
-from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.schema.context import schema_named
-from opdialect.schema.operator import Schema
-from opdialect.schema.tensor_types import spec_of
+from opdialect.model.errors import OperatorError
+from opdialect.operators.context import schema_named
+from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import spec_of
 
 HALVES = ("float16", "bfloat16")
 ACCUMULATOR = "float32"

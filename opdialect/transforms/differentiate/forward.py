@@ -17,14 +17,14 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from opdialect.core.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.schema.aliasing import passed_on, viewed_operands, written_operands
-from opdialect.schema.operations import DEFINITIONS, is_tensor_cast
-from opdialect.schema.operator import Schema
-from opdialect.schema.size_names import bears_callees_names, names_inside
-from opdialect.schema.tensor_types import spec_of
+from opdialect.model.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
+from opdialect.operators.aliasing import passed_on, viewed_operands, written_operands
+from opdialect.operators.analysis.size_names import bears_callees_names, names_inside
+from opdialect.operators.operations import DEFINITIONS, is_tensor_cast
+from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import spec_of
 from opdialect.transforms.differentiate.building import build, members, widened
 from opdialect.transforms.differentiate.inlined_names import InlinedNames
 from opdialect.transforms.infer_shapes.lattice import meet, nameless

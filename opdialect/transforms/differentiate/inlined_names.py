@@ -1,6 +1,6 @@
 """The names of an inlined function's sizes, in the terms of the function that it is copied into.
 
-See the note "scope of names" in `schema.size_names`.
+See the note "scope of names" in `operators.analysis.size_names`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,12 @@ from itertools import count
 from xdsl.dialects import scf
 from xdsl.ir import Attribute, Operation
 
-from opdialect.core.spec import Shape
 from opdialect.dialects.literals import LiteralAttr
 from opdialect.dialects.shapecalc.regions import CheckOp
-from opdialect.schema.size_names import has_names, names_of, shape_of
-from opdialect.shapes import sizes
-from opdialect.shapes.sizes import Int, Size, parse_size
+from opdialect.model.spec import Shape
+from opdialect.operators.analysis.size_names import has_names, names_of, shape_of
+from opdialect.rules import sizes
+from opdialect.rules.sizes import Int, Size, parse_size
 from opdialect.transforms.infer_shapes.lattice import reshaped
 
 

@@ -1,4 +1,4 @@
-"""Keeps the value of a number that a use takes for a tensor, by the rule of `core.scalars`.
+"""Keeps the value of a number that a use takes for a tensor, by the rule of `model.scalars`.
 
 A gradient rule sees such a number as a tensor of the promoted dtype, which may not hold it. So the
 rule's operators get the number itself where they can, and elsewhere it must fit that dtype.
@@ -11,15 +11,15 @@ from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from opdialect.core import scalars
-from opdialect.core.definition import Definition
-from opdialect.core.dtypes import FLOATS
-from opdialect.core.scalars import Use
-from opdialect.core.vocabulary import promote
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT
-from opdialect.schema.attributes import value_of
-from opdialect.shapes.constants import constant_op
+from opdialect.model import scalars
+from opdialect.model.definition import Definition
+from opdialect.model.dtypes import FLOATS
+from opdialect.model.scalars import Use
+from opdialect.model.vocabulary import promote
+from opdialect.operators.attributes import value_of
+from opdialect.rules.constants import constant_op
 from opdialect.transforms.differentiate.building import dtype_of_tensor, widened
 
 Numbers = dict[SSAValue, SSAValue]

@@ -16,10 +16,10 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, TENSOR
-from opdialect.shapes import arithmetic
-from opdialect.shapes.constants import constant_op
-from opdialect.shapes.residual import CannotSpecialize, holds_tensors
-from opdialect.shapes.specializer import free_values
+from opdialect.rules import arithmetic
+from opdialect.rules.constants import constant_op
+from opdialect.rules.residual import CannotSpecialize, holds_tensors
+from opdialect.rules.specializer import free_values
 from opdialect.transforms.differentiate.building import build, needed_schema
 from opdialect.transforms.differentiate.numbers import Numbers, with_numbers
 from opdialect.transforms.differentiate.rules import Template

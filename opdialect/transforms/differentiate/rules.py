@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 from xdsl.context import Context
 from xdsl.ir import Operation, Region, SSAValue
 
-from opdialect.core.definition import Kind
-from opdialect.core.errors import OperatorError
-from opdialect.core.vocabulary import Tensor
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.types import TENSOR
-from opdialect.schema.operator import Schema
-from opdialect.schema.partial_values import value_of_type
-from opdialect.schema.tensor_types import spec_of
-from opdialect.shapes import partial
-from opdialect.shapes.analysis import Origins
-from opdialect.shapes.residual import CannotSpecialize, Staged
-from opdialect.shapes.specializer import listed
+from opdialect.model.definition import Kind
+from opdialect.model.errors import OperatorError
+from opdialect.model.vocabulary import Tensor
+from opdialect.operators.operator import Schema
+from opdialect.operators.partial_values import value_of_type
+from opdialect.operators.tensor_types import spec_of
+from opdialect.rules import partial
+from opdialect.rules.analysis import Origins
+from opdialect.rules.residual import CannotSpecialize, Staged
+from opdialect.rules.specializer import listed
 from opdialect.transforms.differentiate.applying import ApplyingSpecializer
 from opdialect.transforms.differentiate.building import members
 from opdialect.transforms.programs import Program

@@ -12,15 +12,15 @@ from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from opdialect.core.errors import OperatorError
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
-from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.operations import DEFINITIONS
-from opdialect.schema.size_names import bears_callees_names, has_names
-from opdialect.schema.uses import DYNAMIC_ARGS
+from opdialect.model.errors import OperatorError
+from opdialect.operators.analysis.size_names import bears_callees_names, has_names
+from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operations import DEFINITIONS
+from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
 from opdialect.transforms.infer_shapes.static import StaticUses

@@ -16,11 +16,11 @@ from xdsl.ir import Attribute, Operation, OpResult
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import SymbolTable
 
-from opdialect.core.limits import CALL_CONTEXTS
 from opdialect.dialects.pyboost import CallOp
-from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.operations import DEFINITIONS
-from opdialect.schema.size_names import names_in, names_inside, shape_of, shared_names
+from opdialect.model.limits import CALL_CONTEXTS
+from opdialect.operators.analysis.size_names import names_in, names_inside, shape_of, shared_names
+from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operations import DEFINITIONS
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
 from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet
 from opdialect.transforms.infer_shapes.replaced_names import check_replaced_names

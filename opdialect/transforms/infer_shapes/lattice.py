@@ -7,12 +7,12 @@ from typing import Any
 from xdsl.dialects.builtin import NoneAttr, NoneType
 from xdsl.ir import Attribute, ParametrizedAttribute
 
-from opdialect.core.spec import Shape, TensorSpec
 from opdialect.dialects.shapecalc.types import SizesAttr
-from opdialect.schema.partial_values import tensor_of
-from opdialect.schema.size_names import names_in, without_names
-from opdialect.schema.tensor_types import ELEMENT_TYPES, spec_of, type_of
-from opdialect.schema.verification import contradicts
+from opdialect.model.spec import Shape, TensorSpec
+from opdialect.operators.analysis.size_names import names_in, without_names
+from opdialect.operators.partial_values import tensor_of
+from opdialect.operators.tensor_types import ELEMENT_TYPES, spec_of, type_of
+from opdialect.operators.verification import contradicts
 
 Size = int | str | None
 

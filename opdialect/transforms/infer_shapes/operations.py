@@ -5,15 +5,15 @@ from typing import Any
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.core.definition import Kind
-from opdialect.core.errors import OperatorError
-from opdialect.core.vocabulary import Tensor
-from opdialect.schema.operator import Schema
-from opdialect.schema.partial_values import spec_of_tensor, tensor_of
-from opdialect.schema.tensor_types import spec_of
-from opdialect.schema.uses import members_of
-from opdialect.schema.verification import contradicts, result_problems
-from opdialect.shapes.partial import Unsized
+from opdialect.model.definition import Kind
+from opdialect.model.errors import OperatorError
+from opdialect.model.vocabulary import Tensor
+from opdialect.operators.operator import Schema
+from opdialect.operators.partial_values import spec_of_tensor, tensor_of
+from opdialect.operators.tensor_types import spec_of
+from opdialect.operators.uses import members_of
+from opdialect.operators.verification import contradicts, result_problems
+from opdialect.rules.partial import Unsized
 from opdialect.transforms.infer_shapes.lattice import sharpened
 from opdialect.transforms.programs import Program
 

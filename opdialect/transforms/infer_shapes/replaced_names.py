@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.core.spec import TensorSpec
-from opdialect.schema.size_names import (
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.analysis.size_names import (
     has_names,
     names_inside,
     names_of,
     shape_of,
     values_inside,
 )
-from opdialect.shapes.facts import Facts, compare
-from opdialect.shapes.sizes import parse_size
+from opdialect.rules.facts import Facts, compare
+from opdialect.rules.sizes import parse_size
 from opdialect.transforms.claim_checks import check_at_definition
 
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.spec import Shape, TensorSpec
-from opdialect.core.vocabulary import Tensor
-from opdialect.schema.outline import Outline
-from opdialect.schema.tensor_types import spec_of
-from opdialect.schema.uses import DYNAMIC_ARGS
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import Shape, TensorSpec
+from opdialect.model.vocabulary import Tensor
+from opdialect.operators.outline import Outline
+from opdialect.operators.tensor_types import spec_of
+from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import sharpened
 from opdialect.transforms.infer_shapes.operations import fits
 from opdialect.transforms.programs import Program

@@ -10,10 +10,10 @@ from xdsl.passes import ModulePass
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.schema.declarations import top_level
-from opdialect.schema.functor_calls import FunctorRegistry
-from opdialect.schema.ge_nodes import NodeChecker
-from opdialect.schema.op_class import OperatorUse
+from opdialect.operators.declarations import top_level
+from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.operators.op_class import OperatorUse
+from opdialect.text.verifier.ge_nodes import NodeChecker
 from opdialect.transforms.lower_ge.function import FunctionLowering
 from opdialect.transforms.lower_ge.routes import Routes
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from opdialect.core.definition import Argument, Kind
-from opdialect.core.dtypes import INTEGERS
-from opdialect.core.spec import TensorSpec
 from opdialect.dialects.ge.conversions import constant
-from opdialect.schema.operator import Schema
-from opdialect.schema.tensor_types import spec_of
-from opdialect.shapes.sizes import Size
+from opdialect.model.definition import Argument, Kind
+from opdialect.model.dtypes import INTEGERS
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import spec_of
+from opdialect.rules.sizes import Size
 from opdialect.transforms.lower_ge.graph import Graph, Tensor
 
 

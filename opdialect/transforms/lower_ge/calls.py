@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from opdialect.core.conversions import accept
-from opdialect.core.definition import Argument, Definition, Kind
-from opdialect.core.errors import OperatorError
 from opdialect.dialects.ge.adapter import Adapter, Applied, Expression, Literal, Reference
 from opdialect.dialects.ge.conversions import CONVERSIONS
 from opdialect.dialects.ge.enums import io_format
 from opdialect.dialects.ge.settings import Setting, data_type, map_elements, setting
 from opdialect.dialects.ge.types import attribute_type
-from opdialect.schema.operator import Schema
+from opdialect.model.conversions import accept
+from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.errors import OperatorError
+from opdialect.operators.operator import Schema
 from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor
 
 

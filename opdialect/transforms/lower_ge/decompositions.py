@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from opdialect.core.errors import OperatorError
 from opdialect.dialects.ge.conversions import constant, rank, static_shape
+from opdialect.model.errors import OperatorError
 from opdialect.transforms.lower_ge.calls import Call
 from opdialect.transforms.lower_ge.graph import Tensor, resized
 

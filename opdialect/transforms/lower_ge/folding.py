@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.limits import FOLDED_ELEMENTS
 from opdialect.dialects.ge.constants import Constant, numpy_dtype
-from opdialect.schema.effects import has_hidden_effects
+from opdialect.model.errors import OperatorError
+from opdialect.model.limits import FOLDED_ELEMENTS
+from opdialect.operators.effects import has_hidden_effects
 from opdialect.transforms.lower_ge.calls import Call
 from opdialect.transforms.lower_ge.graph import Tensor
 

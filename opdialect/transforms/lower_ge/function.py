@@ -7,10 +7,6 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FunctionType
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.dtypes import DTYPES, SCALAR_DTYPES
-from opdialect.core.errors import OperatorError
-from opdialect.core.spec import TensorSpec
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.ge.constants import Constant
@@ -19,9 +15,13 @@ from opdialect.dialects.ge.settings import Setting, map_elements
 from opdialect.dialects.ge.types import is_schema
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.values import ConstantOp
-from opdialect.schema.attributes import value_of
-from opdialect.schema.op_class import OperatorUse
-from opdialect.schema.tensor_types import spec_of
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.dtypes import DTYPES, SCALAR_DTYPES
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.attributes import value_of
+from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.tensor_types import spec_of
 from opdialect.transforms.lower_ge.arguments import prepare
 from opdialect.transforms.lower_ge.calls import Call, Route
 from opdialect.transforms.lower_ge.folding import folded

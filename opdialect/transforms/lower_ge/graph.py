@@ -5,16 +5,16 @@ from typing import Any
 
 from xdsl.ir import Attribute, Block, SSAValue
 
-from opdialect.core.definition import ABSENT
-from opdialect.core.dtypes import SCALAR_DTYPES
-from opdialect.core.errors import OperatorError
-from opdialect.core.spec import TensorSpec
 from opdialect.dialects.ge.constants import Constant, numpy_dtype
 from opdialect.dialects.ge.conversions import GraphTensor, constant
 from opdialect.dialects.ge.enums import DEFAULT_FORMAT
 from opdialect.dialects.ge.node import Node, NodeOp, PortUse
 from opdialect.dialects.ge.settings import Setting, data_type
-from opdialect.schema.tensor_types import type_of
+from opdialect.model.definition import ABSENT
+from opdialect.model.dtypes import SCALAR_DTYPES
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.tensor_types import type_of
 
 UNKNOWN = TensorSpec.trusted(None, None)
 _ONE_OUTPUT = (PortUse("y"),)

@@ -8,17 +8,17 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
 
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.definition import Definition, Value
-from opdialect.core.errors import suggest
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.ge import GE
 from opdialect.dialects.ge.adapter import Adapter, AdapterOp, Reference
 from opdialect.dialects.ge.types import is_schema
-from opdialect.schema.context import report_conflict, schema_named
-from opdialect.schema.declarations import top_level
-from opdialect.schema.operator import Schema
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.definition import Definition, Value
+from opdialect.model.errors import suggest
+from opdialect.operators.context import report_conflict, schema_named
+from opdialect.operators.declarations import top_level
+from opdialect.operators.operator import Schema
 from opdialect.transforms.lower_ge.calls import Route
 from opdialect.transforms.lower_ge.decompositions import DECOMPOSITIONS
 

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.spec import TensorSpec
 from opdialect.dialects.ge.constants import Constant
 from opdialect.dialects.ge.conversions import CONVERSIONS
 from opdialect.dialects.ge.enums import ENUMS, OPERATOR_FORMATS, io_format
 from opdialect.dialects.ge.types import DATA_TYPES, DataType
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
 from opdialect.transforms.lower_ge.graph import Graph, Tensor
 from opdialect.transforms.lower_ge.routes import claimed_type
 

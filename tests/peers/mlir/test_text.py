@@ -8,7 +8,7 @@ import pytest
 
 import opdialect
 from opdialect.backends import mlir
-from opdialect.schema.irdl.constraints import BUILTIN_BASES
+from opdialect.operators.irdl.constraints import BUILTIN_BASES
 
 
 def mlir_opt(text, *flags):

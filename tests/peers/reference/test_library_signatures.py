@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import opdialect
-from opdialect.core.definition import ABSENT
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
 from opdialect.frontends.mindspore import read_definitions
+from opdialect.model.definition import ABSENT
 
 ms = opdialect.load("ms")
 

@@ -9,8 +9,8 @@ from xdsl.ir import Block, Region
 import opdialect
 from opdialect import DiagnosticError, TensorSpec
 from opdialect.api.programs import Program
-from opdialect.schema.attributes import attribute_of
-from opdialect.schema.tensor_types import type_of
+from opdialect.operators.attributes import attribute_of
+from opdialect.operators.tensor_types import type_of
 from tests.peers.torch.comparison import arrays, assert_close, leaves, ms, ops
 from tools.torch_twins import Draw, all_twins, map_arrays
 

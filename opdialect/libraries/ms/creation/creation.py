@@ -4,7 +4,6 @@ import math
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, DType, Number, Tensor, data_dependent, promote, require
-from opdialect.core.dtypes import FLOATS, INTEGERS
 from opdialect.libraries.ms.base import (
     IndexTensor,
     Natural,
@@ -18,6 +17,7 @@ from opdialect.libraries.ms.base import (
 )
 from opdialect.libraries.ms.pointwise.elementwise import require_in_range
 from opdialect.libraries.ms.rules import require_dtype, with_new_axis
+from opdialect.model.dtypes import FLOATS, INTEGERS
 
 SizeOrInt: TypeAlias = Annotated[Size, Constraint(casts=("int", "list[int]"))]
 AnySize: TypeAlias = Annotated[Size, Constraint(casts=("int", "list[int]", "tensor"))]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.dtypes import INTEGERS, SCALAR_DTYPES
-from opdialect.core.scalars import Number, holds, out_of_range, stored
 from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.common import Array, Ints, check_length
 from opdialect.libraries.ms.kernels.numbers import element
 from opdialect.libraries.ms.pointwise.elementwise_kernels import converted
+from opdialect.model.dtypes import INTEGERS, SCALAR_DTYPES
+from opdialect.model.scalars import Number, holds, out_of_range, stored
 from opdialect.runtime.dtypes import numpy_dtype
 
 

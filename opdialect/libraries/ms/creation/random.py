@@ -13,8 +13,6 @@ from opdialect import (
     promote,
     require,
 )
-from opdialect.core.dtypes import FLOATS, INTEGERS
-from opdialect.core.scalars import FLOAT_FORMATS
 from opdialect.libraries.ms.base import Fraction, IntOrTensor, NumberOrTensor, Size, Value, ms, op
 from opdialect.libraries.ms.pointwise.elementwise import (
     BACKWARD,
@@ -26,6 +24,8 @@ from opdialect.libraries.ms.pointwise.elementwise import (
     define,
 )
 from opdialect.libraries.ms.pointwise.shared import HIGHEST_WHOLE, LOWEST_WHOLE, mask_bytes
+from opdialect.model.dtypes import FLOATS, INTEGERS
+from opdialect.model.scalars import FLOAT_FORMATS
 
 _Spread: TypeAlias = Annotated[float, Constraint(minimum=0)]
 _WholeDType: TypeAlias = Annotated[DType, Constraint(dtypes=("bool", *INTEGERS, *FLOATS))]

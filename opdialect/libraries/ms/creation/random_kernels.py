@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.random import PCG64, Generator
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.scalars import FLOAT_FORMATS
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.attributes import ready_to_scale
 from opdialect.libraries.ms.kernels.common import HALVES, Array, Ints, as_dtype, widen
@@ -21,6 +19,8 @@ from opdialect.libraries.ms.pointwise.elementwise_kernels import (
     promoted,
 )
 from opdialect.libraries.ms.pointwise.shared import HIGHEST_WHOLE, mask_bytes
+from opdialect.model.errors import OperatorError
+from opdialect.model.scalars import FLOAT_FORMATS
 from opdialect.runtime.dtypes import DTYPE_NAMES
 
 

@@ -1,6 +1,6 @@
 """The geometry of sliding windows, for shape rules and kernels alike."""
 
-from opdialect.core.vocabulary import require
+from opdialect.model.vocabulary import require
 
 
 def spread(values: tuple[int, ...], count: int, name: str) -> list[int]:

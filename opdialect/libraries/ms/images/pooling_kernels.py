@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.images.geometry import covered_size, mask_bytes, spread
 from opdialect.libraries.ms.images.resampling_kernels import AxisMap, Taps, resample
 from opdialect.libraries.ms.images.windows_kernels import Windows, windows_of
@@ -18,6 +17,7 @@ from opdialect.libraries.ms.kernels.accumulation import (
     without_overflow,
 )
 from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.model.errors import OperatorError
 
 _SMALL_INPUT = 2048
 """Up to this many elements, a search of each window takes fewer NumPy calls and less time."""

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.accumulation import NARROW, to_wide
 from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, stretched
 from opdialect.libraries.ms.reductions.statistics_kernels import norm
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.arrays import check_writable
 
 Key = tuple[Any, ...]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.indexing.indexing_kernels import (
     Key,
     as_key,
@@ -16,6 +15,7 @@ from opdialect.libraries.ms.kernels.accumulation import scaled, wide_dtype
 from opdialect.libraries.ms.kernels.common import Array, Ints, stretched
 from opdialect.libraries.ms.kernels.numbers import element, wrapping
 from opdialect.libraries.ms.pointwise.elementwise_kernels import converted
+from opdialect.model.errors import OperatorError
 
 _COMBINERS = {"add": np.add, "multiply": np.multiply}
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from opdialect.core.scalars import FLOAT_FORMATS, holds
 from opdialect.libraries.ms.kernels.common import Array
+from opdialect.model.scalars import FLOAT_FORMATS, holds
 
 _SMALLEST = FLOAT_FORMATS["float32"].smallest_normal
 _LARGEST = FLOAT_FORMATS["float32"].largest

@@ -1,4 +1,4 @@
-"""Kernels that meet a Python number: they compute as `core.scalars` says, and round once."""
+"""Kernels that meet a Python number: they compute as `model.scalars` says, and round once."""
 
 import math
 from collections.abc import Callable
@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opdialect.core import scalars
-from opdialect.core.built_in import BUILT_IN
-from opdialect.core.dtypes import SCALAR_DTYPES, promote_scalar
-from opdialect.core.errors import OperatorError
-from opdialect.core.limits import REMEMBERED_CALLS
-from opdialect.core.scalars import Number, Use
 from opdialect.libraries.ms.kernels import KERNELS, Kernel
 from opdialect.libraries.ms.kernels.common import LARGE, Array, as_dtype
+from opdialect.model import scalars
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.dtypes import SCALAR_DTYPES, promote_scalar
+from opdialect.model.errors import OperatorError
+from opdialect.model.limits import REMEMBERED_CALLS
+from opdialect.model.scalars import Number, Use
 from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
 from opdialect.runtime.numbers import EXACT_KERNELS, Converted
 
@@ -64,7 +64,7 @@ def _cast_number(input: Array, dtype: str) -> Array:
 
 
 class Operand(NamedTuple):
-    """`core.scalars.Operand`, as arrays."""
+    """`model.scalars.Operand`, as arrays."""
 
     value: Array
     rest: Array | None

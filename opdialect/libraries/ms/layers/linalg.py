@@ -4,7 +4,6 @@ import math
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, FloatTensor, Number, Tensor, broadcast, require
-from opdialect.core.dtypes import INTEGERS
 from opdialect.libraries.ms.base import InitBool, InitInt, NumberOrTensor, Value, ms, op
 from opdialect.libraries.ms.layer_types import like
 from opdialect.libraries.ms.pointwise.elementwise import Numeric
@@ -16,6 +15,7 @@ from opdialect.libraries.ms.rules import (
     require_shape,
     require_type,
 )
+from opdialect.model.dtypes import INTEGERS
 
 Vector: TypeAlias = Annotated[Numeric, Constraint(ranks=(1,))]
 Matrix: TypeAlias = Annotated[Numeric, Constraint(ranks=(2,))]

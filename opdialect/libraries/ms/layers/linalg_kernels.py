@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.accumulation import (
     SHORT_PRODUCT,
@@ -12,6 +11,7 @@ from opdialect.libraries.ms.kernels.accumulation import (
     to_wide,
 )
 from opdialect.libraries.ms.kernels.common import HALVES, Array, as_dtype, widen
+from opdialect.model.errors import OperatorError
 
 _MILD_FACTOR = 2**16
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.accumulation import FLOAT64, to_wide, wide_mean, wide_sum
 from opdialect.libraries.ms.kernels.attributes import ready_to_scale
 from opdialect.libraries.ms.kernels.common import Array, constant, widen
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid
 from opdialect.libraries.ms.pointwise.elementwise_kernels import ONE, ZERO, chosen, clamped, masked
+from opdialect.model.errors import OperatorError
 
 _LEAST_LOG = -100.0
 

@@ -5,10 +5,10 @@ from functools import reduce
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.attributes import ready_to_scale
 from opdialect.libraries.ms.kernels.common import Array, widen
+from opdialect.model.errors import OperatorError
 
 _HIDES_UNDERFLOW = 1e-12
 """An `eps` of this size swamps any root whose square underflows in float32."""

@@ -6,12 +6,12 @@ from inspect import unwrap
 
 import numpy as np
 
-from opdialect.core.dtypes import promote_all
-from opdialect.core.errors import OperatorError
 from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.accumulation import to_wide
 from opdialect.libraries.ms.kernels.common import Array, Ints, along
 from opdialect.libraries.ms.pointwise.elementwise_kernels import masked
+from opdialect.model.dtypes import promote_all
+from opdialect.model.errors import OperatorError
 
 _BACKWARDS = slice(None, None, -1)
 

@@ -4,7 +4,6 @@ import math
 from typing import Annotated, Literal, TypeAlias
 
 from opdialect import Constraint, Tensor, require
-from opdialect.core.dtypes import INT64_MAX
 from opdialect.libraries.ms.base import (
     InitAxes,
     InitInt,
@@ -29,6 +28,7 @@ from opdialect.libraries.ms.rules import (
     with_size,
     without,
 )
+from opdialect.model.dtypes import INT64_MAX
 
 Sizes: TypeAlias = Annotated[Ints, Constraint(casts=("list[int]", "tensor"), minimum=-1)]
 """-1 stands for a size that follows from the input."""

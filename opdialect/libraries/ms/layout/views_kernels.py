@@ -6,10 +6,10 @@ from math import prod
 
 import numpy as np
 
-from opdialect.core.limits import REMEMBERED_CALLS
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.common import Array, Ints, along
 from opdialect.libraries.ms.layout.pieces import chunks_of, grid_axis, pieces_of_size
+from opdialect.model.limits import REMEMBERED_CALLS
 
 KERNELS["copy"] = np.ndarray.copy
 KERNELS["reshape"] = np.ndarray.reshape

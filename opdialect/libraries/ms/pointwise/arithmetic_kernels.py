@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.errors import OperatorError
-from opdialect.core.scalars import INTEGER_RANGES, Number
 from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
 from opdialect.libraries.ms.kernels.common import LARGE, NATIVE, Array, as_dtype
 from opdialect.libraries.ms.kernels.numbers import (
@@ -24,6 +22,8 @@ from opdialect.libraries.ms.pointwise.elementwise_kernels import (
     masked,
     promoted,
 )
+from opdialect.model.errors import OperatorError
+from opdialect.model.scalars import INTEGER_RANGES, Number
 
 
 def _mixed(function: Kernel) -> Kernel:

@@ -3,7 +3,6 @@
 from typing import Annotated, Any, TypeAlias
 
 from opdialect import Constraint, Number, Tensor, TensorOrNumber, broadcast, promote, require
-from opdialect.core.dtypes import INTEGERS
 from opdialect.libraries.ms.base import InitBool, ms
 from opdialect.libraries.ms.pointwise.elementwise import (
     CONSTANT,
@@ -15,6 +14,7 @@ from opdialect.libraries.ms.pointwise.elementwise import (
     require_in_range,
 )
 from opdialect.libraries.ms.rules import require_dtype
+from opdialect.model.dtypes import INTEGERS
 
 Bits: TypeAlias = Annotated[Tensor, Constraint(dtypes=("bool", *INTEGERS))]
 _Truth: TypeAlias = Annotated[Tensor, Constraint(casts=("bool",))]

@@ -11,7 +11,6 @@ from opdialect import (
     promote,
     require,
 )
-from opdialect.core.dtypes import COMPLEXES, INTEGERS
 from opdialect.libraries.ms.base import Value, ms, op
 from opdialect.libraries.ms.pointwise.elementwise import (
     CONSTANT,
@@ -29,6 +28,7 @@ from opdialect.libraries.ms.pointwise.elementwise import (
     with_number,
 )
 from opdialect.libraries.ms.precision import widened
+from opdialect.model.dtypes import COMPLEXES, INTEGERS
 
 Rounding: TypeAlias = Literal["floor", "trunc", "FLOOR", "TRUNC"] | None
 

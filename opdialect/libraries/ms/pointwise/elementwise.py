@@ -15,10 +15,10 @@ from opdialect import (
     promote,
     require,
 )
-from opdialect.core.dtypes import COMPLEXES, FLOATS, INTEGERS
 from opdialect.libraries.ms.base import Value, ms, op
 from opdialect.libraries.ms.pointwise.shared import HIGHEST_WHOLE, LOWEST_WHOLE
 from opdialect.libraries.ms.rules import require_broadcasts_to, require_type
+from opdialect.model.dtypes import COMPLEXES, FLOATS, INTEGERS
 
 Numeric: TypeAlias = Annotated[Tensor, Constraint(dtypes=(*INTEGERS, *FLOATS, *COMPLEXES))]
 Real: TypeAlias = Annotated[Tensor, Constraint(dtypes=(*INTEGERS, *FLOATS))]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.dtypes import promote_tensors
 from opdialect.libraries.ms.kernels import KERNELS, Kernel
 from opdialect.libraries.ms.kernels.common import LARGE, NATIVE, Array, as_dtype, constant, widen
+from opdialect.model.dtypes import promote_tensors
 from opdialect.runtime.dtypes import numpy_dtype
 
 FLOAT32 = np.dtype("float32")

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.core.scalars import FLOAT_FORMATS, Number, Use
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.common import Array, as_dtype, constant, widen
 from opdialect.libraries.ms.kernels.numbers import (
@@ -29,6 +28,7 @@ from opdialect.libraries.ms.pointwise.elementwise_kernels import (
     masked,
     promoted,
 )
+from opdialect.model.scalars import FLOAT_FORMATS, Number, Use
 from opdialect.runtime.dtypes import DTYPE_NAMES
 
 KERNELS["select"] = chosen

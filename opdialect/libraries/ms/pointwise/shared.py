@@ -1,7 +1,7 @@
 """What the rules and the kernels of the pointwise and random families must agree on."""
 
-from opdialect.core.dtypes import FLOATS, INT64_MAX
-from opdialect.core.scalars import FLOAT_FORMATS, INTEGER_RANGES
+from opdialect.model.dtypes import FLOATS, INT64_MAX
+from opdialect.model.scalars import FLOAT_FORMATS, INTEGER_RANGES
 
 HIGHEST_WHOLE = {
     **{dtype: min(highest, INT64_MAX) for dtype, (_, highest) in INTEGER_RANGES.items()},

@@ -4,11 +4,11 @@ import math
 from typing import Annotated, TypeAlias
 
 from opdialect import Constraint, DType, Tensor, require
-from opdialect.core.dtypes import COMPLEXES, FLOATS, accumulated
 from opdialect.libraries.ms.base import Dims, InitBool, Ints, Value, ms, op
 from opdialect.libraries.ms.pointwise.elementwise import Ordered
 from opdialect.libraries.ms.precision import in_float64, is_half, widened
 from opdialect.libraries.ms.rules import axis_of, reduced_shape, size_along
+from opdialect.model.dtypes import COMPLEXES, FLOATS, accumulated
 
 Axes: TypeAlias = Annotated[Dims, Constraint(casts=("int", "list[int]", "tensor"))]
 

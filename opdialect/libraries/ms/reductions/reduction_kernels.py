@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from opdialect.core.dtypes import accumulated
 from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
 from opdialect.libraries.ms.kernels.accumulation import (
     FLOAT64,
@@ -15,6 +14,7 @@ from opdialect.libraries.ms.kernels.accumulation import (
 )
 from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.libraries.ms.pointwise.elementwise_kernels import EXACT, converted, masked
+from opdialect.model.dtypes import accumulated
 
 _sum = np.add.reduce
 _ACCUMULATED = {dtype: np.dtype(accumulated(dtype.name)) for dtype in EXACT}

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from opdialect import Constraint, FloatTensor, Tensor, require
-from opdialect.core.dtypes import FLOATS
 from opdialect.libraries.ms.base import InitAxes, InitInt, Value, ms, op
 from opdialect.libraries.ms.pointwise.elementwise import (
     BACKWARD,
@@ -16,6 +15,7 @@ from opdialect.libraries.ms.pointwise.elementwise import (
 from opdialect.libraries.ms.pointwise.shared import softmax_dim
 from opdialect.libraries.ms.precision import is_half, widened
 from opdialect.libraries.ms.rules import axes_of, axis_of
+from opdialect.model.dtypes import FLOATS
 
 
 def _require_dimensions(tensor: Tensor, name: str) -> None:

@@ -28,7 +28,7 @@ std::string repr(Value value);
 bool is_dtype(std::string_view name);
 Value scalar_dtype(Value number);
 
-// The common dtype of some dtypes and numbers, as `core.dtypes.promote_all` finds it.
+// The common dtype of some dtypes and numbers, as `model.dtypes.promote_all` finds it.
 class Promotion {
  public:
   void add(Value dtype_or_number);

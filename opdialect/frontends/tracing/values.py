@@ -1,0 +1,229 @@
+"""What a traced function holds in place of arrays, and of numbers that only a run will tell."""
+
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NoReturn
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from opdialect.frontends.tracing.memory import Imitation, Memory
+from opdialect.model.built_in import built_in_library
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
+from opdialect.model.tensor_operators import BINARY, Caller
+from opdialect.model.vocabulary import Tensor
+from opdialect.operators.partial_values import spec_of_tensor
+from opdialect.rules import arithmetic, sizes
+from opdialect.rules.partial import Opaque, Unsized
+from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.stand_in import NumberStandIn, StandIn, StubCaller, binary
+
+
+class TraceError(OperatorError, TypeError):
+    """The function needs a value that is not known while it is traced."""
+
+
+@cache
+def built_in_caller() -> Caller:
+    return StubCaller(built_in_library().stubs())
+
+
+class TracedTensor(StandIn):
+    def __init__(self, value: SSAValue, known: Tensor, memory: Memory) -> None:
+        self.value = value
+        self.known = known
+        self.memory = memory
+        memory.holders[id(self)] = self
+
+    @property
+    def caller(self) -> Caller:
+        return built_in_caller()
+
+    @property
+    def spec(self) -> TensorSpec:
+        return spec_of_tensor(self.known)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """An int for each size that is known, and a `TracedNumber` for each of the others."""
+        shape: Any = self.known.shape
+        if isinstance(shape, Unsized):
+            raise TraceError(f"{self!r} has an unknown rank, so it has no shape to read")
+        return tuple(
+            size if isinstance(size, int) else TracedNumber("size", (self.value, axis), size, 1)
+            for axis, size in enumerate(shape)
+        )
+
+    @property
+    def is_rank_0(self) -> bool:
+        return self.spec.shape == ()
+
+    @property
+    def dtype(self) -> np.dtype:
+        if self.spec.dtype is None:
+            raise TraceError(f"{self!r} has an unknown dtype; give its operator a shape rule")
+        return numpy_dtype(self.spec.dtype)
+
+    def overwrite(self, value: Any) -> None:
+        # Where nothing else could see a write, the program stays free of it.
+        if value.value.type == self.value.type and not self.memory.is_shared:
+            self.value, self.known = value.value, value.known
+            self.memory.writes += 1
+        else:
+            super().overwrite(value)
+
+    def flipped(self, axis: int) -> Any:
+        copy = self.caller.call("reverse_v2", self, (axis,))
+        original, writes = self.memory, self.memory.writes
+        copy.memory.imitation = Imitation(
+            "a slice with a negative step",
+            lambda: original.writes == writes and original.is_current,
+        )
+        return copy
+
+    def through_numpy(
+        self, function: Callable[..., Any], name: str, inputs: Any, keywords: dict[str, Any]
+    ) -> NoReturn:
+        if "out" in keywords:
+            raise TraceError(
+                f"NumPy's {name} cannot write {self!r} into an array; assign a new tensor, "
+                "or write into one that an operator such as zeros made"
+            )
+        raise TraceError(f"NumPy's {name} cannot be traced; call an operator instead")
+
+    def _no_contents(self, *_: Any, **__: Any) -> NoReturn:
+        raise TraceError(f"{self!r} has no contents while it is traced; use operators on it")
+
+    __bool__ = __float__ = __int__ = __array__ = item = tolist = _no_contents
+
+    def __repr__(self) -> str:
+        return f"<traced {self.value.type}>"
+
+
+_ON_NUMBERS = {**arithmetic.FUNCTIONS, "**": operator.pow}
+_Method = Callable[..., Any]
+
+
+def _arithmetic(symbol: str) -> tuple[_Method, _Method]:
+    """The special method of `symbol`, and its reflection."""
+    return (
+        lambda self, other: _compute(self, symbol, other),
+        lambda self, other: _compute(other, symbol, self),
+    )
+
+
+def _compute(left: Any, symbol: str, right: Any) -> Any:
+    if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+        return binary(built_in_caller(), BINARY[symbol], left, right)
+    if not (_is_number(left) and _is_number(right)):
+        return NotImplemented
+    sample = _ON_NUMBERS[symbol](_one_like(left), _one_like(right))
+    operands = left, right = _plain(left), _plain(right)
+    if isinstance(sample, np.generic) and sample.itemsize < 8:
+        raise TraceError(f"a traced number cannot compute in {sample.dtype}; use Python's numbers")
+    is_whole = isinstance(sample, int | np.integer)
+    if symbol == "**" and is_whole:
+        return _whole_power(left, right)
+    if symbol in ("//", "%") and not is_whole:
+        raise TraceError(f"'{symbol}' on traced numbers needs ints, got {left!r} and {right!r}")
+    known: Any = Opaque()
+    if is_whole and all(isinstance(known_of(each), int | sizes.Size) for each in operands):
+        known = sizes.apply(symbol, known_of(left), known_of(right))
+    if isinstance(known, int):
+        return type(sample)(known)
+    return TracedNumber(symbol, operands, known, type(sample)(1))
+
+
+def _whole_power(base: Any, exponent: Any) -> Any:
+    if isinstance(exponent, TracedNumber):
+        raise TraceError(f"{base!r} ** {exponent!r} is an int or a float by its sign; use a float")
+    if exponent < 0:
+        return base ** float(exponent)
+    if exponent < 2:
+        return base if exponent else 1
+    half = _whole_power(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, TracedNumber | int | float | np.integer | np.floating | np.bool_)
+
+
+def _one_like(number: Any) -> Any:
+    """Only the type of a result is wanted of these, and no operator fails on ones."""
+    return number.sample if isinstance(number, TracedNumber) else type(number)(1)
+
+
+def _plain(number: Any) -> Any:
+    return number.item() if isinstance(number, np.generic) else number
+
+
+def _comparison(symbol: str) -> _Method:
+    def method(self: "TracedNumber", other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return binary(built_in_caller(), BINARY[symbol], self, other)
+        if other is None or isinstance(other, StandIn | str | tuple | list):
+            return NotImplemented
+        bound = known_of(_plain(other))
+        if isinstance(self.known, sizes.Size) and isinstance(bound, int | sizes.Size):
+            low, high = sizes.bounds(self.known - bound)
+            differences = (low, high, 0) if low <= 0 <= high else (low, high)
+            verdicts = {arithmetic.FUNCTIONS[symbol](each, 0) for each in differences}
+            if len(verdicts) == 1:
+                return verdicts.pop()
+        raise TraceError(f"whether {self!r} {symbol} {other!r} is not known while tracing")
+
+    return method
+
+
+class TracedNumber(NumberStandIn):
+    """A formula over sizes and scalar values. It enters the program where an operator takes it."""
+
+    # Makes `array + number` come here rather than loop over the array.
+    __array_ufunc__ = None
+
+    def __init__(self, function: str, operands: tuple[Any, ...], known: Any, sample: Any) -> None:
+        """`function` is "size" of a tensor and an axis, "value" of the program, or an operator."""
+        self.function = function
+        self.operands = operands
+        self.known = known
+        self.sample = sample
+        self.value: SSAValue | None = None
+        """What the program calls it, once it is there."""
+
+    __add__, __radd__ = _arithmetic("+")
+    __sub__, __rsub__ = _arithmetic("-")
+    __mul__, __rmul__ = _arithmetic("*")
+    __truediv__, __rtruediv__ = _arithmetic("/")
+    __floordiv__, __rfloordiv__ = _arithmetic("//")
+    __mod__, __rmod__ = _arithmetic("%")
+    __pow__, __rpow__ = _arithmetic("**")
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
+    __eq__, __ne__ = map(_comparison, ("==", "!="))
+
+    def __neg__(self) -> Any:
+        return -1 * self
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __bool__(self) -> bool:
+        return self != 0
+
+    def _no_value(self, *_: Any, **__: Any) -> NoReturn:
+        raise TraceError(
+            f"{self!r} has no value while it is traced; compute with + - * / // % ** "
+            "and pass it to an operator"
+        )
+
+    # A set or a dict would otherwise find no key equal to it.
+    __index__ = __int__ = __float__ = __hash__ = __array__ = _no_value
+
+    def __repr__(self) -> str:
+        return f"<traced number {self.known!r}>"
+
+
+def known_of(value: Any) -> Any:
+    return value.known if isinstance(value, TracedNumber) else value

@@ -1,0 +1,112 @@
+"""Finds the mistakes in a definition, whichever frontend it came from."""
+
+import re
+from collections.abc import Iterator
+
+from opdialect.model.conversions import HANDLERS, accept
+from opdialect.model.definition import TARGETS, Argument, Definition, Kind, Port
+from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES
+from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.location import Location
+
+RESERVED_ATTRIBUTES = ("operand_segment_sizes", "result_segment_sizes", "dynamic_args")
+
+_CAST_TARGET = "|".join(Kind)
+_CAST = re.compile(rf"{_CAST_TARGET}|(?:list|tuple)\[(?:{_CAST_TARGET})\]")
+_NUMERIC = (Kind.INT, Kind.UNSIGNED, Kind.FLOAT, Kind.NUMBER)
+
+
+def mistakes(definition: Definition) -> Iterator[tuple[Location | None, str]]:
+    """Each mistake, with the closest place to it that is known."""
+    for role, ports in (("argument", definition.arguments), ("result", definition.results)):
+        seen: set[str] = set()
+        for port in ports:
+            messages = [*_port_mistakes(port)]
+            if port.name in seen:
+                messages.append(f"{role} '{port.name}' is declared twice")
+            seen.add(port.name)
+            for message in messages:
+                yield port.location or definition.location, f"{definition.name}: {message}"
+    for port, message in _reference_mistakes(definition):
+        yield (port and port.location) or definition.location, f"{definition.name}: {message}"
+
+
+def _port_mistakes(port: Port) -> Iterator[str]:
+    name = port.name
+    if not name:
+        yield "an argument or result has an empty name"
+    for dtype in port.dtypes:
+        if dtype not in DTYPES and dtype not in FOREIGN_DTYPES:
+            yield f"'{name}' allows the unknown dtype '{dtype}'{suggest(dtype, DTYPES)}"
+    for cast in port.casts:
+        if not _CAST.fullmatch(cast):
+            yield f"'{name}' accepts the unknown cast '{cast}'{suggest(cast, Kind)}"
+    if port.dtypes and port.kind not in (Kind.TENSOR, Kind.DTYPE):
+        yield f"'{name}' is no tensor, so it has no dtype to constrain"
+    if port.ranks and port.kind is not Kind.TENSOR:
+        yield f"'{name}' is no tensor, so it has no rank to constrain"
+    if port.is_operand and port.depth > 1:
+        yield f"'{name}' nests tensor lists, which an operation cannot take"
+    if isinstance(port, Argument):
+        yield from _argument_mistakes(port)
+
+
+def _argument_mistakes(argument: Argument) -> Iterator[str]:
+    name, default = argument.name, argument.default
+    if name in RESERVED_ATTRIBUTES and not argument.is_operand:
+        yield f"the name '{name}' is reserved for the form of programs"
+    if argument.written and argument.kind is not Kind.TENSOR:
+        yield f"'{name}' is no tensor, so it cannot be written in place"
+    if argument.choices and argument.kind is not Kind.ENUM:
+        yield f"'{name}' lists choices but is no enum"
+    if (argument.minimum, argument.maximum) != (None, None) and argument.kind not in _NUMERIC:
+        yield f"'{name}' has a range but is no number"
+    if argument.handler and argument.handler not in HANDLERS:
+        hint = suggest(argument.handler, HANDLERS)
+        yield f"'{name}' has the unknown handler '{argument.handler}'{hint}"
+    elif argument.required or (default is None and argument.optional):
+        return
+    elif argument.is_operand:
+        if not (default == () if argument.depth else isinstance(default, int | float)):
+            yield f"bad default: '{name}' must be a {argument.type_name}, got {default!r}"
+    else:
+        try:
+            accept(argument, default)
+        except OperatorError as error:
+            yield f"bad default: {error}"
+
+
+def _reference_mistakes(definition: Definition) -> Iterator[tuple[Port | None, str]]:
+    arguments = {argument.name: argument for argument in definition.arguments}
+
+    def unknown(role: str, name: str) -> str:
+        return f"{role} names '{name}', which is no argument{suggest(name, arguments)}"
+
+    if (target := definition.target) not in (None, *TARGETS):
+        yield None, f"unknown target '{target}'{suggest(target or '', TARGETS)}"
+    if (count := definition.count) is not None:
+        if target is None:
+            yield None, "a count is for a target, and it has none"
+        elif count in arguments and arguments[count].type_name not in ("int", "unsigned"):
+            yield arguments[count], f"the count '{count}' is no int"
+        elif any(count in group for group in definition.dtype_groups):
+            yield arguments.get(count), f"the count '{count}' is in a dtype group"
+    grouped: set[str] = set()
+    for name in (name for group in definition.dtype_groups for name in group):
+        if name not in arguments:
+            yield None, unknown("a dtype group", name)
+        elif name in grouped:
+            yield None, f"'{name}' is in two dtype groups"
+        grouped.add(name)
+    if (base := definition.view) is not None:
+        if base not in arguments:
+            yield None, unknown("the view", base)
+        elif arguments[base].kind is not Kind.TENSOR:
+            yield None, f"the view's base '{base}' is no tensor"
+    for result in definition.results:
+        if result.inplace is None:
+            continue
+        if result.inplace not in arguments:
+            yield result, unknown(f"the in-place result '{result.name}'", result.inplace)
+        elif not arguments[result.inplace].written:
+            yield result, f"'{result.inplace}' is returned in place but not marked as written"

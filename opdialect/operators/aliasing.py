@@ -1,0 +1,278 @@
+"""Which tensors of a program may share memory, and which of them may be written.
+
+Note "isolated writes". To operators a tensor is memory, which some of them write in place. To
+`arith`, `tensor` and the other upstream dialects it is a value, so xDSL merges, hoists and folds
+their operations freely. Both views hold as long as those operations neither make nor read memory
+that is written. `transforms.isolate_writes` puts a clone wherever one does.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
+from xdsl.traits import IsTerminator, is_side_effect_free
+from xdsl.utils.exceptions import VerifyException
+
+from opdialect.model.writes import may_write
+from opdialect.operators.operations import (
+    SchemaFinder,
+    direct_schema,
+    is_tensor,
+    is_tensor_cast,
+    program_operations,
+)
+from opdialect.operators.uses import members_of
+
+if TYPE_CHECKING:
+    from opdialect.operators.operator import Schema
+
+Flow = tuple[SSAValue, SSAValue]
+"""A source, and a target that may be the source or a view of it."""
+
+Graph = Mapping[SSAValue, Sequence[SSAValue]]
+
+_CONTROL_FLOW = ("scf.", "affine.", "cf.", "func.")
+_LOOPS = ("scf.for", "affine.for")
+_READ_ONLY_SHAPES = ("shapecalc.", "tensor.dim")
+
+
+def written_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
+    declared = schema.definition.arguments
+    if not (written := [argument.name for argument in declared if argument.written]):
+        return []
+    arguments = dict(zip((each.name for each in declared), schema.arguments_of(op), strict=True))
+    return _operands_named(schema, op, written) if may_write(schema.definition, arguments) else []
+
+
+def viewed_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
+    """The operands whose memory every result may share."""
+    view = schema.definition.view
+    return _operands_named(schema, op, [view] if view else [])
+
+
+def _operands_named(schema: "Schema", op: Operation, names: Sequence[str]) -> list[SSAValue]:
+    if not names:
+        return []
+    given = zip(schema.definition.arguments, schema.arguments_of(op), strict=True)
+    entries = [entry for argument, entry in given if argument.name in names]
+    return [each for entry in entries for each in members_of(entry) if isinstance(each, SSAValue)]
+
+
+def _operator_flows(schema: "Schema", op: Operation) -> Iterator[Flow]:
+    for base in viewed_operands(schema, op):
+        yield from ((base, result) for result in op.results)
+    for at, result in enumerate(schema.definition.results):
+        if result.inplace:
+            written = _operands_named(schema, op, [result.inplace])
+            yield from zip(written, members_of(schema.form.results_of(op)[at]), strict=False)
+
+
+def control_flow(op: Operation) -> Iterator[Flow]:
+    """The values that a loop, a branch or a terminator hands on within its function."""
+    parent = op.parent_op()
+    receivers: list[Sequence[SSAValue]] = []
+    if op.name in _LOOPS:
+        receivers = [op.regions[0].block.args[1:], op.results]
+    elif op.name == "scf.while":
+        receivers = [op.regions[0].block.args]
+    elif op.successors:
+        for successor in op.successors:
+            yield from ((each, argument) for each in op.operands for argument in successor.args)
+    elif parent is not None and op.has_trait(IsTerminator, value_if_unregistered=False):
+        if op.name == "scf.condition":
+            receivers = [parent.regions[1].block.args, parent.results]
+        elif parent.name == "scf.while":
+            receivers = [parent.regions[0].block.args]
+        elif parent.name in _LOOPS:
+            receivers = [parent.regions[0].block.args[1:], parent.results]
+        else:
+            receivers = [parent.results]
+    for targets in receivers:
+        # Bounds and conditions come before the operands that are handed on.
+        yield from zip(op.operands[::-1], targets[::-1], strict=False)
+
+
+def passed_on(op: Operation) -> Iterator[Flow]:
+    """The tensors that an operation, which is no operator and no call, hands on without a copy."""
+    if is_tensor_cast(op):
+        yield op.operands[0], op.results[0]
+    elif _chooses_a_tensor(op):
+        yield from ((choice, op.results[0]) for choice in op.operands[1:])
+    elif op.name.startswith(_CONTROL_FLOW):
+        yield from (flow for flow in control_flow(op) if all(map(is_tensor, flow)))
+
+
+def _chooses_a_tensor(op: Operation) -> bool:
+    """With a tensor as its condition, `arith.select` chooses elements, and makes a new tensor."""
+    return op.name == "arith.select" and is_tensor(op.results[0]) and not is_tensor(op.operands[0])
+
+
+def _takes_tensors_as_values(op: Operation) -> bool:
+    """See the note "isolated writes"."""
+    if op.name.startswith(_CONTROL_FLOW + _READ_ONLY_SHAPES) or direct_schema(op):
+        return False
+    if is_tensor_cast(op) or _chooses_a_tensor(op):
+        return False
+    # xDSL leaves a few `arith` operations without the trait that MLIR gives them.
+    return op.name.startswith("arith.") or is_side_effect_free(op)
+
+
+def reachable(starts: Iterable[SSAValue], graph: Graph) -> dict[SSAValue, None]:
+    """An ordered set, so that what is done for its members is done in the same order each time."""
+    found = dict.fromkeys(starts)
+    pending = list(found)
+    while pending:
+        for value in graph.get(pending.pop(), ()):
+            if value not in found:
+                found[value] = None
+                pending.append(value)
+    return found
+
+
+class Hazards(NamedTuple):
+    """The places at which writes are not isolated."""
+
+    results: list[OpResult]
+    """Results of value operations that may be written."""
+    reads: list[Use]
+    """Operands of value operations that may change."""
+
+
+class Aliases:
+    """Of the program inside `root`, whatever the order of its operations and its calls' contexts.
+
+    It takes linear time, and for a program without writes only one look at each operation.
+    """
+
+    def __init__(self, root: Operation, schema_of: SchemaFinder) -> None:
+        self._root = root
+        self._schema_of = schema_of
+
+    @cached_property
+    def written(self) -> dict[SSAValue, None]:
+        """The tensors that are written, and all whose memory those may use."""
+        writes: dict[Schema | None, bool] = {None: False}
+        operands: list[SSAValue] = []
+        for op in program_operations(self._root):
+            schema = self._schema_of(op)
+            if schema not in writes:
+                writes[schema] = bool(schema and schema.definition.writes_arguments)
+            if writes[schema] and schema:
+                operands += filter(is_tensor, written_operands(schema, op))
+        return reachable(operands, self._sources) if operands else {}
+
+    @cached_property
+    def changing(self) -> dict[SSAValue, None]:
+        """The tensors whose elements a write may change."""
+        if not self.written:
+            return {}
+        # Whoever calls a function from outside may give it one array for several arguments.
+        entries = dict.fromkeys(filter(None, map(_entry_block_of, self.written)))
+        arguments = [each for block in entries for each in block.args if is_tensor(each)]
+        return reachable([*self.written, *arguments], self._targets)
+
+    @cached_property
+    def escaping(self) -> dict[SSAValue, None]:
+        """The tensors whose memory may leave their function, as a result or as an argument."""
+        operations = program_operations(self._root)
+        exits = [op for op in operations if op.name in ("func.return", "func.call")]
+        return reachable([operand for op in exits for operand in op.operands], self._sources)
+
+    def hazards(self) -> Hazards:
+        results = [
+            value
+            for value in self.written
+            if isinstance(value, OpResult) and _takes_tensors_as_values(value.op)
+        ]
+        uses = (use for value in self.changing for use in value.uses)
+        return Hazards(results, [use for use in uses if _takes_tensors_as_values(use.operation)])
+
+    @cached_property
+    def _sources(self) -> Graph:
+        return _graph((target, source) for source, target in self._flows)
+
+    @cached_property
+    def _targets(self) -> Graph:
+        return _graph(self._flows)
+
+    @cached_property
+    def _flows(self) -> list[Flow]:
+        flows: list[Flow] = []
+        calls: list[Operation] = []
+        functions: dict[str, list[Operation]] = defaultdict(list)
+        for op in program_operations(self._root):
+            if (schema := self._schema_of(op)) is not None:
+                flows += _operator_flows(schema, op)
+            elif op.name == "func.call":
+                calls.append(op)
+            elif op.name == "func.func":
+                functions[op.sym_name.data].append(op)  # pyright: ignore[reportAttributeAccessIssue]
+            else:
+                flows += passed_on(op)
+        for call in calls:
+            for callee in functions[call.callee.root_reference.data]:  # pyright: ignore[reportAttributeAccessIssue]
+                flows += (flow for flow in _call_flows(call, callee) if is_tensor(flow[0]))
+        return flows
+
+
+def _call_flows(call: Operation, callee: Operation) -> Iterator[Flow]:
+    body = callee.regions[0]
+    if body.first_block is not None:
+        yield from zip(call.operands, body.first_block.args, strict=False)
+    for block in body.blocks:
+        if block.last_op is not None and block.last_op.name == "func.return":
+            yield from zip(block.last_op.operands, call.results, strict=False)
+
+
+def _entry_block_of(value: SSAValue) -> Block | None:
+    """The block that has `value` as an argument of its function."""
+    if not isinstance(value, BlockArgument) or value.block.prev_block is not None:
+        return None
+    parent = value.block.parent_op()
+    return value.block if parent is not None and parent.name == "func.func" else None
+
+
+def _graph(edges: Iterable[Flow]) -> Graph:
+    graph: dict[SSAValue, list[SSAValue]] = defaultdict(list)
+    for start, end in edges:
+        graph[start].append(end)
+    return graph
+
+
+def verify_isolation(writer: Operation) -> None:
+    """Refuses a program whose writes are not isolated. Its first writer checks for all of them."""
+    root = writer.get_toplevel_object()
+    if not isinstance(root, Operation) or any(map(_is_writer, _operations_before(writer))):
+        return
+    results, reads = Aliases(root, direct_schema).hazards()
+    if results:
+        problem = f"the result of '{results[0].op.name}' is written in place"
+    elif reads:
+        problem = f"'{reads[0].operation.name}' reads a tensor that is written in place"
+    else:
+        return
+    raise VerifyException(
+        f"{problem}, but xDSL's passes take it to be immutable; put an 'ms.clone' between, or "
+        "read the program with opdialect-opt first, which does that"
+    )
+
+
+def _is_writer(op: Operation) -> bool:
+    schema = direct_schema(op)
+    return schema is not None and schema.definition.writes_arguments
+
+
+def _operations_before(op: Operation) -> Iterator[Operation]:
+    """Nearest first, so that the searches from all writers together take linear time."""
+    while (block := op.parent) is not None:
+        earlier = op
+        while (earlier := earlier.prev_op) is not None:
+            yield from earlier.walk(reverse=True)
+        if (parent := block.parent_op()) is None:
+            return
+        blocks = [each for region in parent.regions for each in region.blocks]
+        for each in reversed(blocks[: blocks.index(block)]):
+            yield from each.walk(reverse=True)
+        op = parent

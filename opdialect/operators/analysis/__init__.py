@@ -1,0 +1,1 @@
+"""What a program says of its own values and types, for the verifier and the passes."""

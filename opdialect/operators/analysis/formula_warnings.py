@@ -1,0 +1,46 @@
+"""Warns of a declared size where the rule gives another formula of the same names.
+
+Both can be equal, as `past` and `past+seq` are when `seq` is 0, so it is no error. But it is what a
+rewrite leaves behind when it changes an operation and forgets its type.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.operators.analysis.claims import Claims, other_formulas
+from opdialect.operators.analysis.size_names import names_in
+from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.operators.operations import schema_finder
+
+
+def warn_of_other_formulas(
+    context: Context, module: ModuleOp, operations: Sequence[Operation], report: Report
+) -> None:
+    schema_of = schema_finder(context, module)
+    claims = Claims(schema_of, FunctorRegistry.of(context, module))
+    names_around = cache(_names_of_arguments)
+    for op in operations:
+        if (schema := schema_of(op)) is None:
+            continue
+        for claim in claims.of(op):
+            names = names_in(op.operand_types) | names_around(op.parent_op())
+            for axis, declared, proven in other_formulas(claim, names):
+                report.warning(
+                    location_of(op),
+                    f"'{schema.definition.op_name}': axis {axis} of the result is declared as "
+                    f"{declared}, but the shape rule gives {proven}; a run in which they differ "
+                    "is refused",
+                )
+
+
+def _names_of_arguments(op: Operation | None) -> set[str]:
+    """Those of the function that `op` is, or lies in."""
+    while op is not None and op.name != "func.func":
+        op = op.parent_op()
+    return names_in(op.regions[0].blocks[0].arg_types) if op else set()

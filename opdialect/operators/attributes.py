@@ -1,0 +1,71 @@
+"""The arguments of a use, between attributes and plain Python values."""
+
+from typing import Any
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    BoolAttr,
+    BytesAttr,
+    DenseArrayBase,
+    FloatAttr,
+    IntegerAttr,
+    NoneAttr,
+    NoneType,
+    StringAttr,
+    UnitAttr,
+)
+from xdsl.ir import Attribute, TypeAttribute
+
+from opdialect.model.definition import Kind
+from opdialect.operators.memo import by_identity
+from opdialect.operators.tensor_types import ELEMENT_TYPES, dtype_of
+
+
+@by_identity
+def value_of(attribute: Attribute) -> Any:
+    """An attribute that has no Python counterpart stands for itself."""
+    match attribute:
+        case IntegerAttr() if attribute.type == builtin.i1:
+            return bool(attribute.value.data)
+        case IntegerAttr() | FloatAttr():
+            return attribute.value.data
+        case StringAttr():
+            return attribute.data
+        case BytesAttr():
+            return attribute.data.decode(errors="replace")
+        case DenseArrayBase():
+            elements = attribute.elt_type.unpack(attribute.data.data, len(attribute))
+            return tuple(map(bool, elements) if attribute.elt_type == builtin.i1 else elements)
+        case ArrayAttr():
+            return tuple(map(value_of, attribute.data))
+        case NoneType() | NoneAttr():
+            return None
+        case UnitAttr():
+            return True
+        case TypeAttribute():
+            return dtype_of(attribute)
+    return attribute
+
+
+def attribute_of(value: Any, kind: Kind = Kind.ANY) -> Attribute:
+    """The attribute for a value that `conversions.accept` has returned."""
+    match value:
+        case None:
+            return NoneType()
+        case bool():
+            return BoolAttr.from_bool(value)
+        case int():
+            return IntegerAttr(value, builtin.i64)
+        case float():
+            return FloatAttr(value, builtin.f64)
+        case str():
+            is_element_type = kind is Kind.DTYPE and value in ELEMENT_TYPES
+            return ELEMENT_TYPES[value] if is_element_type else StringAttr(value)
+        case tuple() if kind in (Kind.INT, Kind.UNSIGNED) and tuple not in map(type, value):
+            return DenseArrayBase.from_list(builtin.i64, value)
+        case tuple() | list():
+            return ArrayAttr([attribute_of(element, kind) for element in value])
+        case Attribute():
+            return value
+    raise TypeError(f"{value!r} cannot be written into a program")

@@ -1,0 +1,172 @@
+"""Definitions into a module, and back out of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.irdl import irdl
+from xdsl.ir import Block, Operation, Region
+
+from opdialect.diagnostics import Report
+from opdialect.dialects.opdef import OperatorOp
+from opdialect.model.definition import Definition
+from opdialect.model.validation import mistakes
+from opdialect.operators.context import (
+    OperatorContext,
+    remember_kernels,
+    report_conflict,
+    schema_from_ir,
+)
+from opdialect.operators.irdl.writing import irdl_operation
+from opdialect.operators.operator import Schema
+
+
+class DeclarationSource(ABC):
+    """Something among a Python file's globals that belongs in the file's module."""
+
+    is_built_in = False
+    """What is built in goes into the module only if the file has nothing of its own."""
+
+    @abstractmethod
+    def declarations(self, report: Report) -> list[Operation]: ...
+
+
+def declare_all(
+    definitions: Iterable[Definition], context: OperatorContext, report: Report
+) -> ModuleOp:
+    """What a frontend ends with. Definitions with mistakes are reported and left out."""
+    return declare(declarations_of(map(Schema, definitions), report), context, report)
+
+
+def declare(ops: list[Operation], context: OperatorContext, report: Report) -> ModuleOp:
+    module = ModuleOp(ops)
+    for op in ops:
+        context.declare(op, report)
+    return module
+
+
+def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation]:
+    """One `irdl.dialect` for each dialect, then the `opdef.operator`s."""
+    dialects: dict[str, list[Operation]] = {}
+    siblings: list[Operation] = []
+    distinct = {schema.definition.op_name: schema for schema in _distinct(schemas, report)}
+    for schema in distinct.values():
+        definition = schema.definition
+        with report.collecting():
+            gradient = _unambiguous_gradient(schema, distinct, report)
+            regions = [region and region.clone() for region in (schema.rule, gradient)]
+            if not schema.is_plain or any(regions):
+                siblings.append(sibling := OperatorOp.of(definition, *regions))
+                remember_kernels(sibling, schema.kernels)
+            operation = (
+                schema.signature.op.clone() if schema.signature else irdl_operation(definition)
+            )
+            dialects.setdefault(definition.dialect, []).append(operation)
+    return [
+        *(irdl.DialectOp(name, Region(Block(ops))) for name, ops in dialects.items()),
+        *siblings,
+    ]
+
+
+def _unambiguous_gradient(
+    schema: Schema, declared: Mapping[str, Schema], report: Report
+) -> Region | None:
+    """In IR an operator is only a name, which here could come to mean another library's."""
+    gradient = schema.gradient
+    for name, operator in schema.applied.items():
+        if declared.get(name, operator.schema) is not operator.schema:
+            report.warning(
+                schema.definition.location,
+                f"the gradient of '{schema.definition.name}' is left out, because it calls the "
+                f"'{name}' of another library; give this dialect a name of its own",
+            )
+            return None
+    return gradient
+
+
+def _distinct(schemas: Iterable[Schema], report: Report) -> Iterator[Schema]:
+    by_symbol: dict[str, Schema] = {}
+    for schema in schemas:
+        definition = schema.definition
+        found = [*mistakes(definition)]
+        for location, message in found:
+            report.error(location, message)
+        first = by_symbol.setdefault(definition.op_name, schema)
+        if first is schema:
+            if not found:
+                yield schema
+        else:
+            report_repeat(first, schema, report)
+
+
+def report_repeat(first: Schema, second: Schema, report: Report) -> None:
+    """Two definitions may have one name in the IR only if they are the same."""
+    earlier, later = first.definition, second.definition
+    if earlier.dialect != later.dialect:
+        return
+    if earlier.name != later.name:
+        clash = f"'{earlier.name}' and '{later.name}' are both '{later.op_name}' in the IR"
+        report.error(earlier.location, clash)
+        report.error(later.location, clash)
+    elif earlier.same_as(later) and _rule_text(first) == _rule_text(second):
+        report.warning(later.location, f"'{later.name}' is defined again, as at {earlier.location}")
+    else:
+        report_conflict(report, later.name, earlier.location, later.location)
+
+
+def _rule_text(schema: Schema) -> str | None:
+    if schema.rule is None:
+        return None
+    return str(OperatorOp.of(schema.definition, schema.rule.clone()).clone(clone_name_hints=False))
+
+
+def declared_schemas(module: ModuleOp) -> list[Schema]:
+    """The operators that a module defines, in order."""
+    siblings: dict[str, OperatorOp] = {}
+    operations: list[tuple[str, irdl.OperationOp]] = []
+    for op in top_level(module):
+        if isinstance(op, OperatorOp):
+            siblings[op.payload.data.op_name] = op
+        elif isinstance(op, irdl.DialectOp):
+            members = (member for member in op.body.ops if isinstance(member, irdl.OperationOp))
+            operations += ((op.sym_name.data, member) for member in members)
+    return [
+        schema_from_ir(dialect, operation, siblings.get(f"{dialect}.{operation.sym_name.data}"))
+        for dialect, operation in operations
+    ]
+
+
+def top_level(module: ModuleOp) -> Iterator[Operation]:
+    """The operations of a module and of the modules inside it."""
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            yield from top_level(op)
+        else:
+            yield op
+
+
+def drop_repeats(module: ModuleOp) -> None:
+    """Leaves one `irdl.dialect` of each name and one definition of each operator.
+
+    The context has already reported the repeats that differ.
+    """
+    dialects: dict[str, irdl.DialectOp] = {}
+    seen: set[tuple[str, ...]] = set()
+
+    def is_new(*key: str) -> bool:
+        return key not in seen and not seen.add(key)
+
+    for op in [op for block in module.body.blocks for op in block.ops]:
+        if isinstance(op, OperatorOp) and not is_new(op.payload.data.op_name):
+            op.detach()
+        elif isinstance(op, irdl.DialectOp) and op.body.blocks:
+            first = dialects.setdefault(op.sym_name.data, op)
+            for member in list(op.body.ops):
+                name = getattr(member, "sym_name", None)
+                is_kept = name is None or is_new(op.sym_name.data, name.data)
+                if first is not op or not is_kept:
+                    member.detach()
+                    if is_kept:
+                        first.body.block.add_op(member)
+            if first is not op:
+                op.detach()

@@ -1,0 +1,102 @@
+"""The `irdl.operation` of a definition, in the subset that mlir-opt loads."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from xdsl.dialects.builtin import ArrayAttr, BoolAttr, StringAttr
+from xdsl.dialects.irdl import irdl
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from opdialect.dialects.unchecked import unchecked, unchecked_op
+from opdialect.model.definition import Argument, Definition, Kind, Port, irdl_name
+
+_CONSTRAINT = (irdl.AttributeType(),)
+_BASES = {
+    Kind.INT: StringAttr("#builtin.integer"),
+    Kind.UNSIGNED: StringAttr("#builtin.integer"),
+    Kind.FLOAT: StringAttr("#builtin.float"),
+    Kind.STRING: StringAttr("#builtin.string"),
+    Kind.ENUM: StringAttr("#builtin.string"),
+}
+
+
+def irdl_operation(definition: Definition) -> irdl.OperationOp:
+    """Each port has a constraint value of its own, since sharing one would force equal types.
+
+    A tensor is `irdl.any`, because IRDL cannot allow both ranked and unranked ones. IRDL has no
+    optional attributes either, so those that may be None are left to `opdef`.
+    """
+    ops: list[Operation] = []
+    groups: list[Operation] = []
+
+    def add(cls: type[Operation], *operands: SSAValue, **properties: Attribute) -> SSAValue:
+        ops.append(unchecked_op(cls, operands, _CONSTRAINT, properties, {}))
+        return ops[-1].results[0]
+
+    def constraint(argument: Argument) -> SSAValue:
+        if argument.depth or argument.casts:
+            return add(irdl.AnyOp)
+        if options := _options(argument):
+            return add(irdl.AnyOfOp, *(add(irdl.IsOp, expected=option) for option in options))
+        base = _BASES.get(argument.kind)
+        return add(irdl.BaseOp, base_name=base) if base else add(irdl.AnyOp)
+
+    taken: set[str] = set()
+    for cls, ports in (
+        (irdl.OperandsOp, definition.operands),
+        (irdl.ResultsOp, definition.results),
+    ):
+        if ports:
+            properties: dict[str, Attribute] = {
+                "names": _strings(_distinct_names(ports, taken)),
+                "variadicity": _variadicities(tuple([port.variadicity for port in ports])),
+            }
+            values = [add(irdl.AnyOp) for _ in ports]
+            groups.append(unchecked_op(cls, values, (), properties, {}))
+    if attributes := [argument for argument in definition.attributes if not argument.optional]:
+        names = _strings(tuple([argument.name for argument in attributes]))
+        values = [constraint(argument) for argument in attributes]
+        groups.append(
+            unchecked_op(irdl.AttributesOp, values, (), {"attribute_value_names": names}, {})
+        )
+    if definition.regions:
+        regions = [
+            irdl.RegionOp.create(result_types=[irdl.RegionType()]) for _ in definition.regions
+        ]
+        ops += regions
+        names = _strings(_distinct_names(definition.regions, taken))
+        groups.append(irdl.RegionsOp([region.output for region in regions], names))
+    name, body = unchecked(StringAttr, data=definition.symbol), Region(Block(ops + groups))
+    return unchecked_op(irdl.OperationOp, (), (), {"sym_name": name}, {}, [body])
+
+
+def _options(argument: Argument) -> Sequence[Attribute]:
+    if argument.kind is Kind.BOOL:
+        return _TRUTHS
+    return [StringAttr(choice) for choice in argument.choices]
+
+
+_TRUTHS = (BoolAttr.from_bool(False), BoolAttr.from_bool(True))
+
+
+def _distinct_names(ports: Iterable[Port], taken: set[str]) -> tuple[str, ...]:
+    names = []
+    for port in ports:
+        name = stem = irdl_name(port.name)
+        while name in taken:
+            name = f"{stem.rstrip('_')}_{len(taken)}"
+            stem = name
+        taken.add(name)
+        names.append(name)
+    return tuple(names)
+
+
+@lru_cache(maxsize=4096)
+def _strings(names: tuple[str, ...]) -> ArrayAttr[StringAttr]:
+    return ArrayAttr(map(StringAttr, names))
+
+
+@lru_cache(maxsize=4096)
+def _variadicities(kinds: tuple[str, ...]) -> Attribute:
+    members = (irdl.VariadicityAttr(irdl.VariadicityEnum(kind)) for kind in kinds)
+    return irdl.VariadicityArrayAttr(ArrayAttr(members))

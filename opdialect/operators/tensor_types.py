@@ -1,0 +1,92 @@
+"""Builtin MLIR types, to and from dtype names and `TensorSpec`s."""
+
+from functools import lru_cache
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AnyFloat,
+    ComplexType,
+    IndexType,
+    IntAttr,
+    IntegerType,
+    NoneType,
+    Signedness,
+    TensorType,
+    UnrankedTensorType,
+)
+from xdsl.ir import Attribute
+
+from opdialect.dialects.shapecalc.types import SizesAttr
+from opdialect.dialects.unchecked import NO_ENCODING, unchecked, unchecked_tensor
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.memo import by_identity
+
+_WIDTHS = (4, 8, 16, 32, 64)
+ELEMENT_TYPES: dict[str, Attribute] = {
+    "bool": builtin.i1,
+    **{f"int{width}": IntegerType(width) for width in _WIDTHS},
+    **{f"uint{width}": IntegerType(width, Signedness.UNSIGNED) for width in _WIDTHS[1:]},
+    "float16": builtin.f16,
+    "bfloat16": builtin.bf16,
+    "float32": builtin.f32,
+    "float64": builtin.f64,
+    "complex64": ComplexType(builtin.f32),
+    "complex128": ComplexType(builtin.f64),
+}
+_DTYPES = {type: name for name, type in ELEMENT_TYPES.items()} | {
+    IntegerType(width, Signedness.SIGNED): f"int{width}" for width in _WIDTHS
+}
+
+
+def dtype_of(element: Attribute) -> str | None:
+    """None for `none`, which stands for an unknown dtype. A type of no dtype names itself."""
+    return None if isinstance(element, NoneType) else _DTYPES.get(element) or str(element)
+
+
+@by_identity
+def spec_of(type: Attribute) -> TensorSpec | None:
+    """None if `type` is no tensor."""
+    if isinstance(type, UnrankedTensorType):
+        return TensorSpec.trusted(None, dtype_of(type.element_type))
+    if not isinstance(type, TensorType):
+        return None
+    shape = type.get_shape()
+    unknowns = shape.count(DYNAMIC_INDEX)
+    names = type.encoding.data if isinstance(type.encoding, SizesAttr) else (None,) * unknowns
+    if len(names) != unknowns:
+        raise OperatorError(f"{type} must name {counted(unknowns, 'size')}, one for each '?'")
+    remaining = iter(names)
+    sizes = tuple([next(remaining) if size == DYNAMIC_INDEX else size for size in shape])
+    return TensorSpec.trusted(sizes, dtype_of(type.element_type))
+
+
+@lru_cache(maxsize=1 << 15)
+def type_of(spec: TensorSpec) -> Attribute:
+    if spec.dtype is not None and spec.dtype not in ELEMENT_TYPES:
+        raise OperatorError(f"MLIR has no element type for {spec.dtype}")
+    element = NoneType() if spec.dtype is None else ELEMENT_TYPES[spec.dtype]
+    if spec.shape is None:
+        return UnrankedTensorType(element)
+    names = tuple([size for size in spec.shape if not isinstance(size, int)])
+    shape = [_size(size if isinstance(size, int) else DYNAMIC_INDEX) for size in spec.shape]
+    return unchecked_tensor(element, shape, SizesAttr(names) if any(names) else NO_ENCODING)
+
+
+@lru_cache(maxsize=1 << 12)
+def _size(size: int) -> IntAttr:
+    return unchecked(IntAttr, data=size)
+
+
+def scalar_class(type: Attribute) -> "type[bool | int | float] | None":
+    """The Python class of a scalar of `type`; None if it is no scalar type."""
+    if isinstance(type, IntegerType | IndexType):
+        return bool if type == builtin.i1 else int
+    return float if isinstance(type, AnyFloat) else None
+
+
+def spec_text(spec: TensorSpec) -> str:
+    """Such as `float32[n, ?, 4]`, or `float32[*]`."""
+    sizes = ["*"] if spec.shape is None else ["?" if n is None else str(n) for n in spec.shape]
+    return f"{spec.dtype or 'tensor'}[{', '.join(sizes)}]"

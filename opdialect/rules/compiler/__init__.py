@@ -1,0 +1,1 @@
+"""Compiles Python functions to shape regions, gradient regions and functors."""

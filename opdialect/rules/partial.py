@@ -1,0 +1,269 @@
+"""Partly known values of every `shapecalc` type.
+
+A known value is the Python value itself. An unknown int is a `Size` and an unknown bool a
+`Condition`; a tuple or a `Tensor` may hold unknowns; the classes here stand for the rest.
+"""
+
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any
+
+from xdsl.ir import Attribute
+
+from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, TENSOR, ListType, OptionalType
+from opdialect.model.conversions import Unknown
+from opdialect.model.vocabulary import Tensor
+from opdialect.rules import sizes
+from opdialect.rules.facts import Condition, Facts, Truth, all_of, any_of, compare, negate, opaque
+from opdialect.rules.sizes import Int, Size
+
+_LONGEST_LISTED = 1024
+"""A list that turns out to be this long stays `Unsized`."""
+
+
+class Opaque(Unknown):
+    """An unknown float, number or string."""
+
+    def __repr__(self) -> str:
+        return "?"
+
+
+class Real(Opaque):
+    """An unknown number that is known to be a float."""
+
+
+def sample_of(value: Any) -> Any:
+    """A known number of the kind that `value` is known to be of, or else `value`."""
+    return _SAMPLES.get(type(value), value)
+
+
+_SAMPLES: dict[type, Any] = {Condition: True, Size: 1, Real: 1.0}
+
+
+@dataclass(eq=False)
+class Maybe(Unknown):
+    """An optional that may or may not be None."""
+
+    is_none: Condition
+    value: Any
+
+    def __repr__(self) -> str:
+        return "?"
+
+
+@dataclass(eq=False)
+class Unsized(Unknown):
+    """A list of unknown length.
+
+    Each element is like `element`, but has unknowns of its own for those made from `since` on.
+    """
+
+    length: Int
+    element: Any
+    since: int = 0
+    _items: dict[Int, Any] = field(default_factory=dict[Int, Any])
+    is_list = True
+
+    def item(self, index: Int) -> Any:
+        if index not in self._items:
+            self._items[index] = renew(self.element, self.since)
+        return self._items[index]
+
+    def __repr__(self) -> str:
+        return "(...)"
+
+
+Items = tuple[Any, ...] | Unsized
+"""A partly known list."""
+
+
+def partial_tensor(shape: Any, dtype: Any) -> Tensor:
+    """A tensor whose shape may be `Unsized`."""
+    tensor = Tensor((), dtype)
+    tensor.shape = shape
+    return tensor
+
+
+def unknown_shape() -> Unsized:
+    return Unsized(sizes.fresh(), sizes.fresh())
+
+
+def unknown(type: Attribute) -> Any:
+    """A value of which only the type is known."""
+    if isinstance(type, ListType):
+        return Unsized(sizes.fresh(), unknown(type.element))
+    if isinstance(type, OptionalType):
+        return Maybe(opaque(), unknown(type.element))
+    if type == TENSOR:
+        return partial_tensor(unknown_shape(), Opaque())
+    if type == FLOAT:
+        return Real()
+    if type == INT:
+        return sizes.fresh(-inf)
+    return opaque() if type == BOOL else Opaque()
+
+
+def renew(value: Any, since: int) -> Any:
+    """`value` with new unknowns in place of those made from `since` on."""
+    match value:
+        case Size():
+            return sizes.fresh(*sizes.bounds(value)) if value.serial >= since else value
+        case Condition():
+            return opaque()
+        case Opaque():
+            return type(value)()
+        case Maybe():
+            return Maybe(opaque(), renew(value.value, since))
+        case Unsized():
+            return Unsized(renew(value.length, since), value.element, min(since, value.since))
+        case Tensor():
+            return partial_tensor(renew(value.shape, since), renew(value.dtype, since))
+        case tuple():
+            return tuple([renew(element, since) for element in value])
+    return value
+
+
+def is_known(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        shape = value.shape
+        return type(shape) is tuple and Size not in map(type, shape) and type(value.dtype) is str
+    if isinstance(value, tuple):
+        return all(map(is_known, value))
+    return not isinstance(value, Unknown)
+
+
+def length_of(items: Items) -> Int:
+    return len(items) if isinstance(items, tuple) else items.length
+
+
+def resolve(value: Any, facts: Facts) -> Any:
+    """`value` in the light of `facts`, at its top level only."""
+    if not isinstance(value, Unknown):
+        return value
+    match value:
+        case Size():
+            return facts.simplify(value)
+        case Condition():
+            return facts.decide(value)
+        case Maybe() if isinstance(is_none := facts.decide(value.is_none), bool):
+            return None if is_none else resolve(value.value, facts)
+        case Unsized():
+            length = facts.simplify(value.length)
+            if isinstance(length, int) and length < _LONGEST_LISTED:
+                return tuple([value.item(index) for index in range(length)])
+    return value
+
+
+def resolve_all(value: Any, facts: Facts) -> Any:
+    value = resolve(value, facts)
+    if isinstance(value, tuple):
+        return tuple([resolve_all(element, facts) for element in value])
+    if isinstance(value, Tensor):
+        return partial_tensor(resolve_all(value.shape, facts), value.dtype)
+    return value
+
+
+def is_none(value: Any) -> Truth:
+    return value.is_none if isinstance(value, Maybe) else value is None
+
+
+def equal(left: Any, right: Any) -> Truth:
+    """`left == right`, for two values of one type."""
+    if left is None or right is None:
+        return is_none(right if left is None else left)
+    match left, right:
+        case Size() | int(), Size() | int():
+            return compare(left, "==", right)
+        case tuple(), tuple():
+            return len(left) == len(right) and all_of(map(equal, left, right))
+        case Unsized(), tuple():
+            elements = [equal(left.item(index), item) for index, item in enumerate(right)]
+            return all_of([compare(left.length, "==", len(right)), *elements])
+        case tuple(), Unsized():
+            return equal(right, left)
+        case Unsized(), Unsized():
+            return left is right or all_of([compare(left.length, "==", right.length), opaque()])
+    return opaque() if isinstance(left, Unknown) or isinstance(right, Unknown) else left == right
+
+
+@dataclass
+class Join:
+    """Merges the values of two paths. `condition` holds on the first, and not on the second."""
+
+    condition: Condition
+    first: Facts
+    second: Facts
+
+    def __call__(self, left: Any, right: Any, type: Attribute) -> Any:
+        if left is right:
+            return left
+        if type == INT:
+            return self._ints(left, right)
+        if type == BOOL:
+            return self._truths(left, right)
+        left, right = resolve(left, self.first), resolve(right, self.second)
+        if isinstance(type, OptionalType):
+            return self._optionals(left, right, type.element)
+        if isinstance(type, ListType):
+            return self._lists(left, right, type.element)
+        if type == TENSOR:
+            shape = self._lists(
+                resolve(left.shape, self.first), resolve(right.shape, self.second), INT
+            )
+            return partial_tensor(shape, left.dtype if left.dtype == right.dtype else Opaque())
+        return left if repr(left) == repr(right) and is_known(left) else Opaque()
+
+    def _ints(self, left: Int, right: Int) -> Int:
+        if self.first.simplify(left - right) == 0:
+            return right
+        if self.second.simplify(left - right) == 0:
+            return left
+        if self.condition.kind == "natural":
+            for function, gap in (("max", left - right), ("min", right - left)):
+                if gap - self.condition.operands[0] in (0, 1):
+                    return sizes.extreme(function, left, right)
+        lows, highs = zip(self.first.bounds(left), self.second.bounds(right), strict=True)
+        return sizes.fresh(min(lows), max(highs))
+
+    def _truths(self, left: Truth, right: Truth) -> Truth:
+        if left == right:
+            return left
+        if left is True or right is True:
+            return any_of(
+                [self.condition, right] if left is True else [negate(self.condition), left]
+            )
+        return any_of([all_of([self.condition, left]), all_of([negate(self.condition), right])])
+
+    def _optionals(self, left: Any, right: Any, element: Attribute) -> Any:
+        absent = self._truths(is_none(left), is_none(right))
+        inner = [v.value if isinstance(v, Maybe) else v for v in (left, right) if v is not None]
+        value = self(inner[0], inner[1], element) if len(inner) == 2 else next(iter(inner), None)
+        return Maybe(absent, value) if isinstance(absent, Condition) else value
+
+    def _lists(self, left: Items, right: Items, element: Attribute) -> Items:
+        if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+            return tuple([self(a, b, element) for a, b in zip(left, right, strict=True)])
+        if left is right:
+            return left
+        return unsized_like(self._ints(length_of(left), length_of(right)), element, left, right)
+
+
+def any_element(element: Attribute, *lists: Items) -> Any:
+    """A value that stands for every element of `lists`."""
+    members = [
+        member
+        for items in lists
+        for member in (items if isinstance(items, tuple) else [renew(items.element, items.since)])
+    ]
+    if not members:
+        return unknown(element)
+    common, nothing = members[0], Facts()
+    for member in members[1:]:
+        common = Join(opaque(), nothing, nothing)(common, member, element)
+    return common
+
+
+def unsized_like(length: Int, element: Attribute, *lists: Items) -> Unsized:
+    """A list whose elements all come from `lists`, in an unknown order."""
+    since = next(sizes.serials)
+    return Unsized(length, any_element(element, *lists), since)

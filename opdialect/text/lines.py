@@ -1,0 +1,185 @@
+"""The fast path: a line that differs from an earlier one only in its values is a copy of it.
+
+xDSL's parser reads the first line of each form, and every line about which there is any doubt,
+so it alone decides what is valid and words all errors. A form is the text before and after the
+operands, with the first character of what follows, since that is as far as a parser looks ahead.
+New forms of a known generic operation, and of `func.call`, are put together from their parts.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
+from xdsl.irdl import IRDLOperation
+
+from opdialect.diagnostics.locations import OffsetLoc, SourceText
+from opdialect.dialects.unchecked import link_operands, unchecked_symbol
+from opdialect.text.attributes import AttributeParser
+from opdialect.text.lexer import BARE_ID, BLANK, SUFFIX_ID
+from opdialect.text.properties import move_unknown_properties
+
+_DEFINED = f"{SUFFIX_ID}(?::[1-9][0-9]?)?+"
+_USED = f"{SUFFIX_ID}(?:#[0-9][0-9]?(?![0-9]))?+"
+_match_line = re.compile(
+    f"(?:%({_DEFINED}(?:, %{_DEFINED})*+) = )?+"
+    rf"([^%\n]++)(?:%({_USED}(?:, %{_USED})*+))?+(.*+)\n{BLANK}"
+    r'(?=[%"}^]|\w++\.|return\b)(?=(.))'
+).match
+_match_call = re.compile(rf'"[\w.]++"\($|(?:func\.)?call (?=@{BARE_ID}\($)', re.ASCII).match
+
+
+class _Form(NamedTuple):
+    op_type: type[Operation]
+    properties: dict[str, Attribute]
+    attributes: dict[str, Attribute]
+    operand_types: list[Attribute]
+    result_types: list[Attribute]
+
+
+class LineCopier:
+    """Holds the forms seen inside one stack of dialects, which decides what short names mean."""
+
+    def __init__(self, parser: AttributeParser, source: SourceText) -> None:
+        self._parser = parser
+        self._source = source
+        self._forms: dict[tuple[str, str, str], _Form] = {}
+        self._op_types: dict[str, type[Operation]] = {}
+        self._prototypes: dict[tuple[str, str], Operation] = {}
+
+    def copy_lines(self, block: Block) -> re.Match[str] | None:
+        """Appends to `block` until a line needs the parser, and gives that line for `learn`."""
+        parser, source, forms = self._parser, self._source, self._forms
+        text, values, pending = parser.text, parser.ssa_values, parser.forward_ssa_references
+        position = parser.pos
+        if position and "\n" not in text[parser.previous_end : position]:
+            return None  # Else one very long line would be scanned again for each operation in it.
+        last = block._last_op
+        new = object.__new__
+
+        while line := _match_line(text, position):
+            defined, head, used, tail, ahead = line.groups()
+            form = forms.get((head, tail, ahead)) or self._assemble(line)
+            if form is None:
+                break
+            op_type, properties, attributes, operand_types, result_types = form
+
+            operands = _look_up(used, values) if used else []
+            if operands is None or [value._type for value in operands] != operand_types:
+                break
+
+            # `Operation.create` and `Block.add_op`, without the checks that cannot fail here.
+            op: Any = new(op_type)
+            if len(result_types) == 1 and defined and defined.isdigit():
+                if defined in values or defined in pending:
+                    break
+                values[defined] = results = (OpResult(result_types[0], op, 0),)
+            else:
+                results = [OpResult(type, op, index) for index, type in enumerate(result_types)]
+                if defined and not self._bind(defined, results):
+                    break
+            link_operands(op, operands)
+            op.results = SSAValues(results)
+            op.properties = properties.copy()
+            op.attributes = attributes.copy()
+            op.location = OffsetLoc(source, position)
+            op.parent = block
+            op._prev_op = last
+            if last is None:
+                block._first_op = op
+            else:
+                last._next_op = op
+            last = op
+            position = line.end()
+
+        block._last_op = last
+        if position != parser.pos:
+            parser.seek(position)
+        return line
+
+    def learn(self, line: re.Match[str], op: Operation) -> None:
+        """Remembers the form of `op`, if the parser has just read it from exactly this line."""
+        defined, head, used, tail, ahead = line.groups()
+        if op.regions or op._successors or self._parser.pos != line.end():
+            return
+        if "%" in tail or "//" in head or (line[0].startswith("%") and not defined):
+            return
+        operands = _look_up(used, self._parser.ssa_values) if used else []
+        if operands != [*op._operands] or not isinstance(op.location, OffsetLoc):
+            return
+        if call := _match_call(head):
+            self._op_types[call[0]] = type(op)
+        elif len({*op._operands}) < len(op._operands):
+            return  # A custom syntax may reorder its operands, which a repeated one would hide.
+        types = [*op.operand_types], [*op.result_types]
+        form = _Form(type(op), op.properties.copy(), op.attributes.copy(), *types)
+        self._forms[head, tail, ahead] = form
+
+    def _assemble(self, line: re.Match[str]) -> _Form | None:
+        """The form of `name(operands) middle : (inputs) -> outputs`, if all its parts are sound."""
+        _, head, _, tail, ahead = line.groups()
+        middle, _, signature = tail.rpartition(" : (")
+        prototype = self._prototypes.get((head, middle)) or self._prototype(line, middle)
+        if prototype is None:
+            return None
+        inputs, _, outputs = signature.partition("//")[0].rstrip(" \t").partition(") -> ")
+        operand_types = self._parser.known_types(inputs)
+        result_types = self._parser.known_results(outputs)
+        if operand_types is None or result_types is None:
+            return None
+        parts = type(prototype), prototype.properties, prototype.attributes
+        form = self._forms[head, tail, ahead] = _Form(*parts, operand_types, result_types)
+        return form
+
+    def _prototype(self, line: re.Match[str], middle: str) -> Operation | None:
+        """An operation with the line's properties and attributes, and any defaults filled in."""
+        parser, head = self._parser, line[2]
+        call = _match_call(head) if middle.startswith(")") else None
+        if call is None or (op_type := self._op_types.get(call[0])) is None:
+            return None
+        try:
+            parser.seek(line.start(4) + 1)
+            if head.startswith('"'):
+                properties = parser.parse_optional_properties_dict()
+            else:
+                properties = {"callee": unchecked_symbol(head[call.end() + 1 : -1])}
+            attributes = parser.parse_optional_attr_dict()
+        except Exception:
+            return None
+        if parser.previous_end != line.start(4) + len(middle):
+            return None
+        if issubclass(op_type, IRDLOperation) and any(
+            name in attributes for name in op_type.get_irdl_definition().properties
+        ):
+            return None  # The parser would move it to the properties.
+        prototype = op_type.create(properties=properties, attributes=attributes)
+        move_unknown_properties(prototype)
+        return self._prototypes.setdefault((head, middle), prototype)
+
+    def _bind(self, defined: str, results: list[OpResult]) -> bool:
+        """Names the results, unless the parser would have anything to say or to patch up."""
+        values, pending = self._parser.ssa_values, self._parser.forward_ssa_references
+        groups: dict[str, tuple[SSAValue, ...]] = {}
+        taken = 0
+        for entry in defined.split(", %"):
+            name, _, count = entry.partition(":")
+            if name in values or name in pending or name in groups:
+                return False
+            groups[name] = group = tuple(results[taken : (taken := taken + int(count or 1))])
+            if not name.isdigit():
+                stem, underscore, number = name.rpartition("_")
+                for result in group:
+                    result._name = stem if underscore and number.isdigit() else name
+        if taken != len(results):
+            return False
+        values.update(groups)
+        return True
+
+
+def _look_up(used: str, values: dict[str, tuple[SSAValue, ...]]) -> list[SSAValue] | None:
+    try:
+        if "#" not in used:
+            return [values[name][0] for name in used.split(", %")]
+        entries = (entry.partition("#") for entry in used.split(", %"))
+        return [values[name][int(index or 0)] for name, _, index in entries]
+    except LookupError:
+        return None

@@ -1,0 +1,207 @@
+"""Checks that span operations: IRDL's references, siblings, shape regions and stub calls."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.irdl import irdl
+from xdsl.ir import Operation, Region
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.mlir_lexer import MLIRLexer
+
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.opdef import OperatorOp
+from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.pyboost import CallOp, StubOp
+from opdialect.dialects.shapecalc.regions import CalcOp, CheckOp, FunctorOp
+from opdialect.dialects.shapecalc.types import SizesAttr, port_type
+from opdialect.model.definition import Definition
+from opdialect.model.errors import OperatorError, counted, suggest
+from opdialect.model.limits import CONSTRAINT_NESTING
+from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import top_level
+from opdialect.operators.gradient_writes import writes_to_given
+from opdialect.operators.irdl.constraints import BUILTIN_BASES, referenced_name
+from opdialect.operators.irdl.reading import Signature
+
+Problems = Iterator[tuple[Operation, str]]
+
+_GROUPS = (irdl.OperandsOp, irdl.ResultsOp, irdl.AttributesOp, irdl.RegionsOp, irdl.ParametersOp)
+
+
+def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> None:
+    stubs = {op.sym_name.data: op for op in top_level(module) if isinstance(op, StubOp)}
+    calcs: list[CalcOp] = []
+    in_rules: list[CalcOp] = []
+    named: list[Operation] = []
+    for op in top_level(module):
+        if isinstance(op, irdl.DialectOp):
+            problems = (p for member in op.body.ops for p in _irdl_problems(context, member))
+        elif isinstance(op, OperatorOp):
+            problems = _sibling_problems(context, op)
+            in_rules += (inner for inner in op.walk() if isinstance(inner, CalcOp))
+        elif isinstance(op, FunctorOp):
+            problems = _region_problems(op.body)
+        else:
+            problems = _program_problems(context, op, stubs, calcs, named)
+        for culprit, message in problems:
+            report.error(location_of(culprit), message)
+    # A definition travels without its context, so its rules cannot call the context's functors.
+    for scope, found in ((context, calcs), (None, in_rules)):
+        if calls := [calc for calc in found if calc.functor is not None]:
+            from opdialect.operators.functor_calls import FunctorRegistry
+
+            FunctorRegistry.of(scope, module).verify_calls(calls, report)
+    if named and not any(each.severity == "error" for each in report.diagnostics):
+        from opdialect.operators.analysis.formula_warnings import warn_of_other_formulas
+
+        warn_of_other_formulas(context, module, named, report)
+    if any(dialect.name == "ge" for dialect in context.loaded_dialects):
+        from opdialect.text.verifier.ge_nodes import NodeChecker
+
+        NodeChecker(module, report).check(module)
+
+
+def _irdl_problems(context: OperatorContext, member: Operation) -> Problems:
+    if not isinstance(member, irdl.OperationOp | irdl.TypeOp | irdl.AttributeOp):
+        yield member, f"an irdl.dialect cannot hold '{member.name}'"
+        return
+    groups: set[type] = set()
+    names: set[str] = set()
+    depths: dict[object, int] = {}
+    for op in member.body.ops:
+        depths[op] = 1 + max((depths.get(value.owner, 0) for value in op.operands), default=0)
+        if depths[op] == CONSTRAINT_NESTING + 1:
+            yield op, f"constraints nest more than {CONSTRAINT_NESTING} deep"
+        if isinstance(op, _GROUPS):
+            if type(op) in groups:
+                yield op, f"'{member.sym_name.data}' has a second {op.name}"
+            groups.add(type(op))
+            for name in () if isinstance(op, irdl.AttributesOp) else op.names:
+                if not MLIRLexer.bare_identifier_regex.fullmatch(name.data):
+                    yield op, f"the name '{name.data}' is no identifier"
+                if name.data in names:
+                    yield op, f"the name '{name.data}' is used twice"
+                names.add(name.data)
+        elif problem := _constraint_problem(context, op):
+            yield op, problem
+
+
+def _constraint_problem(context: OperatorContext, op: Operation) -> str | None:
+    match op:
+        case irdl.CPredOp():
+            return "irdl.c_pred holds C++, which cannot be checked here; use another constraint"
+        case irdl.BaseOp() if op.base_name is not None:
+            base = op.base_name.data
+            find = {"!": context.get_optional_type, "#": context.get_optional_attr}.get(base[:1])
+            if base not in BUILTIN_BASES and not (find and "." in base and find(base[1:])):
+                return f"there is no base '{base}'{suggest(base, BUILTIN_BASES)}"
+        case irdl.BaseOp(base_ref=reference) | irdl.ParametricOp(base_type=reference) if reference:
+            target = context.declared(name := referenced_name(reference, op))
+            if not isinstance(target, irdl.TypeOp | irdl.AttributeOp):
+                return f"'{name}' is no type or attribute that IRDL defines"
+            count = sum(
+                len(p.operands) for p in target.body.ops if isinstance(p, irdl.ParametersOp)
+            )
+            if isinstance(op, irdl.ParametricOp) and count != len(op.operands):
+                return f"'{name}' has {counted(count, 'parameter')}, not {len(op.operands)}"
+        case _ if not op.name.startswith("irdl."):
+            return f"an IRDL definition cannot hold '{op.name}'"
+    return None
+
+
+def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
+    definition = op.payload.data
+    if not isinstance(operation := context.declared(definition.op_name), irdl.OperationOp):
+        hint = suggest(definition.op_name, context.known_op_names())
+        yield op, f"there is no irdl.operation '{definition.op_name}'{hint}"
+        return
+    for disagreement in Signature(operation).disagreements(definition):
+        yield op, f"'{definition.op_name}' {disagreement}"
+    yield from _region_problems(op.rule)
+    problems = [*_region_problems(op.gradient, is_gradient=True)]
+    for call in op.gradient.walk():
+        if isinstance(call, ApplyOp) and (problem := _apply_problem(context, call)):
+            problems.append((call, problem))
+    yield from problems or writes_to_given(op.gradient, partial(_definition, context))
+
+
+def _definition(context: OperatorContext, operator: str) -> Definition:
+    schema = context.schema(operator)
+    assert schema is not None
+    return schema.definition
+
+
+def _apply_problem(context: OperatorContext, call: ApplyOp) -> str | None:
+    if (schema := context.schema(call.operator)) is None:
+        hint = suggest(call.operator, context.known_op_names())
+        return f"there is no operator '{call.operator}'{hint}"
+    arguments, results = schema.definition.arguments, schema.definition.results
+    if len(call.operands) != len(arguments):
+        return f"'{call.operator}' takes {counted(len(arguments), 'argument')}, and needs them all"
+    if call.result_types != (types := tuple(map(port_type, results))):
+        return f"'{call.operator}' gives ({', '.join(map(str, types))})"
+    if call.writes != (writes := schema.definition.writes_arguments):
+        return f"a call of '{call.operator}' must have writes = {str(writes).lower()}"
+    return None
+
+
+def _region_problems(region: Region, is_gradient: bool = False) -> Problems:
+    if region.blocks:
+        from opdialect.rules.analysis import misfits
+
+        yield from misfits(region, is_gradient)
+
+
+def _program_problems(
+    context: OperatorContext,
+    root: Operation,
+    stubs: dict[str, StubOp],
+    calcs: list[CalcOp],
+    named: list[Operation],
+) -> Problems:
+    """Also collects the calcs, and the operations whose results have named sizes."""
+    pending: list[Operation | None] = [root]
+    while pending:
+        op = pending.pop()
+        while op is not None:
+            for result in op.results:
+                if type(getattr(result._type, "encoding", None)) is SizesAttr:
+                    named.append(op)
+                    break
+            if type(op) is CheckOp:
+                yield from _size_problems(op)
+            elif type(op) is CallOp:
+                if problem := _call_problem(context, op, stubs):
+                    yield op, problem
+            elif op.regions:
+                if isinstance(op, CalcOp):
+                    calcs.append(op)
+                    yield from (p for region in op.regions for p in _region_problems(region))
+                else:
+                    pending += (block.first_op for region in op.regions for block in region.blocks)
+            op = None if op is root else op._next_op
+
+
+def _size_problems(check: CheckOp) -> Problems:
+    from opdialect.rules.sizes import parse_size
+
+    try:
+        for size in check.shape or ():
+            if isinstance(size, str):
+                parse_size(size)
+    except OperatorError as error:
+        yield check, str(error)
+
+
+def _call_problem(context: OperatorContext, call: CallOp, stubs: dict[str, StubOp]) -> str | None:
+    if (stub := stubs.get(callee := call.callee.root_reference.data)) is None:
+        return f"there is no stub '{callee}'{suggest(callee, stubs)}"
+    if (schema := context.schema(stub.operator)) is None:
+        return f"the stub '{callee}' is for the unknown operator '{stub.operator}'"
+    try:
+        schema.verify(call)
+    except VerifyException as error:
+        return str(error)
+    return None
