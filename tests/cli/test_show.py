@@ -6,7 +6,7 @@ import pytest
 import opdialect
 from opdialect.cli.main import main
 
-BINDINGS = str(Path(__file__).parents[1] / "filecheck" / "mxnet" / "bindings.mlir")
+BINDINGS = str(Path(__file__).parents[1] / "filecheck" / "backends" / "mxnet" / "bindings.mlir")
 
 
 @pytest.fixture

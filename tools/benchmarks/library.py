@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 import opdialect
+from tests.peers.torch.twins import Draw, families, map_arrays, to_torch
 from tools.benchmarks.harness import Row
-from tools.torch_twins import Draw, families, map_arrays, to_torch
 
 SIDES = {"small": 4, "large": 512}
 

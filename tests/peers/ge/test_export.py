@@ -14,7 +14,7 @@ from xdsl.dialects import func
 
 import opdialect
 from opdialect.dialects.ge.types import DATA_TYPES
-from tests.ge.interpreter import run
+from tests.transforms.lower_ge.interpreter import run
 
 EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
 

@@ -12,7 +12,7 @@ from scipy import special
 import opdialect
 
 JNA = os.environ.get("JNA_JAR", "/usr/share/java/jna.jar")
-AWKWARD = Path(__file__).parents[2] / "filecheck" / "mxnet" / "bindings.mlir"
+AWKWARD = Path(__file__).parents[2] / "filecheck" / "backends" / "mxnet" / "bindings.mlir"
 X = np.array([[3, -1, 2], [-4, 6, 5]], "float32")
 W = np.arange(12).reshape(4, 3) / 4
 

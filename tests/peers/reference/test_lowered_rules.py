@@ -11,7 +11,7 @@ import pytest
 import opdialect
 from opdialect import TensorSpec
 from opdialect.dialects.shapecalc.values import DataDependentOp
-from tests.passes.lowering import REFUSED, UNCOUNTED, blurring, lowered_rule, whole_rule
+from tests.transforms.lowering import REFUSED, UNCOUNTED, blurring, lowered_rule, whole_rule
 
 ms = opdialect.load("ms")
 

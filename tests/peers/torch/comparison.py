@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 import opdialect
-from tools.torch_twins import map_arrays, to_torch
+from tests.peers.torch.twins import map_arrays, to_torch
 
 ms = opdialect.load("ms")
 ops = ms.stubs()

@@ -12,7 +12,7 @@ from opdialect.api.programs import Program
 from opdialect.operators.attributes import attribute_of
 from opdialect.operators.tensor_types import type_of
 from tests.peers.torch.comparison import arrays, assert_close, leaves, ms, ops
-from tools.torch_twins import Draw, all_twins, map_arrays
+from tests.peers.torch.twins import Draw, all_twins, map_arrays
 
 KNOWLEDGE = {
     "static": lambda shape: shape,

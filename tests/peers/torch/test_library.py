@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.peers.torch.comparison import compare_gradients, compare_values, ms
-from tools.torch_twins import Draw, all_twins, families
+from tests.peers.torch.twins import Draw, all_twins, families
 
 CALLS = 12
 
