@@ -228,7 +228,7 @@ def test_the_first_step_of_adamw_is_the_rate_for_any_gradient(dtype, slope):
 def test_draws_from_extreme_ranges():
     draws = ops.uniform_ext(np.empty(1000, "float32"), -3e38, 3e38, *SEED)
     assert -3e38 <= draws.min() < -2e38 and np.mean(draws < 0) == pytest.approx(0.5, abs=0.1)
-    with pytest.raises(OperatorError, match="must be finite in float16, got 0(.0)? and 100000"):
+    with pytest.raises(OperatorError, match=r"must be finite in float16, got 0(.0)? and 100000"):
         ops.uniform_ext(np.empty(1, "float16"), 0, 100_000, *SEED)
     assert set(ops.multinomial_ext(np.array([1e308, 0, 1e308]), 50, True, *SEED)) == {0, 2}
     assert set(ops.multinomial_ext(np.array([0, 5e-324, 5e-324]), 2, False, *SEED)) == {1, 2}
