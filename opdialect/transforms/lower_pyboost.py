@@ -1,8 +1,7 @@
 """`--lower-pyboost`: one stub for each operator, and a call of it for each use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
@@ -12,10 +11,10 @@ from xdsl.passes import ModulePass
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects import pyboost
+from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
-from opdialect.dialects.step import Step
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Definition
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.op_class import OperatorUse
 from opdialect.operators.operator import Schema
@@ -106,7 +105,7 @@ def build_stub(schema: Schema, symbol: str | None = None) -> pyboost.StubOp:
     definition = schema.definition
     stub = pyboost.StubOp.named(
         symbol or stub_symbol(definition),
-        Region(Block(_StubBody(schema).steps)),
+        Region(_stub_body(schema)),
         operator=definition.op_name,
         function=definition.name,
         class_name=definition.class_name,
@@ -130,101 +129,58 @@ def wrapper_name(definition: Definition) -> str | None:
     return None
 
 
-class _StubBody:
-    def __init__(self, schema: Schema) -> None:
-        self.steps: list[Operation] = []
-        self._definition = definition = schema.definition
-        self._arguments = arguments = definition.parameters
-        self._positions = {argument.name: at for at, argument in enumerate(arguments)}
-        values = [self._receive(argument) for argument in arguments]
-        for group in definition.dtype_groups:
-            self._promote(group, values)
-        values = [*map(self._check, arguments, values)]
-        results = self._dispatch(values, self._shapes(schema.rule, values))
-        self._record(values, results[: len(definition.results)])
-        self.steps.append(pyboost.ReturnOp.of(results))
+def _stub_body(schema: Schema) -> Block:
+    definition = schema.definition
+    block, arguments = argument_steps(definition)
+    shapes: list[SSAValue] = []
+    if schema.rule is not None:
+        calc = _calc(definition, schema.rule, arguments)
+        block.add_op(calc)
+        shapes += calc.results
+    dispatch = _dispatch(definition, arguments, shapes)
+    record = _record(definition, arguments, dispatch.results[: len(definition.results)])
+    block.add_ops([dispatch, record, pyboost.ReturnOp.of(dispatch.results)])
+    return block
 
-    def _step(self, cls: type[Step], value: SSAValue, **options: Any) -> SSAValue:
-        return self._add(cls.of((value,), (value.type,), **options))[0]
 
-    def _add(self, step: Operation) -> list[SSAValue]:
-        self.steps.append(step)
-        return list(step.results)
+def _calc(definition: Definition, rule: Region, arguments: list[SSAValue]) -> CalcOp:
+    if len(arguments) < len(rule.block.args):
+        name, count = definition.name, definition.count
+        message = f"{name}: a stub fills in '{count}', so it cannot run a rule that takes it"
+        raise error_at(definition.location, message)
+    types = [port_type(result) for result in definition.tensor_results]
+    return CalcOp.of(arguments, types, [rule.clone()])
 
-    def _receive(self, argument: Argument) -> SSAValue:
-        position, default = self._positions[argument.name], argument.default
-        (value,) = self._add(
-            pyboost.ArgumentOp.of(
-                (), (OPAQUE,), position=position, keyword=argument.name, default=default
-            )
-        )
-        if argument.handler:
-            value = self._step(pyboost.HandleOp, value, handler=argument.handler)
-        kind, casts = argument.kind.value, argument.accepted_casts
-        (value,) = self._add(
-            pyboost.ConvertOp.of((value,), (port_type(argument),), kind=kind, casts=casts)
-        )
-        if argument.kind is Kind.TENSOR and self._definition.view is None:
-            value = self._step(pyboost.ContiguousOp, value)
-        return value
 
-    def _promote(self, group: tuple[str, ...], values: list[SSAValue]) -> None:
-        positions = [self._positions[name] for name in group]
-        members = [values[at] for at in positions]
-        arguments = self._arguments
-        written = tuple([index for index, at in enumerate(positions) if arguments[at].written])
-        types = [member.type for member in members]
-        step = pyboost.PromoteOp.of(members, types, written=written)
-        for at, promoted in zip(positions, self._add(step), strict=True):
-            values[at] = promoted
+def _dispatch(
+    definition: Definition, arguments: list[SSAValue], shapes: list[SSAValue]
+) -> pyboost.DispatchOp:
+    types = [port_type(result) for result in definition.results]
+    if definition.collective:
+        types.append(OPAQUE)  # The handle to wait on.
+    return pyboost.DispatchOp.of(
+        arguments + shapes,
+        types,
+        arguments=len(arguments),
+        devices=definition.devices,
+        collective=definition.collective,
+        target=definition.target,
+        callee=definition.target and definition.name,
+        count=definition.count,
+    )
 
-    def _check(self, argument: Argument, value: SSAValue) -> SSAValue:
-        if argument.kind is Kind.TENSOR:
-            limits = {"dtypes": argument.dtypes, "ranks": argument.ranks}
-        else:
-            choices = argument.choices or argument.dtypes
-            limits = {"choices": choices, "minimum": argument.minimum, "maximum": argument.maximum}
-        is_limited = any(limit not in (None, ()) for limit in limits.values())
-        return self._step(pyboost.CheckOp, value, **limits) if is_limited else value
 
-    def _shapes(self, rule: Region | None, values: list[SSAValue]) -> list[SSAValue]:
-        if rule is None:
-            return []
-        if len(values) < len(rule.block.args):
-            name, count = self._definition.name, self._definition.count
-            message = f"{name}: a stub fills in '{count}', so it cannot run a rule that takes it"
-            raise error_at(self._definition.location, message)
-        types = [port_type(result) for result in self._definition.tensor_results]
-        return self._add(CalcOp.of(values, types, [rule.clone()]))
-
-    def _dispatch(self, values: list[SSAValue], shapes: list[SSAValue]) -> list[SSAValue]:
-        definition = self._definition
-        types = [*map(port_type, definition.results)]
-        if definition.collective:
-            types.append(OPAQUE)  # The handle to wait on.
-        return self._add(
-            pyboost.DispatchOp.of(
-                values + shapes,
-                types,
-                arguments=len(values),
-                devices=definition.devices,
-                collective=definition.collective,
-                target=definition.target,
-                callee=definition.target and definition.name,
-                count=definition.count,
-            )
-        )
-
-    def _record(self, values: list[SSAValue], results: list[SSAValue]) -> None:
-        definition, position = self._definition, self._positions.get
-        inplace = tuple([position(result.inplace or "") for result in definition.results])
-        self._add(
-            pyboost.RecordOp.of(
-                values + results,
-                arguments=len(values),
-                view=position(definition.view or ""),
-                written=tuple([at for at, a in enumerate(self._arguments) if a.written]),
-                inplace=inplace if any(at is not None for at in inplace) else (),
-                differentiable=definition.differentiable,
-            )
-        )
+def _record(
+    definition: Definition, arguments: list[SSAValue], results: Sequence[SSAValue]
+) -> pyboost.RecordOp:
+    parameters = definition.parameters
+    positions: dict[str | None, int] = {each.name: at for at, each in enumerate(parameters)}
+    inplace = tuple(positions.get(result.inplace) for result in definition.results)
+    return pyboost.RecordOp.of(
+        [*arguments, *results],
+        arguments=len(arguments),
+        view=positions.get(definition.view),
+        written=tuple(at for at, parameter in enumerate(parameters) if parameter.written),
+        inplace=inplace if any(at is not None for at in inplace) else (),
+        differentiable=definition.differentiable,
+    )
