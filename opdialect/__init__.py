@@ -1,77 +1,32 @@
 """Define an operator once; get its verifier, shape inference, dispatch stubs and bindings.
 
-Public names load on first use, so that generated code can import the runtime without xDSL.
+This module puts the layers together, and none of them imports it. Everything loads on first use.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from opdialect import api
+from opdialect.model.built_in import BUILT_INS, BuiltIn
+
 if TYPE_CHECKING:
-    from opdialect.api.functors import functor as functor
-    from opdialect.api.gradients import grad as grad
-    from opdialect.api.gradients import stop_gradient as stop_gradient
-    from opdialect.api.gradients import value_and_grad as value_and_grad
-    from opdialect.api.library import Dialect as Dialect
-    from opdialect.api.library import Library as Library
-    from opdialect.api.loading import load as load
-    from opdialect.api.operator import Operator as Operator
-    from opdialect.api.output import write_output as write_output
-    from opdialect.api.pipeline import emit as emit
-    from opdialect.api.pipeline import new_context as new_context
-    from opdialect.api.pipeline import parse as parse
-    from opdialect.api.pipeline import read as read
-    from opdialect.api.pipeline import run_passes as run_passes
-    from opdialect.api.pipeline import verify as verify
-    from opdialect.api.programs import Program as Program
+    from opdialect.api import *  # noqa: F403
     from opdialect.checking.checker import Checker as Checker
     from opdialect.checking.checker import CheckError as CheckError
     from opdialect.checking.checker import check as check
     from opdialect.checking.compatibility import diff as diff
-    from opdialect.diagnostics import DiagnosticError as DiagnosticError
-    from opdialect.frontends.tracing import trace as trace
-    from opdialect.model.annotations import Constraint as Constraint
-    from opdialect.model.annotations import DType as DType
-    from opdialect.model.annotations import FloatTensor as FloatTensor
-    from opdialect.model.annotations import IntTensor as IntTensor
-    from opdialect.model.annotations import Number as Number
-    from opdialect.model.annotations import Shape as Shape
-    from opdialect.model.annotations import TensorOrNumber as TensorOrNumber
-    from opdialect.model.annotations import Unsigned as Unsigned
-    from opdialect.model.errors import OperatorError as OperatorError
-    from opdialect.model.nests import flatten as flatten
-    from opdialect.model.spec import TensorSpec as TensorSpec
-    from opdialect.model.vocabulary import Tensor as Tensor
-    from opdialect.model.vocabulary import broadcast as broadcast
-    from opdialect.model.vocabulary import data_dependent as data_dependent
-    from opdialect.model.vocabulary import promote as promote
-    from opdialect.model.vocabulary import require as require
-    from opdialect.operators.functor import Functor as Functor
-    from opdialect.operators.functor_calls import FunctorRegistry as FunctorRegistry
 
-_EXPORTS = {
-    "api.functors": "functor",
-    "api.gradients": "grad stop_gradient value_and_grad",
-    "api.library": "Dialect Library",
-    "api.loading": "load",
-    "api.operator": "Operator",
-    "api.output": "write_output",
-    "api.pipeline": "emit new_context parse read run_passes verify",
-    "api.programs": "Program",
-    "frontends.tracing": "trace",
-    "checking.checker": "CheckError Checker check",
-    "checking.compatibility": "diff",
-    "model.annotations": (
-        "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"
-    ),
-    "model.errors": "OperatorError",
-    "model.nests": "flatten",
-    "model.spec": "TensorSpec",
-    "model.vocabulary": "Tensor broadcast data_dependent promote require",
-    "diagnostics": "DiagnosticError",
-    "operators.functor": "Functor",
-    "operators.functor_calls": "FunctorRegistry",
+BUILT_INS["ms"] = BuiltIn(
+    library="opdialect.libraries.ms.definitions:ms",
+    functors="opdialect.libraries.ms.functors:SHIPPED",
+    find_kernel="opdialect.libraries.ms.kernels:built_in_kernel",
+)
+
+_HOMES = {
+    **dict.fromkeys(api.__all__, "opdialect.api"),
+    **dict.fromkeys(("CheckError", "Checker", "check"), "opdialect.checking.checker"),
+    "diff": "opdialect.checking.compatibility",
 }
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 
 __all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 
@@ -79,7 +34,7 @@ __all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'opdialect' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"opdialect.{_HOMES[name]}"), name)
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
     return value
 
 

@@ -2,6 +2,9 @@
 
 from xdsl.universe import Universe
 
-from opdialect.registry import DIALECTS, PASSES
+from opdialect.api.registry import DIALECTS, PASSES
+from opdialect.model.built_in import BUILT_INS, built_in_library
 
-UNIVERSE = Universe(all_dialects=DIALECTS, all_passes=PASSES)
+_LIBRARIES = {name: lambda name=name: built_in_library(name).dialect for name in BUILT_INS}
+
+UNIVERSE = Universe(all_dialects=DIALECTS | _LIBRARIES, all_passes=PASSES)

@@ -11,12 +11,12 @@ from pathlib import Path
 from xdsl.ir import Dialect, TypeAttribute
 
 import opdialect
+from opdialect.api.registry import DIALECTS
 from opdialect.backends.markdown import reference
 from opdialect.backends.markdown.text import code, inline, paragraphs
 from opdialect.dialects.literals import literal_text
 from opdialect.dialects.step import options_of
 from opdialect.model.definition import ABSENT
-from opdialect.registry import DIALECTS
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 OWN_DIALECTS = ("opdef", "shapecalc", "pyboost", "ge")

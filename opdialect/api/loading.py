@@ -8,7 +8,7 @@ from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
-from opdialect.model.built_in import BUILT_IN, built_in_library
+from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.functor import Functor
 
@@ -26,8 +26,8 @@ def load(
     Raises `DiagnosticError` with every mistake in the source. Warnings go into `report`.
     """
     path, report = os.fspath(source), report or Report()
-    if path == BUILT_IN:
-        return built_in_library()
+    if path in BUILT_INS:
+        return built_in_library(path)
     if (frontend or frontend_of(Source(path))) == "python":
         library = _load_python(path, report)
         if not (library.is_built_in or frontend):

@@ -9,11 +9,11 @@ from xdsl.transforms import get_all_passes
 from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from opdialect.api.registry import PASSES
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.errors import UsageError, choose
 from opdialect.operators.context import OperatorContext
-from opdialect.registry import PASSES
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.isolate_writes import isolate_writes
 

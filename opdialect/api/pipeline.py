@@ -19,27 +19,28 @@ from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from opdialect.backends import TARGETS, Output
+from opdialect.api.registry import DIALECTS, FRONTENDS, TARGETS
+from opdialect.backends import Output
 from opdialect.diagnostics import Report
-from opdialect.frontends import FRONTENDS, Source
+from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
-from opdialect.model.built_in import BUILT_IN, built_in_library
+from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.model.errors import UsageError, choose
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare, drop_repeats, top_level
-from opdialect.registry import DIALECTS
 from opdialect.text.module import Module
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
 
 
 def new_context(allow_unregistered: bool = False) -> OperatorContext:
-    """Knows xDSL's dialects, ours and the built-in `ms`, and loads each on first use."""
+    """Knows xDSL's dialects, ours and the built-in libraries, and loads each on first use."""
     context = OperatorContext(allow_unregistered=allow_unregistered)
     for name, load in (get_all_dialects() | DIALECTS).items():
-        if name != BUILT_IN:
+        if name not in BUILT_INS:
             context.register_dialect(name, load)
-    context.register_library(BUILT_IN, lambda: built_in_library().schemas)
+    for name in BUILT_INS:
+        context.register_library(name, lambda name=name: built_in_library(name).schemas)
     return context
 
 
@@ -139,9 +140,9 @@ def read_sources(
 def _read_one(
     source: Source, context: OperatorContext, report: Report, frontend: str | None
 ) -> tuple[str, ModuleOp]:
-    if source.path == BUILT_IN and not (frontend and os.path.exists(BUILT_IN)):
-        definitions = built_in_library().declarations(report)
-        return BUILT_IN, declare(definitions, context, report)
+    if source.path in BUILT_INS and not (frontend and os.path.exists(source.path)):
+        definitions = built_in_library(source.path).declarations(report)
+        return source.path, declare(definitions, context, report)
     name = frontend or frontend_of(source)
     reader = import_module(choose("frontend", name, FRONTENDS))
     known: dict[str, None] = dict.fromkeys(getattr(reader, "OPTIONS", ()))

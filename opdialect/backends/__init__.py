@@ -9,14 +9,3 @@ from typing import TypeAlias
 
 Output: TypeAlias = str | bytes | dict[str, str]
 """One text, one binary file, or a folder of texts by relative path."""
-
-TARGETS = {
-    "mlir": "opdialect.backends.mlir",
-    "irdl": "opdialect.backends.irdl",
-    "json": "opdialect.backends.manifest",
-    "python": "opdialect.backends.python",
-    "mindspore": "opdialect.backends.mindspore",
-    "air": "opdialect.backends.air",
-    "scala": "opdialect.backends.scala",
-    "markdown": "opdialect.backends.markdown",
-}

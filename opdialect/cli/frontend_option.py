@@ -2,7 +2,7 @@
 
 import re
 
-from opdialect.frontends import FRONTENDS
+from opdialect.api.registry import FRONTENDS
 from opdialect.model.errors import UsageError, choose
 
 FRONTEND_HELP = (

@@ -5,11 +5,10 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Collection, Iterator, Sequence
 from typing import NoReturn
 
-from opdialect.backends import TARGETS
+from opdialect.api.registry import PASSES, TARGETS
 from opdialect.cli.failures import exit_status, run_and_exit
 from opdialect.cli.frontend_option import FRONTEND_HELP
 from opdialect.cli.version import add_version
-from opdialect.registry import PASSES
 
 _PROGRAM = "opdialect-opt"
 _SWITCHES = {

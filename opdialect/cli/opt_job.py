@@ -9,14 +9,15 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 
 from opdialect.api import pipeline
-from opdialect.backends import TARGETS, Output, mlir
+from opdialect.api.registry import TARGETS
+from opdialect.backends import Output, mlir
 from opdialect.cli.failures import show
 from opdialect.cli.frontend_option import parse_frontend
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.files import read_text
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
-from opdialect.model.built_in import BUILT_IN
+from opdialect.model.built_in import BUILT_INS
 from opdialect.model.errors import UsageError, choose
 
 _STDIN = "<stdin>"
@@ -85,7 +86,7 @@ class _Job:
         yield from imported_files()
 
     def _is_text(self, source: Source) -> bool:
-        is_file = source.path != BUILT_IN and os.path.isfile(source.path)
+        is_file = source.path not in BUILT_INS and os.path.isfile(source.path)
         return source.text is not None or (is_file and frontend_of(source) != "mxnet")
 
     def _compile(self, sources: Sequence[Source], report: Report) -> Output:

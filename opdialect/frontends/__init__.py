@@ -9,14 +9,6 @@ from dataclasses import dataclass, field
 
 from opdialect.diagnostics.files import read_text
 
-FRONTENDS = {
-    "mlir": "opdialect.frontends.mlir",
-    "python": "opdialect.frontends.python.source",
-    "mindspore": "opdialect.frontends.mindspore",
-    "ge": "opdialect.frontends.ge",
-    "mxnet": "opdialect.frontends.mxnet",
-}
-
 
 @dataclass(frozen=True)
 class Source:

@@ -1,11 +1,41 @@
-"""The built-in library, for the layers below it. It is imported when it is first asked for."""
+"""The built-in libraries, for the layers below them. `opdialect/__init__.py` fills the table.
 
+It is one for the process, because generated code and shape rules run without a context.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 BUILT_IN = "ms"
-"""Its dialect, and its name as a source. A file of this name is `./ms`, or needs `-f`."""
+"""The library that Python's operators on tensors mean, and that gradient rules are written in."""
 
 
-def built_in_library() -> Any:
-    return resolve_name(f"opdialect.libraries.ms.definitions:{BUILT_IN}")
+class BuiltIn(NamedTuple):
+    """Where the parts of a library are, as `module:name`. Each is imported when it is needed."""
+
+    library: str
+    functors: str | None = None
+    """A mapping of its shape functors by name."""
+    find_kernel: str | None = None
+    """A function from an operator's name to its kernel or None. It must not import xDSL."""
+
+
+BUILT_INS: dict[str, BuiltIn] = {}
+"""By dialect, which is also the name as a source. A file called `ms` is `./ms`, or needs `-f`."""
+
+
+def built_in_library(dialect: str = BUILT_IN) -> Any:
+    return resolve_name(BUILT_INS[dialect].library)
+
+
+def built_in_functors() -> Mapping[str, Any]:
+    return ChainMap(*[resolve_name(each.functors) for each in BUILT_INS.values() if each.functors])
+
+
+def built_in_kernel(operator: str) -> Callable[..., Any] | None:
+    """The NumPy kernel of an operator such as `ms.add`, if there is one."""
+    dialect, _, name = operator.partition(".")
+    find = BUILT_INS[dialect].find_kernel if dialect in BUILT_INS else None
+    return resolve_name(find)(name) if find else None

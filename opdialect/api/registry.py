@@ -1,4 +1,4 @@
-"""Our dialects and passes by name. Each is imported when it is first asked for."""
+"""Our dialects, passes, frontends and targets by name. Each is imported when first asked for."""
 
 from collections.abc import Callable
 from pkgutil import resolve_name
@@ -14,7 +14,6 @@ DIALECTS = {
     "shapecalc": _lazy("dialects.shapecalc:ShapeCalc"),
     "pyboost": _lazy("dialects.pyboost:PyBoost"),
     "ge": _lazy("dialects.ge:GE"),
-    "ms": _lazy("libraries.ms.definitions:ms.dialect"),
 }
 
 PASSES = {
@@ -23,4 +22,23 @@ PASSES = {
     "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),
     "lower-ge": _lazy("transforms.lower_ge:LowerGEPass"),
     "differentiate": _lazy("transforms.differentiate:DifferentiatePass"),
+}
+
+FRONTENDS = {
+    "mlir": "opdialect.frontends.mlir",
+    "python": "opdialect.frontends.python.source",
+    "mindspore": "opdialect.frontends.mindspore",
+    "ge": "opdialect.frontends.ge",
+    "mxnet": "opdialect.frontends.mxnet",
+}
+
+TARGETS = {
+    "mlir": "opdialect.backends.mlir",
+    "irdl": "opdialect.backends.irdl",
+    "json": "opdialect.backends.manifest",
+    "python": "opdialect.backends.python",
+    "mindspore": "opdialect.backends.mindspore",
+    "air": "opdialect.backends.air",
+    "scala": "opdialect.backends.scala",
+    "markdown": "opdialect.backends.markdown",
 }
