@@ -13,6 +13,7 @@ from opdialect.model.conversions import check_dtype, check_rank, refusal
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.runtime.libmxnet import LibraryError, MXNetError, c_strings, load, running
+from opdialect.runtime.mxnet_failures import Failures
 from opdialect.runtime.watched import Watched
 
 __all__ = ["LibraryError", "MXNetError", "NDArray", "array", "load", "wait"]
@@ -26,6 +27,7 @@ _pack = struct.Struct("P").pack
 _Handles = POINTER(c_void_p)
 _new = object.__new__
 _MULTI_UPDATE = re.compile(r"(?:_|preloaded_)?multi_\w+_update")
+_failures = Failures()
 
 
 class NDArray:
@@ -34,17 +36,19 @@ class NDArray:
     MXNet computes in the background, so a kernel's failure is raised when its result is read.
     """
 
-    __slots__ = ("__weakref__", "_address", "_failure", "_free", "handle")
+    __slots__ = ("__weakref__", "_address", "_free", "handle")
     _address: int
-    _failure: str
     _free: Any
     handle: bytes
     """The pointer's bytes: joined, they are the C array that a call takes."""
+    _forget = _failures.forget
+    """Kept here, since an array may outlive this module's globals."""
 
     def __new__(cls, *arguments: object) -> NoReturn:
         raise TypeError("make an NDArray with opdialect.runtime.mxnet.array")
 
     def __del__(self) -> None:
+        self._forget(self.handle)
         self._free(self._address)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,13 +72,16 @@ class NDArray:
         return np.dtype(_DTYPES[code])
 
     def asnumpy(self) -> np.ndarray:
-        self._wait()
-        if self._code("MXNDArrayGetStorageType") != _DENSE:
-            return _densify.invoke(self.handle, ("default",)).asnumpy()
-        copy = np.empty(self.shape, self.dtype)
-        if copy.size:
-            self._call("MXNDArraySyncCopyToCPU", c_void_p(copy.ctypes.data), c_size_t(copy.size))
-        return copy
+        with _failures.lock:
+            _failures.settle()
+            _failures.refuse_failed([self.handle])
+            if self._code("MXNDArrayGetStorageType") != _DENSE:
+                return _densify.invoke(self.handle, ("default",)).asnumpy()
+            copy = np.empty(self.shape, self.dtype)
+            if copy.size:
+                address = c_void_p(copy.ctypes.data)
+                self._call("MXNDArraySyncCopyToCPU", address, c_size_t(copy.size))
+            return copy
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
@@ -83,16 +90,6 @@ class NDArray:
 
     def __repr__(self) -> str:
         return f"<NDArray of shape {self.shape}>"
-
-    def _wait(self) -> None:
-        """MXNet reports a failure only once, and then offers whatever the memory holds."""
-        if hasattr(self, "_failure"):
-            raise MXNetError(self._failure)
-        try:
-            self._call("MXNDArrayWaitToRead")
-        except MXNetError as error:
-            self._failure = str(error)
-            raise
 
     def _call(self, function: str, *arguments: Any) -> None:
         running().call(function, c_void_p(self._address), *arguments)
@@ -115,8 +112,11 @@ def array(values: Any, dtype: Any = None) -> NDArray:
 
 
 def wait() -> None:
-    """Returns when MXNet has finished all that it was asked for."""
-    running().call("MXNDArrayWaitAll")
+    """Returns when MXNet has finished. Raises a kernel's failure that has not been raised yet."""
+    with _failures.lock:
+        _failures.settle()
+        _failures.raise_unreported()
+        running().call("MXNDArrayWaitAll")
 
 
 def tensor(name: str, value: Any) -> NDArray:
@@ -155,6 +155,10 @@ def handles(members: Iterable[NDArray]) -> bytes:
     return b"".join([member.handle for member in members])
 
 
+def _split(joined: bytes) -> list[bytes]:
+    return [joined[at : at + _POINTER_SIZE] for at in range(0, len(joined), _POINTER_SIZE)]
+
+
 def check(name: str, value: Any, dtypes: tuple[str, ...] = (), ranks: tuple[int, ...] = ()) -> None:
     for member in value if isinstance(value, list) else [value]:
         if dtypes:
@@ -190,8 +194,11 @@ class Operator:
         self._encoded: dict[bytes, tuple[int, Any, Any]] = {}
         self._handle = None
 
-    def invoke(self, inputs: bytes, values: tuple[Any, ...] = ()) -> Any:
-        """One result as an `NDArray`, and any other number of them as a list."""
+    def invoke(self, inputs: bytes, values: tuple[Any, ...] = (), written: bytes = b"") -> Any:
+        """One result as an `NDArray`, and any other number of them as a list.
+
+        `written` are those of the inputs that the operator may write.
+        """
         if self._handle is None:
             self._bind()
         length = len(inputs) // _POINTER_SIZE
@@ -201,13 +208,21 @@ class Operator:
         except (KeyError, ValueError):
             size, keys, texts = self._encode(length, values)
         count, outputs = c_int(), _Handles()
-        if self._call(
-            self._handle, length, inputs, byref(count), byref(outputs), size, keys, texts
-        ):
-            raise running().last_error()
-        if count.value == 1:
-            return _own(outputs[0], self._free)
-        return [_own(address, self._free) for address in outputs[: count.value]]
+        with _failures.lock:
+            _failures.settle()
+            if _failures.messages:
+                _failures.refuse_failed(_split(inputs))
+            if self._call(
+                self._handle, length, inputs, byref(count), byref(outputs), size, keys, texts
+            ):
+                raise running().last_error()
+            if count.value == 1 and not written:
+                result = _own(outputs[0], self._free)
+                _failures.in_flight = {result.handle}
+                return result
+            results = [_own(address, self._free) for address in outputs[: count.value]]
+            _failures.in_flight = {*_split(handles(results) + written)}
+        return results[0] if len(results) == 1 else results
 
     def _bind(self) -> None:
         library = running()
@@ -236,10 +251,10 @@ class _MultiUpdate(Operator):
 
     __slots__ = ()
 
-    def invoke(self, inputs: bytes, values: tuple[Any, ...] = ()) -> Any:
+    def invoke(self, inputs: bytes, values: tuple[Any, ...] = (), written: bytes = b"") -> Any:
         if self._handle is None:
             self._bind()
-        members = [inputs[at : at + _POINTER_SIZE] for at in range(0, len(inputs), _POINTER_SIZE)]
+        members = _split(inputs)
         given = dict(zip(self._defaults, values, strict=True))
         count = given.get("num_weights", given.get("num_tensors", 1))
         # Each weight leads a group of inputs. These come after the groups, and serve them all.
@@ -251,8 +266,12 @@ class _MultiUpdate(Operator):
         outputs = cast((c_void_p * count)(*[weight._address for weight in weights]), _Handles)
         results = byref(c_int(count)), byref(outputs)
         parameters = self._encode(len(members), values)
-        if self._call(self._handle, len(members), inputs, *results, *parameters):
-            raise running().last_error()
+        with _failures.lock:
+            _failures.settle()
+            _failures.refuse_failed(members)
+            if self._call(self._handle, len(members), inputs, *results, *parameters):
+                raise running().last_error()
+            _failures.in_flight = {*_split(handles(weights) + written)}
         return weights if count > 1 else weights[0]
 
 

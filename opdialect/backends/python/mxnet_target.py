@@ -12,6 +12,13 @@ from opdialect.model.definition import ABSENT
 from opdialect.model.python_text import python_tuple
 
 
+def _written_positions(dispatch: pyboost.DispatchOp) -> set[int]:
+    """Among the stub's arguments."""
+    steps = dispatch.parent.ops if dispatch.parent else ()
+    records = (step for step in steps if isinstance(step, pyboost.RecordOp))
+    return {pyboost.argument_of(record, at).position for record in records for at in record.written}
+
+
 class MXNetTarget:
     def __init__(self, module: ModuleSource) -> None:
         self.module = module
@@ -53,6 +60,7 @@ class MXNetTarget:
         written: Sequence[str | None],
     ) -> None:
         module, inputs, values, defaults = self.module, [], [], []
+        written_positions, written_inputs = _written_positions(op), []
         for at, name in enumerate(arguments):
             argument, form = pyboost.argument_of(op, at), Form.of(op.operands[at].type)
             if form.element == TENSOR:
@@ -60,6 +68,8 @@ class MXNetTarget:
                 inputs.append(
                     f"(b'' if {name} is None else {handles})" if form.optional else handles
                 )
+                if argument.position in written_positions:
+                    written_inputs.append(inputs[-1])
             else:
                 values.append(name)
                 default = "..." if argument.default is ABSENT else module.literal(argument.default)
@@ -71,6 +81,8 @@ class MXNetTarget:
         parts = [" + ".join(inputs) or "b''"]
         if values:
             parts.append(python_tuple(values))
+        if written_inputs:
+            parts.append(f"written={' + '.join(written_inputs)}")
         function.wrapped(f"{assignment}{operator}.invoke(", parts, ")")
 
     def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:

@@ -73,7 +73,7 @@ class Method:
             own = self.arguments[given[at] if given else argument.name]
             values = [scala_string(argument.name), self.names[own.name]]
             if argument.is_operand:
-                step = "input"
+                step = "written" if argument.written and self.api.is_eager else "input"
             else:
                 step = "option" if self._may_be_omitted(own) else "set"
                 values += map(scala_string, argument.choices or argument.dtypes)

@@ -19,8 +19,8 @@ object MXNet {
     try library catch { case error: MXNetError => chosen = None; throw error }
   }
 
-  /** Returns when MXNet has finished all that it was asked for. */
-  def waitAll(): Unit = Native.call("MXNDArrayWaitAll")
+  /** Returns when MXNet has finished. Throws a kernel's failure that has not been thrown yet. */
+  def waitAll(): Unit = Failures.throwUnreported()
 
   lazy val library: NativeLibrary = {
     val path = chosen.orElse(sys.env.get("MXNET_LIBRARY_PATH")).getOrElse("mxnet")
@@ -75,6 +75,42 @@ private object Native {
     if (count > 0) start.getPointerArray(0, count).toVector else Vector()
 }
 
+/** MXNet reports a failure once, to whoever waits first, and then offers whatever memory holds. So
+  * each call first waits for the one before it, and a failure belongs to the one call in flight.
+  */
+private object Failures {
+  private var inFlight: Seq[Handle] = Nil
+  private val messages = new java.util.WeakHashMap[Handle, String]
+  private val unreported = scala.collection.mutable.LinkedHashSet[String]()
+
+  /** Runs `action` unless one of its inputs has failed. It gives the arrays that it writes. */
+  def guard(inputs: Seq[Handle])(action: => Seq[Handle]): Unit = synchronized {
+    settle()
+    for (input <- inputs; message <- Option(messages.get(input))) {
+      unreported -= message
+      throw new MXNetError(message)
+    }
+    inFlight = action
+  }
+
+  def throwUnreported(): Unit = synchronized {
+    settle()
+    val first = unreported.headOption
+    unreported.clear()
+    first.foreach(message => throw new MXNetError(message))
+  }
+
+  private def settle(): Unit = {
+    try Native.call("MXNDArrayWaitAll")
+    catch {
+      case error: MXNetError =>
+        unreported += error.getMessage
+        inFlight.foreach(messages.put(_, error.getMessage))
+    }
+    inFlight = Nil
+  }
+}
+
 /** Something inside MXNet. `close` frees it; otherwise the garbage collector does. */
 sealed abstract class Handle(private var address: Pointer, free: String) extends AutoCloseable {
   def pointer: Pointer = synchronized {
@@ -113,7 +149,10 @@ final class NDArray(address: Pointer) extends Handle(address, "MXNDArrayFree") {
     val dense = new Call("Cast").input("data", this).set("dtype", dtype).result()
     try {
       val elements = allocate(dense.shape.product)
-      Native.call("MXNDArraySyncCopyToCPU", dense, elements, elements.length.toLong)
+      Failures.guard(Seq(dense)) {
+        Native.call("MXNDArraySyncCopyToCPU", dense, elements, elements.length.toLong)
+        Nil
+      }
       elements
     } finally dense.close()
   }
@@ -211,6 +250,7 @@ object Parameter extends OtherParameters {
 private final class Call(operator: String) {
   private val inputs = ArrayBuffer[(String, Option[Handle])]()
   private val parameters = ArrayBuffer[(String, String)]()
+  private val writes = ArrayBuffer[Handle]()
 
   /** Takes a handle, an `Option` of one or a sequence of them. */
   def input(name: String, value: Any): Call = {
@@ -221,6 +261,14 @@ private final class Call(operator: String) {
       case members: Seq[_] if members.nonEmpty => members.foreach(input("", _))
       case _ => refuse(s"'$name' must be given, got $value")
     }
+    this
+  }
+
+  /** An input that the operator may write. */
+  def written(name: String, value: Any): Call = {
+    val earlier = present.length
+    input(name, value)
+    writes ++= present.drop(earlier)
     this
   }
 
@@ -254,21 +302,27 @@ private final class Call(operator: String) {
     val weights = groups.map(group => new Call("_copy").input("data", group.head).result())
     val outputs = new Memory(count.toLong * com.sun.jna.Native.POINTER_SIZE)
     outputs.write(0, weights.map(_.pointer).toArray, 0, count)
-    run(new IntByReference(count), new PointerByReference(outputs))
+    run(new IntByReference(count), new PointerByReference(outputs))(weights)
     outputs.synchronized(()) // Until here, the garbage collector must not free it.
     weights
   }
 
   private def newArrays(): IndexedSeq[NDArray] = {
     val (count, outputs) = (new IntByReference, new PointerByReference)
-    run(count, outputs)
-    Native.pointers(outputs.getValue, count.getValue).map(new NDArray(_))
+    lazy val arrays = Native.pointers(outputs.getValue, count.getValue).map(new NDArray(_))
+    run(count, outputs)(arrays)
+    arrays
   }
 
-  private def run(count: IntByReference, outputs: PointerByReference): Unit = {
+  /** `results` is evaluated once MXNet has taken the call. */
+  private def run(count: IntByReference, outputs: PointerByReference)(
+      results: => Seq[NDArray]): Unit = {
     val held = present
-    invoke("MXImperativeInvoke", handle, held.length, held.map(_.pointer).toArray, count, outputs,
-      parameters.length, keys, values)
+    Failures.guard(held) {
+      invoke("MXImperativeInvoke", handle, held.length, held.map(_.pointer).toArray, count, outputs,
+        parameters.length, keys, values)
+      results ++ writes
+    }
     Native.keep(held)
   }
 

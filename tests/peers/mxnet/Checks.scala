@@ -16,6 +16,17 @@ object Checks {
     values()
     random()
     graph()
+    failedKernel()
+  }
+
+  def failedKernel(): Unit = {
+    val failed = NDArray.random.normal(Some(0.0), Some(-1.0), Some(Seq(2)))
+    val after = NDArray.random.uniform(Some(5.0), Some(6.0), Some(Seq(100)))
+    failure("wait")(MXNet.waitAll())
+    failure("failed read")(failed.toFloats)
+    failure("failed input")(NDArray.api.relu(failed))
+    failure("second wait")(MXNet.waitAll())
+    say("after a failure", after.toFloats.forall(value => value >= 5 && value <= 6))
   }
 
   def values(): Unit = {

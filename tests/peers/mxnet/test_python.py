@@ -185,6 +185,40 @@ def test_a_failed_kernel_gives_no_values(nd):
     mxnet.wait()
 
 
+@pytest.mark.parametrize("is_waited_for", [True, False])
+def test_a_failure_stays_with_its_array_alone(nd, is_waited_for):
+    before = nd.negative(X)
+    failed = nd.random_normal(0, -1, 2)
+    # MXNet itself skips this draw, since it shares the generator with the failed one.
+    after = nd.random_uniform(5, 6, 100)
+    if is_waited_for:
+        with pytest.raises(mxnet.MXNetError, match="scale"):
+            mxnet.wait()
+    for use in (np.asarray, nd.relu, copy.copy, lambda x: nd.concat([x, x], dim=0), np.asarray):
+        with pytest.raises(mxnet.MXNetError, match="scale"):
+            use(failed)
+    np.testing.assert_array_equal(before, -X)
+    np.testing.assert_allclose(after, 5.5, atol=0.5)
+    mxnet.wait()
+
+
+def test_a_freed_array_passes_its_failure_to_no_other(nd):
+    for _ in range(20):
+        nd.random_normal(0, -1, 2)
+        np.testing.assert_array_equal(nd.negative(X), -X)
+    with pytest.raises(mxnet.MXNetError, match="scale"):
+        mxnet.wait()
+
+
+def test_a_failed_kernel_spoils_what_it_writes(nd):
+    # The kernel finds that it cannot update integers only when it runs.
+    weight, momentum = mxnet.array(X.astype("int32")), mxnet.array(X.astype("int32"))
+    nd.sgd_mom_update(weight, weight, momentum, lr=0.5)
+    with pytest.raises(mxnet.MXNetError, match="floating point"):
+        np.asarray(momentum)
+    np.testing.assert_array_equal(weight, X.astype("int32"))
+
+
 def test_writes_reach_the_caller(nd):
     for momentum in (np.zeros_like(X), np.zeros((4, 3), "float32").T, nd.zeros_like(X)):
         nd.sgd_mom_update(X, Y, momentum, lr=0.5, momentum=0.9)

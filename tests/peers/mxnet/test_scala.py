@@ -58,6 +58,9 @@ TEXTS = {
     "enum": "IllegalArgumentException: Activation: 'act_type' must be one of",
     "shapes": "MXNetError: dot: ",
     "closed": "has been closed",
+    **dict.fromkeys(("wait", "failed read", "failed input"), "scale"),
+    "second wait": "no error",
+    "after a failure": "true",
     "unsettled": "do not settle",
 }
 

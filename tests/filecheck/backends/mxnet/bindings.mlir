@@ -67,7 +67,7 @@ opdef.operator @awkward::@custom() attributes {target = "mxnet", dispatch = fals
 // SCALA-NEXT:        end_Of: Seq[Double]
 // SCALA-NEXT:    ): IndexedSeq[NDArray] =
 // SCALA-NEXT:      new Call("wait")
-// SCALA-NEXT:        .input("var", vari2)
+// SCALA-NEXT:        .written("var", vari2)
 // SCALA:             .option("type", typeOf, "a", "\\u0022\"\n\u00e9")
 // SCALA-NOT:     def custom
 // SCALA:       object SymbolAPI {
