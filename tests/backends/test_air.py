@@ -11,7 +11,6 @@ from opdialect.dialects.ge.conversions import CONVERSIONS
 ROUNDS = 200
 
 GRAPH = """
-func.func @other() { return }
 func.func @main(%x: tensor<?x3x4x4xf16>) -> tensor<*xi32> {
   %0 = ge.node "Data"(x = %x) {index = Int 0} named "a:b" -> (y : tensor<?x3x4x4xf16>)
   %1 = ge.node "Const"() {value = Tensor<int32, [2], [1, -1]>} named "a_b" -> (y : tensor<2xi32>)
@@ -27,7 +26,7 @@ func.func @main(%x: tensor<?x3x4x4xf16>) -> tensor<*xi32> {
 def test_a_graph():
     context = opdialect.new_context()
     model = ModelDef.FromString(opdialect.emit(opdialect.parse(GRAPH, context), "air", context))
-    assert [graph.name for graph in model.graph] == ["main", "other"]
+    assert [graph.name for graph in model.graph] == ["main"]
     data, const, mine = nodes = [*map(OpDef.FromString, model.graph[0].op)]
     assert all(node.has_out_attr for node in nodes)
     assert data.name == "a_b" != const.name

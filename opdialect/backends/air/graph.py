@@ -1,6 +1,6 @@
 """One function of `ge.node`s as a `GraphDef`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects import func
@@ -14,6 +14,7 @@ from opdialect.dialects.ge.node import NodeOp, PortUse, by_port
 from opdialect.dialects.ge.settings import Setting, data_type, map_elements
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import Shape
+from opdialect.operators.ge_limits import PortDTypes, check_limits
 from opdialect.operators.tensor_types import spec_of
 
 _UNKNOWN_SIZE = -1
@@ -29,7 +30,8 @@ _FIELDS = {
 
 
 class GraphWriter:
-    def __init__(self, function: func.FuncOp) -> None:
+    def __init__(self, function: func.FuncOp, header_dtypes: Mapping[str, PortDTypes]) -> None:
+        self.header_dtypes = header_dtypes
         self.function = function
         self.edges: dict[SSAValue, str] = {}
         self.constants: set[SSAValue] = set()
@@ -43,6 +45,7 @@ class GraphWriter:
         for position, op in enumerate(self.function.body.blocks[0].ops):
             try:
                 if isinstance(op, NodeOp):
+                    check_limits(op, self.header_dtypes.get(op.node.type, {}))
                     graph.op.append(written := self.serialised(op, position))
                     size += len(written)
                 elif isinstance(op, func.ReturnOp):

@@ -5,7 +5,6 @@ import struct
 from typing import NamedTuple
 
 from opdialect.model.definition import Definition, Kind, Port
-from opdialect.model.errors import OperatorError
 
 
 class DataType(NamedTuple):
@@ -14,14 +13,8 @@ class DataType(NamedTuple):
     ge_name: str
     attribute_number: int
     """Its place in GE's C++ enum, which attributes hold."""
-    protobuf_number: int | None
-
-    @property
-    def descriptor_number(self) -> int:
-        """Its place in GE's protobuf enum, which tensor descriptors hold."""
-        if self.protobuf_number is None:
-            raise OperatorError(f"the number of {self.name} in GE's graph files is not known")
-        return self.protobuf_number
+    descriptor_number: int
+    """Its place in GE's protobuf enum, which tensor descriptors hold."""
 
 
 DATA_TYPES = {
@@ -59,7 +52,7 @@ DATA_TYPES = {
         ("uint1", "DT_UINT1", 30, 29),
         ("int2", "DT_INT2", 31, 30),
         ("uint2", "DT_UINT2", 32, 31),
-        ("complex32", "DT_COMPLEX32", 33, None),
+        ("complex32", "DT_COMPLEX32", 33, 32),
     )
 }
 """By our name, in the order of the C++ enum."""

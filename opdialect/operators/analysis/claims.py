@@ -63,7 +63,7 @@ class Claims:
         return [
             claim
             for claim in self._statements(op)
-            if not _implies(claim.proven, claim.declared) and not _is_checked(claim, op)
+            if not implies(claim.proven, claim.declared) and not _is_checked(claim, op)
         ]
 
     def _statements(self, op: Operation) -> Iterator[Claim]:
@@ -128,7 +128,7 @@ class Claims:
                 for result, tensor in _paired(members_of(entry), found):
                     proven[result.index] = spec = spec_of_tensor(tensor)
                     declared = spec_of(result.type) or _NOTHING
-                    if names_of(declared.shape) and not _implies(spec, declared):
+                    if names_of(declared.shape) and not implies(spec, declared):
                         proven[result.index] = _respelled(spec, declared, _facts(schema, given))
         except OperatorError:
             pass  # No run gets past this use.
@@ -168,7 +168,7 @@ def _are_equal(first: int | str | None, second: int | str | None, facts: Facts) 
     return left == right or facts.simplify(left - right) == 0
 
 
-def _implies(proven: TensorSpec, declared: TensorSpec) -> bool:
+def implies(proven: TensorSpec, declared: TensorSpec) -> bool:
     if declared.dtype not in (None, proven.dtype):
         return False
     if declared.shape in (None, proven.shape):
@@ -201,7 +201,7 @@ def _is_checked(claim: Claim, op: Operation) -> bool:
     users = (use.operation for use in claim.value.uses)
     checks = (user for user in users if isinstance(user, CheckOp) and user.parent is op.parent)
     return any(
-        _implies(TensorSpec.trusted(check.shape, check.dtype), claim.declared) for check in checks
+        implies(TensorSpec.trusted(check.shape, check.dtype), claim.declared) for check in checks
     )
 
 

@@ -18,17 +18,30 @@ from opdialect.model.conversions import check_range, check_tensor
 from opdialect.model.definition import Definition, Kind, Port
 from opdialect.model.errors import OperatorError, suggest
 from opdialect.operators.declarations import top_level
+from opdialect.operators.ge_limits import PortDTypes
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.type_variables import disagreements
 
 _SUGGESTIONS = 20
 
 
+def _schemas(module: ModuleOp) -> dict[str, Definition]:
+    definitions = (op.payload.data for op in top_level(module) if isinstance(op, OperatorOp))
+    return {each.name: each for each in definitions if is_schema(each)}
+
+
+def header_dtypes(module: ModuleOp) -> dict[str, PortDTypes]:
+    """What the module's own schemas allow."""
+    return {
+        name: {port.name: port.dtypes for port in (*schema.operands, *schema.results)}
+        for name, schema in _schemas(module).items()
+    }
+
+
 class NodeChecker:
     def __init__(self, module: ModuleOp, report: Report) -> None:
         self.report = report
-        definitions = (op.payload.data for op in top_level(module) if isinstance(op, OperatorOp))
-        self.schemas = {each.name: each for each in definitions if is_schema(each)}
+        self.schemas = _schemas(module)
         self._unknown: set[str] = set()
 
     def check(self, container: ModuleOp | Block) -> None:

@@ -7,13 +7,17 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
-from opdialect.diagnostics import Report
+from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
+from opdialect.model.errors import suggest
+from opdialect.operators.analysis.claims import Claims
 from opdialect.operators.declarations import top_level
 from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.op_class import OperatorUse
-from opdialect.text.verifier.ge_nodes import NodeChecker
+from opdialect.operators.operations import schema_finder
+from opdialect.text.verifier.ge_nodes import NodeChecker, header_dtypes
 from opdialect.transforms.lower_ge.function import FunctionLowering
 from opdialect.transforms.lower_ge.routes import Routes
 
@@ -24,15 +28,23 @@ class LowerGEPass(ModulePass):
 
     name = "lower-ge"
 
+    function: str | None = None
+    """The only one to lower. The others are removed, as a graph file holds one graph."""
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         report = Report()
         routes = Routes(ctx, op, report)
         report.raise_errors()
-        region_of = FunctorRegistry.of(ctx, op).region_of
+        functors = FunctorRegistry.of(ctx, op)
+        claims = Claims(schema_finder(ctx, op), functors)
         checker = NodeChecker(op, report)
+        dtypes = header_dtypes(op)
+        left_out = self._left_out(op)
         lowerings: list[FunctionLowering] = []
         unadapted: dict[str, Operation] = {}
         for member in top_level(op):
+            if member in left_out:
+                continue
             if isinstance(member, OperatorUse):
                 report.error(
                     location_of(member), "a GE graph is made of a func.func; put this in one"
@@ -40,7 +52,10 @@ class LowerGEPass(ModulePass):
             elif isinstance(member, func.FuncOp) and len(member.body.blocks) > 1:
                 report.error(location_of(member), "a GE graph cannot branch between blocks")
             elif isinstance(member, func.FuncOp) and member.body.blocks:
-                lowerings.append(lowering := FunctionLowering(member, routes, region_of, report))
+                lowering = FunctionLowering(
+                    member, routes, functors.region_of, claims, dtypes, report
+                )
+                lowerings.append(lowering)
                 lowering.run()
                 checker.check(lowering.graph.block)
                 unadapted = lowering.unadapted | unadapted
@@ -51,3 +66,16 @@ class LowerGEPass(ModulePass):
         report.raise_errors()
         for lowering in lowerings:
             lowering.commit()
+        for function in left_out:
+            Rewriter.erase_op(function)
+
+    def _left_out(self, module: ModuleOp) -> set[Operation]:
+        if self.function is None:
+            return set()
+        functions = {
+            op.sym_name.data: op for op in top_level(module) if isinstance(op, func.FuncOp)
+        }
+        if functions.pop(self.function, None) is None:
+            hint = suggest(self.function, functions)
+            raise error_at(location_of(module), f"there is no function '{self.function}'{hint}")
+        return set(functions.values())

@@ -16,11 +16,6 @@ ge.adapter "ms.as_strided" to "AsStrided"
 ge.adapter "ms.atanh" to "Atanh"(x = cast(input, result)) -> (y)
 ge.adapter "ms.batch_mat_mul" to "BatchMatMul"(x1 = x, x2 = y)
   {adj_x1 = transpose_a, adj_x2 = transpose_b} -> (y)
-ge.adapter "ms.binary_cross_entropy" to "BinaryCrossEntropy"(x = input, y = target, weight = weight)
-  {reduction = reduction(reduction)} -> (output)
-ge.adapter "ms.binary_cross_entropy_grad" to "BinaryCrossEntropyGrad"
-  (x = input, y = target, grad_output = grad_output, weight = weight)
-  {reduction = reduction(reduction)} -> (output)
 ge.adapter "ms.binary_cross_entropy_with_logits" to "SigmoidCrossEntropyWithLogitsV2"
   (predict = input, target = target, weight = weight, pos_weight = posWeight)
   {reduction = reduction(reduction)} -> (loss)
@@ -249,6 +244,7 @@ ge.adapter "ms.pow_tensor_scalar" to "Pow"(x1 = cast(input, result), x2 = cast(e
   -> (y)
 ge.adapter "ms.stack_ext" to "Pack"(x = cast(tensors, result))
   {axis = dim, N = count(tensors)} -> (y)
+ge.adapter "ms.stop_gradient" to "Identity"(x = input) -> (y)
 ge.adapter "ms.sum_ext" to "ReduceSum"(x = cast(input, result), axes = axes(dim, input))
   {keep_dims = keepdim} -> (y) ignoring (dtype)
 ge.adapter "ms.tril_ext" to "Tril"(x = input) {diagonal = diagonal} -> (y)

@@ -1,31 +1,82 @@
 """A use's arguments and result types, after the steps that its stub would take."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from opdialect.dialects.ge.conversions import constant
-from opdialect.model.definition import Argument, Kind
-from opdialect.model.dtypes import INTEGERS
+from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.scalars import Use, own_dtype, use_of
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.operator import Schema
 from opdialect.operators.tensor_types import spec_of
 from opdialect.rules.sizes import Size
 from opdialect.transforms.lower_ge.graph import Graph, Tensor
+from opdialect.transforms.lower_ge.numbers import as_operand, number_in, result_dtype
+
+
+class Prepared(NamedTuple):
+    arguments: dict[str, Any]
+    results: list[Any]
+    inferred: Sequence[Any]
+    """What the shape rule alone says of the results."""
+    computing_dtype: str | None
+    """That of the node's result, where a number makes the operator compute in another dtype."""
 
 
 def prepare(
     graph: Graph, schema: Schema, given: Sequence[Any], declared: Sequence[Any]
-) -> tuple[dict[str, Any], list[Any]]:
+) -> Prepared:
     """`declared` has the use's SSA results, grouped by port. Promotion may add casts to `graph`."""
-    arguments = schema.definition.arguments
-    outlines = [*map(_outline, arguments, given)]
+    definition = schema.definition
+    outlines = [*map(_outline, definition.arguments, given)]
     seen_by_rule = schema.calls.inference.prepare(outlines)
     inferred = schema.infer(*outlines) if schema.rule else [None] * len(declared)
-    values = {
-        argument.name: _converted(graph, argument, value, seen)
-        for argument, value, seen in zip(arguments, given, seen_by_rule, strict=True)
+    results = [_result(graph, *both) for both in zip(declared, inferred, strict=True)]
+    values, computing_dtype = _with_number(graph, definition, given, results)
+    arguments = {
+        argument.name: values.get(argument.name) or _converted(graph, argument, value, seen)
+        for argument, value, seen in zip(definition.arguments, given, seen_by_rule, strict=True)
     }
-    return values, [_result(graph, *both) for both in zip(declared, inferred, strict=True)]
+    return Prepared(arguments, results, inferred, computing_dtype)
+
+
+def _with_number(
+    graph: Graph, definition: Definition, given: Sequence[Any], results: list[Any]
+) -> tuple[dict[str, Tensor], str | None]:
+    """The tensor arguments whose dtype a number decides, and that of the result if it does too."""
+    operands = {
+        argument.name: value
+        for argument, value in zip(definition.arguments, given, strict=True)
+        if argument.kind is Kind.TENSOR and not argument.depth and value is not None
+    }
+    uses = {
+        name: use
+        for name, value in operands.items()
+        if number_in(value) is not None
+        and (use := use_of(definition.op_name, name)) is not Use.UNKNOWN
+    }
+    if not uses or (result := results[0].dtype) is None:
+        return {}, None
+    if Use.STORED in uses.values():
+        stored = {
+            name: as_operand(graph, Use.STORED, name, operands[name], result) for name in uses
+        }
+        return stored, None
+    name, use = uses.popitem()
+    number = operands.pop(name)
+    tensors = {other: _alone(graph, value) for other, value in operands.items()}
+    if (dtype := next(iter(tensors.values())).dtype) is None:
+        return {}, None
+    operand = as_operand(graph, use, name, number, dtype)
+    values = {other: tensor.cast(operand.dtype) for other, tensor in tensors.items()}
+    return values | {name: operand}, result_dtype(name, operand.dtype, result)
+
+
+def _alone(graph: Graph, value: Any) -> Tensor:
+    """Of two numbers, the first stands for a tensor."""
+    number = number_in(value)
+    if number is None or isinstance(number, Size):
+        return value if type(value) is Tensor else graph.plain(value)
+    return as_operand(graph, Use.STORED, "input", number, own_dtype(number))
 
 
 def _outline(argument: Argument, value: Any) -> Any:
@@ -43,8 +94,10 @@ def _outline(argument: Argument, value: Any) -> Any:
 def _converted(graph: Graph, argument: Argument, value: Any, seen: Any) -> Any:
     if argument.kind is Kind.TENSOR and value is not None:
         if argument.depth:
-            return tuple([_promoted(graph, *both) for both in zip(value, seen, strict=True)])
-        return _promoted(graph, value, seen)
+            return tuple(
+                [_promoted(graph, argument, *both) for both in zip(value, seen, strict=True)]
+            )
+        return _promoted(graph, argument, value, seen)
     if argument.kind is Kind.VALUE:
         return value
     if type(value) is not Tensor:
@@ -53,15 +106,11 @@ def _converted(graph: Graph, argument: Argument, value: Any, seen: Any) -> Any:
     return value if stays_tensor else seen
 
 
-def _promoted(graph: Graph, value: Any, seen: Any) -> Tensor:
+def _promoted(graph: Graph, argument: Argument, value: Any, seen: Any) -> Tensor:
     tensor = value if type(value) is Tensor else graph.plain(value)
     if not isinstance(seen.dtype, str):
         return tensor
-    if tensor.is_plain and tensor.constant:
-        # A scalar may be rounded, but it must not wrap around, overflow or vanish.
-        scalar = tensor.plain if seen.dtype in (*INTEGERS, "bool") else float(tensor.plain)
-        return graph.constant(constant(scalar, seen.dtype))
-    return tensor.cast(seen.dtype)
+    return as_operand(graph, Use.UNKNOWN, argument.name, tensor, seen.dtype).cast(seen.dtype)
 
 
 def _result(graph: Graph, declared: Any, inferred: Any) -> Any:

@@ -1,7 +1,7 @@
 """One use of an operator on its way into the graph, and what an adapter makes of it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from opdialect.dialects.ge.adapter import Adapter, Applied, Expression, Literal, Reference
@@ -13,7 +13,7 @@ from opdialect.model.conversions import accept
 from opdialect.model.definition import Argument, Definition, Kind
 from opdialect.model.errors import OperatorError
 from opdialect.operators.operator import Schema
-from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor
+from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor, retyped
 
 
 class Route(NamedTuple):
@@ -41,6 +41,10 @@ class Call:
     @property
     def result(self) -> Tensor:
         return self.results[0]
+
+    def giving(self, dtype: str | None) -> "Call":
+        """The same call, with its one result in another dtype."""
+        return replace(self, results=[Tensor(self.graph, retyped(self.result, dtype))])
 
     def lowered(self) -> list[Any]:
         """The results that GE gives, in order."""

@@ -1,31 +1,37 @@
 """Lowers one function to a graph."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FunctionType
+from xdsl.dialects.builtin import FunctionType
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.constants import TensorConstant, dense_of
 from opdialect.dialects.ge.constants import Constant
 from opdialect.dialects.ge.node import Node, NodeOp, PortUse
 from opdialect.dialects.ge.settings import Setting, map_elements
 from opdialect.dialects.ge.types import is_schema
-from opdialect.dialects.shapecalc.regions import CalcOp
+from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.shapecalc.values import ConstantOp
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.dtypes import DTYPES, SCALAR_DTYPES
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
+from opdialect.operators.analysis.claims import Claims
 from opdialect.operators.attributes import value_of
+from opdialect.operators.ge_limits import PortDTypes
 from opdialect.operators.op_class import OperatorUse
 from opdialect.operators.tensor_types import spec_of
 from opdialect.transforms.lower_ge.arguments import prepare
 from opdialect.transforms.lower_ge.calls import Call, Route
+from opdialect.transforms.lower_ge.claims import ClaimChecker
 from opdialect.transforms.lower_ge.folding import folded
 from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor, members
+from opdialect.transforms.lower_ge.numbers import number_in
 from opdialect.transforms.lower_ge.routes import Routes
 from opdialect.transforms.lower_ge.sizes import Sizes
 
@@ -46,13 +52,19 @@ class FunctionLowering:
         function: func.FuncOp,
         routes: Routes,
         region_of: Callable[[CalcOp], Region],
+        claims: Claims,
+        header_dtypes: Mapping[str, PortDTypes],
         report: Report,
     ) -> None:
         self.function = function
         self.routes = routes
         self.region_of = region_of
         self.report = report
-        self.graph = Graph(function.function_type.inputs.data)
+        self.graph = Graph(function.function_type.inputs.data, header_dtypes)
+        self.claims = claims
+        self.claim_checker = ClaimChecker(function.function_type.inputs.data)
+        self.proven: dict[Tensor, TensorSpec] = {}
+        """What shape rules say of their results, without what the program adds."""
         self.sizes = Sizes(self.graph)
         self.tensors: dict[SSAValue, Tensor] = {}
         self.unadapted: dict[str, Operation] = {}
@@ -70,6 +82,7 @@ class FunctionLowering:
             self.graph.location = op.location
             try:
                 self.lower(op)
+                self.check_claims(op)
             except OperatorError as error:
                 # Without the type of an earlier result, this may be only an echo of that failure.
                 operands = (self.tensors[operand] for operand in op.operands)
@@ -117,6 +130,10 @@ class FunctionLowering:
             for result, value in zip(op.results, values, strict=True):
                 if result.uses:
                     self.tensors[result] = self.sizes.tensor(value)
+        elif op.name == "math.powf":
+            self.tensors[op.results[0]] = self.graph.plain(_power(*self.operands(op)))
+        elif isinstance(op, BindOp):
+            self.check_binding(*self.operands(op))
         elif op.name == "tensor.cast":
             self.tensors[op.results[0]] = self.tensors[op.operands[0]]
         elif isinstance(op, NodeOp):
@@ -125,30 +142,62 @@ class FunctionLowering:
                 self.tensors[old] = Tensor(self.graph, spec_of(old.type) or UNKNOWN, new)
         elif isinstance(op, func.ReturnOp):
             self.graph.block.add_op(func.ReturnOp(*(x.value for x in self.operands(op))))
-        elif op.name != "shapecalc.bind":
+        elif not isinstance(op, CheckOp):
             self.unadapted.setdefault(op.name, op)
+
+    def check_claims(self, op: Operation) -> None:
+        if isinstance(op, OperatorUse) and op.SCHEMA.rule is None:
+            self.ensure_shapes(op)
+            return
+        if op.name in self.unadapted:
+            return
+        for value, declared, proven in self.claims.of(op):
+            tensor = self.tensors[value]
+            if tensor.constant:
+                proven = tensor.spec
+            elif isinstance(op, CheckOp):
+                proven = self.proven.get(tensor, tensor.spec)
+            self.claim_checker.require(declared, proven)
+
+    def ensure_shapes(self, op: OperatorUse) -> None:
+        """With no rule, nothing can be proven. GE checks the sizes that lowering will rely on."""
+        for result in op.results:
+            tensor = self.tensors.get(result)
+            if tensor is None or tensor.shape is None or tensor in self.lost:
+                continue
+            if any(_is_lowered_by_shape(use.operation) for use in result.uses):
+                sizes = tuple(size if isinstance(size, int) else -1 for size in tensor.shape)
+                shape = {"shape": Setting("ListInt", sizes)}
+                made = self.graph.node("EnsureShape", {"input": tensor}, shape, {"output": tensor})
+                self.tensors[result] = made[0]
+
+    def check_binding(self, tensor: Tensor, shape: Tensor) -> None:
+        sizes = shape.plain if type(shape.plain) is tuple else None
+        if sizes is not None:
+            known = tuple(size if type(size) is int else None for size in sizes)
+            self.claim_checker.require(TensorSpec.trusted(known, None), tensor.spec)
 
     def operands(self, op: Operation) -> list[Tensor]:
         return [self.tensors[operand] for operand in op.operands]
 
     def constant(self, attribute: Any) -> Tensor:
-        if not isinstance(attribute, DenseIntOrFPElementsAttr):
+        if not isinstance(attribute, TensorConstant):
             if type(scalar := value_of(attribute)) not in SCALAR_DTYPES:
                 raise OperatorError("GE has no constant of this type")
             return self.graph.plain(scalar)
         spec: Any = spec_of(attribute.type)
         if spec is None or spec.dtype not in DTYPES:
             raise OperatorError(f"GE has no constant of type {attribute.type}")
-        # xDSL may store true with all bits set, which NumPy and GE do not expect.
-        data = (
-            bytes(map(bool, attribute.data.data)) if spec.dtype == "bool" else attribute.data.data
-        )
+        data = dense_of(attribute).data.data
+        if spec.dtype == "bool":
+            # xDSL may store true with all bits set, which NumPy and GE do not expect.
+            data = bytes(map(bool, data))
         return self.graph.constant(Constant(spec.dtype, spec.shape, data))
 
     def argument(self, value: Any) -> Any:
         if isinstance(value, SSAValue):
             return self.tensors[value]
-        return self.constant(value) if isinstance(value, DenseIntOrFPElementsAttr) else value
+        return self.constant(value) if isinstance(value, TensorConstant) else value
 
     def lower_use(self, op: OperatorUse) -> None:
         route = self.routes[op.SCHEMA]
@@ -160,14 +209,19 @@ class FunctionLowering:
             given = schema.bind(given, {})
             if len(declared) != len(schema.definition.results):
                 raise OperatorError(f"its results are not those of {schema.definition.op_name}")
-        arguments, results = prepare(self.graph, schema, given, declared)
+        arguments, results, inferred, computing_dtype = prepare(self.graph, schema, given, declared)
         call = Call(self.graph, route, arguments, results, _mark(op, "io_format"))
         made = None
         try:
-            made = self.build(op, route, call)
+            if computing_dtype is None:
+                made = self.build(op, route, call)
+            elif wide := self.build(op, route, call.giving(computing_dtype)):
+                made = [wide[0].cast(call.result.dtype)]
         finally:
             # Even after a failure, later operations get the types that they need to be checked.
             self.define(declared, made or [], results)
+        for tensors, specs in zip(made or (), inferred, strict=False):
+            self.proven.update(zip(members(tensors), members(specs), strict=False))
         for at in range(len(made), len(declared)) if made is not None else ():
             if any(value.uses for value in members(declared[at])):
                 name = schema.definition.results[at].name
@@ -189,6 +243,20 @@ class FunctionLowering:
             return call.lowered()
         self.unadapted.setdefault(op.name, op)
         return None
+
+
+def _power(base: Tensor, exponent: Tensor) -> float:
+    numbers = number_in(base), number_in(exponent)
+    if not (isinstance(numbers[0], float) and isinstance(numbers[1], float)):
+        raise OperatorError("GE can take this power only of numbers that are known")
+    try:
+        return math.pow(numbers[0], numbers[1])
+    except (ValueError, OverflowError):
+        raise OperatorError(f"{numbers[0]} ** {numbers[1]} is no finite number") from None
+
+
+def _is_lowered_by_shape(op: Operation) -> bool:
+    return isinstance(op, CalcOp) or (isinstance(op, OperatorUse) and op.SCHEMA.rule is not None)
 
 
 def _is_data(op: Operation) -> bool:

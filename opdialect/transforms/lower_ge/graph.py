@@ -11,10 +11,12 @@ from opdialect.dialects.ge.enums import DEFAULT_FORMAT
 from opdialect.dialects.ge.node import Node, NodeOp, PortUse
 from opdialect.dialects.ge.settings import Setting, data_type
 from opdialect.model.definition import ABSENT
-from opdialect.model.dtypes import SCALAR_DTYPES
+from opdialect.model.dtypes import COMPLEXES, SCALAR_DTYPES
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
+from opdialect.operators.ge_limits import PortDTypes, check_limits, port_dtypes
 from opdialect.operators.tensor_types import type_of
+from opdialect.transforms.lower_ge.widening import computing_dtype
 
 UNKNOWN = TensorSpec.trusted(None, None)
 _ONE_OUTPUT = (PortUse("y"),)
@@ -62,7 +64,7 @@ class Tensor(GraphTensor):
         if self.constant is not None:
             return self.graph.constant(_converted(self.constant, dtype))
         number = Setting("Int", data_type(dtype).attribute_number)
-        like = TensorSpec.trusted(self.shape, dtype)
+        like = retyped(self, dtype)
         return self.graph.node("Cast", {"x": self}, {"dst_type": number}, {"y": like})[0]
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Tensor":
@@ -82,8 +84,16 @@ def resized(like: "Tensor | TensorSpec", shape: Sequence[int | str | None]) -> T
     return TensorSpec.trusted(tuple(shape), like.dtype)
 
 
+def retyped(like: "Tensor | TensorSpec", dtype: str | None) -> TensorSpec:
+    return TensorSpec.trusted(like.shape, dtype)
+
+
 class Graph:
-    def __init__(self, argument_types: Sequence[Attribute]) -> None:
+    def __init__(
+        self, argument_types: Sequence[Attribute], header_dtypes: Mapping[str, PortDTypes]
+    ) -> None:
+        """`header_dtypes` come from the user's headers, which may be newer than what we know."""
+        self._header_dtypes = header_dtypes
         self.block = Block(arg_types=argument_types)
         self.location: Any = None
         """Of the operation that is being lowered. Its nodes inherit it."""
@@ -91,6 +101,7 @@ class Graph:
 
     def add(self, node: Node, inputs: Sequence[SSAValue], types: Sequence[Attribute]) -> NodeOp:
         op = NodeOp.of(node, inputs, types)
+        check_limits(op, self._header_dtypes.get(node.type, {}))
         op.location = self.location
         self.block.add_op(op)
         return op
@@ -106,12 +117,21 @@ class Graph:
         return Tensor(self, TensorSpec.trusted((), scalar.dtype), constant=scalar, plain=value)
 
     def constant_node(self, value: Constant) -> SSAValue:
-        if value not in self._constants:
+        if value not in self._constants and value.dtype in COMPLEXES:
+            self._constants[value] = self._complex_constant(value)
+        elif value not in self._constants:
             node = Node("Const", (), _ONE_OUTPUT, (("value", Setting("Tensor", value)),))
             # MLIR has no element type for strings; the constant itself says what it holds.
             spec = TensorSpec.trusted(value.shape, None if value.dtype == "string" else value.dtype)
             self._constants[value] = self.add(node, (), [type_of(spec)]).results[0]
         return self._constants[value]
+
+    def _complex_constant(self, value: Constant) -> SSAValue:
+        """GE's `Const` is real."""
+        array = value.array()
+        parts = {"real": Constant.of(array.real), "imag": Constant.of(array.imag)}
+        dtype = {"Tout": Setting("Int", data_type(value.dtype).attribute_number)}
+        return self.node("Complex", parts, dtype, {"out": self.constant(value)})[0].value
 
     def node(
         self,
@@ -124,28 +144,40 @@ class Graph:
     ) -> list[Any]:
         """A `list` is a dynamic port. An input that is no tensor becomes a constant.
 
-        Outputs are given as specs or as tensors to resemble, and returned as tensors.
+        Outputs are given as specs or as tensors to resemble, and returned as tensors. Where a
+        port needs a wider dtype, casts stand around the node.
         """
+
+        def dtype_at(port: str, dtype: str | None) -> str | None:
+            allowed = port_dtypes().get(ge_type, {}).get(port, ())
+            allowed += self._header_dtypes.get(ge_type, {}).get(port, ())
+            return dtype and computing_dtype(ge_type, attributes, dtype, allowed)
+
         operands: list[SSAValue] = []
         for name, given in inputs.items():
             try:
-                operands += map(self._operand, _feeds(given))
+                tensors = map(self._tensor, _feeds(given))
+                operands += [each.cast(dtype_at(name, each.dtype)).value for each in tensors]
             except OperatorError as error:
                 raise OperatorError(f"input '{name}' of {ge_type}: {error}") from None
-        specs = [getattr(like, "spec", like) for each in outputs.values() for like in members(each)]
+        wanted = [(name, like) for name, each in outputs.items() for like in members(each)]
+        specs = [retyped(like, dtype_at(name, like.dtype)) for name, like in wanted]
         settings = tuple(attributes.items())
         node = Node(ge_type, _ports(inputs), _ports(outputs), settings, layout, None, is_custom)
         op = self.add(node, operands, [*map(type_of, specs)])
-        made = (Tensor(self, spec, value) for spec, value in zip(specs, op.results, strict=True))
+        made = (
+            Tensor(self, spec, value).cast(like.dtype)
+            for (_, like), spec, value in zip(wanted, specs, op.results, strict=True)
+        )
         return [
             [next(made) for _ in each] if type(each) is list else each and next(made)
             for each in outputs.values()
         ]
 
-    def _operand(self, given: Any) -> SSAValue:
+    def _tensor(self, given: Any) -> Tensor:
         if isinstance(given, Tensor):
-            return given.value
-        return self.constant_node(given if isinstance(given, Constant) else constant(given))
+            return given
+        return self.constant(given if isinstance(given, Constant) else constant(given))
 
 
 def members(given: Any) -> Sequence[Any]:

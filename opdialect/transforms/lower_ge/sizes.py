@@ -65,7 +65,10 @@ class Sizes:
         if type(size) is int:
             return size
         if not isinstance(size, Size):
-            raise OperatorError("GE can compute only integers and lists of them from unknown sizes")
+            raise OperatorError(
+                "GE can compute only integers and lists of them from unknown sizes; "
+                "make the size static, or pass the number as a tensor"
+            )
         if size.text not in self._computed:
             terms = [
                 self._chain(

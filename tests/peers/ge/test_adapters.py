@@ -22,6 +22,8 @@ def arguments_by_port(feeds):
 def test_every_sound_row_of_the_library_has_the_same_adapter(rows, ms):
     sound = [row for row in rows("ge/ge-adapters.jsonl") if not row["issues"] and row["op"] in ms]
     assert len(sound) >= 131
+    # These are decomposed, since GE's own take only targets of 0 and 1.
+    sound = [row for row in sound if not row["ge_op"].startswith("BinaryCrossEntropy")]
     assert [row["op"] for row in sound if f"ms.{row['op']}" not in shipped_adapters()] == []
     for row in sound:
         adapter = shipped_adapters()[f"ms.{row['op']}"]

@@ -108,7 +108,7 @@ def decoded(value):
         case {"type_id": name}:
             return 30 + TYPE_IDS.split().index(name)
         case {"type": "Tensor[Int32]"}:
-            return Tensor(Graph([]), TensorSpec((2,), "int32"))
+            return Tensor(Graph([], {}), TensorSpec((2,), "int32"))
         case {"type": name}:
             return DATA_TYPES[name.lower()]
     return value

@@ -114,7 +114,6 @@ def test_an_example_model(decode, export, model, node, count, is_static):
 def test_descriptor_numbers_are_netrons():
     script = Path(find_spec("netron").origin).with_name("om-proto.js").read_text(encoding="utf-8")
     enum = json.loads(re.search(r"ge\.proto\.DataType = (\{.*?\})", script, re.DOTALL)[1])
-    known = {each.ge_name: each for each in DATA_TYPES.values() if each.ge_name != "DT_COMPLEX32"}
-    assert {name: each.descriptor_number for name, each in known.items()} == enum
-    with pytest.raises(opdialect.OperatorError, match="complex32"):
-        _ = DATA_TYPES["complex32"].descriptor_number
+    # Netron lacks the last entry of GE's ge_ir.proto.
+    ours = {each.ge_name: each.descriptor_number for each in DATA_TYPES.values()}
+    assert ours == enum | {"DT_COMPLEX32": 32}

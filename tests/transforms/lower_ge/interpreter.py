@@ -45,6 +45,12 @@ def avg_pool(x, ksize, strides, pads, ceil_mode, exclusive, divisor_override, **
     )
 
 
+def adaptive_avg_pool(x, output_size):
+    """Only where the windows do not overlap."""
+    rows, columns = output_size
+    return x.reshape(*x.shape[:-2], rows, x.shape[-2] // rows, columns, -1).mean((-3, -1))
+
+
 def bn_infer(x, epsilon, **inputs):
     scale, offset, mean, variance = (each[:, None, None] for each in inputs.values())
     return (x - mean) / np.sqrt(variance + epsilon) * scale + offset
@@ -61,8 +67,8 @@ def strided_slice(x, begin, end, strides, begin_mask, end_mask, shrink_axis_mask
 
 
 def matmul(x1, x2, transpose_x1=False, transpose_x2=False, adj_x2=False):
-    assert x1.ndim > 1 and x2.ndim > 1
-    x1 = x1.T if transpose_x1 else x1
+    assert x1.ndim == x2.ndim > 1
+    x1 = x1.swapaxes(-1, -2) if transpose_x1 else x1
     return x1 @ (x2.swapaxes(-1, -2) if transpose_x2 or adj_x2 else x2)
 
 
@@ -129,6 +135,30 @@ OPERATORS = {
     "Minimum": binary(np.minimum),
     "Less": binary(np.less),
     "LogicalAnd": binary(np.logical_and),
+    "Greater": binary(np.greater),
+    "GreaterEqual": binary(np.greater_equal),
+    "LessEqual": binary(np.less_equal),
+    "Equal": binary(np.equal),
+    "NotEqual": binary(np.not_equal),
+    "Size": lambda x, dtype: x.size,
+    "EnsureShape": lambda input, shape: input,
+    "Complex": lambda real, imag, Tout: real + 1j * imag,
+    "ExpandDims": lambda x, axis: np.expand_dims(x, int(axis)),
+    "SelectV2": lambda **inputs: np.where(*inputs.values()),
+    "MaskedFill": lambda x, mask, value: np.where(mask, value, x),
+    "Lerp": lambda start, end, weight: start + weight * (end - start),
+    "LeakyRelu": lambda x, negative_slope: np.where(x > 0, x, x * x.dtype.type(negative_slope)),
+    "Elu": lambda x, alpha: np.where(x > 0, x, np.expm1(x) * x.dtype.type(alpha)),
+    "AdaptiveAvgPool2d": adaptive_avg_pool,
+    "Log": lambda x: np.log(x),
+    "Log1p": lambda x: np.log1p(x),
+    "Expm1": lambda x: np.expm1(x),
+    "Ceil": lambda x: np.ceil(x),
+    "Floor": lambda x: np.floor(x),
+    "Trunc": lambda input_x: np.trunc(input_x),
+    "IsFinite": lambda x: np.isfinite(x),
+    "IsInf": lambda x: np.isinf(x),
+    "BatchMatMul": lambda x1, x2, adj_x1, adj_x2: matmul(x1, x2, adj_x1, adj_x2),
     "Neg": lambda x: -x,
     "Sin": lambda x: np.sin(x),
     "Relu": lambda x: np.maximum(x, 0),

@@ -32,6 +32,8 @@ def assert_same(graph, function, *arguments):
 
 
 X, IMAGE, INTS = floats(2, 3, 4), floats(2, 4, 7, 6), np.int32([[2, 0], [1, 1]])
+LARGE = floats(1, 2, 70, 70)
+CHANCES = np.clip(X - 0.75, 0, 1)
 STATISTICS = [floats(4) + shift for shift in range(4)]
 
 # An operator, its tensors, and its other arguments.
@@ -91,6 +93,46 @@ CALLS = [
     ("sum_ext", [INTS], {}),
     ("mean_ext", [X], {"dim": (0, -1), "keepdim": True, "dtype": "float64"}),
     ("reduce_max", [X], {}),
+    ("stop_gradient", [X], {}),
+    ("muls", [INTS], {"other": 0.5}),
+    ("divs", [INTS], {"other": 3}),
+    ("pow_tensor_scalar", [X], {"exponent": 0.3}),
+    ("lerp", [X, floats(3, 1)], {"weight": 0.1}),
+    ("lerp", [X, floats(4)], {"weight": 0.5}),
+    ("leaky_relu_ext", [X.astype(float) - 1], {}),
+    ("elu_ext", [X.astype(float) - 1], {"alpha": 0.3}),
+    *((name, [x], {}) for name in ("ceil", "floor", "trunc") for x in (X, INTS)),
+    *((name, [x], {}) for name in ("isfinite", "isinf") for x in (X, INTS)),
+    *(
+        (name, [CHANCES, X / 2, *dout, floats(4)], {"reduction": reduction})
+        for reduction, shape in (("mean", ()), ("sum", ()), ("none", X.shape))
+        for name, dout in (
+            ("binary_cross_entropy", []),
+            ("binary_cross_entropy_grad", [np.full(shape, 3, np.float32)]),
+        )
+    ),
+    ("batch_mat_mul", [floats(5, 2, 3, 4), floats(2, 6, 4)], {"transpose_b": True}),
+    ("concat", [[X]], {}),
+    ("concat", [[X > 1, X < 1]], {"axis": 1}),
+    ("split_with_size", [X], {"split_size": (1, 0, 3), "dim": 2}),
+    ("adaptive_avg_pool2d_ext", [LARGE], {"output_size": 2}),
+    ("adaptive_avg_pool2d_ext", [LARGE], {"output_size": (-1, 5)}),
+    ("avg_pool2d", [LARGE], {"kernel_size": 70, "stride": 70}),
+    ("avg_pool2d", [LARGE], {"kernel_size": (16, 20), "stride": (9, 7), "padding": (3, 5)}),
+    (
+        "avg_pool2d",
+        [LARGE[0]],
+        {
+            "kernel_size": 17,
+            "stride": 9,
+            "padding": 2,
+            "ceil_mode": True,
+            "count_include_pad": False,
+        },
+    ),
+    ("max_pool_with_indices", [LARGE], {"kernel_size": 70}),
+    ("max_pool_with_indices", [LARGE], {"kernel_size": (30, 9), "strides": 5, "pads": (1, 4)}),
+    ("mul", [X.astype(np.complex64)], {"other": 2}),
 ]
 FIRST_RESULT_ONLY = ("max_pool_with_indices", "max_pool_with_mask", "batch_norm_ext")
 
@@ -101,7 +143,8 @@ def test_an_operator(name, tensors, others):
         results = getattr(ops, name)(*tensors, **others)
         return results[0] if name in FIRST_RESULT_ONLY else results
 
-    assert_same(lowered(call, tensors), call, tensors)
+    with np.errstate(divide="ignore"):
+        assert_same(lowered(call, tensors), call, tensors)
 
 
 def test_every_decomposition_is_run():

@@ -12,3 +12,12 @@ func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
   // expected-error @below {{an argument enters a graph only through Data}}
   return %x : tensor<2xf32>
 }
+
+// -----
+
+func.func @main(%x: tensor<2xf64>) {
+  %0 = ge.node "Data"(x = %x) {index = Int 0} -> (y : tensor<2xf64>)
+  // expected-error @below {{GE's Gelu: 'x' must have dtype}}
+  %1 = ge.node "Gelu"(x = %0) -> (y : tensor<2xf64>)
+  return
+}

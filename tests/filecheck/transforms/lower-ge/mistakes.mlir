@@ -81,14 +81,9 @@ func.func @nodes() {
 
 // -----
 
-func.func @scalars(%ints: tensor<4xi32>, %halves: tensor<4xf16>) {
+func.func @scalars(%ints: tensor<4xi32>) {
   %large = arith.constant 4294967297 : i64
-  %tiny = arith.constant 1.0e-60 : f64
-  %rounded = arith.constant 2049 : i64
-  // expected-error @below {{ms.less: int32 cannot hold 4294967297}}
-  %0 = "ms.less"(%ints, %large) : (tensor<4xi32>, i64) -> tensor<4xi1>
-  // expected-error @below {{ms.mul: float16 cannot hold 1e-60}}
-  %1 = "ms.mul"(%halves, %tiny) : (tensor<4xf16>, f64) -> tensor<4xf16>
-  %2 = "ms.mul"(%halves, %rounded) : (tensor<4xf16>, i64) -> tensor<4xf16>
+  // expected-error @below {{ms.pow: 'exponent' needs int64, and GE cannot check that the result fits int32}}
+  %0 = "ms.pow"(%ints, %large) : (tensor<4xi32>, i64) -> tensor<4xi32>
   return
 }
