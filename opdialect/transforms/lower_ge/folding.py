@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opdialect.dialects.ge.constants import Constant, numpy_dtype
+from opdialect.model.built_in import built_in_kernel
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import FOLDED_ELEMENTS
 from opdialect.operators.effects import has_hidden_effects
@@ -25,9 +26,7 @@ def folded(call: Call) -> list[Any] | None:
 
     import numpy
 
-    from opdialect.libraries.ms.kernels import built_in_kernel
-
-    if (kernel := built_in_kernel(definition.name)) is None:
+    if (kernel := built_in_kernel(definition.op_name)) is None:
         return None
     try:
         with numpy.errstate(all="ignore"):
