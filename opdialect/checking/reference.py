@@ -20,6 +20,7 @@ from opdialect.model.dtypes import FLOATS
 _REPEATS, _LEAST_REPEATED = 3, 2
 """A fault must show again with other contents of its kind. A freak of rounding does not."""
 _SEED_STEP = 100
+"""A trial's tensors take the seeds that follow its own, and its weights those half a step on."""
 _RERUNS = 20
 
 
@@ -31,6 +32,8 @@ class Comparison(NamedTuple):
 
 
 class Reference:
+    """An operator in wide dtypes, as the judge of itself in narrow ones."""
+
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.comparisons = 0
@@ -72,6 +75,9 @@ class Reference:
             return None
         return run if run.refusal is None else None
 
+    def _oracle_for(self, trial: Trial) -> Subject:
+        return self.oracle(retyped(trial.call, NARROW_FLOATS, "float64"))
+
     @cached_property
     def _unconstrained(self) -> Subject:
         subject = self.subject
@@ -85,12 +91,8 @@ class Reference:
         if not self._is_repeatable(run, _RERUNS if trial.length == 1 else 1):
             return False
         # A kernel that was not written for float64 is a reference only if it is right there.
-        is_borrowed = self.oracle(retyped(trial.call, NARROW_FLOATS, "float64")) is not self.subject
-        if (
-            is_borrowed
-            and trial.length == 1
-            and fails(replace(trial, floats=(MILD,) * len(trial.call)))
-        ):
+        ordinary = replace(trial, floats=(MILD,) * len(trial.call), unit=1)
+        if self._oracle_for(trial) is not self.subject and trial.length == 1 and fails(ordinary):
             self.is_trusted = False
         if not self.is_trusted:
             return False
@@ -106,9 +108,9 @@ class Reference:
         first = self._outputs(run)[1]
         for _ in range(reruns):
             again = self.subject.run(run.values)
-            if again.refusal is not None or not all(
-                map(_are_alike, first, self._outputs(again)[1])
-            ):
+            if again.refusal is not None:
+                return False
+            if not all(map(_are_alike, first, self._outputs(again)[1])):
                 return False
         return True
 
@@ -118,15 +120,15 @@ class Reference:
         names, got = self._outputs(run)
         dtypes = {array.dtype.name for array in arrays_in((run.values, got))} & {*NARROW_FLOATS}
         wide = widened(run.values)
-        oracle = self.oracle(retyped(trial.call, NARROW_FLOATS, "float64"))
+        oracle = self._oracle_for(trial)
 
         def reference(values: Values) -> list[ndarray] | None:
             run = self.run_on(oracle, values)
             return None if run is None else self._outputs(run)[1]
 
-        expected = reference(wide)
         if not dtypes or not got:
             return None
+        expected = reference(wide)
         self.is_missed |= expected is None or not _have_same_shapes(expected, got)
         if expected is None or not _fits(expected, got):
             return None
