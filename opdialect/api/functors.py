@@ -29,7 +29,7 @@ def _declared(function: Any, name: str | None) -> Functor:
     symbol, source = name or function.__name__, RuleSource(function)
 
     def compile() -> FunctorOp:
-        from opdialect.rules.compiler.functors import compile_functor
+        from opdialect.frontends.python.functors import compile_functor
 
         return source.compiled(lambda function: compile_functor(function, symbol))
 

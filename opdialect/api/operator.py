@@ -13,10 +13,10 @@ from xdsl.ir import Attribute, Region
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import error_at
 from opdialect.model.definition import Argument, Definition, Result
-from opdialect.model.inlining import Inlinable
 from opdialect.operators.op_class import OperatorUse
 from opdialect.operators.operator import Schema
 from opdialect.operators.packing import Packed, Recipe
+from opdialect.rules.callees import OperatorCallee
 from opdialect.runtime.dispatch import ATTACHED, DEFAULT_DEVICE, Kernel, check_kernel
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _compiling: ContextVar[tuple[tuple["Operator", RuleSource], ...]] = ContextVar(
 """The rules that are being compiled, each because the one before calls its operator."""
 
 
-class Operator(Inlinable, Packed):
+class Operator(OperatorCallee, Packed):
     """Calling it runs its stub. In a shape rule the call means its rule.
 
     It stays the same object when it is defined again, and gets a new `Schema`.
@@ -194,10 +194,10 @@ class Operator(Inlinable, Packed):
                     caller.library.forget_stubs(caller.name)
                     pending.append(caller)
 
-    def inline(self, compiler: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def called(self) -> Schema:
         for caller, _ in _compiling.get()[-1:]:
             self._callers.add(caller)
-        return compiler.call_operator(self, arguments, keywords)
+        return self.schema
 
     def __reduce__(self) -> Recipe:
         return getitem, (self.library, self.name)

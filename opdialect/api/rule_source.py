@@ -19,7 +19,7 @@ class RuleSource:
         self.is_built_in = (function.__module__ or "").startswith("opdialect.")
         self._snapshot = None
         if not self.is_built_in:
-            from opdialect.frontends.python.snapshots import Snapshot
+            from opdialect.rules.compiler.snapshots import Snapshot
 
             self._snapshot = Snapshot(function)
 
@@ -28,7 +28,7 @@ class RuleSource:
         return Location(self.function.__code__.co_filename, self.function.__code__.co_firstlineno)
 
     def compiled(self, compile: Callable[[FunctionType], _Compiled]) -> _Compiled:
-        from opdialect.frontends.python.snapshots import seeing
+        from opdialect.rules.compiler.snapshots import seeing
 
         with self._snapshot.in_effect() if self._snapshot else seeing(None):
             return compile(self.function)

@@ -14,10 +14,10 @@ from opdialect.dialects.shapecalc.types import FLOAT, INT, SHAPE, holds
 from opdialect.model.conversions import convert, refusal
 from opdialect.model.definition import ABSENT, Kind, Value
 from opdialect.model.errors import OperatorError, counted, suggest
-from opdialect.model.inlining import Inlinable
 from opdialect.operators.declarations import DeclarationSource
 from opdialect.operators.packing import Packed
 from opdialect.rules import partial, sizes
+from opdialect.rules.callees import CalledFunctor, FunctorCallee
 from opdialect.rules.runner import Runner
 
 Positions = Sequence[Sequence[int]] | None
@@ -47,7 +47,7 @@ class FunctorBody(Packed):
 
 
 @dataclass(frozen=True, eq=False)
-class Functor(DeclarationSource, Inlinable):
+class Functor(DeclarationSource, FunctorCallee):
     """A named shape computation, with values for those of its parameters that are `given`."""
 
     body: FunctorBody
@@ -201,8 +201,8 @@ class Functor(DeclarationSource, Inlinable):
         pairs = zip(outputs, self.output_types, strict=True)
         return [(output,) if type == INT else output for output, type in pairs]
 
-    def inline(self, compiler: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        return compiler.call_functor(self, arguments, keywords)
+    def called(self) -> CalledFunctor:
+        return CalledFunctor(self.body.op, self.known_parameters)
 
     @property
     def is_built_in(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]

@@ -21,6 +21,7 @@ from opdialect.dialects.shapecalc.types import INT, SHAPE, TENSOR
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.operators.declarations import top_level
 from opdialect.operators.functor import Functor
+from opdialect.rules.callees import copy_body
 from opdialect.rules.constants import constant_op
 
 
@@ -129,15 +130,6 @@ def _parse_attribute(text: str) -> FunctorAttr:
     if not isinstance(attribute, FunctorAttr):
         raise OperatorError(f"{text!r} names no functor")
     return attribute
-
-
-def copy_body(
-    region: Region, arguments: Sequence[SSAValue]
-) -> tuple[list[Operation], list[SSAValue]]:
-    """The operations of a shape region as they run on `arguments`, and what they yield."""
-    copies: dict[SSAValue, SSAValue] = dict(zip(region.block.args, arguments, strict=True))
-    *body, end = region.block.ops
-    return [op.clone(copies) for op in body], [copies[operand] for operand in end.operands]
 
 
 class _Expansion:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 from xdsl.dialects import arith, scf
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.opdef.gradient import ApplyOp
@@ -12,7 +13,10 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
 from opdialect.rules.arithmetic import BINARY, LOGICAL, comparison
 
-_NOTHING: frozenset[str] = frozenset()
+Flow = tuple[Sequence[SSAValue], Sequence[SSAValue]]
+"""Some values, and the values that are computed from them."""
+
+_Mark = TypeVar("_Mark")
 _DATA = "<data>"
 _CARRIERS = (
     values.ListOp,
@@ -26,21 +30,36 @@ _CARRIERS = (
 )
 
 
-def _flows(op: Operation) -> Iterator[tuple[Sequence[SSAValue], Sequence[SSAValue]]]:
-    """Pairs of values and the values that are computed from them."""
-    yielded = [region.block.ops.last for region in op.regions if region.blocks]
+def flows(op: Operation) -> Iterator[Flow]:
+    blocks = [block for region in op.regions for block in region.blocks]
+    yielded = [block.last_op.operands for block in blocks if block.last_op]
     if isinstance(op, scf.ForOp):
         index, *carried = op.body.block.args
         yield (op.lb, op.ub, op.step), [index]
         for position, value in enumerate(carried):
-            sources = [op.iter_args[position], *(end.operands[position] for end in yielded if end)]
+            sources = [op.iter_args[position], *(each[position] for each in yielded)]
             yield sources, [value, op.results[position]]
-    elif op.regions:
-        yield op.operands, op.regions[0].block.args
+    elif blocks:
+        yield op.operands, blocks[0].args
         for position, result in enumerate(op.results):
-            yield [end.operands[position] for end in yielded if end], [result]
+            yield [each[position] for each in yielded], [result]
     else:
         yield op.operands, op.results
+
+
+def propagate(flows: Sequence[Flow], seeds: Mapping[SSAValue, _Mark]) -> dict[SSAValue, set[_Mark]]:
+    """For each value, the marks of the `seeds` that flow into it."""
+    marks = {value: {mark} for value, mark in seeds.items()}
+    changed = True
+    while changed:
+        changed = False
+        for sources, targets in flows:
+            found = {mark for source in sources for mark in marks.get(source, ())}
+            for target in targets:
+                known = marks.setdefault(target, set())
+                changed |= not found <= known
+                known |= found
+    return marks
 
 
 class Origins:
@@ -51,17 +70,15 @@ class Origins:
         self._names = names
 
     @cached_property
-    def _sources(self) -> Mapping[SSAValue, frozenset[str]]:
-        sources: dict[SSAValue, frozenset[str]] = {
-            argument: frozenset((name,))
-            for argument, name in zip(self._region.block.args, self._names, strict=False)
-        }
-        _propagate(self._region.block, sources)
-        return sources
+    def _sources(self) -> Mapping[SSAValue, set[str]]:
+        ops = list(self._region.walk(region_first=True))
+        seeds: dict[SSAValue, str] = dict(zip(self._region.block.args, self._names, strict=False))
+        seeds |= {op.results[0]: _DATA for op in ops if isinstance(op, values.DataDependentOp)}
+        return propagate([flow for op in ops for flow in flows(op)], seeds)
 
     def of(self, *operands: SSAValue) -> str:
         """The tail of a message about `operands`, such as " (from 'stride')"."""
-        found = _NOTHING.union(*(self._sources.get(value, ()) for value in operands))
+        found = {name for value in operands for name in self._sources.get(value, ())}
         names = ", ".join(f"'{name}'" for name in self._names if name in found)
         return f" (from {names})" if names else ""
 
@@ -69,36 +86,23 @@ class Origins:
         return _DATA in self._sources.get(value, ())
 
 
-def _propagate(block: Block, sources: dict[SSAValue, frozenset[str]]) -> None:
-    flows = [flow for op in block.walk(region_first=True) for flow in _flows(op)]
-    for op in block.walk():
-        if isinstance(op, values.DataDependentOp):
-            sources[op.results[0]] = frozenset((_DATA,))
-    changed = True
-    while changed:
-        changed = False
-        for inputs, outputs in flows:
-            found = _NOTHING.union(*[sources.get(value, ()) for value in inputs])
-            for output in outputs:
-                known = sources.get(output, _NOTHING)
-                if not found <= known:
-                    sources[output] = known | found
-                    changed = True
-
-
-def misfits(region: Region, is_gradient: bool = False) -> Iterator[tuple[Operation, str]]:
-    """The operations that are valid IR but have no meaning in a shape region."""
+def misfits(region: Region, computes_tensors: bool = False) -> Iterator[tuple[Operation, str]]:
+    """The operations that are valid IR but have no meaning in this region."""
     ops = list(region.walk())
     has_data = any(isinstance(op, values.DataDependentOp) for op in ops)
-    origins, is_rule = Origins(region, ()), isinstance(region.parent, OperatorOp)
+    origins = Origins(region, ())
     for op in ops:
-        is_call = isinstance(op, regions.CalcOp) and op.functor is not None
-        if not (_belongs(op) or (is_gradient and isinstance(op, ApplyOp)) or (is_rule and is_call)):
+        if isinstance(op, ApplyOp):
+            belongs = computes_tensors
+        elif isinstance(op, regions.CalcOp):
+            belongs = op.functor is not None and isinstance(region.parent, OperatorOp)
+        else:
+            belongs = _belongs(op)
+        if not belongs:
             yield op, f"a shape region cannot hold this form of '{op.name}'"
-        elif isinstance(op, values.DataDependentOp) and isinstance(
-            region.parent, regions.FunctorOp
-        ):
-            yield op, "a functor has no kernel, so nothing in it depends on data"
+        elif isinstance(op, values.DataDependentOp):
+            if isinstance(region.parent, regions.FunctorOp):
+                yield op, "a functor has no kernel, so nothing in it depends on data"
         elif has_data and any(map(origins.depends_on_data, _computed_with(op))):
             yield op, "a size that depends on the data can only be put into a result's shape"
 
@@ -129,4 +133,4 @@ def _belongs(op: Operation) -> bool:
         case _ if type(op) in BINARY:
             return types <= {INT, FLOAT}
         case _:
-            return op.name.startswith("shapecalc.") and not isinstance(op, regions.CalcOp)
+            return op.name.startswith("shapecalc.")

@@ -14,7 +14,6 @@ from xdsl.ir import Region
 
 from opdialect.diagnostics import Location, Report
 from opdialect.dialects.opdef.syntax import fits_field
-from opdialect.frontends.python.snapshots import visible_names
 from opdialect.model.annotations import Constraint
 from opdialect.model.definition import ABSENT, Argument, Definition, Kind, Result, Value
 from opdialect.model.errors import counted, suggest
@@ -23,6 +22,7 @@ from opdialect.model.validation import mistakes
 from opdialect.model.vocabulary import Tensor
 from opdialect.rules.compiler import functions
 from opdialect.rules.compiler.constants import plain
+from opdialect.rules.compiler.snapshots import visible_names
 
 _KINDS: dict[Any, Kind] = {
     Tensor: Kind.TENSOR,

@@ -1,15 +1,11 @@
-"""Emits the operations of a shape region, and knows the types of a rule's values.
-
-While a rule is compiled, a value is an `SSAValue`, a tuple of values, a `Series`, or any other
-Python object, which is then a constant. Constants become operations only when one needs them.
-"""
+"""Emits the operations of a shape region, and knows the types of a rule's values."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, NoneType
@@ -33,6 +29,7 @@ from opdialect.model.definition import Value
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.limits import RULE_OPERATIONS
 from opdialect.rules.arithmetic import can_fail
+from opdialect.rules.callees import copy_body
 from opdialect.rules.constants import constant_op
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -59,8 +56,8 @@ class RuleError(Exception):
 class Series:
     """A list that is never built unless it must be, such as a `range` or a `zip`."""
 
-    length: Any
-    item: Callable[[Any], Any]
+    length: "Int"
+    item: "Callable[[Int], RuleValue]"
 
 
 @dataclass(frozen=True)
@@ -68,6 +65,13 @@ class Unusable:
     """A variable that has no one value after a branch or a loop. Reading it is the mistake."""
 
     reason: str
+
+
+Constant: TypeAlias = bool | int | float | str | dict[Any, "RuleValue"] | None
+RuleValue: TypeAlias = SSAValue | Constant | tuple["RuleValue", ...] | Series | Unusable
+"""A value while its rule is compiled. A constant becomes an operation only when one needs it."""
+Truth: TypeAlias = SSAValue | bool
+Int: TypeAlias = SSAValue | int
 
 
 class _Differing(NamedTuple):
@@ -118,6 +122,15 @@ def is_constant(value: Any) -> bool:
     return not isinstance(value, SSAValue | Series | Unusable)
 
 
+def is_optional(value: object) -> TypeGuard[SSAValue]:
+    return isinstance(value, SSAValue) and isinstance(value.type, OptionalType)
+
+
+def alone_or_tuple(results: Sequence[SSAValue]) -> RuleValue:
+    """What a call with these results returns."""
+    return results[0] if len(results) == 1 else tuple(results)
+
+
 def _is_literal_of(type: Attribute, value: Any) -> bool:
     return is_constant(value) and holds(type, value)
 
@@ -152,6 +165,13 @@ class Builder:
         op.location = self.location
         self.block.add_op(op)
         return op
+
+    def copy_of(self, region: Region, arguments: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        """Emits the operations of a callee's region, and returns what it yields."""
+        body, results = copy_body(region, arguments)
+        for op in body:
+            self.add(op)
+        return results
 
     def name(self, value: Any, variable: str) -> None:
         """Calls a computed value after the first variable that holds it."""
@@ -211,8 +231,7 @@ class Builder:
 
     def present(self, value: Any) -> Any:
         """`value` without its optional; None then fails the call."""
-        is_optional = isinstance(value, SSAValue) and isinstance(value.type, OptionalType)
-        return self.emit(values.UnwrapOp, value) if is_optional else value
+        return self.emit(values.UnwrapOp, value) if is_optional(value) else value
 
     def value(self, value: Any, type: Attribute | None = None) -> SSAValue:
         """`value` as an SSA value of `type`, by default its own."""
@@ -290,6 +309,12 @@ class Builder:
         type = yielded.type if flatten else ListType(yielded.type)
         op = regions.CollectOp.of([count], [type], [Region(body)], flatten=flatten)
         return self.add(op).results[0]
+
+    def map_list(self, items: RuleValue, function: Callable[[RuleValue], RuleValue]) -> RuleValue:
+        if isinstance(items, tuple):
+            return tuple(map(function, items))
+        series = self.series(items)
+        return self.collect(series.length, lambda at: function(series.item(at)))
 
     def branch(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         """Runs both callables, each in its own block, and merges what they return.

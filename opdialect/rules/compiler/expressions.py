@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import reduce
 from types import FunctionType
 from typing import Any
@@ -16,16 +17,17 @@ from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import STRING, TENSOR
-from opdialect.frontends.python.snapshots import attribute_of
 from opdialect.model import vocabulary
 from opdialect.model.errors import suggest
-from opdialect.model.inlining import Inlinable
 from opdialect.model.limits import RULE_NESTING
+from opdialect.rules.callees import FunctorCallee, OperatorCallee
 from opdialect.rules.compiler import functions, intrinsics
 from opdialect.rules.compiler.builder import RuleError, Series, is_constant, spell
 from opdialect.rules.compiler.frames import Frame, bind, frozen
+from opdialect.rules.compiler.functor_calls import inline_functor
 from opdialect.rules.compiler.intrinsics import INTRINSICS, Message
 from opdialect.rules.compiler.operators import Operators
+from opdialect.rules.compiler.snapshots import attribute_of
 
 SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -53,6 +55,14 @@ SYMBOLS: dict[type[ast.AST], str] = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method of a computed value, waiting for its arguments."""
+
+    name: str
+    function: Callable[..., Any]
 
 
 def outside_subset(node: ast.AST) -> RuleError:
@@ -283,8 +293,13 @@ class Expressions(Operators, ABC):
                 return intrinsics.spread(self, callee, arguments)
             raise RuleError("'*' in a call needs a list whose length is fixed")
         keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
-        if isinstance(meant := getattr(callee, "operator", callee), Inlinable):
-            return meant.inline(self, arguments, keywords)
+        if isinstance(operator := getattr(callee, "operator", callee), OperatorCallee):
+            return self.call_operator(operator, arguments, keywords)
+        if isinstance(callee, FunctorCallee):
+            return inline_functor(self, callee.called(), arguments, keywords)
+        if isinstance(callee, Method):
+            bind(callee.name, callee.function, arguments, keywords)
+            return callee.function(*arguments, **keywords)
         name = ast.unparse(node.func)
         if callable(callee) and callee in INTRINSICS:
             bind(name, INTRINSICS[callee], (self, *arguments), keywords)
@@ -305,14 +320,10 @@ class Expressions(Operators, ABC):
         return INTRINSICS[list](self, value)
 
     def call_operator(
-        self, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]
+        self, operator: OperatorCallee, arguments: Sequence[Any], keywords: dict[str, Any]
     ) -> Any:
-        raise RuleError(f"a functor has no tensors, so it cannot call '{operator.name}'")
-
-    def call_functor(self, functor: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        from opdialect.rules.compiler.functor_calls import inline_functor
-
-        return inline_functor(self, functor, arguments, keywords)
+        name = operator.called().definition.name
+        raise RuleError(f"a functor has no tensors, so it cannot call '{name}'")
 
     def _search(self, node: ast.Call, items: Any, method: str) -> Any:
         if len(node.args) != 1 or node.keywords:

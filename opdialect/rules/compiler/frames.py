@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from opdialect.frontends.python.snapshots import contents_of, visible_names
 from opdialect.model.errors import suggest
 from opdialect.rules.compiler.builder import RuleError, Unusable
 from opdialect.rules.compiler.constants import plain
+from opdialect.rules.compiler.snapshots import contents_of, visible_names
 
 _signature = lru_cache(maxsize=1024)(partial(inspect.signature, follow_wrapped=False))
 """Of the function whose body is compiled, which may be a decorator's wrapper."""

@@ -7,7 +7,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 
 from opdialect.diagnostics import Location, error_at
-from opdialect.frontends.python.snapshots import lines_of
+from opdialect.rules.compiler.snapshots import lines_of
 
 
 def location_of_function(function: FunctionType) -> Location:

@@ -1,15 +1,14 @@
 """The tensors and numbers inside a rule's lists and optionals."""
 
 from collections.abc import Callable
-from typing import Any
 
 from xdsl.ir import Attribute, SSAValue
 
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.types import NUMBER, TENSOR, Form, ListType, OptionalType
+from opdialect.dialects.shapecalc.types import NUMBER, TENSOR, Form, ListType
 from opdialect.model.dtypes import SCALAR_DTYPES
 from opdialect.model.vocabulary import Tensor
-from opdialect.rules.compiler.builder import is_constant
+from opdialect.rules.compiler.builder import NUMERIC, RuleValue, is_constant, is_optional
 from opdialect.rules.compiler.intrinsics import INTRINSICS
 from opdialect.rules.compiler.operators import Operators
 
@@ -20,61 +19,66 @@ class Members:
     def __init__(self, build: Operators) -> None:
         self.build = build
 
-    def is_optional(self, value: Any) -> bool:
-        return isinstance(value, SSAValue) and isinstance(value.type, OptionalType)
-
-    def is_list(self, value: Any) -> bool:
+    def is_list(self, value: RuleValue) -> bool:
         return isinstance(value, tuple) or isinstance(self.build.type_of(value), ListType)
 
-    def element(self, value: Any) -> Attribute:
+    def element(self, value: RuleValue) -> Attribute:
         return Form.of(self.build.type_of(value)).element
 
-    def map(self, value: Any, function: Callable[[Any], Any]) -> Any:
-        """`value` with `function` applied to each tensor or number in it."""
+    def unless_none(
+        self,
+        value: SSAValue,
+        function: Callable[[RuleValue], RuleValue],
+        otherwise: RuleValue = None,
+    ) -> RuleValue:
+        """`function` of what an optional holds."""
         build = self.build
+        is_none = build.is_none(value)
+        return build.branch(is_none, lambda: otherwise, lambda: function(build.present(value)))
+
+    def map(self, value: RuleValue, function: Callable[[RuleValue], RuleValue]) -> RuleValue:
+        """`value` with `function` applied to each tensor or number in it."""
         if value is None:
             return value
-        if self.is_optional(value):
-            is_none = build.is_none(value)
-            return build.branch(
-                is_none, lambda: None, lambda: self.map(build.present(value), function)
-            )
+        if is_optional(value):
+            return self.unless_none(value, lambda present: self.map(present, function))
         if self.is_list(value):
-            return self.map_list(value, lambda each: self.map(each, function))
+            return self.build.map_list(value, lambda each: self.map(each, function))
         return function(value)
 
-    def map_list(self, items: Any, function: Callable[[Any], Any]) -> Any:
-        if isinstance(items, tuple):
-            return tuple(map(function, items))
-        series = self.build.series(items)
-        return self.build.collect(series.length, lambda at: function(series.item(at)))
-
-    def visit(self, value: Any, check: Callable[[Any], None]) -> None:
+    def visit(self, value: RuleValue, check: Callable[[RuleValue], None]) -> None:
         """Runs `check` on each tensor or number in `value`."""
         build = self.build
         if isinstance(value, tuple):
             for member in value:
                 self.visit(member, check)
-        elif self.is_optional(value):
-            is_none = build.is_none(value)
-            build.branch(is_none, lambda: None, lambda: self.visit(build.present(value), check))
+        elif is_optional(value):
+            self.unless_none(value, lambda present: self.visit(present, check))
         elif value is not None and self.is_list(value):
             series = build.series(value)
             build.loop(series.length, [], lambda at, _: self.visit(series.item(at), check) or [])
         elif value is not None:
             check(value)
 
-    def tensor(self, shape: Any, dtype: Any) -> Any:
+    def tensor(self, shape: RuleValue, dtype: RuleValue) -> RuleValue:
         return INTRINSICS[Tensor](self.build, shape, dtype)
 
-    def shape(self, value: Any) -> Any:
+    def as_tensors(self, value: RuleValue) -> RuleValue:
+        """Its numbers as the tensors that they are when no other decides their dtype."""
+        if isinstance(value, tuple):
+            return tuple(map(self.as_tensors, value))
+        if self.element(value) not in NUMERIC:
+            return value
+        return self.map(value, lambda number: self.tensor((), self.dtype(number)))
+
+    def shape(self, value: RuleValue) -> RuleValue:
         is_tensor = self.build.type_of(value) == TENSOR
         return self.build.emit(values.ShapeOp, value) if is_tensor else ()
 
-    def rank(self, tensor: Any) -> Any:
+    def rank(self, tensor: RuleValue) -> RuleValue:
         return self.build.length(self.shape(tensor))
 
-    def dtype(self, value: Any) -> Any:
+    def dtype(self, value: RuleValue) -> RuleValue:
         if is_constant(value):
             return SCALAR_DTYPES[type(value)]
         is_tensor = value.type == TENSOR

@@ -36,6 +36,7 @@ from opdialect.rules.compiler.builder import (
     Series,
     common_type,
     is_constant,
+    is_optional,
     settled,
     spell,
 )
@@ -159,8 +160,7 @@ class Operators(Builder):
         return self.compare(value, "!=", "" if type == STRING else 0)
 
     def is_none(self, value: Any) -> Any:
-        is_optional = isinstance(value, SSAValue) and isinstance(value.type, OptionalType)
-        return self.emit(values.IsNoneOp, value) if is_optional else value is None
+        return self.emit(values.IsNoneOp, value) if is_optional(value) else value is None
 
     def compare(self, left: Any, symbol: str, right: Any) -> Any:
         if symbol in ("is not", "not in"):

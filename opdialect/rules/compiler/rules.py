@@ -11,21 +11,22 @@ from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc.regions import name_value
 from opdialect.dialects.shapecalc.types import port_type
-from opdialect.model.conversions import accept
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Definition
 from opdialect.model.errors import counted, suggest
 from opdialect.rules.analysis import misfits
+from opdialect.rules.callees import OperatorCallee
 from opdialect.rules.compiler import functions
-from opdialect.rules.compiler.builder import RuleError, is_constant
-from opdialect.rules.compiler.operator_calls import inline_operator
+from opdialect.rules.compiler.builder import RuleError, RuleValue
 from opdialect.rules.compiler.statements import RuleCompiler
 
 
 class ShapeRuleCompiler(RuleCompiler):
     def call_operator(
-        self, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]
+        self, operator: OperatorCallee, arguments: Sequence[Any], keywords: dict[str, Any]
     ) -> Any:
-        return inline_operator(self, operator.schema, arguments, keywords)
+        from opdialect.rules.compiler.operator_calls import inline_operator
+
+        return inline_operator(self, operator.called(), arguments, keywords)
 
 
 def compile_rule(function: FunctionType, definition: Definition) -> Region:
@@ -48,22 +49,23 @@ def compile_rule(function: FunctionType, definition: Definition) -> Region:
     return region
 
 
-def named_arguments(definition: Definition, values: Sequence[SSAValue]) -> dict[str, SSAValue]:
+def named_arguments(definition: Definition, values: Sequence[SSAValue]) -> dict[str, RuleValue]:
     """The first of a region's arguments, which are the operator's."""
-    named = {each.name: value for each, value in zip(definition.arguments, values, strict=False)}
-    for name, value in named.items():
-        name_value(value, name)
+    named: dict[str, RuleValue] = {}
+    for argument, value in zip(definition.arguments, values, strict=False):
+        name_value(value, argument.name)
+        named[argument.name] = value
     return named
 
 
-def refuse_misfits(region: Region, is_gradient: bool = False) -> None:
+def refuse_misfits(region: Region, computes_tensors: bool = False) -> None:
     report = Report()
-    for op, message in misfits(region, is_gradient):
+    for op, message in misfits(region, computes_tensors):
         report.error(location_of(op), message)
     report.raise_errors()
 
 
-def parameters_of(function: FunctionType, available: dict[str, SSAValue]) -> dict[str, SSAValue]:
+def parameters_of(function: FunctionType, available: dict[str, RuleValue]) -> dict[str, RuleValue]:
     """What each parameter of a rule stands for. `from_` may stand for `from`."""
     names = list(inspect.signature(function).parameters)
     meant = [name if name in available else name.removesuffix("_") for name in names]
@@ -78,12 +80,4 @@ def parameters_of(function: FunctionType, available: dict[str, SSAValue]) -> dic
     raise error_at(
         functions.location_of_function(function),
         f"the rule's parameter '{stray}' is no argument of the operator{suggest(stray, available)}",
-    )
-
-
-def accepted(argument: Argument, value: Any) -> Any:
-    return (
-        accept(argument, value)
-        if is_constant(value) and argument.kind is not Kind.TENSOR
-        else value
     )

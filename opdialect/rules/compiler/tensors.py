@@ -1,26 +1,29 @@
-"""Python's operators, subscripts and methods on the tensors of a region that computes.
+"""The compiler of regions that compute tensors, where calling an operator is `opdef.apply`.
 
-`model.tensor_operators` says what each means. Dtypes meet as the `ms` operators have them meet.
+Python's operators, subscripts and methods apply to tensors here. `model.tensor_operators` says
+what each means. Dtypes meet as the `ms` operators have them meet.
 """
 
 import ast
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
+from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.types import TENSOR, ListType, required
+from opdialect.dialects.shapecalc.types import TENSOR, ListType, port_type, required
 from opdialect.model import vocabulary
 from opdialect.model.built_in import built_in_library
+from opdialect.model.conversions import accept
+from opdialect.model.definition import Argument, Definition, Kind
 from opdialect.model.errors import OperatorError
-from opdialect.model.inlining import Inlinable
 from opdialect.model.subscripts import subscript
 from opdialect.model.tensor_operators import BINARY, METHODS, UNARY, Operation
-from opdialect.rules.compiler.builder import RuleError
-from opdialect.rules.compiler.frames import bind
+from opdialect.rules.callees import OperatorCallee
+from opdialect.rules.compiler.builder import RuleError, alone_or_tuple, is_constant
+from opdialect.rules.compiler.expressions import Method
 from opdialect.rules.compiler.intrinsics import INTRINSICS
 from opdialect.rules.compiler.statements import RuleCompiler
 
@@ -29,26 +32,56 @@ def is_tensor(value: Any) -> bool:
     return isinstance(value, SSAValue) and required(value.type) == TENSOR
 
 
-class _Method(Inlinable):
-    """A method of a tensor, waiting for its arguments."""
-
-    def __init__(self, name: str, tensor: SSAValue) -> None:
-        self._name = name
-        self._tensor = tensor
-
-    def inline(self, compiler: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        method = partial(METHODS[self._name], compiler, self._tensor)
-        bind(self._name, method, arguments, keywords)
-        return method(*arguments, **keywords)
-
-
 class TensorCompiler(RuleCompiler):
     """Also the `Caller` that the table needs."""
 
-    @abstractmethod
+    def __init__(
+        self, argument_types: Sequence[Attribute], applied: dict[str, OperatorCallee]
+    ) -> None:
+        """`applied` gets the operators that the region calls, by their names in the IR."""
+        super().__init__(argument_types)
+        self._applied = applied
+        self.definitions: dict[str, Definition] = {}
+        """Of those operators."""
+
     def call_operator(
-        self, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]
-    ) -> Any: ...
+        self, operator: OperatorCallee, arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        called = operator.called()
+        definition = called.definition
+        try:
+            operands = [*map(self._operand, definition.arguments, called.bind(arguments, keywords))]
+        except OperatorError as error:
+            raise RuleError(f"{definition.name}: {error}") from None
+        name = definition.op_name
+        self._applied[name], self.definitions[name] = operator, definition
+        types = [port_type(result) for result in definition.results]
+        call = ApplyOp.of(operands, types, operator=name, writes=definition.writes_arguments)
+        return alone_or_tuple(self.add(call).results)
+
+    def _operand(self, argument: Argument, value: Any) -> SSAValue:
+        is_attribute = is_constant(value) and argument.kind is not Kind.TENSOR
+        try:
+            accepted = accept(argument, value) if is_attribute else value
+            return self.value(accepted, port_type(argument))
+        except RuleError as error:
+            # The stub converts it, as it does for any caller.
+            if argument.accepted_casts or argument.handler:
+                return self.value(value)
+            raise OperatorError(f"'{argument.name}': {error}") from None
+
+    def check_rebinding(self, old: Any) -> None:
+        if not is_tensor(old):
+            return
+        calls = old.owner, *(use.operation for use in old.uses)
+        has_view = any(
+            isinstance(op, ApplyOp) and self.definitions[op.operator].view for op in calls
+        )
+        if has_view or sum(value is old for value in self.frame.variables.values()) > 1:
+            raise RuleError(
+                "this tensor has a view or a second name, which would not see the change; "
+                "assign a new tensor, or call an in-place operator"
+            )
 
     def binary(self, left: Any, symbol: str, right: Any) -> Any:
         if symbol in BINARY and (is_tensor(left) or is_tensor(right)):
@@ -70,7 +103,7 @@ class TensorCompiler(RuleCompiler):
         if is_tensor(owner) and name == "T":
             return METHODS["transpose"](self, owner)
         if is_tensor(owner) and name in METHODS:
-            return _Method(name, owner)
+            return Method(name, partial(METHODS[name], self, owner))
         return super().attribute(owner, name)
 
     def copy(self, value: Any) -> Any:

@@ -21,9 +21,9 @@ from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.limits import CONSTRAINT_NESTING
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import top_level
-from opdialect.operators.gradient_writes import writes_to_given
 from opdialect.operators.irdl.constraints import BUILTIN_BASES, referenced_name
 from opdialect.operators.irdl.reading import Signature
+from opdialect.rules.writes import writes_to_given
 
 Problems = Iterator[tuple[Operation, str]]
 
@@ -120,7 +120,7 @@ def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
     for disagreement in Signature(operation).disagreements(definition):
         yield op, f"'{definition.op_name}' {disagreement}"
     yield from _region_problems(op.rule)
-    problems = [*_region_problems(op.gradient, is_gradient=True)]
+    problems = [*_region_problems(op.gradient, computes_tensors=True)]
     for call in op.gradient.walk():
         if isinstance(call, ApplyOp) and (problem := _apply_problem(context, call)):
             problems.append((call, problem))
@@ -147,11 +147,11 @@ def _apply_problem(context: OperatorContext, call: ApplyOp) -> str | None:
     return None
 
 
-def _region_problems(region: Region, is_gradient: bool = False) -> Problems:
+def _region_problems(region: Region, computes_tensors: bool = False) -> Problems:
     if region.blocks:
         from opdialect.rules.analysis import misfits
 
-        yield from misfits(region, is_gradient)
+        yield from misfits(region, computes_tensors)
 
 
 def _program_problems(
