@@ -16,7 +16,8 @@ from opdialect.diagnostics import Report
 from opdialect.dialects.ge.types import DATA_TYPES, attribute_type
 from opdialect.frontends import Source
 from opdialect.frontends.ge import read_definitions
-from opdialect.model.definition import Argument, Definition, Kind, Port
+from opdialect.model.definition import Argument, Definition, Port
+from opdialect.model.kinds import Kind
 from opdialect.operators.type_variables import TYPE_VARIABLE_LABEL
 
 Row = dict[str, Any]

@@ -10,12 +10,13 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form, ListType
 from opdialect.model.definition import ABSENT, Argument, Definition, Port
+from opdialect.model.kinds import INT_KINDS
 from opdialect.model.python_text import python_literal
 from opdialect.operators.declarations import declared_schemas, top_level
 
 Entry = dict[str, Any]
 
-_STUB_KINDS = {"enum": "int", "unsigned": "int", "number": "scalar"}
+_STUB_KINDS = {**dict.fromkeys(INT_KINDS, "int"), "enum": "int", "number": "scalar"}
 """MindSpore's stubs know an enum by its number."""
 _DETAILS = (
     "dtypes",

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any, TypeAlias
 
-from opdialect.model.definition import Argument, Kind
+from opdialect.model.definition import Argument
 from opdialect.model.dtypes import DTYPES
+from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
 
 Call: TypeAlias = tuple[Any, ...]

@@ -11,8 +11,9 @@ from opdialect.checking.signatures import Difference, counterparts, differences,
 from opdialect.checking.sources import Source, library_of
 from opdialect.checking.witnesses import Witness, Witnesses
 from opdialect.diagnostics import Diagnostic, Location
-from opdialect.model.definition import Definition, Kind
+from opdialect.model.definition import Definition
 from opdialect.model.errors import suggest
+from opdialect.model.kinds import Kind
 from opdialect.operators.operator import Schema
 
 

@@ -14,8 +14,9 @@ from opdialect.checking.calls import (
     with_item,
     without_item,
 )
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import DTYPES, FLOATS
+from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
 
 # A value is listed as often as it should come up.
@@ -175,7 +176,7 @@ class Drawer:
     def _attribute(self, argument: Argument, depth: int, others: Sequence[TensorSpec]) -> Any:
         if not depth:
             return self._scalar(argument, others)
-        if depth == 1 and argument.kind in (Kind.INT, Kind.UNSIGNED) and others:
+        if depth == 1 and argument.kind.base is Kind.INT and others:
             shape = shape_of(self.pick(others))
             if self.chance(0.2):
                 return self._related(shape)
@@ -208,13 +209,13 @@ class Drawer:
         """A number out of range becomes the bound that it passed, or one near that."""
         low = argument.minimum if argument.minimum is not None else -inf
         high = argument.maximum if argument.maximum is not None else inf
-        if argument.kind is Kind.UNSIGNED:
-            low = max(low, 0)
+        if argument.kind.lowest is not None:
+            low = max(low, argument.kind.lowest)
         if high < inf and self.chance(0.05):
             number = inf
         if low <= number <= high:
             return number
-        is_whole = argument.kind in (Kind.INT, Kind.UNSIGNED)
+        is_whole = argument.kind.base is Kind.INT
         step = self.pick((0, 0, 1, 2) if is_whole else (0, 0.125, 0.375, 0.75))
         near = min(low + step, high) if number < low else max(high - step, low)
         return (ceil(near) if number < low else floor(near)) if is_whole else float(near)

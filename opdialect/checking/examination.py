@@ -15,8 +15,8 @@ from opdialect.checking.reference import Reference
 from opdialect.checking.shrinking import shrink
 from opdialect.checking.subject import Fault, Subject
 from opdialect.checking.unknowns import check_unknowns
-from opdialect.model.definition import Kind
 from opdialect.model.errors import counted
+from opdialect.model.kinds import Kind
 from opdialect.runtime.dispatch import NoKernelError
 
 _RETRIES = 4

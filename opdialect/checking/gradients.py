@@ -14,8 +14,8 @@ from opdialect.checking.differences import Estimate, estimate, precision_of
 from opdialect.checking.kernels import agree
 from opdialect.checking.subject import Fault, Run, Subject
 from opdialect.checking.weighted_sum import EXCEPTIONS_LABEL, WeightedSum, labelled
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import FLOATS
+from opdialect.model.kinds import Kind
 from opdialect.runtime.tape import DIFFERENTIABLE
 
 _FILLS = (Fill.ANY, Fill.ANY, Fill.TIED, Fill.UNIT, Fill.ABOVE_ONE, Fill.SMALL, Fill.DEFINITE)

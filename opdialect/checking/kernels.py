@@ -18,7 +18,7 @@ from opdialect.checking.contents import (
 )
 from opdialect.checking.spelling import type_text
 from opdialect.checking.subject import Fault, Run, Subject
-from opdialect.model.definition import Kind
+from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
 
 _SELDOM_LISTED = 64
@@ -109,11 +109,11 @@ def _new_arrays(subject: Subject, run: Run) -> list[tuple[str, ndarray]]:
 def _aliases(subject: Subject, run: Run) -> Iterator[str]:
     definition, results = subject.definition, _new_arrays(subject, run)
     for argument, value in zip(definition.arguments, run.given, strict=True):
-        for array in arrays_in(value) if argument.name != definition.view else ():
+        for array in arrays_in(value) if argument.name != definition.effects.view else ():
             for name, result in results:
                 if np.shares_memory(array, result):
                     yield f"'{name}' shares memory with '{argument.name}', but is no view of it"
-    if definition.view is None:
+    if definition.effects.view is None:
         for (name, one), (other_name, other) in combinations(results[:_SELDOM_LISTED], 2):
             if np.shares_memory(one, other):
                 yield f"the results '{name}' and '{other_name}' share memory"

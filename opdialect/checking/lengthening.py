@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from opdialect.checking.calls import Call, extent, map_tensors, shape_of, spec, tensors_in
 from opdialect.checking.subject import Subject
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import FLOATS
+from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
 
 LONG = 2**10 + 8

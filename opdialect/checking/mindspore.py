@@ -15,8 +15,9 @@ from opdialect.checking.calls import Call
 from opdialect.checking.contents import Fill, Values, are_close, arrays_in, map_arrays, tolerance_of
 from opdialect.checking.spelling import type_text
 from opdialect.checking.subject import Fault, Subject
-from opdialect.model.definition import Definition, Kind
+from opdialect.model.definition import Definition
 from opdialect.model.errors import UsageError
+from opdialect.model.kinds import Kind
 
 START_SECONDS = 300
 CALL_SECONDS = 30
@@ -110,7 +111,7 @@ def _request(definition: Definition, values: Values) -> tuple[Any, ...]:
     for argument, value in zip(definition.arguments, values, strict=True):
         is_dtype = argument.kind is Kind.DTYPE and value is not None
         sent = {"dtype": value} if is_dtype else map_arrays(value, worker.packed)
-        arguments.append((argument.name, argument.prim_init, sent))
+        arguments.append((argument.name, argument.mindspore.prim_init, sent))
     return definition.class_name, arguments
 
 

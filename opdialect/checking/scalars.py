@@ -13,8 +13,9 @@ from opdialect.checking.subject import Fault, Subject
 from opdialect.checking.trials import MILD, Trial, calls_in, retyped
 from opdialect.checking.uniform import Uniform
 from opdialect.checking.weighted_sum import places
-from opdialect.model.definition import Argument, Kind
+from opdialect.model.definition import Argument
 from opdialect.model.dtypes import INTEGERS
+from opdialect.model.kinds import Kind
 
 _PAST_FLOAT16 = (
     (131072.0, Uniform(0.01, 0.1)),

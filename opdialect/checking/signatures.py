@@ -8,17 +8,16 @@ from xdsl.dialects.irdl import irdl
 from xdsl.ir import SSAValue
 
 from opdialect.model.conversions import accept
-from opdialect.model.definition import Argument, Definition, Kind, Port
+from opdialect.model.definition import Argument, Definition, Port
 from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import OperatorError
-from opdialect.operators.effects import has_hidden_effects
+from opdialect.model.kinds import INT_KINDS, Kind
 from opdialect.operators.irdl.constraints import listed_options, mismatch, referenced_name
 from opdialect.operators.irdl.reading import Signature
 
 _WIDER_KINDS = {
     Kind.BOOL: (Kind.NUMBER,),
-    Kind.UNSIGNED: (Kind.INT, Kind.FLOAT, Kind.NUMBER),
-    Kind.INT: (Kind.FLOAT, Kind.NUMBER),
+    **dict.fromkeys(INT_KINDS, (Kind.INT, Kind.FLOAT, Kind.NUMBER)),
     Kind.FLOAT: (Kind.NUMBER,),
     Kind.ENUM: (Kind.STRING,),
     Kind.STRING: (Kind.ENUM,),
@@ -93,8 +92,8 @@ def _argument_changes(old: Argument, new: Argument) -> Iterator[Difference]:
         yield Difference("default", f"changes its default from {old.default!r} to {new.default!r}")
     if old.written != new.written:
         yield Difference("effect", f"is {'now' if new.written else 'no longer'} written in place")
-    if old.prim_init != new.prim_init:
-        way = "to" if new.prim_init else "out of"
+    if old.mindspore.prim_init != new.mindspore.prim_init:
+        way = "to" if new.mindspore.prim_init else "out of"
         yield Difference("argument", f"moves {way} the primitive's constructor")
 
 
@@ -110,7 +109,7 @@ def _narrowings(old: Argument, new: Argument) -> Iterator[tuple[str, str]]:
             yield f"now takes only the {noun} {_listed(after)}", refusal
         elif lost := [each for each in before if after and each not in after]:
             yield f"no longer takes the {noun} {_listed(lost)}", refusal
-    lowest = 0 if old.kind is Kind.UNSIGNED and old.minimum is None else old.minimum
+    lowest = old.kind.lowest if old.minimum is None else old.minimum
     if new.minimum is not None and (lowest is None or new.minimum > lowest):
         yield f"must now be at least {new.minimum}", "must be at least"
     if new.maximum is not None and (old.maximum is None or new.maximum < old.maximum):
@@ -150,14 +149,15 @@ def _effect_changes(old: Definition, new: Definition) -> Iterator[str]:
     renamed = {
         old.arguments[a].name: new.arguments[b].name for a, b in counterparts(old, new).items()
     }
-    if renamed.get(old.view or "") != new.view:
-        yield f"its results were {_view_text(old.view)}, and are now {_view_text(new.view)}"
+    if renamed.get(old.effects.view or "") != new.effects.view:
+        before, after = _view_text(old.effects.view), _view_text(new.effects.view)
+        yield f"its results were {before}, and are now {after}"
     for before, after in zip(old.results, new.results, strict=False):
         if renamed.get(before.inplace or "") != after.inplace:
             was, now = (f"'{r.inplace}'" if r.inplace else "a new tensor" for r in (before, after))
             yield f"the result '{before.name}' was {was}, and is now {now}"
-    if old.collective != new.collective:
-        yield f"it is {'now' if new.collective else 'no longer'} a collective"
+    if old.effects.collective != new.effects.collective:
+        yield f"it is {'now' if new.effects.collective else 'no longer'} a collective"
     elif len(old.results) == len(new.results) and _has_effects(old) != _has_effects(new):
         yield f"it {'now has' if _has_effects(new) else 'no longer has'} side effects"
     if old.differentiable and not new.differentiable:
@@ -166,16 +166,20 @@ def _effect_changes(old: Definition, new: Definition) -> Iterator[str]:
 
 def _has_effects(definition: Definition) -> bool:
     """Other than writes, which are compared one by one."""
-    return has_hidden_effects(definition) and not definition.writes_arguments
+    return definition.has_hidden_effects and not definition.writes_arguments
 
 
 def _name_changes(old: Definition, new: Definition) -> Iterator[str]:
     """The ways to reach the operator that are gone."""
     if old.dispatch and not new.dispatch:
         yield "it no longer has a stub"
-    if old.has_class and (not new.has_class or new.class_name != old.class_name):
+    if old.mindspore.has_class and (
+        not new.mindspore.has_class or new.class_name != old.class_name
+    ):
         yield f"the class '{old.class_name}' is gone"
-    if old.has_function and (not new.has_function or new.function_name != old.function_name):
+    if old.mindspore.has_function and (
+        not new.mindspore.has_function or new.function_name != old.function_name
+    ):
         yield f"the function '{old.function_name}' is gone"
     yield from (f"the alias '{alias}' is gone" for alias in old.aliases if alias not in new.aliases)
 

@@ -5,8 +5,9 @@ from typing import Any
 from opdialect.checking.calls import Call, map_tensors, shape_of, spec
 from opdialect.checking.spelling import type_text, value_text
 from opdialect.checking.subject import Fault, Subject, described
-from opdialect.model.definition import Argument, Kind
+from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
 from opdialect.rules import sizes

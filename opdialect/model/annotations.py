@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import FLOATS, INTEGERS
+from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
 
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """Goes in `Annotated[...]`. Each field that is set becomes the `Argument` field of its name."""
+    """Goes in `Annotated[...]`. Each field that is set is the key of that name on the argument."""
 
     kind: Kind | None = None
     dtypes: tuple[str, ...] | None = None

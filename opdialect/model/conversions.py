@@ -4,6 +4,7 @@ Stubs, `infer`, the verifier and the check of defaults all go through these func
 order handler, conversion, constraints. `name` is always the argument's, for the message.
 """
 
+import math
 import reprlib
 import sys
 from collections.abc import Callable
@@ -11,9 +12,10 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
-from opdialect.model.definition import NUMBER_CASTS, Argument, Kind, Port
+from opdialect.model.definition import Argument, Port
 from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES, INT64_MAX, INT64_MIN
 from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.kinds import INT_KINDS, KINDS, NUMBER_KINDS, Kind
 
 _KNOWN_DTYPES = frozenset(DTYPES + FOREIGN_DTYPES)
 
@@ -76,7 +78,7 @@ def _listed(casts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple([cast[cast.index("[") + 1 : -1] for cast in casts if cast.endswith("]")])
 
 
-_SCALAR_CASTS = NUMBER_CASTS | {"string"}
+_SCALAR_CASTS = NUMBER_KINDS | {"string"}
 
 
 def for_tensor(name: str, value: Any, casts: tuple[str, ...]) -> Any:
@@ -85,10 +87,10 @@ def for_tensor(name: str, value: Any, casts: tuple[str, ...]) -> Any:
     Hosts call this for whatever is not one of their tensors. `model.scalars` says how the number
     goes on from here.
     """
-    kinds = [cast for cast in casts if cast in NUMBER_CASTS]
+    kinds = [cast for cast in casts if cast in NUMBER_KINDS]
     if kinds and is_number(value):
         return _number_for_tensor(name, value.item() if hasattr(value, "item") else value, kinds)
-    listed = NUMBER_CASTS.intersection(_listed(casts))
+    listed = NUMBER_KINDS.intersection(_listed(casts))
     if listed and isinstance(value, tuple | list):
         return convert(name, value, min(listed) if len(listed) == 1 else Kind.NUMBER, 1)
     raise refusal(name, _tensor_or(kinds), value)
@@ -104,7 +106,7 @@ def _number_for_tensor(name: str, value: Any, kinds: list[str]) -> bool | int | 
         if "bool" in kinds or "number" in kinds:
             return value
     elif isinstance(value, Integral):
-        if "int" in kinds or "number" in kinds or ("unsigned" in kinds and int(value) >= 0):
+        if "number" in kinds or any(value >= _lowest(kind) for kind in kinds if kind in INT_KINDS):
             return int(value)
         if "float" in kinds:
             return _convert_scalar(name, value, Kind.FLOAT, ())
@@ -113,18 +115,14 @@ def _number_for_tensor(name: str, value: Any, kinds: list[str]) -> bool | int | 
     raise refusal(name, _tensor_or(kinds), value)
 
 
-_NUMBER_NAMES = {
-    "bool": "a bool",
-    "int": "an int",
-    "unsigned": "an int of 0 or more",
-    "float": "a float",
-    "number": "a number",
-}
+def _lowest(kind: str) -> float:
+    lowest = KINDS[kind].lowest
+    return -math.inf if lowest is None else lowest
 
 
 def _tensor_or(kinds: list[str]) -> str:
     shown = ["number"] if "number" in kinds else kinds
-    return _either(("a tensor", *(_NUMBER_NAMES[kind] for kind in shown)))
+    return _either(("a tensor", *(KINDS[kind].noun for kind in shown)))
 
 
 def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) -> Any:
@@ -134,15 +132,15 @@ def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) ->
     )
     is_cast_float = isinstance(value, float) and ("float" in casts or "number" in casts)
     match kind:
-        case Kind.INT | Kind.UNSIGNED:
-            lowest = 0 if kind == Kind.UNSIGNED else INT64_MIN
+        case _ if kind in INT_KINDS:
+            lowest = max(_lowest(kind), INT64_MIN)
             if not (is_int or (is_cast_float and float(value).is_integer())):
                 raise refusal(name, "a whole number" if is_cast_float else "an int", value)
             if not lowest <= int(value) <= INT64_MAX:
                 raise refusal(name, f"between {lowest} and {INT64_MAX}", value)
             return int(value)
         case Kind.BOOL:
-            is_cast_int = is_int and not {"int", "unsigned", "number"}.isdisjoint(casts)
+            is_cast_int = is_int and ("number" in casts or not INT_KINDS.isdisjoint(casts))
             if is_bool or is_cast_int or is_cast_float:
                 return bool(value)
         case Kind.FLOAT | Kind.NUMBER:
@@ -159,10 +157,9 @@ def _convert_scalar(name: str, value: Any, kind: str, casts: tuple[str, ...]) ->
         case Kind.STRING | Kind.ENUM:
             if isinstance(text := value.value if isinstance(value, Enum) else value, str):
                 return text
-            kind = Kind.STRING
         case Kind.DTYPE:
             return dtype_name(name, value)
-    raise refusal(name, f"a {kind}", value)
+    raise refusal(name, KINDS[kind].noun, value)
 
 
 def check_range(name: str, value: Any, minimum: float | None, maximum: float | None) -> None:

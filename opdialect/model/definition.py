@@ -1,10 +1,13 @@
 """An operator's definition as immutable values, with no target's spelling in them."""
 
 import re
-from dataclasses import dataclass, field
-from enum import Enum, StrEnum
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from enum import Enum
 from typing import TypeAlias
 
+from opdialect.model.hosts import MindSporeArgument, MindSporeOperator, MXNetOperator
+from opdialect.model.kinds import NUMBER_KINDS, Kind
 from opdialect.model.location import Location
 
 Value: TypeAlias = bool | int | float | str | tuple["Value", ...] | None
@@ -20,27 +23,6 @@ class Absent(Enum):
 
 
 ABSENT = Absent.ABSENT
-
-TARGETS = ("mxnet",)
-"""The frameworks that a stub can dispatch to."""
-
-
-class Kind(StrEnum):
-    TENSOR = "tensor"
-    VALUE = "value"
-    """An operand or result of a type that only IRDL constrains."""
-    BOOL = "bool"
-    INT = "int"
-    UNSIGNED = "unsigned"
-    FLOAT = "float"
-    NUMBER = "number"
-    STRING = "string"
-    ENUM = "enum"
-    DTYPE = "dtype"
-    ANY = "any"
-
-
-NUMBER_CASTS = frozenset(("bool", "int", "unsigned", "float", "number"))
 
 
 @dataclass(frozen=True)
@@ -92,7 +74,7 @@ class Argument(Port):
     maximum: int | float | None = None
     handler: str | None = None
     """A key of `conversions.HANDLERS`, applied before conversion."""
-    prim_init: bool = False
+    mindspore: MindSporeArgument = MindSporeArgument()
     written: bool = False
     """Whether the operator writes this tensor in place."""
 
@@ -112,13 +94,24 @@ class Argument(Port):
     @property
     def takes_number(self) -> bool:
         """Whether it is a tensor for which a caller may give some kind of number."""
-        return self.kind is Kind.TENSOR and not NUMBER_CASTS.isdisjoint(self.accepted_casts)
+        return self.kind is Kind.TENSOR and not NUMBER_KINDS.isdisjoint(self.accepted_casts)
 
 
 @dataclass(frozen=True)
 class Result(Port):
     inplace: str | None = None
     """The written argument that this result is."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What an operator does beside computing results. `Argument.written` says what it writes."""
+
+    view: str | None = None
+    """The argument whose memory the results may share."""
+    collective: bool = False
+    writes_if: str | None = None
+    """An argument without which nothing is written: one that is None or False in that case."""
 
 
 @dataclass(frozen=True)
@@ -134,24 +127,18 @@ class Definition:
     """Its name in the IR; by default `name` in the form that IRDL allows."""
     class_name: str = ""
     """By default `name` in camel case."""
-    has_class: bool = True
-    function_name: str = ""
-    """By default `name`."""
-    has_function: bool = True
+    mindspore: MindSporeOperator = MindSporeOperator()
     aliases: tuple[str, ...] = ()
     dtype_groups: tuple[tuple[str, ...], ...] = ()
     """Names of arguments that are promoted to one dtype."""
-    view: str | None = None
-    """The argument whose memory the results may share."""
-    collective: bool = False
+    effects: Effects = Effects()
     dispatch: bool = True
     """Whether it gets a stub."""
     devices: tuple[tuple[str, str | None], ...] = ()
     """A device with the name of its custom kernel, or with None where it has no kernel."""
     target: str | None = None
-    """One of `TARGETS`, whose own operator of this name runs it. By default a kernel does."""
-    count: str | None = None
-    """The parameter in which `target` wants the number of input tensors. Bindings fill it in."""
+    """One of `hosts.TARGETS`, whose own operator of this name runs it. By default a kernel does."""
+    mxnet: MXNetOperator = MXNetOperator()
     differentiable: bool = True
     """False where no gradient flows by design, as opposed to a rule not yet written."""
     labels: Labels = ()
@@ -159,13 +146,20 @@ class Definition:
     location: Location | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name, derive in DERIVED_NAMES.items():
-            if not getattr(self, name):
-                object.__setattr__(self, name, derive(self.name))
+        if not self.symbol:
+            object.__setattr__(self, "symbol", irdl_name(self.name))
+        if not self.class_name:
+            object.__setattr__(self, "class_name", camel_case(self.name))
+        if self.mindspore.function_name == self.name:
+            object.__setattr__(self, "mindspore", replace(self.mindspore, function_name=""))
 
     @property
     def op_name(self) -> str:
         return f"{self.dialect}.{self.symbol}"
+
+    @property
+    def function_name(self) -> str:
+        return self.mindspore.function_name or self.name
 
     @property
     def operands(self) -> tuple[Argument, ...]:
@@ -185,16 +179,41 @@ class Definition:
         return any(argument.written for argument in self.arguments)
 
     @property
+    def has_hidden_effects(self) -> bool:
+        """Whether it does more than read and write its arguments."""
+        is_labelled = any(key.startswith("side_effect") and value for key, value in self.labels)
+        return is_labelled or self.effects.collective or bool(self.regions) or not self.results
+
+    def may_write(self, arguments: Mapping[str, object]) -> bool:
+        """Whether a call writes any. An argument that only a run will tell counts as set."""
+        if (switch := self.effects.writes_if) is not None and switch in arguments:
+            return arguments[switch] is not None and arguments[switch] is not False
+        return self.writes_arguments
+
+    @property
     def parameters(self) -> tuple[Argument, ...]:
         """The arguments that callers of a binding give: all but the count."""
-        return tuple(argument for argument in self.arguments if argument.name != self.count)
+        return tuple(each for each in self.arguments if each.name != self.mxnet.count)
 
     def argument(self, name: str) -> Argument:
         return {argument.name: argument for argument in self.arguments}[name]
 
     def same_as(self, other: "Definition") -> bool:
         """Equality that tells a default of 1 from 1.0 and True, and lets NaN equal itself."""
-        return repr(self) == repr(other)
+        return _identical(self, other)
+
+
+def _identical(left: object, right: object) -> bool:
+    if type(left) is not type(right):
+        return False
+    if is_dataclass(left):
+        names = [field.name for field in fields(left) if field.compare]
+        return all(_identical(getattr(left, name), getattr(right, name)) for name in names)
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return len(left) == len(right) and all(map(_identical, left, right))
+    if isinstance(left, float) and isinstance(right, float):
+        return left.hex() == right.hex()
+    return left == right
 
 
 _IRDL_NAME = re.compile(r"[a-z0-9]+(?:_[a-z0-9]+)*_?")
@@ -212,7 +231,3 @@ def irdl_name(name: str) -> str:
 
 def camel_case(name: str) -> str:
     return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
-
-
-DERIVED_NAMES = {"symbol": irdl_name, "class_name": camel_case, "function_name": str}
-"""How each of a definition's names follows from `name` when it is not given."""

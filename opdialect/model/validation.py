@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterator
 
 from opdialect.model.conversions import HANDLERS, accept
-from opdialect.model.definition import TARGETS, Argument, Definition, Kind, Port
+from opdialect.model.definition import Argument, Definition, Port
 from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES
 from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.hosts import TARGETS
+from opdialect.model.kinds import INT_KINDS, Kind
 from opdialect.model.location import Location
 
 RESERVED_ATTRIBUTES = ("operand_segment_sizes", "result_segment_sizes", "dynamic_args")
 
 _CAST_TARGET = "|".join(Kind)
 _CAST = re.compile(rf"{_CAST_TARGET}|(?:list|tuple)\[(?:{_CAST_TARGET})\]")
-_NUMERIC = (Kind.INT, Kind.UNSIGNED, Kind.FLOAT, Kind.NUMBER)
+_NUMERIC = (Kind.INT, Kind.FLOAT, Kind.NUMBER)
 
 
 def mistakes(definition: Definition) -> Iterator[tuple[Location | None, str]]:
@@ -59,7 +61,7 @@ def _argument_mistakes(argument: Argument) -> Iterator[str]:
         yield f"'{name}' is no tensor, so it cannot be written in place"
     if argument.choices and argument.kind is not Kind.ENUM:
         yield f"'{name}' lists choices but is no enum"
-    if (argument.minimum, argument.maximum) != (None, None) and argument.kind not in _NUMERIC:
+    if (argument.minimum, argument.maximum) != (None, None) and argument.kind.base not in _NUMERIC:
         yield f"'{name}' has a range but is no number"
     if argument.handler and argument.handler not in HANDLERS:
         hint = suggest(argument.handler, HANDLERS)
@@ -84,10 +86,10 @@ def _reference_mistakes(definition: Definition) -> Iterator[tuple[Port | None, s
 
     if (target := definition.target) not in (None, *TARGETS):
         yield None, f"unknown target '{target}'{suggest(target or '', TARGETS)}"
-    if (count := definition.count) is not None:
+    if (count := definition.mxnet.count) is not None:
         if target is None:
             yield None, "a count is for a target, and it has none"
-        elif count in arguments and arguments[count].type_name not in ("int", "unsigned"):
+        elif count in arguments and arguments[count].type_name not in INT_KINDS:
             yield arguments[count], f"the count '{count}' is no int"
         elif any(count in group for group in definition.dtype_groups):
             yield arguments.get(count), f"the count '{count}' is in a dtype group"
@@ -98,11 +100,16 @@ def _reference_mistakes(definition: Definition) -> Iterator[tuple[Port | None, s
         elif name in grouped:
             yield None, f"'{name}' is in two dtype groups"
         grouped.add(name)
-    if (base := definition.view) is not None:
+    if (base := definition.effects.view) is not None:
         if base not in arguments:
             yield None, unknown("the view", base)
         elif arguments[base].kind is not Kind.TENSOR:
             yield None, f"the view's base '{base}' is no tensor"
+    if (switch := definition.effects.writes_if) is not None:
+        if switch not in arguments:
+            yield None, unknown("writes_if", switch)
+        elif not definition.writes_arguments:
+            yield None, "it has writes_if, but no argument is written"
     for result in definition.results:
         if result.inplace is None:
             continue

@@ -15,7 +15,6 @@ from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 from xdsl.traits import IsTerminator, is_side_effect_free
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.model.writes import may_write
 from opdialect.operators.operations import (
     SchemaFinder,
     direct_schema,
@@ -43,12 +42,12 @@ def written_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
     if not (written := [argument.name for argument in declared if argument.written]):
         return []
     arguments = dict(zip((each.name for each in declared), schema.arguments_of(op), strict=True))
-    return _operands_named(schema, op, written) if may_write(schema.definition, arguments) else []
+    return _operands_named(schema, op, written) if schema.definition.may_write(arguments) else []
 
 
 def viewed_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
     """The operands whose memory every result may share."""
-    view = schema.definition.view
+    view = schema.definition.effects.view
     return _operands_named(schema, op, [view] if view else [])
 
 

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, TypeAttribute
 
-from opdialect.model.definition import Kind
+from opdialect.model.kinds import Kind
 from opdialect.operators.memo import by_identity
 from opdialect.operators.tensor_types import ELEMENT_TYPES, dtype_of
 
@@ -62,7 +62,7 @@ def attribute_of(value: Any, kind: Kind = Kind.ANY) -> Attribute:
         case str():
             is_element_type = kind is Kind.DTYPE and value in ELEMENT_TYPES
             return ELEMENT_TYPES[value] if is_element_type else StringAttr(value)
-        case tuple() if kind in (Kind.INT, Kind.UNSIGNED) and tuple not in map(type, value):
+        case tuple() if kind.base is Kind.INT and tuple not in map(type, value):
             return DenseArrayBase.from_list(builtin.i64, value)
         case tuple() | list():
             return ArrayAttr([attribute_of(element, kind) for element in value])

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.dialects.shapecalc.types import kind_type
-from opdialect.model.definition import Argument, Kind, Result
+from opdialect.model.definition import Argument, Result
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators import verification

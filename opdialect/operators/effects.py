@@ -6,23 +6,17 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
+from opdialect.dialects.traits import is_definition
 from opdialect.model.definition import Definition
 from opdialect.model.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
 from opdialect.operators.aliasing import viewed_operands, written_operands
 
-_DEFINITIONS = ("irdl.dialect", "opdef.operator", "pyboost.stub")
 _READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
 _WRITE = _READ | {EffectInstance(MemoryEffectKind.WRITE)}
 
 
-def has_hidden_effects(definition: Definition) -> bool:
-    """Whether it does more than read and write its arguments."""
-    labelled = any(key.startswith("side_effect") and value for key, value in definition.labels)
-    return labelled or definition.collective or bool(definition.regions) or not definition.results
-
-
 def _writes(definition: Definition) -> bool:
-    return has_hidden_effects(definition) or definition.writes_arguments
+    return definition.has_hidden_effects or definition.writes_arguments
 
 
 class OperatorEffects(MemoryEffect):
@@ -57,7 +51,7 @@ def _may_be_written(op: Operation) -> bool:
                 if _escapes(user):
                     return True
                 continue
-            if has_hidden_effects(schema.definition) or value in written_operands(schema, user):
+            if schema.definition.has_hidden_effects or value in written_operands(schema, user):
                 return True
             if user not in seen and value in viewed_operands(schema, user):
                 seen.add(user)
@@ -76,7 +70,7 @@ def _escapes(user: Operation) -> bool:
 def _may_be_called(function: Any) -> bool:
     """xDSL asks for effects anew each time, so a search of a whole module would be quadratic."""
     module = function.parent_block()
-    members = (op for op in (module.ops if module else ()) if op.name not in _DEFINITIONS)
+    members = (op for op in (module.ops if module else ()) if not is_definition(op))
     return any(
         at == SEARCHED_FOR_CALLS
         or (op.name == "func.call" and op.callee.string_value() == function.sym_name.data)

@@ -12,8 +12,9 @@ from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAt
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.dialects.shapecalc.types import FLOAT, INT, SHAPE, holds
 from opdialect.model.conversions import convert, refusal
-from opdialect.model.definition import ABSENT, Kind, Value
+from opdialect.model.definition import ABSENT, Value
 from opdialect.model.errors import OperatorError, counted, suggest
+from opdialect.model.kinds import Kind
 from opdialect.operators.declarations import DeclarationSource
 from opdialect.operators.packing import Packed
 from opdialect.rules import partial, sizes

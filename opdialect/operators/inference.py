@@ -23,9 +23,10 @@ from opdialect.model.conversions import (
     is_number,
     refusal,
 )
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import DTYPES, SCALAR_DTYPES, group_dtype, list_dtype
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.scalars import Use
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor

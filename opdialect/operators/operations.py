@@ -9,12 +9,11 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, UnrankedTensorType
 from xdsl.ir import Operation, SSAValue
 
 from opdialect.dialects.pyboost import CallOp, StubOp
+from opdialect.dialects.traits import holds_program
 
 if TYPE_CHECKING:
     from opdialect.operators.operator import Schema
 
-DEFINITIONS = ("irdl.", "opdef.", "pyboost.stub", "shapecalc.")
-"""How the names begin of the operations whose regions hold no program."""
 
 SchemaFinder = Callable[[Operation], "Schema | None"]
 """Gives the operator that an operation uses, directly or through its stub."""
@@ -27,7 +26,7 @@ def program_operations(root: Operation) -> Iterator[Operation]:
         op = pending.pop()
         while op is not None:
             yield op
-            if op.regions and not op.name.startswith(DEFINITIONS):
+            if op.regions and holds_program(op):
                 pending += [op._next_op, *_first_operations(op)]
                 break
             op = op._next_op

@@ -8,8 +8,9 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.dialects.shapecalc.types import ListType, kind_type
 from opdialect.model.conversions import accept, check_tensor
-from opdialect.model.definition import Argument, Kind, Port, Result
+from opdialect.model.definition import Argument, Port, Result
 from opdialect.model.errors import OperatorError, counted, suggest
+from opdialect.model.kinds import Kind
 from opdialect.model.validation import RESERVED_ATTRIBUTES
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.partial_values import spec_of_tensor, value_of_type
@@ -24,14 +25,6 @@ if TYPE_CHECKING:
 
 _ALWAYS_ALLOWED = (*RESERVED_ATTRIBUTES, "no_need_constant_folding", "io_format")
 """The last two are MindSpore's marks for the lowering to GraphEngine."""
-
-_SCALARS = {
-    Kind.BOOL: (bool,),
-    Kind.INT: (int,),
-    Kind.UNSIGNED: (int,),
-    Kind.FLOAT: (float,),
-    Kind.NUMBER: (bool, int, float),
-}
 
 
 def problems(schema: "Schema", op: Operation) -> list[str]:
@@ -136,8 +129,8 @@ def fits_kind(port: Argument | Result, type: Attribute) -> bool:
         isinstance(port, Argument) and (port.handler or port.kind in port.accepted_casts)
     )
     if isinstance(type, ListType):
-        return port.depth == 1 and scalar_class(type.element) in _SCALARS.get(port.kind, ())
-    return bool(takes_scalar) and scalar_class(type) in _SCALARS.get(port.kind, ())
+        return port.depth == 1 and scalar_class(type.element) in port.kind.python_types
+    return bool(takes_scalar) and scalar_class(type) in port.kind.python_types
 
 
 def _tensor_problem(result: Result, value: SSAValue, inferred: Tensor | None) -> str | None:

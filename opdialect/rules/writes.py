@@ -36,7 +36,7 @@ def _shared_memory(op: Operation, definition_of: Definitions) -> Iterator[Flow]:
     if isinstance(op, ApplyOp):
         definition = definition_of(op.operator)
         for argument, operand in zip(definition.arguments, op.operands, strict=True):
-            if argument.name == definition.view:
+            if argument.name == definition.effects.view:
                 yield [operand], op.results
     else:
         for sources, targets in flows(op):

@@ -13,8 +13,8 @@ from numpy import asarray, ndarray
 
 from opdialect.model import dtypes, vocabulary
 from opdialect.model.conversions import check_dtype, check_rank, for_tensor, is_number, refusal
-from opdialect.model.definition import NUMBER_CASTS
 from opdialect.model.errors import OperatorError, counted
+from opdialect.model.kinds import NUMBER_KINDS
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.scalars import Use, operand
 from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
@@ -42,7 +42,7 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
         return value
     if type(value) is Converted:
         return as_tensor(name, value)
-    takes_number = not NUMBER_CASTS.isdisjoint(casts)
+    takes_number = not NUMBER_KINDS.isdisjoint(casts)
     if not isinstance(value, _NUMPY_VALUES) or (takes_number and is_number(value)):
         value = for_tensor(name, value, casts)
         return _from_list(name, value) if type(value) is tuple else value
@@ -74,7 +74,7 @@ def group_member(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
         return group_member(name, value.array[()], casts) if value.is_scalar else value.array
     if (cls is float or cls is int) and "number" in casts:
         return value
-    if cls is Converted and not NUMBER_CASTS.isdisjoint(casts):
+    if cls is Converted and not NUMBER_KINDS.isdisjoint(casts):
         return value
     weak = weak_tensor(name, value, casts)
     is_numpy_number = isinstance(value, np.generic) and type(weak) is type(value.item())

@@ -16,6 +16,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
+from opdialect.dialects.traits import is_irdl
 from opdialect.model import limits
 from opdialect.model.errors import counted, suggest
 from opdialect.operators.context import OperatorContext
@@ -165,7 +166,7 @@ class Parser(AttributeParser):
     def _parse_custom_operation(self, op_type: type[Operation]) -> Operation:
         if op_type.name == "func.func":
             return self._functions.read(op_type)
-        if op_type.name.startswith("irdl."):
+        if is_irdl(op_type):
             return irdl.parse_custom(self, op_type)
         return op_type.parse(self)
 

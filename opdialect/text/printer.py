@@ -21,6 +21,7 @@ from xdsl.printer import Printer as StockPrinter
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
 from opdialect.dialects.literals import quoted
+from opdialect.dialects.traits import is_irdl
 from opdialect.text import irdl
 from opdialect.text.elements import print_dense
 from opdialect.text.resources import ResourceTable, resource_section
@@ -171,7 +172,7 @@ class Printer(StockPrinter):
         if op.name == "builtin.unregistered":
             super().print_op(op)
             return
-        if op.attributes and op.name.startswith("irdl."):
+        if op.attributes and is_irdl(type(op)):
             quoted_name = f'"{op.name}"'  # xDSL's custom forms drop attributes.
         self._print_results(op)
         if is_isolated:
@@ -226,7 +227,7 @@ class Printer(StockPrinter):
         while op is not end:
             op_type = type(op)
             layout = layouts.get(op_type) or self._lay_out(op_type)
-            if layout[0] is None and op.attributes and op_type.name.startswith("irdl."):
+            if layout[0] is None and op.attributes and is_irdl(op_type):
                 layout = layout._replace(quoted_name=f'"{op.name}"')  # As in `print_op`.
             if layout[0] is None or op.regions or op._successors:
                 write(newline)

@@ -27,7 +27,7 @@ def can_clone(context: Context) -> bool:
         return False
     definition = schema.definition
     is_unary = len(definition.arguments) == len(definition.operands) == len(definition.results) == 1
-    return is_unary and definition.view is None and not definition.writes_arguments
+    return is_unary and definition.effects.view is None and not definition.writes_arguments
 
 
 def isolate_writes(context: Context, module: ModuleOp) -> None:

@@ -14,6 +14,7 @@ from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
+from opdialect.dialects.traits import holds_program, is_definition
 from opdialect.model.definition import Definition
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.op_class import OperatorUse
@@ -49,7 +50,7 @@ def _uses(op: Operation) -> Iterator[OperatorUse]:
             while inner is not None:
                 if isinstance(inner, OperatorUse):
                     yield inner
-                if inner.regions and not inner.name.startswith(("irdl.", "opdef.", "pyboost.")):
+                if inner.regions and holds_program(inner):
                     yield from _uses(inner)
                 inner = inner._next_op
 
@@ -66,11 +67,7 @@ class _Stubs:
         self._taken = {getattr(op.properties.get("sym_name"), "data", None) for op in module.ops}
         self._classes: dict[tuple[str, str], Definition] = {}
         self._program = next(
-            (
-                op
-                for op in module.ops
-                if not op.name.startswith(("irdl.", "opdef.", "pyboost.stub"))
-            ),
+            (op for op in module.ops if not is_definition(op)),
             None,
         )
 
@@ -124,7 +121,9 @@ def stub_symbol(definition: Definition) -> str:
 def wrapper_name(definition: Definition) -> str | None:
     """MindSpore offers `add_ext` to users as `add`."""
     function = definition.function_name
-    if definition.has_function and (function.endswith("_ext") or definition.name.endswith("_ext")):
+    if definition.mindspore.has_function and (
+        function.endswith("_ext") or definition.name.endswith("_ext")
+    ):
         return function.removesuffix("_ext")
     return None
 
@@ -145,7 +144,7 @@ def _stub_body(schema: Schema) -> Block:
 
 def _calc(definition: Definition, rule: Region, arguments: list[SSAValue]) -> CalcOp:
     if len(arguments) < len(rule.block.args):
-        name, count = definition.name, definition.count
+        name, count = definition.name, definition.mxnet.count
         message = f"{name}: a stub fills in '{count}', so it cannot run a rule that takes it"
         raise error_at(definition.location, message)
     types = [port_type(result) for result in definition.tensor_results]
@@ -156,17 +155,17 @@ def _dispatch(
     definition: Definition, arguments: list[SSAValue], shapes: list[SSAValue]
 ) -> pyboost.DispatchOp:
     types = [port_type(result) for result in definition.results]
-    if definition.collective:
+    if definition.effects.collective:
         types.append(OPAQUE)  # The handle to wait on.
     return pyboost.DispatchOp.of(
         arguments + shapes,
         types,
         arguments=len(arguments),
         devices=definition.devices,
-        collective=definition.collective,
+        collective=definition.effects.collective,
         target=definition.target,
         callee=definition.target and definition.name,
-        count=definition.count,
+        count=definition.mxnet.count,
     )
 
 
@@ -179,7 +178,7 @@ def _record(
     return pyboost.RecordOp.of(
         [*arguments, *results],
         arguments=len(arguments),
-        view=positions.get(definition.view),
+        view=positions.get(definition.effects.view),
         written=tuple(at for at, parameter in enumerate(parameters) if parameter.written),
         inplace=inplace if any(at is not None for at in inplace) else (),
         differentiable=definition.differentiable,

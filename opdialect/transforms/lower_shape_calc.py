@@ -18,10 +18,10 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp
 from opdialect.dialects.shapecalc.types import SHAPE
-from opdialect.model.definition import Kind
+from opdialect.dialects.traits import holds_program
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.operators.memo import by_identity
-from opdialect.operators.operations import DEFINITIONS
 from opdialect.operators.operator import Schema
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.uses import DYNAMIC_ARGS
@@ -128,7 +128,7 @@ class _Lowering:
                 pass  # The operator's stub still runs the whole rule.
             except OperatorError as error:
                 self.report.error(location_of(op), str(error))
-            if op.regions and not op.name.startswith(DEFINITIONS):
+            if holds_program(op):
                 self.lower_regions(op)
 
     def _drop_repeated(self, bind: BindOp) -> None:

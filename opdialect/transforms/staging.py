@@ -17,7 +17,8 @@ from opdialect.dialects.shapecalc.types import (
     OptionalType,
     port_type,
 )
-from opdialect.model.definition import Argument, Kind
+from opdialect.model.definition import Argument
+from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.memo import by_identity
 from opdialect.operators.operator import Schema

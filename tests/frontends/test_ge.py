@@ -7,7 +7,7 @@ import pytest
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
 from opdialect.frontends.ge import read_definitions
-from opdialect.model.definition import Kind
+from opdialect.model.kinds import Kind
 
 UNTIDY = r"""
 #define REG_CUST_OP(x) \

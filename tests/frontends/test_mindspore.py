@@ -10,7 +10,8 @@ from opdialect import load
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.frontends import Source
 from opdialect.frontends.mindspore import read_definitions
-from opdialect.model.definition import ABSENT, Kind
+from opdialect.model.definition import ABSENT
+from opdialect.model.kinds import Kind
 from opdialect.model.limits import YAML_NESTING
 
 SCALE = """\
@@ -148,13 +149,17 @@ def test_effects_names_and_dispatch():
           labels: {side_effect_mem: True, engine: "'PS'"}
     """)
     n, x, y, k = definition.arguments
-    assert (n.kind, n.handler, n.default, n.prim_init) == (Kind.ENUM, None, "full", True)
+    assert (n.kind, n.handler, n.default, n.mindspore.prim_init) == (Kind.ENUM, None, "full", True)
     assert (x.casts, x.written, x.labels) == (("number", "list[int]"), True, (("rw_read", True),))
     assert (y.type_name, y.written, k.handler) == ("list<tensor>?", True, "to_pair")
     assert definition.dtype_groups == (("x", "y"), ("k",))
-    assert (definition.view, definition.results[0].inplace) == ("x", "x")
+    assert (definition.effects.view, definition.results[0].inplace) == ("x", "x")
     assert (definition.class_name, definition.function_name) == ("MyFft", "fft")
-    assert definition.collective and definition.dispatch and not definition.has_function
+    assert (
+        definition.effects.collective
+        and definition.dispatch
+        and not definition.mindspore.has_function
+    )
     assert definition.devices == (("Ascend", "FftAscend"), ("GPU", None))
     assert definition.labels == (("side_effect_mem", True), ("engine", "PS"))
     assert (x.location.line, definition.results[0].location.line) == (5, 10)

@@ -20,7 +20,8 @@ from opdialect import (
     TensorSpec,
     Unsigned,
 )
-from opdialect.model.definition import Argument, Definition, Kind, Result
+from opdialect.model.definition import Argument, Definition, Result
+from opdialect.model.kinds import Kind
 from opdialect.operators.operator import Schema
 from opdialect.runtime.source import register_source
 

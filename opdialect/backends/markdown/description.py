@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 from opdialect.model.definition import Argument, Definition, Port, Result
 from opdialect.model.python_text import python_literal
-from opdialect.operators.effects import has_hidden_effects
 from opdialect.operators.irdl.writing import irdl_operation
 from opdialect.operators.operator import Schema
 
@@ -69,8 +68,8 @@ def facts(schema: Schema, quote: Quote) -> Iterator[tuple[str, str]]:
         yield "Promoted to one dtype", _listed(group, quote)
     if definition.regions:
         yield "Regions", _listed((port.name for port in definition.regions), quote)
-    if definition.count:
-        yield "Count of inputs", f"{quote(definition.count)}, which bindings fill in"
+    if definition.mxnet.count:
+        yield "Count of inputs", f"{quote(definition.mxnet.count)}, which bindings fill in"
     if not definition.dispatch:
         yield "Stub", "none"
     for device, kernel in definition.devices:
@@ -86,15 +85,15 @@ def _effects(schema: Schema, quote: Quote) -> Iterator[str]:
     definition = schema.definition
     if written := [argument.name for argument in definition.arguments if argument.written]:
         yield f"writes {_listed(written, quote)} in place"
-    if definition.view:
-        yield f"gives a view of {quote(definition.view)}"
+    if definition.effects.view:
+        yield f"gives a view of {quote(definition.effects.view)}"
     if schema.is_plain:
         yield "unknown"
     elif definition.target:
         yield f"{'others are ' * bool(written)}up to {definition.target}"
-    elif definition.collective:
+    elif definition.effects.collective:
         yield "communicates with other processes"
-    elif has_hidden_effects(definition):
+    elif definition.has_hidden_effects:
         yield "has side effects"
 
 

@@ -13,7 +13,8 @@ from opdialect.backends.python.source import FunctionSource, ModuleSource, check
 from opdialect.backends.python.stubs import parameters_of
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
-from opdialect.model.definition import ABSENT, Definition, Kind
+from opdialect.model.definition import ABSENT, Definition
+from opdialect.model.kinds import Kind
 from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
 from opdialect.rules.code import Code
 from opdialect.rules.python import RegionWriter

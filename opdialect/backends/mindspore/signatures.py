@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from opdialect.backends.mindspore import cpp
 from opdialect.backends.mindspore.units import Parameter, Unit
 from opdialect.dialects.shapecalc.types import Form
-from opdialect.model.definition import Kind
+from opdialect.model.kinds import Kind
 
 _BOXED = {
     Kind.TENSOR: "TensorPtr",

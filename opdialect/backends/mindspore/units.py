@@ -10,7 +10,8 @@ from opdialect.backends.mindspore import cpp
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp, FunctorOp
 from opdialect.dialects.shapecalc.types import TENSOR, Form
-from opdialect.model.definition import Definition, Kind
+from opdialect.model.definition import Definition
+from opdialect.model.kinds import Kind
 
 
 @dataclass(frozen=True)

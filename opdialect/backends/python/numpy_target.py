@@ -8,8 +8,8 @@ from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form
-from opdialect.model.definition import NUMBER_CASTS, Kind
 from opdialect.model.dtypes import COMPLEXES, FLOATS, INTEGERS
+from opdialect.model.kinds import NUMBER_KINDS, Kind
 from opdialect.model.python_text import python_tuple
 
 _NEED_NO_CAST = ("list[tensor]", "tuple[tensor]")
@@ -161,7 +161,7 @@ def _takes_number(argument: pyboost.ArgumentOp) -> bool:
     return any(
         isinstance(step, pyboost.ConvertOp)
         and step.kind == Kind.TENSOR
-        and not NUMBER_CASTS.isdisjoint(step.casts)
+        and not NUMBER_KINDS.isdisjoint(step.casts)
         for step in _later_steps(argument.results[0])
     )
 

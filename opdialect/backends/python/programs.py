@@ -247,7 +247,7 @@ class FunctionWriter:
             else:
                 targets.append(self.function.temporary())
                 lists += [] if entry is None else [(targets[-1], self.variables.read(entry))]
-        if schema.definition.collective:
+        if schema.definition.effects.collective:
             targets.append(self.function.scope.claim("handle"))
         assignment = f"{', '.join(targets)} = " if targets else ""
         self.function.wrapped(f"{assignment}{callee.name}(", arguments, ")")

@@ -4,22 +4,19 @@ from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import Form
-from opdialect.model.definition import Kind
+from opdialect.model.kinds import Kind
 
 _PYTHON_TYPES = {
     Kind.BOOL: "bool",
     Kind.INT: "int",
-    Kind.UNSIGNED: "int",
     Kind.FLOAT: "float",
     Kind.NUMBER: "float",
     Kind.STRING: "str",
-    Kind.ENUM: "str",
-    Kind.DTYPE: "str",
 }
 
 
 def annotation(module: ModuleSource, kind: Kind) -> str:
-    return module.refer("DTypeLike" if kind is Kind.DTYPE else _PYTHON_TYPES.get(kind, "Any"))
+    return module.refer("DTypeLike" if kind is Kind.DTYPE else _PYTHON_TYPES.get(kind.base, "Any"))
 
 
 def handle(module: ModuleSource, op: pyboost.HandleOp, name: str) -> Spelling:
@@ -33,20 +30,21 @@ def convert(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spell
         return NOTHING
     if op.kind == Kind.INT and depth == 1:
         return _convert_ints(function, op, name)
-    converter, *kind = ["dtype"] if op.kind == Kind.DTYPE else ["convert", repr(str(op.kind))]
+    converter, *spelled = ["dtype"] if op.kind == Kind.DTYPE else ["convert", repr(str(op.kind))]
     call = module.call(
-        f"arguments.{converter}", keyword, name, *kind, depth=depth or (), casts=op.casts
+        f"arguments.{converter}", keyword, name, *spelled, depth=depth or (), casts=op.casts
     )
     statements = [f"{name} = {call}"]
     if depth:
         return Spelling(statements)
-    has_type = [module.has_type(name, _PYTHON_TYPES[Kind(op.kind)])]
+    kind = Kind(op.kind)
+    has_type = [module.has_type(name, _PYTHON_TYPES[kind.base])]
     fits = f"{name}.bit_length() < 64"
-    match op.kind:
+    match kind:
         case Kind.INT:
             tests = [*has_type, fits]
-        case Kind.UNSIGNED:
-            tests = [*has_type, fits, f"{name} >= 0"]
+        case _ if kind.lowest is not None:
+            tests = [*has_type, fits, f"{name} >= {kind.lowest}"]
         case Kind.NUMBER:
             either = f"{has_type[0]} or {module.has_type(name, 'int')}"
             has_type, tests = [f"({either})"], [f"({either} and {fits})"]

@@ -15,7 +15,8 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, NUMBER, TENSOR, Form
-from opdialect.model.definition import ABSENT, NUMBER_CASTS, Kind
+from opdialect.model.definition import ABSENT
+from opdialect.model.kinds import NUMBER_KINDS, Kind
 from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
 
 _RESULT_TYPES = {type: cls.__name__ for cls, type in LITERAL_TYPES.items()} | {NUMBER: "float"}
@@ -126,7 +127,7 @@ class StubWriter:
         element = self.target.annotation() if is_tensor else scalars.annotation(self.module, kind)
         options = [self._nested("Sequence", element, form.depth)]
         if not form.depth:
-            if is_tensor and not NUMBER_CASTS.isdisjoint(convert.casts):
+            if is_tensor and not NUMBER_KINDS.isdisjoint(convert.casts):
                 options.append(self.module.refer("float"))
         elif not is_tensor:
             is_handled = isinstance(convert.operands[0].owner, pyboost.HandleOp)

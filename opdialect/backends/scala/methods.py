@@ -4,18 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from opdialect.backends.scala.text import comment_text, scala_identifiers, scala_string, scaladoc
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
+from opdialect.model.kinds import Kind
 from opdialect.model.python_text import python_literal
 
 _TYPES = {
     Kind.BOOL: "Boolean",
     Kind.INT: "Int",
-    Kind.UNSIGNED: "Int",
     Kind.FLOAT: "Double",
     Kind.NUMBER: "Double",
     Kind.STRING: "String",
-    Kind.ENUM: "String",
-    Kind.DTYPE: "String",
 }
 _LINE_LENGTH = 98
 
@@ -78,8 +76,8 @@ class Method:
                 step = "option" if self._may_be_omitted(own) else "set"
                 values += map(scala_string, argument.choices or argument.dtypes)
             steps.append(f".{step}({', '.join(values)})")
-        if definition.count:
-            steps.append(f".count({scala_string(definition.count)})")
+        if definition.mxnet.count:
+            steps.append(f".count({scala_string(definition.mxnet.count)})")
         if self.api.is_eager:
             steps.append(".results()" if has_list else ".result()")
         else:
@@ -107,7 +105,7 @@ class Method:
             return "T"
         if argument.is_operand:
             return self.api.tensor
-        type = _TYPES.get(argument.kind, "Any")
+        type = _TYPES.get(argument.kind.base, "Any")
         return "Long" if type == "Int" and ("bits", 64) in argument.labels else type
 
     def _tag(self, argument: Argument) -> list[str]:
@@ -164,6 +162,6 @@ def _doc(definition: Definition) -> list[str]:
     paragraphs = [definition.doc]
     if definition.aliases:
         paragraphs.append(f"Aliases: {', '.join(definition.aliases)}.")
-    if definition.count:
-        paragraphs.append(f"It takes any number of inputs; {definition.count} is filled in.")
+    if definition.mxnet.count:
+        paragraphs.append(f"It takes any number of inputs; {definition.mxnet.count} is filled in.")
     return comment_text("\n\n".join(paragraphs))

@@ -20,8 +20,9 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from opdialect.dialects.ge.conversions import CONVERSIONS
 from opdialect.dialects.ge.syntax import name_text, parse_name, parse_named, repeated_names
 from opdialect.dialects.literals import literal_text, parse_literal
-from opdialect.model.definition import Definition, Kind, Value
+from opdialect.model.definition import Definition, Value
 from opdialect.model.errors import counted, suggest
+from opdialect.model.kinds import Kind
 from opdialect.model.limits import ADAPTER_NESTING
 
 _T = TypeVar("_T")

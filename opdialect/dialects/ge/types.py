@@ -4,7 +4,8 @@ import math
 import struct
 from typing import NamedTuple
 
-from opdialect.model.definition import Definition, Kind, Port
+from opdialect.model.definition import Definition, Port
+from opdialect.model.kinds import Kind
 
 
 class DataType(NamedTuple):
@@ -80,16 +81,13 @@ SCHEMA_LABEL = "ge_schema"
 TYPE_LABEL = "ge_type"
 """GE's name for the type of an attribute whose kind is `any`."""
 
-_ELEMENT_NAMES = {kind: name for name, kind in ELEMENT_KINDS.items()} | {
-    Kind.UNSIGNED: "Int",
-    Kind.ENUM: "String",
-}
+_ELEMENT_NAMES = {kind: name for name, kind in ELEMENT_KINDS.items()}
 
 
 def attribute_type(port: Port) -> str | None:
     """The GE type that holds every value of an argument, if one does."""
-    if port.kind in _ELEMENT_NAMES:
-        return "List" * port.depth + _ELEMENT_NAMES[port.kind]
+    if element := _ELEMENT_NAMES.get(port.kind) or _ELEMENT_NAMES.get(port.kind.base):
+        return "List" * port.depth + element
     named = dict(port.labels).get(TYPE_LABEL)
     return named if isinstance(named, str) else None
 

@@ -22,6 +22,7 @@ from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
 from opdialect.dialects.opdef.syntax import parse_definition, print_definition
 from opdialect.dialects.shapecalc.regions import verify_region
 from opdialect.dialects.shapecalc.types import port_type
+from opdialect.dialects.traits import Declares
 from opdialect.model.definition import Definition
 from opdialect.model.validation import mistakes
 
@@ -61,7 +62,7 @@ class OperatorOp(IRDLOperation):
     payload = prop_def(DefinitionAttr, prop_name="definition")
     rule = region_def()
     gradient = region_def()
-    traits = traits_def(IsolatedFromAbove())
+    traits = traits_def(Declares(), IsolatedFromAbove())
 
     @classmethod
     def of(

@@ -5,7 +5,8 @@ from xdsl.irdl import irdl_op_definition
 
 from opdialect.dialects.shapecalc.types import kind_type, port_type
 from opdialect.dialects.step import Step, option
-from opdialect.model.definition import Definition, Kind
+from opdialect.model.definition import Definition
+from opdialect.model.kinds import Kind
 
 
 @irdl_op_definition

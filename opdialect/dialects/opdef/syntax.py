@@ -1,11 +1,8 @@
 """The text of a definition: `@dialect::@op(name: type = default {...}) -> (...) attributes {...}`.
 
-The keys inside braces are the fields of `model.definition`; those at their default are left out.
+The keys inside braces are those of `model.keys`; those at their default are left out.
 """
 
-import types
-import typing
-from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,17 +11,10 @@ from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRLexer
 
 from opdialect.dialects.literals import literal_text, parse_literal, parse_optional_text
-from opdialect.model.definition import (
-    ABSENT,
-    DERIVED_NAMES,
-    Argument,
-    Definition,
-    Kind,
-    Port,
-    Result,
-    Value,
-)
+from opdialect.model.definition import ABSENT, Argument, Definition, Port, Result, camel_case
 from opdialect.model.errors import suggest
+from opdialect.model.keys import Key, from_keys, keys_of
+from opdialect.model.kinds import Kind
 
 _Port = TypeVar("_Port", bound=Port)
 
@@ -37,34 +27,10 @@ _RETIRED_KEYS = ("exact_scalars",)
 
 
 @cache
-def _defaults(cls: type) -> dict[str, Any]:
-    """The fields that go inside braces."""
-    return {
-        field.name: field.default
-        for field in fields(cls)
-        if field.name not in _SPELLED_APART and (cls is Definition or field.default is not MISSING)
-    }
-
-
-@cache
-def _field_types(cls: type) -> dict[str, Any]:
-    return {field.name: field.type for field in fields(cls)}
-
-
-def fits_field(cls: type, key: str, value: Any) -> bool:
-    """Whether a literal has the type that `cls` declares for its field `key`."""
-    return _fits(value, _field_types(cls)[key])
-
-
-def _fits(value: Any, hint: Any) -> bool:
-    origin, members = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (types.UnionType, typing.Union):
-        return any(_fits(value, member) for member in members)
-    if origin is tuple and isinstance(value, tuple):
-        expected = members[:1] * len(value) if members[-1] is ... else members
-        return len(expected) == len(value) and all(map(_fits, value, expected))
-    # A quoted hint is the recursion in `Value`.
-    return _fits(value, Value) if isinstance(hint, str) else type(value) is hint
+def _braced(cls: type) -> dict[str, Key]:
+    """The keys that go inside braces. A port's name stands before them."""
+    apart = _SPELLED_APART if cls is Definition else {*_SPELLED_APART, "name"}
+    return {name: key for name, key in keys_of(cls).items() if name not in apart}
 
 
 def parse_definition(parser: AttrParser) -> Definition:
@@ -78,9 +44,8 @@ def parse_definition(parser: AttrParser) -> Definition:
     keys: dict[str, Any] = {"name": symbol}
     if parser.parse_optional_keyword("attributes"):
         keys |= _parse_keys(parser, Definition)
-    return Definition(
-        dialect, symbol=symbol, arguments=arguments, results=results, regions=regions, **keys
-    )
+    ports = {"arguments": arguments, "results": results, "regions": regions}
+    return from_keys(Definition, {"dialect": dialect, "symbol": symbol, **ports, **keys})
 
 
 def _parse_ports(parser: AttrParser, cls: type[_Port]) -> tuple[_Port, ...]:
@@ -89,10 +54,10 @@ def _parse_ports(parser: AttrParser, cls: type[_Port]) -> tuple[_Port, ...]:
         parser.parse_punctuation(":")
         kind, depth = _parse_type(parser)
         optional = parser.parse_optional_punctuation("?") is not None
-        keys: dict[str, Any] = {}
+        keys: dict[str, Any] = {"name": name, "kind": kind, "depth": depth, "optional": optional}
         if cls is Argument and parser.parse_optional_punctuation("="):
             keys["default"] = parse_literal(parser)
-        return cls(name, kind, depth, optional, **keys, **_parse_keys(parser, cls))
+        return from_keys(cls, keys | _parse_keys(parser, cls))
 
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_port))
 
@@ -118,12 +83,12 @@ def _parse_keys(parser: AttrParser, cls: type) -> dict[str, Any]:
         key = parser.parse_identifier()
         if cls is Definition and key in _RETIRED_KEYS:
             return
-        if key not in _defaults(cls):
-            parser.raise_error(f"unknown key '{key}'{suggest(key, _defaults(cls))}", start)
+        if key not in _braced(cls):
+            parser.raise_error(f"unknown key '{key}'{suggest(key, _braced(cls))}", start)
         if key in keys:
             parser.raise_error(f"key '{key}' is given twice", start)
         keys[key] = parse_literal(parser) if parser.parse_optional_punctuation("=") else True
-        if not fits_field(cls, key, keys[key]):
+        if not _braced(cls)[key].fits(keys[key]):
             parser.raise_error(f"{literal_text(keys[key])} is no valid value of '{key}'", start)
 
     parser.parse_optional_comma_separated_list(parser.Delimiter.BRACES, parse_key)
@@ -143,8 +108,8 @@ def print_definition(printer: Printer, definition: Definition) -> None:
     for keyword, ports in (("->", definition.results), ("regions", definition.regions)):
         if ports:
             printer.print_string(f" {keyword} ({', '.join(map(_port_text, ports))})")
-    implied = {key: derive(definition.name) for key, derive in DERIVED_NAMES.items()}
-    if keys := _keys_text(definition, implied | {"name": definition.symbol}):
+    implied = {"name": definition.symbol, "class_name": camel_case(definition.name)}
+    if keys := _keys_text(definition, implied):
         printer.print_string(f" attributes{keys}")
 
 
@@ -158,8 +123,8 @@ def _port_text(port: Port) -> str:
 
 def _keys_text(owner: Definition | Port, implied: dict[str, Any]) -> str:
     entries = [
-        key if value is True else f"{key} = {literal_text(value)}"
-        for key, default in _defaults(type(owner)).items()
-        if (value := getattr(owner, key)) != implied.get(key, default)
+        name if value is True else f"{name} = {literal_text(value)}"
+        for name, key in _braced(type(owner)).items()
+        if (value := key.value_in(owner)) != implied.get(name, key.field.default)
     ]
     return f" {{{', '.join(entries)}}}" if entries else ""

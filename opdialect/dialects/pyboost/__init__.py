@@ -23,9 +23,12 @@ from xdsl.utils.exceptions import VerifyException
 
 from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.dialects.step import Step, option
+from opdialect.dialects.traits import Declares
 from opdialect.model.conversions import HANDLERS
-from opdialect.model.definition import ABSENT, TARGETS, Kind
+from opdialect.model.definition import ABSENT
 from opdialect.model.errors import suggest
+from opdialect.model.hosts import TARGETS
+from opdialect.model.kinds import Kind
 
 
 @irdl_op_definition
@@ -43,7 +46,7 @@ class StubOp(Step):
     wrapper = option(str, None)
     """The name of its functional wrapper, if it has one."""
     doc = option(str, "")
-    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
+    traits = traits_def(Declares(), IsolatedFromAbove(), SymbolOpInterface())
 
     def verify_step(self) -> None:
         ops = list(self.body.ops)

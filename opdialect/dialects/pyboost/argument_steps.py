@@ -8,7 +8,8 @@ from xdsl.ir import Block, SSAValue
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.step import Step
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
+from opdialect.model.kinds import Kind
 
 
 def argument_steps(definition: Definition) -> tuple[Block, list[SSAValue]]:
@@ -19,7 +20,7 @@ def argument_steps(definition: Definition) -> tuple[Block, list[SSAValue]]:
     block = Block()
     arguments = definition.parameters
     values = [
-        _receive(block, argument, position, is_view=definition.view is not None)
+        _receive(block, argument, position, is_view=definition.effects.view is not None)
         for position, argument in enumerate(arguments)
     ]
     names = [argument.name for argument in arguments]

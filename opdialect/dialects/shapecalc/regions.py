@@ -34,6 +34,7 @@ from opdialect.dialects.shapecalc.functors import (
 )
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, SHAPE, TENSOR, ListType, holds
 from opdialect.dialects.step import Step, option
+from opdialect.dialects.traits import ShapeRegions
 from opdialect.model.definition import Value
 
 
@@ -84,7 +85,7 @@ class CollectOp(Step):
     name = "shapecalc.collect"
     flatten = option(bool, False)
     body = region_def("single_block")
-    traits = traits_def(RecursiveMemoryEffect())
+    traits = traits_def(ShapeRegions(), RecursiveMemoryEffect())
 
     def verify_step(self) -> None:
         match self.operand_types, self.result_types:
@@ -108,7 +109,7 @@ class CalcOp(Step):
     origin = option(str, None)
     """The operator or functor whose rule the region came from."""
     body = region_def()
-    traits = traits_def(IsolatedFromAbove(), RecursiveMemoryEffect())
+    traits = traits_def(ShapeRegions(), IsolatedFromAbove(), RecursiveMemoryEffect())
 
     @property
     def subject(self) -> str | None:
@@ -219,7 +220,7 @@ class FunctorOp(Step):
     parameters = option(tuple, ())
     """The name of each parameter, followed by its default if it has one."""
     body = region_def("single_block")
-    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
+    traits = traits_def(ShapeRegions(), IsolatedFromAbove(), SymbolOpInterface())
 
     def verify_step(self) -> None:
         if self.operands or self.results:

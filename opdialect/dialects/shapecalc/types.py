@@ -10,7 +10,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from opdialect.dialects.literals import literal_text, parse_optional_text
-from opdialect.model.definition import Kind, Port, Value
+from opdialect.model.definition import Port, Value
+from opdialect.model.kinds import Kind
 
 
 @irdl_attr_definition
@@ -91,12 +92,9 @@ _KIND_TYPES = {
     Kind.VALUE: OPAQUE,
     Kind.BOOL: BOOL,
     Kind.INT: INT,
-    Kind.UNSIGNED: INT,
     Kind.FLOAT: FLOAT,
     Kind.NUMBER: NUMBER,
     Kind.STRING: STRING,
-    Kind.ENUM: STRING,
-    Kind.DTYPE: STRING,
     Kind.ANY: OPAQUE,
 }
 LITERAL_TYPES: dict[type, Attribute] = {bool: BOOL, int: INT, float: FLOAT, str: STRING}
@@ -111,7 +109,7 @@ def port_type(port: Port) -> Attribute:
 def kind_type(kind: Kind, depth: int = 0, optional: bool = False) -> Attribute:
     if optional:
         return OptionalType(kind_type(kind, depth))
-    return ListType(kind_type(kind, depth - 1)) if depth else _KIND_TYPES[kind]
+    return ListType(kind_type(kind, depth - 1)) if depth else _KIND_TYPES[kind.base]
 
 
 def required(type: Attribute) -> Attribute:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from opdialect.dialects.ge.types import DATA_TYPES, nearest_float32
 from opdialect.frontends.ge.chains import STRING
 from opdialect.frontends.ge.dtype_sets import DTYPE_NAMES
-from opdialect.model.definition import Kind, Value
+from opdialect.model.definition import Value
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import suggest
+from opdialect.model.kinds import Kind
 from opdialect.model.limits import DEFAULT_CHARACTERS, HEADER_NESTING
 
 _TOKEN = re.compile(

@@ -16,17 +16,9 @@ from opdialect.dialects.ge.types import (
 from opdialect.frontends.ge.chains import Call, Chain, Header, Text
 from opdialect.frontends.ge.defaults import DefaultError, read_default
 from opdialect.frontends.ge.dtype_sets import FILLERS, MEMBERS, MISSPELLINGS
-from opdialect.model.definition import (
-    ABSENT,
-    Argument,
-    Definition,
-    Kind,
-    Labels,
-    Port,
-    Result,
-    irdl_name,
-)
+from opdialect.model.definition import ABSENT, Argument, Definition, Labels, Port, Result, irdl_name
 from opdialect.model.errors import counted, suggest
+from opdialect.model.kinds import Kind
 from opdialect.model.validation import RESERVED_ATTRIBUTES
 from opdialect.operators.type_variables import TYPE_VARIABLE_LABEL
 

@@ -14,12 +14,14 @@ from opdialect.model.definition import (
     Absent,
     Argument,
     Definition,
-    Kind,
+    Effects,
     Labels,
     Result,
     Value,
 )
 from opdialect.model.errors import suggest
+from opdialect.model.hosts import MindSporeArgument, MindSporeOperator
+from opdialect.model.kinds import Kind
 from opdialect.model.validation import mistakes
 
 Fields = dict[str, Node]
@@ -120,12 +122,16 @@ class OperatorReader:
             # Unlike the derived name, MindSpore's lowers the capitals inside a word.
             class_name=self.text(class_.get("name"))
             or "".join(map(str.capitalize, self.name.split("_"))),
-            has_class=not self.flag(class_.get("disable")),
-            function_name=self.text(function.get("name")),
-            has_function=not self.flag(function.get("disable")),
+            mindspore=MindSporeOperator(
+                has_class=not self.flag(class_.get("disable")),
+                function_name=self.text(function.get("name")),
+                has_function=not self.flag(function.get("disable")),
+            ),
             dtype_groups=self.dtype_groups(signature.get("dtype_group"), declared),
-            view=self.view_base(fields.get("view"), arguments),
-            collective=self.flag(dispatch.get("is_comm_op")),
+            effects=Effects(
+                view=self.view_base(fields.get("view"), arguments),
+                collective=self.flag(dispatch.get("is_comm_op")),
+            ),
             dispatch=self.flag(dispatch.get("enable")),
             devices=tuple(self.devices(dispatch)),
             differentiable=not self.flag(fields.get("non-differentiable")),
@@ -166,7 +172,7 @@ class OperatorReader:
             location=node.key_location,
             default=default,
             handler=handler,
-            prim_init=self.flag(fields.get("prim_init")),
+            mindspore=MindSporeArgument(prim_init=self.flag(fields.get("prim_init"))),
             written=written,
         )
         if spelled is None or default is None or default is ABSENT:

@@ -9,7 +9,8 @@ from functools import lru_cache
 import yaml
 
 from opdialect.frontends.mindspore.tree import Node
-from opdialect.model.definition import Kind, Value
+from opdialect.model.definition import Value
+from opdialect.model.kinds import Kind
 from opdialect.model.limits import DEFAULT_CHARACTERS, YAML_NESTING
 
 _SPECIAL_FLOATS = {"inf": math.inf, "nan": math.nan}

@@ -12,8 +12,10 @@ from opdialect.frontends import Source
 from opdialect.frontends.mxnet.probing import ANY_RESULTS, probe
 from opdialect.frontends.mxnet.registry import Entry, Parameter, Registry
 from opdialect.frontends.mxnet.type_strings import TypeStringError, parse_type
-from opdialect.model.definition import Argument, Definition, Kind, camel_case, irdl_name
+from opdialect.model.definition import Argument, Definition, camel_case, irdl_name
 from opdialect.model.errors import choose
+from opdialect.model.hosts import MXNetOperator
+from opdialect.model.kinds import Kind
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare_all
 from opdialect.runtime.libmxnet import LibraryError, open_library
@@ -64,7 +66,6 @@ def read_definitions(
                 name=name,
                 symbol=symbols[name],
                 class_name=class_names[name],
-                function_name=name,
                 aliases=tuple(other for other in families[canonical] if other != name),
                 labels=(("alias_of", canonical),) * (name != canonical) + operator.labels,
             )
@@ -101,7 +102,7 @@ def _operator(registry: Registry, dialect: str, entry: Entry, report: Report) ->
         results,
         dispatch=is_callable,
         target="mxnet",
-        count=entry.counter or None,
+        mxnet=MXNetOperator(count=entry.counter or None),
         labels=(("distribution", distribution[1]),) if distribution else (),
         doc=_SOURCE_LINE.sub("", entry.doc).strip(),
     )

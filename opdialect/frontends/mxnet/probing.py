@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from opdialect.frontends.mxnet.registry import Node
-from opdialect.model.definition import Argument, Kind, Result
+from opdialect.model.definition import Argument, Result
+from opdialect.model.kinds import Kind
 
 NodeMaker = Callable[[Mapping[str, str]], Node | None]
 

@@ -5,8 +5,9 @@ import reprlib
 import struct
 from dataclasses import replace
 
-from opdialect.model.definition import Argument, Kind, Value
+from opdialect.model.definition import Argument, Value
 from opdialect.model.dtypes import DTYPES, INT64_MAX, INT64_MIN
+from opdialect.model.kinds import Kind
 from opdialect.model.limits import DEFAULT_CHARACTERS
 
 _WIDE = (("bits", 64),)
@@ -93,8 +94,8 @@ def _value(argument: Argument, depth: int, text: str) -> Value:
                 return tuple(_value(argument, depth - 1, member.strip()) for member in members)
         case Kind.BOOL if text in _TRUTHS:
             return _TRUTHS[text]
-        case Kind.INT | Kind.UNSIGNED if _INTEGER.fullmatch(text):
-            if (INT64_MIN if argument.kind is Kind.INT else 0) <= int(text) <= INT64_MAX:
+        case kind if kind.base is Kind.INT and _INTEGER.fullmatch(text):
+            if (INT64_MIN if kind.lowest is None else kind.lowest) <= int(text) <= INT64_MAX:
                 return int(text)
         case Kind.FLOAT if _REAL.fullmatch(text):
             return float(text) if argument.labels == _WIDE else _shortest_float32(float(text))

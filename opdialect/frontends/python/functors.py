@@ -13,8 +13,9 @@ from opdialect.dialects.shapecalc.regions import FunctorOp, name_value
 from opdialect.dialects.shapecalc.types import BOOL, INT, SHAPE, ListType, port_type
 from opdialect.frontends.python.signature import place_of, read_argument
 from opdialect.model.conversions import accept
-from opdialect.model.definition import ABSENT, Argument, Kind
+from opdialect.model.definition import ABSENT, Argument
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.rules.compiler import functions
 from opdialect.rules.compiler.builder import RuleError, settled, spell
 from opdialect.rules.compiler.rules import refuse_misfits

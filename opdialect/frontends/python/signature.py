@@ -5,7 +5,7 @@ import inspect
 import types
 import typing
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from enum import EnumType
 from types import FunctionType
 from typing import Annotated, Any, Literal
@@ -13,10 +13,11 @@ from typing import Annotated, Any, Literal
 from xdsl.ir import Region
 
 from opdialect.diagnostics import Location, Report
-from opdialect.dialects.opdef.syntax import fits_field
 from opdialect.model.annotations import Constraint
-from opdialect.model.definition import ABSENT, Argument, Definition, Kind, Result, Value
+from opdialect.model.definition import ABSENT, Argument, Definition, Result, Value
 from opdialect.model.errors import counted, suggest
+from opdialect.model.keys import from_keys, keys_of
+from opdialect.model.kinds import Kind
 from opdialect.model.python_text import source_name
 from opdialect.model.validation import mistakes
 from opdialect.model.vocabulary import Tensor
@@ -34,9 +35,9 @@ _KINDS: dict[Any, Kind] = {
     object: Kind.ANY,
 }
 _NUMBERS = (Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.NUMBER)
-_RESULT_FIELDS = {field.name for field in fields(Result)}
+_RESULT_FIELDS = keys_of(Result).keys()
 _OWN_OPTIONS = ("results", "inplace", "writes")
-_OPTIONS = {field.name for field in fields(Definition)} - {
+_OPTIONS = keys_of(Definition).keys() - {
     "dialect",
     "arguments",
     "regions",
@@ -62,7 +63,7 @@ def read_definition(function: FunctionType, dialect: str, options: Mapping[str, 
         keys[key] = value = _literal(value)
         if key not in _OPTIONS and key not in _OWN_OPTIONS:
             report.error(place, f"unknown option '{key}'{suggest(key, [*_OPTIONS, *_OWN_OPTIONS])}")
-        elif key not in _OWN_OPTIONS and not fits_field(Definition, key, value):
+        elif key not in _OWN_OPTIONS and not keys_of(Definition)[key].fits(value):
             report.error(place, f"{value!r} is no valid value of the option '{key}'")
     names, inplace, writes = (_listed(keys.pop(key, ())) for key in _OWN_OPTIONS)
     signature = inspect.signature(function)
@@ -80,9 +81,8 @@ def read_definition(function: FunctionType, dialect: str, options: Mapping[str, 
     except TypeError as error:
         report.error(place, f"the result {error}")
     report.raise_errors()
-    definition = Definition(
-        dialect, arguments=tuple(arguments), results=results, location=place, **keys
-    )
+    keys |= {"dialect": dialect, "arguments": tuple(arguments), "results": results}
+    definition = from_keys(Definition, keys | {"location": place})
     if any(mistakes(definition)):
         # Finding each argument's line means parsing the source, which a good definition skips.
         placed = [
@@ -145,7 +145,9 @@ def read_argument(
             raise TypeError("needs a default that is None, a bool, a number, a string or a list")
         keys["optional"] = keys.get("optional", False) or default is None
     name = source_name(parameter.name)
-    return Argument(name, default=default, written=name in written, **keys)
+    return from_keys(
+        Argument, {"name": name, "default": default, "written": name in written, **keys}
+    )
 
 
 def _results(annotation: Any, names: Sequence[str], inplace: Sequence[Any]) -> tuple[Result, ...]:
@@ -191,7 +193,7 @@ def _described(annotation: Any) -> dict[str, Any]:
             for key, value in vars(constraint).items():
                 if value is not None:
                     keys[key] = value if isinstance(value, Kind) else _literal(value)
-                    if not fits_field(Argument, key, keys[key]):
+                    if not keys_of(Argument)[key].fits(keys[key]):
                         raise TypeError(f"has the invalid constraint {key}={value!r}")
         return keys
     if origin in (typing.Union, types.UnionType):

@@ -19,12 +19,12 @@ from opdialect.frontends.tracing.memory import Imitation, Memory
 from opdialect.frontends.tracing.numbers import calculation, in_order
 from opdialect.frontends.tracing.values import TracedNumber, TracedTensor, TraceError, known_of
 from opdialect.model.conversions import convert
-from opdialect.model.definition import Argument, Kind
+from opdialect.model.definition import Argument
 from opdialect.model.dtypes import FLOATS, SCALAR_DTYPES, promote_all
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.nests import flatten
 from opdialect.model.spec import TensorSpec
-from opdialect.model.writes import may_write
 from opdialect.operators.partial_values import value_of_type
 from opdialect.operators.tensor_types import scalar_class, spec_of, type_of
 from opdialect.rules.constants import constant_op
@@ -66,10 +66,12 @@ class Tracer:
             operator.definition.results, operator.schema.form.results_of(use), strict=True
         )
         results = [
-            self._results(entry, named.get(result.inplace or operator.definition.view or ""))
+            self._results(
+                entry, named.get(result.inplace or operator.definition.effects.view or "")
+            )
             for result, entry in entries
         ]
-        if operator.definition.collective:
+        if operator.definition.effects.collective:
             results.append(None)  # A program has no handle to wait on.
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
@@ -185,7 +187,7 @@ class Tracer:
 
 def _written(operator: Operator, given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each tensor that this call writes, with the name of its argument."""
-    if not may_write(operator.definition, given):
+    if not operator.definition.may_write(given):
         return
     for argument in operator.arguments:
         if argument.written:

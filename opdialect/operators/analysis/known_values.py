@@ -10,8 +10,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from opdialect.dialects.shapecalc.regions import CalcOp, argument_names
 from opdialect.dialects.shapecalc.types import INT
 from opdialect.dialects.shapecalc.values import ValueOp
-from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.scalars import wrapped
 from opdialect.operators import attributes
 from opdialect.operators.functor_calls import FunctorRegistry, constant_ints

@@ -10,8 +10,9 @@ from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.diagnostics.locations import location_of
-from opdialect.model.definition import ABSENT, Argument, Definition, Kind, Port, Result
+from opdialect.model.definition import ABSENT, Argument, Definition, Port, Result
 from opdialect.model.errors import counted
+from opdialect.model.kinds import Kind
 from opdialect.operators.attributes import value_of
 from opdialect.operators.irdl.constraints import Assignment, listed_options, mismatch
 

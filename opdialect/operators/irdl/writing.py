@@ -8,12 +8,12 @@ from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.dialects.unchecked import unchecked, unchecked_op
-from opdialect.model.definition import Argument, Definition, Kind, Port, irdl_name
+from opdialect.model.definition import Argument, Definition, Port, irdl_name
+from opdialect.model.kinds import INT_KINDS, Kind
 
 _CONSTRAINT = (irdl.AttributeType(),)
 _BASES = {
-    Kind.INT: StringAttr("#builtin.integer"),
-    Kind.UNSIGNED: StringAttr("#builtin.integer"),
+    **dict.fromkeys(INT_KINDS, StringAttr("#builtin.integer")),
     Kind.FLOAT: StringAttr("#builtin.float"),
     Kind.STRING: StringAttr("#builtin.string"),
     Kind.ENUM: StringAttr("#builtin.string"),

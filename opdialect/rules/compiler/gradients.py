@@ -7,8 +7,9 @@ from xdsl.ir import Region
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.gradient import gradient_signature
-from opdialect.model.definition import Definition, Kind
+from opdialect.model.definition import Definition
 from opdialect.model.errors import counted
+from opdialect.model.kinds import Kind
 from opdialect.rules.callees import OperatorCallee
 from opdialect.rules.compiler import functions
 from opdialect.rules.compiler.builder import RuleError, alone_or_tuple

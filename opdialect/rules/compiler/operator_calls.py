@@ -17,9 +17,10 @@ from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc import types
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, NUMBER, STRING, TENSOR, Form
 from opdialect.model import conversions, scalars, vocabulary
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES, SCALAR_DTYPES, list_dtype
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.python_text import python_identifiers
 from opdialect.model.vocabulary import Tensor
 from opdialect.rules.callees import CalledOperator
@@ -240,8 +241,9 @@ class _Call(Members):
     def _check_contents(self, argument: Argument) -> None:
         """Two kinds take only some of the values of their type."""
         name, value = argument.name, self.values[argument.name]
-        if argument.kind is Kind.UNSIGNED:
-            self._limit(value, ">=", 0, _wording(conversions.convert, name, -1, Kind.UNSIGNED))
+        if (lowest := argument.kind.lowest) is not None:
+            wording = _wording(conversions.convert, name, lowest - 1, argument.kind)
+            self._limit(value, ">=", lowest, wording)
         elif argument.kind is Kind.DTYPE and not argument.dtypes:
             expectation = _wording(conversions.dtype_name, name, None)
             self._limit(value, "in", DTYPES + FOREIGN_DTYPES, expectation)

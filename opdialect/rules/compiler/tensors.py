@@ -17,8 +17,9 @@ from opdialect.dialects.shapecalc.types import TENSOR, ListType, port_type, requ
 from opdialect.model import vocabulary
 from opdialect.model.built_in import built_in_library
 from opdialect.model.conversions import accept
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.subscripts import subscript
 from opdialect.model.tensor_operators import BINARY, METHODS, UNARY, Operation
 from opdialect.rules.callees import OperatorCallee

@@ -7,9 +7,9 @@ import mindspore
 import numpy as np
 
 from opdialect.model.conversions import HANDLERS, Unknown, convert, refusal
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
 from opdialect.runtime.arguments import REQUIRED, missing
 

@@ -15,7 +15,7 @@ from opdialect.dialects.ge.node import Node, NodeOp, PortUse, by_port
 from opdialect.dialects.ge.types import attribute_type, is_schema
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.model.conversions import check_range, check_tensor
-from opdialect.model.definition import Definition, Kind, Port
+from opdialect.model.definition import Definition, Port
 from opdialect.model.errors import OperatorError, suggest
 from opdialect.operators.declarations import top_level
 from opdialect.operators.ge_limits import PortDTypes
@@ -111,9 +111,9 @@ def _attribute_mistakes(schema: Definition, node: Node) -> Iterator[str]:
             yield f"there is no attribute '{name}'{suggest(name, declared)}"
         elif setting.type != (expected := attribute_type(port)):
             yield f"the attribute '{name}' must be of type {expected}, not {setting.type}"
-        elif port.kind is Kind.UNSIGNED:
+        elif port.kind.lowest is not None:
             try:
-                check_range(name, setting.value, 0, None)
+                check_range(name, setting.value, port.kind.lowest, None)
             except OperatorError as error:
                 yield str(error)
     for name, port in declared.items():

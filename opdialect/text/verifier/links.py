@@ -16,6 +16,7 @@ from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.dialects.shapecalc.regions import CalcOp, CheckOp, FunctorOp
 from opdialect.dialects.shapecalc.types import SizesAttr, port_type
+from opdialect.dialects.traits import is_irdl
 from opdialect.model.definition import Definition
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.limits import CONSTRAINT_NESTING
@@ -106,7 +107,7 @@ def _constraint_problem(context: OperatorContext, op: Operation) -> str | None:
             )
             if isinstance(op, irdl.ParametricOp) and count != len(op.operands):
                 return f"'{name}' has {counted(count, 'parameter')}, not {len(op.operands)}"
-        case _ if not op.name.startswith("irdl."):
+        case _ if not is_irdl(type(op)):
             return f"an IRDL definition cannot hold '{op.name}'"
     return None
 

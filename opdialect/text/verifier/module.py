@@ -11,6 +11,7 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, OpTrait, 
 
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.traits import is_definition
 from opdialect.operators.context import OperatorContext
 from opdialect.text.verifier.dominance import dominator_tree
 from opdialect.text.verifier.links import verify_links
@@ -113,7 +114,7 @@ class _Verifier:
         self.verify_regions(op, visible)
         if unread == self.unread:
             self.verify_container(op)
-        elif op.name.startswith(("irdl.", "opdef.", "pyboost.")):
+        elif is_definition(op):
             self.has_gaps = True
 
     def verify_container(self, op: Operation) -> None:

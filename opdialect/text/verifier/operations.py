@@ -8,6 +8,7 @@ from typing import Any
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, SymbolNameConstraint, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, OpTraits, Region
 
+from opdialect.dialects.traits import is_irdl
 from opdialect.operators.op_class import OperatorUse
 from opdialect.text.verifier.irdl import verify_irdl
 
@@ -23,7 +24,7 @@ def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
     # An operator's override is for xDSL's own driver, and asks for what our reader adds itself.
     if op_type.verify not in (Operation.verify, OperatorUse.verify):
         check_more = op_type.verify
-    elif op_type.name.startswith("irdl."):
+    elif is_irdl(op_type):
         check_more = verify_irdl
     else:
         return check_declared

@@ -9,8 +9,9 @@ from xdsl.ir import Attribute, Block, Operation
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, NUMBER, SHAPE, OptionalType, port_type
-from opdialect.model.definition import Argument, Kind
+from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.calls import result_type
 from opdialect.operators.functor_calls import FunctorRegistry

@@ -11,12 +11,11 @@ from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import CalcOp
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import COMPLEXES, FLOATS
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.limits import UNROLLED_TURNS
 from opdialect.model.spec import TensorSpec
-from opdialect.operators.effects import has_hidden_effects
 from opdialect.operators.operations import is_tensor_cast
 from opdialect.operators.operator import Schema
 from opdialect.operators.tensor_types import spec_of, type_of
@@ -275,4 +274,4 @@ class Backward:
 
 def _differs_each_time(schema: Schema) -> bool:
     definition = schema.definition
-    return has_hidden_effects(definition) and not definition.writes_arguments
+    return definition.has_hidden_effects and not definition.writes_arguments

@@ -19,10 +19,11 @@ from xdsl.traits import IsTerminator
 
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.traits import holds_program
 from opdialect.model.limits import INLINED_OPERATIONS, REGION_NESTING, UNROLLED_TURNS
 from opdialect.operators.aliasing import passed_on, viewed_operands, written_operands
 from opdialect.operators.analysis.size_names import bears_callees_names, names_inside
-from opdialect.operators.operations import DEFINITIONS, is_tensor_cast
+from opdialect.operators.operations import is_tensor_cast
 from opdialect.operators.operator import Schema
 from opdialect.operators.tensor_types import spec_of
 from opdialect.transforms.differentiate.building import build, members, widened
@@ -110,7 +111,7 @@ class Forward:
                 copies[op.results[0]] = self._as_type(operands[0], type, op)
             elif isinstance(op, scf.ForOp) and (indices := _indices(operands[:3])) is not None:
                 yield self._unroll(op, indices, operands[3:], copies)
-            elif op.regions and not op.name.startswith(DEFINITIONS):
+            elif holds_program(op):
                 yield self._copy_regions(op, copies)
             else:
                 self._copy_plain(op, copies)
@@ -224,7 +225,7 @@ class Forward:
 
     def _note_effects(self, schema: Schema, op: Operation) -> None:
         definition = schema.definition
-        if definition.view is None and not definition.writes_arguments:
+        if definition.effects.view is None and not definition.writes_arguments:
             self._block.add_op(op)
             return
         arguments = dict(

@@ -8,8 +8,8 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.types import TENSOR
-from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import value_of_type

@@ -16,10 +16,10 @@ from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
+from opdialect.dialects.traits import holds_program
 from opdialect.model.errors import OperatorError
 from opdialect.operators.analysis.size_names import bears_callees_names, has_names
 from opdialect.operators.op_class import OperatorUse
-from opdialect.operators.operations import DEFINITIONS
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
@@ -170,7 +170,7 @@ class Refiner:
 
     def _foreign(self, op: Operation) -> Walk:
         self._pin(op)
-        if not op.name.startswith(DEFINITIONS):
+        if holds_program(op):
             for region in op.regions:
                 yield from self.walk(region)
 

@@ -17,10 +17,10 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import SymbolTable
 
 from opdialect.dialects.pyboost import CallOp
+from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import CALL_CONTEXTS
 from opdialect.operators.analysis.size_names import names_in, names_inside, shape_of, shared_names
 from opdialect.operators.op_class import OperatorUse
-from opdialect.operators.operations import DEFINITIONS
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
 from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet
 from opdialect.transforms.infer_shapes.replaced_names import check_replaced_names
@@ -102,7 +102,7 @@ class _SymbolTable:
             callee.callers.add(caller)
             if caller is not None:
                 caller.callees.append(callee)
-        elif not op.name.startswith(DEFINITIONS) and type(op).get_trait(SymbolTable) is None:
+        elif not is_definition(op) and type(op).get_trait(SymbolTable) is None:
             for attribute in (*op.attributes.values(), *op.properties.values()):
                 name = isinstance(attribute, SymbolRefAttr) and attribute.root_reference.data
                 if name in self._functions:

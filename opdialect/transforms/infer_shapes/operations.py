@@ -5,8 +5,8 @@ from typing import Any
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import spec_of_tensor, tensor_of

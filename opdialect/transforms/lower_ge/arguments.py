@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
+from opdialect.model.kinds import Kind
 from opdialect.model.scalars import Use, own_dtype, use_of
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.operator import Schema

@@ -10,8 +10,9 @@ from opdialect.dialects.ge.enums import io_format
 from opdialect.dialects.ge.settings import Setting, data_type, map_elements, setting
 from opdialect.dialects.ge.types import attribute_type
 from opdialect.model.conversions import accept
-from opdialect.model.definition import Argument, Definition, Kind
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.operators.operator import Schema
 from opdialect.transforms.lower_ge.graph import UNKNOWN, Graph, Tensor, retyped
 

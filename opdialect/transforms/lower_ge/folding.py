@@ -8,7 +8,6 @@ from opdialect.dialects.ge.constants import Constant, numpy_dtype
 from opdialect.model.built_in import built_in_kernel
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import FOLDED_ELEMENTS
-from opdialect.operators.effects import has_hidden_effects
 from opdialect.transforms.lower_ge.calls import Call
 from opdialect.transforms.lower_ge.graph import Tensor
 
@@ -19,7 +18,7 @@ def folded(call: Call) -> list[Any] | None:
     tensors = [*_tensors_in([*call.arguments.values()])]
     if any(tensor.is_computed for tensor in tensors):
         return None
-    if has_hidden_effects(definition) or definition.writes_arguments:
+    if definition.has_hidden_effects or definition.writes_arguments:
         return None
     if None in call.results or _size(call.results) > _size(tensors) + FOLDED_ELEMENTS:
         return None

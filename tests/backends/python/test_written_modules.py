@@ -10,7 +10,8 @@ import pytest
 
 import opdialect
 from opdialect import Library, OperatorError
-from opdialect.model.definition import Argument, Definition, Kind, Result
+from opdialect.model.definition import Argument, Definition, Result
+from opdialect.model.kinds import Kind
 from opdialect.operators.operator import Schema
 from opdialect.runtime import register_kernel
 

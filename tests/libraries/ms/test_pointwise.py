@@ -10,7 +10,7 @@ import pytest
 import opdialect
 from opdialect import OperatorError
 from opdialect.libraries.ms.pointwise.arithmetic import polar_gradient
-from opdialect.model.definition import Kind
+from opdialect.model.kinds import Kind
 
 ms = opdialect.load("ms")
 ops = ms.stubs()

@@ -28,7 +28,7 @@ def test_every_name_imports_with_its_arguments(rows, definitions):
     for name, row in rows.items():
         definition, types = definitions[name], dict(row["args"])
         assert {argument.name for argument in definition.arguments} == types.keys()
-        assert (definition.count or "") == row["key_var_num_args"]
+        assert (definition.mxnet.count or "") == row["key_var_num_args"]
         assert dict(definition.labels).get("alias_of", name) == row["canonical"]
         assert row["canonical"] in (name, *definition.aliases)
         for argument in definition.arguments:

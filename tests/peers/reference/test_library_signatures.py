@@ -41,14 +41,14 @@ def signature(definition):
                 "required" if argument.default is ABSENT else argument.default,
                 sorted(argument.casts),
                 argument.handler,
-                argument.prim_init,
+                argument.mindspore.prim_init,
             )
             for argument in definition.arguments
         ],
         "results": [(result.name, result.type_name) for result in definition.results],
         "dtype_groups": definition.dtype_groups,
-        "class": definition.has_class and definition.class_name,
-        "function": definition.has_function and definition.function_name,
+        "class": definition.mindspore.has_class and definition.class_name,
+        "function": definition.mindspore.has_function and definition.function_name,
     }
 
 
@@ -64,7 +64,7 @@ def test_signature(name):
 @pytest.mark.parametrize("name", IN_THE_YAML)
 def test_effects(name):
     ours, theirs = ms[name].definition, reference()[name]
-    assert ours.view == TRUE_VIEWS.get(name, theirs.view)
+    assert ours.effects.view == TRUE_VIEWS.get(name, theirs.effects.view)
     assert written(ours) == TRUE_WRITES.get(name, written(theirs))
     for result, declared in zip(ours.results, theirs.results, strict=True):
         if declared.inplace in written(ours):

@@ -56,7 +56,7 @@ def checked_call(name, arguments, layout):
                 continue
             np.testing.assert_array_equal(new, old, f"'{argument.name}' was changed")
             is_aliased = any(np.shares_memory(new, result) for result in arrays(results))
-            assert not is_aliased or definition.view == argument.name, argument.name
+            assert not is_aliased or definition.effects.view == argument.name, argument.name
     return results, given
 
 

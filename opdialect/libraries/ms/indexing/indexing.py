@@ -167,6 +167,7 @@ def _require_row(padding_idx: int | None, rows: int) -> None:
     has_function=False,
     results="output1",
     writes=("weight",),
+    writes_if="max_norm",
     labels={
         "side_effect_mem": True,
         "gradient_exceptions": ("padding_idx", "max_norm", "scale_grad_by_freq"),

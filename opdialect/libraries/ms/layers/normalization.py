@@ -263,6 +263,7 @@ def through_channel_statistics(input: Value, statistics: Value) -> Value:
     has_function=False,
     results=("output", "saved_mean", "saved_variance"),
     writes=("running_mean", "runnning_var"),
+    writes_if="training",
 )
 def batch_norm_ext(
     input: FloatTensor,
