@@ -18,14 +18,14 @@ from opdialect.model.errors import OperatorError, counted
 from opdialect.model.nests import map_leaves
 from opdialect.runtime import arrays, tracers
 from opdialect.runtime.autograd import recording
-from opdialect.runtime.backward import Gradient
+from opdialect.runtime.autograd.backward import Gradient
+from opdialect.runtime.autograd.storage import Storage
+from opdialect.runtime.autograd.tape import Tape
+from opdialect.runtime.autograd.watched import Watched, contents
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.source import execute
 from opdialect.runtime.stand_in import StandIn, StubCaller, call_with_stand_ins
-from opdialect.runtime.storage import Storage
-from opdialect.runtime.tape import Tape
-from opdialect.runtime.watched import Watched, contents
 
 
 def grad(
@@ -122,7 +122,7 @@ class _Input:
         array = self._given.copy("K")
         if not self._given.flags.writeable:
             array.flags.writeable = False
-        self.watched = Watched(array, Storage(tape, array, is_followed=True))
+        self.watched = Watched(tape, array, Storage(array, is_followed=True))
         self.watched.is_scalar = not is_array
 
     def finish(self) -> np.ndarray:

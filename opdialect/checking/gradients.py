@@ -16,7 +16,7 @@ from opdialect.checking.subject import Fault, Run, Subject
 from opdialect.checking.weighted_sum import EXCEPTIONS_LABEL, WeightedSum, labelled
 from opdialect.model.dtypes import FLOATS
 from opdialect.model.kinds import Kind
-from opdialect.runtime.tape import DIFFERENTIABLE
+from opdialect.runtime.autograd.tape import DIFFERENTIABLE
 
 _FILLS = (Fill.ANY, Fill.ANY, Fill.TIED, Fill.UNIT, Fill.ABOVE_ONE, Fill.SMALL, Fill.DEFINITE)
 _NUMBER_KINDS = (Kind.FLOAT, Kind.NUMBER, Kind.TENSOR)

@@ -14,7 +14,7 @@ from opdialect.checking.subject import Fault, Subject, described
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition, Port
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.tape import DIFFERENTIABLE
+from opdialect.runtime.autograd.tape import DIFFERENTIABLE
 
 EXCEPTIONS_LABEL = "gradient_exceptions"
 """Names the arguments and results through which no gradient flows by design, and the attributes

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opdialect.model.errors import OperatorError
+from opdialect.runtime.autograd.watched import Watched
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.watched import Watched
 
 _Function: TypeAlias = Callable[..., Any]
 

@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from opdialect.model.errors import counted
 from opdialect.model.limits import REMEMBERED_CALLS
+from opdialect.runtime import tracers
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernel_errors import KernelResultError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
@@ -70,7 +71,10 @@ class Contract:
                     remembered.clear()
                 types = self.rule(*arguments) if self.rule else ()
                 ruled = remembered[seen] = [*map(_ruled_types, types)]
-            returned = kernel(*arguments)
+            if tracers.tapes or tracers.active:
+                returned = tracers.call_unfollowed(kernel, arguments)
+            else:
+                returned = kernel(*arguments)
             is_array = is_plain and type(returned) is ndarray
             if not (is_array and ruled == [(returned.shape, DTYPE_NAMES.get(returned.dtype))]):
                 self._check(returned, arguments, ruled)

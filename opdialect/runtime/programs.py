@@ -14,8 +14,8 @@ from opdialect.model.spec import Shape
 from opdialect.runtime import arrays
 from opdialect.runtime.aliasing import owner_of
 from opdialect.runtime.arguments import convert
+from opdialect.runtime.autograd.watched import Watched, contents
 from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
-from opdialect.runtime.watched import Watched, contents
 
 
 def tensor(

@@ -1,6 +1,6 @@
-"""Lets `opdialect.trace` take over the calls that one thread makes."""
+"""Who follows the calls that a thread makes: the tracer of `trace`, or the tape of `grad`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -10,6 +10,11 @@ active: list[Any] = []
 
 _tracer: ContextVar[Any] = ContextVar("tracer", default=None)
 current = _tracer.get
+
+tapes: list[Any] = []
+"""Empty unless some thread takes a gradient. Stubs call `autograd` only then."""
+
+TAPE: ContextVar[Any] = ContextVar("tape", default=None)
 
 
 @contextmanager
@@ -21,3 +26,13 @@ def tracing(tracer: Any) -> Iterator[None]:
     finally:
         active.remove(tracer)
         _tracer.reset(token)
+
+
+def call_unfollowed(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """The stubs that a kernel calls are its own business, and give it plain arrays."""
+    tracer, tape = _tracer.set(None), TAPE.set(None)
+    try:
+        return kernel(*arguments)
+    finally:
+        _tracer.reset(tracer)
+        TAPE.reset(tape)

@@ -1,4 +1,4 @@
-"""Spells a gradient region as a function for `runtime.backward`."""
+"""Spells a gradient region as a function for `runtime.autograd.backward`."""
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation, Region, SSAValue

@@ -247,3 +247,21 @@ def test_a_rule_may_call_stubs_and_return_its_one_gradient_in_a_tuple():
 
     (slope,) = opdialect.grad(square)(np.array(3.0))
     assert slope == 6
+
+
+def test_the_stubs_that_a_kernel_calls_are_neither_recorded_nor_traced():
+    @Dialect("inner").operator
+    def square(x: Tensor) -> Tensor:
+        return x
+
+    square.kernel(lambda x: ops.mul(x, x))
+    square.gradient(square_gradient)
+    np.testing.assert_allclose(grad(lambda x: ops.sum_ext(square(x)))(X)[0], 2 * X)
+
+    compiled = opdialect.Program(opdialect.trace(square, X, name="f"))["f"]
+    shifted = opdialect.trace(lambda x: x + compiled(X), X, name="f")
+    np.testing.assert_allclose(opdialect.Program(shifted)["f"](X), X + X * X)
+
+
+def square_gradient(x, dout):
+    return dout * x * 2

@@ -11,7 +11,7 @@ import pytest
 
 import opdialect
 from opdialect import Dialect, OperatorError, Program, Tensor, grad, stop_gradient, trace
-from opdialect.runtime.backward import Gradient
+from opdialect.runtime.autograd.backward import Gradient
 
 ops = opdialect.load("ms").stubs()
 X = np.array([1.0, 5.0, 2.0])

@@ -1,46 +1,41 @@
-"""What a stub calls while some thread takes a gradient. `runtime.tape` does the recording."""
+"""What a stub calls while some thread takes a gradient. `tape` does the recording."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from numpy import ndarray
 
 from opdialect.model.errors import OperatorError
+from opdialect.runtime.autograd.storage import Storage
+from opdialect.runtime.autograd.tape import FOLLOWED_DTYPES, NO_EFFECTS, Effects, Tape, each_array
+from opdialect.runtime.autograd.watched import Watched, followed_in
 from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.storage import Storage
-from opdialect.runtime.tape import FOLLOWED_DTYPES, NO_EFFECTS, Effects, Tape, each_array
-from opdialect.runtime.watched import Watched, followed_in
+from opdialect.runtime.tracers import TAPE, tapes
 
 __all__ = ["Effects", "before_write", "record", "recording", "tapes"]
-
-tapes: list[Tape] = []
-"""Empty unless some thread records. Stubs test it, and call this module only then."""
-
-_tape: ContextVar[Tape | None] = ContextVar("tape", default=None)
 
 
 @contextmanager
 def recording(tape: Tape) -> Iterator[None]:
-    if _tape.get() is not None:
+    if TAPE.get() is not None:
         raise OperatorError("a gradient cannot be taken inside another")
-    token, tape.is_recording = _tape.set(tape), True
+    token, tape.is_recording = TAPE.set(tape), True
     tapes.append(tape)
     try:
         yield
     finally:
         tapes.remove(tape)
-        _tape.reset(token)
+        TAPE.reset(token)
         tape.is_recording = False
 
 
 def before_write(arguments: tuple[Any, ...], written: tuple[Any, ...]) -> None:
     """A kernel is about to take `arguments`. `written` are those it writes, as the caller gave."""
-    tape = _tape.get()
+    tape = TAPE.get()
     for value in written:
         for member in value if isinstance(value, tuple | list) else (value,):
-            owner = member.storage.tape if type(member) is Watched else None
+            owner = member.tape if type(member) is Watched else None
             if owner is not None and owner is not tape and owner.is_recording:
                 raise OperatorError("it writes a tensor that another thread is differentiating")
     if tape is not None:
@@ -58,7 +53,7 @@ def record(
 
     `arguments` are as the kernel took them; `given` holds the tensor ones as the caller gave them.
     """
-    if (tape := _tape.get()) is not None:
+    if (tape := TAPE.get()) is not None:
         result = results[0] if effects is NO_EFFECTS and len(results) == 1 else None
         if type(result) is ndarray and result.base is None and result.dtype in FOLLOWED_DTYPES:
             return tape.record_one(entry, arguments, result, given)
@@ -74,8 +69,8 @@ def _unrecorded(entry: Entry, result: Any, source: Watched) -> Any:
     def mark(array: ndarray) -> Any:
         if array.dtype not in FOLLOWED_DTYPES:
             return array
-        storage = Storage(source.storage.tape, array.copy(), is_followed=True)
+        storage = Storage(array.copy(), is_followed=True)
         storage.problem = f"'{entry.operator}' ran in a thread that was not recording"
-        return Watched(storage.array, storage)
+        return Watched(source.tape, storage.array, storage)
 
     return each_array(result, mark)

@@ -5,7 +5,7 @@ in-place write takes the part that it overwrote. So a write costs time in step w
 however large the buffer is and however many views there are.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy import asarray, ndarray
@@ -13,9 +13,6 @@ from numpy import asarray, ndarray
 from opdialect.libraries.ms.kernels.accumulation import wide_sum, wide_sums_at
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.aliasing import address_of, may_overlap_itself, without_repeats
-
-if TYPE_CHECKING:
-    from opdialect.runtime.tape import Tape
 
 
 class Storage:
@@ -33,8 +30,7 @@ class Storage:
     _flat: ndarray | None = None
     """The elements of `_gradient` in the order of `array`'s memory, once a view has needed them."""
 
-    def __init__(self, tape: "Tape", array: ndarray, is_followed: bool) -> None:
-        self.tape = tape
+    def __init__(self, array: ndarray, is_followed: bool) -> None:
         self.array = array
         self.is_followed = is_followed
         """Whether it holds anything that depends on what is being differentiated."""
@@ -42,7 +38,7 @@ class Storage:
     def for_view(self, view: ndarray) -> "Storage":
         """Where the gradient of a view gathers until a step of the tape hands it on."""
         self.has_view = True
-        storage = Storage(self.tape, view, is_followed=True)
+        storage = Storage(view, is_followed=True)
         storage.base = self.base or self
         return storage
 

@@ -20,12 +20,12 @@ from opdialect.runtime.aliasing import (
     read_only,
     same_elements,
 )
-from opdialect.runtime.backward import Call, Flip, Gradient, Overwrite, Place, Source
+from opdialect.runtime.autograd.backward import Call, Flip, Gradient, Overwrite, Place, Source
+from opdialect.runtime.autograd.storage import Storage
+from opdialect.runtime.autograd.watched import WAYS_OUT, Watched, contents
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.dtypes import dtype_set
 from opdialect.runtime.numbers import Converted, converted
-from opdialect.runtime.storage import Storage
-from opdialect.runtime.watched import WAYS_OUT, Watched, contents
 
 DIFFERENTIABLE = dtype_set(*FLOATS)
 FOLLOWED_DTYPES = dtype_set(*FLOATS, *COMPLEXES)
@@ -85,7 +85,7 @@ class Tape:
         if type(value) is not Watched:
             return None
         storage = value.storage
-        if storage.tape is not self:
+        if value.tape is not self:
             if value.is_followed:
                 raise OperatorError(f"another thread is differentiating this tensor; {WAYS_OUT}")
             return None
@@ -102,10 +102,10 @@ class Tape:
     def flipped(self, watched: Watched, axis: int) -> Watched:
         view, shared = np.flip(watched.array, axis), self.storage_of(watched)
         if shared is None or shared.base is None:
-            return Watched(view, shared or watched.storage)
+            return Watched(self if shared else watched.tape, view, shared or watched.storage)
         storage = shared.for_view(view)
         self._steps.append(Flip(storage, axis, (shared, watched.array)))
-        return Watched(view, storage)
+        return Watched(self, view, storage)
 
     def before_write(self, arguments: tuple[Any, ...], written: tuple[Any, ...]) -> None:
         arrays = []
@@ -144,7 +144,7 @@ class Tape:
             position += 1
             if type(value) is Watched:
                 storage = value.storage
-                is_usual = storage.tape is self and storage.base is None and not storage.is_exposed
+                is_usual = value.tape is self and storage.base is None and not storage.is_exposed
                 if not is_usual or value.array is result:
                     break
                 if storage.is_followed:
@@ -155,13 +155,13 @@ class Tape:
                 break
         else:
             if entry.runs_built_in and result.dtype in DIFFERENTIABLE:
-                storage = Storage(self, result, bool(sources))
+                storage = Storage(result, bool(sources))
                 if sources:
                     values = [*arguments, result]
                     for array in plain:
                         self._save_copy(array, values)
                     self._steps.append(Call(entry, values, sources, storage))
-                return Watched(result, storage)
+                return Watched(self, result, storage)
         return self.record(entry, arguments, (result,), given, NO_EFFECTS)[0]
 
     def record(
@@ -235,7 +235,7 @@ class Tape:
                 f"passes that write. Declare the tensor with inplace=; {WAYS_OUT}"
             )
             if storage is None:
-                state = self._plain_state[owner_of(array)] = Storage(self, array, is_followed=True)
+                state = self._plain_state[owner_of(array)] = Storage(array, is_followed=True)
                 state.problem = problem
             else:
                 storage.is_followed = True
@@ -307,9 +307,9 @@ class _Outcome:
         # A user's kernel may keep its result, and write it again at the next call.
         if not self._entry.runs_built_in or not (array.base is None or array.flags.forc):
             array = array.copy("K")
-        storage = Storage(self._tape, array, self._is_followed)
+        storage = Storage(array, self._is_followed)
         self._refuse_complex(storage)
-        return Watched(array, storage), (storage, array)
+        return Watched(self._tape, array, storage), (storage, array)
 
     def _base_of(self, array: ndarray) -> Any:
         """The argument whose memory a result shares, if any."""
@@ -328,9 +328,9 @@ class _Outcome:
         if array.dtype != base.dtype or not self._is_differentiable:
             return read_only(array), None
         if not self._needs_rule(shared):
-            return Watched(array, shared), None
+            return Watched(self._tape, array, shared), None
         storage = shared.for_view(array)
-        return Watched(array, storage), (storage, array)
+        return Watched(self._tape, array, storage), (storage, array)
 
     def _needs_rule(self, shared: Storage) -> bool:
         """Whether a view's gradient goes through its rule, or straight into the shared storage.

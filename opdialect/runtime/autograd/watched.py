@@ -6,7 +6,7 @@ Once `grad` has returned, it acts as the array that it holds.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from numpy import ndarray
@@ -15,20 +15,32 @@ from opdialect.model.errors import OperatorError
 from opdialect.model.nests import flatten, map_leaves
 from opdialect.model.tensor_operators import Caller
 from opdialect.runtime.aliasing import read_only
+from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.stand_in import StandIn
-from opdialect.runtime.storage import Storage
 
 WAYS_OUT = "opdialect.stop_gradient(x) and x.item() make a constant of it"
 
 
+class Watcher(Protocol):
+    """What a watched value needs of its tape."""
+
+    caller: Caller
+    is_recording: bool
+
+    def expose(self, storage: Storage) -> None: ...
+
+    def flipped(self, watched: "Watched", axis: int) -> "Watched": ...
+
+
 class Watched(StandIn):
-    def __init__(self, array: ndarray, storage: Storage) -> None:
+    def __init__(self, tape: Watcher, array: ndarray, storage: Storage) -> None:
+        self.tape = tape
         self.array = array
         self.storage = storage
 
     @property
     def caller(self) -> Caller:
-        return self.storage.tape.caller
+        return self.tape.caller
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -41,10 +53,10 @@ class Watched(StandIn):
     @property
     def is_followed(self) -> bool:
         """Whether a gradient may flow through it."""
-        return self.storage.is_followed and self.storage.tape.is_recording
+        return self.storage.is_followed and self.tape.is_recording
 
     def flipped(self, axis: int) -> Any:
-        return self.storage.tape.flipped(self, axis)
+        return self.tape.flipped(self, axis)
 
     def as_numpy_has_it(self) -> Any:
         """The array, or the NumPy scalar that the function would hold outside `grad`."""
@@ -131,7 +143,7 @@ def contents(value: Any) -> Any:
 
 def _exposed(value: Any) -> Any:
     if type(value) is Watched:
-        value.storage.tape.expose(value.storage)
+        value.tape.expose(value.storage)
     return contents(value)
 
 
@@ -151,9 +163,9 @@ def _without_rule(results: Any, source: Watched, name: str) -> Any:
         array = np.asarray(result)
         if array.dtype.kind in "biuSU":
             return result
-        storage = Storage(source.storage.tape, array, is_followed=True)
+        storage = Storage(array, is_followed=True)
         storage.problem = _no_rule(name)
-        return Watched(array, storage)
+        return Watched(source.tape, array, storage)
 
     return map_leaves(mark, results)
 
