@@ -9,17 +9,12 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, Region
 
 from opdialect.dialects.shapecalc import regions, values
-from opdialect.dialects.shapecalc.types import (
-    FLOAT,
-    INT,
-    NUMBER,
-    element_of,
-)
+from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, element_of
 from opdialect.model import checked
 from opdialect.model.conversions import Unknown
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
-from opdialect.model.vocabulary import Tensor, broadcast_error, promote
+from opdialect.model.vocabulary import Tensor, broadcast_error
 from opdialect.rules import arithmetic, partial, sizes
 from opdialect.rules.analysis import Origins
 from opdialect.rules.constants import constant_value
@@ -107,14 +102,14 @@ class Interpreter(PathWalker):
         return Opaque() if isinstance(value, Unknown) else checked.number_dtype(value)
 
     @means(values.TensorOp)
-    def _tensor(self, op: Operation, shape: Items, dtype: Any) -> Tensor:
+    def _tensor(self, op: values.TensorOp, shape: Items, dtype: Any) -> Tensor:
         for size in shape if isinstance(shape, tuple) else ():
             if isinstance(size, int):
-                self.concretely(checked.tensor, (size,), "bool", blame=op.operands[:1])
+                self.concretely(checked.tensor, (size,), "bool", blame=op.blamed)
             else:
                 self.check(
                     compare(size, ">=", 0),
-                    lambda size=size: checked.negative_size(size, self.origins.of(op.operands[0])),
+                    lambda size=size: checked.negative_size(size, self.origins.of(*op.blamed)),
                 )
         if isinstance(shape, Unsized) and _may_be_negative(shape):
             self.open_checks += 1
@@ -130,15 +125,15 @@ class Interpreter(PathWalker):
     def _length(self, op: Operation, items: Items) -> Int:
         return length_of(items)
 
-    def _check_index(self, op: Operation, items: Items, index: Int) -> None:
+    def _check_index(self, op: values.ValueOp, items: Items, index: Int) -> None:
         length = length_of(items)
         self.check(
             in_range(index, -length, length),
-            lambda: checked.index_error(index, length, self.origins.of(*op.operands[:2])),
+            lambda: checked.index_error(index, length, self.origins.of(*op.blamed)),
         )
 
     @means(values.GetOp)
-    def _get(self, op: Operation, items: Items, index: Int) -> Any:
+    def _get(self, op: values.GetOp, items: Items, index: Int) -> Any:
         self._check_index(op, items, index)
         if isinstance(items, Unsized):
             return items.item(index)
@@ -147,7 +142,7 @@ class Interpreter(PathWalker):
         return partial.any_element(op.results[0].type, items)
 
     @means(values.SetOp)
-    def _set(self, op: Operation, items: Items, index: Int, value: Any) -> Items:
+    def _set(self, op: values.SetOp, items: Items, index: Int, value: Any) -> Items:
         self._check_index(op, items, index)
         element = op.operands[2].type
         if isinstance(items, Unsized):
@@ -275,11 +270,8 @@ class Interpreter(PathWalker):
         return tuple(map(common, *((1,) * (rank - len(side)) + side for side in (left, right))))
 
     @means(values.PromoteOp)
-    def _promote(self, op: Operation, *members: Any) -> Any:
-        if is_known(members := tuple(map(partial.sample_of, members))):
-            return promote(*members)
-        self.open_checks += 1
-        return Opaque()
+    def _promote(self, op: values.PromoteOp, *members: Any) -> str | Opaque:
+        return self.by_meaning(op, *map(partial.sample_of, members))
 
     @means(values.DataDependentOp)
     def _data_dependent(self, op: Operation) -> Int:

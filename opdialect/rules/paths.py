@@ -11,26 +11,16 @@ from xdsl.dialects import scf
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.dialects.shapecalc import regions
-from opdialect.dialects.shapecalc.types import (
-    SHAPE,
-    STRING,
-    TENSOR,
-    ListType,
-    element_of,
-)
+from opdialect.dialects.shapecalc.types import SHAPE, STRING, TENSOR, ListType, element_of
+from opdialect.dialects.shapecalc.value_op import ValueOp
 from opdialect.model import checked
 from opdialect.model.conversions import Unknown
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import FOLLOWED_PATHS
 from opdialect.rules import partial, sizes
 from opdialect.rules.analysis import Origins
-from opdialect.rules.facts import (
-    Facts,
-    Truth,
-    compare,
-    in_range,
-    negate,
-)
+from opdialect.rules.arithmetic import can_fail
+from opdialect.rules.facts import Facts, Truth, compare, in_range, negate
 from opdialect.rules.partial import Items, Join, Unsized, length_of
 from opdialect.rules.sizes import Int
 
@@ -77,7 +67,7 @@ class PathWalker:
         return [] if op is None else self.operands_of(op)
 
     def operands_of(self, op: Operation) -> list[Any]:
-        operands = [self.values[operand] for operand in op._operands]
+        operands = [self.values[operand] for operand in op.operands]
         for position, operand in enumerate(operands):
             if isinstance(operand, Unknown):
                 operands[position] = operand = partial.resolve(operand, self.facts)
@@ -85,11 +75,22 @@ class PathWalker:
         return operands
 
     def evaluate(self, op: Operation) -> None:
-        outcome = _MEANINGS[type(op)](self, op, *self.operands_of(op))
+        outcome = _MEANINGS.get(type(op), PathWalker.by_meaning)(self, op, *self.operands_of(op))
         if op.regions:
             self.values.update(zip(op.results, outcome, strict=True))
         elif op.results:
             self.values[op.results[0]] = outcome
+
+    def by_meaning(self, op: ValueOp, *operands: Any) -> Any:
+        """What the declaration of `op` tells: nothing but the type, unless all is known."""
+        meaning = op.meaning
+        if not partial.is_known(operands):
+            if can_fail(op):
+                self.open_checks += 1
+            return partial.unknown(op.results[0].type)
+        if op.blamed:
+            return self.concretely(meaning, *operands, blame=op.blamed)
+        return meaning(*operands)
 
     def check(self, truth: Truth, error: Callable[[], OperatorError]) -> None:
         truth = self.facts.decide(truth)

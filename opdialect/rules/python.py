@@ -63,7 +63,7 @@ class RegionWriter:
         return Code(f"{tensor.within(Binding.ATOM)}.dtype")
 
     def broadcast(self, op: values.BroadcastOp, left: Code, right: Code) -> Code | None:
-        return self.call_checked("broadcast_pair", left, right, blame=op.operands)
+        return self.by_meaning(op, left, right)
 
     def write_block(self, block: Block) -> list[Code]:
         """Writes all but the terminator, and returns what that yields."""
@@ -116,6 +116,12 @@ class RegionWriter:
         of = python_literal(self.origins.of(*blame))
         return self.call(f"checked.{function}", *arguments, of, can_fail=True)
 
+    def by_meaning(self, op: values.ValueOp, *operands: Code) -> Code:
+        function = op.meaning.__name__
+        if op.blamed:
+            return self.call_checked(function, *operands, blame=op.blamed)
+        return self.call(f"checked.{function}", *operands, can_fail=arithmetic.can_fail(op))
+
     def literal(self, value: Value) -> Code:
         return Code(python_literal(value, self.refer("float")))
 
@@ -145,12 +151,16 @@ class RegionWriter:
     @singledispatchmethod
     def spell(self, op: Operation, *operands: Code) -> Code | None:
         """The expression for the result of `op`, or None once it is written as statements."""
+        if isinstance(op, values.ValueOp):
+            return self.by_meaning(op, *operands)
         left, right = operands
         if symbol := arithmetic.LOGICAL.get(type(op)):
             if symbol == "!=" and right.text == "True":
                 return left.negated()
             return infix(left, symbol, self.eager(right))
-        symbol = "%" if isinstance(op, values.ModOp) else arithmetic.BINARY[type(op)]
+        return self._arithmetic(op, left, arithmetic.BINARY[type(op)], right)
+
+    def _arithmetic(self, op: Operation, left: Code, symbol: str, right: Code) -> Code:
         if symbol in ("min", "max"):
             return self.call(symbol, left, right)
         if symbol in ("/", "//", "%") and not _is_positive_literal(right):
@@ -159,6 +169,10 @@ class RegionWriter:
         if isinstance(op, arith.MuliOp):
             return self.call_checked("int64", code, blame=op.operands)
         return code
+
+    @spell.register
+    def _(self, op: values.ModOp, left: Code, right: Code) -> Code:
+        return self._arithmetic(op, left, "%", right)
 
     @spell.register
     def _(self, op: arith.ConstantOp | values.ConstantOp) -> Code:
@@ -182,10 +196,6 @@ class RegionWriter:
         return self.call("checked.number_dtype", value) if is_number else self.dtype_of(value)
 
     @spell.register
-    def _(self, op: values.TensorOp, shape: Code, dtype: Code) -> Code:
-        return self.call_checked("tensor", shape, dtype, blame=op.operands[:1])
-
-    @spell.register
     def _(self, op: values.ListOp, *elements: Code) -> Code:
         return Code(python_tuple([element.text for element in elements]))
 
@@ -197,11 +207,7 @@ class RegionWriter:
     def _(self, op: values.GetOp, items: Code, index: Code) -> Code:
         if _is_loop_index_over(op.operands[1], op.operands[0]):
             return Code(f"{items.within(Binding.ATOM)}[{index}]")
-        return self.call_checked("item", items, index, blame=op.operands)
-
-    @spell.register
-    def _(self, op: values.SetOp, items: Code, index: Code, value: Code) -> Code:
-        return self.call_checked("with_item", items, index, value, blame=op.operands[:2])
+        return self.by_meaning(op, items, index)
 
     @spell.register
     def _(self, op: values.SliceOp, items: Code, start: Code, stop: Code) -> Code:
@@ -254,16 +260,8 @@ class RegionWriter:
         return infix(self.named(value), "is", Code("None"))
 
     @spell.register
-    def _(self, op: values.UnwrapOp, value: Code) -> Code:
-        return self.call_checked("present", value, blame=op.operands)
-
-    @spell.register
     def _(self, op: values.BroadcastOp, left: Code, right: Code) -> Code | None:
         return self.broadcast(op, left, right)
-
-    @spell.register
-    def _(self, op: values.PromoteOp, *members: Code) -> Code:
-        return self.call("checked.promote", *members, can_fail=True)
 
     @spell.register
     def _(self, op: values.DataDependentOp) -> Code:
@@ -325,7 +323,8 @@ class RegionWriter:
 
 
 def _is_positive_literal(code: Code) -> bool:
-    return code.text.strip("0.").replace(".", "").isdigit()
+    digits = code.text.replace(".", "")
+    return digits.isdecimal() and int(digits) > 0
 
 
 def _assignment(names: Sequence[str], sources: Sequence[Code]) -> list[str]:

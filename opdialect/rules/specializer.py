@@ -69,7 +69,7 @@ class Specializer(Interpreter):
             self._staged[result], self.values[result] = staged, staged.value
 
     def _operands(self, op: Operation) -> list[Staged]:
-        return [self.residual.current(self._staged[each], each.type) for each in op._operands]
+        return [self.residual.current(self._staged[each], each.type) for each in op.operands]
 
     def stage(self, op: Operation, operands: list[Staged]) -> Sequence[Staged]:
         known = [operand.value for operand in operands]

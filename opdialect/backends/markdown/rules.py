@@ -12,6 +12,7 @@ from opdialect.rules.python import RegionWriter
 
 _ONLY_CHECKS = ("divisor", "int64", "nonempty", "present")
 _PLAIN_NAMES = {"broadcast_pair": "broadcast", "tensor": "Tensor", "product": "prod"}
+_NOT_SHOWN_IF_UNUSED = ("with_item", "tensor", "product", "rounded")
 
 
 def rule_lines(region: Region, arguments: Sequence[str]) -> list[str]:
@@ -53,8 +54,8 @@ class _ReadableWriter(RegionWriter):
         if function == "item":
             return Code(f"{first.within(Binding.ATOM)}[{arguments[1]}]")
         code = self.call(_PLAIN_NAMES.get(function, function), *arguments)
-        # A broadcast whose result goes unused is still a check.
-        return code._replace(can_fail=function == "broadcast_pair")
+        # Any other call whose result goes unused, such as a broadcast, is there as a check.
+        return code._replace(can_fail=function not in _NOT_SHOWN_IF_UNUSED)
 
     def eager(self, code: Code) -> Code:
         return code

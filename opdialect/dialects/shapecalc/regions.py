@@ -156,7 +156,7 @@ def name_value(value: SSAValue, name: str) -> None:
 
 
 def is_rule_type(type: Attribute) -> bool:
-    return type.name.startswith("shapecalc.") or type in (BOOL, FLOAT, INT, FLOAT)
+    return type.name.startswith("shapecalc.") or type in (BOOL, INT, FLOAT)
 
 
 def type_inside(type: Attribute) -> Attribute:
