@@ -22,6 +22,13 @@ class ArrayIndex:
         return self.rank if self.is_mask else 1
 
 
+@dataclass(frozen=True, eq=False)
+class ScalarIndex:
+    """An entry that is a tensor of rank 0, where NumPy would have an int and so give a view."""
+
+    tensor: Any
+
+
 def subscript(caller: Caller, x: Any, key: Sequence[Any]) -> Any:
     """The view that a key of ints, slices, None and `...` selects.
 
@@ -63,6 +70,8 @@ def _apply(caller: Caller, x: Any, axis: int, entry: Any) -> Any:
         return _sliced(caller, x, axis, entry)
     if isinstance(entry, ArrayIndex):
         return x
+    if isinstance(entry, ScalarIndex):
+        return caller.call("squeeze", caller.call("narrow", x, axis, entry.tensor, 1), (axis,))
     return caller.call("select_ext", x, axis, entry)
 
 

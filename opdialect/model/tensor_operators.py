@@ -75,6 +75,12 @@ UNARY = {
         Operation("abs", "abs", "absolute", "abs"),
     )
 }
+UNARY_FUNCTIONS = tuple(
+    Operation(name, name, name, name)
+    for name in ("exp", "expm1", "log", "log1p", "sqrt", "square", "sin", "cos", "tanh")
+)
+BINARY_FUNCTIONS = tuple(Operation(name, name, name, name) for name in ("maximum", "minimum"))
+"""NumPy's ufuncs that `ms` has under the same name. They have no symbol and no special method."""
 
 
 def _listed(caller: Caller, values: tuple[Any, ...]) -> Any:
@@ -152,7 +158,10 @@ def _spread(operator: str) -> Callable[..., Any]:
 
 
 def _search(operator: str) -> Callable[..., Any]:
-    return lambda caller, x, axis=None: caller.call(operator, x, axis)
+    def method(caller: Caller, x: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        return caller.call(operator, x, axis, keepdims)
+
+    return method
 
 
 REARRANGEMENTS: dict[str, Callable[..., Any]] = {

@@ -111,6 +111,8 @@ FUNCTIONS: dict[str, _Function] = {
 
 def compute(name: str, source: str, target: str, *operands: Any) -> Any:
     """Runs `arith.name` from elements of the dtype `source` to those of `target`."""
+    if any(type(each) is Watched and each.is_followed for each in operands):
+        raise OperatorError(f"arith.{name} has no gradient rule; use an operator of ms instead")
     shapes = {each.shape for each in operands if isinstance(each, np.ndarray | Watched)}
     if len(shapes) > 1:
         raise OperatorError(f"arith.{name} needs equal shapes, got {sorted(shapes)}")

@@ -6,6 +6,8 @@ is; this module adds what NumPy does around it: its promotion, its scalars and i
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from inspect import signature
 from math import prod
 from typing import Any, TypeVar
 
@@ -13,16 +15,17 @@ import numpy as np
 
 from opdialect.model import scalars
 from opdialect.model.errors import OperatorError, counted
-from opdialect.model.subscripts import ArrayIndex, Gather, axes_taken, subscript
+from opdialect.model.subscripts import ArrayIndex, Gather, ScalarIndex, axes_taken, subscript
 from opdialect.model.tensor_operators import (
     ARITHMETIC,
     BINARY,
+    BINARY_FUNCTIONS,
     CHOICES,
     COMPARISONS,
-    METHODS,
     REARRANGEMENTS,
     TOTALS,
     UNARY,
+    UNARY_FUNCTIONS,
     Caller,
     Operation,
 )
@@ -31,10 +34,8 @@ from opdialect.runtime.dtypes import DTYPE_NAMES
 _Result = TypeVar("_Result")
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
-_BINARY_UFUNCS = {operation.ufunc: operation for operation in BINARY.values()}
-_UNARY_UFUNCS = {operation.ufunc: operation for operation in UNARY.values()}
-_FUNCTIONS = {getattr(np, name): name for name in METHODS if hasattr(np, name)}
-"""NumPy's functions that are a method of their first argument, such as `np.sum`."""
+BINARY_UFUNCS = {each.ufunc: each for each in (*BINARY.values(), *BINARY_FUNCTIONS)}
+_UNARY_UFUNCS = {each.ufunc: each for each in (*UNARY.values(), *UNARY_FUNCTIONS)}
 
 
 class StubCaller:
@@ -169,8 +170,8 @@ class StandIn:
         """`array + stand_in` arrives here."""
         name = ufunc.__name__
         if method == "__call__" and not keywords:
-            if name in _BINARY_UFUNCS:
-                return binary(self.caller, _BINARY_UFUNCS[name], *inputs)
+            if name in BINARY_UFUNCS:
+                return binary(self.caller, BINARY_UFUNCS[name], *inputs)
             if name in _UNARY_UFUNCS:
                 return _unary(self, _UNARY_UFUNCS[name])
         if method != "__call__":
@@ -178,16 +179,21 @@ class StandIn:
         return self.through_numpy(getattr(ufunc, method), name, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, keywords: Any) -> Any:
-        if inputs and inputs[0] is self:
-            if function in (np.shape, np.ndim, np.size) and len(inputs) == 1 and not keywords:
-                return getattr(self, function.__name__)
-            if function in (np.zeros_like, np.ones_like) and len(inputs) == 1 and not keywords:
-                return self.caller.call(f"{function.__name__}_ext", self)
-            if function in _FUNCTIONS and keywords.keys() <= {"axis", "dtype", "keepdims", "ddof"}:
-                return getattr(self, _FUNCTIONS[function])(*inputs[1:], **keywords)
+        if (ours := _FUNCTIONS.get(function)) is not None:
+            try:
+                signature(ours).bind(self.caller, *inputs, **keywords)
+            except TypeError:
+                pass  # An option that only NumPy has.
+            else:
+                if (result := ours(self.caller, *inputs, **keywords)) is not NotImplemented:
+                    return result
         return self.through_numpy(function, function.__name__, inputs, keywords)
 
-    __hash__ = object.__hash__
+    def dot(self, other: Any) -> Any:
+        return np.dot(self, other)
+
+    # An array lets these be assigned, which here would be lost. Reading one goes on to a subclass.
+    data = flat = imag = real = strides = property()
 
 
 _TENSORS = (StandIn, np.ndarray)
@@ -240,7 +246,7 @@ def _sample(value: Any) -> Any:
 def _common_dtype(operation: Operation, left: Any, right: Any) -> np.dtype[Any]:
     """The dtype in which NumPy computes on these samples. Ints divide in floats, for one."""
     dtype = np.result_type(left, right)
-    if dtype.kind == "f" or operation in COMPARISONS:
+    if dtype.kind == "f" or operation in COMPARISONS or operation in BINARY_FUNCTIONS:
         return dtype
     if operation.symbol == "@":
         left, right = np.atleast_1d(left, right)
@@ -307,6 +313,10 @@ def _entry(caller: Caller, entry: Any) -> Any:
         return entry
     if entry.dtype.kind not in "biu":
         raise OperatorError(f"an index must hold ints or bools, got {entry.dtype}")
+    if entry.dtype == bool and not entry.ndim:
+        raise OperatorError("a mask must have a dimension; None adds an axis")
+    if entry.dtype != bool and isinstance(entry, StandIn) and entry.is_scalar:
+        return ScalarIndex(entry)
     if entry.dtype == bool:
         return ArrayIndex(entry, entry.ndim, is_mask=True)
     # `ms` would take uint8 for a mask.
@@ -315,7 +325,13 @@ def _entry(caller: Caller, entry: Any) -> Any:
 
 def _unary(x: StandIn, operation: Operation) -> Any:
     dtype = getattr(np, operation.ufunc)(_sample(x)).dtype
-    return _scalar_if_rank_0(_cast(x.caller, x.caller.call(operation.operator, x), dtype))
+    return _computed_in(dtype, x, partial(x.caller.call, operation.operator))
+
+
+def _computed_in(dtype: np.dtype[Any], x: StandIn, compute: Callable[[Any], Any]) -> Any:
+    """`dtype` is that of NumPy's result. A complex tensor is not cast, since that may be real."""
+    operand = x if x.dtype.kind == "c" else _cast(x.caller, x, dtype)
+    return _scalar_if_rank_0(_cast(x.caller, compute(operand), dtype))
 
 
 def _update(x: StandIn, operation: Operation, other: Any) -> Any:
@@ -329,6 +345,7 @@ def _update(x: StandIn, operation: Operation, other: Any) -> Any:
 
 
 def _rearrange(x: StandIn, name: str, *arguments: Any, **keywords: Any) -> Any:
+    arguments = tuple([each.tolist() if type(each) is np.ndarray else each for each in arguments])
     return _keeping_scalars(x, REARRANGEMENTS[name](x.caller, _viewable(x), *arguments, **keywords))
 
 
@@ -337,14 +354,71 @@ def _keeping_scalars(x: StandIn, result: Any) -> Any:
 
 
 def _total(x: StandIn, name: str, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    caller = x.caller
     dtype = getattr(np.ones(1, x.dtype), name)(dtype=dtype).dtype
-    terms = x if x.dtype.kind == "c" else _cast(caller, x, dtype)
-    return _scalar_if_rank_0(_cast(caller, TOTALS[name](caller, terms, axis, **options), dtype))
+    return _computed_in(dtype, x, lambda terms: TOTALS[name](x.caller, terms, axis, **options))
 
 
 def _choice(x: StandIn, name: str, *arguments: Any, **keywords: Any) -> Any:
     return _scalar_if_rank_0(CHOICES[name](x.caller, x, *arguments, **keywords))
+
+
+def _where(caller: Caller, condition: Any, then: Any, otherwise: Any, /) -> Any:
+    condition, *choices = map(_operand, (condition, then, otherwise))
+    dtype = np.result_type(*map(_sample, choices))
+    mask = _promoted(caller, condition, np.dtype(bool), may_stay_a_number=False)
+    choices = [_promoted(caller, each, dtype, may_stay_a_number=False) for each in choices]
+    return caller.call("select", mask, *choices)
+
+
+def _join(operator: str, caller: Caller, tensors: Any, /, axis: Any = 0) -> Any:
+    if axis is None:
+        return NotImplemented
+    tensors = [each if isinstance(each, StandIn) else np.asarray(each) for each in tensors]
+    dtype = np.result_type(*[each.dtype for each in tensors])
+    return caller.call(operator, [_cast(caller, each, dtype) for each in tensors], axis)
+
+
+def _dot(caller: Caller, left: Any, right: Any, /) -> Any:
+    are_matrices = np.ndim(left) in (1, 2) and np.ndim(right) in (1, 2)
+    return binary(caller, BINARY["@"], left, right) if are_matrices else NotImplemented
+
+
+def _filled_like(operator: str, caller: Caller, x: StandIn, /, dtype: Any = None) -> Any:
+    return caller.call(operator, x, None if dtype is None else np.dtype(dtype))
+
+
+def _total_function(name: str) -> Callable[..., Any]:
+    def function(_: Caller, x: Any, /, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+        is_ours = options.keys() <= {"keepdims", "ddof"}
+        return _total(x, name, axis, dtype, **options) if is_ours else NotImplemented
+
+    return function
+
+
+def _choice_function(name: str) -> Callable[..., Any]:
+    return lambda _, x, /, axis=None, *, keepdims=False: _choice(x, name, axis, keepdims=keepdims)
+
+
+_FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    np.shape: lambda _, x, /: x.shape,
+    np.ndim: lambda _, x, /: x.ndim,
+    np.size: lambda _, x, /: x.size,
+    np.copy: lambda caller, x, /: caller.call("cast", x, x.dtype),
+    np.reshape: lambda _, x, /, shape: x.reshape(shape),
+    np.transpose: lambda _, x, /, axes=None: x.transpose(axes),
+    np.swapaxes: lambda _, x, /, axis1, axis2: x.swapaxes(axis1, axis2),
+    np.squeeze: lambda _, x, /, axis=None: x.squeeze(axis),
+    np.ravel: lambda _, x, /: x.ravel(),
+    np.zeros_like: partial(_filled_like, "zeros_like_ext"),
+    np.ones_like: partial(_filled_like, "ones_like_ext"),
+    np.concatenate: partial(_join, "concat"),
+    np.stack: partial(_join, "stack_ext"),
+    np.where: _where,
+    np.dot: _dot,
+    **{getattr(np, name): _total_function(name) for name in TOTALS},
+    **{getattr(np, name): _choice_function(name) for name in CHOICES},
+}
+"""Each takes a `Caller` and the arguments that it knows of NumPy's function."""
 
 
 def _define_operator(operation: Operation, forms: Sequence[str]) -> None:

@@ -51,6 +51,12 @@ def swap(x):
     return x
 
 
+def a_scalar_index_gives_a_view(x):
+    row = x[0][x[0, :, 0].argmax()]
+    row[:2] = x[1, 0, :2]
+    return x
+
+
 def scalars_are_never_written(x):
     total = x.sum()
     before = total
@@ -111,6 +117,18 @@ FUNCTIONS = [
     lambda x: ops.mul(x, 2 ** (1 / x.shape[0])),
     lambda x: ops.add(x, x.astype(np.float64).sum()) * ops.mul(x.sum(), 0.5),
     lambda x: sum(x[0]),
+    lambda x: np.exp(x / 4) + np.tanh(x) * np.sqrt(abs(x)) / np.sqrt(x.shape[0]),
+    lambda x: np.where(x > 1, np.maximum(x, 2.1), 0.1) + np.minimum(np.arange(4), x),
+    lambda x: (
+        np.concatenate([x, np.ones((1, 3, 4), "float16")]).sum(0)
+        + np.stack([x, x], -1)[0].T.T[..., 0]
+    ),
+    lambda x: x[0].dot(x[1].T) + np.dot(np.arange(3), x[0, :, :3]),
+    lambda x: (
+        x.argmax(-1, keepdims=True) * x + np.zeros_like(x, dtype="f") + x.argmin(keepdims=True)
+    ),
+    lambda x: np.transpose(x, axes=(0, 2, 1)).reshape(np.array([-1, 3])),
+    a_scalar_index_gives_a_view,
     swap,
     scalars_are_never_written,
     assignments,
@@ -184,7 +202,9 @@ def update_plain_running_statistics(x):
         (lambda x: {(2, 3, 4): x}.get(x.shape), "has no value"),
         (lambda x: 2 ** x.shape[0], "use a float"),
         (lambda x: len(x), "has no value"),
-        (lambda x: np.sin(x), "NumPy's sin cannot be traced"),
+        (lambda x: np.sinh(x), "NumPy's sinh cannot be traced"),
+        (lambda x: {2: x}.get(x.argmax()), "no contents"),
+        (lambda x: x[True], "a mask must have a dimension"),
         (lambda x: np.zeros(2).__setitem__(0, x.sum()), "no contents"),
         (lambda x: np.zeros(4).__iadd__(x[0, 0]), "cannot write"),
         (lambda x: x[0, 0, 0, 0], "covers 4 dimensions"),
@@ -198,6 +218,16 @@ def update_plain_running_statistics(x):
 def test_what_a_trace_cannot_follow_is_refused(function, message):
     with pytest.raises(OperatorError, match=message):
         trace(function, TensorSpec(("n", 3, 4), "float64"))
+
+
+def test_a_watched_scalar_is_found_by_its_value():
+    assert grad(lambda x: x.sum() * {1.0: 3}[x[0]])(np.ones(2))[0].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("run", [watched, traced])
+def test_a_write_to_an_attribute_is_not_lost(run):
+    with pytest.raises(AttributeError):
+        run(lambda x: setattr(x, "flat", 0), X)
 
 
 def test_a_long_formula_of_sizes():

@@ -12,13 +12,13 @@ from opdialect.frontends.tracing.memory import Imitation, Memory
 from opdialect.model.built_in import built_in_library
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
-from opdialect.model.tensor_operators import BINARY, Caller
+from opdialect.model.tensor_operators import BINARY, COMPARISONS, Caller
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.partial_values import spec_of_tensor
 from opdialect.rules import arithmetic, sizes
 from opdialect.rules.partial import Opaque, Unsized
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.stand_in import NumberStandIn, StandIn, StubCaller, binary
+from opdialect.runtime.stand_in import BINARY_UFUNCS, NumberStandIn, StandIn, StubCaller, binary
 
 
 class TraceError(OperatorError, TypeError):
@@ -96,7 +96,7 @@ class TracedTensor(StandIn):
     def _no_contents(self, *_: Any, **__: Any) -> NoReturn:
         raise TraceError(f"{self!r} has no contents while it is traced; use operators on it")
 
-    __bool__ = __float__ = __int__ = __array__ = item = tolist = _no_contents
+    __bool__ = __float__ = __int__ = __array__ = __hash__ = item = tolist = _no_contents
 
     def __repr__(self) -> str:
         return f"<traced {self.value.type}>"
@@ -157,32 +157,30 @@ def _one_like(number: Any) -> Any:
 
 
 def _plain(number: Any) -> Any:
-    return number.item() if isinstance(number, np.generic) else number
+    return number.item() if isinstance(number, np.generic | np.ndarray) else number
 
 
 def _comparison(symbol: str) -> _Method:
-    def method(self: "TracedNumber", other: Any) -> Any:
-        if isinstance(other, np.ndarray):
-            return binary(built_in_caller(), BINARY[symbol], self, other)
-        if other is None or isinstance(other, StandIn | str | tuple | list):
-            return NotImplemented
-        bound = known_of(_plain(other))
-        if isinstance(self.known, sizes.Size) and isinstance(bound, int | sizes.Size):
-            low, high = sizes.bounds(self.known - bound)
-            differences = (low, high, 0) if low <= 0 <= high else (low, high)
-            verdicts = {arithmetic.FUNCTIONS[symbol](each, 0) for each in differences}
-            if len(verdicts) == 1:
-                return verdicts.pop()
-        raise TraceError(f"whether {self!r} {symbol} {other!r} is not known while tracing")
+    return lambda self, other: _compare(self, symbol, other)
 
-    return method
+
+def _compare(left: Any, symbol: str, right: Any) -> Any:
+    if any(isinstance(side, np.ndarray) and side.ndim for side in (left, right)):
+        return binary(built_in_caller(), BINARY[symbol], left, right)
+    if right is None or isinstance(right, StandIn | str | tuple | list):
+        return NotImplemented
+    first, second = known_of(_plain(left)), known_of(_plain(right))
+    if isinstance(first, int | sizes.Size) and isinstance(second, int | sizes.Size):
+        low, high = sizes.bounds(first - second)
+        differences = (low, high, 0) if low <= 0 <= high else (low, high)
+        verdicts = {arithmetic.FUNCTIONS[symbol](each, 0) for each in differences}
+        if len(verdicts) == 1:
+            return verdicts.pop()
+    raise TraceError(f"whether {left!r} {symbol} {right!r} is not known while tracing")
 
 
 class TracedNumber(NumberStandIn):
     """A formula over sizes and scalar values. It enters the program where an operator takes it."""
-
-    # Makes `array + number` come here rather than loop over the array.
-    __array_ufunc__ = None
 
     def __init__(self, function: str, operands: tuple[Any, ...], known: Any, sample: Any) -> None:
         """`function` is "size" of a tensor and an axis, "value" of the program, or an operator."""
@@ -202,6 +200,20 @@ class TracedNumber(NumberStandIn):
     __pow__, __rpow__ = _arithmetic("**")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     __eq__, __ne__ = map(_comparison, ("==", "!="))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """`np.sqrt(size)` and `array + size` arrive here."""
+        if any(isinstance(each, StandIn) for each in inputs):
+            return NotImplemented
+        operation = BINARY_UFUNCS.get(ufunc.__name__)
+        if method == "__call__" and not keywords:
+            if ufunc is np.sqrt:
+                return self ** np.float64(0.5)
+            if operation is not None and operation in COMPARISONS:
+                return _compare(inputs[0], operation.symbol, inputs[1])
+            if operation is not None and operation.symbol in ("+", "-", "*", "/", "//", "%", "**"):
+                return _compute(inputs[0], operation.symbol, inputs[1])
+        return self._no_value()
 
     def __neg__(self) -> Any:
         return -1 * self

@@ -115,6 +115,9 @@ class Watched(StandIn):
             _refuse_conversion("pickling")
         return np.array, (self.array,)
 
+    def __hash__(self) -> int:
+        return hash(self.as_numpy_has_it())
+
     def __int__(self) -> int:
         return int(self.array.item())
 

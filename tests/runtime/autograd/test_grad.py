@@ -140,7 +140,7 @@ def test_nested_arguments_and_one_array_given_twice():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: ops.sum_ext(np.sin(x)), "NumPy's sin"),
+        (lambda x: ops.sum_ext(np.sinh(x)), "NumPy's sinh"),
         (lambda x: x.dot(X.T).trace() + ops.sum_ext(x), "NumPy's trace"),
         (lambda x: np.add.reduce(x, None), "NumPy's add.reduce"),
         (lambda x: np.flip(x).sum(), "NumPy's flip"),

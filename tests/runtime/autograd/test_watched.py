@@ -44,7 +44,7 @@ def write_after_numpy_took_it(x):
         lambda x: ops.sum_ext(np.eye(3).dot(x)),
         lambda x: np.mean([x.sum(), x.max()]),
         lambda x: ops.sum_ext(np.array(x)),
-        lambda x: ops.sum_ext(np.stack([x, x])),
+        lambda x: ops.sum_ext(np.vstack([x, x])),
         lambda x: ops.sum_ext(np.full(3, x[0])),
         lambda x: x.sum() * math.exp(x[0]),
         lambda x: x.sum() * np.float64(x[0]),
