@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeAlias
 
-from opdialect import Constraint, Dialect, DType, Number, Tensor
+from opdialect.api import Constraint, Dialect, DType, Number, Tensor
 
 ms = Dialect("ms")
 ms.is_built_in = True

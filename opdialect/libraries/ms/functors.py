@@ -1,6 +1,6 @@
 """The shipped shape functors. Each gives what MindSpore's functor of the same purpose does."""
 
-from opdialect import Shape, broadcast, functor, require
+from opdialect.api import Shape, broadcast, functor, require
 from opdialect.libraries.ms.rules import axis_of
 
 Pair = tuple[list[int], list[int]]

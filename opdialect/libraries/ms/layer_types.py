@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, Tensor, require
+from opdialect.api import Constraint, Tensor, require
 from opdialect.model.dtypes import FLOATS
 
 Floats1: TypeAlias = Annotated[Tensor, Constraint(dtypes=FLOATS, ranks=(1,))]

@@ -1,6 +1,6 @@
 """Pieces of shape rules that several families share."""
 
-from opdialect import Tensor, require
+from opdialect.api import Tensor, require
 
 
 def axis_of(dim: int, rank: int, name: str) -> int:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy import ndarray
 
-from opdialect.libraries.ms.kernels.accumulation import wide_sum
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.sums import wide_sum
 
 
 class Later:

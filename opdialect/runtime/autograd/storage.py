@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy import asarray, ndarray
 
-from opdialect.libraries.ms.kernels.accumulation import wide_sum, wide_sums_at
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.aliasing import address_of, may_overlap_itself, without_repeats
+from opdialect.runtime.sums import wide_sum, wide_sums_at
 
 
 class Storage:

@@ -6,8 +6,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from opdialect.libraries.ms.kernels.accumulation import accurate_sum, wide_sums_at
+from opdialect.libraries.ms.kernels.accumulation import accurate_sum
 from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.sums import wide_sums_at
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, DType, Number, Tensor, data_dependent, promote, require
+from opdialect.api import Constraint, DType, Number, Tensor, data_dependent, promote, require
 from opdialect.libraries.ms.base import (
     IndexTensor,
     Natural,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import (
+from opdialect.api import (
     Constraint,
     DType,
     FloatTensor,

@@ -5,7 +5,7 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor
+from opdialect.api import Constraint, FloatTensor, Tensor
 from opdialect.libraries.ms.base import Positive, Value, ms, op
 from opdialect.libraries.ms.images.convolution_shapes import (
     convolved,

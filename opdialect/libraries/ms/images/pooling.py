@@ -5,7 +5,7 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, Tensor, require
+from opdialect.api import Constraint, Tensor, require
 from opdialect.libraries.ms.base import IndexTensor, IndexType, InitBool, Positive, Value, ms, op
 from opdialect.libraries.ms.images.geometry import (
     covered_size,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor, require
+from opdialect.api import Constraint, FloatTensor, Tensor, require
 from opdialect.libraries.ms.base import PRIM_INIT, InitBool, Value, ms, op
 from opdialect.libraries.ms.images.geometry import scaled_size
 from opdialect.libraries.ms.layer_types import Sizes, Wanted, like, require_filled, require_flags

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.images.geometry import covered_size, spread, window_count, window_span
-from opdialect.libraries.ms.kernels.accumulation import to_wide, wide_sum
+from opdialect.libraries.ms.kernels.accumulation import to_wide
 from opdialect.libraries.ms.kernels.common import Array, Ints, stretched
+from opdialect.runtime.sums import wide_sum
 
 _SMALL_AREA = 32
 """So many terms add up accurately one after another, in float32."""

@@ -5,7 +5,7 @@ A negative index counts from the end.
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor, broadcast, data_dependent, require
+from opdialect.api import Constraint, FloatTensor, Tensor, broadcast, data_dependent, require
 from opdialect.libraries.ms.base import (
     IndexTensor,
     IntOrTensor,

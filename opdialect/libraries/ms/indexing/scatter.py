@@ -5,7 +5,7 @@ Of several plain writes to one place the last wins, and it alone gets a gradient
 
 from typing import Annotated, Literal, TypeAlias
 
-from opdialect import Constraint, Number, Tensor, promote, require
+from opdialect.api import Constraint, Number, Tensor, promote, require
 from opdialect.libraries.ms.base import (
     IndexTensor,
     IntOrTensor,

@@ -11,11 +11,12 @@ from opdialect.libraries.ms.indexing.indexing_kernels import (
     places_along,
 )
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import scaled, wide_dtype
+from opdialect.libraries.ms.kernels.accumulation import scaled
 from opdialect.libraries.ms.kernels.common import Array, Ints, stretched
 from opdialect.libraries.ms.kernels.numbers import element, wrapping
 from opdialect.libraries.ms.pointwise.elementwise_kernels import converted
 from opdialect.model.errors import OperatorError
+from opdialect.runtime.sums import wide_dtype
 
 _COMBINERS = {"add": np.add, "multiply": np.multiply}
 

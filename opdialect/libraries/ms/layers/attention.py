@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor, require
+from opdialect.api import Constraint, FloatTensor, Tensor, require
 from opdialect.libraries.ms.base import (
     PRIM_INIT,
     Fraction,

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Number, Tensor, broadcast, require
+from opdialect.api import Constraint, FloatTensor, Number, Tensor, broadcast, require
 from opdialect.libraries.ms.base import InitBool, InitInt, NumberOrTensor, Value, ms, op
 from opdialect.libraries.ms.layer_types import like
 from opdialect.libraries.ms.pointwise.elementwise import Numeric

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor, broadcast
+from opdialect.api import Constraint, FloatTensor, Tensor, broadcast
 from opdialect.libraries.ms.base import PRIM_INIT, InitInt, InitMagnitude, Value, ms, op
 from opdialect.libraries.ms.layer_types import Floats1, Floats4, like
 from opdialect.libraries.ms.pointwise.slopes import where_needed

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, to_wide, wide_mean, wide_sum
+from opdialect.libraries.ms.kernels.accumulation import FLOAT64, to_wide, wide_mean
 from opdialect.libraries.ms.kernels.attributes import ready_to_scale
 from opdialect.libraries.ms.kernels.common import Array, constant, widen
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid
 from opdialect.libraries.ms.pointwise.elementwise_kernels import ONE, ZERO, chosen, clamped, masked
 from opdialect.model.errors import OperatorError
+from opdialect.runtime.sums import wide_sum
 
 _LEAST_LOG = -100.0
 

@@ -7,7 +7,7 @@ the standard deviation.
 import math
 from typing import TypeAlias
 
-from opdialect import FloatTensor, Tensor, require
+from opdialect.api import FloatTensor, Tensor, require
 from opdialect.libraries.ms.base import Fraction, InitBool, InitFloat, Positive, Value, ms, op
 from opdialect.libraries.ms.layer_types import (
     Floats1,

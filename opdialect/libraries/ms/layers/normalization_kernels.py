@@ -9,10 +9,11 @@ from math import prod, sqrt
 import numpy as np
 
 from opdialect.libraries.ms.kernels import kernel
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, wide_sum, wide_sum_of_products
+from opdialect.libraries.ms.kernels.accumulation import FLOAT64, wide_sum_of_products
 from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype
 from opdialect.libraries.ms.reductions.moments_kernels import centre, in_units, sum_of_squares
 from opdialect.runtime.arrays import check_writable
+from opdialect.runtime.sums import wide_sum
 
 Three = tuple[Array, Array, Array]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Tensor, require
+from opdialect.api import Constraint, FloatTensor, Tensor, require
 from opdialect.libraries.ms.base import ms
 from opdialect.libraries.ms.pointwise.elementwise import Real
 from opdialect.libraries.ms.rules import require_shape

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, Tensor, data_dependent, promote, require
+from opdialect.api import Constraint, Tensor, data_dependent, promote, require
 from opdialect.libraries.ms.base import (
     Dims,
     IndexTensor,

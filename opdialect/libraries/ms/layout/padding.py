@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, Number, Tensor, require
+from opdialect.api import Constraint, Number, Tensor, require
 from opdialect.libraries.ms.base import Value, ms, op
 from opdialect.libraries.ms.layer_types import Sizes, like, require_filled
 from opdialect.libraries.ms.rules import require_type

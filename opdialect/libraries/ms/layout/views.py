@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal, TypeAlias
 
-from opdialect import Constraint, Tensor, require
+from opdialect.api import Constraint, Tensor, require
 from opdialect.libraries.ms.base import (
     InitAxes,
     InitInt,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, FloatTensor, Number, Tensor, require
+from opdialect.api import Constraint, FloatTensor, Number, Tensor, require
 from opdialect.libraries.ms.base import InitFloat, InitMagnitude, Value, ms, op
 from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
 from opdialect.libraries.ms.pointwise.elementwise import (

@@ -6,7 +6,6 @@ import numpy as np
 from numpy import greater, maximum
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import wide_sum
 from opdialect.libraries.ms.kernels.attributes import ready_to_compare, ready_to_scale
 from opdialect.libraries.ms.kernels.common import LARGE, Array, as_dtype, constant, widen
 from opdialect.libraries.ms.kernels.numbers import element
@@ -21,6 +20,7 @@ from opdialect.libraries.ms.pointwise.elementwise_kernels import (
     formula_kernel,
     masked,
 )
+from opdialect.runtime.sums import wide_sum
 
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, TypeAlias
 
-from opdialect import (
+from opdialect.api import (
     Constraint,
     FloatTensor,
     Number,

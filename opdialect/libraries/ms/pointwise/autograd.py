@@ -1,6 +1,6 @@
 """The operator that steers differentiation. MindSpore has it too, but not in its YAML."""
 
-from opdialect import Tensor
+from opdialect.api import Tensor
 from opdialect.libraries.ms.base import ms
 
 

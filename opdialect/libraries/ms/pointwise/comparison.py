@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeAlias
 
-from opdialect import Constraint, Number, Tensor, TensorOrNumber, broadcast, promote, require
+from opdialect.api import Constraint, Number, Tensor, TensorOrNumber, broadcast, promote, require
 from opdialect.libraries.ms.base import InitBool, ms
 from opdialect.libraries.ms.pointwise.elementwise import (
     CONSTANT,

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from opdialect import (
+from opdialect.api import (
     IntTensor,
     Number,
     Tensor,

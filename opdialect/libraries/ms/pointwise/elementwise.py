@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
-from opdialect import (
+from opdialect.api import (
     Constraint,
     DType,
     FloatTensor,

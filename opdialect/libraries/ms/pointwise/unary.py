@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from opdialect import Constraint, DType, Tensor, TensorOrNumber
+from opdialect.api import Constraint, DType, Tensor, TensorOrNumber
 from opdialect.libraries.ms.base import Value, ms, op
 from opdialect.libraries.ms.pointwise.elementwise import (
     INPLACE,

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, wide_sum, wide_sum_of_products
+from opdialect.libraries.ms.kernels.accumulation import FLOAT64, wide_sum_of_products
 from opdialect.libraries.ms.kernels.common import Array, Ints
+from opdialect.runtime.sums import wide_sum
 
 _LARGEST_PLAIN = 2.0**400
 _LARGE_UNIT = 2.0**600

@@ -6,7 +6,7 @@ the gradient is shared among the elements that tie.
 
 from typing import TypeAlias
 
-from opdialect import Tensor, data_dependent, require
+from opdialect.api import Tensor, data_dependent, require
 from opdialect.libraries.ms.base import (
     IndexTensor,
     IndexType,

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, TypeAlias
 
-from opdialect import Constraint, DType, Tensor, require
+from opdialect.api import Constraint, DType, Tensor, require
 from opdialect.libraries.ms.base import Dims, InitBool, Ints, Value, ms, op
 from opdialect.libraries.ms.pointwise.elementwise import Ordered
 from opdialect.libraries.ms.precision import in_float64, is_half, widened

@@ -7,14 +7,13 @@ from opdialect.libraries.ms.kernels.accumulation import (
     FLOAT64,
     NARROW,
     to_wide,
-    wide_dtype,
     wide_mean,
-    wide_sum,
     without_overflow,
 )
 from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.libraries.ms.pointwise.elementwise_kernels import EXACT, converted, masked
 from opdialect.model.dtypes import accumulated
+from opdialect.runtime.sums import wide_dtype, wide_sum
 
 _sum = np.add.reduce
 _ACCUMULATED = {dtype: np.dtype(accumulated(dtype.name)) for dtype in EXACT}

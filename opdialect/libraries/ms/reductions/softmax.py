@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from opdialect import Constraint, FloatTensor, Tensor, require
+from opdialect.api import Constraint, FloatTensor, Tensor, require
 from opdialect.libraries.ms.base import InitAxes, InitInt, Value, ms, op
 from opdialect.libraries.ms.pointwise.elementwise import (
     BACKWARD,

@@ -3,11 +3,12 @@
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import accurate_sum, wide_sum
+from opdialect.libraries.ms.kernels.accumulation import accurate_sum
 from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, stretched
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid, silu, silu_grad
 from opdialect.libraries.ms.pointwise.elementwise_kernels import formula_kernel
 from opdialect.libraries.ms.pointwise.shared import softmax_dim
+from opdialect.runtime.sums import wide_sum
 
 _LOG_OF_LIKELY = -0.5
 """Above this, a probability is so close to 1 that its complement needs `expm1`."""

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, to_wide, wide_sum
+from opdialect.libraries.ms.kernels.accumulation import FLOAT64, to_wide
 from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
 from opdialect.libraries.ms.reductions.moments_kernels import centre, in_units, sum_of_squares
 from opdialect.libraries.ms.reductions.reduction_kernels import axes_or_all
 from opdialect.model.errors import OperatorError
+from opdialect.runtime.sums import wide_sum
 
 
 def _result(kept: Array, axis: Ints | None, keepdim: bool, dtype: np.dtype) -> Array:
