@@ -75,6 +75,18 @@ def assignments(x):
     return y
 
 
+def indexed_writes(x):
+    y = x * x
+    for turn in range(3):
+        y[[0, 1, 0, -2], [turn, 1, turn, -1]] = x[0, [0, 1, 2, 0]] * y[1, turn]
+        y[:, X[0] > turn - 1] = x[0, 0, turn]
+        y[np.array(1), np.array(turn), np.array(0)] = x.sum()
+        ops.inplace_index_put(y.T, [np.array([1, 1, 3])], x.T[0] / 4, True)
+        ops.inplace_index_add(y, -1, np.array([2, 2]), x[..., :2], alpha=0.5)
+        y[ROWS, 0] = 0.5
+    return y
+
+
 def views_see_writes(x):
     y = x * 1
     flat, turned, whole = y.reshape(-1), y.T, y[...]
@@ -132,6 +144,7 @@ FUNCTIONS = [
     swap,
     scalars_are_never_written,
     assignments,
+    indexed_writes,
     views_see_writes,
 ]
 

@@ -206,7 +206,7 @@ class StubWriter:
                 taken = python_tuple(self._named(op.operands[: op.arguments]))
                 targets = python_tuple([given[argument] for argument in self.written])
                 before_write = self.module.refer("autograd.before_write")
-                function.wrapped(f"{before_write}(", [taken, targets], ")")
+                function.wrapped(f"{before_write}(", [self.entry, taken, targets], ")")
         count = len(op.results)
         results = [function.scope.claim(f"out{at if count > 1 else ''}") for at in range(count)]
         self.names.update(zip(op.results, results, strict=True))

@@ -30,7 +30,7 @@ def recording(tape: Tape) -> Iterator[None]:
         tape.is_recording = False
 
 
-def before_write(arguments: tuple[Any, ...], written: tuple[Any, ...]) -> None:
+def before_write(entry: Entry, arguments: tuple[Any, ...], written: tuple[Any, ...]) -> None:
     """A kernel is about to take `arguments`. `written` are those it writes, as the caller gave."""
     tape = TAPE.get()
     for value in written:
@@ -39,7 +39,7 @@ def before_write(arguments: tuple[Any, ...], written: tuple[Any, ...]) -> None:
             if owner is not None and owner is not tape and owner.is_recording:
                 raise OperatorError("it writes a tensor that another thread is differentiating")
     if tape is not None:
-        tape.before_write(arguments, written)
+        tape.before_write(entry, arguments, written)
 
 
 def record(

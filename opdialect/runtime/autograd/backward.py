@@ -125,20 +125,21 @@ class Call:
                 if type(part) is not ndarray:
                     part = part() if type(part) is partial else _force(part)
                 if part.shape != argument.shape:
-                    part = self._summed_back(part, argument.shape)
+                    part = summed_back(self.entry.operator, part, argument.shape)
                 storage.add(argument, part)
 
-    def _summed_back(self, gradient: ndarray, shape: tuple[int, ...]) -> ndarray:
-        """Undoes broadcasting."""
-        extra = gradient.ndim - len(shape)
-        sizes = [*zip(gradient.shape[extra:], shape, strict=False)]
-        if extra < 0 or any(size not in (1, given) for given, size in sizes):
-            raise OperatorError(
-                f"the gradient rule of '{self.entry.operator}' gives the shape {gradient.shape} "
-                f"for an argument of shape {shape}"
-            )
-        stretched = [extra + axis for axis, (given, size) in enumerate(sizes) if given != size]
-        return wide_sum(gradient, (*range(extra), *stretched), keepdims=True).reshape(shape)
+
+def summed_back(operator: str, gradient: ndarray, shape: tuple[int, ...]) -> ndarray:
+    """Undoes broadcasting."""
+    extra = gradient.ndim - len(shape)
+    sizes = [*zip(gradient.shape[extra:], shape, strict=False)]
+    if extra < 0 or any(size not in (1, given) for given, size in sizes):
+        raise OperatorError(
+            f"the gradient rule of '{operator}' gives the shape {gradient.shape} "
+            f"for an argument of shape {shape}"
+        )
+    stretched = [extra + axis for axis, (given, size) in enumerate(sizes) if given != size]
+    return wide_sum(gradient, (*range(extra), *stretched), keepdims=True).reshape(shape)
 
 
 def _take(place: Any) -> Any:

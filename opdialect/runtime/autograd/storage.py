@@ -68,6 +68,10 @@ class Storage:
         part[...] = 0
         return gradient
 
+    def gradient_of(self, view: ndarray) -> ndarray | None:
+        """As `take`, but the caller gets the gradient in place, and zeroes what it takes."""
+        return None if self._gradient is None else self._part(view)
+
     def _add_to_part(self, view: ndarray, gradient: ndarray) -> None:
         if 0 in view.strides:
             repeated = tuple([axis for axis, stride in enumerate(view.strides) if not stride])

@@ -21,6 +21,7 @@ from opdialect.runtime.aliasing import (
     same_elements,
 )
 from opdialect.runtime.autograd.backward import Call, Flip, Gradient, Overwrite, Place, Source
+from opdialect.runtime.autograd.indexed_writes import INDEXED_WRITES, IndexedWrite, Indexing
 from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.autograd.watched import WAYS_OUT, Watched, contents
 from opdialect.runtime.dispatch import Entry
@@ -64,12 +65,12 @@ class Tape:
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
         self.is_recording = False
-        self._steps: list[Call | Flip | Overwrite] = []
+        self._steps: list[Call | Flip | IndexedWrite | Overwrite] = []
         self._saved: dict[int, list[tuple[Call, int]]] = {}
         """Where the first `_indexed` steps hold arrays, by the owner of the memory."""
         self._indexed = 0
         self._snapshots = Snapshots()
-        self._before_write: list[Any] = []
+        self._before_write: list[Any] | Indexing = []
         """The arguments of the running kernel, with copies of those that it may overwrite."""
         self._plain_state: dict[int, Storage] = {}
         """The plain arrays that an operator has updated from followed values, by their owner."""
@@ -107,7 +108,10 @@ class Tape:
         self._steps.append(Flip(storage, axis, (shared, watched.array)))
         return Watched(self, view, storage)
 
-    def before_write(self, arguments: tuple[Any, ...], written: tuple[Any, ...]) -> None:
+    def before_write(
+        self, entry: Entry, arguments: tuple[Any, ...], written: tuple[Any, ...]
+    ) -> None:
+        is_indexed = self._is_repeated_indexed_write(entry, written[0])
         arrays = []
         for tensor in _tensors(written):
             arrays.append(array := contents(tensor))
@@ -119,7 +123,19 @@ class Tape:
             is_at_risk = any(np.may_share_memory(argument, array) for array in arrays)
             return argument.copy("K") if is_at_risk else argument
 
-        self._before_write = [each_array(argument, as_it_is) for argument in arguments]
+        if is_indexed:
+            self._before_write = INDEXED_WRITES[entry.operator](*arguments)
+        else:
+            self._before_write = [each_array(argument, as_it_is) for argument in arguments]
+
+    def _is_repeated_indexed_write(self, entry: Entry, buffer: Any) -> bool:
+        if entry.operator not in INDEXED_WRITES or not entry.runs_built_in:
+            return False
+        storage = self.storage_of(buffer)
+        if storage is None or not (storage.is_written and storage.is_followed):
+            return False
+        is_plain = buffer.ndim > 0 and not may_overlap_itself(buffer.array)
+        return is_plain and buffer.dtype in DIFFERENTIABLE
 
     def _copy_saved(self, array: ndarray) -> None:
         """Gives the recorded calls their own copies of all that they hold of this memory."""
@@ -174,6 +190,11 @@ class Tape:
     ) -> tuple[Any, ...]:
         sources = self._sources(given) if effects.differentiable else []
         values = self._before_write if effects.written else [*arguments]
+        if isinstance(values, Indexing):
+            buffer, *stored = [(storage, array) for storage, array, _, _ in sources]
+            source = stored[0] if stored else None
+            self._steps.append(IndexedWrite(entry.operator, buffer, values, source))
+            return (given[0],)
         for tensor in _tensors(given) if sources else ():
             if self.storage_of(tensor) is None:
                 self._save_copy(contents(tensor), values)

@@ -227,7 +227,8 @@ def test_work_on_rows_grows_in_step_with_the_rows(monkeypatch):
     def recurrence(x):
         out = ops.zeros_like_ext(x)
         for row in range(1, len(x)):
-            out[row] = out[row - 1] + x[row] * 2
+            out[row] = out[row - 1] + x[row]
+            out[[row]] = out[row] + x[row]
         return out[-1].sum()
 
     monkeypatch.setattr(Gradient, "__missing__", counting)
