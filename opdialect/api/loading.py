@@ -9,6 +9,7 @@ from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
 from opdialect.model.built_in import BUILT_INS, built_in_library
+from opdialect.model.source_runs import note_input
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.functor import Functor
 
@@ -51,6 +52,7 @@ def _load_python(path: str, report: Report) -> Library:
     """Keeps the file's own operators, because their kernels are not in the IR."""
     from opdialect.frontends.python.source import run
 
+    note_input(path)
     found = run(Source(path))
     for each in found:
         if not each.is_built_in:

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from opdialect.backends import Output
 from opdialect.frontends.choice import is_source_in_folder
 from opdialect.model.errors import UsageError
+from opdialect.model.source_runs import LOADED_BY_SOURCES
 
 Input: TypeAlias = str | PathLike[str] | int
 """A path, or the descriptor of standard input."""
@@ -36,15 +37,17 @@ def write_output(
     _replace(files)
 
 
-def imported_files() -> Iterator[str]:
-    """The modules that a source in Python imports are inputs too."""
+def indirect_inputs() -> Iterator[str]:
+    """What a source in Python loads, and the modules that it imports, are inputs too."""
+    yield from LOADED_BY_SOURCES
     for module in [*sys.modules.values()]:
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
             yield file
 
 
 def _protect(inputs: Iterable[Input], outputs: Iterable[Path]) -> None:
-    existing = {identity: file for file in outputs if (identity := _identity(file))}
+    # `build/../p.mlir` will be `p.mlir` once `build` has been made.
+    existing = {found: file for file in outputs if (found := _identity(os.path.realpath(file)))}
     if not existing:
         return
     for given in inputs:

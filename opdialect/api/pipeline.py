@@ -26,6 +26,7 @@ from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
 from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.model.errors import UsageError, choose
+from opdialect.model.source_runs import note_input
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare, drop_repeats, top_level
 from opdialect.text.module import Module
@@ -143,6 +144,7 @@ def _read_one(
     if source.path in BUILT_INS and not (frontend and os.path.exists(source.path)):
         definitions = built_in_library(source.path).declarations(report)
         return source.path, declare(definitions, context, report)
+    note_input(source.path)
     name = frontend or frontend_of(source)
     reader = import_module(choose("frontend", name, FRONTENDS))
     known: dict[str, None] = dict.fromkeys(getattr(reader, "OPTIONS", ()))

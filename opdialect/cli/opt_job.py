@@ -81,9 +81,9 @@ class _Job:
             is_ir_text = is_beside or (self._frontend or frontend_of(source)) == "mlir"
             if not (is_ir_text and self._arguments.target == "mlir"):
                 yield 0 if source.text is not None else source.path
-        from opdialect.api.output import imported_files
+        from opdialect.api.output import indirect_inputs
 
-        yield from imported_files()
+        yield from indirect_inputs()
 
     def _is_text(self, source: Source) -> bool:
         is_file = source.path not in BUILT_INS and os.path.isfile(source.path)

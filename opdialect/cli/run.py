@@ -15,7 +15,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
-from opdialect.api.output import imported_files, write_output
+from opdialect.api.output import indirect_inputs, write_output
 from opdialect.api.pipeline import new_context, read
 from opdialect.api.programs import Program
 from opdialect.cli.failures import show
@@ -108,7 +108,7 @@ def _as_arrays(returned: Any, types: Sequence[Attribute]) -> list[np.ndarray]:
 def _inputs_to_keep(arguments: Namespace) -> Iterator[str]:
     """A file of arrays may be replaced by another in its format, as in a step of training."""
     yield from arguments.files
-    yield from imported_files()
+    yield from indirect_inputs()
     for text in arguments.input:
         _, path = _name_and_value(text)
         if is_zipfile(path) == _is_npy(arguments.output):

@@ -94,3 +94,17 @@ def test_only_the_command_takes_standard_output_from_a_python_source(tmp_path, c
     assert opt.run([str(path)]) == 0
     printed = capsys.readouterr()
     assert printed.err == "hello\n" and "hello" not in printed.out
+
+
+def test_the_text_of_a_module_read_from_several_sources_keeps_its_resources(tmp_path):
+    (tmp_path / "ops.py").write_text(
+        "from opdialect import *\nmy = Dialect('beside')\n"
+        "@my.operator\ndef same(x: Tensor) -> Tensor:\n    return x\n"
+    )
+    (tmp_path / "p.mlir").write_text("""
+    func.func @f() -> tensor<2xi8> {
+      %0 = arith.constant dense_resource<beside_weights> : tensor<2xi8>
+      return %0 : tensor<2xi8>
+    }
+    {-# dialect_resources: {builtin: {beside_weights: "0x010000000507"}} #-}""")
+    assert '"0x010000000507"' in str(opdialect.read(tmp_path / "ops.py", tmp_path / "p.mlir"))

@@ -21,6 +21,13 @@ my = opdialect.Dialect(NAME)
 def same(x: opdialect.Tensor) -> opdialect.Tensor:
     return opdialect.Tensor(x.shape, x.dtype)
 """
+LOADS = """\
+import opdialect
+
+libraries = opdialect.load("yaml"), opdialect.load("ops.py")
+program = opdialect.read("irdl.mlir")
+first = libraries[0]
+"""
 YAML = "twice:\n  args:\n    x: {dtype: tensor}\n  returns:\n    y: {dtype: tensor}\n"
 
 
@@ -33,6 +40,7 @@ def files(tmp_path, monkeypatch):
     Path("kept_helper.py").write_text("NAME = 'kept'")
     Path("yaml/deep").mkdir(parents=True)
     Path("yaml/deep/twice.yaml").write_text(YAML)
+    Path("loads.py").write_text(LOADS)
     Path("package").mkdir()
     os.link("ops.py", "package/kernels.h")
     os.link("p.mlir", "hard")
@@ -69,6 +77,12 @@ def contents():
         "opt soft -t python -o p.mlir",
         "opt yaml -o linked/deep/twice.yaml",
         "opt linked -t json -o yaml/deep/twice.yaml",
+        "opt loads.py -t json -o yaml/deep/twice.yaml",
+        "opt loads.py -o ops.py",
+        "opt loads.py -o irdl.mlir",
+        "opt p.mlir -t json -o missing/../p.mlir",
+        "opt ops.py -t mindspore -o missing/../package",
+        "run loads.py p.mlir -i x.npy -o ops.py",
         "run p.mlir -i x.npy -o p.mlir",
         "run ops.py p.mlir -i x.npy -o ops.py",
         "run p.mlir -i x=x.npy -o link.npz",
