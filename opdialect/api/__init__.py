@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from opdialect.api.pipeline import run_passes as run_passes
     from opdialect.api.pipeline import verify as verify
     from opdialect.api.programs import Program as Program
+    from opdialect.api.tracing import trace as trace
     from opdialect.diagnostics import DiagnosticError as DiagnosticError
-    from opdialect.frontends.tracing import trace as trace
     from opdialect.model.annotations import Constraint as Constraint
     from opdialect.model.annotations import DType as DType
     from opdialect.model.annotations import FloatTensor as FloatTensor
@@ -53,7 +53,7 @@ _EXPORTS = {
     "api.output": "write_output",
     "api.pipeline": "emit new_context parse read run_passes verify",
     "api.programs": "Program",
-    "frontends.tracing": "trace",
+    "api.tracing": "trace",
     "model.annotations": (
         "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"
     ),

@@ -279,3 +279,26 @@ def test_arith_has_mlirs_meaning(operation, type, operands, expected):
       return %c : {result}
     }}"""
     assert repr(Program(opdialect.parse(text))["f"](*operands)) == repr(expected)
+
+
+def test_operators_that_only_gradient_rules_call_are_declared():
+    my, other = Dialect("outer"), Dialect("helper")
+
+    @other.operator
+    def tripled(x: Tensor) -> Tensor:
+        return x
+
+    @my.operator
+    def triple(x: Tensor) -> Tensor:
+        return x
+
+    @triple.gradient
+    def _(dout):
+        return tripled(dout)
+
+    for each in (triple, tripled):
+        each.kernel(lambda x: x * 3)
+    module = trace(lambda x: ops.sum_ext(triple(x)), X, name="f")
+    assert_same(opdialect.grad(Program(module)["f"])(X), np.full_like(X, 3))
+    opdialect.run_passes(module, "differentiate")
+    assert_same(Program(module)["f_grad"](X, np.float32(1)), np.full_like(X, 3))

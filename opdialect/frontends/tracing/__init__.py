@@ -1,52 +1,26 @@
-"""`opdialect.trace`: Python that calls operators, as a `func.func`."""
+"""Python that calls operators, as a `func.func`."""
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Region
 
-from opdialect.api.pipeline import context_for
-from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES
 from opdialect.frontends.tracing.tracer import Tracer
 from opdialect.model.nests import flatten, rebuilt
 from opdialect.model.spec import TensorSpec
-from opdialect.operators.declarations import declarations_of
-from opdialect.operators.packing import pickle_as_module
 from opdialect.operators.tensor_types import type_of
 from opdialect.runtime.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import tracing
-from opdialect.text.printer import print_module
-from opdialect.transforms.isolate_writes import isolate_writes
 
 
-class TracedModule(ModuleOp):
-    """The function, after the definitions of the operators that are not built in."""
-
-    @property
-    def function(self) -> func.FuncOp:
-        return next(op for op in self.ops if isinstance(op, func.FuncOp))
-
-    def __str__(self) -> str:
-        return print_module(self)
-
-
-pickle_as_module(TracedModule)
-
-
-def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None) -> TracedModule:
-    """Calls `function` once, and records the operators that it calls.
-
-    Each `TensorSpec` or array among `specs` becomes an argument, and so do the types `int` and
-    `float`, which stand for a scalar. They may lie in lists, tuples and dicts, and are taken depth
-    first, as are the results. Any other value reaches the function as it is.
-    """
-    tracer = Tracer()
+def traced_function(
+    tracer: Tracer, function: Callable[..., Any], specs: Sequence[Any], name: str | None
+) -> func.FuncOp:
     given = [
         _parameters(tracer, spec, hint) for spec, hint in zip(specs, _names(function), strict=False)
     ]
@@ -57,14 +31,7 @@ def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None)
     types = (tracer.block.arg_types, [result.type for result in results])
     own_name = getattr(function, "__name__", "")
     symbol = name or (own_name if own_name.isidentifier() else "main")
-    report = Report()
-    operators = (each for each in tracer.operators.values() if not each.library.is_built_in)
-    declarations = declarations_of([operator.schema for operator in operators], report)
-    report.raise_errors()
-    module = TracedModule([*declarations, func.FuncOp(symbol, types, Region(tracer.block))])
-    if any(operator.definition.writes_arguments for operator in tracer.operators.values()):
-        isolate_writes(context_for(None, module), module)
-    return module
+    return func.FuncOp(symbol, types, Region(tracer.block))
 
 
 def _names(function: Callable[..., Any]) -> Iterator[str]:

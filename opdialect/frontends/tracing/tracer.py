@@ -10,8 +10,6 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-import opdialect
-from opdialect.api.operator import Operator
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES
@@ -19,26 +17,30 @@ from opdialect.frontends.tracing.memory import Imitation, Memory
 from opdialect.frontends.tracing.numbers import calculation, in_order
 from opdialect.frontends.tracing.values import TracedNumber, TracedTensor, TraceError, known_of
 from opdialect.model.conversions import convert
-from opdialect.model.definition import Argument
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import FLOATS, SCALAR_DTYPES, promote_all
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.nests import flatten
 from opdialect.model.spec import TensorSpec
+from opdialect.model.tensor_operators import Caller
+from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import value_of_type
 from opdialect.operators.tensor_types import scalar_class, spec_of, type_of
 from opdialect.rules.constants import constant_op
 from opdialect.runtime import arguments, arrays
 from opdialect.runtime.dispatch import Entry
 
-_OUR_FILES = (str(Path(opdialect.__file__).parent), "<opdialect")
+_OUR_FILES = (str(Path(__file__).parents[2]), "<opdialect")
 
 
 class Tracer:
-    def __init__(self) -> None:
+    def __init__(self, caller: Caller) -> None:
+        """`caller` runs the operators that Python's syntax means on a tensor."""
+        self._caller = caller
         self.block = Block()
-        self.operators: dict[str, Operator] = {}
-        """Those that were called, by their names in the IR."""
+        self.entries: dict[str, Entry] = {}
+        """Of the stubs that were called, by their names in the IR."""
         self._known: dict[SSAValue, Any] = {}
         self._constants: dict[int, tuple[np.ndarray, DenseIntOrFPElementsAttr, SSAValue]] = {}
 
@@ -50,28 +52,25 @@ class Tracer:
 
     def call(self, entry: Entry, *given: Any) -> Any:
         """Stands in for a stub, and returns its results in the same form."""
-        operator: Operator = entry.origin
-        named = {each.name: value for each, value in zip(operator.arguments, given, strict=True)}
+        schema: Schema = entry.origin.schema
+        definition = schema.definition
+        named = {each.name: value for each, value in zip(definition.arguments, given, strict=True)}
         try:
-            if self.operators.setdefault(entry.operator, operator) is not operator:
+            if self.entries.setdefault(entry.operator, entry).origin is not entry.origin:
                 raise OperatorError(f"two libraries in one trace have '{entry.operator}'")
-            promoted = _with_lone_scalars_as_arrays(operator, named)
-            values = [*map(self._argument, operator.arguments, promoted.values())]
-            for name, tensor in _written(operator, named):
+            promoted = _with_lone_scalars_as_arrays(definition, named)
+            values = [*map(self._argument, definition.arguments, promoted.values())]
+            for name, tensor in _written(definition, named):
                 _note_write(name, tensor)
         except OperatorError as error:
-            raise error.within(operator.definition.name) from None
-        use = self._add(operator.schema.build(values, value_of=self._known.__getitem__))
-        entries = zip(
-            operator.definition.results, operator.schema.form.results_of(use), strict=True
-        )
+            raise error.within(definition.name) from None
+        use = self._add(schema.build(values, value_of=self._known.__getitem__))
+        entries = zip(definition.results, schema.form.results_of(use), strict=True)
         results = [
-            self._results(
-                entry, named.get(result.inplace or operator.definition.effects.view or "")
-            )
+            self._results(entry, named.get(result.inplace or definition.effects.view or ""))
             for result, entry in entries
         ]
-        if operator.definition.effects.collective:
+        if definition.effects.collective:
             results.append(None)  # A program has no handle to wait on.
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
@@ -179,17 +178,19 @@ class Tracer:
             return None
         known = self._known[value] = value_of_type(value)
         if spec_of(value.type):
-            return TracedTensor(value, known, memory)
-        number = TracedNumber("value", (), known, (scalar_class(value.type) or float)(1))
+            return TracedTensor(self._caller, value, known, memory)
+        number = TracedNumber(
+            self._caller, "value", (), known, (scalar_class(value.type) or float)(1)
+        )
         number.value = value
         return number
 
 
-def _written(operator: Operator, given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _written(definition: Definition, given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each tensor that this call writes, with the name of its argument."""
-    if not operator.definition.may_write(given):
+    if not definition.may_write(given):
         return
-    for argument in operator.arguments:
+    for argument in definition.arguments:
         if argument.written:
             yield from ((argument.name, tensor) for tensor in flatten(given[argument.name]))
 
@@ -220,12 +221,12 @@ def _memory_of(base: Any) -> Memory:
     return Memory(imitation=Imitation("a view of a plain array", lambda: base.tobytes() == traced))
 
 
-def _with_lone_scalars_as_arrays(operator: Operator, given: dict[str, Any]) -> dict[str, Any]:
+def _with_lone_scalars_as_arrays(definition: Definition, given: dict[str, Any]) -> dict[str, Any]:
     """A NumPy scalar is weak beside an array of its dtype group, and else keeps its dtype."""
     given = dict(given)
-    groups = {name: group for group in operator.definition.dtype_groups for name in group}
+    groups = {name: group for group in definition.dtype_groups for name in group}
     arrays = {name for name, value in given.items() if _is_array(value)}
-    for argument in operator.definition.operands:
+    for argument in definition.operands:
         name, value = argument.name, given[argument.name]
         beside = [given[other] for other in groups.get(name, ()) if other in arrays]
         if isinstance(value, np.generic) and not beside:

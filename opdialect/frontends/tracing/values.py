@@ -2,14 +2,12 @@
 
 import operator
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from opdialect.frontends.tracing.memory import Imitation, Memory
-from opdialect.model.built_in import built_in_library
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
 from opdialect.model.tensor_operators import BINARY, COMPARISONS, Caller
@@ -18,20 +16,16 @@ from opdialect.operators.partial_values import spec_of_tensor
 from opdialect.rules import arithmetic, sizes
 from opdialect.rules.partial import Opaque, Unsized
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.stand_in import BINARY_UFUNCS, NumberStandIn, StandIn, StubCaller, binary
+from opdialect.runtime.stand_in import BINARY_UFUNCS, NumberStandIn, StandIn, binary
 
 
 class TraceError(OperatorError, TypeError):
     """The function needs a value that is not known while it is traced."""
 
 
-@cache
-def built_in_caller() -> Caller:
-    return StubCaller(built_in_library().stubs())
-
-
 class TracedTensor(StandIn):
-    def __init__(self, value: SSAValue, known: Tensor, memory: Memory) -> None:
+    def __init__(self, caller: Caller, value: SSAValue, known: Tensor, memory: Memory) -> None:
+        self._caller = caller
         self.value = value
         self.known = known
         self.memory = memory
@@ -39,7 +33,7 @@ class TracedTensor(StandIn):
 
     @property
     def caller(self) -> Caller:
-        return built_in_caller()
+        return self._caller
 
     @property
     def spec(self) -> TensorSpec:
@@ -52,7 +46,9 @@ class TracedTensor(StandIn):
         if isinstance(shape, Unsized):
             raise TraceError(f"{self!r} has an unknown rank, so it has no shape to read")
         return tuple(
-            size if isinstance(size, int) else TracedNumber("size", (self.value, axis), size, 1)
+            size
+            if isinstance(size, int)
+            else TracedNumber(self.caller, "size", (self.value, axis), size, 1)
             for axis, size in enumerate(shape)
         )
 
@@ -109,14 +105,14 @@ _Method = Callable[..., Any]
 def _arithmetic(symbol: str) -> tuple[_Method, _Method]:
     """The special method of `symbol`, and its reflection."""
     return (
-        lambda self, other: _compute(self, symbol, other),
-        lambda self, other: _compute(other, symbol, self),
+        lambda self, other: _compute(self.caller, self, symbol, other),
+        lambda self, other: _compute(self.caller, other, symbol, self),
     )
 
 
-def _compute(left: Any, symbol: str, right: Any) -> Any:
+def _compute(caller: Caller, left: Any, symbol: str, right: Any) -> Any:
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
-        return binary(built_in_caller(), BINARY[symbol], left, right)
+        return binary(caller, BINARY[symbol], left, right)
     if not (_is_number(left) and _is_number(right)):
         return NotImplemented
     sample = _ON_NUMBERS[symbol](_one_like(left), _one_like(right))
@@ -133,7 +129,7 @@ def _compute(left: Any, symbol: str, right: Any) -> Any:
         known = sizes.apply(symbol, known_of(left), known_of(right))
     if isinstance(known, int):
         return type(sample)(known)
-    return TracedNumber(symbol, operands, known, type(sample)(1))
+    return TracedNumber(caller, symbol, operands, known, type(sample)(1))
 
 
 def _whole_power(base: Any, exponent: Any) -> Any:
@@ -161,12 +157,12 @@ def _plain(number: Any) -> Any:
 
 
 def _comparison(symbol: str) -> _Method:
-    return lambda self, other: _compare(self, symbol, other)
+    return lambda self, other: _compare(self.caller, self, symbol, other)
 
 
-def _compare(left: Any, symbol: str, right: Any) -> Any:
+def _compare(caller: Caller, left: Any, symbol: str, right: Any) -> Any:
     if any(isinstance(side, np.ndarray) and side.ndim for side in (left, right)):
-        return binary(built_in_caller(), BINARY[symbol], left, right)
+        return binary(caller, BINARY[symbol], left, right)
     if right is None or isinstance(right, StandIn | str | tuple | list):
         return NotImplemented
     first, second = known_of(_plain(left)), known_of(_plain(right))
@@ -182,8 +178,11 @@ def _compare(left: Any, symbol: str, right: Any) -> Any:
 class TracedNumber(NumberStandIn):
     """A formula over sizes and scalar values. It enters the program where an operator takes it."""
 
-    def __init__(self, function: str, operands: tuple[Any, ...], known: Any, sample: Any) -> None:
+    def __init__(
+        self, caller: Caller, function: str, operands: tuple[Any, ...], known: Any, sample: Any
+    ) -> None:
         """`function` is "size" of a tensor and an axis, "value" of the program, or an operator."""
+        self.caller = caller
         self.function = function
         self.operands = operands
         self.known = known
@@ -210,9 +209,9 @@ class TracedNumber(NumberStandIn):
             if ufunc is np.sqrt:
                 return self ** np.float64(0.5)
             if operation is not None and operation in COMPARISONS:
-                return _compare(inputs[0], operation.symbol, inputs[1])
+                return _compare(self.caller, inputs[0], operation.symbol, inputs[1])
             if operation is not None and operation.symbol in ("+", "-", "*", "/", "//", "%", "**"):
-                return _compute(inputs[0], operation.symbol, inputs[1])
+                return _compute(self.caller, inputs[0], operation.symbol, inputs[1])
         return self._no_value()
 
     def __neg__(self) -> Any:
