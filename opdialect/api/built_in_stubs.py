@@ -1,10 +1,11 @@
-"""Where `pickle` finds the stubs of the built-in library, which are plain functions."""
+"""Where `pickle` finds the stubs of the built-in libraries, as in `built_in_stubs.ms.add`."""
 
-from collections.abc import Callable
 from typing import Any
 
-from opdialect.model.built_in import built_in_library
+from opdialect.model.built_in import BUILT_INS, built_in_library
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
-    return getattr(built_in_library().stubs(), name)
+def __getattr__(dialect: str) -> Any:
+    if dialect not in BUILT_INS:
+        raise AttributeError(dialect)
+    return built_in_library(dialect).stubs()

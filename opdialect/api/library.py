@@ -1,7 +1,7 @@
 """Sets of operators: loaded from a source, or defined in Python."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pkgutil import resolve_name
 from types import FunctionType
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 from xdsl import ir
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.api.operator import Operator
+from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.model.definition import Definition, irdl_name
@@ -18,9 +18,9 @@ from opdialect.model.errors import suggest
 from opdialect.model.importing import importable_module, importing_module
 from opdialect.model.python_text import source_name
 from opdialect.model.source_runs import SOURCE_RUN
-from opdialect.operators.declarations import DeclarationSource, declarations_of, report_repeat
+from opdialect.operators.declarations import declarations_of, report_repeat
 from opdialect.operators.operator import Schema
-from opdialect.operators.packing import Packed, Recipe
+from opdialect.operators.packing import Recipe
 from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, KNOWN_DEFINITIONS, KernelTable
 
 if TYPE_CHECKING:
@@ -29,12 +29,7 @@ if TYPE_CHECKING:
     from opdialect.operators.functor_calls import FunctorRegistry
 
 
-class UnknownOperatorError(KeyError, AttributeError):
-    def __str__(self) -> str:
-        return self.args[0]
-
-
-class Library(Mapping[str, Operator], DeclarationSource, Packed):
+class Library(OperatorSet):
     """Operators by name. Where two dialects have the same name, the later is `dialect.name`."""
 
     def __init__(
@@ -68,27 +63,33 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
         if (first := self._operators.setdefault(operator.name, operator)) is not operator:
             self._namesakes.append(operator)
             self._repeats.append((lambda: first.schema, lambda: operator.schema))
-        vars(self).pop("dialect", None)
+        for stale in ("dialect", "overloads"):
+            vars(self).pop(stale, None)
         self.forget_stubs(operator.name)
 
     def __getitem__(self, name: str) -> Operator:
         if self._repeats:
-            report = Report()
-            self._report_repeats(report)
-            report.raise_errors()
-            self._repeats = []
+            self._refuse_conflicts()
         if (found := self._operators.get(name)) is None:
             hint = suggest(str(name), self._operators)
             raise UnknownOperatorError(f"'{self.name}' has no operator '{name}'{hint}")
         return found
 
-    def _report_repeats(self, report: Report) -> None:
-        # The rules that are compared may look operators up in turn.
+    def _refuse_conflicts(self) -> None:
+        report = Report()
+        with self._repeats_reported(report):
+            report.raise_errors()
+        self._repeats = []
+
+    @contextmanager
+    def _repeats_reported(self, report: Report) -> Iterator[None]:
+        """Meanwhile rules can look operators up without being told of the same conflicts."""
         repeats, self._repeats = self._repeats, []
         try:
             for first, second in repeats:
                 with report.collecting():
                     report_repeat(first(), second(), report)
+            yield
         finally:
             self._repeats = repeats
 
@@ -116,6 +117,17 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
         return _Attributes(self)
 
     @cached_property
+    def overloads(self) -> Mapping[str, tuple[Operator, ...]]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """The public names of `stubs().functional`, each with its operators in order."""
+        from opdialect.transforms.lower_pyboost import wrapper_name
+
+        found: dict[str, tuple[Operator, ...]] = {}
+        for operator in self.values():
+            if name := wrapper_name(operator.definition):
+                found[name] = (*found.get(name, ()), operator)
+        return found
+
+    @cached_property
     def functors(self) -> "FunctorRegistry":
         """The shape functors of its source, and the shipped ones."""
         from opdialect.operators.functor_calls import FunctorRegistry
@@ -134,17 +146,13 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
         return ir.Dialect(self.name, classes, self._attributes)
 
     def declarations(self, report: Report) -> list[ir.Operation]:
-        self._report_repeats(report)
-        repeats, self._repeats = self._repeats, []
-        try:
+        with self._repeats_reported(report):
             schemas: dict[tuple[str, str], Schema] = {}
             for operator in (*self._operators.values(), *self._namesakes):
                 with report.collecting():
                     definition = operator.definition
                     schemas.setdefault((definition.op_name, operator.name), operator.schema)
             return declarations_of(schemas.values(), report)
-        finally:
-            self._repeats = repeats
 
     def module(self) -> ModuleOp:
         """The definitions as IR."""
@@ -188,9 +196,8 @@ class Library(Mapping[str, Operator], DeclarationSource, Packed):
         return (resolve_name, (f"{self._home}:{names[0]}",)) if names else None
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._operators:
-            _ = self[next(iter(self))]  # Refuses definitions that conflict.
-        cached = ("operators", "functors", "dialect", "_stubs")
+        self._refuse_conflicts()
+        cached = ("operators", "functors", "dialect", "overloads", "_stubs")
         state = {name: value for name, value in vars(self).items() if name not in cached}
         return state | {"_home": None}
 

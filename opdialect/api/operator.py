@@ -1,11 +1,12 @@
 """One operator of a library, as users hold it."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import cached_property, partial
 from operator import getitem
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakSet
 
 from xdsl.ir import Attribute, Region
@@ -13,14 +14,12 @@ from xdsl.ir import Attribute, Region
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import error_at
 from opdialect.model.definition import Argument, Definition, Result
+from opdialect.operators.declarations import DeclarationSource
 from opdialect.operators.op_class import OperatorUse
 from opdialect.operators.operator import Schema
 from opdialect.operators.packing import Packed, Recipe
 from opdialect.rules.callees import OperatorCallee
 from opdialect.runtime.dispatch import ATTACHED, DEFAULT_DEVICE, Kernel, check_kernel
-
-if TYPE_CHECKING:
-    from opdialect.api.library import Library
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Compiler: TypeAlias = Callable[[FunctionType, Definition], Region | None]
@@ -32,13 +31,37 @@ _compiling: ContextVar[tuple[tuple["Operator", RuleSource], ...]] = ContextVar(
 """The rules that are being compiled, each because the one before calls its operator."""
 
 
+class UnknownOperatorError(KeyError, AttributeError):
+    def __str__(self) -> str:
+        return self.args[0]
+
+
+class OperatorSet(Mapping[str, "Operator"], DeclarationSource, Packed):
+    """What an operator and its stub need of their `Library`."""
+
+    name: str
+
+    @property
+    @abstractmethod
+    def overloads(self) -> Mapping[str, tuple["Operator", ...]]: ...
+
+    @abstractmethod
+    def stubs(self) -> Any: ...
+
+    @abstractmethod
+    def forget_stubs(self, name: str) -> None: ...
+
+    @abstractmethod
+    def note_change(self) -> None: ...
+
+
 class Operator(OperatorCallee, Packed):
     """Calling it runs its stub. In a shape rule the call means its rule.
 
     It stays the same object when it is defined again, and gets a new `Schema`.
     """
 
-    def __init__(self, library: "Library", name: str, load: Callable[[], Schema]) -> None:
+    def __init__(self, library: OperatorSet, name: str, load: Callable[[], Schema]) -> None:
         self.library = library
         self.name = name
         self._load = load
@@ -161,6 +184,8 @@ class Operator(OperatorCallee, Packed):
         assert own is not None
         for table in (own, ATTACHED):
             table.set(definition.op_name, kernel, device)
+        if self.library.is_built_in:
+            self.library.stubs().kernel_changed(self.name)
         self.library.note_change()
 
     def redefine(self, load: Callable[[], Schema]) -> None:

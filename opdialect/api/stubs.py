@@ -1,29 +1,43 @@
 """A library's operators as functions on NumPy arrays."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import cache, cached_property, partial
+from inspect import unwrap
 from threading import RLock
 from typing import Any
 
 from opdialect.api import built_in_stubs
 from opdialect.api.generated import PicklableFunction, redirect
-from opdialect.api.library import Library, UnknownOperatorError
-from opdialect.api.operator import Operator
+from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.module import PythonModule
 from opdialect.dialects.pyboost import StubOp
 from opdialect.model.definition import Definition
 from opdialect.model.errors import suggest
-from opdialect.operators.packing import Recipe
-from opdialect.runtime.dispatch import DEFAULT_DEVICE, Dispatcher, Entry, Kernel, Search
+from opdialect.operators.operator import Schema
+from opdialect.operators.packing import Packed, Recipe
+from opdialect.runtime.dispatch import (
+    ATTACHED_TO_BUILT_IN,
+    DEFAULT_DEVICE,
+    Dispatcher,
+    Entry,
+    Kernel,
+    KernelTable,
+    Search,
+)
 from opdialect.runtime.source import execute
-from opdialect.transforms.lower_pyboost import build_stub, wrapper_name
+from opdialect.transforms.lower_pyboost import build_stub
 
 
-class Stubs:
+class Stubs(Packed):
     """`stubs.name` or `stubs["name"]` is the stub of an operator. Each is compiled on first use."""
 
-    def __init__(self, library: Library, device: str = DEFAULT_DEVICE) -> None:
+    def __init__(
+        self, library: OperatorSet, device: str = DEFAULT_DEVICE, kernels: KernelTable | None = None
+    ) -> None:
+        """`kernels` came with it from another process, and count as attached when it arrived."""
+        self._kernels = kernels
         self._library = library
         self._device = device
         self._compiled: dict[str, Callable[..., Any]] = {}
@@ -65,19 +79,13 @@ class Stubs:
     @cached_property
     def functional(self) -> "Wrappers":
         """MindSpore's functional wrappers: `functional.add` is `add_ext`."""
-        return Wrappers(self)
-
-    @cached_property
-    def _wrapped(self) -> dict[str, str]:
-        """The name of each wrapper's operator."""
-        definitions = (operator.definition for operator in self._library.values())
-        return {wrapper: each.name for each in definitions if (wrapper := wrapper_name(each))}
+        return Wrappers(self._library, self)
 
     def on_device(self, device: str) -> "Stubs":
         """The same operators, with the kernels that were attached for `device`."""
         with self._lock:
             if device not in self._devices:
-                other = self._devices[device] = Stubs(self._library, device)
+                other = self._devices[device] = Stubs(self._library, device, self._kernels)
                 other._devices = self._devices
             return self._devices[device]
 
@@ -88,14 +96,25 @@ class Stubs:
     def get_kernel(self, name: str) -> Kernel | None:
         """The user's kernel that a call would run on this device, as it was given."""
         schema = self._library[name].schema
+        return self._search(schema).users_kernel(schema.definition.op_name, self._device)
+
+    def _search(self, schema: Schema) -> Search:
         assert schema.kernels is not None
         search = Search.of_library(schema.kernels)
-        return search.users_kernel(schema.definition.op_name, self._device)
+        if self._kernels is None:
+            return search
+        attached, *later = search.tiers
+        return search._replace(tiers=((self._kernels, *attached), *later))
+
+    def kernel_changed(self, name: str) -> None:
+        """A built-in stub can be pickled by name only while it has no kernel attached."""
+        if (stub := self._compiled.get(name)) is not None:
+            vars(self).pop(name, None)
+            self._compiled[name] = self._picklable(unwrap(stub), name)
 
     def forget(self, name: str) -> None:
         """Drops the stubs of an operator that has changed. Those still held follow the change."""
         for stubs in list(self._devices.values()):
-            vars(stubs).pop("_wrapped", None)
             if (stub := stubs._compiled.pop(name, None)) is not None:
                 if vars(stubs).get(name) is stub:
                     delattr(stubs, name)
@@ -111,22 +130,43 @@ class Stubs:
         namespace = execute(text, stub.operator, {dispatcher: Dispatcher(self._device)})
         function = namespace[module.stubs[stub]]
         entry: Entry = namespace[entry_name]
-        assert schema.kernels is not None
-        entry.search = Search.of_library(schema.kernels)
+        entry.search = self._search(schema)
         entry.contract = cache(lambda: _compile_contract(build_stub(schema), schema.definition))
         # In a rule, a call of the stub is a call of its operator.
         entry.origin = function.operator = operator
         return function
 
     def _picklable(self, stub: Callable[..., Any], name: str) -> Callable[..., Any]:
-        if self._library.is_built_in and self._device == DEFAULT_DEVICE:
+        operator = self._library[name]
+        is_default = self._device == DEFAULT_DEVICE and self._kernels is None
+        attached = ATTACHED_TO_BUILT_IN.get(operator.definition.op_name, self._device)
+        if self._library.is_built_in and is_default and attached is None:
             # These are the calls that count nanoseconds, and pickle can find them by name.
-            stub.__module__, stub.__qualname__ = built_in_stubs.__name__, name
+            stub.__module__ = built_in_stubs.__name__
+            stub.__qualname__ = f"{self._library.name}.{name}"
             return stub
-        return PicklableFunction.of(stub, (_unpickled_stub, (self._library[name], self, name)))
+        return PicklableFunction.of(stub, (_unpickled_stub, (operator, self, name)))
 
-    def __reduce__(self) -> Recipe:
+    def pickled_reference(self) -> Recipe | None:
+        """The built-in library goes by name, so its stubs carry the kernels attached to it."""
+        if self._library.is_built_in and (self._kernels or ATTACHED_TO_BUILT_IN.items()):
+            return None
         return _unpickled_stubs, (self._library, self._device)
+
+    def __getstate__(self) -> tuple[OperatorSet, str, KernelTable]:
+        kernels = KernelTable()
+        tables = (ATTACHED_TO_BUILT_IN, self._kernels or KernelTable())
+        for operator, device in [key for table in tables for key, _ in table.items()]:
+            kernels.set(operator, Search((tables,)).users_kernel(operator, device), device)
+        return self._library, self._device, kernels
+
+    def __setstate__(self, state: tuple[OperatorSet, str, KernelTable]) -> None:
+        self.__init__(*state)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Stubs":
+        if self._library.is_built_in:
+            return self
+        return _unpickled_stubs(deepcopy(self._library, memo), self._device)
 
 
 def _compile_contract(stub: StubOp, definition: Definition) -> Any:
@@ -136,12 +176,12 @@ def _compile_contract(stub: StubOp, definition: Definition) -> Any:
     return execute(text, stub.operator, {})[name]()
 
 
-def _unpickled_stubs(library: Library, device: str) -> Stubs:
+def _unpickled_stubs(library: OperatorSet, device: str) -> Stubs:
     return library.stubs().on_device(device)
 
 
 def _unpickled_stub(operator: Operator, stubs: Stubs, name: str) -> Callable[..., Any]:
-    if "_operators" in vars(stubs._library):
+    if "_library" in vars(stubs) and "_operators" in vars(stubs._library):
         return stubs[name]
 
     # A kernel holds this stub, and its library is still being read.
@@ -153,15 +193,23 @@ def _unpickled_stub(operator: Operator, stubs: Stubs, name: str) -> Callable[...
 
 
 class Wrappers:
-    def __init__(self, stubs: Stubs) -> None:
+    """The public names of a library as attributes."""
+
+    def __init__(self, library: OperatorSet, stubs: Stubs) -> None:
+        self._library = library
         self._stubs = stubs
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
-        if name not in (wrapped := self._stubs._wrapped):
-            raise AttributeError(f"there is no wrapper '{name}'{suggest(name, wrapped)}")
-        return self._stubs[wrapped[name]]
+        overloads = self._library.overloads
+        if name not in overloads:
+            raise AttributeError(f"there is no wrapper '{name}'{suggest(name, overloads)}")
+        first, *others = [operator.name for operator in overloads[name]]
+        if others:
+            choices = " and ".join([first, *others])
+            raise AttributeError(f"'{name}' stands for {choices}; call one of their stubs")
+        return self._stubs[first]
 
     def __dir__(self) -> list[str]:
-        return [*self._stubs._wrapped]
+        return [*self._library.overloads]

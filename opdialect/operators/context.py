@@ -16,7 +16,7 @@ from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.model.validation import mistakes
 from opdialect.operators.irdl.constraints import attribute_class
 from opdialect.operators.irdl.reading import Signature
-from opdialect.operators.operator import Schema
+from opdialect.operators.operator import Schema, standalone_dialect
 from opdialect.runtime.dispatch import KernelTable
 
 if TYPE_CHECKING:
@@ -40,8 +40,15 @@ def remember_kernels(sibling: OperatorOp, kernels: KernelTable | None) -> None:
 
 def declared_attribute_class(op: irdl.TypeOp | irdl.AttributeOp) -> type[Attribute]:
     cls = attribute_class(op)
-    cls.DECLARATION = op  # pyright: ignore[reportAttributeAccessIssue]
+    # How `operators.pickler` makes the class again.
+    cls.RECIPE = lambda: (_last_attribute_class, (standalone_dialect(op),))  # pyright: ignore[reportAttributeAccessIssue]
     return cls
+
+
+def _last_attribute_class(dialect: irdl.DialectOp) -> type[Attribute]:
+    declaration = dialect.body.block.last_op
+    assert isinstance(declaration, irdl.TypeOp | irdl.AttributeOp)
+    return declared_attribute_class(declaration)
 
 
 def schema_from_ir(dialect: str, operation: irdl.OperationOp, sibling: OperatorOp | None) -> Schema:

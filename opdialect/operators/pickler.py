@@ -7,14 +7,10 @@ from types import FunctionType
 from typing import IO, Any, TypeVar
 
 from xdsl.dialects import builtin
-from xdsl.dialects.irdl import irdl
 from xdsl.ir import Operation, Region
 
 from opdialect.model.function_pickling import FunctionPickler
-from opdialect.operators.context import declared_attribute_class
 from opdialect.operators.flat_ir import FlatIR
-from opdialect.operators.operator import standalone_dialect
-from opdialect.operators.packing import Packed, Recipe
 from opdialect.runtime.dispatch import KernelTable
 
 _Value = TypeVar("_Value")
@@ -30,7 +26,7 @@ class Parcel:
     def __init__(self, value: Any) -> None:
         self._value = value
 
-    def __reduce__(self) -> Recipe:
+    def __reduce__(self) -> tuple[Any, ...]:
         return pickle.loads, (dumps(self._value),)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
@@ -51,7 +47,7 @@ class _Pickler(FunctionPickler):
         match obj:
             case type():
                 return _reduce_class(obj)
-            case Packed():
+            case _ if _is_packed(obj):
                 reference = obj.pickled_reference()
                 return reference or (_blank, (type(obj),), obj.__getstate__())
             case builtin.UnregisteredAttr():
@@ -81,7 +77,7 @@ def dumps(value: Any) -> bytes:
 def _check_kernel(operator: str, device: str, kernel: Callable[..., Any]) -> None:
     class KernelAlone(_Pickler):
         def persistent_id(self, obj: Any) -> str | None:
-            return "elsewhere" if isinstance(obj, Packed) else None
+            return "elsewhere" if _is_packed(obj) else None
 
     try:
         KernelAlone(BytesIO()).dump(kernel)
@@ -119,17 +115,15 @@ def _reduce_class(cls: type) -> Any:
     """Classes that were made at run time are made again."""
     if (schema := vars(cls).get("SCHEMA")) is not None:
         return getattr, (schema, "op_class")
-    if (declaration := vars(cls).get("DECLARATION")) is not None:
-        return _attribute_class, (standalone_dialect(declaration),)
+    if (recipe := vars(cls).get("RECIPE")) is not None:
+        return recipe()
     if "<locals>" in cls.__qualname__ and issubclass(cls, builtin.UnregisteredOp):
         return builtin.UnregisteredOp.with_name, (cls.create().op_name.data,)
     return NotImplemented
 
 
-def _attribute_class(dialect: irdl.DialectOp) -> type:
-    declaration = dialect.body.block.last_op
-    assert isinstance(declaration, irdl.TypeOp | irdl.AttributeOp)
-    return declared_attribute_class(declaration)
+def _is_packed(obj: Any) -> bool:
+    return hasattr(type(obj), "pickled_reference")
 
 
 def _unregistered_attribute(parameters: tuple[Any, ...]) -> builtin.UnregisteredAttr:
@@ -137,7 +131,7 @@ def _unregistered_attribute(parameters: tuple[Any, ...]) -> builtin.Unregistered
     return builtin.UnregisteredAttr.with_name_and_type(name.data, is_type.data)(*parameters)
 
 
-def _blank(cls: type[Packed]) -> Packed:
+def _blank(cls: type[_Value]) -> _Value:
     return object.__new__(cls)
 
 

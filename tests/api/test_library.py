@@ -158,3 +158,22 @@ def test_a_rule_is_what_was_loaded_even_if_its_file_changes(tmp_path):
         libraries.append(opdialect.load(path))
     shapes = [each["f"].infer(TensorSpec((), "bool"))[0].shape for each in libraries]
     assert shapes == [(1,), (2,)]
+
+
+def test_a_public_name_keeps_all_its_operators_in_order():
+    my = Dialect("public")
+
+    @my.operator
+    def scale_ext(x: Tensor, by: Tensor) -> Tensor:
+        return x
+
+    assert my.overloads == {"scale": (scale_ext,)}
+    assert my.stubs().functional.scale is my.stubs().scale_ext
+
+    @my.operator(function_name="scale")
+    def scale_by_number_ext(x: Tensor, by: float) -> Tensor:
+        return x
+
+    assert my.overloads == {"scale": (scale_ext, scale_by_number_ext)}
+    with pytest.raises(AttributeError, match="stands for scale_ext and scale_by_number_ext"):
+        _ = my.stubs().functional.scale

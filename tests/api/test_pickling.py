@@ -194,3 +194,19 @@ def test_another_process_runs_them(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     output = subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True)
     assert output.split() == ["1.0", "-2.0", "-2.0", "2.0", "2.0", "2.0"]
+
+
+def test_a_built_in_stub_carries_the_kernel_attached_to_it():
+    plain = ops.relu
+    ms["relu"].kernel(lambda input: ops.abs(input) * 7)
+    try:
+        stored = pickle.dumps((ops.relu, ops))
+        assert copy.deepcopy(ops) is ops
+        with pytest.raises(pickle.PicklingError):
+            pickle.dumps(plain)
+    finally:
+        ops.set_kernel("relu", None)
+    relu, stubs = pickle.loads(stored)
+    for function in (relu, stubs.relu, pickled(relu)):
+        assert function(X).tolist() == [7, 14]
+    assert ops.relu(X).tolist() == [0, 2] and pickled(plain) is plain is ops.relu
