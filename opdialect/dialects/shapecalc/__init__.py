@@ -14,6 +14,7 @@ ShapeCalc = Dialect(
         regions.CalcOp,
         regions.BindOp,
         regions.CheckOp,
+        regions.CheckedCastOp,
         regions.FunctorOp,
         *values.OPERATIONS,
     ],

@@ -17,6 +17,7 @@ from xdsl.traits import (
     IsTerminator,
     MemoryEffect,
     MemoryEffectKind,
+    NoMemoryEffect,
     Pure,
     RecursiveMemoryEffect,
     SymbolOpInterface,
@@ -203,6 +204,20 @@ class CheckOp(Step):
         for size in self.shape or ():
             if not (size is None or type(size) is str or (type(size) is int and size >= 0)):
                 raise VerifyException(f"{literal_text(size)} is no size, no name and not none")
+
+
+@irdl_op_definition
+class CheckedCastOp(Step):
+    """A `tensor.cast` that may refuse the run, and so is never moved out of its branch or loop."""
+
+    name = "shapecalc.checked_cast"
+    traits = traits_def(NoMemoryEffect())
+
+    def verify_step(self) -> None:
+        types = [*self.operand_types, *self.result_types]
+        is_unary = len(self.operands) == len(self.results) == 1
+        if not (is_unary and all(map(_is_builtin_tensor, types))):
+            raise VerifyException("shapecalc.checked_cast has the form (tensor) -> tensor")
 
 
 @irdl_op_definition
