@@ -76,7 +76,7 @@ class TensorCompiler(RuleCompiler):
             return
         calls = old.owner, *(use.operation for use in old.uses)
         has_view = any(
-            isinstance(op, ApplyOp) and self.definitions[op.operator].view for op in calls
+            isinstance(op, ApplyOp) and self.definitions[op.operator].effects.view for op in calls
         )
         if has_view or sum(value is old for value in self.frame.variables.values()) > 1:
             raise RuleError(
