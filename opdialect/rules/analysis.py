@@ -11,6 +11,7 @@ from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
+from opdialect.dialects.shapecalc.value_op import ValueOp
 from opdialect.rules.arithmetic import BINARY, LOGICAL, comparison
 
 Flow = tuple[Sequence[SSAValue], Sequence[SSAValue]]
@@ -18,6 +19,15 @@ Flow = tuple[Sequence[SSAValue], Sequence[SSAValue]]
 
 _Mark = TypeVar("_Mark")
 _DATA = "<data>"
+_ANY_FORM = (
+    ValueOp,
+    regions.RequireOp,
+    regions.CollectOp,
+    regions.YieldOp,
+    arith.SelectOp,
+    scf.IfOp,
+    scf.YieldOp,
+)
 _CARRIERS = (
     values.ListOp,
     values.ConcatOp,
@@ -126,11 +136,9 @@ def _belongs(op: Operation) -> bool:
             return comparison(op) is not None and op.lhs.type in (INT, FLOAT)
         case scf.ForOp():
             return op.lb.type == INT
-        case arith.SelectOp() | scf.IfOp() | scf.YieldOp():
-            return True
         case _ if type(op) in LOGICAL:
             return types == {BOOL}
         case _ if type(op) in BINARY:
             return types <= {INT, FLOAT}
         case _:
-            return op.name.startswith("shapecalc.")
+            return isinstance(op, _ANY_FORM)

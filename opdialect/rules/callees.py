@@ -1,6 +1,7 @@
 """What the compiler needs to know of the operators and functors that a rule calls."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from xdsl.ir import Operation, Region, SSAValue
@@ -10,11 +11,8 @@ from opdialect.model.definition import Definition
 
 
 class CalledOperator(Protocol):
-    @property
-    def definition(self) -> Definition: ...
-
-    @property
-    def rule(self) -> Region | None: ...
+    definition: Definition
+    rule: cached_property[Region | None]
 
     def bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Sequence[Any]: ...
 

@@ -12,6 +12,7 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, element_of
 from opdialect.model import checked
 from opdialect.model.conversions import Unknown
+from opdialect.model.definition import Value
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
 from opdialect.model.vocabulary import Tensor, broadcast_error
@@ -28,8 +29,17 @@ from opdialect.rules.facts import (
     negate,
     opaque,
 )
-from opdialect.rules.partial import Items, Join, Maybe, Opaque, Unsized, is_known, length_of
-from opdialect.rules.paths import PathWalker, means
+from opdialect.rules.partial import (
+    Items,
+    Join,
+    Maybe,
+    Opaque,
+    Partial,
+    Unsized,
+    is_known,
+    length_of,
+)
+from opdialect.rules.paths import PathWalker, interprets
 from opdialect.rules.sizes import Int, Size
 
 
@@ -44,11 +54,11 @@ def interpret(region: Region, arguments: Sequence[Any], origins: Origins) -> lis
 
 
 class Interpreter(PathWalker):
-    @means(arith.ConstantOp, values.ConstantOp)
-    def _constant(self, op: arith.ConstantOp | values.ConstantOp) -> Any:
+    @interprets(arith.ConstantOp, values.ConstantOp)
+    def _constant(self, op: arith.ConstantOp | values.ConstantOp) -> Value:
         return constant_value(op)
 
-    @means(*arithmetic.BINARY, values.ModOp)
+    @interprets(*arithmetic.BINARY, values.ModOp)
     def _binary(self, op: Operation, left: Any, right: Any) -> Any:
         symbol = arithmetic.BINARY.get(type(op), "%")
         if symbol in ("/", "//", "%"):
@@ -71,37 +81,39 @@ class Interpreter(PathWalker):
             return left
         return sizes.apply(symbol, left, right)
 
-    @means(*arithmetic.LOGICAL)
+    @interprets(*arithmetic.LOGICAL)
     def _logical(self, op: Operation, left: Truth, right: Truth) -> Truth:
         if isinstance(op, arith.XOrIOp):
             return any_of([all_of([left, negate(right)]), all_of([negate(left), right])])
         return (all_of if isinstance(op, arith.AndIOp) else any_of)([left, right])
 
-    @means(arith.CmpiOp, arith.CmpfOp)
+    @interprets(arith.CmpiOp, arith.CmpfOp)
     def _compare(self, op: arith.CmpiOp | arith.CmpfOp, left: Any, right: Any) -> Truth:
         symbol = arithmetic.comparison(op) or ""
         if isinstance(left, Size) or isinstance(right, Size):
             return compare(left, symbol, right)
         return arithmetic.FUNCTIONS[symbol](left, right) if is_known((left, right)) else opaque()
 
-    @means(arith.SelectOp)
-    def _select(self, op: Operation, condition: Truth, then: Any, otherwise: Any) -> Any:
+    @interprets(arith.SelectOp)
+    def _select(
+        self, op: Operation, condition: Truth, then: Partial, otherwise: Partial
+    ) -> Partial:
         if isinstance(condition, bool):
             return then if condition else otherwise
         return Join(condition, self.facts, self.facts)(then, otherwise, op.results[0].type)
 
-    @means(values.ShapeOp)
-    def _shape(self, op: Operation, tensor: Tensor) -> Any:
+    @interprets(values.ShapeOp)
+    def _shape(self, op: Operation, tensor: Tensor) -> Items:
         return tensor.shape
 
-    @means(values.DTypeOp)
-    def _dtype(self, op: Operation, value: Any) -> Any:
+    @interprets(values.DTypeOp)
+    def _dtype(self, op: Operation, value: Partial) -> str | Opaque:
         if isinstance(value, Tensor):
             return value.dtype
-        value = partial.sample_of(value)
-        return Opaque() if isinstance(value, Unknown) else checked.number_dtype(value)
+        sample = partial.sample_of(value)
+        return checked.number_dtype(sample) if isinstance(sample, int | float) else Opaque()
 
-    @means(values.TensorOp)
+    @interprets(values.TensorOp)
     def _tensor(self, op: values.TensorOp, shape: Items, dtype: Any) -> Tensor:
         for size in shape if isinstance(shape, tuple) else ():
             if isinstance(size, int):
@@ -117,11 +129,11 @@ class Interpreter(PathWalker):
             shape, checked.known_dtype(dtype) if is_known(dtype) else dtype
         )
 
-    @means(values.ListOp)
-    def _list(self, op: Operation, *elements: Any) -> Items:
+    @interprets(values.ListOp)
+    def _list(self, op: Operation, *elements: Partial) -> Items:
         return elements
 
-    @means(values.LengthOp)
+    @interprets(values.LengthOp)
     def _length(self, op: Operation, items: Items) -> Int:
         return length_of(items)
 
@@ -132,8 +144,8 @@ class Interpreter(PathWalker):
             lambda: checked.index_error(index, length, self.origins.of(*op.blamed)),
         )
 
-    @means(values.GetOp)
-    def _get(self, op: values.GetOp, items: Items, index: Int) -> Any:
+    @interprets(values.GetOp)
+    def _get(self, op: values.GetOp, items: Items, index: Int) -> Partial:
         self._check_index(op, items, index)
         if isinstance(items, Unsized):
             return items.item(index)
@@ -141,8 +153,8 @@ class Interpreter(PathWalker):
             return items[index]
         return partial.any_element(op.results[0].type, items)
 
-    @means(values.SetOp)
-    def _set(self, op: values.SetOp, items: Items, index: Int, value: Any) -> Items:
+    @interprets(values.SetOp)
+    def _set(self, op: values.SetOp, items: Items, index: Int, value: Partial) -> Items:
         self._check_index(op, items, index)
         element = op.operands[2].type
         if isinstance(items, Unsized):
@@ -151,7 +163,7 @@ class Interpreter(PathWalker):
             return checked.with_item(items, index, value, "")
         return tuple([partial.any_element(element, (old, value)) for old in items])
 
-    @means(values.SliceOp)
+    @interprets(values.SliceOp)
     def _slice(self, op: values.SliceOp, items: Items, start: Int, stop: Int) -> Items:
         if isinstance(items, tuple) and isinstance(start, int) and isinstance(stop, int):
             return items[start : stop : op.step]
@@ -171,7 +183,7 @@ class Interpreter(PathWalker):
                 return self.extreme("max", bound + length, least)
         return sizes.fresh(least, self.facts.bounds(length + least)[1])
 
-    @means(values.ConcatOp)
+    @interprets(values.ConcatOp)
     def _concat(self, op: Operation, left: Items, right: Items) -> Items:
         if isinstance(left, tuple) and isinstance(right, tuple):
             return self.budget.grown(left + right)
@@ -180,17 +192,17 @@ class Interpreter(PathWalker):
         length = length_of(left) + length_of(right)
         return partial.unsized_like(length, element_of(op.results[0].type), left, right)
 
-    @means(values.ContainsOp)
-    def _contains(self, op: Operation, items: Items, value: Any) -> Truth:
+    @interprets(values.ContainsOp)
+    def _contains(self, op: Operation, items: Items, value: Partial) -> Truth:
         if isinstance(items, Unsized):
             return opaque()
         return any_of(partial.equal(item, value) for item in items)
 
-    @means(values.EqualOp)
-    def _equal(self, op: Operation, left: Any, right: Any) -> Truth:
+    @interprets(values.EqualOp)
+    def _equal(self, op: Operation, left: Partial, right: Partial) -> Truth:
         return partial.equal(left, right)
 
-    @means(values.SortOp)
+    @interprets(values.SortOp)
     def _sort(self, op: values.SortOp, items: Items) -> Items:
         items = partial.resolve_all(items, self.facts)
         if isinstance(items, tuple) and (is_known(items) or len(items) == 1):
@@ -199,7 +211,7 @@ class Interpreter(PathWalker):
         count = sizes.fresh(min(low, 1), high) if op.unique else length
         return partial.unsized_like(count, INT, items)
 
-    @means(values.ReduceOp)
+    @interprets(values.ReduceOp)
     def _reduce(self, op: values.ReduceOp, items: Items) -> Int:
         if isinstance(items, Unsized):
             if op.kind != "sum":
@@ -214,8 +226,8 @@ class Interpreter(PathWalker):
         self.concretely(checked.nonempty, items, blame=op.operands)
         return reduce(lambda left, right: self.extreme(op.kind, left, right), items)
 
-    @means(values.CastOp)
-    def _cast(self, op: values.CastOp, value: Any) -> Any:
+    @interprets(values.CastOp)
+    def _cast(self, op: values.CastOp, value: Any) -> Partial:
         target = op.results[0].type
         if isinstance(value, Unknown):
             if target == INT and isinstance(value, Size | Condition):
@@ -229,22 +241,22 @@ class Interpreter(PathWalker):
             return self.concretely(checked.rounded, value, op.rounding, blame=op.operands)
         return value if target == NUMBER else float(value)
 
-    @means(values.SomeOp)
-    def _some(self, op: Operation, value: Any) -> Any:
+    @interprets(values.SomeOp)
+    def _some(self, op: Operation, value: Partial) -> Partial:
         return value
 
-    @means(values.IsNoneOp)
-    def _is_none(self, op: Operation, value: Any) -> Truth:
+    @interprets(values.IsNoneOp)
+    def _is_none(self, op: Operation, value: Partial) -> Truth:
         return partial.is_none(value)
 
-    @means(values.UnwrapOp)
-    def _unwrap(self, op: Operation, value: Any) -> Any:
+    @interprets(values.UnwrapOp)
+    def _unwrap(self, op: Operation, value: Partial) -> Partial:
         if isinstance(value, Maybe):
             self.check(negate(value.is_none), lambda: OperatorError("a value is None"))
             return value.value
         return self.concretely(checked.present, value, blame=op.operands)
 
-    @means(values.BroadcastOp)
+    @interprets(values.BroadcastOp)
     def _broadcast(self, op: Operation, left: Items, right: Items) -> Items:
         if left is right or left == () or right == ():
             return right if left == () else left
@@ -269,16 +281,16 @@ class Interpreter(PathWalker):
         rank = max(len(left), len(right))
         return tuple(map(common, *((1,) * (rank - len(side)) + side for side in (left, right))))
 
-    @means(values.PromoteOp)
-    def _promote(self, op: values.PromoteOp, *members: Any) -> str | Opaque:
+    @interprets(values.PromoteOp)
+    def _promote(self, op: values.PromoteOp, *members: Partial) -> str | Opaque:
         return self.by_meaning(op, *map(partial.sample_of, members))
 
-    @means(values.DataDependentOp)
+    @interprets(values.DataDependentOp)
     def _data_dependent(self, op: Operation) -> Int:
         return sizes.fresh()
 
-    @means(regions.RequireOp)
-    def _require(self, op: regions.RequireOp, condition: Truth, *shown: Any) -> None:
+    @interprets(regions.RequireOp)
+    def _require(self, op: regions.RequireOp, condition: Truth, *shown: Partial) -> None:
         self.check(condition, lambda: OperatorError(op.message.format(*shown)))
 
 

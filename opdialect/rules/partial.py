@@ -75,6 +75,8 @@ class Unsized(Unknown):
 
 Items = tuple[Any, ...] | Unsized
 """A partly known list."""
+Partial = Unknown | bool | int | float | str | tuple[Any, ...] | Tensor | None
+"""A partly known value of any type."""
 
 
 def partial_tensor(shape: Any, dtype: Any) -> Tensor:
@@ -103,7 +105,7 @@ def unknown(type: Attribute) -> Any:
     return opaque() if type == BOOL else Opaque()
 
 
-def renew(value: Any, since: int) -> Any:
+def renew(value: Partial, since: int) -> Any:
     """`value` with new unknowns in place of those made from `since` on."""
     match value:
         case Size():
@@ -123,7 +125,7 @@ def renew(value: Any, since: int) -> Any:
     return value
 
 
-def is_known(value: Any) -> bool:
+def is_known(value: object) -> bool:
     if isinstance(value, Tensor):
         shape = value.shape
         return type(shape) is tuple and Size not in map(type, shape) and type(value.dtype) is str
@@ -136,7 +138,7 @@ def length_of(items: Items) -> Int:
     return len(items) if isinstance(items, tuple) else items.length
 
 
-def resolve(value: Any, facts: Facts) -> Any:
+def resolve(value: Partial, facts: Facts) -> Any:
     """`value` in the light of `facts`, at its top level only."""
     if not isinstance(value, Unknown):
         return value
@@ -154,7 +156,7 @@ def resolve(value: Any, facts: Facts) -> Any:
     return value
 
 
-def resolve_all(value: Any, facts: Facts) -> Any:
+def resolve_all(value: Partial, facts: Facts) -> Any:
     value = resolve(value, facts)
     if isinstance(value, tuple):
         return tuple([resolve_all(element, facts) for element in value])
@@ -163,11 +165,11 @@ def resolve_all(value: Any, facts: Facts) -> Any:
     return value
 
 
-def is_none(value: Any) -> Truth:
+def is_none(value: Partial) -> Truth:
     return value.is_none if isinstance(value, Maybe) else value is None
 
 
-def equal(left: Any, right: Any) -> Truth:
+def equal(left: Partial, right: Partial) -> Truth:
     """`left == right`, for two values of one type."""
     if left is None or right is None:
         return is_none(right if left is None else left)

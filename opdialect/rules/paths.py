@@ -24,14 +24,14 @@ from opdialect.rules.facts import Facts, Truth, compare, in_range, negate
 from opdialect.rules.partial import Items, Join, Unsized, length_of
 from opdialect.rules.sizes import Int
 
-_MEANINGS: dict[type[Operation], Callable[..., Any]] = {}
+_CASES: dict[type[Operation], Callable[..., Any]] = {}
 
 
-def means(*classes: type[Operation]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def interprets(*classes: type[Operation]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Registers the result of an operation, or the list of them for one with a region."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        _MEANINGS.update(dict.fromkeys(classes, function))
+        _CASES.update(dict.fromkeys(classes, function))
         return function
 
     return register
@@ -75,7 +75,7 @@ class PathWalker:
         return operands
 
     def evaluate(self, op: Operation) -> None:
-        outcome = _MEANINGS.get(type(op), PathWalker.by_meaning)(self, op, *self.operands_of(op))
+        outcome = _CASES.get(type(op), PathWalker.by_meaning)(self, op, *self.operands_of(op))
         if op.regions:
             self.values.update(zip(op.results, outcome, strict=True))
         elif op.results:
@@ -130,7 +130,7 @@ class PathWalker:
         finally:
             self.facts = before
 
-    @means(scf.IfOp)
+    @interprets(scf.IfOp)
     def _if(self, op: scf.IfOp, condition: Truth) -> list[Any]:
         blocks = [region.first_block for region in op.regions]
         if isinstance(condition, bool):
@@ -150,7 +150,7 @@ class PathWalker:
         """Whether a loop is still run turn by turn. The rest of it is summed up."""
         return self._forks < FOLLOWED_PATHS
 
-    @means(scf.ForOp)
+    @interprets(scf.ForOp)
     def _for(self, op: scf.ForOp, start: Int, stop: Int, step: Int, *initial: Any) -> list[Any]:
         carried = list(initial)
         if isinstance(span := stop - start, int) and isinstance(step, int):
@@ -174,7 +174,7 @@ class PathWalker:
             if not widening.changed:
                 return carried
 
-    @means(regions.CollectOp)
+    @interprets(regions.CollectOp)
     def _collect(self, op: regions.CollectOp, count: Int) -> list[Items]:
         element = element_of(op.results[0].type)
         turns = self.budget.range(count) if isinstance(count, int) else ()

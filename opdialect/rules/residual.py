@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects import scf
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import INT, SHAPE, STRING, TENSOR, ListType, OptionalType
@@ -75,8 +76,7 @@ class Residual:
 
     def absorb(self, scope: Scope) -> None:
         """Takes over the operations of a nested scope that turned out always to run."""
-        for op in scope.block.ops:
-            self.scope.block.add_op(scope.block.detach_op(op))
+        Rewriter.inline_block(scope.block, InsertPoint.at_end(self.scope.block))
         self.scope.emitted.update(scope.emitted.maps[0])
         self.scope.by_value.update(scope.by_value.maps[0])
 
@@ -89,12 +89,14 @@ class Residual:
             self.kept.add(op)
         return op
 
-    def _once(self, key: Any, make: Callable[[], Operation]) -> SSAValue:
+    def _once(self, key: object, make: Callable[[], Operation]) -> SSAValue:
         if (known := self.scope.emitted.get(key)) is None:
             known = self.scope.emitted[key] = self.add(make()).results[0]
         return known
 
-    def emit(self, cls: type[values.ValueOp], *inputs: SSAValue, type: Any = None) -> SSAValue:
+    def emit(
+        self, cls: type[values.ValueOp], *inputs: SSAValue, type: Attribute | None = None
+    ) -> SSAValue:
         return self._once((cls, inputs, type), lambda: cls.on(*inputs, type=type))
 
     def constant(self, value: Any, type: Attribute) -> SSAValue:
@@ -190,7 +192,7 @@ class Residual:
                 self.kept.add(op)
                 must_run = True
             elif not any(result.first_use for result in op.results):
-                block.erase_op(op)
+                Rewriter.erase_op(op)
         return must_run
 
 
@@ -203,9 +205,6 @@ def _without_unused_results(op: scf.IfOp) -> scf.IfOp:
         assert end is not None
         end.operands = [end.operands[result.index] for result in used]
     slim = scf.IfOp(op.cond, [result.type for result in used], branches[0], branches[1])
-    assert op.parent is not None
-    op.parent.insert_op_before(slim, op)
-    for old, new in zip(used, slim.results, strict=True):
-        old.replace_all_uses_with(new)
-    op.parent.erase_op(op)
+    kept = dict(zip(used, slim.results, strict=True))
+    Rewriter.replace_op(op, slim, [kept.get(result) for result in op.results])
     return slim

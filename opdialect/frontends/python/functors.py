@@ -41,8 +41,10 @@ def compile_functor(function: FunctionType, name: str) -> FunctorOp:
     returned = compiler.inline(function, variables)
     with compiler.at(functions.syntax_of(function)):
         region = compiler.finish([compiler.value(*pair) for pair in _outputs(compiler, returned)])
-    defaults = [(each.name, each.default)[: 1 if each.required else 2] for each in parameters]
-    functor = FunctorOp.named(name, region, takes, tuple(defaults))  # pyright: ignore[reportArgumentType]
+    declared: Any = tuple(
+        (each.name,) if each.required else (each.name, each.default) for each in parameters
+    )
+    functor = FunctorOp.named(name, region, takes, declared)
     functor.location = location_attribute(functions.location_of_function(function))
     refuse_misfits(region)
     return functor

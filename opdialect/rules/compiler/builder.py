@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, NoneType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import (
@@ -77,7 +78,7 @@ Int: TypeAlias = SSAValue | int
 class _Differing(NamedTuple):
     """What the two branches of an `if` give for one value."""
 
-    sides: tuple[Any, Any]
+    sides: tuple[RuleValue, RuleValue]
     type: Attribute
 
 
@@ -116,7 +117,7 @@ def settled(type: Attribute) -> Attribute:
     return INT if type == NOTHING else type
 
 
-def is_constant(value: Any) -> bool:
+def is_constant(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(is_constant, value))
     return not isinstance(value, SSAValue | Series | Unusable)
@@ -135,7 +136,7 @@ def _is_literal_of(type: Attribute, value: Any) -> bool:
     return is_constant(value) and holds(type, value)
 
 
-def _past_int64(value: Any) -> bool:
+def _past_int64(value: object) -> bool:
     if isinstance(value, tuple):
         return any(map(_past_int64, value))
     return isinstance(value, int) and not INT64_MIN <= value <= INT64_MAX
@@ -154,8 +155,7 @@ class Builder:
         for op in list(self.entry.walk(reverse=True)):
             is_unused = op.results and not any(result.first_use for result in op.results)
             if is_unused and not can_fail(op):
-                op.detach()
-                op.erase()
+                Rewriter.erase_op(op)
         return Region(self.entry)
 
     def add(self, op: _Op) -> _Op:
@@ -173,7 +173,7 @@ class Builder:
             self.add(op)
         return results
 
-    def name(self, value: Any, variable: str) -> None:
+    def name(self, value: RuleValue, variable: str) -> None:
         """Calls a computed value after the first variable that holds it."""
         if not isinstance(value, SSAValue) or value.name_hint or variable == "_":
             return
@@ -190,10 +190,11 @@ class Builder:
     def emit(
         self,
         cls: type[values.ValueOp],
-        *inputs: SSAValue,
+        *operands: RuleValue,
         type: Attribute | None = None,
         **options: Value,
     ) -> SSAValue:
+        inputs = tuple(map(self.value, operands))
         key = (cls, inputs, type, *options.values())
         return self.once(key, lambda: cls.on(*inputs, type=type, **options))
 
@@ -209,7 +210,7 @@ class Builder:
         finally:
             self.block, self._computed = outer
 
-    def type_of(self, value: Any) -> Attribute:
+    def type_of(self, value: RuleValue) -> Attribute:
         match value:
             case SSAValue():
                 return value.type
@@ -229,11 +230,11 @@ class Builder:
             raise RuleError(f"'{name}' is no value that a rule can compute with")
         return LITERAL_TYPES[type(value)]
 
-    def present(self, value: Any) -> Any:
+    def present(self, value: RuleValue) -> RuleValue:
         """`value` without its optional; None then fails the call."""
         return self.emit(values.UnwrapOp, value) if is_optional(value) else value
 
-    def value(self, value: Any, type: Attribute | None = None) -> SSAValue:
+    def value(self, value: RuleValue, type: Attribute | None = None) -> SSAValue:
         """`value` as an SSA value of `type`, by default its own."""
         if isinstance(value, SSAValue) and (type is None or value.type == type):
             return value
@@ -250,49 +251,44 @@ class Builder:
             )
         return self._converted(self.present(value), type)
 
-    def _list_of(self, elements: tuple[Any, ...], type: ListType) -> SSAValue:
-        members = [self.value(element, type.element) for element in elements]
-        return self.emit(values.ListOp, *members, type=type)
-
-    def _converted(self, value: Any, type: Attribute) -> SSAValue:
-        if value.__class__ is tuple and isinstance(type, ListType):
-            return self._list_of(value, type)
+    def _converted(self, value: RuleValue, type: Attribute) -> SSAValue:
+        if isinstance(value, tuple) and isinstance(type, ListType):
+            members = [self.value(element, type.element) for element in value]
+            return self.emit(values.ListOp, *members, type=type)
         found = self.type_of(value)
+        if isinstance(value, SSAValue) and found == type:
+            return value
         if isinstance(found, ListType) and isinstance(type, ListType):
-            if found == type and value.__class__ is not Series:
-                return value
             series = self.series(value)
             return self.collect(series.length, lambda i: self.value(series.item(i), type.element))
-        if found == type:
-            return value
         if found in NUMERIC and (type in (FLOAT, NUMBER) or (found, type) == (BOOL, INT)):
-            if is_constant(value):
+            if isinstance(value, int | float):
                 return self._constant(float(value) if type == FLOAT else int(value), type)
             return self.emit(values.CastOp, value, type=type)
         hint = "; convert it with int()" if found in NUMERIC and type == INT else ""
         raise RuleError(f"expected {spell(type)}, got {spell(found)}{hint}")
 
-    def _constant(self, value: Any, type: Attribute) -> SSAValue:
+    def _constant(self, value: RuleValue, type: Attribute) -> SSAValue:
         if (known := self._constants.get((repr(value), type))) is not None:
             return known
         if _past_int64(value):
             raise RuleError("this constant is past int64")
         op = constant_op(value, type)
         op.location = self.location
-        if (first := self.entry.first_op) is None:
-            self.entry.add_op(op)
-        else:
-            self.entry.insert_op_before(op, first)
+        Rewriter.insert_op(op, InsertPoint.at_start(self.entry))
         self._constants[repr(value), type] = op.results[0]
         return op.results[0]
 
-    def as_list(self, value: Any) -> SSAValue:
+    def as_int(self, value: RuleValue) -> Int:
+        return value if type(value) is int else self.value(value, INT)
+
+    def as_list(self, value: RuleValue) -> SSAValue:
         found = self.value(self.present(value))
         if not isinstance(found.type, ListType):
             raise RuleError(f"expected a list, got {spell(found.type)}")
         return found
 
-    def series(self, value: Any) -> Series:
+    def series(self, value: RuleValue) -> Series:
         if isinstance(value, Series):
             return value
         items = self.as_list(value)
@@ -300,7 +296,7 @@ class Builder:
         return Series(length, lambda index: self.emit(values.GetOp, items, self.value(index, INT)))
 
     def collect(
-        self, length: Any, element: Callable[[Any], Any], flatten: bool = False
+        self, length: RuleValue, element: Callable[[Int], RuleValue], flatten: bool = False
     ) -> SSAValue:
         count = self.value(length, INT)
         with self.inside(Block(arg_types=[INT])) as body:
@@ -316,7 +312,9 @@ class Builder:
         series = self.series(items)
         return self.collect(series.length, lambda at: function(series.item(at)))
 
-    def branch(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    def branch(
+        self, condition: Truth, then: Callable[[], Any], otherwise: Callable[[], Any]
+    ) -> Any:
         """Runs both callables, each in its own block, and merges what they return.
 
         Tuples of one length, and dictionaries of variables, merge element by element.
@@ -333,15 +331,14 @@ class Builder:
             with self.inside(block):
                 self.add(scf.YieldOp(*(self.value(sides[side], type) for sides, type in merged)))
         types = [each.type for each in merged]
-        return rebuild(
-            self.add(scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1]))).results
-        )
+        op = self.add(scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1])))
+        return rebuild(op.results)
 
-    def _merge(self, left: Any, right: Any, merged: "list[_Differing]") -> _Rebuild:
+    def _merge(self, left: RuleValue, right: RuleValue, merged: list[_Differing]) -> _Rebuild:
         """Adds the pairs that differ to `merged`. Returns how to rebuild the whole from them."""
-        if left is right or (
-            is_constant((left, right)) and not isinstance(left, dict) and repr(left) == repr(right)
-        ):
+        are_constant = is_constant((left, right)) and not isinstance(left, dict)
+        # Unlike `==`, `repr` tells 1 from True and 1.0.
+        if left is right or (are_constant and repr(left) == repr(right)):
             return lambda results: left
         if isinstance(left, dict) and isinstance(right, dict):
             by_name = {
@@ -357,7 +354,11 @@ class Builder:
         return lambda results: results[position]
 
     def _merge_variable(
-        self, name: str, left: dict[str, Any], right: dict[str, Any], merged: "list[_Differing]"
+        self,
+        name: str,
+        left: dict[str, RuleValue],
+        right: dict[str, RuleValue],
+        merged: list[_Differing],
     ) -> _Rebuild:
         try:
             if name in left and name in right:
@@ -369,9 +370,9 @@ class Builder:
 
     def loop(
         self,
-        length: Any,
-        initial: Sequence[Any],
-        body: Callable[[Any, Sequence[Any]], Sequence[Any]],
+        length: RuleValue,
+        initial: Sequence[RuleValue],
+        body: Callable[[Int, Sequence[RuleValue]], Sequence[RuleValue]],
     ) -> Sequence[SSAValue]:
         """`body(index, carried)` gives the next carried values. It is rerun until types settle."""
         types = [self.type_of(value) for value in initial]
@@ -393,6 +394,5 @@ class Builder:
         else:
             raise RuleError("a variable's type grows with every turn of this loop")
         start, stop, step = (self.value(bound, INT) for bound in (0, length, 1))
-        return self.add(
-            scf.ForOp(start, stop, step, [*map(self.value, initial, types)], block)
-        ).results
+        op = scf.ForOp(start, stop, step, [*map(self.value, initial, types)], block)
+        return self.add(op).results

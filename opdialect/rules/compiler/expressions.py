@@ -17,16 +17,17 @@ from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import STRING, TENSOR
+from opdialect.dialects.shapecalc.value_op import ValueOp
 from opdialect.model import vocabulary
 from opdialect.model.errors import suggest
 from opdialect.model.limits import RULE_NESTING
 from opdialect.rules.callees import FunctorCallee, OperatorCallee
 from opdialect.rules.compiler import functions, intrinsics
-from opdialect.rules.compiler.builder import RuleError, Series, is_constant, spell
+from opdialect.rules.compiler.builder import RuleError, RuleValue, Series, Truth, is_constant, spell
 from opdialect.rules.compiler.frames import Frame, bind, frozen
 from opdialect.rules.compiler.functor_calls import inline_functor
 from opdialect.rules.compiler.intrinsics import INTRINSICS, Message
-from opdialect.rules.compiler.operators import Operators
+from opdialect.rules.compiler.semantics import Semantics
 from opdialect.rules.compiler.snapshots import attribute_of
 
 SYMBOLS: dict[type[ast.AST], str] = {
@@ -70,7 +71,7 @@ def outside_subset(node: ast.AST) -> RuleError:
     return RuleError(f"a rule cannot use '{text if len(text) <= 40 else text[:37] + '...'}'")
 
 
-class Expressions(Operators, ABC):
+class Expressions(Semantics, ABC):
     frame: Frame
 
     def __init__(self, argument_types: Sequence[Attribute]) -> None:
@@ -78,7 +79,7 @@ class Expressions(Operators, ABC):
         self._depth = 0
 
     @abstractmethod
-    def assign(self, target: ast.expr, value: Any) -> None: ...
+    def assign(self, target: ast.expr, value: RuleValue) -> None: ...
 
     @abstractmethod
     def inline(
@@ -103,6 +104,7 @@ class Expressions(Operators, ABC):
             self.location = outer
 
     def evaluate(self, node: ast.expr | None) -> Any:
+        """A `RuleValue`, a `Message`, or any object of the author's, such as a function."""
         if node is None:
             return None
         with self.at(node):
@@ -113,7 +115,7 @@ class Expressions(Operators, ABC):
             case ast.Constant(value=None | int() | float() | str()):
                 return node.value
             case ast.Name():
-                return self.look_up(node.id)
+                return self.frame.look_up(node.id)
             case ast.Attribute():
                 return self.attribute(self.evaluate(node.value), node.attr)
             case ast.Tuple() | ast.List():
@@ -129,8 +131,7 @@ class Expressions(Operators, ABC):
                 return self.subscript(self.evaluate(node.value), node.slice)
             case ast.BinOp() if type(node.op) in SYMBOLS:
                 left, right = self.evaluate(node.left), self.evaluate(node.right)
-                is_text = isinstance(left, Message) or isinstance(right, Message)
-                if is_text and isinstance(node.op, ast.Add):
+                if Message in (type(left), type(right)) and isinstance(node.op, ast.Add):
                     return Message([left, right])
                 return self.binary(left, SYMBOLS[type(node.op)], right)
             case ast.UnaryOp(op=ast.Not()):
@@ -157,24 +158,21 @@ class Expressions(Operators, ABC):
                 return self._call(node)
         raise outside_subset(node)
 
-    def _shown(self, value: Any, as_repr: bool) -> Any:
+    def _shown(self, value: RuleValue, as_repr: bool) -> Any:
         is_quoted = as_repr and self.type_of(value) == STRING
         return intrinsics.joined(["'", value, "'"]) if is_quoted else value
 
-    def subscript(self, owner: Any, index: ast.expr) -> Any:
+    def subscript(self, owner: RuleValue, index: ast.expr) -> RuleValue:
         if isinstance(index, ast.Slice):
             return self.slice(owner, *map(self.evaluate, (index.lower, index.upper, index.step)))
         return self.item(owner, self.evaluate(index))
 
-    def condition(self, node: ast.expr) -> Any:
+    def condition(self, node: ast.expr) -> Truth:
         """`bool(node)`, where the sides of `and` and `or` need no common type."""
         with self.at(node):
             if isinstance(node, ast.BoolOp):
                 return self._short_circuit(node.op, node.values, self.condition)
             return self.truth(self._evaluate(node))
-
-    def look_up(self, name: str) -> Any:
-        return self.frame.look_up(name)
 
     def attribute(self, owner: Any, name: str) -> Any:
         if owner is None:
@@ -229,7 +227,9 @@ class Expressions(Operators, ABC):
 
         return self.branch(truth, stop, go_on) if is_or else self.branch(truth, go_on, stop)
 
-    def _chain(self, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Any:
+    def _chain(
+        self, left: RuleValue, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]
+    ) -> RuleValue:
         right = self.evaluate(nodes[0])
         truth = self.compare(left, SYMBOLS[type(ops[0])], right)
         if len(ops) == 1:
@@ -238,7 +238,7 @@ class Expressions(Operators, ABC):
             return self.branch(truth, lambda: self._chain(right, ops[1:], nodes[1:]), lambda: False)
 
     @contextmanager
-    def _turn(self, generator: ast.comprehension, item: Any) -> Iterator[None]:
+    def _turn(self, generator: ast.comprehension, item: RuleValue) -> Iterator[None]:
         """One turn of a comprehension, whose variables do not outlive it."""
         outer = self.frame.variables
         self.frame.variables = dict(outer)
@@ -247,7 +247,9 @@ class Expressions(Operators, ABC):
             yield
         self.frame.variables = outer
 
-    def _comprehension(self, element: ast.expr, generators: Sequence[ast.comprehension]) -> Any:
+    def _comprehension(
+        self, element: ast.expr, generators: Sequence[ast.comprehension]
+    ) -> RuleValue:
         generator, *inner = generators
         is_plain = not inner and not generator.ifs
 
@@ -258,7 +260,7 @@ class Expressions(Operators, ABC):
                 )
             return self._comprehension(element, inner) if inner else (self.evaluate(element),)
 
-        def turn(item: Any) -> Any:
+        def turn(item: RuleValue) -> RuleValue:
             with self._turn(generator, item):
                 produced = elements(generator.ifs)
             return produced[0] if is_plain else produced
@@ -316,16 +318,19 @@ class Expressions(Operators, ABC):
                 raise RuleError(f"{name}: {error}") from None
         raise RuleError(f"a rule cannot call '{name}'")
 
-    def copy(self, value: Any) -> Any:
+    def copy(self, value: RuleValue) -> RuleValue:
         return INTRINSICS[list](self, value)
 
     def call_operator(
-        self, operator: OperatorCallee, arguments: Sequence[Any], keywords: dict[str, Any]
-    ) -> Any:
+        self,
+        operator: OperatorCallee,
+        arguments: Sequence[RuleValue],
+        keywords: dict[str, RuleValue],
+    ) -> RuleValue:
         name = operator.called().definition.name
         raise RuleError(f"a functor has no tensors, so it cannot call '{name}'")
 
-    def _search(self, node: ast.Call, items: Any, method: str) -> Any:
+    def _search(self, node: ast.Call, items: RuleValue, method: str) -> RuleValue:
         if len(node.args) != 1 or node.keywords:
             raise outside_subset(node)
         value = self.evaluate(node.args[0])
@@ -347,10 +352,11 @@ class Expressions(Operators, ABC):
                 return self.branch(passes, lambda: verdict(tests[1:]), lambda: not decisive)
             return self._quantifier(decisive, element, inner) if inner else self.condition(element)
 
-        def turn(so_far: Any, item: Any) -> Any:
-            paths = (lambda: decisive, lambda: verdict(generator.ifs))
+        def turn(so_far: Truth, item: RuleValue) -> RuleValue:
             with self._turn(generator, item):
-                return self.branch(so_far, *(paths if decisive else paths[::-1]))
+                return intrinsics.unless_decided(
+                    self, decisive, so_far, lambda: verdict(generator.ifs)
+                )
 
         return intrinsics.fold(self, self.evaluate(generator.iter), not decisive, turn)
 
@@ -364,10 +370,10 @@ class Expressions(Operators, ABC):
         # The message is computed only on failure if computing it could itself fail.
         with self.inside(Block()) as trial:
             self.evaluate(message)
-        is_safe = all(op.has_trait(Pure) and not op.name.startswith("arith.") for op in trial.ops)
+        is_safe = all(isinstance(op, ValueOp) and op.has_trait(Pure) for op in trial.ops)
         trial.drop_all_references()
 
-        def refuse(condition: Any) -> None:
+        def refuse(condition: Truth) -> None:
             intrinsics.require(self, condition, self.evaluate(message))
 
         if is_safe:

@@ -2,15 +2,16 @@
 
 import ast
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from opdialect.model.errors import suggest
 from opdialect.rules.compiler.builder import RuleError, Unusable
 from opdialect.rules.compiler.constants import plain
-from opdialect.rules.compiler.snapshots import contents_of, visible_names
+from opdialect.rules.compiler.list_sharing import ListSharing
+from opdialect.rules.compiler.snapshots import UNSET, contents_of, visible_names
 
 _signature = lru_cache(maxsize=1024)(partial(inspect.signature, follow_wrapped=False))
 """Of the function whose body is compiled, which may be a decorator's wrapper."""
@@ -22,19 +23,15 @@ class Frame:
 
     function: Any
     variables: dict[str, Any]
-    own_lists: set[str] = field(default_factory=set[str])
-    """Variables that alone refer to their list, which may therefore be changed."""
-    shared_lists: set[str] = field(default_factory=set[str])
-    inner_lists: set[str] = field(default_factory=set[str])
-    """Variables that hold an element of one of those, which `+= [...]` would change in place."""
+    lists: ListSharing
 
     @cached_property
     def outer(self) -> Mapping[str, Any]:
         return visible_names(self.function)
 
     def lists_in(self, node: ast.expr) -> dict[str, Any]:
-        """The changeable lists that `node` passes on or stores as they are, by their variables."""
-        names = set(_uncopied_names(node)) & (self.own_lists | self.shared_lists)
+        """The changeable lists that `node` passes on, by their variables."""
+        names = self.lists.passed_on(node)
         return {name: self.variables[name] for name in names if name in self.variables}
 
     def look_up(self, name: str) -> Any:
@@ -45,25 +42,10 @@ class Frame:
         code = self.function.__code__
         if name in code.co_varnames + code.co_cellvars:
             raise RuleError(f"'{name}' is used before it is assigned")
-        if name not in self.outer:
+        if (outer := self.outer.get(name, UNSET)) is UNSET:
             hint = suggest(name, [*self.variables, *self.outer])
             raise RuleError(f"'{name}' is not defined{hint}")
-        return frozen(self.outer[name])
-
-
-def _uncopied_names(node: ast.AST) -> Iterator[str]:
-    match node:
-        case ast.Name():
-            yield node.id
-        case ast.Call(func=ast.Name(id="list" | "tuple" | "sorted")):
-            pass
-        case ast.Call():
-            for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
-                yield from _uncopied_names(argument)
-        case ast.ListComp(elt=element) | ast.GeneratorExp(elt=element):
-            yield from _uncopied_names(element)
-        case ast.List(elts=elements) | ast.Tuple(elts=elements):
-            yield from (name for element in elements for name in _uncopied_names(element))
+        return frozen(outer)
 
 
 def frozen(value: Any) -> Any:

@@ -43,4 +43,4 @@ def _shapes(build: Builder, value: RuleValue) -> RuleValue:
     type = build.type_of(value)
     if type == ListType(TENSOR):
         return build.map_list(value, lambda tensor: _shapes(build, tensor))
-    return build.emit(ShapeOp, build.value(value)) if type == TENSOR else value
+    return build.emit(ShapeOp, value) if type == TENSOR else value

@@ -8,8 +8,18 @@ from typing import Any
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, NUMBER, SHAPE, STRING, ListType
 from opdialect.model import checked, vocabulary
-from opdialect.rules.compiler.builder import NUMERIC, RuleError, Series, is_constant, spell
-from opdialect.rules.compiler.operators import Operators, check_dtype_names
+from opdialect.rules.compiler.builder import (
+    NUMERIC,
+    RuleError,
+    RuleValue,
+    Series,
+    Truth,
+    is_constant,
+    spell,
+)
+from opdialect.rules.compiler.semantics import Semantics, check_dtype_names
+
+_NOT_FINITE = ("inf", "-inf", "nan")
 
 INTRINSICS: dict[Any, Callable[..., Any]] = {}
 """Each takes the builder, then the call's arguments."""
@@ -39,11 +49,11 @@ def joined(parts: list[Any]) -> "str | Message":
 
 
 @_implements(str)
-def _str(build: Operators, value: Any, /) -> Any:
+def _str(build: Semantics, value: RuleValue, /) -> RuleValue | Message:
     return value if build.type_of(value) == STRING else Message([value])
 
 
-def require(build: Operators, condition: Any, message: Any) -> None:
+def require(build: Semantics, condition: Truth, message: "RuleValue | Message") -> None:
     if condition is True:
         return
     text, shown = "", []
@@ -57,61 +67,66 @@ def require(build: Operators, condition: Any, message: Any) -> None:
 
 
 @_implements(vocabulary.Tensor)
-def _tensor(build: Operators, shape: Any, dtype: Any) -> Any:
+def _tensor(build: Semantics, shape: RuleValue, dtype: RuleValue) -> RuleValue:
     check_dtype_names(dtype)
     return build.emit(values.TensorOp, build.value(shape, SHAPE), build.value(dtype, STRING))
 
 
 @_implements(vocabulary.broadcast)
-def _broadcast(build: Operators, *shapes: Any) -> Any:
+def _broadcast(build: Semantics, *shapes: RuleValue) -> RuleValue:
     operands = [build.value(shape, SHAPE) for shape in shapes or [()]]
     return reduce(partial(build.emit, values.BroadcastOp), operands)
 
 
 @_implements(vocabulary.promote)
-def _promote(build: Operators, first: Any, *others: Any) -> Any:
+def _promote(build: Semantics, first: RuleValue, *others: RuleValue) -> RuleValue:
     members = [build.present(member) for member in (first, *others)]
     types = [NUMBER if build.type_of(member) in NUMERIC else STRING for member in members]
     return build.emit(values.PromoteOp, *map(build.value, members, types))
 
 
 @_implements(vocabulary.data_dependent)
-def _data_dependent(build: Operators) -> Any:
+def _data_dependent(build: Semantics) -> RuleValue:
     return build.add(values.DataDependentOp.on()).results[0]
 
 
 @_implements(len)
-def _len(build: Operators, items: Any, /) -> Any:
+def _len(build: Semantics, items: RuleValue, /) -> RuleValue:
     return build.length(items)
 
 
 @_implements(tuple, list)
-def _tuple(build: Operators, items: Any = (), /) -> Any:
+def _tuple(build: Semantics, items: RuleValue = (), /) -> RuleValue:
     return items if isinstance(items, tuple) else build.as_list(items)
 
 
 @_implements(range)
-def _range(build: Operators, first: Any, second: Any = None, step: Any = 1, /) -> Series:
+def _range(
+    build: Semantics, first: RuleValue, second: RuleValue = None, step: RuleValue = 1, /
+) -> Series:
     ends = (0, first, step) if second is None else (first, second, step)
-    start, stop, step = (end if type(end) is int else build.value(end, INT) for end in ends)
+    start, stop, step = map(build.as_int, ends)
     if step == 1:
         count = build.binary(stop, "-", start)
     else:
-        count = build.binary(0, "-", build.binary(build.binary(start, "-", stop), "//", step))
+        negated = build.binary(build.binary(start, "-", stop), "//", step)  # This rounds up.
+        count = build.binary(0, "-", negated)
     if not isinstance(getattr(count, "owner", None), values.LengthOp):
         count = build.binary(count, "max", 0)
-    return Series(count, lambda index: build.binary(start, "+", build.binary(index, "*", step)))
+    return Series(
+        build.as_int(count), lambda index: build.binary(start, "+", build.binary(index, "*", step))
+    )
 
 
 @_implements(zip)
-def _zip(build: Operators, first: Any, *others: Any, strict: bool = False) -> Any:
+def _zip(build: Semantics, first: RuleValue, *others: RuleValue, strict: bool = False) -> RuleValue:
     if not is_constant(strict):
         raise RuleError("'strict' must be a constant")
     lists = (first, *others)
-    if all(isinstance(items, tuple) for items in lists) and not (
-        strict and len({*map(len, lists)}) > 1
-    ):
-        return tuple(zip(*lists, strict=False))
+    tuples = [items for items in lists if isinstance(items, tuple)]
+    must_fail = strict and len({*map(len, tuples)}) > 1
+    if len(tuples) == len(lists) and not must_fail:
+        return tuple(zip(*tuples, strict=False))
     members = [build.series(items) for items in lists]
     length = members[0].length
     for member in members[1:]:
@@ -122,12 +137,12 @@ def _zip(build: Operators, first: Any, *others: Any, strict: bool = False) -> An
             require(build, build.compare(length, "==", member.length), message)
             length = member.length if isinstance(member.length, int) else length
         else:
-            length = build.binary(length, "min", member.length)
+            length = build.as_int(build.binary(length, "min", member.length))
     return Series(length, lambda index: tuple(member.item(index) for member in members))
 
 
 @_implements(enumerate)
-def _enumerate(build: Operators, iterable: Any, start: Any = 0) -> Any:
+def _enumerate(build: Semantics, iterable: RuleValue, start: RuleValue = 0) -> RuleValue:
     if isinstance(iterable, tuple):
         return tuple((build.binary(start, "+", at), item) for at, item in enumerate(iterable))
     series = build.series(iterable)
@@ -135,15 +150,15 @@ def _enumerate(build: Operators, iterable: Any, start: Any = 0) -> Any:
 
 
 @_implements(reversed)
-def _reversed(build: Operators, items: Any, /) -> Any:
+def _reversed(build: Semantics, items: RuleValue, /) -> RuleValue:
     if not isinstance(items, Series):
         return build.slice(items, None, None, -1)
     last = build.binary(items.length, "-", 1)
-    return Series(items.length, lambda index: items.item(build.binary(last, "-", index)))
+    return Series(items.length, lambda at: items.item(build.as_int(build.binary(last, "-", at))))
 
 
 @_implements(sorted)
-def _sorted(build: Operators, items: Any, /, *, reverse: Any = False) -> Any:
+def _sorted(build: Semantics, items: RuleValue, /, *, reverse: RuleValue = False) -> RuleValue:
     ascending = build.emit(values.SortOp, build.value(items, SHAPE))
     return build.branch(
         build.truth(reverse), lambda: _reversed(build, ascending), lambda: ascending
@@ -151,13 +166,13 @@ def _sorted(build: Operators, items: Any, /, *, reverse: Any = False) -> Any:
 
 
 @_implements(set, frozenset)
-def _set(build: Operators, items: Any, /) -> Any:
+def _set(build: Semantics, items: RuleValue, /) -> RuleValue:
     if isinstance(items, tuple) and items and all(isinstance(item, str) for item in items):
-        return tuple(sorted({*items}))
+        return tuple(sorted(set(map(str, items))))
     return build.emit(values.SortOp, build.value(items, SHAPE), unique=True)
 
 
-def fold(build: Operators, items: Any, initial: Any, step: Callable[[Any, Any], Any]) -> Any:
+def fold(build: Semantics, items: RuleValue, initial: RuleValue, step: Callable[..., Any]) -> Any:
     items = build.iterable(items)
     if isinstance(items, tuple):
         return reduce(step, items, initial)
@@ -169,7 +184,7 @@ def fold(build: Operators, items: Any, initial: Any, step: Callable[[Any, Any], 
 ASSOCIATIVE = (vocabulary.broadcast, vocabulary.promote, min, max)
 
 
-def spread(build: Operators, function: Any, items: Any) -> Any:
+def spread(build: Semantics, function: Any, items: RuleValue) -> RuleValue:
     """`function(*items)` for one of `ASSOCIATIVE`, where only a run tells the number of items."""
     if function in (min, max):
         return INTRINSICS[function](build, items)
@@ -177,7 +192,9 @@ def spread(build: Operators, function: Any, items: Any) -> Any:
     return fold(build, items, first, partial(INTRINSICS[function], build))
 
 
-def _total(symbol: str, kind: str, build: Operators, items: Any, /, start: Any) -> Any:
+def _total(
+    symbol: str, kind: str, build: Semantics, items: RuleValue, /, start: RuleValue
+) -> RuleValue:
     if not isinstance(items, tuple) and build.as_list(items).type in (SHAPE, ListType(BOOL)):
         total = build.emit(values.ReduceOp, build.value(items, SHAPE), kind=kind)
         return build.binary(start, symbol, total)
@@ -185,22 +202,24 @@ def _total(symbol: str, kind: str, build: Operators, items: Any, /, start: Any) 
 
 
 @_implements(sum)
-def _sum(build: Operators, items: Any, /, start: Any = 0) -> Any:
+def _sum(build: Semantics, items: RuleValue, /, start: RuleValue = 0) -> RuleValue:
     return _total("+", "sum", build, items, start)
 
 
 @_implements(math.prod)
-def _prod(build: Operators, items: Any, /, *, start: Any = 1) -> Any:
+def _prod(build: Semantics, items: RuleValue, /, *, start: RuleValue = 1) -> RuleValue:
     return _total("*", "prod", build, items, start)
 
 
-def _extreme(kind: str, build: Operators, first: Any, *others: Any, default: Any = None) -> Any:
+def _extreme(
+    kind: str, build: Semantics, first: RuleValue, *others: RuleValue, default: RuleValue = None
+) -> RuleValue:
     items = (first, *others) if others else first
 
-    def better(best: Any, item: Any) -> Any:
+    def better(best: RuleValue, item: RuleValue) -> RuleValue:
         return build.binary(best, kind, item)
 
-    def best() -> Any:
+    def best() -> RuleValue:
         if isinstance(items, tuple) and items:
             return reduce(better, items)
         if build.as_list(items).type == SHAPE:
@@ -214,51 +233,54 @@ INTRINSICS[min] = partial(_extreme, "min")
 INTRINSICS[max] = partial(_extreme, "max")
 
 
-@_implements(all)
-def _all(build: Operators, items: Any, /) -> Any:
-    return fold(
-        build, items, True, lambda holds, item: build.branch(holds, lambda: build.truth(item), bool)
-    )
+def unless_decided(
+    build: Semantics, decisive: bool, so_far: Truth, verdict: Callable[[], Truth]
+) -> Truth:
+    """One step of `any`, for which True is decisive, or of `all`."""
+    if decisive:
+        return build.branch(so_far, lambda: True, verdict)
+    return build.branch(so_far, verdict, lambda: False)
 
 
-@_implements(any)
-def _any(build: Operators, items: Any, /) -> Any:
-    return fold(
-        build,
-        items,
-        False,
-        lambda holds, item: build.branch(holds, lambda: True, lambda: build.truth(item)),
-    )
+def _quantified(decisive: bool, build: Semantics, items: RuleValue, /) -> Truth:
+    def step(so_far: Truth, item: RuleValue) -> Truth:
+        return unless_decided(build, decisive, so_far, lambda: build.truth(item))
+
+    return fold(build, items, not decisive, step)
+
+
+INTRINSICS[any] = partial(_quantified, True)
+INTRINSICS[all] = partial(_quantified, False)
 
 
 @_implements(abs)
-def _abs(build: Operators, value: Any, /) -> Any:
+def _abs(build: Semantics, value: RuleValue, /) -> RuleValue:
     return build.unary("abs", value)
 
 
 @_implements(divmod)
-def _divmod(build: Operators, dividend: Any, divisor: Any, /) -> Any:
+def _divmod(build: Semantics, dividend: RuleValue, divisor: RuleValue, /) -> RuleValue:
     return build.binary(dividend, "//", divisor), build.binary(dividend, "%", divisor)
 
 
 @_implements(bool)
-def _bool(build: Operators, value: Any, /) -> Any:
+def _bool(build: Semantics, value: RuleValue, /) -> RuleValue:
     return build.truth(value)
 
 
 @_implements(float)
-def _float(build: Operators, value: Any, /) -> Any:
-    if value in ("inf", "-inf", "nan") or isinstance(value, int | float):
+def _float(build: Semantics, value: RuleValue, /) -> RuleValue:
+    if isinstance(value, int | float) or (isinstance(value, str) and value in _NOT_FINITE):
         return float(value)
     return build.value(value, FLOAT)
 
 
-def _round(rounding: str, build: Operators, value: Any, /) -> Any:
+def _round(rounding: str, build: Semantics, value: RuleValue, /) -> RuleValue:
     value = build.present(value)
     if isinstance(value, int | float) and math.isfinite(value):
         return checked.ROUNDINGS[rounding](value)
     if build.type_of(value) in (FLOAT, NUMBER):
-        return build.emit(values.CastOp, build.value(value), type=INT, rounding=rounding)
+        return build.emit(values.CastOp, value, type=INT, rounding=rounding)
     return build.value(value, INT)
 
 
@@ -267,7 +289,7 @@ INTRINSICS.update({function: partial(_round, name) for name, function in checked
 
 
 @_implements(round)
-def _nearest(build: Operators, value: Any, /) -> Any:
+def _nearest(build: Semantics, value: RuleValue, /) -> RuleValue:
     """As in Python, a half goes to the even side."""
     below = _round("floor", build, value)
     rest = build.binary(value, "-", below)
@@ -280,12 +302,12 @@ def _nearest(build: Operators, value: Any, /) -> Any:
 
 
 @_implements(math.isfinite)
-def _isfinite(build: Operators, value: Any, /) -> Any:
+def _isfinite(build: Semantics, value: RuleValue, /) -> RuleValue:
     return build.compare(build.binary(value, "*", 0.0), "==", 0.0)
 
 
 @_implements(isinstance)
-def _isinstance(build: Operators, value: Any, classes: Any, /) -> Any:
+def _isinstance(build: Semantics, value: RuleValue, classes: Any, /) -> RuleValue:
     """Tells the three kinds of number apart."""
     classes = classes if isinstance(classes, tuple) else (classes,)
     type = build.type_of(value := build.present(value))

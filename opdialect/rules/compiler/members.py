@@ -10,13 +10,13 @@ from opdialect.model.dtypes import SCALAR_DTYPES
 from opdialect.model.vocabulary import Tensor
 from opdialect.rules.compiler.builder import NUMERIC, RuleValue, is_constant, is_optional
 from opdialect.rules.compiler.intrinsics import INTRINSICS
-from opdialect.rules.compiler.operators import Operators
+from opdialect.rules.compiler.semantics import Semantics
 
 
 class Members:
     """A number has the shape and the dtype of the tensor that it would be alone."""
 
-    def __init__(self, build: Operators) -> None:
+    def __init__(self, build: Semantics) -> None:
         self.build = build
 
     def is_list(self, value: RuleValue) -> bool:
@@ -81,7 +81,6 @@ class Members:
     def dtype(self, value: RuleValue) -> RuleValue:
         if is_constant(value):
             return SCALAR_DTYPES[type(value)]
-        is_tensor = value.type == TENSOR
-        return self.build.emit(
-            values.DTypeOp, value if is_tensor else self.build.value(value, NUMBER)
-        )
+        is_tensor = self.build.type_of(value) == TENSOR
+        operand = value if is_tensor else self.build.value(value, NUMBER)
+        return self.build.emit(values.DTypeOp, operand)

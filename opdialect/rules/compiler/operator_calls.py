@@ -37,14 +37,14 @@ from opdialect.rules.compiler.builder import (
 )
 from opdialect.rules.compiler.intrinsics import INTRINSICS, Message
 from opdialect.rules.compiler.members import Members
-from opdialect.rules.compiler.operators import UNROLLED, Operators
+from opdialect.rules.compiler.semantics import UNROLLED, Semantics
 
 _NUMBERS = (True, 1, 1.0)
 _SAMPLES = {BOOL: True, INT: 1, FLOAT: 1.0, STRING: "float32", TENSOR: Tensor((), "int64")}
 
 
 def inline_operator(
-    build: Operators,
+    build: Semantics,
     operator: CalledOperator,
     arguments: Sequence[RuleValue],
     keywords: Mapping[str, RuleValue],
@@ -64,7 +64,7 @@ def inline_operator(
 
 class _Call(Members):
     def __init__(
-        self, build: Operators, definition: Definition, rule: Region, given: dict[str, RuleValue]
+        self, build: Semantics, definition: Definition, rule: Region, given: dict[str, RuleValue]
     ) -> None:
         super().__init__(build)
         self.definition = definition

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Sequence
 from types import FunctionType
-from typing import Any
 
 from xdsl.ir import Region, SSAValue
 
@@ -22,8 +21,11 @@ from opdialect.rules.compiler.statements import RuleCompiler
 
 class ShapeRuleCompiler(RuleCompiler):
     def call_operator(
-        self, operator: OperatorCallee, arguments: Sequence[Any], keywords: dict[str, Any]
-    ) -> Any:
+        self,
+        operator: OperatorCallee,
+        arguments: Sequence[RuleValue],
+        keywords: dict[str, RuleValue],
+    ) -> RuleValue:
         from opdialect.rules.compiler.operator_calls import inline_operator
 
         return inline_operator(self, operator.called(), arguments, keywords)

@@ -12,16 +12,18 @@ import inspect
 import linecache
 import re
 import sys
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping, MutableMapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-_UNSET: Any = object()
+UNSET = object()
+"""What a variable holds before it is assigned."""
+
 _ATTRIBUTE_DEPTH = 6
 """How many attributes in a row are followed, since a property can make new objects for ever."""
 
@@ -36,71 +38,68 @@ _latest: "WeakValueDictionary[CodeType, Snapshot]" = WeakValueDictionary()
 class _Variable(NamedTuple):
     """A global of `function`, or a variable of a function around it."""
 
-    function: FunctionType
+    function: Any
     name: str
 
     @property
-    def home(self) -> Any:
-        """The cell or the dictionary of globals that holds it."""
+    def home(self) -> CellType | dict[str, Any]:
         free = self.function.__code__.co_freevars
         if self.name in free and self.function.__closure__:
             return self.function.__closure__[free.index(self.name)]
-        return self.function.__globals__  # pyright: ignore[reportAttributeAccessIssue]
+        return self.function.__globals__
 
-    @property
-    def key(self) -> tuple[int, str]:
-        return id(self.home), self.name
-
-    def read(self) -> Any:
+    def read(self) -> object:
         if isinstance(home := self.home, dict):
-            return home.get(self.name, _UNSET)
+            return home.get(self.name, UNSET)
         try:
             return home.cell_contents
         except ValueError:
-            return _UNSET
+            return UNSET
 
 
 class Snapshot:
     def __init__(self, rule: FunctionType) -> None:
-        self._variables: dict[tuple[int, str], Any] = {}
-        self._attributes: dict[tuple[int, str], Any] = {}
-        self._copies: dict[int, Any] = {}
+        self.variables: defaultdict[int, dict[str, object]] = defaultdict(dict)
+        """By the identity of their home, and then by name."""
+        self.attributes: dict[tuple[int, str], object] = {}
+        self.copies: dict[int, object] = {}
         """Of lists, dictionaries and sets, by the identity of the original."""
-        self._seen: dict[int, Any] = {}
+        self.lines: dict[str, list[str]] = {}
+        self._seen: dict[int, object] = {}
         """Every object met. Holding it keeps its identity from being reused."""
-        self._owners: list[tuple[Any, int]] = []
+        self._owners: list[tuple[object, int]] = []
         """Objects whose attributes a rule may read, with how many attributes led to each."""
         self._attribute_names: set[str] = set()
-        self._lines: dict[str, list[str]] = {}
-        self._late: list[tuple[_Variable, Any]] = []
+        self._late: list[tuple[_Variable, object]] = []
         """Variables that are yet to be assigned, each with what it holds meanwhile."""
-        self._enclosing: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})
+        self._siblings: tuple[object, ...] = ()
+        """The code of the functions that are defined in the same function as the rule."""
+        self._enclosing: dict[str, object] = {}
+        """The variables that those share."""
         if (earlier := _latest.get(rule.__code__)) is not None:
-            earlier._settle()  # This is the next turn of a loop, which will reuse its names.
+            earlier._record_late()  # This is the next turn of a loop, which will reuse its names.
         _latest[rule.__code__] = self
         self._record(rule)
         if self._late:
             self._record_surroundings(rule)
         self._record_attributes()
 
-    @contextmanager
-    def in_effect(self) -> Iterator[None]:
-        self._settle()
-        with seeing(self):
-            yield
+    def in_effect(self) -> AbstractContextManager[None]:
+        self._record_late()
+        return seeing(self)
 
-    def _settle(self) -> None:
+    def _record_late(self) -> None:
         """Records the late variables that have been assigned since."""
         late, self._late = self._late, []
         for variable, before in late:
             if (value := variable.read()) is before:
                 self._late.append((variable, before))
             else:
-                self._variables.setdefault(variable.key, value)
+                self.variables[id(variable.home)].setdefault(variable.name, value)
                 self._record(value)
         self._record_attributes()
 
-    def _record(self, value: Any, depth: int = 0) -> None:
+    def _record(self, value: object, depth: int = 0) -> None:
         pending = [value]
         while pending:
             value = pending.pop()
@@ -108,46 +107,44 @@ class Snapshot:
                 continue
             self._seen[id(value)] = value
             if isinstance(value, FunctionType):
-                pending += self._record_function(value)
+                pending += [] if _is_fixed(value) else self._record_function(value)
             elif isinstance(value, MutableMapping | MappingProxyType):
-                self._copies[id(value)] = copy = dict(value)
-                pending += copy.values()
+                self.copies[id(value)] = dict(value)
+                pending += value.values()
             elif isinstance(value, list | set | tuple):
-                self._copies[id(value)] = set(value) if isinstance(value, set) else tuple(value)
+                self.copies[id(value)] = set(value) if isinstance(value, set) else tuple(value)
                 pending += value
             elif depth < _ATTRIBUTE_DEPTH and not _is_fixed(value):
                 self._owners.append((value, depth))
 
-    def _record_function(self, function: FunctionType) -> list[Any]:
+    def _record_function(self, function: FunctionType) -> list[object]:
         """Returns the values that it refers to."""
-        if _is_fixed(function):
-            return []
-        code, values = function.__code__, []
-        if code.co_filename not in self._lines:
-            linecache.checkcache(code.co_filename)
-            lines = linecache.getlines(code.co_filename, function.__globals__)
-            self._lines[code.co_filename] = lines
+        code, file = function.__code__, function.__code__.co_filename
+        if file not in self.lines:
+            linecache.checkcache(file)
+            self.lines[file] = linecache.getlines(file, function.__globals__)
         global_names, attribute_names = _names_in(code)
         self._attribute_names |= attribute_names
-        siblings, enclosing = self._enclosing
-        for name in (*code.co_freevars, *global_names):
-            variable = _Variable(function, name)
-            if variable.key in self._variables:
-                values.append(self._variables[variable.key])
-                continue
-            value = variable.read()
-            if name in code.co_freevars and code in siblings:
-                value = enclosing.get(name, value)
-            if self._is_defined_below(variable, value):
-                self._late.append((variable, value))
-            elif value is not _UNSET or hasattr(builtins, name):
-                self._variables[variable.key] = value
-                values.append(value)
-            else:
-                self._late.append((variable, value))
+        names = *code.co_freevars, *global_names
+        values = [self._record_variable(_Variable(function, name)) for name in names]
         return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
 
-    def _is_defined_below(self, variable: _Variable, value: Any) -> bool:
+    def _record_variable(self, variable: _Variable) -> object:
+        """Returns its value, or None if it has none yet."""
+        name, code = variable.name, variable.function.__code__
+        recorded = self.variables[id(variable.home)]
+        if name not in recorded:
+            value = variable.read()
+            if name in code.co_freevars and code in self._siblings:
+                value = self._enclosing.get(name, value)
+            meant = vars(builtins).get(name, UNSET) if value is UNSET else value
+            if meant is UNSET or self._is_defined_below(variable, value):
+                self._late.append((variable, value))
+            else:
+                recorded[name] = meant
+        return recorded.get(name)
+
+    def _is_defined_below(self, variable: _Variable, value: object) -> bool:
         """Whether the only `def` of this name follows the function that uses it.
 
         What the name holds now is then left over from an earlier run of the same cell or loop.
@@ -158,10 +155,10 @@ class Snapshot:
             and value.__name__ == name
             and value.__globals__ is function.__globals__
         )
-        if not is_leftover and value is not _UNSET:
+        if not is_leftover and value is not UNSET:
             return False
         file = function.__code__.co_filename
-        first = _first_definitions(file, self._lines[file]).get(name, 0)
+        first = _first_definitions(file, self.lines[file]).get(name, 0)
         return first > function.__code__.co_firstlineno
 
     def _record_surroundings(self, rule: FunctionType) -> None:
@@ -169,28 +166,32 @@ class Snapshot:
         late = {variable.name for variable, _ in self._late}
         for name, value in list(rule.__globals__.items()):
             if not callable(value) and not name.startswith("__") and name not in late:
-                self._variables.setdefault((id(rule.__globals__), name), value)
+                self.variables[id(rule.__globals__)].setdefault(name, value)
                 self._record(value)
         frame = inspect.currentframe()
         while frame and not any(each is rule.__code__ for each in frame.f_code.co_consts):
             frame = frame.f_back
         if frame and frame.f_code.co_cellvars:
-            shared = frame.f_code.co_cellvars
-            data = {n: v for n, v in frame.f_locals.items() if n in shared and not callable(v)}
-            self._enclosing = (frame.f_code.co_consts, data)
-            self._record(data)
+            self._siblings = frame.f_code.co_consts
+            for name, value in list(frame.f_locals.items()):
+                if name in frame.f_code.co_cellvars and not callable(value):
+                    self._enclosing[name] = value
+                    self._record(value)
 
     def _record_attributes(self) -> None:
-        count = None
-        while count != (count := (len(self._owners), len(self._attribute_names))):
-            for owner, depth in list(self._owners):
-                for name in list(self._attribute_names):
-                    if (id(owner), name) not in self._attributes:
-                        value = _UNSET
-                        with suppress(Exception):  # If the rule does read it, it is reported then.
-                            value = getattr(owner, name)
-                        self._attributes[id(owner), name] = value
-                        self._record(value, depth + 1)
+        """An attribute may lead to further owners, and to functions that read further names."""
+        while unread := [
+            (owner, depth, name)
+            for owner, depth in self._owners
+            for name in self._attribute_names
+            if (id(owner), name) not in self.attributes
+        ]:
+            for owner, depth, name in unread:
+                value = UNSET
+                with suppress(Exception):  # If the rule does read it, it is reported then.
+                    value = getattr(owner, name)
+                self.attributes[id(owner), name] = value
+                self._record(value, depth + 1)
 
 
 @contextmanager
@@ -203,49 +204,38 @@ def seeing(snapshot: Snapshot | None) -> Iterator[None]:
         _current.reset(token)
 
 
-class _OuterNames(Mapping[str, Any]):
-    def __init__(self, function: FunctionType) -> None:
-        self._function = function
-
-    def __getitem__(self, name: str) -> Any:
-        variable, snapshot = _Variable(self._function, name), _current.get()
-        recorded = snapshot._variables if snapshot else {}
-        if (value := recorded.get(variable.key, variable.read())) is _UNSET:
-            raise KeyError(name)
-        return value
-
-    def __iter__(self) -> Iterator[str]:
-        return iter({*self._function.__code__.co_freevars, *self._function.__globals__})
-
-    def __len__(self) -> int:
-        return len([*self])
-
-
 def visible_names(function: FunctionType) -> Mapping[str, Any]:
     """The outer variables of a function, for the rule that is being compiled."""
-    return ChainMap(_OuterNames(function), vars(builtins))  # pyright: ignore[reportArgumentType]
+    snapshot = _current.get()
+    recorded = snapshot.variables if snapshot else {}
+    free = {}
+    for name in function.__code__.co_freevars:
+        variable = _Variable(function, name)
+        free[name] = recorded.get(id(variable.home), {}).get(name, variable.read())
+    live = function.__globals__
+    return ChainMap(free, recorded.get(id(live), {}), live, builtins.__dict__)
 
 
 def contents_of(value: Any) -> Any:
     """A list, a dictionary or a set as it was. Anything else is returned as it is."""
     snapshot = _current.get()
-    return snapshot._copies.get(id(value), value) if snapshot else value
+    return snapshot.copies.get(id(value), value) if snapshot else value
 
 
 def attribute_of(owner: Any, name: str) -> Any:
     """As `getattr`."""
     snapshot = _current.get()
-    value = snapshot._attributes.get((id(owner), name), _UNSET) if snapshot else _UNSET
-    return getattr(owner, name) if value is _UNSET else value
+    value = snapshot.attributes.get((id(owner), name), UNSET) if snapshot else UNSET
+    return getattr(owner, name) if value is UNSET else value
 
 
 def lines_of(file: str) -> list[str]:
     """The text that ran, though the file may have been edited since."""
     snapshot = _current.get()
-    return (snapshot and snapshot._lines.get(file)) or linecache.getlines(file)
+    return (snapshot and snapshot.lines.get(file)) or linecache.getlines(file)
 
 
-def _is_fixed(value: Any) -> bool:
+def _is_fixed(value: object) -> bool:
     """Whether it belongs to this package, to NumPy or to Python's own modules."""
     if isinstance(value, ModuleType | FunctionType):
         module = value.__name__ if isinstance(value, ModuleType) else value.__module__

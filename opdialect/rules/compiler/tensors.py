@@ -7,7 +7,7 @@ what each means. Dtypes meet as the `ms` operators have them meet.
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from xdsl.ir import Attribute, SSAValue
 
@@ -23,13 +23,13 @@ from opdialect.model.kinds import Kind
 from opdialect.model.subscripts import subscript
 from opdialect.model.tensor_operators import BINARY, METHODS, UNARY, Operation
 from opdialect.rules.callees import OperatorCallee
-from opdialect.rules.compiler.builder import RuleError, alone_or_tuple, is_constant
+from opdialect.rules.compiler.builder import RuleError, RuleValue, alone_or_tuple, is_constant
 from opdialect.rules.compiler.expressions import Method
 from opdialect.rules.compiler.intrinsics import INTRINSICS
 from opdialect.rules.compiler.statements import RuleCompiler
 
 
-def is_tensor(value: Any) -> bool:
+def is_tensor(value: object) -> TypeGuard[SSAValue]:
     return isinstance(value, SSAValue) and required(value.type) == TENSOR
 
 
@@ -46,8 +46,11 @@ class TensorCompiler(RuleCompiler):
         """Of those operators."""
 
     def call_operator(
-        self, operator: OperatorCallee, arguments: Sequence[Any], keywords: dict[str, Any]
-    ) -> Any:
+        self,
+        operator: OperatorCallee,
+        arguments: Sequence[RuleValue],
+        keywords: dict[str, RuleValue],
+    ) -> RuleValue:
         called = operator.called()
         definition = called.definition
         try:
@@ -60,7 +63,7 @@ class TensorCompiler(RuleCompiler):
         call = ApplyOp.of(operands, types, operator=name, writes=definition.writes_arguments)
         return alone_or_tuple(self.add(call).results)
 
-    def _operand(self, argument: Argument, value: Any) -> SSAValue:
+    def _operand(self, argument: Argument, value: RuleValue) -> SSAValue:
         is_attribute = is_constant(value) and argument.kind is not Kind.TENSOR
         try:
             accepted = accept(argument, value) if is_attribute else value
@@ -71,7 +74,7 @@ class TensorCompiler(RuleCompiler):
                 return self.value(value)
             raise OperatorError(f"'{argument.name}': {error}") from None
 
-    def check_rebinding(self, old: Any) -> None:
+    def check_rebinding(self, old: RuleValue) -> None:
         if not is_tensor(old):
             return
         calls = old.owner, *(use.operation for use in old.uses)
@@ -84,18 +87,18 @@ class TensorCompiler(RuleCompiler):
                 "assign a new tensor, or call an in-place operator"
             )
 
-    def binary(self, left: Any, symbol: str, right: Any) -> Any:
+    def binary(self, left: RuleValue, symbol: str, right: RuleValue) -> Any:
         if symbol in BINARY and (is_tensor(left) or is_tensor(right)):
             return self._apply(BINARY[symbol], left, right)
         return super().binary(left, symbol, right)
 
-    def compare(self, left: Any, symbol: str, right: Any) -> Any:
+    def compare(self, left: RuleValue, symbol: str, right: RuleValue) -> Any:
         is_about_none = left is None or right is None
         if symbol in BINARY and not is_about_none and (is_tensor(left) or is_tensor(right)):
             return self._apply(BINARY[symbol], left, right)
         return super().compare(left, symbol, right)
 
-    def unary(self, symbol: str, value: Any) -> Any:
+    def unary(self, symbol: str, value: RuleValue) -> Any:
         if is_tensor(value):
             return self.call(UNARY[symbol].operator, value)
         return super().unary(symbol, value)
@@ -107,10 +110,10 @@ class TensorCompiler(RuleCompiler):
             return Method(name, partial(METHODS[name], self, owner))
         return super().attribute(owner, name)
 
-    def copy(self, value: Any) -> Any:
+    def copy(self, value: RuleValue) -> Any:
         return METHODS["copy"](self, value) if is_tensor(value) else super().copy(value)
 
-    def subscript(self, owner: Any, index: ast.expr) -> Any:
+    def subscript(self, owner: RuleValue, index: ast.expr) -> Any:
         if not is_tensor(owner):
             return super().subscript(owner, index)
         nodes = index.elts if isinstance(index, ast.Tuple) else [index]
@@ -135,12 +138,12 @@ class TensorCompiler(RuleCompiler):
             raise RuleError("a slice of a tensor with a negative step needs constant bounds")
         return slice(start, stop, step)
 
-    def _apply(self, operation: Operation, left: Any, right: Any) -> Any:
+    def _apply(self, operation: Operation, left: RuleValue, right: RuleValue) -> Any:
         if not operation.takes_numbers:
             left, right = self._as_tensor(left, right), self._as_tensor(right, left)
         return self.call(operation.operator, left, right, *operation.attributes)
 
-    def _as_tensor(self, value: Any, beside: Any) -> Any:
+    def _as_tensor(self, value: RuleValue, beside: RuleValue) -> Any:
         if is_tensor(value):
             return value
         dtype = self.emit(values.DTypeOp, self.present(beside))
@@ -154,16 +157,18 @@ class TensorCompiler(RuleCompiler):
             return False
         return isinstance(required(self.type_of(value)), ListType)
 
-    def if_empty(self, items: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    def if_empty(
+        self, items: RuleValue, then: Callable[[], Any], otherwise: Callable[[], Any]
+    ) -> Any:
         is_empty = self.branch(self.is_none(items), lambda: False, lambda: self._is_empty(items))
         return self.branch(is_empty, then, otherwise)
 
-    def _is_empty(self, items: Any) -> Any:
+    def _is_empty(self, items: RuleValue) -> Any:
         return self.compare(self.length(self.present(items)), "==", 0)
 
-    def reversed_axes(self, tensor: Any) -> Any:
+    def reversed_axes(self, tensor: RuleValue) -> Any:
         rank = self.length(self.emit(values.ShapeOp, self.present(tensor)))
         return self.collect(rank, lambda axis: self.binary(-1, "-", axis))
 
-    def flipped(self, tensor: Any, axis: int) -> Any:
+    def flipped(self, tensor: RuleValue, axis: int) -> Any:
         return self.call("reverse_v2", tensor, (axis,))

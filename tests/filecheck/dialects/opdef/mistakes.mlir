@@ -63,6 +63,11 @@ opdef.operator @my::@takes(n: int) rule {
 }
 opdef.operator @my::@holds(n: int) rule {
 ^bb0(%n: i64):
+  %float32 = shapecalc.constant() [value = "float32"] : !shapecalc.string
+  %sizes = shapecalc.make_list(%n) : !shapecalc.list<i64>
+  %tensor = shapecalc.make_tensor(%sizes, %float32) : !shapecalc.tensor
+  // expected-error @below {{a shape region cannot hold this form of 'shapecalc.bind'}}
+  shapecalc.bind(%tensor, %sizes)
   // expected-error @below {{a shape region cannot hold this form of 'arith.remsi'}}
   %0 = arith.remsi %n, %n : i64
   %1 = shapecalc.data_dependent() : i64
@@ -74,6 +79,14 @@ opdef.operator @my::@typed(n: int) rule {
 ^bb0(%n: i64):
   // expected-error @below {{shapecalc.length has the form (list<T>) -> i64}}
   %0 = shapecalc.length(%n) : i64
+  %sizes = shapecalc.make_list(%n) : !shapecalc.list<i64>
+  // expected-error @below {{the step of a slice cannot be 0}}
+  %slice = shapecalc.slice(%sizes, %n, %n) [step = 0] : !shapecalc.list<i64>
+  // expected-error @below {{the kind must be "sum", "prod", "min" or "max"}}
+  %mean = shapecalc.reduce(%sizes) [kind = "mean"] : i64
+  %opaque = shapecalc.constant() [value = 0] : !shapecalc.opaque
+  // expected-error @below {{tensors and opaque values cannot be compared}}
+  %same = shapecalc.equal(%opaque, %opaque) : i1
   %true = arith.constant true
   // expected-error @below {{the message needs one '{}' for each operand after the first}}
   shapecalc.require(%true) [message = "n is {}"]

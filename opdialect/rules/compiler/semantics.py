@@ -1,7 +1,6 @@
 """What Python's operators and subscripts mean on a rule's values."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, SSAValue
@@ -32,8 +31,11 @@ from opdialect.rules.arithmetic import (
 from opdialect.rules.compiler.builder import (
     NUMERIC,
     Builder,
+    Int,
     RuleError,
+    RuleValue,
     Series,
+    Truth,
     common_type,
     is_constant,
     is_optional,
@@ -48,8 +50,8 @@ _TRUE_SIDES = {"&": ("==", 2), "|": (">", 0), "^": ("==", 1)}
 """Each operator on two bools, as a test of how many of them are true."""
 
 
-class Operators(Builder):
-    def binary(self, left: Any, symbol: str, right: Any) -> Any:
+class Semantics(Builder):
+    def binary(self, left: RuleValue, symbol: str, right: RuleValue) -> RuleValue:
         if isinstance(left, tuple) and isinstance(right, tuple) and symbol == "+":
             return left + right
         if isinstance(left, str) and isinstance(right, str) and symbol == "+":
@@ -72,7 +74,7 @@ class Operators(Builder):
             return self._repeat(*((left, right) if lists[0] else (right, left)))
         raise RuleError(f"'{symbol}' does not apply to {spell(types[0])} and {spell(types[1])}")
 
-    def unary(self, symbol: str, value: Any) -> Any:
+    def unary(self, symbol: str, value: RuleValue) -> RuleValue:
         if symbol == "abs":
             return self.binary(value, "max", self.binary(0, "-", value))
         if symbol == "~":
@@ -81,13 +83,13 @@ class Operators(Builder):
             return self.binary(0, "-", value)
         return self.binary(value, "*", -1 if symbol == "-" else 1)
 
-    def _on_numbers(self, left: Any, symbol: str, right: Any) -> Any:
+    def _on_numbers(self, left: RuleValue, symbol: str, right: RuleValue) -> RuleValue:
         """As in Python, the result is an exact int unless an operand is a float."""
         numbers = [each for each in (left, right) if self.type_of(each) == NUMBER]
         dtypes = tuple(self.emit(values.DTypeOp, number) for number in numbers)
         has_float = self.compare(SCALAR_DTYPES[float], "in", dtypes)
 
-        def whole(value: Any) -> Any:
+        def whole(value: RuleValue) -> RuleValue:
             is_number = self.type_of(value) == NUMBER
             return self.emit(values.CastOp, value, type=INT) if is_number else value
 
@@ -97,7 +99,9 @@ class Operators(Builder):
             lambda: self._arithmetic(whole(left), symbol, whole(right), integral=True),
         )
 
-    def _arithmetic(self, left: Any, symbol: str, right: Any, integral: bool) -> Any:
+    def _arithmetic(
+        self, left: RuleValue, symbol: str, right: RuleValue, integral: bool
+    ) -> RuleValue:
         if symbol == "**":
             if isinstance(right, SSAValue) and integral:
                 return self._power(left, right)
@@ -125,31 +129,31 @@ class Operators(Builder):
             raise RuleError(f"'{symbol}' needs ints; for floats use math.floor(a / b)")
         return self.emit_arith(ON_FLOATS[symbol], self.value(left, FLOAT), self.value(right, FLOAT))
 
-    def _power(self, base: Any, exponent: SSAValue) -> Any:
+    def _power(self, base: RuleValue, exponent: SSAValue) -> RuleValue:
         is_natural = self.value(self.compare(exponent, ">=", 0))
         self.add(RequireOp.of([is_natural, exponent], message="the exponent {} is negative"))
         factors = self.value(self._repeat((base,), exponent), SHAPE)
         return self.emit(values.ReduceOp, factors, kind="prod")
 
-    def _repeat(self, items: Any, times: Any) -> Any:
+    def _repeat(self, items: RuleValue, times: RuleValue) -> RuleValue:
         if isinstance(items, tuple) and isinstance(times, int) and len(items) * times <= UNROLLED:
             return items * times
         if isinstance(items, tuple) and len(items) == 1:
             return self.collect(times, lambda _: items[0])
         return self.collect(times, lambda _: items, flatten=True)
 
-    def negate(self, truth: Any) -> Any:
+    def negate(self, truth: Truth) -> Truth:
         if isinstance(truth, bool):
             return not truth
         return self.emit_arith(arith.XOrIOp, truth, self.value(True))
 
-    def truth(self, value: Any) -> Any:
+    def truth(self, value: RuleValue) -> Truth:
         """`bool(value)`"""
         if isinstance(value, tuple) or is_constant(value):
             return bool(value)
         type = self.type_of(value)
         if type == BOOL:
-            return value
+            return self.value(value)
         if isinstance(type, OptionalType):
             is_none = self.is_none(value)
             return self.branch(is_none, lambda: False, lambda: self.truth(self.present(value)))
@@ -159,10 +163,10 @@ class Operators(Builder):
             raise RuleError(f"{spell(type)} is neither true nor false; compare it with 'is None'")
         return self.compare(value, "!=", "" if type == STRING else 0)
 
-    def is_none(self, value: Any) -> Any:
+    def is_none(self, value: RuleValue) -> Truth:
         return self.emit(values.IsNoneOp, value) if is_optional(value) else value is None
 
-    def compare(self, left: Any, symbol: str, right: Any) -> Any:
+    def compare(self, left: RuleValue, symbol: str, right: RuleValue) -> Truth:
         if symbol in ("is not", "not in"):
             return self.negate(self.compare(left, "is" if symbol == "is not" else "in", right))
         if symbol == "in":
@@ -208,9 +212,9 @@ class Operators(Builder):
             raise RuleError(f"{spell(common)} cannot be compared; compare shapes or dtypes")
         return common
 
-    def _contains(self, items: Any, value: Any) -> Any:
+    def _contains(self, items: RuleValue, value: RuleValue) -> Truth:
         items = tuple(items) if isinstance(items, dict) else self.present(items)
-        if items == () or (isinstance(items, tuple) and is_constant((items, value))):
+        if isinstance(items, tuple) and (not items or is_constant((items, value))):
             return value in items
         type = self.type_of(items)
         if not isinstance(type, ListType):
@@ -220,60 +224,60 @@ class Operators(Builder):
         items, value = self.value(items, ListType(element)), self.value(value, element)
         return self.emit(values.ContainsOp, items, value)
 
-    def length(self, items: Any) -> Any:
+    def length(self, items: RuleValue) -> Int:
         if isinstance(items, tuple | dict | str):
             return len(items)
         return self.series(items).length
 
-    def item(self, items: Any, index: Any) -> Any:
+    def item(self, items: RuleValue, index: RuleValue) -> RuleValue:
         if isinstance(items, Mapping) and isinstance(index, str):
             if index not in items:
                 raise RuleError(f"there is no '{index}'{suggest(index, map(str, items))}")
             return items[index]
         if isinstance(items, dict):
             return self.item(tuple(items.values()), self.index_of(tuple(items), index))
-        if (
-            isinstance(items, tuple)
-            and isinstance(index, int)
-            and -len(items) <= index < len(items)
-        ):
-            return items[index]
+        match items, index:
+            case tuple(), int() if -len(items) <= index < len(items):
+                return items[index]
         return self.emit(values.GetOp, self.as_list(items), self.value(index, INT))
 
-    def index_of(self, items: Any, value: Any) -> Any:
+    def index_of(self, items: RuleValue, value: RuleValue) -> RuleValue:
         """`items.index(value)`"""
         if isinstance(items, tuple) and is_constant((items, value)) and value in items:
             return items.index(value)
         series = self.series(items)
 
-        def position(index: Any) -> Any:
+        def position(index: Int) -> RuleValue:
             is_match = self.compare(series.item(index), "==", value)
             return self.branch(is_match, lambda: (index,), tuple)
 
         return self.item(self.collect(series.length, position, flatten=True), 0)
 
-    def with_item(self, items: Any, index: Any, value: Any) -> Any:
+    def with_item(self, items: RuleValue, index: RuleValue, value: RuleValue) -> RuleValue:
         """`items` after `items[index] = value`."""
         type = settled(common_type(self.as_list(items).type, self.type_of((value,))))
         assert isinstance(type, ListType)
         operands = self.value(items, type), self.value(index, INT), self.value(value, type.element)
         return self.emit(values.SetOp, *operands)
 
-    def slice(self, items: Any, start: Any, stop: Any, step: Any = None) -> Any:
+    def slice(
+        self, items: RuleValue, start: RuleValue, stop: RuleValue, step: RuleValue = None
+    ) -> RuleValue:
         step = 1 if step is None else step
         if type(step) is not int or step == 0:
             raise RuleError("a slice's step must be a constant int other than 0")
-        if isinstance(items, tuple) and all(isinstance(end, int | None) for end in (start, stop)):
-            return items[start:stop:step]
+        match items, start, stop:
+            case tuple(), int() | None, int() | None:
+                return items[start:stop:step]
         ends = (0, INT64_MAX) if step > 0 else (-1, INT64_MIN)
         bounds = map(self._bound, (start, stop), ends)
         return self.emit(values.SliceOp, self.as_list(items), *bounds, step=step)
 
-    def _bound(self, bound: Any, end: int) -> SSAValue:
+    def _bound(self, bound: RuleValue, end: int) -> SSAValue:
         given = self.branch(self.is_none(bound), lambda: end, lambda: self.present(bound))
         return self.value(given, INT)
 
-    def iterable(self, items: Any) -> "tuple[Any, ...] | Series":
+    def iterable(self, items: RuleValue) -> tuple[RuleValue, ...] | Series:
         """A tuple if a loop over `items` is to be unrolled."""
         items = tuple(items) if isinstance(items, dict) else items
         if isinstance(items, tuple) and (len(items) <= UNROLLED or not is_constant(items)):
@@ -284,7 +288,7 @@ class Operators(Builder):
         return series
 
 
-def check_dtype_names(names: Any) -> None:
+def check_dtype_names(names: RuleValue) -> None:
     """Of a value or a tuple of them, checks those that are constant text."""
     for name in names if isinstance(names, tuple) else (names,):
         if isinstance(name, str):
@@ -294,7 +298,7 @@ def check_dtype_names(names: Any) -> None:
                 raise RuleError(str(error)) from None
 
 
-def _check_against_dtype(value: Any, names: Any) -> None:
+def _check_against_dtype(value: RuleValue, names: RuleValue) -> None:
     """A misspelt name would never be equal."""
     if isinstance(value, SSAValue) and isinstance(value.owner, values.DTypeOp):
         check_dtype_names(names)
