@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from opdialect import api
 from opdialect.model.built_in import BUILT_INS, BuiltIn
+from opdialect.model.version import VERSION
 
 if TYPE_CHECKING:
     from opdialect.api import *  # noqa: F403
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from opdialect.checking.checker import CheckError as CheckError
     from opdialect.checking.checker import check as check
     from opdialect.checking.compatibility import diff as diff
+
+__version__ = VERSION
 
 BUILT_INS["ms"] = BuiltIn(
     library="opdialect.libraries.ms.definitions:ms",

@@ -18,6 +18,8 @@ DIALECTS = {
 
 PASSES = {
     "lower-pyboost": _lazy("transforms.lower_pyboost:LowerPyBoostPass"),
+    "prune-stubs": _lazy("transforms.prune_stubs:PruneStubsPass"),
+    "memoize-stubs": _lazy("transforms.memoize_stubs:MemoizeStubsPass"),
     "infer-shapes": _lazy("transforms.infer_shapes:InferShapesPass"),
     "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),
     "lower-ge": _lazy("transforms.lower_ge:LowerGEPass"),

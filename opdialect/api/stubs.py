@@ -28,6 +28,8 @@ from opdialect.runtime.dispatch import (
 )
 from opdialect.runtime.source import execute
 from opdialect.transforms.lower_pyboost import build_stub
+from opdialect.transforms.memoize_stubs import memoize_stub
+from opdialect.transforms.prune_stubs import prune_stub
 
 
 class Stubs(Packed):
@@ -123,6 +125,8 @@ class Stubs(Packed):
     def _compile(self, operator: Operator) -> Callable[..., Any]:
         schema = operator.schema
         stub = build_stub(schema)
+        prune_stub(stub)
+        memoize_stub(stub)
         module = PythonModule([stub])
         dispatcher = module.source.scope.claim("dispatcher")
         (entry_name,) = module.write_stubs(dispatcher, traceable=True)

@@ -54,18 +54,18 @@ class Contract:
     writes: bool = False
     rule: Callable[..., tuple[Any, ...]] | None = None
     """From the kernel's arguments to the tensor results, each with a shape and a dtype."""
-    seen_by_rule: Callable[..., Hashable] = lambda *arguments: ()
+    key: Callable[..., Hashable] = lambda *arguments: ()
     """All that the rule reads of the kernel's arguments."""
 
     def enforced_on(self, kernel: Kernel) -> Kernel:
         """`kernel` as a stub calls it: by position, and with its results checked."""
-        kernel, seen_by_rule = by_position(kernel, self.arguments), self.seen_by_rule
+        kernel, key = by_position(kernel, self.arguments), self.key
         remembered: dict[Hashable, list[_Types]] = {}
         # The usual operator, for which one comparison settles it.
         is_plain = [each._replace(name="") for each in self.outputs] == [Output("")]
 
         def checked(*arguments: Any) -> Any:
-            seen = seen_by_rule(*arguments)
+            seen = key(*arguments)
             if (ruled := remembered.get(seen)) is None:
                 if len(remembered) >= REMEMBERED_CALLS:
                     remembered.clear()

@@ -6,7 +6,7 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.backends.python import missing_passes
+from opdialect.backends.stubs import missing_lowering as missing_passes
 
 __all__ = ["emit", "missing_passes"]
 

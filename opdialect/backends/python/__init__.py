@@ -3,16 +3,17 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.dialects.pyboost import StubOp
+from opdialect.backends.stubs import missing_lowering
+from opdialect.dialects.pyboost import GuardOp, StubOp
 from opdialect.operators.declarations import top_level
-from opdialect.operators.op_class import OperatorUse
 
 
 def missing_passes(module: ModuleOp) -> str:
-    has_stubs = any(isinstance(op, StubOp) for op in top_level(module))
-    functions = (op for op in top_level(module) if op.name == "func.func")
-    uses = (isinstance(op, OperatorUse) for function in functions for op in function.walk())
-    return "" if has_stubs and not any(uses) else "lower-pyboost"
+    if lowering := missing_lowering(module):
+        return f"{lowering},prune-stubs,memoize-stubs"
+    stubs = (op for op in top_level(module) if isinstance(op, StubOp))
+    lacks_guard = any(stub.rule and not stub.steps(GuardOp) for stub in stubs)
+    return "prune-stubs,memoize-stubs" if lacks_guard else ""
 
 
 def emit(context: Context, module: ModuleOp) -> str:

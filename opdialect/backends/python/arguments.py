@@ -3,18 +3,16 @@
 The steps on an argument, or on the members of a dtype group, stand under one quick test, which
 holds only if none of them would change or refuse anything.
 
-A shape rule is a pure function of shapes, dtypes and attributes. Where it is slow, the stub
-remembers those that have passed. It then settles only the Python types of its arguments on every
-call, and leaves the checks of their values to run with the rule.
+A stub whose guard has a key settles only the Python types of its arguments on every call. The
+checks of their values run with the guard, as far as the key tells those values apart.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from xdsl.ir import SSAValue
 
 from opdialect.backends.python import scalars
-from opdialect.backends.python.regions import seen_of
-from opdialect.backends.python.source import FunctionSource
+from opdialect.backends.python.source import Condition, FunctionSource
 from opdialect.backends.python.target import NOTHING, Spelling, Target
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form
@@ -39,9 +37,8 @@ class ArgumentWriter:
         self.names: dict[SSAValue, str] = {op.results[0]: name for op, name in parameters.items()}
         """The variable that holds each value. The steps on an argument rebind its parameter."""
         for op in self.steps:
-            self.names.update(
-                zip(op.results, map(self.names.__getitem__, op.operands), strict=True)
-            )
+            for operand, result in zip(op.operands, op.results, strict=True):
+                self.names[result] = self.names[operand]
         self.given = dict(parameters)
         """The variable that holds each argument as the caller gave it."""
         self._deferred: list[str] = []
@@ -52,11 +49,11 @@ class ArgumentWriter:
     def write(
         self,
         written: Sequence[pyboost.ArgumentOp],
-        always: bool,
-        remembered: Iterable[pyboost.ArgumentOp],
+        always_writes: bool,
+        keyed: Collection[pyboost.ArgumentOp],
     ) -> None:
-        """Of the `remembered` arguments, leaves to `write_deferred` all that it can."""
-        leaders, remembered = self._group_leaders(), set(remembered)
+        """Of the `keyed` arguments, leaves to `write_deferred` all that it can."""
+        leaders = self._group_leaders()
         for argument, parameter in self.parameters.items():
             if self.form(argument).element == TENSOR:
                 self.given[argument] = self.function.scope.claim(f"given_{parameter}")
@@ -64,7 +61,7 @@ class ArgumentWriter:
         groups: dict[pyboost.ArgumentOp, list[Spelling]] = {op: [] for op in self.parameters}
         for op in self.steps:
             argument, spelling = pyboost.argument_of(op), self._spell(op)
-            if spelling.brief and argument in remembered:
+            if spelling.brief and argument in keyed:
                 self._deferred += self._unless_none(argument, spelling).statements
                 spelling = spelling.brief
             if not isinstance(op, pyboost.PromoteOp):
@@ -72,30 +69,16 @@ class ArgumentWriter:
             groups[leaders[argument]].append(spelling)
         for argument in written:
             value, name = self._converted(argument), self.given[argument]
-            spelling = self._unless_none(
-                argument, self.target.writable(argument.keyword, value, name, always)
-            )
+            spelling = self.target.writable(argument.keyword, value, name, always_writes)
+            spelling = self._unless_none(argument, spelling)
             groups[leaders[argument]].append(spelling)
-            if argument in remembered:
+            if argument in keyed:
                 self._deferred += spelling.statements
         for spellings in groups.values():
-            self._write_guarded(spellings)
+            self._write_unless_skipped(spellings)
 
     def write_deferred(self) -> None:
         self.function.add(*self._deferred)
-
-    def remembered(
-        self, operands: Sequence[SSAValue], seen: Sequence[SSAValue]
-    ) -> dict[pyboost.ArgumentOp, list[str]]:
-        """What to remember of each argument, for a rule that has `operands` as `seen`."""
-        inside = {self.names[outer]: inner for outer, inner in zip(operands, seen, strict=True)}
-        ranked = {op.argument for op in self.steps if isinstance(op, pyboost.CheckOp) and op.ranks}
-        parts = {
-            argument: seen_of(self.module, inside[name], name, argument in ranked)
-            for argument, name in self.parameters.items()
-            if name in inside
-        }
-        return {argument: found for argument, found in parts.items() if found}
 
     def _converted(self, argument: pyboost.ArgumentOp) -> SSAValue:
         return self.converts.get(argument, argument).results[0]
@@ -133,21 +116,19 @@ class ArgumentWriter:
     def _unless_none(self, argument: pyboost.ArgumentOp, spelling: Spelling) -> Spelling:
         if not self.form(argument).optional or not spelling.statements:
             return spelling
-        name, tests = self.parameters[argument], spelling.skip_if
-        statements = [f"if {name} is not None:", *(f"    {line}" for line in spelling.statements)]
-        return Spelling(statements, tests and [f"({name} is None or {' and '.join(tests)})"])
+        is_none, tests = Condition.identical(self.parameters[argument], "None"), spelling.skip_if
+        statements = [f"if {is_none.fails}:", *(f"    {line}" for line in spelling.statements)]
+        return Spelling(statements, [is_none.or_all(*tests)] if tests else tests)
 
-    def _write_guarded(self, spellings: Sequence[Spelling]) -> None:
+    def _write_unless_skipped(self, spellings: Sequence[Spelling]) -> None:
         statements = [line for spelling in spellings for line in spelling.statements]
         tests = [test for spelling in spellings for test in spelling.skip_if or ()]
         if any(spelling.skip_if is None for spelling in spellings) or not tests:
             self.function.add(*statements)
             return
-        if len(tests) == 1 and tests[0].startswith("("):
-            self.function.add(f"if not {tests[0]}:")
-        elif len(tests) == 1 and tests[0].count(" is ") == 1:
-            self.function.add(f"if {tests[0].replace(' is ', ' is not ')}:")
+        if len(tests) == 1:
+            self.function.add(f"if {tests[0].fails}:")
         else:
-            self.function.wrapped("if not (", tests, "):", " and ")
+            self.function.wrapped("if not (", [test.holds for test in tests], "):", " and ")
         with self.function.block():
             self.function.add(*statements)

@@ -12,7 +12,7 @@ from opdialect.backends.python.numpy_target import NumPyTarget
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.stubs import StubWriter, parameters_of
 from opdialect.dialects.opdef.gradient import ApplyOp
-from opdialect.dialects.pyboost import DispatchOp, StubOp
+from opdialect.dialects.pyboost import StubOp
 from opdialect.model.definition import Definition
 from opdialect.model.python_text import python_identifiers
 
@@ -41,7 +41,7 @@ class PythonModule:
 
     def write_contract(self, stub: StubOp, entry: str, definition: Definition | None) -> None:
         """A stub that dispatches to another framework takes no kernel, and so has none."""
-        if not any(isinstance(op, DispatchOp) and op.target for op in stub.body.ops):
+        if stub.dispatch.target is None:
             contract = write_contract(self.source, self.stubs[stub], stub, definition)
             self.source.sections.append([f"{entry}.contract = {contract}"])
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
-from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.backends.python.source import Condition, FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import TENSOR, Form
@@ -48,7 +48,7 @@ class NumPyTarget:
         tests = [self.module.has_type(name, "ndarray")]
         follows_another = group and _anchor(group) not in (None, later[group])
         if not follows_another and not any(getattr(step, "dtypes", ()) for step in later):
-            tests.append(f"{name}.dtype in {self.module.refer('dtypes.ANY_DTYPE')}")
+            tests.append(Condition.member(f"{name}.dtype", self.module.refer("dtypes.ANY_DTYPE")))
         return Spelling(statements, tests, Spelling(statements, tests[:1]))
 
     def check(self, op: pyboost.CheckOp, name: str) -> Spelling:
@@ -58,7 +58,7 @@ class NumPyTarget:
             return Spelling([check])
         tests = [self._has_dtype(name, op.dtypes)] if op.dtypes else []
         if op.ranks:
-            tests.append(f"{name}.ndim in {op.ranks!r}")
+            tests.append(Condition.member(f"{name}.ndim", repr(op.ranks)))
         return Spelling([check], tests)
 
     def promote(self, op: pyboost.PromoteOp, names: Sequence[str]) -> Spelling:
@@ -73,12 +73,12 @@ class NumPyTarget:
         statements = [f"{members[1:-1]} = {call}"]
         if (anchor := _anchor(op)) is None:
             return Spelling(statements)
-        tests = [
-            f"({name} is None or {same})" if form.optional else same
-            for index, (name, form) in enumerate(zip(names, forms, strict=True))
-            if index != anchor and index not in numbers
-            for same in [f"{name}.dtype is {names[anchor]}.dtype"]
-        ]
+        tests: list[Condition] = []
+        for index, (name, form) in enumerate(zip(names, forms, strict=True)):
+            if index != anchor and index not in numbers:
+                same = Condition.identical(f"{name}.dtype", f"{names[anchor]}.dtype")
+                is_none = Condition.identical(name, "None")
+                tests.append(is_none.or_all(same) if form.optional else same)
         if numbers:
             # No number can change these dtypes.
             tests.append(self._has_dtype(names[anchor], FLOATS + COMPLEXES))
@@ -87,7 +87,7 @@ class NumPyTarget:
     def writable(self, keyword: str, value: SSAValue, name: str, always: bool) -> Spelling:
         """Unless it is `always` written, a read-only array is left for the kernel to refuse."""
         check = "arrays.check_writable" if always else "arrays.check_own"
-        tests = None if Form.of(value.type).depth else [f"{name}.flags.writeable"]
+        tests = None if Form.of(value.type).depth else [Condition.of(f"{name}.flags.writeable")]
         return Spelling([self.module.call(check, repr(keyword), name)], tests)
 
     def dispatch(
@@ -118,7 +118,7 @@ class NumPyTarget:
             elif form.element == TENSOR:
                 tests = [f"{name} is not None"] if form.optional else []
                 if not form.depth:
-                    tests.append(self.module.has_type(name, "ndarray", "is not"))
+                    tests.append(self.module.has_type(name, "ndarray").fails)
                 condition = " and ".join(tests)
                 mended = call("arrays.result_list" if form.depth else "arrays.result", name)
             else:
@@ -139,7 +139,7 @@ class NumPyTarget:
     ) -> None:
         sources = [pyboost.argument_of(op, at) for at in range(len(arguments))]
         tests = [
-            self.module.has_type(name, "Converted")
+            self.module.has_type(name, "Converted").holds
             for source, name in zip(sources, arguments, strict=True)
             if _takes_number(source)
         ]
@@ -152,9 +152,10 @@ class NumPyTarget:
     def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:
         """Kernels write into the caller's own array."""
 
-    def _has_dtype(self, name: str, dtypes: tuple[str, ...]) -> str:
+    def _has_dtype(self, name: str, dtypes: tuple[str, ...]) -> Condition:
         members = self.module.call("dtypes.dtype_set", *map(repr, dtypes))
-        return f"{name}.dtype in {self.module.constant(_SET_NAMES.get(dtypes, '_DTYPES'), members)}"
+        allowed = self.module.constant(_SET_NAMES.get(dtypes, "_DTYPES"), members)
+        return Condition.member(f"{name}.dtype", allowed)
 
 
 def _takes_number(argument: pyboost.ArgumentOp) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region
 
 from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.dialects.pyboost import Read
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import NUMBER, OPAQUE, TENSOR, Form
 from opdialect.rules.analysis import Origins
@@ -50,18 +51,18 @@ def write_value(function: FunctionSource, op: Operation, operands: Sequence[str]
     return code and code.text
 
 
-def seen_of(module: ModuleSource, value: SSAValue, name: str, has_ranks: bool) -> list[str]:
-    """Hashable expressions for all that a region, and the checks before it, see of `value`."""
-    call, form = module.call, Form.of(value.type)
+def key_parts(module: ModuleSource, name: str, type: Attribute, read: Read) -> list[str]:
+    """Hashable expressions that tell apart all that is `read` of the variable `name`."""
+    call, form = module.call, Form.of(type)
+    if read is Read.NOTHING:
+        return []
     if form.element == TENSOR and form.depth:
         return [call("arrays.signature", name)]
     if form.element == TENSOR and form.optional:
         return [f"{name} is None or ({name}.shape, {name}.dtype)"]
     if form.element == TENSOR:
-        read = _shape_read(value) or ("ndim" if has_ranks else None)
-        return [f"{name}.{attribute}" for attribute in (read, "dtype") if attribute]
-    if value.first_use is None:
-        return []
+        size = f"{name}.ndim" if read is Read.RANK else f"{name}.shape"
+        return [f"{name}.dtype"] if read is Read.DTYPE else [size, f"{name}.dtype"]
     if form.element == OPAQUE:
         length = [f"{name} and {call('len', name)}"] if form.depth else []
         return [f"{name} is None", *length]
@@ -69,16 +70,3 @@ def seen_of(module: ModuleSource, value: SSAValue, name: str, has_ranks: bool) -
         # 1, 1.0 and True are equal, but give different dtypes.
         return [call("repr", name)] if form.depth else [name, call("type", name)]
     return [name]
-
-
-def _shape_read(tensor: SSAValue) -> str | None:
-    """The attribute of an array that tells as much of its shape as the region reads."""
-    users = [use.operation for use in tensor.uses if not isinstance(use.operation, values.DTypeOp)]
-    if not users:
-        return None
-    reads_only_rank = all(
-        isinstance(user, values.ShapeOp)
-        and all(isinstance(use.operation, values.LengthOp) for use in user.results[0].uses)
-        for user in users
-    )
-    return "ndim" if reads_only_rank else "shape"

@@ -1,6 +1,6 @@
 """Spells the steps on arguments that are no tensors. They are the same on every target."""
 
-from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.backends.python.source import Condition, FunctionSource, ModuleSource
 from opdialect.backends.python.target import NOTHING, Spelling, settle_tuple
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import Form
@@ -38,32 +38,32 @@ def convert(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spell
     if depth:
         return Spelling(statements)
     kind = Kind(op.kind)
-    has_type = [module.has_type(name, _PYTHON_TYPES[kind.base])]
-    fits = f"{name}.bit_length() < 64"
+    has_type = module.has_type(name, _PYTHON_TYPES[kind.base])
+    fits = Condition.of(f"{name}.bit_length() < 64")
     match kind:
         case Kind.INT:
-            tests = [*has_type, fits]
+            tests = [has_type, fits]
         case _ if kind.lowest is not None:
-            tests = [*has_type, fits, f"{name} >= {kind.lowest}"]
+            tests = [has_type, fits, Condition.of(f"{name} >= {kind.lowest}")]
         case Kind.NUMBER:
-            either = f"{has_type[0]} or {module.has_type(name, 'int')}"
-            has_type, tests = [f"({either})"], [f"({either} and {fits})"]
+            is_int = module.has_type(name, "int")
+            tests = [has_type.or_all(is_int, fits)]
+            has_type = has_type.or_all(is_int)
         case Kind.DTYPE:
-            tests = [*has_type, f"{name} in {module.refer('dtypes.USABLE_NAMES')}"]
+            tests = [has_type, Condition.member(name, module.refer("dtypes.USABLE_NAMES"))]
         case _:
-            return Spelling(statements, has_type)
-    return Spelling(statements, tests, Spelling(statements, has_type))
+            return Spelling(statements, [has_type])
+    return Spelling(statements, tests, Spelling(statements, [has_type]))
 
 
 def _convert_ints(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spelling:
     module = function.module
     casts = [repr(op.casts)] if op.casts else []
     call = module.call("arguments.ints", repr(op.argument.keyword), name, *casts)
-    from_one = f"({name},) if {module.has_type(name, 'int')} else " if "int" in op.casts else ""
+    is_int = module.has_type(name, "int").holds
+    as_tuple = f"({name},) if {is_int} else {call}" if "int" in op.casts else call
     conversion = f"{name} = {call}"
-    return Spelling(
-        [conversion], None, settle_tuple(function, name, "int", from_one + call, conversion)
-    )
+    return Spelling([conversion], None, settle_tuple(function, name, "int", as_tuple, conversion))
 
 
 def check(module: ModuleSource, op: pyboost.CheckOp, name: str) -> Spelling:
@@ -72,12 +72,11 @@ def check(module: ModuleSource, op: pyboost.CheckOp, name: str) -> Spelling:
     if op.minimum is not None or op.maximum is not None:
         bounds = [module.literal(op.minimum), module.literal(op.maximum)]
         statements.append(module.call("arguments.check_range", keyword, name, *bounds))
-        tests += [
-            f"{name} {comparison} {bound}"
-            for comparison, bound in zip((">=", "<="), bounds, strict=True)
-            if bound != "None"
-        ]
+        if op.minimum is not None:
+            tests.append(Condition.of(f"{name} >= {bounds[0]}"))
+        if op.maximum is not None:
+            tests.append(Condition.of(f"{name} <= {bounds[1]}"))
     if choices := op.choices or op.dtypes:
         statements.append(module.call("arguments.check_choice", keyword, name, repr(choices)))
-        tests.append(f"{name} in {choices!r}")
+        tests.append(Condition.member(name, repr(choices)))
     return Spelling(statements, None if Form.of(op.results[0].type).depth else tests)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count, groupby
+from typing import NamedTuple, Self
 
 from xdsl.ir import Operation
 
@@ -18,33 +19,58 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.model.definition import Value
 from opdialect.model.limits import PYTHON_BLOCKS, PYTHON_LOOPS
 from opdialect.model.python_text import Scope, python_docstring, python_literal
+from opdialect.model.version import STAMP
 
 LINE_LENGTH = 100
 _INDENT = "    "
 _LOOPS = ("scf.for", "scf.while", "shapecalc.collect")
 
-_HOMES = {
-    "Any": "typing",
-    "Sequence": "collections.abc",
-    "SimpleNamespace": "types",
-    "partial": "functools",
-    "ndarray": "numpy",
-    "DTypeLike": "numpy.typing",
-    "checked": "opdialect.model",
-    "OperatorError": "opdialect.runtime",
-    "arguments": "opdialect.runtime",
-    "arrays": "opdialect.runtime",
-    "autograd": "opdialect.runtime",
-    "arith": "opdialect.runtime",
-    "dtypes": "opdialect.runtime",
-    "mxnet": "opdialect.runtime",
-    "numbers": "opdialect.runtime",
-    "Converted": "opdialect.runtime.numbers",
-    "NDArray": "opdialect.runtime.mxnet",
-    "programs": "opdialect.runtime",
-    "tracers": "opdialect.runtime",
-    "Dispatcher": "opdialect.runtime.dispatch",
+_IMPORTS = {
+    "Any": "typing.Any",
+    "Sequence": "collections.abc.Sequence",
+    "SimpleNamespace": "types.SimpleNamespace",
+    "partial": "functools.partial",
+    "ndarray": "numpy.ndarray",
+    "DTypeLike": "numpy.typing.DTypeLike",
+    "checked": "opdialect.model.checked",
+    "OperatorError": "opdialect.runtime.OperatorError",
+    "arguments": "opdialect.runtime.arguments",
+    "arrays": "opdialect.runtime.arrays",
+    "autograd": "opdialect.runtime.autograd",
+    "arith": "opdialect.runtime.arith",
+    "contracts": "opdialect.runtime.contracts",
+    "dtypes": "opdialect.runtime.dtypes",
+    "mxnet": "opdialect.runtime.mxnet",
+    "numbers": "opdialect.runtime.numbers",
+    "Converted": "opdialect.runtime.numbers.Converted",
+    "NDArray": "opdialect.runtime.mxnet.NDArray",
+    "programs": "opdialect.runtime.programs",
+    "tracers": "opdialect.runtime.tracers",
+    "Dispatcher": "opdialect.runtime.dispatch.Dispatcher",
 }
+"""What generated code may refer to besides builtins, and the full name of each."""
+
+
+class Condition(NamedTuple):
+    """A test in generated code, and its negation. Either can stand between `and`s."""
+
+    holds: str
+    fails: str
+
+    @classmethod
+    def of(cls, expression: str) -> Self:
+        return cls(expression, f"not {expression}")
+
+    @classmethod
+    def identical(cls, left: str, right: str) -> Self:
+        return cls(f"{left} is {right}", f"{left} is not {right}")
+
+    @classmethod
+    def member(cls, element: str, collection: str) -> Self:
+        return cls(f"{element} in {collection}", f"{element} not in {collection}")
+
+    def or_all(self, *others: "Condition") -> "Condition":
+        return Condition.of(f"({self.holds} or {' and '.join(other.holds for other in others)})")
 
 
 def check_nesting(op: Operation, blocks: int = 0, loops: int = 0) -> None:
@@ -73,12 +99,12 @@ class ModuleSource:
         name, dot, member = path.partition(".")
         if name not in self._spellings:
             spelling = self._spellings[name] = self.scope.claim(name)
-            home = home or _HOMES.get(name)
-            assert home or hasattr(builtins, name)
-            if spelling != name:
-                self._imports.add((home or "builtins", f"{name} as {spelling}"))
-            elif home:
-                self._imports.add((home, name))
+            path = f"{home}.{name}" if home else _IMPORTS.get(name)
+            assert path or hasattr(builtins, name)
+            if path or spelling != name:
+                package, _, imported = (path or f"builtins.{name}").rpartition(".")
+                alias = "" if spelling == imported else f" as {spelling}"
+                self._imports.add((package, imported + alias))
         return f"{self._spellings[name]}{dot}{member}"
 
     def call(self, function: str, *arguments: object, **keywords: Value) -> str:
@@ -86,8 +112,8 @@ class ModuleSource:
         options = [f"{key}={self.literal(value)}" for key, value in keywords.items() if value != ()]
         return f"{self.refer(function)}({', '.join([*map(str, arguments), *options])})"
 
-    def has_type(self, name: str, python_type: str, comparison: str = "is") -> str:
-        return f"{self.call('type', name)} {comparison} {self.refer(python_type)}"
+    def has_type(self, name: str, python_type: str) -> Condition:
+        return Condition.identical(self.call("type", name), self.refer(python_type))
 
     def literal(self, value: Value) -> str:
         return python_literal(value, self.refer("float"))
@@ -104,9 +130,8 @@ class ModuleSource:
             for home, names in groupby(sorted(self._imports), lambda entry: entry[0])
         ]
         constants = [f"{name} = {expression}" for expression, name in self._constants.items()]
-        head = "\n\n".join(
-            "\n".join(part) for part in (python_docstring(doc), imports, constants) if part
-        )
+        parts = (python_docstring(doc), STAMP, imports, constants)
+        head = "\n\n".join("\n".join(part) for part in parts if part)
         return "\n\n\n".join([head, *map("\n".join, self.sections)]) + "\n"
 
 

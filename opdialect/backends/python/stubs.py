@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.backends.python import scalars
 from opdialect.backends.python.arguments import ArgumentWriter
-from opdialect.backends.python.pruning import is_slow, pruned
-from opdialect.backends.python.regions import write_region
+from opdialect.backends.python.regions import key_parts, write_region
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.target import Target
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
+from opdialect.dialects.pyboost import Read
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, NUMBER, TENSOR, Form
 from opdialect.model.definition import ABSENT
@@ -23,7 +23,7 @@ _RESULT_TYPES = {type: cls.__name__ for cls, type in LITERAL_TYPES.items()} | {N
 
 
 def parameters_of(stub: pyboost.StubOp) -> dict[pyboost.ArgumentOp, str]:
-    arguments = [op for op in stub.body.ops if isinstance(op, pyboost.ArgumentOp)]
+    arguments = stub.steps(pyboost.ArgumentOp)
     return dict(zip(arguments, python_identifiers(op.keyword for op in arguments), strict=True))
 
 
@@ -35,20 +35,15 @@ class StubWriter:
         self.module = module
         self.stub = stub
         self.ops = list(stub.body.ops)
-        self.dispatch = next(op for op in self.ops if isinstance(op, pyboost.DispatchOp))
+        self.dispatch = stub.dispatch
         self.target = targets[self.dispatch.target]
         self.parameters = parameters_of(stub)
         self.function = FunctionSource(module, self.parameters.values())
         self.arguments = ArgumentWriter(self.function, self.target, stub, self.parameters)
         self.names = self.arguments.names
-        self.record = next((op for op in self.ops if isinstance(op, pyboost.RecordOp)), None)
+        self.record = stub.record
         self.written = [self._argument(at) for at in (self.record.written if self.record else ())]
-        self.regions = {
-            op: pruned(op.body, [result.index for result in self._needed(op)])
-            for op in self.ops
-            if isinstance(op, CalcOp) and op.body.blocks
-        }
-        self.remembered = self._remembered()
+        self.guard = next(iter(stub.steps(pyboost.GuardOp)), None)
 
     def write(self, name: str, dispatcher: str, traceable: bool = False) -> str:
         """Adds the function to the module, and returns the name of its `Entry`."""
@@ -66,7 +61,7 @@ class StubWriter:
             with function.naming_errors(self.stub.function):
                 for op in self._late_required():
                     self._write_required(op)
-                self.arguments.write(self.written, not self._writes_upkeep(), self.remembered)
+                self.arguments.write(self.written, self._always_writes(), self._keyed())
                 for op in self.ops:
                     self._write_step(op)
             with function.block(f"except {self.module.refer('Exception')} as {function.error}:"):
@@ -81,21 +76,20 @@ class StubWriter:
             raise error_at(location_of(self.record), f"the stub has no argument {position}")
         return list(self.parameters)[position]
 
-    def _writes_upkeep(self) -> bool:
-        """Whether its results are all new, so that a write is a side job that a call may skip."""
+    def _always_writes(self) -> bool:
+        """An operator whose results are all new only updates state, which a call may skip."""
         inplace = self.record.inplace if self.record else ()
-        return bool(self.dispatch.results) and all(position is None for position in inplace)
+        return not self.dispatch.results or any(position is not None for position in inplace)
 
-    def _needed(self, op: CalcOp) -> list[OpResult]:
-        """Kernels allocate their own results, so the dispatch needs none of a region's."""
-        return [r for r in op.results if any(use.operation is not self.dispatch for use in r.uses)]
-
-    def _remembered(self) -> dict[pyboost.ArgumentOp, list[str]]:
-        match [*self.regions.items()]:
-            case [(op, region)] if is_slow(region) and not self._needed(op):
-                if all(operand in self.names for operand in op.operands):
-                    return self.arguments.remembered(op.operands, region.block.args)
-        return {}
+    def _keyed(self) -> set[pyboost.ArgumentOp]:
+        """The arguments whose checks give the same answer whenever the guard's key is the same."""
+        if self.guard is None:
+            return set()
+        return {
+            pyboost.argument_of(self.guard, index)
+            for index, read in enumerate(self.guard.key)
+            if read not in (Read.NOTHING, Read.PRESENCE)
+        }
 
     def _late_required(self) -> list[pyboost.ArgumentOp]:
         """Python has no required parameter after one with a default, so these get a sentinel."""
@@ -167,8 +161,12 @@ class StubWriter:
         match op:
             case pyboost.ArgumentOp() | pyboost.ArgumentStep() | pyboost.PromoteOp():
                 pass
-            case CalcOp() if op in self.regions:
-                self._write_shapes(op)
+            case pyboost.GuardOp():
+                self._write_guard(op)
+            case CalcOp() if self.guard and op is self.stub.rule:
+                pass  # Only the contract of a user's kernel runs it.
+            case CalcOp() if op.body.blocks:
+                self.names.update(zip(op.results, self._write_region(op), strict=True))
             case pyboost.DispatchOp():
                 self._write_dispatch(op)
             case pyboost.RecordOp():
@@ -181,23 +179,28 @@ class StubWriter:
     def _named(self, values: Sequence[SSAValue]) -> list[str]:
         return [self.names[value] for value in values]
 
-    def _write_shapes(self, op: CalcOp) -> None:
-        function, arguments = self.function, self._named(op.operands)
+    def _write_region(self, op: CalcOp | pyboost.GuardOp) -> list[str]:
+        variables = self._named(op.operands)
         keywords = {name: argument.keyword for argument, name in self.parameters.items()}
-        names = [keywords.get(name, name) for name in arguments]
-        if not self.remembered:
-            results = write_region(function, self.regions[op], arguments, names)
-            self.names.update(zip(self._needed(op), results, strict=True))
+        names = [keywords.get(variable, variable) for variable in variables]
+        return write_region(self.function, op.body, variables, names)
+
+    def _write_guard(self, op: pyboost.GuardOp) -> None:
+        function = self.function
+        key: list[str] = []
+        for operand, read in zip(op.operands, op.key, strict=False):
+            key += key_parts(self.module, self.names[operand], operand.type, Read(read))
+        if not key:
+            self._write_region(op)
             return
-        call = [part for parts in self.remembered.values() for part in parts]
-        if len(call) == 1:
-            function.add(f"if {python_tuple(call)} not in {self.entry}.passed:")
+        if len(key) == 1:
+            function.add(f"if {python_tuple(key)} not in {self.entry}.passed:")
         else:
-            function.wrapped("if (", call, f") not in {self.entry}.passed:")
+            function.wrapped("if (", key, f") not in {self.entry}.passed:")
         with function.block():
             self.arguments.write_deferred()
-            write_region(function, self.regions[op], arguments, names)
-            function.wrapped(f"{self.entry}.remember(", call, ")")
+            self._write_region(op)
+            function.wrapped(f"{self.entry}.remember(", key, ")")
 
     def _write_dispatch(self, op: pyboost.DispatchOp) -> None:
         function, given = self.function, self.arguments.given

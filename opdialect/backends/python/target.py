@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from xdsl.ir import SSAValue
 
-from opdialect.backends.python.source import FunctionSource
+from opdialect.backends.python.source import Condition, FunctionSource
 from opdialect.dialects import pyboost
 
 
@@ -14,7 +14,7 @@ class Spelling(NamedTuple):
 
     statements: Sequence[str]
     """The step in full, for any value."""
-    skip_if: Sequence[str] | None = None
+    skip_if: Sequence[Condition] | None = None
     """Quick tests that all hold only if the statements would do nothing. None if it has none."""
     brief: "Spelling | None" = None
     """The part that settles the value's Python type, if the rest depends only on its value."""
@@ -30,10 +30,10 @@ def settle_tuple(
     has_type, member = function.module.has_type, function.scope.claim("member")
     return Spelling(
         [
-            f"if {has_type(name, 'tuple', 'is not')}:",
+            f"if {has_type(name, 'tuple').fails}:",
             f"    {name} = {as_tuple}",
             f"for {member} in {name}:",
-            f"    if {has_type(member, member_type, 'is not')}:",
+            f"    if {has_type(member, member_type).fails}:",
             f"        {conversion}",
             "        break",
         ]

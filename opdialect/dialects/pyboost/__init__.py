@@ -3,10 +3,11 @@
 Values have `shapecalc` types. A step on a list acts on each element, and on None does nothing.
 """
 
-from typing import Self
+from enum import StrEnum, auto
+from typing import Self, TypeVar
 
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, StringAttr
-from xdsl.ir import Dialect, Region
+from xdsl.ir import Dialect, Operation, Region
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -21,14 +22,17 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
+from opdialect.dialects.shapecalc.regions import CalcOp, verify_region
 from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.dialects.step import Step, option
-from opdialect.dialects.traits import Declares
+from opdialect.dialects.traits import Declares, ShapeRegions
 from opdialect.model.conversions import HANDLERS
 from opdialect.model.definition import ABSENT
 from opdialect.model.errors import suggest
 from opdialect.model.hosts import TARGETS
 from opdialect.model.kinds import Kind
+
+_Op = TypeVar("_Op", bound=Operation)
 
 
 @irdl_op_definition
@@ -48,15 +52,37 @@ class StubOp(Step):
     doc = option(str, "")
     traits = traits_def(Declares(), IsolatedFromAbove(), SymbolOpInterface())
 
+    def steps(self, cls: type[_Op]) -> list[_Op]:
+        return [op for op in self.body.ops if isinstance(op, cls)]
+
+    @property
+    def dispatch(self) -> "DispatchOp":
+        return self.steps(DispatchOp)[0]
+
+    @property
+    def record(self) -> "RecordOp | None":
+        return next(iter(self.steps(RecordOp)), None)
+
+    @property
+    def rule(self) -> CalcOp | None:
+        """The shape rule, which takes the kernel's arguments and serves only the dispatch."""
+        operands, count = list(self.dispatch.operands), self.dispatch.arguments
+        for calc in self.steps(CalcOp):
+            fits = [*calc.operands] == operands[:count] and [*calc.results] == operands[count:]
+            if fits and calc.body.blocks and all(each.has_one_use() for each in calc.results):
+                return calc
+        return None
+
     def verify_step(self) -> None:
-        ops = list(self.body.ops)
-        positions = [op.position for op in ops if isinstance(op, ArgumentOp)]
+        positions = [op.position for op in self.steps(ArgumentOp)]
         if positions != list(range(len(positions))):
             raise VerifyException("a stub's arguments must be numbered in order, from 0")
-        if sum(isinstance(op, DispatchOp) for op in ops) != 1:
+        if len(self.steps(DispatchOp)) != 1:
             raise VerifyException("a stub must dispatch exactly once")
-        if not isinstance(ops[-1], ReturnOp):
+        if not isinstance(self.body.block.last_op, ReturnOp):
             raise VerifyException("a stub must end in pyboost.return")
+        if len(self.steps(GuardOp)) > 1:
+            raise VerifyException("a stub has at most one guard")
 
     @classmethod
     def named(cls, symbol: str, body: Region, **options: str | None) -> Self:
@@ -188,6 +214,41 @@ class PromoteOp(Step):
             argument_of(self, index)
 
 
+class Read(StrEnum):
+    """How much of an argument a guard reads. Of a tensor, each also covers those above it."""
+
+    NOTHING = auto()
+    DTYPE = auto()
+    RANK = auto()
+    SHAPE = auto()
+    PRESENCE = auto()
+    """Whether it is None, and the length of a list."""
+    VALUE = auto()
+
+
+@irdl_op_definition
+class GuardOp(Step):
+    """Refuses the calls that the stub's shape rule refuses, and gives nothing.
+
+    Where kernels allocate their own results, a stub runs this in place of the rule.
+    """
+
+    name = "pyboost.guard"
+    key = option(tuple, ())
+    """A `Read` for each operand. With it, a call whose key has passed before skips the guard."""
+    body = region_def("single_block")
+    traits = traits_def(HasParent(StubOp), IsolatedFromAbove(), ShapeRegions())
+
+    def verify_step(self) -> None:
+        verify_region(self.body, self.operand_types, ())
+        for index in range(len(self.operands)):
+            argument_of(self, index)
+        if self.results:
+            raise VerifyException("pyboost.guard has no result")
+        if self.key and (len(self.key) != len(self.operands) or not {*self.key} <= {*Read}):
+            raise VerifyException(f"the key needs one of {', '.join(Read)} for each operand")
+
+
 @irdl_op_definition
 class DispatchOp(Step):
     """Runs the kernel on the first `arguments` operands. The rest describe its tensor results.
@@ -267,6 +328,7 @@ PyBoost = Dialect(
         CheckOp,
         ContiguousOp,
         PromoteOp,
+        GuardOp,
         DispatchOp,
         RecordOp,
         ReturnOp,

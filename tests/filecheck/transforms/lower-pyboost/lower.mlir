@@ -26,22 +26,22 @@ irdl.dialect @my {
 }
 
 // CHECK-LABEL: pyboost.stub @Pyboost_BlendExt() [operator = "my.blend_ext", function = "blend_ext", class_name = "BlendExt", wrapper = "blend"]
-// CHECK-NEXT:   %0 = pyboost.argument() [position = 0, keyword = "x"]
-// CHECK-NEXT:   %1 = pyboost.convert(%0) [kind = "tensor"] : !shapecalc.tensor
-// CHECK-NEXT:   %2 = pyboost.contiguous(%1)
-// CHECK-NEXT:   %3 = pyboost.argument() [position = 1, keyword = "y", default = none]
-// CHECK-NEXT:   %4 = pyboost.convert(%3) [kind = "tensor", casts = ["number"]] : !shapecalc.optional<!shapecalc.tensor>
-// CHECK-NEXT:   %5 = pyboost.contiguous(%4)
-// CHECK-NEXT:   %6 = pyboost.argument() [position = 2, keyword = "size", default = 1]
-// CHECK-NEXT:   %7 = pyboost.handle(%6) [handler = "to_pair"]
-// CHECK-NEXT:   %8 = pyboost.convert(%7) [kind = "int", casts = ["int"]] : !shapecalc.list<i64>
-// CHECK-NEXT:   %9, %10 = pyboost.promote(%2, %5) [written = [0]]
-// CHECK-NEXT:   %11 = pyboost.check(%9) [dtypes = ["float32"]]
-// CHECK-NEXT:   %12 = pyboost.check(%8) [minimum = 0]
-// CHECK-NEXT:   %13 = shapecalc.calc(%11, %10, %12) : !shapecalc.tensor {
-// CHECK:        pyboost.dispatch(%11, %10, %12, %13) [arguments = 3, devices = {{.*}}"CPU", "BlendCpu"
-// CHECK-NEXT:   pyboost.record(%11, %10, %12, %14) [arguments = 3, written = [0], inplace = [0]]
-// CHECK-NEXT:   pyboost.return(%14)
+// CHECK-NEXT:   %[[X_GIVEN:\w+]] = pyboost.argument() [position = 0, keyword = "x"]
+// CHECK-NEXT:   %[[X_TENSOR:\w+]] = pyboost.convert(%[[X_GIVEN]]) [kind = "tensor"] : !shapecalc.tensor
+// CHECK-NEXT:   %[[X_DENSE:\w+]] = pyboost.contiguous(%[[X_TENSOR]])
+// CHECK-NEXT:   %[[Y_GIVEN:\w+]] = pyboost.argument() [position = 1, keyword = "y", default = none]
+// CHECK-NEXT:   %[[Y_TENSOR:\w+]] = pyboost.convert(%[[Y_GIVEN]]) [kind = "tensor", casts = ["number"]] : !shapecalc.optional<!shapecalc.tensor>
+// CHECK-NEXT:   %[[Y_DENSE:\w+]] = pyboost.contiguous(%[[Y_TENSOR]])
+// CHECK-NEXT:   %[[SIZE_GIVEN:\w+]] = pyboost.argument() [position = 2, keyword = "size", default = 1]
+// CHECK-NEXT:   %[[PAIR:\w+]] = pyboost.handle(%[[SIZE_GIVEN]]) [handler = "to_pair"]
+// CHECK-NEXT:   %[[INTS:\w+]] = pyboost.convert(%[[PAIR]]) [kind = "int", casts = ["int"]] : !shapecalc.list<i64>
+// CHECK-NEXT:   %[[X_PROMOTED:\w+]], %[[Y:\w+]] = pyboost.promote(%[[X_DENSE]], %[[Y_DENSE]]) [written = [0]]
+// CHECK-NEXT:   %[[X:\w+]] = pyboost.check(%[[X_PROMOTED]]) [dtypes = ["float32"]]
+// CHECK-NEXT:   %[[SIZE:\w+]] = pyboost.check(%[[INTS]]) [minimum = 0]
+// CHECK-NEXT:   %[[RULED:\w+]] = shapecalc.calc(%[[X]], %[[Y]], %[[SIZE]]) : !shapecalc.tensor {
+// CHECK:        %[[OUT:\w+]] = pyboost.dispatch(%[[X]], %[[Y]], %[[SIZE]], %[[RULED]]) [arguments = 3, devices = {{.*}}"CPU", "BlendCpu"
+// CHECK-NEXT:   pyboost.record(%[[X]], %[[Y]], %[[SIZE]], %[[OUT]]) [arguments = 3, written = [0], inplace = [0]]
+// CHECK-NEXT:   pyboost.return(%[[OUT]])
 // JSON: "op": "blend_ext"
 // JSON-SAME: "python": "blend(x, y=None, size=1)"
 opdef.operator @my::@blend_ext(
@@ -63,8 +63,9 @@ opdef.operator @my::@blend_ext(
 opdef.operator @my::@window(x: tensor) -> (parts: list<tensor>) attributes {view = "x"}
 
 // CHECK-LABEL: pyboost.stub @Pyboost_AllReduce
-// CHECK:        %3, %4 = pyboost.dispatch(%2) [arguments = 1, collective = true] : !shapecalc.tensor, !shapecalc.opaque
-// CHECK:        pyboost.return(%3, %4)
+// CHECK:        %[[X:\w+]] = pyboost.contiguous
+// CHECK-NEXT:   %[[OUT:\w+]], %[[HANDLE:\w+]] = pyboost.dispatch(%[[X]]) [arguments = 1, collective = true] : !shapecalc.tensor, !shapecalc.opaque
+// CHECK:        pyboost.return(%[[OUT]], %[[HANDLE]])
 // JSON: "op": "all_reduce"
 // JSON-SAME: "multi_output": false, "comm": true
 opdef.operator @my::@all_reduce(x: tensor) -> (out: tensor) attributes {collective}
@@ -76,8 +77,8 @@ opdef.operator @my::@graph_only() attributes {dispatch = false}
 // CHECK: pyboost.stub @Pyboost_Tanh() [operator = "ms.tanh"
 // CHECK-NOT: pyboost.stub
 // CHECK-LABEL: func.func @f
-// CHECK-NEXT: %0 = "pyboost.call"(%x) <{callee = @Pyboost_Tanh}> : (tensor<2xf32>) -> tensor<2xf32>
-// CHECK-NEXT: %1 = "pyboost.call"(%0) <{callee = @Pyboost_BlendExt}> {size = 3 : i64}
+// CHECK-NEXT: %[[TANH:\w+]] = "pyboost.call"(%x) <{callee = @Pyboost_Tanh}> : (tensor<2xf32>) -> tensor<2xf32>
+// CHECK-NEXT: %[[BLEND:\w+]] = "pyboost.call"(%[[TANH]]) <{callee = @Pyboost_BlendExt}> {size = 3 : i64}
 // CHECK-NEXT: "my.graph_only"()
 func.func @f(%x: tensor<2xf32>) {
   %0 = "ms.tanh"(%x) : (tensor<2xf32>) -> tensor<2xf32>

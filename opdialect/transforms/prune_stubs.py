@@ -1,73 +1,71 @@
-"""Reduces a shape region to its checks, for kernels that allocate their own results."""
+"""`--prune-stubs`: reduces each stub's shape rule to the checks in it."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
+from xdsl.context import Context
 from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import Pure
 
-from opdialect.dialects.shapecalc import regions, values
+from opdialect.dialects import pyboost
+from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.model.dtypes import DTYPES
+from opdialect.operators.declarations import top_level
 from opdialect.rules import arithmetic
 
-_COSTS: dict[type[Operation], int] = {
-    arith.ConstantOp: 0,
-    values.ConstantOp: 0,
-    regions.YieldOp: 0,
-    scf.YieldOp: 0,
-    values.DTypeOp: 2,
-    values.BroadcastOp: 2,
-    values.GetOp: 4,
-    values.UnwrapOp: 4,
-    arith.MuliOp: 4,
-    values.ReduceOp: 8,
-    **dict.fromkeys((values.TensorOp, values.PromoteOp, values.SetOp, values.SortOp), 20),
-    **dict.fromkeys((scf.ForOp, regions.CollectOp), 50),
-}
-"""Roughly, in comparisons."""
 
-_LOOKUP_COST = 10
+@dataclass(frozen=True)
+class PruneStubsPass(ModulePass):
+    """Adds a `pyboost.guard`. The whole rule stays, as what a kernel's results must match."""
+
+    name = "prune-stubs"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for stub in top_level(op):
+            if isinstance(stub, pyboost.StubOp):
+                prune_stub(stub)
 
 
-def is_slow(region: Region) -> bool:
-    """Whether running it as Python takes longer than asking if its arguments have passed before."""
-    return sum(_COSTS.get(type(op), 1) for op in region.walk()) > _LOOKUP_COST
+def prune_stub(stub: pyboost.StubOp) -> None:
+    if (rule := stub.rule) is not None and not stub.steps(pyboost.GuardOp):
+        checks = rule.body.clone()
+        _yield_nothing(checks)
+        _prune(checks.block)
+        Rewriter.insert_op(
+            pyboost.GuardOp.of(rule.operands, (), [checks]), InsertPoint.before(rule)
+        )
 
 
-def pruned(region: Region, kept: Collection[int]) -> Region:
-    """A copy that refuses the same calls, but yields only the results at the positions `kept`."""
-    copy = region.clone()
-    _yield_only(copy.block, kept)
-    _prune(copy.block)
-    return copy
-
-
-def _yield_only(block: Block, kept: Collection[int]) -> None:
-    assert block.last_op is not None
-    block.last_op.operands = [block.last_op.operands[position] for position in kept]
+def _yield_nothing(region: Region) -> None:
+    for block in region.blocks:
+        assert block.last_op is not None
+        Rewriter.replace_op(block.last_op, type(block.last_op).create())
 
 
 def _prune(block: Block) -> None:
+    """Dead code elimination, which also drops an operation that is sure not to fail here."""
     for op in reversed(list(block.ops)[:-1]):
         is_unused = all(result.first_use is None for result in op.results)
         if isinstance(op, scf.IfOp) and is_unused:
-            op = _without_results(op, block)
+            op = _without_results(op)
         for region in op.regions:
             for inner in region.blocks:
                 _prune(inner)
         if is_unused and not _can_fail(op):
-            block.erase_op(op)
+            Rewriter.erase_op(op)
 
 
-def _without_results(op: scf.IfOp, block: Block) -> scf.IfOp:
+def _without_results(op: scf.IfOp) -> scf.IfOp:
     then, otherwise = map(op.detach_region, op.regions)
-    for branch in then, otherwise:
-        for inner in branch.blocks:
-            _yield_only(inner, ())
+    _yield_nothing(then)
+    _yield_nothing(otherwise)
     bare = scf.IfOp(op.cond, [], then, otherwise)
-    block.insert_op_before(bare, op)
-    block.erase_op(op)
+    Rewriter.replace_op(op, bare, [None] * len(op.results))
     return bare
 
 
