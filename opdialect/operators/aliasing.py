@@ -9,6 +9,7 @@ that is written. `transforms.isolate_writes` puts a clone wherever one does.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
@@ -51,21 +52,30 @@ def viewed_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
     return _operands_named(schema, op, [view] if view else [])
 
 
+def inplace_results(schema: "Schema", op: Operation) -> Iterator[Flow]:
+    """Each operand that the operator gives back, with the result that it is."""
+    for port, entry in zip(schema.definition.results, schema.form.results_of(op), strict=True):
+        if port.inplace:
+            written = _operands_named(schema, op, [port.inplace])
+            yield from zip(written, ssa_values(entry), strict=False)
+
+
+def ssa_values(entry: object) -> list[SSAValue]:
+    """Those of one argument or result, which may also be a list, a literal or absent."""
+    return [member for member in members_of(entry) if isinstance(member, SSAValue)]
+
+
 def _operands_named(schema: "Schema", op: Operation, names: Sequence[str]) -> list[SSAValue]:
     if not names:
         return []
     given = zip(schema.definition.arguments, schema.arguments_of(op), strict=True)
     entries = [entry for argument, entry in given if argument.name in names]
-    return [each for entry in entries for each in members_of(entry) if isinstance(each, SSAValue)]
+    return [value for entry in entries for value in ssa_values(entry)]
 
 
 def _operator_flows(schema: "Schema", op: Operation) -> Iterator[Flow]:
-    for base in viewed_operands(schema, op):
-        yield from ((base, result) for result in op.results)
-    for at, result in enumerate(schema.definition.results):
-        if result.inplace:
-            written = _operands_named(schema, op, [result.inplace])
-            yield from zip(written, members_of(schema.form.results_of(op)[at]), strict=False)
+    yield from product(viewed_operands(schema, op), op.results)
+    yield from inplace_results(schema, op)
 
 
 def control_flow(op: Operation) -> Iterator[Flow]:

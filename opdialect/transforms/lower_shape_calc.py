@@ -31,7 +31,7 @@ from opdialect.rules.specializer import Specializer
 from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.infer_shapes.functions import refine_module
 from opdialect.transforms.programs import Program, terminator
-from opdialect.transforms.staging import StagedUse, use_key
+from opdialect.transforms.staging.arguments import StagedUse, UseMemo
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class _Lowering:
     def __init__(self, program: Program) -> None:
         self.report = Report()
         self._program = program
-        self._remainders: dict[tuple[Any, ...], _Remainder | None] = {}
+        self._remainders = UseMemo[_Remainder | None](program)
         self._computed: ChainMap[Any, Any] = ChainMap()
         """The results of the calcs in scope, and the shape of each tensor, by `_identity`."""
 
@@ -138,15 +138,13 @@ class _Lowering:
     def _lower_use(self, schema: Schema, op: Operation) -> None:
         if DYNAMIC_ARGS in op.attributes:
             self._fold_arguments(schema, op)
-        is_dynamic = any(_has_unknown_size(value._type) for value in (*op._operands, *op.results))
+        is_dynamic = any(map(_has_unknown_size, (*op.operand_types, *op.result_types)))
         if schema.rule is None or not (is_dynamic or DYNAMIC_ARGS in op.attributes):
             return  # With nothing unknown, inference has run all of the rule.
-        key = use_key(self._program, schema, op)
-        if key is None:
-            remainder = self._specialize_rule(schema, op)
-        elif (remainder := self._remainders.get(key, key)) is key:
-            remainder = self._remainders[key] = self._specialize_rule(schema, op)
-        if isinstance(remainder, _Remainder):
+        remainder = self._remainders.get(
+            schema, op, None, lambda: self._specialize_rule(schema, op)
+        )
+        if remainder is not None:
             self._bind_shapes(op, remainder, schema.definition.name)
 
     def _fold_arguments(self, schema: Schema, op: Operation) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 import opdialect
 from opdialect import DiagnosticError
-from opdialect.transforms.differentiate import forward
+from opdialect.transforms.inlining import bodies
 
 ANY = "tensor<*xf32>"
 
@@ -47,7 +47,7 @@ def test_calls_whose_types_never_repeat():
 
 
 def test_inlining_is_bounded(monkeypatch):
-    monkeypatch.setattr(forward, "INLINED_OPERATIONS", 500)
+    monkeypatch.setattr(bodies, "INLINED_OPERATIONS", 500)
     with pytest.raises(DiagnosticError, match="there are over 500 operations"):
         transformed(call(0), chain(40, branching), "differentiate")
 

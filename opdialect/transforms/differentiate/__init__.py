@@ -1,11 +1,12 @@
 """`--differentiate`: adds to a function `@f` its reverse-mode function `@f_grad`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -15,15 +16,22 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc.regions import CalcOp, RequireOp, YieldOp
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.dialects.shapecalc.values import EqualOp, ShapeOp
-from opdialect.model.errors import counted, suggest
+from opdialect.model.errors import OperatorError, counted, suggest
+from opdialect.model.limits import UNROLLED_TURNS
 from opdialect.operators.analysis.size_names import shape_of
+from opdialect.operators.operations import program_operations
+from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.differentiate.backward import Backward, is_differentiable
-from opdialect.transforms.differentiate.forward import Forward
-from opdialect.transforms.differentiate.rules import Templates
+from opdialect.transforms.differentiate.rules import SpecializedRule
 from opdialect.transforms.infer_shapes.functions import refine_module
+from opdialect.transforms.inlining.bodies import InlinedBody
 from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.programs import Program, terminator
+from opdialect.transforms.redirect_writes import redirect_writes
+from opdialect.transforms.staging.arguments import UseMemo
+from opdialect.transforms.staging.building import UseBuilder
+from opdialect.transforms.staging.numbers import widen_arguments
 
 GRADIENT_OF = "opdef.gradient_of"
 
@@ -44,7 +52,8 @@ class DifferentiatePass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         isolate_writes(ctx, op)
-        report, program, templates = Report(), Program(ctx, op), Templates(ctx)
+        report, program = Report(), Program(ctx, op)
+        rules = UseMemo[SpecializedRule](program)
         functions = {each.sym_name.data: each for each in op.ops if isinstance(each, func.FuncOp)}
         symbols = {
             name.data
@@ -56,9 +65,11 @@ class DifferentiatePass(ModulePass):
             with report.collecting():
                 if (name := f"{function.sym_name.data}_grad") in symbols:
                     raise error_at(location_of(function), f"the name '@{name}' is already taken")
-                self._positions(function)
-                forward = Forward(program, functions, function)
-                added.append((function, self._reversed(function, name, forward, templates)))
+                try:
+                    added.append((function, self._reversed(program, rules, functions, function)))
+                except OperatorError as error:
+                    message = f"cannot differentiate '@{function.sym_name.data}': {error}"
+                    report.error(location_of(function), message)
         report.diagnostics = [*dict.fromkeys(report.diagnostics)]
         report.raise_errors()
         for function, reverse in added:
@@ -98,27 +109,45 @@ class DifferentiatePass(ModulePass):
         return positions
 
     def _reversed(
-        self, function: func.FuncOp, name: str, forward: Forward, templates: Templates
+        self,
+        program: Program,
+        rules: UseMemo[SpecializedRule],
+        functions: dict[str, func.FuncOp],
+        function: func.FuncOp,
     ) -> func.FuncOp:
-        positions, block = self._positions(function), forward.block
+        positions, name = self._positions(function), f"{function.sym_name.data}_grad"
+        inlined = InlinedBody(functions, function, "differentiate", UNROLLED_TURNS)
+        block = inlined.block
         reverse = func.FuncOp(name, function.function_type, Region(block), function.sym_visibility)
         reverse.location, reverse.attributes[GRADIENT_OF] = function.location, function.sym_name
-        program = _refine(forward, reverse)
+        build = UseBuilder(program.context, Builder(InsertPoint.at_end(block)), function.location)
+        writers = redirect_writes(program, block, "differentiate")
+        for op in [*program_operations(reverse)]:
+            if DYNAMIC_ARGS in op.attributes and (schema := program.schema_of(op)):
+                widen_arguments(build.at(InsertPoint.before(op)), schema, op)
+        _refine(program, reverse, inlined.external)
+
         end = terminator(block)
         results, arguments = [*end.operands], [block.args[at] for at in positions]
-        block.erase_op(end)
-        seeds = []
-        for result in (result for result in results if is_differentiable(result.type)):
-            seeds.append((result, cotangent := block.insert_arg(result.type, len(block.args))))
-            cotangent.name_hint = "dout"
-            if (shape := shape_of(result.type)) is None or None in shape:
-                block.add_op(check := _same_shape_check(result, cotangent, name))
-                check.location = function.location
-        backward = Backward(program, templates, forward, block)
+        Rewriter.erase_op(end)
+        seeds = [
+            (result, _add_cotangent(build, block, result, name))
+            for result in results
+            if is_differentiable(result.type)
+        ]
+        backward = Backward(program, rules, writers, build)
         gradients = backward.gradients([*block.ops], arguments, seeds)
-        block.add_op(end := func.ReturnOp(*(results if self.values else ()), *gradients))
-        reverse.function_type = FunctionType.from_lists(block.arg_types, end.operand_types)
+        build.add(func.ReturnOp(*(results if self.values else ()), *gradients))
+        reverse.update_function_type()
         return reverse
+
+
+def _add_cotangent(build: UseBuilder, body: Block, result: SSAValue, function: str) -> SSAValue:
+    cotangent = body.insert_arg(result.type, len(body.args))
+    cotangent.name_hint = "dout"
+    if (shape := shape_of(result.type)) is None or None in shape:
+        build.add(_same_shape_check(result, cotangent, function))
+    return cotangent
 
 
 def _same_shape_check(result: SSAValue, cotangent: SSAValue, function: str) -> CalcOp:
@@ -143,15 +172,13 @@ def _is_candidate(function: func.FuncOp) -> bool:
     return bool(is_public and function.body.blocks and has_floats)
 
 
-def _refine(forward: Forward, function: func.FuncOp) -> Program:
+def _refine(program: Program, function: func.FuncOp, callees: Iterable[func.FuncOp]) -> None:
     """Infers the shapes of `function` alone, in a module that sees the stubs and functors."""
-    outer = forward.program
-    scratch = ModuleOp(Region(Block([function, *(each.clone() for each in forward.external)])))
-    outer.module.body.block.add_op(scratch)
+    scratch = ModuleOp([function, *(callee.clone() for callee in callees)])
+    Rewriter.insert_op(scratch, InsertPoint.at_end(program.module.body.block))
     try:
-        outer.scalars = refine_module(outer.context, scratch).scalars
-        check_claims(outer, function)
+        program.scalars = refine_module(program.context, scratch).scalars
+        check_claims(program, function)
     finally:
         function.detach()
-        outer.module.body.block.erase_op(scratch)
-    return outer
+        Rewriter.erase_op(scratch)

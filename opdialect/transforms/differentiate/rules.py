@@ -3,14 +3,14 @@
 from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
-from xdsl.context import Context
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
+from opdialect.operators.aliasing import ssa_values
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import value_of_type
 from opdialect.operators.tensor_types import spec_of
@@ -18,60 +18,35 @@ from opdialect.rules import partial
 from opdialect.rules.analysis import Origins
 from opdialect.rules.residual import CannotSpecialize, Staged
 from opdialect.rules.specializer import listed
-from opdialect.transforms.differentiate.applying import ApplyingSpecializer
-from opdialect.transforms.differentiate.building import members
+from opdialect.transforms.differentiate.specializer import GradientSpecializer
 from opdialect.transforms.programs import Program
-from opdialect.transforms.staging import Source, StagedUse, use_key
+from opdialect.transforms.staging.arguments import StagedUse
+from opdialect.transforms.staging.writing import Template
 
 
-class Template(NamedTuple):
-    """A gradient rule with only operators, and sizes that a run must tell, left in it."""
-
-    region: Region
-    """Takes `sources`, then each tensor result, then the cotangent of each."""
-    sources: Sequence[Source]
+class SpecializedRule(NamedTuple):
+    template: Template
+    """After its sources it takes each tensor result, and then the cotangent of each."""
     results: Sequence[int]
     """Which results of the use are tensors."""
     operands: Sequence[int]
     """The operand that each yielded gradient belongs to."""
-    result_types: dict[Operation, list[Any]]
-    """For each `opdef.apply`, as `Schema.build` takes them."""
 
 
-class Templates:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._made: dict[tuple[Any, ...], Template] = {}
-
-    def of(
-        self, program: Program, schema: Schema, op: Operation, wanted: Set[int], seeded: Set[int]
-    ) -> Template:
-        """`wanted` holds the operands that need gradients, `seeded` the results that have them."""
-        key = use_key(program, schema, op)
-        key = key and (key, frozenset(wanted), frozenset(seeded))
-        if key is None or key not in self._made:
-            template = _Specialization(self._context, program, schema, op).template(wanted, seeded)
-            if key is None:
-                return template
-            self._made[key] = template
-        return self._made[key]
-
-
-class _Specialization:
-    def __init__(self, context: Context, program: Program, schema: Schema, op: Operation) -> None:
+class RuleSpecialization:
+    def __init__(self, program: Program, schema: Schema, op: Operation) -> None:
         assert schema.gradient is not None
         self._schema, self._op, self._gradient = schema, op, schema.gradient
         self._names = [argument.name for argument in schema.definition.arguments]
-        names = [
-            *self._names,
-            *(each.name_hint or "" for each in schema.gradient.block.args[len(self._names) :]),
-        ]
-        self._engine = ApplyingSpecializer(context, Origins(schema.gradient, names))
+        further = [each.name_hint or "" for each in self._gradient.block.args[len(self._names) :]]
+        origins = Origins(self._gradient, [*self._names, *further])
+        self._engine = GradientSpecializer(program.context, origins)
         self._use = StagedUse(self._engine.residual, program, schema, op)
         entries = zip(schema.definition.results, schema.form.results_of(op), strict=True)
         self._entries = [entry for result, entry in entries if result.kind is Kind.TENSOR]
 
-    def template(self, wanted: Set[int], seeded: Set[int]) -> Template:
+    def run(self, wanted: Set[int], seeded: Set[int]) -> SpecializedRule:
+        """`wanted` holds the operands that need gradients, `seeded` the results that have them."""
         engine, residual = self._engine, self._engine.residual
         tensors = self._results()
         outs = {value: residual.argument(tensor, TENSOR) for value, tensor in tensors.items()}
@@ -92,10 +67,8 @@ class _Specialization:
                 fitted = engine.fitted(name, gradient, argument, spec and spec.dtype)
                 operands.append(at)
                 yielded.append(residual.materialize(fitted, TENSOR))
-        results = [value.index for value in tensors]
-        return Template(
-            residual.finish(yielded), self._use.sources, results, operands, engine.result_types
-        )
+        template = Template(residual.finish(yielded), self._use.sources, engine.result_types)
+        return SpecializedRule(template, [value.index for value in tensors], operands)
 
     def _results(self) -> dict[Any, Tensor]:
         """The results in terms of the arguments. The call has run, so its checks are facts."""
@@ -107,7 +80,7 @@ class _Specialization:
         tensors: dict[SSAValue, Tensor] = {}
         for entry, inferred in zip(self._entries, found, strict=True):
             inferred = partial.resolve(inferred, engine.facts)
-            for at, value in enumerate(members(entry)):
+            for at, value in enumerate(ssa_values(entry)):
                 tensor = inferred[at] if isinstance(inferred, tuple) else inferred
                 declared = value_of_type(value)
                 shape = tensor.shape if isinstance(tensor, Tensor) else declared.shape
@@ -135,16 +108,18 @@ class _Specialization:
             if declared.kind is not Kind.TENSOR:
                 continue
             name, gradient = declared.name, next(remaining)
-            if gradient.value is None or not members(entry):
+            if gradient.value is None or not ssa_values(entry):
                 continue
             if isinstance(gradient.value, partial.Maybe | partial.Unsized):
                 raise CannotSpecialize(f"only a run tells which gradients '{name}' gets")
-            sides = [
-                (each.parts or ()) if declared.depth else (each,) for each in (argument, gradient)
-            ]
-            if len(sides[0]) != len(sides[1]):
+            arguments, parts = [argument], [gradient]
+            if declared.depth:
+                arguments, parts = argument.parts or (), gradient.parts or ()
+            if len(parts) != len(arguments):
                 raise OperatorError(
-                    f"its rule gives {len(sides[1])} gradients for the {len(sides[0])} of '{name}'"
+                    f"its rule gives {len(parts)} gradients for the {len(arguments)} of '{name}'"
                 )
-            found += [(name, *each) for each in zip(members(entry), *sides, strict=True)]
+            found += [
+                (name, *each) for each in zip(ssa_values(entry), arguments, parts, strict=True)
+            ]
         return found

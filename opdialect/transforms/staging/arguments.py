@@ -1,7 +1,8 @@
 """Hands the arguments of one use to the partial evaluator."""
 
+from collections.abc import Callable, Hashable
 from functools import cache
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -28,6 +29,8 @@ from opdialect.rules.residual import CannotSpecialize, Residual, Staged, is_lite
 from opdialect.rules.specializer import listed
 from opdialect.transforms.programs import Program
 
+_T = TypeVar("_T")
+
 
 class Source(NamedTuple):
     """Where an argument of the residual region comes from."""
@@ -41,7 +44,7 @@ class StagedUse:
     def __init__(self, residual: Residual, program: Program, schema: Schema, op: Operation) -> None:
         self.sources: list[Source] = []
         self._residual = residual
-        self._positions = {value: at for at, value in reversed([*enumerate(op.operands)])}
+        self._positions = _first_positions(op)
         self._value_of = cache(program.value_of)
         given, calls = program.arguments_of(schema, op), schema.calls
         prepared = calls.inference.prepare(calls.argument_values(given, self._value_of))
@@ -53,15 +56,9 @@ class StagedUse:
 
     def as_descriptions(self) -> list[Staged]:
         """The arguments for a region that gets the operands as they are, before promotion."""
-
-        def described(staged: Staged) -> Staged:
-            if isinstance(staged.value, Tensor):
-                return staged._replace(make=None) if is_promoted else staged
-            is_list = isinstance(staged.value, tuple) and staged.parts and not staged.make
-            return listed([*map(described, staged.parts or ())]) if is_list else staged
-
-        is_promoted = any(source.promoted for source in self.sources)
-        return [*map(described, self.arguments)]
+        if not any(source.promoted for source in self.sources):
+            return self.arguments
+        return [*map(_described, self.arguments)]
 
     def _add(
         self, name: str, source: SSAValue, value: Any, type: Attribute, promoted: Any = None
@@ -129,23 +126,42 @@ class StagedUse:
         return self._residual.adopt(value, type, refuse)
 
 
-def use_key(program: Program, schema: Schema, op: Operation) -> tuple[Any, ...] | None:
-    """Equal for uses whose rules specialise alike. None where that cannot be told."""
-    static = schema.form.static_operands(op)
-    signature = program.signature(op.operands[len(static) :])
-    if signature is None:
-        return None
-    first: dict[SSAValue, int] = {}
-    repeats = [first.setdefault(operand, at) for at, operand in enumerate(op.operands)]
-    types = tuple(map(_exact, (*op.operand_types, *op.result_types)))
-    return (
-        schema,
-        signature,
-        types,
-        *repeats,
-        *op.attributes,
-        *map(_exact, op.attributes.values()),
-    )
+def _described(staged: Staged) -> Staged:
+    """Only the shapes and dtypes of its tensors can be read, since the operands' dtypes differ."""
+    if isinstance(staged.value, Tensor):
+        return staged._replace(make=None)
+    if isinstance(staged.value, tuple) and staged.parts and not staged.make:
+        return listed([*map(_described, staged.parts)])
+    return staged
+
+
+def _first_positions(op: Operation) -> dict[SSAValue, int]:
+    positions: dict[SSAValue, int] = {}
+    for at, operand in enumerate(op.operands):
+        positions.setdefault(operand, at)
+    return positions
+
+
+class UseMemo(Generic[_T]):
+    """Specialises once for all the uses that agree in everything that a region can see."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._made: dict[Hashable, _T] = {}
+
+    def get(self, schema: Schema, op: Operation, variant: Hashable, make: Callable[[], _T]) -> _T:
+        """`variant` holds whatever else `make` depends on."""
+        static = schema.form.static_operands(op)
+        computed = self._program.signature(op.operands[len(static) :])
+        if computed is None:
+            return make()
+        types = tuple(map(_exact, (*op.operand_types, *op.result_types)))
+        repeats = tuple(map(_first_positions(op).get, op.operands))
+        attributes = tuple((name, _exact(value)) for name, value in op.attributes.items())
+        key = (schema, variant, computed, types, repeats, attributes)
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
 
 @by_identity

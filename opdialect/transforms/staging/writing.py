@@ -1,4 +1,4 @@
-"""Writes a specialised gradient rule into a program.
+"""Writes a specialised region into a program.
 
 Each `opdef.apply` becomes a use of its operator. The shape operations that it needs go into one
 `shapecalc.calc` before it, or into its attributes where they have folded to constants.
@@ -6,9 +6,8 @@ Each `opdef.apply` becomes a use of its operator. The shape operations that it n
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import NoneType, UnrankedTensorType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -16,50 +15,95 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, TENSOR
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.tensor_types import spec_of, type_of
 from opdialect.rules import arithmetic
 from opdialect.rules.constants import constant_op
 from opdialect.rules.residual import CannotSpecialize, holds_tensors
 from opdialect.rules.specializer import free_values
-from opdialect.transforms.differentiate.building import build, needed_schema
-from opdialect.transforms.differentiate.numbers import Numbers, with_numbers
-from opdialect.transforms.differentiate.rules import Template
 from opdialect.transforms.infer_shapes.lattice import join
-from opdialect.transforms.programs import cast_op
+from opdialect.transforms.staging.arguments import Source
+from opdialect.transforms.staging.building import UseBuilder, needed_schema
+from opdialect.transforms.staging.numbers import Numbers, keep_exact_or_refuse, with_numbers
+from opdialect.transforms.staging.specializer import ResultTypes
 
 _CONSTANTS = arith.ConstantOp | values.ConstantOp
+_ANY_TENSOR = UnrankedTensorType(NoneType())
+_UNKNOWN_TENSORS = "only a run tells which tensors it passes on"
 
 
-class Outliner:
+class Template(NamedTuple):
+    """A region with only operators, and sizes that a run must tell, left in it."""
+
+    region: Region
+    sources: Sequence[Source]
+    """Where its first arguments come from."""
+    result_types: ResultTypes
+
+
+def write_template(
+    build: UseBuilder,
+    template: Template,
+    subject: str,
+    operands: Sequence[SSAValue],
+    further: Sequence[SSAValue | None] = (),
+) -> list[SSAValue]:
+    """Returns what the template yields. `subject` goes in front of its checks' messages.
+
+    `operands` are those of the use. `further` has the region's other arguments, or None for one
+    that it does not use.
+    """
+    numbers: Numbers = {}
+    arguments: list[SSAValue] = []
+    for source, parameter in zip(template.sources, template.region.block.args, strict=False):
+        tensor = operand = operands[source.operand]
+        if source.promoted is not None and not _is_only_measured(parameter):
+            if spec_of(operand.type):
+                tensor = build.as_dtype(operand, source.promoted)
+            else:
+                type = type_of(TensorSpec.trusted((), source.promoted))
+                tensor = build.use("ms.fill_scalar", type, (), operand, source.promoted)
+                numbers[tensor] = operand
+        arguments.append(tensor)
+    writer = _Writer(build, template, subject, [*arguments, *further], numbers)
+    yielded = writer.write_block(template.region.block)
+    for tensor, number in numbers.items():
+        keep_exact_or_refuse(build, tensor, number, subject, is_yielded=tensor in yielded)
+    return yielded
+
+
+def _is_only_measured(tensor: SSAValue) -> bool:
+    return all(isinstance(use.operation, values.ShapeOp) for use in tensor.uses)
+
+
+class _Writer:
     def __init__(
-        self, context: Context, block: Block, origin: Operation, subject: str, numbers: Numbers
+        self,
+        build: UseBuilder,
+        template: Template,
+        subject: str,
+        arguments: Sequence[SSAValue | None],
+        numbers: Numbers,
     ) -> None:
-        self._numbers = numbers
-        self._context = context
-        self._block = block
-        self._origin = origin
+        self._build = build
+        self._result_types = template.result_types
         self._subject = subject
-        self._placed: dict[SSAValue, Any] = {}
+        self._numbers = numbers
+        self._order = {op: at for at, op in enumerate(template.region.walk())}
+        self._placed: dict[SSAValue, Any] = dict(
+            zip(template.region.block.args, arguments, strict=True)
+        )
         """The program's value, or tuple of values, for some of the template's."""
 
-    def write(self, template: Template, arguments: Sequence[SSAValue | None]) -> list[SSAValue]:
-        self._template = template
-        self._order = {op: at for at, op in enumerate(template.region.walk())}
-        self._placed.update(zip(template.region.block.args, arguments, strict=True))
-        return self._write_block(template.region.block)
-
-    def _add(self, op: Operation) -> Sequence[SSAValue]:
-        op.location = self._origin.location
-        self._block.add_op(op)
-        return op.results
-
-    def _write_block(self, block: Block) -> list[SSAValue]:
+    def write_block(self, block: Block) -> list[SSAValue]:
         *body, end = block.ops
         checks: list[Operation] = []
         for op in body:
             if isinstance(op, ApplyOp):
                 self._apply(op, self._values(op.operands, checks))
             elif isinstance(op, scf.IfOp) and _moves_tensors(op):
-                self._branch(op, *map(self._as_operand, self._values(op.operands, checks)))
+                (condition,) = self._values(op.operands, checks)
+                self._branch(op, self._as_operand(condition))
             elif any(isinstance(inner, regions.RequireOp) for inner in op.walk()):
                 checks.append(op)
         return [*map(self._as_operand, self._values(end.operands, checks), end.operand_types)]
@@ -67,51 +111,45 @@ class Outliner:
     def _as_operand(self, value: Any, type: Attribute | None = None) -> SSAValue:
         if isinstance(value, SSAValue):
             return value
-        return self._add(constant_op(value, type or LITERAL_TYPES[value.__class__]))[0]
+        return self._build.add(constant_op(value, type or LITERAL_TYPES[value.__class__]))[0]
 
     def _apply(self, op: ApplyOp, given: list[Any]) -> None:
-        schema = needed_schema(self._context, op.operator)
+        schema = needed_schema(self._build.context, op.operator)
         for at, argument in enumerate(schema.definition.arguments):
             if argument.is_operand and isinstance(given[at], int | float):
                 given[at] = self._as_operand(given[at])
         given = with_numbers(schema.definition, given, self._numbers)
-        types = self._template.result_types[op]
-        self._add(use := build(self._context, self._origin, op.operator, given, types))
+        use = schema.build(given, result_types=self._result_types[op])
+        self._build.add(use)
         self._placed.update(zip(op.results, schema.form.results_of(use), strict=True))
 
     def _branch(self, op: scf.IfOp, condition: SSAValue) -> None:
-        outer, blocks, yielded = self._block, (Block(), Block()), []
-        for region, self._block in zip(op.regions, blocks, strict=True):
-            yielded.append(self._write_block(region.block))
-        anything = UnrankedTensorType(NoneType())
+        outer, blocks, sides = self._build, (Block(), Block()), []
+        for region, block in zip(op.regions, blocks, strict=True):
+            self._build = outer.inside(block)
+            sides.append(self.write_block(region.block))
+        self._build = outer
         types = [
-            join(anything, [value.type for value in pair]) if result.type == TENSOR else result.type
-            for result, *pair in zip(op.results, *yielded, strict=True)
+            join(_ANY_TENSOR, [first.type, second.type]) if type == TENSOR else type
+            for type, first, second in zip(op.result_types, *sides, strict=True)
         ]
-        for self._block, side in zip(blocks, yielded, strict=True):
-            pairs = zip(side, types, strict=True)
-            self._add(
-                scf.YieldOp(*(v if v.type == t else self._add(cast_op(v, t))[0] for v, t in pairs))
-            )
-        self._block = outer
-        results = self._add(scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1])))
+        for block, side in zip(blocks, sides, strict=True):
+            inner = outer.inside(block)
+            inner.add(scf.YieldOp(*map(inner.as_type, side, types)))
+        results = outer.add(scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1])))
         self._placed.update(zip(op.results, results, strict=True))
 
     def _values(self, wanted: Sequence[SSAValue], checks: list[Operation]) -> list[Any]:
         """Each as a literal or in the program's values. The pending `checks` run first."""
         wanted = [*map(_without_some, wanted)]
-        unknown = [
-            value
-            for value in dict.fromkeys(wanted)
-            if not (
-                value in self._placed
-                or holds_tensors(value.type)
-                or isinstance(value.owner, _CONSTANTS)
-            )
-        ]
+        unknown = [value for value in dict.fromkeys(wanted) if self._needs_calculating(value)]
         computed = self._calculate(unknown, checks) if unknown or checks else {}
         checks.clear()
         return [computed[value] if value in computed else self._at_hand(value) for value in wanted]
+
+    def _needs_calculating(self, value: SSAValue) -> bool:
+        is_at_hand = value in self._placed or isinstance(value.owner, _CONSTANTS)
+        return not is_at_hand and not holds_tensors(value.type)
 
     def _at_hand(self, value: SSAValue) -> Any:
         if value in self._placed:
@@ -127,7 +165,7 @@ class Outliner:
                 return tuple(map(self._at_hand, op.operands))
             case values.GetOp() if isinstance(op.operands[1].owner, _CONSTANTS):
                 return self._at_hand(op.operands[0])[self._at_hand(op.operands[1])]
-        raise CannotSpecialize("only a run tells which tensors its rule passes on")
+        raise CannotSpecialize(_UNKNOWN_TENSORS)
 
     def _calculate(
         self, wanted: list[SSAValue], checks: list[Operation]
@@ -141,7 +179,7 @@ class Outliner:
         body.add_op(regions.YieldOp.of([copies[value] for value in wanted]))
         types = [value.type for value in wanted]
         calc = regions.CalcOp.of([*inputs.values()], types, [Region(body)], origin=self._subject)
-        return dict(zip(wanted, self._add(calc), strict=True))
+        return dict(zip(wanted, self._build.add(calc), strict=True))
 
     def _slice(
         self, wanted: list[SSAValue], checks: list[Operation]
@@ -156,7 +194,7 @@ class Outliner:
                     inputs[value] = self._at_hand(value)
                     continue
             if not isinstance(op := value.owner, Operation) or value in self._placed:
-                raise CannotSpecialize("only a run tells which tensors its rule passes on")
+                raise CannotSpecialize(_UNKNOWN_TENSORS)
             if op not in ops:
                 ops.add(op)
                 pending += free_values(op)

@@ -9,6 +9,7 @@ from itertools import count
 
 from xdsl.dialects import scf
 from xdsl.ir import Attribute, Operation
+from xdsl.rewriter import Rewriter
 
 from opdialect.dialects.literals import LiteralAttr
 from opdialect.dialects.shapecalc.regions import CheckOp
@@ -56,7 +57,8 @@ class InlinedNames:
         if self._meanings is None:
             return
         for result in copy.results:
-            result._type = self.translated(result.type)
+            if has_names(result.type):
+                Rewriter.replace_value_with_new_type(result, self.translated(result.type))
         if isinstance(copy, CheckOp) and copy.shape is not None:
             copy.attributes["shape"] = LiteralAttr(self._translated_shape(copy.shape))
 

@@ -1,13 +1,13 @@
 """Keeps the value of a number that a use takes for a tensor, by the rule of `model.scalars`.
 
-A gradient rule sees such a number as a tensor of the promoted dtype, which may not hold it. So the
-rule's operators get the number itself where they can, and elsewhere it must fit that dtype.
+A region sees such a number as a tensor of the promoted dtype, which may not hold it. So the
+region's operators get the number itself where they can, and elsewhere it must fit that dtype.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects import arith
+from xdsl.dialects import arith, builtin
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -19,8 +19,9 @@ from opdialect.model.dtypes import FLOATS
 from opdialect.model.scalars import Use
 from opdialect.model.vocabulary import promote
 from opdialect.operators.attributes import value_of
+from opdialect.operators.operator import Schema
 from opdialect.rules.constants import constant_op
-from opdialect.transforms.differentiate.building import dtype_of_tensor, widened
+from opdialect.transforms.staging.building import UseBuilder, dtype_of_tensor
 
 Numbers = dict[SSAValue, SSAValue]
 """For each tensor that was made to stand for a number, that number."""
@@ -48,21 +49,37 @@ def _decides_dtype(peer: Any, tensor: SSAValue) -> bool:
     return dtype in FLOATS and own in FLOATS and promote(dtype, own) == dtype
 
 
-def keep_exact_or_refuse(tensor: SSAValue, number: SSAValue, subject: str) -> None:
-    """Removes the tensor if the rule did without it, and otherwise requires the number to fit."""
+def keep_exact_or_refuse(
+    build: UseBuilder, tensor: SSAValue, number: SSAValue, subject: str, is_yielded: bool
+) -> None:
+    """Removes the tensor if the region did without it, and otherwise requires the number to fit."""
     filling, dtype = tensor.owner, dtype_of_tensor(tensor)
     assert isinstance(filling, Operation) and dtype is not None
-    if tensor.first_use is None:
+    if tensor.first_use is None and not is_yielded:
         Rewriter.erase_op(filling)
     elif isinstance(number.owner, arith.ConstantOp):
         name = number.name_hint or "its number"
         scalars.operand(Use.UNKNOWN, name, value_of(number.owner.value), dtype)
     elif dtype in scalars.FLOAT_FORMATS and dtype != "float64":
-        steps = [wider] if (wider := widened(number)) else []
-        steps.append(_range_check(wider.results[0] if wider else number, dtype, subject))
-        for step in steps:
-            step.location = filling.location
-        Rewriter.insert_op(steps, InsertPoint.before(filling))
+        build = build.at(InsertPoint.before(filling))
+        build.add(_range_check(_widened(build, number), dtype, subject))
+
+
+def widen_arguments(build: UseBuilder, schema: Schema, op: Operation) -> None:
+    """Gives `op` its computed arguments as i64 and f64, the only numbers that a region has."""
+    for at in range(len(schema.form.static_operands(op)), len(op.operands)):
+        if not isinstance(op.operands[at].owner, arith.ConstantOp):
+            op.operands[at] = _widened(build, op.operands[at])
+
+
+def _widened(build: UseBuilder, scalar: SSAValue) -> SSAValue:
+    if isinstance(scalar.type, builtin.IndexType):
+        return build.add(arith.IndexCastOp(scalar, builtin.i64))[0]
+    if scalar.type in (builtin.i8, builtin.i16, builtin.i32):
+        return build.add(arith.ExtSIOp(scalar, builtin.i64))[0]
+    if scalar.type in (builtin.bf16, builtin.f16, builtin.f32):
+        return build.add(arith.ExtFOp(scalar, builtin.f64))[0]
+    return scalar
 
 
 def _range_check(number: SSAValue, dtype: str, subject: str) -> regions.CalcOp:
