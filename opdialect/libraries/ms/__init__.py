@@ -1,16 +1,20 @@
 """The built-in `ms` library. A family's definitions are in `X.py`, its kernels in `X_kernels.py`.
 
+`base`, `rules` and `gradients` hold what definitions share, and `kernels` what kernels share.
 Generated code imports the kernels, so this module imports nothing of the compiler.
 """
 
 from pathlib import Path
 
+_FOLDERS = ("pointwise", "reductions", "layout", "creation", "indexing", "layers", "images")
+"""The most used come first, since the search for a kernel stops at the module that has it."""
+
 
 def family_modules(kernels: bool) -> list[str]:
     """The names of the modules that hold kernels, or of all the others."""
-    files = sorted(Path(__file__).parent.glob("*/[!_]*.py"))
     return [
-        f"{__name__}.{file.parent.name}.{file.stem}"
-        for file in files
-        if file.parent.name != "kernels" and file.stem.endswith("_kernels") == kernels
+        f"{__name__}.{folder}.{file.stem}"
+        for folder in _FOLDERS
+        for file in sorted(Path(__file__).with_name(folder).glob("[!_]*.py"))
+        if file.stem.endswith("_kernels") == kernels
     ]

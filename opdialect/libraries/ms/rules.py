@@ -73,3 +73,29 @@ def require_broadcasts_to(tensor: Tensor | None, shape: tuple[int, ...], name: s
             tensor.shape[-1 - at] in (1, shape[-1 - at]) for at in range(tensor.ndim)
         )
         require(fits, f"'{name}' must broadcast to shape {shape}, got {tensor.shape}")
+
+
+def require_flags(output_mask: tuple[int, ...], count: int) -> None:
+    require(len(output_mask) == count, f"'output_mask' must have {count} flags, got {output_mask}")
+
+
+def require_filled(input: Tensor, rank: int, name: str) -> None:
+    for at in range(rank):
+        require(
+            input.shape[at - rank] > 0, f"'{name}' has an empty spatial dimension: {input.shape}"
+        )
+
+
+def statistic_dtype(dtype: str) -> str:
+    """Statistics of half-precision data are kept in float32."""
+    return "float64" if dtype == "float64" else "float32"
+
+
+def like(tensor: Tensor) -> Tensor:
+    return Tensor(tensor.shape, tensor.dtype)
+
+
+def matching(tensor: Tensor, name: str, model: Tensor) -> Tensor:
+    """`model`, once `tensor` is known to have its shape and dtype."""
+    require_type(tensor, model.shape, model.dtype, name)
+    return model

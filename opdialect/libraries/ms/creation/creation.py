@@ -15,7 +15,7 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
-from opdialect.libraries.ms.pointwise.elementwise import require_in_range
+from opdialect.libraries.ms.creation.limits import require_in_range
 from opdialect.libraries.ms.rules import require_dtype, with_new_axis
 from opdialect.model.dtypes import FLOATS, INTEGERS
 

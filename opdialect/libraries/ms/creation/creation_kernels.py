@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.kernels import kernel
-from opdialect.libraries.ms.kernels.common import Array, Ints, check_length
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, check_length, converted
 from opdialect.libraries.ms.kernels.numbers import element
-from opdialect.libraries.ms.pointwise.elementwise_kernels import converted
 from opdialect.model.dtypes import INTEGERS, SCALAR_DTYPES
 from opdialect.model.scalars import Number, holds, out_of_range, stored
 from opdialect.runtime.dtypes import numpy_dtype

@@ -13,17 +13,23 @@ from opdialect.api import (
     promote,
     require,
 )
-from opdialect.libraries.ms.base import Fraction, IntOrTensor, NumberOrTensor, Size, Value, ms, op
-from opdialect.libraries.ms.pointwise.elementwise import (
+from opdialect.libraries.ms.base import (
     BACKWARD,
     CONSTANT,
     INPLACE,
     INTERNAL,
     FloatDType,
+    Fraction,
+    IntOrTensor,
+    NumberOrTensor,
     Ordered,
+    Size,
+    Value,
     define,
+    ms,
+    op,
 )
-from opdialect.libraries.ms.pointwise.shared import HIGHEST_WHOLE, LOWEST_WHOLE, mask_bytes
+from opdialect.libraries.ms.creation.limits import HIGHEST_WHOLE, LOWEST_WHOLE, mask_bytes
 from opdialect.model.dtypes import FLOATS, INTEGERS
 from opdialect.model.scalars import FLOAT_FORMATS
 

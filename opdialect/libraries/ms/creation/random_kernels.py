@@ -7,18 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.random import PCG64, Generator
 
+from opdialect.libraries.ms.creation.limits import HIGHEST_WHOLE, mask_bytes
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.attributes import ready_to_scale
-from opdialect.libraries.ms.kernels.common import HALVES, Array, Ints, as_dtype, widen
-from opdialect.libraries.ms.pointwise.elementwise_kernels import (
-    FLOAT32,
-    ONE,
-    ZERO,
-    in_place,
-    masked,
-    promoted,
-)
-from opdialect.libraries.ms.pointwise.shared import HIGHEST_WHOLE, mask_bytes
+from opdialect.libraries.ms.kernels.arrays import FLOAT32, HALVES, Array, Ints, as_dtype, widen
+from opdialect.libraries.ms.kernels.elementwise import ONE, ZERO, in_place, masked, promoted
+from opdialect.libraries.ms.kernels.numbers import ready_to_scale
 from opdialect.model.errors import OperatorError
 from opdialect.model.scalars import FLOAT_FORMATS
 from opdialect.runtime.dtypes import DTYPE_NAMES

@@ -6,10 +6,10 @@
 from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, Tensor, require
-from opdialect.libraries.ms.base import Value, ms, op
+from opdialect.libraries.ms.base import BareSteps, Sizes, Value, ms, op
 from opdialect.libraries.ms.images.convolution_shapes import window_counts
 from opdialect.libraries.ms.images.geometry import spread
-from opdialect.libraries.ms.layer_types import BareSteps, Sizes, require_filled
+from opdialect.libraries.ms.rules import require_filled
 from opdialect.model.dtypes import COMPLEXES, FLOATS
 
 Pair: TypeAlias = Annotated[BareSteps, Constraint(casts=("list[int]",), handler="to_pair")]

@@ -6,7 +6,23 @@
 from typing import Annotated, Literal, TypeAlias
 
 from opdialect.api import Constraint, FloatTensor, Tensor
-from opdialect.libraries.ms.base import Positive, Value, ms, op
+from opdialect.libraries.ms.base import (
+    BareMargins,
+    BareSteps,
+    Floats1,
+    Floats4,
+    Floats5,
+    Image,
+    Margins,
+    Positive,
+    Sizes,
+    Steps,
+    Value,
+    Volume,
+    Wanted,
+    ms,
+    op,
+)
 from opdialect.libraries.ms.images.convolution_shapes import (
     convolved,
     deconvolved,
@@ -15,19 +31,6 @@ from opdialect.libraries.ms.images.convolution_shapes import (
     is_same,
     require_batched,
     require_image,
-)
-from opdialect.libraries.ms.layer_types import (
-    BareMargins,
-    BareSteps,
-    Floats1,
-    Floats4,
-    Floats5,
-    Image,
-    Margins,
-    Sizes,
-    Steps,
-    Volume,
-    Wanted,
 )
 
 Padding: TypeAlias = Literal["valid", "same", "VALID", "SAME"]

@@ -13,7 +13,7 @@ from opdialect.libraries.ms.images.geometry import covered_size, spread, window_
 from opdialect.libraries.ms.images.windows_kernels import Windows, windows_of
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.accumulation import accurate_matmul
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, as_dtype, widen
 from opdialect.runtime.sums import wide_sum
 
 _COLUMN_BYTES = 1 << 22

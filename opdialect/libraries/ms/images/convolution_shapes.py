@@ -1,9 +1,15 @@
 """The pieces of the convolutions' shape rules. `rank` counts the spatial dimensions."""
 
 from opdialect.api import Tensor, require
+from opdialect.libraries.ms.base import Sizes
 from opdialect.libraries.ms.images.geometry import covered_size, spread, window_count, window_span
-from opdialect.libraries.ms.layer_types import Sizes, like, require_filled, require_flags
-from opdialect.libraries.ms.rules import require_dtype, require_type
+from opdialect.libraries.ms.rules import (
+    like,
+    require_dtype,
+    require_filled,
+    require_flags,
+    require_type,
+)
 
 
 def window_counts(

@@ -10,8 +10,7 @@ from math import prod
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints, as_dtype, widen
 
 
 def _in_pixels(grid: Array, sizes: Ints, padding: str, align_corners: bool) -> tuple[Array, Array]:

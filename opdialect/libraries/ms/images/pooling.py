@@ -6,7 +6,24 @@
 from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, Tensor, require
-from opdialect.libraries.ms.base import IndexTensor, IndexType, InitBool, Positive, Value, ms, op
+from opdialect.libraries.ms.base import (
+    BareMargins,
+    BareSteps,
+    Floats4,
+    Image,
+    IndexTensor,
+    IndexType,
+    InitBool,
+    Margins,
+    Positive,
+    Signal,
+    Sizes,
+    Steps,
+    Value,
+    Volume,
+    ms,
+    op,
+)
 from opdialect.libraries.ms.images.geometry import (
     covered_size,
     mask_bytes,
@@ -15,20 +32,7 @@ from opdialect.libraries.ms.images.geometry import (
     window_span,
 )
 from opdialect.libraries.ms.indexing.scatter import gathered_by_last_write
-from opdialect.libraries.ms.layer_types import (
-    BareMargins,
-    BareSteps,
-    Floats4,
-    Image,
-    Margins,
-    Signal,
-    Sizes,
-    Steps,
-    Volume,
-    like,
-    require_filled,
-)
-from opdialect.libraries.ms.rules import require_shape, require_type
+from opdialect.libraries.ms.rules import like, require_filled, require_shape, require_type
 
 Kernel: TypeAlias = Annotated[BareSteps, Constraint(handler="to_kernel_size", prim_init=True)]
 Strides: TypeAlias = Annotated[Kernel, Constraint(handler="to_strides")]

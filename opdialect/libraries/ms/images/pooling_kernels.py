@@ -7,16 +7,11 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.images.geometry import covered_size, mask_bytes, spread
-from opdialect.libraries.ms.images.resampling_kernels import AxisMap, Taps, resample
 from opdialect.libraries.ms.images.windows_kernels import Windows, windows_of
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import (
-    FLOAT64,
-    to_wide,
-    wide_mean,
-    without_overflow,
-)
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
+from opdialect.libraries.ms.kernels.accumulation import wide_mean, without_overflow
+from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints, as_dtype, to_wide, widen
+from opdialect.libraries.ms.kernels.resampling import AxisMap, Taps, resample
 from opdialect.model.errors import OperatorError
 
 _SMALL_INPUT = 2048

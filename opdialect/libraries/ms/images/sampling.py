@@ -3,10 +3,9 @@
 from typing import Annotated, Any, Literal, TypeAlias
 
 from opdialect.api import Constraint, FloatTensor, Tensor, require
-from opdialect.libraries.ms.base import PRIM_INIT, InitBool, Value, ms, op
+from opdialect.libraries.ms.base import PRIM_INIT, InitBool, Sizes, Value, Wanted, ms, op
 from opdialect.libraries.ms.images.geometry import scaled_size
-from opdialect.libraries.ms.layer_types import Sizes, Wanted, like, require_filled, require_flags
-from opdialect.libraries.ms.rules import require_type
+from opdialect.libraries.ms.rules import like, require_filled, require_flags, require_type
 
 Extents: TypeAlias = Annotated[Sizes, Constraint(minimum=1, casts=("list[int]",))]
 Scales: TypeAlias = Annotated[tuple[float, ...], Constraint(minimum=0, casts=("list[float]",))]

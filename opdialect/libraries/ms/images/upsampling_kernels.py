@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from opdialect.libraries.ms.images.geometry import scaled_size
-from opdialect.libraries.ms.images.resampling_kernels import AxisMap, Taps, picks, resample
 from opdialect.libraries.ms.kernels import KERNELS
-from opdialect.libraries.ms.kernels.common import Array, Ints
+from opdialect.libraries.ms.kernels.arrays import Array, Ints
+from opdialect.libraries.ms.kernels.resampling import AxisMap, Taps, picks, resample
 
 Scales: TypeAlias = tuple[float, ...] | None
 Method: TypeAlias = Callable[[int, int, float | None, bool], Taps]

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.images.geometry import covered_size, spread, window_count, window_span
-from opdialect.libraries.ms.kernels.accumulation import to_wide
-from opdialect.libraries.ms.kernels.common import Array, Ints, stretched
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, stretched, to_wide
 from opdialect.runtime.sums import wide_sum
 
 _SMALL_AREA = 32

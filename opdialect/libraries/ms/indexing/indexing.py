@@ -10,13 +10,13 @@ from opdialect.libraries.ms.base import (
     IndexTensor,
     IntOrTensor,
     Ints,
+    Mask,
     Natural,
     Tensors,
     Value,
     ms,
     op,
 )
-from opdialect.libraries.ms.pointwise.elementwise import Mask
 from opdialect.libraries.ms.rules import axis_of, require_dtype, require_shape, with_size
 
 MASK_DTYPES = ("bool", "uint8")

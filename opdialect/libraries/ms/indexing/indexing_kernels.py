@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import NARROW, to_wide
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, stretched
+from opdialect.libraries.ms.kernels.arrays import NARROW, Array, Ints, as_dtype, stretched, to_wide
 from opdialect.libraries.ms.reductions.statistics_kernels import norm
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.arrays import check_writable

@@ -15,6 +15,7 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
+from opdialect.libraries.ms.gradients import in_float64
 from opdialect.libraries.ms.indexing.indexing import (
     IndexVector,
     Indices,
@@ -23,7 +24,6 @@ from opdialect.libraries.ms.indexing.indexing import (
     require_fits_along,
     selected_shape,
 )
-from opdialect.libraries.ms.precision import in_float64
 from opdialect.libraries.ms.rules import (
     axis_of,
     require_broadcasts_to,

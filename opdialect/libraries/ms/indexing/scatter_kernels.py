@@ -11,10 +11,8 @@ from opdialect.libraries.ms.indexing.indexing_kernels import (
     places_along,
 )
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import scaled
-from opdialect.libraries.ms.kernels.common import Array, Ints, stretched
-from opdialect.libraries.ms.kernels.numbers import element, wrapping
-from opdialect.libraries.ms.pointwise.elementwise_kernels import converted
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, converted, stretched
+from opdialect.libraries.ms.kernels.numbers import element, scaled, wrapping
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.sums import wide_dtype
 

@@ -1,4 +1,4 @@
-"""The NumPy kernels of the `ms` library, one module for each family.
+"""The table of the library's NumPy kernels. The modules here hold what families of them share.
 
 A kernel takes the operator's arguments by position, converted, promoted and checked. It returns an
 array, a list of them for a tensor list, or a tuple for several results.

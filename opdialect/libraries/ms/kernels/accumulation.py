@@ -4,16 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype
-from opdialect.libraries.ms.kernels.numbers import wrapping
-from opdialect.runtime.dtypes import dtype_set
-from opdialect.runtime.sums import LONGEST_PAIRWISE, wide_dtype, wide_sum
-
-FLOAT64 = np.dtype(np.float64)
-COMPLEX128 = np.dtype(np.complex128)
-
-NARROW = dtype_set("float16", "bfloat16", "float32", "complex64")
-"""The dtypes that have a wider one to accumulate in."""
+from opdialect.libraries.ms.kernels.arrays import NARROW, Array, Ints, as_dtype
+from opdialect.runtime.sums import LONGEST_PAIRWISE, wide_sum
 
 _HEADROOM = 2.0**64
 """More than any count of terms."""
@@ -23,18 +15,6 @@ SHORT_PRODUCT = 512
 
 _SHORTEST_DOT = 16
 """Shorter rows do not repay a call of BLAS each."""
-
-
-def to_wide(array: Array) -> Array:
-    """Floats as float64, and complex numbers as complex128. Integers stay as they are."""
-    return array.astype(wide_dtype(array.dtype)) if array.dtype in NARROW else array
-
-
-def scaled(array: Array, factor: float) -> Array:
-    """`array * factor`, made wide first. Integers wrap round, and so may the factor."""
-    if array.dtype.kind in "biu":
-        return array * wrapping(int(factor), array.dtype)
-    return to_wide(array) * float(factor)
 
 
 def accurate_sum(terms: Array, axis: int | Ints | None = None, keepdims: bool = False) -> Array:

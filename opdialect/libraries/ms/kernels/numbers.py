@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, Kernel
-from opdialect.libraries.ms.kernels.common import LARGE, Array, as_dtype
+from opdialect.libraries.ms.kernels.arrays import (
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    LARGE,
+    Array,
+    as_dtype,
+    to_wide,
+)
 from opdialect.model import scalars
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.dtypes import SCALAR_DTYPES, promote_scalar
@@ -18,9 +26,9 @@ from opdialect.model.scalars import Number, Use
 from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
 from opdialect.runtime.numbers import EXACT_KERNELS, Converted
 
-_FLOAT32, _FLOAT64, _COMPLEX128 = map(np.dtype, ("float32", "float64", "complex128"))
-
 _LONGEST = np.dtype(np.longdouble)
+_SMALLEST = scalars.FLOAT_FORMATS["float32"].smallest_normal
+_LARGEST = scalars.FLOAT_FORMATS["float32"].largest
 
 _PIECE = 8192
 """So many elements of float64 stay in the processor's cache from one step to the next."""
@@ -79,9 +87,9 @@ def operand(use: Use, name: str, number: Number, tensor: np.dtype[Any]) -> Opera
 def _operand(use: Use, name: str, number: Number, tensor: np.dtype[Any]) -> Operand:
     value, working, rest = scalars.operand(use, name, number, DTYPE_NAMES[tensor])
     dtype = numpy_dtype(working)
-    if use is Use.TERM and tensor == _FLOAT32 and dtype != _FLOAT32 and 1e-30 < abs(value) < 1e30:
+    if use is Use.TERM and tensor == FLOAT32 and dtype != FLOAT32 and 1e-30 < abs(value) < 1e30:
         # Two steps in float32 are within a unit in the last place, and far quicker than float64.
-        value, dtype = scalars.rounded(number, "float32"), _FLOAT32
+        value, dtype = scalars.rounded(number, "float32"), FLOAT32
         rest = number - (value if type(number) is float else int(value))
     return Operand(np.array(value, dtype), np.array(float(rest), dtype) if rest else None)
 
@@ -129,7 +137,7 @@ class WithNumber:
         working, function = value.dtype, self._function
         if working is not dtype and working.kind in "iu":
             function = self._in_wider_integers
-        if working is _FLOAT64 and _is_past_float64(tensor):
+        if working is FLOAT64 and _is_past_float64(tensor):
             # Where the platform has a longer float, it holds every 64-bit integer.
             working, value = _LONGEST, value.astype(_LONGEST)
         tensor = as_dtype(tensor, working)
@@ -147,7 +155,7 @@ class WithNumber:
         if dtype.kind not in "biu":
             return as_dtype(result, dtype)
         if result.dtype.kind == "f":
-            return as_dtype(result, _FLOAT32)  # As for the true quotient of integers.
+            return as_dtype(result, FLOAT32)  # As for the true quotient of integers.
         narrow = result.astype(dtype)
         if ((narrow != result) | ((narrow < 0) != (result < 0))).any():
             raise OperatorError(
@@ -164,7 +172,7 @@ def _is_past_float64(tensor: Array) -> bool:
 
 def in_float64(value: Array) -> Array:
     """A tensor argument, or the number that it stands for, in float64 or complex128."""
-    dtype = _COMPLEX128 if value.dtype.kind == "c" else _FLOAT64
+    dtype = COMPLEX128 if value.dtype.kind == "c" else FLOAT64
     number = given(value)
     return number.astype(dtype) if isinstance(number, np.ndarray) else element("", number, dtype)
 
@@ -176,7 +184,7 @@ def through_float64(
 
     Large tensors go through in pieces, which gives the same values without the wide copies.
     """
-    wide = _COMPLEX128 if left.dtype.kind == "c" else _FLOAT64
+    wide = COMPLEX128 if left.dtype.kind == "c" else FLOAT64
     if left.size < LARGE and right.size < LARGE:
         result = formula(left.astype(wide), right.astype(wide))
         if out is None:
@@ -221,3 +229,27 @@ def pair_kernel(
         return for_right.compute(first, second, False, dtype, options)
 
     return with_number
+
+
+def ready_to_scale(array: Array, factor: float) -> Array:
+    """The array, in float64 if `factor` would overflow or underflow in float32."""
+    if _SMALLEST <= abs(factor) <= _LARGEST or factor == 0:
+        return array
+    return array.astype(np.float64, copy=False)
+
+
+def ready_to_compare(array: Array, bound: float) -> Array:
+    """The array, in float64 if `bound` would round in float32."""
+    return array if _is_float32(bound) else array.astype(np.float64, copy=False)
+
+
+@lru_cache(256)
+def _is_float32(number: float) -> bool:
+    return scalars.holds("float32", number)
+
+
+def scaled(array: Array, factor: float) -> Array:
+    """`array * factor`, made wide first. Integers wrap round, and so may the factor."""
+    if array.dtype.kind in "biu":
+        return array * wrapping(int(factor), array.dtype)
+    return to_wide(array) * float(factor)

@@ -5,16 +5,17 @@ from typing import Annotated, Literal, TypeAlias
 from opdialect.api import Constraint, FloatTensor, Tensor, require
 from opdialect.libraries.ms.base import (
     PRIM_INIT,
+    Floats4,
     Fraction,
     InitFloat,
     InitInt,
     Positive,
+    Sizes,
     Value,
     ms,
     op,
 )
-from opdialect.libraries.ms.layer_types import Floats4, Sizes, like, statistic_dtype
-from opdialect.libraries.ms.layers.attention_shared import (
+from opdialect.libraries.ms.layers.attention_layouts import (
     BAND_FROM_END,
     FUSED_HEADS,
     MASK_IN_BAND,
@@ -23,10 +24,12 @@ from opdialect.libraries.ms.layers.attention_shared import (
     STATISTIC_COPIES,
 )
 from opdialect.libraries.ms.rules import (
+    like,
     require_broadcasts_to,
     require_dtype,
     require_shape,
     require_type,
+    statistic_dtype,
 )
 
 Layout: TypeAlias = Annotated[Literal["BSH", "SBH", "BNSD", "BSND", "TND", "TH"], PRIM_INIT]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opdialect.libraries.ms.kernels import kernel
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, accurate_matmul, to_wide
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
-from opdialect.libraries.ms.layers import attention_shared as attention
+from opdialect.libraries.ms.kernels.accumulation import accurate_matmul
+from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints, as_dtype, to_wide, widen
+from opdialect.libraries.ms.layers import attention_layouts as attention
 from opdialect.runtime.sums import wide_sum
 
 Four = tuple[Array, Array, Array, Array]

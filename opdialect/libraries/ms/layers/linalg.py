@@ -4,12 +4,11 @@ import math
 from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, FloatTensor, Number, Tensor, broadcast, require
-from opdialect.libraries.ms.base import InitBool, InitInt, NumberOrTensor, Value, ms, op
-from opdialect.libraries.ms.layer_types import like
-from opdialect.libraries.ms.pointwise.elementwise import Numeric
-from opdialect.libraries.ms.precision import widened
+from opdialect.libraries.ms.base import InitBool, InitInt, NumberOrTensor, Numeric, Value, ms, op
+from opdialect.libraries.ms.gradients import widened
 from opdialect.libraries.ms.rules import (
     axis_of,
+    like,
     require_broadcasts_to,
     require_dtype,
     require_shape,

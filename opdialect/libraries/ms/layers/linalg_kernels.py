@@ -3,14 +3,9 @@
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import (
-    SHORT_PRODUCT,
-    accurate_matmul,
-    accurate_sum,
-    scaled,
-    to_wide,
-)
-from opdialect.libraries.ms.kernels.common import HALVES, Array, as_dtype, widen
+from opdialect.libraries.ms.kernels.accumulation import SHORT_PRODUCT, accurate_matmul, accurate_sum
+from opdialect.libraries.ms.kernels.arrays import HALVES, Array, as_dtype, to_wide, widen
+from opdialect.libraries.ms.kernels.numbers import scaled
 from opdialect.model.errors import OperatorError
 
 _MILD_FACTOR = 2**16

@@ -3,11 +3,19 @@
 from typing import Annotated, Any, Literal, TypeAlias
 
 from opdialect.api import Constraint, FloatTensor, Tensor, broadcast
-from opdialect.libraries.ms.base import PRIM_INIT, InitInt, InitMagnitude, Value, ms, op
-from opdialect.libraries.ms.layer_types import Floats1, Floats4, like
-from opdialect.libraries.ms.pointwise.slopes import where_needed
-from opdialect.libraries.ms.precision import in_float64, is_half, widened
+from opdialect.libraries.ms.base import (
+    PRIM_INIT,
+    Floats1,
+    Floats4,
+    InitInt,
+    InitMagnitude,
+    Value,
+    ms,
+    op,
+)
+from opdialect.libraries.ms.gradients import in_float64, is_half, where_needed, widened
 from opdialect.libraries.ms.rules import (
+    like,
     require_broadcasts_to,
     require_dtype,
     require_shape,

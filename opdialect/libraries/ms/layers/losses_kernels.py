@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, to_wide, wide_mean
-from opdialect.libraries.ms.kernels.attributes import ready_to_scale
-from opdialect.libraries.ms.kernels.common import Array, constant, widen
+from opdialect.libraries.ms.kernels.accumulation import wide_mean
+from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, constant, to_wide, widen
+from opdialect.libraries.ms.kernels.elementwise import ONE, ZERO, chosen, clamped, masked
+from opdialect.libraries.ms.kernels.numbers import ready_to_scale
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid
-from opdialect.libraries.ms.pointwise.elementwise_kernels import ONE, ZERO, chosen, clamped, masked
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.sums import wide_sum
 

@@ -8,18 +8,27 @@ import math
 from typing import TypeAlias
 
 from opdialect.api import FloatTensor, Tensor, require
-from opdialect.libraries.ms.base import Fraction, InitBool, InitFloat, Positive, Value, ms, op
-from opdialect.libraries.ms.layer_types import (
+from opdialect.libraries.ms.base import (
     Floats1,
+    Fraction,
+    InitBool,
+    InitFloat,
     Margins,
+    Positive,
     Sizes,
+    Value,
     Wanted,
+    ms,
+    op,
+)
+from opdialect.libraries.ms.gradients import in_float64, is_half, widened
+from opdialect.libraries.ms.rules import (
     like,
     require_flags,
+    require_shape,
+    require_type,
     statistic_dtype,
 )
-from opdialect.libraries.ms.precision import in_float64, is_half, widened
-from opdialect.libraries.ms.rules import require_shape, require_type
 
 Three: TypeAlias = tuple[Tensor, Tensor, Tensor]
 

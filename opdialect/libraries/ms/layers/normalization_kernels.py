@@ -9,15 +9,13 @@ from math import prod, sqrt
 import numpy as np
 
 from opdialect.libraries.ms.kernels import kernel
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, wide_sum_of_products
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype
-from opdialect.libraries.ms.reductions.moments_kernels import centre, in_units, sum_of_squares
+from opdialect.libraries.ms.kernels.accumulation import wide_sum_of_products
+from opdialect.libraries.ms.kernels.arrays import FLOAT32, FLOAT64, Array, Ints, as_dtype
+from opdialect.libraries.ms.kernels.moments import centre, in_units, sum_of_squares
 from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.sums import wide_sum
 
 Three = tuple[Array, Array, Array]
-
-_FLOAT32 = np.dtype(np.float32)
 
 
 def _rows(x: Array, count: int) -> Array:
@@ -56,7 +54,7 @@ def _count(x: Array) -> float:
 
 def _statistic(column: Array, x: Array, shape: Ints | int) -> Array:
     """As an operator returns it: in float32, unless `x` is float64."""
-    return column.astype(FLOAT64 if x.dtype == FLOAT64 else _FLOAT32).reshape(shape)
+    return column.astype(FLOAT64 if x.dtype == FLOAT64 else FLOAT32).reshape(shape)
 
 
 def _rstd(variance: Array, eps: float, unit: Array | float = 1.0) -> Array:
@@ -84,7 +82,7 @@ def _standardised_by(x: Array, mean: Array, rstd: Array) -> Array:
 
     Nothing is summed, so float32 is accurate enough.
     """
-    dtype = FLOAT64 if FLOAT64 in (x.dtype, mean.dtype) else _FLOAT32
+    dtype = FLOAT64 if FLOAT64 in (x.dtype, mean.dtype) else FLOAT32
     # The difference of two halves cannot overflow.
     normal = np.multiply(x, 0.5, dtype=dtype)
     normal -= _column(mean, dtype) * 0.5

@@ -3,8 +3,7 @@
 from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, FloatTensor, Tensor, require
-from opdialect.libraries.ms.base import ms
-from opdialect.libraries.ms.pointwise.elementwise import Real
+from opdialect.libraries.ms.base import Real, ms
 from opdialect.libraries.ms.rules import require_shape
 
 _Rate: TypeAlias = Annotated[float, Constraint(minimum=0, casts=("tensor",))]

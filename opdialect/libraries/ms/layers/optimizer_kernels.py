@@ -6,8 +6,8 @@ from functools import reduce
 import numpy as np
 
 from opdialect.libraries.ms.kernels import kernel
-from opdialect.libraries.ms.kernels.attributes import ready_to_scale
-from opdialect.libraries.ms.kernels.common import Array, widen
+from opdialect.libraries.ms.kernels.arrays import Array, widen
+from opdialect.libraries.ms.kernels.numbers import ready_to_scale
 from opdialect.model.errors import OperatorError
 
 _HIDES_UNDERFLOW = 1e-12

@@ -7,9 +7,8 @@ from inspect import unwrap
 import numpy as np
 
 from opdialect.libraries.ms.kernels import kernel
-from opdialect.libraries.ms.kernels.accumulation import to_wide
-from opdialect.libraries.ms.kernels.common import Array, Ints, along
-from opdialect.libraries.ms.pointwise.elementwise_kernels import masked
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, to_wide
+from opdialect.libraries.ms.kernels.elementwise import masked
 from opdialect.model.dtypes import promote_all
 from opdialect.model.errors import OperatorError
 

@@ -3,9 +3,8 @@
 from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, Number, Tensor, require
-from opdialect.libraries.ms.base import Value, ms, op
-from opdialect.libraries.ms.layer_types import Sizes, like, require_filled
-from opdialect.libraries.ms.rules import require_type
+from opdialect.libraries.ms.base import Sizes, Value, ms, op
+from opdialect.libraries.ms.rules import like, require_filled, require_type
 from opdialect.model.dtypes import COMPLEXES, FLOATS
 
 Amounts: TypeAlias = Annotated[Sizes, Constraint(casts=("list[int]", "tensor"))]

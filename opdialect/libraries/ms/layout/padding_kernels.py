@@ -6,11 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from opdialect.libraries.ms.images.resampling_kernels import Taps, picks, resample
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import to_wide
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, as_dtype, to_wide
 from opdialect.libraries.ms.kernels.numbers import element
+from opdialect.libraries.ms.kernels.resampling import Taps, picks, resample
 
 Sources: TypeAlias = Callable[[int, int, int], Array]
 """From a size and the amounts before and after, the position that each padded element copies."""

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.common import Array, Ints, along
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, along
 from opdialect.libraries.ms.layout.pieces import chunks_of, grid_axis, pieces_of_size
 from opdialect.model.limits import REMEMBERED_CALLS
 

@@ -3,32 +3,36 @@
 from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, FloatTensor, Number, Tensor, require
-from opdialect.libraries.ms.base import InitFloat, InitMagnitude, Value, ms, op
-from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
-from opdialect.libraries.ms.pointwise.elementwise import (
+from opdialect.libraries.ms.base import (
     BACKWARD,
     CONSTANT,
     INPLACE,
     INTERNAL,
     Inexact,
+    InitFloat,
+    InitMagnitude,
     Ordered,
     Real,
+    Value,
     define,
+    ms,
+    op,
+)
+from opdialect.libraries.ms.gradients import wide_result, widened
+from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
+from opdialect.libraries.ms.pointwise.signatures import (
     floating,
-    like,
     require_number_fits,
     same_float,
     same_real,
 )
-from opdialect.libraries.ms.pointwise.slopes import wide_result
-from opdialect.libraries.ms.precision import widened
-from opdialect.libraries.ms.rules import require_dtype
+from opdialect.libraries.ms.rules import matching, require_dtype
 
 _Slopes: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(0, 1))]
 
 
 def _from_input(dout: FloatTensor, x: FloatTensor) -> Tensor:
-    return like(dout, "dout", x)
+    return matching(dout, "dout", x)
 
 
 @define("relu", same_real, "max(x, 0).", class_name="ReLU").gradient
@@ -42,7 +46,7 @@ def _(out: Value, dout: Value) -> Value:
 @ms.operator(**BACKWARD)
 def relu_grad(y_backprop: Real, x: Real) -> Tensor:
     """The gradient of `relu`, from its input or its result."""
-    return like(y_backprop, "y_backprop", x)
+    return matching(y_backprop, "y_backprop", x)
 
 
 @ms.operator(class_name="LeakyReLUExt")
@@ -65,7 +69,7 @@ def leaky_relu_grad_ext(
         not is_result or negative_slope >= 0,
         f"the result does not tell the input's sign when 'negative_slope' is {negative_slope}",
     )
-    return like(dy, "dy", input)
+    return matching(dy, "dy", input)
 
 
 def _require_slopes(weight: Tensor, input: Tensor) -> None:
@@ -94,7 +98,7 @@ def _(input: Value, weight: Value, dout: Value) -> tuple[Value, Value]:
 def prelu_grad(dy: FloatTensor, x: FloatTensor, weight: _Slopes) -> tuple[Tensor, Tensor]:
     """The gradients of `prelu`."""
     _require_slopes(weight, x)
-    return like(dy, "dy", x), weight
+    return matching(dy, "dy", x), weight
 
 
 @ms.operator
@@ -123,7 +127,7 @@ def _(input: Value, dout: Value) -> Value:
 @ms.operator(**CONSTANT)
 def selu_grad(gradient: FloatTensor, result: FloatTensor) -> Tensor:
     """The gradient of `selu_ext`, from its result."""
-    return like(gradient, "gradient", result)
+    return matching(gradient, "gradient", result)
 
 
 @ms.operator(class_name="GeLU", **INTERNAL)
@@ -141,8 +145,8 @@ def _(input: Value, dout: Value) -> Value:
 @ms.operator(class_name="GeLUGrad", **BACKWARD)
 def gelu_grad(dy: FloatTensor, x: FloatTensor, y: FloatTensor) -> Tensor:
     """The gradient of `gelu`, from its input `x`."""
-    like(y, "y", x)
-    return like(dy, "dy", x)
+    matching(y, "y", x)
+    return matching(dy, "dy", x)
 
 
 @ms.operator
@@ -158,7 +162,7 @@ def _(input: Value, out: Value, dout: Value) -> Value:
 
 
 def _from_result(y: Inexact, dy: Inexact) -> Tensor:
-    return like(dy, "dy", y)
+    return matching(dy, "dy", y)
 
 
 define("sigmoid_grad", _from_result, "The gradient of `sigmoid`, from its result.", **BACKWARD)
@@ -186,8 +190,8 @@ def _(input: Value, out: Value, dout: Value) -> Value:
 @ms.operator(class_name="LogSigmoidGrad", results="grad_input", **CONSTANT)
 def logsigmoid_grad(dy: FloatTensor, input: FloatTensor, buffer: FloatTensor) -> Tensor:
     """The gradient of `logsigmoid`, from its input."""
-    like(buffer, "buffer", input)
-    return like(dy, "dy", input)
+    matching(buffer, "buffer", input)
+    return matching(dy, "dy", input)
 
 
 @define("silu", same_float, "x * sigmoid(x).", class_name="SiLU").gradient
@@ -242,7 +246,7 @@ def hardtanh_grad(
     dout: FloatTensor, input: FloatTensor, min_val: Number = -1, max_val: Number = 1
 ) -> Tensor:
     """The gradient of `hardtanh`, from its input or its result."""
-    return like(dout, "dout", input)
+    return matching(dout, "dout", input)
 
 
 @ms.operator(class_name="HSigmoid", function_name="hardsigmoid")
@@ -259,7 +263,7 @@ def _(input: Value, dout: Value) -> Value:
 @ms.operator(class_name="HSigmoidGrad", **BACKWARD)
 def hsigmoid_grad(grads: FloatTensor, input_x: FloatTensor) -> Tensor:
     """The gradient of `hsigmoid`."""
-    return like(grads, "grads", input_x)
+    return matching(grads, "grads", input_x)
 
 
 @ms.operator(class_name="HSwish", function_name="hardswish")
@@ -276,7 +280,7 @@ def _(input: Value, dout: Value) -> Value:
 @ms.operator(class_name="HSwishGrad", **BACKWARD)
 def hswish_grad(y_grad: FloatTensor, x: FloatTensor) -> Tensor:
     """The gradient of `hswish`."""
-    return like(y_grad, "y_grad", x)
+    return matching(y_grad, "y_grad", x)
 
 
 @ms.operator(class_name="HShrink", function_name="hardshrink")
@@ -295,7 +299,7 @@ def hshrink_grad(
     gradients: FloatTensor, features: FloatTensor, lambd: InitMagnitude = 0.5
 ) -> Tensor:
     """The gradient of `hshrink`."""
-    return like(gradients, "gradients", features)
+    return matching(gradients, "gradients", features)
 
 
 @ms.operator(class_name="SoftShrink")
@@ -314,4 +318,4 @@ def softshrink_grad(
     input_grad: FloatTensor, input_x: FloatTensor, lambd: InitMagnitude = 0.5
 ) -> Tensor:
     """The gradient of `softshrink`."""
-    return like(input_grad, "input_grad", input_x)
+    return matching(input_grad, "input_grad", input_x)

@@ -6,12 +6,8 @@ import numpy as np
 from numpy import greater, maximum
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.attributes import ready_to_compare, ready_to_scale
-from opdialect.libraries.ms.kernels.common import LARGE, Array, as_dtype, constant, widen
-from opdialect.libraries.ms.kernels.numbers import element
-from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
-from opdialect.libraries.ms.pointwise.elementwise_kernels import (
-    FLOAT32,
+from opdialect.libraries.ms.kernels.arrays import FLOAT32, LARGE, Array, as_dtype, constant, widen
+from opdialect.libraries.ms.kernels.elementwise import (
     HALF,
     ONE,
     ZERO,
@@ -20,6 +16,8 @@ from opdialect.libraries.ms.pointwise.elementwise_kernels import (
     formula_kernel,
     masked,
 )
+from opdialect.libraries.ms.kernels.numbers import element, ready_to_compare, ready_to_scale
+from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
 from opdialect.runtime.sums import wide_sum
 
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)

@@ -11,21 +11,15 @@ from opdialect.api import (
     TensorOrNumber,
     broadcast,
 )
-from opdialect.libraries.ms.base import Value, ms, op
-from opdialect.libraries.ms.pointwise.elementwise import (
-    INPLACE,
-    INTERNAL,
+from opdialect.libraries.ms.base import INPLACE, INTERNAL, Numeric, Ordered, Value, define, ms, op
+from opdialect.libraries.ms.gradients import in_float64, widened
+from opdialect.libraries.ms.pointwise.signatures import (
     PAIR,
     Gradients,
-    Numeric,
     NumericOrNumber,
-    Ordered,
     OrderedOrNumber,
-    define,
     floating,
-    in_float64,
     inplace_named,
-    like,
     not_bool,
     paired,
     require_number_fits,
@@ -33,7 +27,7 @@ from opdialect.libraries.ms.pointwise.elementwise import (
     updated_with_number,
     with_number,
 )
-from opdialect.libraries.ms.precision import widened
+from opdialect.libraries.ms.rules import matching
 
 _SCALED: dict[str, Any] = {"dtype_groups": [("input", "other"), ("alpha",)]}
 
@@ -264,7 +258,7 @@ _Coordinate: TypeAlias = Annotated[Tensor, Constraint(dtypes=("float32", "float6
 @ms.operator(**INTERNAL)
 def polar(abs: _Coordinate, angle: _Coordinate) -> Tensor:
     """The complex numbers with the given magnitudes and angles."""
-    like(angle, "angle", abs)
+    matching(angle, "angle", abs)
     return Tensor(abs.shape, "complex64" if abs.dtype == "float32" else "complex128")
 
 

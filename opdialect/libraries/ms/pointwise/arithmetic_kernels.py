@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
-from opdialect.libraries.ms.kernels.common import LARGE, NATIVE, Array, as_dtype
+from opdialect.libraries.ms.kernels.arrays import EXACT, FLOAT32, LARGE, NATIVE, Array, as_dtype
+from opdialect.libraries.ms.kernels.elementwise import ZERO, formula, masked, promoted
 from opdialect.libraries.ms.kernels.numbers import (
     WithNumber,
     exact_kernel,
@@ -13,14 +14,6 @@ from opdialect.libraries.ms.kernels.numbers import (
     pair_kernel,
     through_float64,
     wrapping,
-)
-from opdialect.libraries.ms.pointwise.elementwise_kernels import (
-    EXACT,
-    FLOAT32,
-    ZERO,
-    formula,
-    masked,
-    promoted,
 )
 from opdialect.model.errors import OperatorError
 from opdialect.model.scalars import INTEGER_RANGES, Number

@@ -3,16 +3,9 @@
 from typing import Annotated, Any, TypeAlias
 
 from opdialect.api import Constraint, Number, Tensor, TensorOrNumber, broadcast, promote, require
-from opdialect.libraries.ms.base import InitBool, ms
-from opdialect.libraries.ms.pointwise.elementwise import (
-    CONSTANT,
-    INTERNAL,
-    PAIR,
-    Ordered,
-    OrderedOrNumber,
-    define,
-    require_in_range,
-)
+from opdialect.libraries.ms.base import CONSTANT, INTERNAL, InitBool, Ordered, define, ms
+from opdialect.libraries.ms.creation.limits import require_in_range
+from opdialect.libraries.ms.pointwise.signatures import PAIR, OrderedOrNumber
 from opdialect.libraries.ms.rules import require_dtype
 from opdialect.model.dtypes import INTEGERS
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.common import Array, widen
+from opdialect.libraries.ms.kernels.arrays import EXACT, Array, widen
 from opdialect.libraries.ms.kernels.numbers import WithNumber, pair_kernel, through_float64
-from opdialect.libraries.ms.pointwise.elementwise_kernels import EXACT
 
 for _name in ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal"):
     pair_kernel(_name, getattr(np, _name))

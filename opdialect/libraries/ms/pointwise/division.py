@@ -11,14 +11,11 @@ from opdialect.api import (
     promote,
     require,
 )
-from opdialect.libraries.ms.base import Value, ms, op
-from opdialect.libraries.ms.pointwise.elementwise import (
-    CONSTANT,
-    INTERNAL,
+from opdialect.libraries.ms.base import CONSTANT, INTERNAL, Ordered, Value, define, ms, op
+from opdialect.libraries.ms.gradients import widened
+from opdialect.libraries.ms.pointwise.signatures import (
     PAIR,
     Gradients,
-    Ordered,
-    define,
     floating,
     inplace_named,
     not_bool,
@@ -27,7 +24,6 @@ from opdialect.libraries.ms.pointwise.elementwise import (
     updated_with_number,
     with_number,
 )
-from opdialect.libraries.ms.precision import widened
 from opdialect.model.dtypes import COMPLEXES, INTEGERS
 
 Rounding: TypeAlias = Literal["floor", "trunc", "FLOOR", "TRUNC"] | None

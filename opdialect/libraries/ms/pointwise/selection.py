@@ -12,15 +12,11 @@ from opdialect.api import (
     promote,
     require,
 )
-from opdialect.libraries.ms.base import Scalar, Value, ms, op
-from opdialect.libraries.ms.pointwise.elementwise import (
-    INPLACE,
+from opdialect.libraries.ms.base import INPLACE, Mask, Ordered, Real, Scalar, Value, ms, op
+from opdialect.libraries.ms.gradients import in_float64
+from opdialect.libraries.ms.pointwise.signatures import (
     OR_NUMBER,
     PAIR,
-    Mask,
-    Ordered,
-    Real,
-    in_float64,
     require_number_fits,
     written_with,
 )

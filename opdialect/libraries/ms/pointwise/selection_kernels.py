@@ -6,7 +6,18 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.common import Array, as_dtype, constant, widen
+from opdialect.libraries.ms.kernels.arrays import EXACT, Array, as_dtype, constant, converted, widen
+from opdialect.libraries.ms.kernels.elementwise import (
+    HALF,
+    ONE,
+    chosen,
+    clamped,
+    common_dtype,
+    formula_kernel,
+    in_place,
+    masked,
+    promoted,
+)
 from opdialect.libraries.ms.kernels.numbers import (
     dtype_with,
     element,
@@ -14,19 +25,6 @@ from opdialect.libraries.ms.kernels.numbers import (
     given,
     operand,
     through_float64,
-)
-from opdialect.libraries.ms.pointwise.elementwise_kernels import (
-    EXACT,
-    HALF,
-    ONE,
-    chosen,
-    clamped,
-    common_dtype,
-    converted,
-    formula_kernel,
-    in_place,
-    masked,
-    promoted,
 )
 from opdialect.model.scalars import FLOAT_FORMATS, Number, Use
 from opdialect.runtime.dtypes import DTYPE_NAMES

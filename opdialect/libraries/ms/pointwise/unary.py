@@ -4,21 +4,20 @@ import math
 from typing import Annotated
 
 from opdialect.api import Constraint, DType, Tensor, TensorOrNumber
-from opdialect.libraries.ms.base import Value, ms, op
-from opdialect.libraries.ms.pointwise.elementwise import (
+from opdialect.libraries.ms.base import (
     INPLACE,
     INTERNAL,
     Inexact,
     Numeric,
     Ordered,
     Real,
+    Value,
     define,
-    floating,
-    same_float,
-    same_real,
+    ms,
+    op,
 )
-from opdialect.libraries.ms.pointwise.slopes import where_needed, wide_result
-from opdialect.libraries.ms.precision import widened
+from opdialect.libraries.ms.gradients import where_needed, wide_result, widened
+from opdialect.libraries.ms.pointwise.signatures import floating, same_float, same_real
 
 _LN_2 = math.log(2)
 _LN_10 = math.log(10)
@@ -299,3 +298,10 @@ def _(input: Value, dout: Value) -> Value:
 @define("inplace_erfinv", same_float, "`erfinv` in place.", **INPLACE, **INTERNAL).gradient
 def _(input: Value, out: Value, dout: Value) -> Value:
     return dout * (op.exp(op.square(wide_result(op.erfinv, input, out))) / _ERF_SLOPE)
+
+
+@ms.operator(differentiable=False)
+def stop_gradient(input: Tensor) -> Tensor:
+    """A copy through which no gradient flows."""
+    # MindSpore has it too, but not in its YAML.
+    return input

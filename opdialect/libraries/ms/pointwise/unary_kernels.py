@@ -1,20 +1,25 @@
 """Mathematical functions of one tensor, and changes of dtype."""
 
+from functools import cache
+from types import ModuleType
+
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
-from opdialect.libraries.ms.kernels.attributes import ready_to_scale
-from opdialect.libraries.ms.kernels.common import Array, as_dtype
-from opdialect.libraries.ms.pointwise.elementwise_kernels import (
-    EXACT,
-    FLOAT32,
-    converted,
-    formula,
-    formula_kernel,
-)
+from opdialect.libraries.ms.kernels.arrays import EXACT, FLOAT32, Array, as_dtype, converted
+from opdialect.libraries.ms.kernels.elementwise import formula, formula_kernel, in_place
+from opdialect.libraries.ms.kernels.numbers import ready_to_scale
 
 _SINC_FLAT = 1e-9
 """Within this of zero, `sinc` rounds to 1 in every dtype."""
+
+
+@cache
+def _special() -> ModuleType:
+    """SciPy takes long to import, and few kernels need it."""
+    import scipy.special
+
+    return scipy.special
 
 
 def _analytic(ufunc: np.ufunc) -> Kernel:
@@ -40,6 +45,11 @@ KERNELS.update({name: _rounding(getattr(np, name)) for name in ("ceil", "floor",
 KERNELS.update(
     neg=np.negative,
     clone=np.ndarray.copy,
+    stop_gradient=np.ndarray.copy,
+    erf=formula(lambda x: _special().erf(x)),
+    erfc=formula(lambda x: _special().erfc(x)),
+    erfinv=formula(lambda x: _special().erfinv(x)),
+    inplace_erfinv=in_place(lambda x: KERNELS["erfinv"](x)),
     inplace_exp=lambda x: np.exp(x, x),
     inplace_tanh=lambda x: np.tanh(x, x),
     inplace_floor=lambda x: x if x.dtype in EXACT else np.floor(x, x),

@@ -14,12 +14,12 @@ from opdialect.libraries.ms.base import (
     InitInt,
     Ints,
     Natural,
+    Ordered,
     Value,
     ms,
     op,
 )
-from opdialect.libraries.ms.pointwise.elementwise import Ordered
-from opdialect.libraries.ms.precision import widened
+from opdialect.libraries.ms.gradients import widened
 from opdialect.libraries.ms.reductions.reduction import Axes, one_or_all, reduced_count, unreduced
 from opdialect.libraries.ms.rules import (
     axis_of,

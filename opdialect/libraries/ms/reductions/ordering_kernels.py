@@ -11,7 +11,7 @@ import numpy as np
 
 from opdialect.libraries.ms.indexing.indexing_kernels import gather_d, gathered
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.common import Array, Ints, along, as_dtype, widen
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, as_dtype, widen
 from opdialect.libraries.ms.reductions.reduction_kernels import axes_or_all
 
 Pair = tuple[Array, Array]

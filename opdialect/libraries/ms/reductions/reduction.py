@@ -4,9 +4,8 @@ import math
 from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, DType, Tensor, require
-from opdialect.libraries.ms.base import Dims, InitBool, Ints, Value, ms, op
-from opdialect.libraries.ms.pointwise.elementwise import Ordered
-from opdialect.libraries.ms.precision import in_float64, is_half, widened
+from opdialect.libraries.ms.base import Dims, InitBool, Ints, Ordered, Value, ms, op
+from opdialect.libraries.ms.gradients import in_float64, is_half, widened
 from opdialect.libraries.ms.rules import axis_of, reduced_shape, size_along
 from opdialect.model.dtypes import COMPLEXES, FLOATS, accumulated
 

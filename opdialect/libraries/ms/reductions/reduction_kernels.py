@@ -3,15 +3,19 @@
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
-from opdialect.libraries.ms.kernels.accumulation import (
+from opdialect.libraries.ms.kernels.accumulation import wide_mean, without_overflow
+from opdialect.libraries.ms.kernels.arrays import (
+    EXACT,
     FLOAT64,
     NARROW,
+    Array,
+    Ints,
+    as_dtype,
+    converted,
     to_wide,
-    wide_mean,
-    without_overflow,
+    widen,
 )
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
-from opdialect.libraries.ms.pointwise.elementwise_kernels import EXACT, converted, masked
+from opdialect.libraries.ms.kernels.elementwise import masked
 from opdialect.model.dtypes import accumulated
 from opdialect.runtime.sums import wide_dtype, wide_sum
 

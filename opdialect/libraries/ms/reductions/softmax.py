@@ -3,18 +3,21 @@
 from typing import Annotated
 
 from opdialect.api import Constraint, FloatTensor, Tensor, require
-from opdialect.libraries.ms.base import InitAxes, InitInt, Value, ms, op
-from opdialect.libraries.ms.pointwise.elementwise import (
+from opdialect.libraries.ms.base import (
     BACKWARD,
     CONSTANT,
     INTERNAL,
     FloatDType,
+    InitAxes,
+    InitInt,
     Ordered,
-    like,
+    Value,
+    ms,
+    op,
 )
-from opdialect.libraries.ms.pointwise.shared import softmax_dim
-from opdialect.libraries.ms.precision import is_half, widened
-from opdialect.libraries.ms.rules import axes_of, axis_of
+from opdialect.libraries.ms.gradients import is_half, widened
+from opdialect.libraries.ms.reductions.axes import softmax_dim
+from opdialect.libraries.ms.rules import axes_of, axis_of, matching
 from opdialect.model.dtypes import FLOATS
 
 
@@ -50,7 +53,7 @@ def softmax_backward(dout: FloatTensor, out: FloatTensor, dim: int = -1) -> Tens
     """The gradient of `softmax`, from its result."""
     _require_dimensions(out, "out")
     axis_of(dim, out.ndim, "dim")
-    return like(dout, "dout", out)
+    return matching(dout, "dout", out)
 
 
 @ms.operator
@@ -98,7 +101,7 @@ def _(input: Value, dim: int | None, out: Value, dout: Value) -> Value:
 def log_softmax_grad(logits: FloatTensor, grad: FloatTensor, axis: InitInt = -1) -> Tensor:
     """The gradient of `log_softmax`, from its result, which is given as `logits`."""
     axis_of(axis, logits.ndim, "axis")
-    return like(grad, "grad", logits)
+    return matching(grad, "grad", logits)
 
 
 def _halved(input: Tensor, name: str, dim: int, dim_name: str) -> Tensor:
@@ -124,7 +127,7 @@ def _(x: Value, axis: int, dout: Value) -> Value:
 @ms.operator(**BACKWARD)
 def glu_grad(grads: FloatTensor, x: FloatTensor, axis: InitInt) -> Tensor:
     """The gradient of `glu`."""
-    like(grads, "grads", _halved(x, "x", axis, "axis"))
+    matching(grads, "grads", _halved(x, "x", axis, "axis"))
     return x
 
 
@@ -142,5 +145,5 @@ def _(input: Value, dim: int, dout: Value) -> Value:
 @ms.operator(**CONSTANT)
 def swiglu_grad(grad_output: FloatTensor, input: FloatTensor, dim: int = -1) -> Tensor:
     """The gradient of `swiglu`."""
-    like(grad_output, "grad_output", _halved(input, "input", dim, "dim"))
+    matching(grad_output, "grad_output", _halved(input, "input", dim, "dim"))
     return input

@@ -4,10 +4,10 @@ import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.accumulation import accurate_sum
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, stretched
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, as_dtype, stretched
+from opdialect.libraries.ms.kernels.elementwise import formula_kernel
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid, silu, silu_grad
-from opdialect.libraries.ms.pointwise.elementwise_kernels import formula_kernel
-from opdialect.libraries.ms.pointwise.shared import softmax_dim
+from opdialect.libraries.ms.reductions.axes import softmax_dim
 from opdialect.runtime.sums import wide_sum
 
 _LOG_OF_LIKELY = -0.5

@@ -13,17 +13,19 @@ from opdialect.api import (
 )
 from opdialect.libraries.ms.base import (
     Dims,
+    FloatDType,
     IntOrTensor,
     Ints,
     Natural,
     NumberOrTensor,
+    Ordered,
     Positive,
+    Real,
     Value,
     ms,
     op,
 )
-from opdialect.libraries.ms.pointwise.elementwise import FloatDType, Ordered, Real
-from opdialect.libraries.ms.precision import is_half, widened
+from opdialect.libraries.ms.gradients import is_half, widened
 from opdialect.libraries.ms.reductions.ordering import shared_among_ties
 from opdialect.libraries.ms.reductions.reduction import reduced_count, unreduced
 from opdialect.libraries.ms.rules import reduced_shape, require_shape

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, to_wide
-from opdialect.libraries.ms.kernels.common import Array, Ints, as_dtype, widen
-from opdialect.libraries.ms.reductions.moments_kernels import centre, in_units, sum_of_squares
+from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints, as_dtype, to_wide, widen
+from opdialect.libraries.ms.kernels.moments import centre, in_units, sum_of_squares
 from opdialect.libraries.ms.reductions.reduction_kernels import axes_or_all
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.sums import wide_sum

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opdialect.libraries.ms.pointwise.shared import mask_bytes
+from opdialect.libraries.ms.creation.limits import mask_bytes
 from tests.peers.torch.twins import Draw, Twin
 from tests.peers.torch.twins.arithmetic import pair
 

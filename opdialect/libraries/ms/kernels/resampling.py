@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels.common import Array, check_length, widen
+from opdialect.libraries.ms.kernels.arrays import Array, check_length, widen
 
 Taps: TypeAlias = tuple[Array, Array]
 """For each result element, a row of the positions that it reads and a row of their weights."""

@@ -1,7 +1,8 @@
-"""What the rules and the kernels of the pointwise and random families must agree on."""
+"""The whole numbers that a dtype holds, and the size of a bit mask, for rules and kernels alike."""
 
 from opdialect.model.dtypes import FLOATS, INT64_MAX
 from opdialect.model.scalars import FLOAT_FORMATS, INTEGER_RANGES
+from opdialect.model.vocabulary import require
 
 HIGHEST_WHOLE = {
     **{dtype: min(highest, INT64_MAX) for dtype, (_, highest) in INTEGER_RANGES.items()},
@@ -20,8 +21,9 @@ def mask_bytes(elements: int) -> int:
     return (elements + 127) // 128 * 16
 
 
-def softmax_dim(dim: int | None, rank: int) -> int:
-    """Without `dim`, the rank decides which dimension holds the classes."""
-    if dim is not None:
-        return dim
-    return 0 if rank in (0, 1, 3) else 1
+def require_in_range(whole: int, name: str, dtype: str) -> None:
+    """`dtype` is that of integers."""
+    require(
+        LOWEST_WHOLE[dtype] <= whole <= HIGHEST_WHOLE[dtype],
+        f"'{name}' leads to {whole}, which {dtype} cannot hold; use a wider dtype",
+    )

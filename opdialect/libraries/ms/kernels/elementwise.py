@@ -1,20 +1,24 @@
-"""What the pointwise kernels share: the choice of a working dtype, and writing in place."""
+"""What kernels that work element by element share: promotion, masks and a working dtype."""
 
 from functools import cache, wraps
 from inspect import unwrap
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, Kernel
-from opdialect.libraries.ms.kernels.common import LARGE, NATIVE, Array, as_dtype, constant, widen
+from opdialect.libraries.ms.kernels.arrays import (
+    EXACT,
+    FLOAT32,
+    LARGE,
+    NATIVE,
+    Array,
+    as_dtype,
+    constant,
+    widen,
+)
 from opdialect.model.dtypes import promote_tensors
 from opdialect.runtime.dtypes import numpy_dtype
-
-FLOAT32 = np.dtype("float32")
-EXACT = frozenset(map(np.dtype, "?bhilqBHILQ"))
-"""Booleans and integers."""
 
 ZERO, HALF, ONE = (constant(value, FLOAT32) for value in (0, 0.5, 1))
 
@@ -22,20 +26,6 @@ _BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 _where = unwrap(np.where)
 """Without the search for `__array_function__`, which no plain array needs."""
-
-
-@cache
-def special() -> ModuleType:
-    """SciPy takes long to import, and few kernels need it."""
-    import scipy.special
-
-    return scipy.special
-
-
-def converted(array: Array, dtype: np.dtype[Any]) -> Array:
-    """`as_dtype`, dropping an imaginary part without NumPy's warning."""
-    is_lossy = array.dtype.kind == "c" and dtype.kind not in "cb"
-    return as_dtype(np.real(array) if is_lossy else array, dtype)
 
 
 @cache

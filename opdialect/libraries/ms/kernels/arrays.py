@@ -1,4 +1,4 @@
-"""What the kernels of several families share."""
+"""The dtypes, conversions and subscripts that the kernels of all families use."""
 
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -7,11 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opdialect.runtime.dtypes import dtype_set
+from opdialect.runtime.sums import wide_dtype
 
 Array: TypeAlias = NDArray[Any]
 Ints: TypeAlias = tuple[int, ...]
 
+FLOAT32, FLOAT64, COMPLEX128 = map(np.dtype, ("float32", "float64", "complex128"))
+
+EXACT = frozenset(map(np.dtype, "?bhilqBHILQ"))
+"""Booleans and integers."""
+
 HALVES = dtype_set("float16", "bfloat16")
+
+NARROW = dtype_set("float16", "bfloat16", "float32", "complex64")
+"""The dtypes that have a wider one to accumulate in."""
 
 NATIVE = frozenset(map(np.dtype, "fd"))
 """The floats that the processor computes with."""
@@ -31,8 +40,19 @@ def widen(array: Array) -> Array:
     return array.astype(np.float32) if array.dtype in HALVES else array
 
 
+def to_wide(array: Array) -> Array:
+    """Floats as float64, and complex numbers as complex128. Integers stay as they are."""
+    return array.astype(wide_dtype(array.dtype)) if array.dtype in NARROW else array
+
+
 def as_dtype(array: Array, dtype: np.dtype[Any]) -> Array:
     return array if array.dtype is dtype else array.astype(dtype, copy=False)
+
+
+def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    """`as_dtype`, dropping an imaginary part without NumPy's warning."""
+    is_lossy = array.dtype.kind == "c" and dtype.kind not in "cb"
+    return as_dtype(np.real(array) if is_lossy else array, dtype)
 
 
 @lru_cache(256)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels.accumulation import FLOAT64, wide_sum_of_products
-from opdialect.libraries.ms.kernels.common import Array, Ints
+from opdialect.libraries.ms.kernels.accumulation import wide_sum_of_products
+from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints
 from opdialect.runtime.sums import wide_sum
 
 _LARGEST_PLAIN = 2.0**400
