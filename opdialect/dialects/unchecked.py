@@ -13,12 +13,14 @@ from xdsl.dialects.builtin import (
     TensorType,
 )
 from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue, SSAValues, Use
+from xdsl.pattern_rewriter import PatternRewriter
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 _Op = TypeVar("_Op", bound=Operation)
 
 NO_ENCODING = NoneAttr()
 _NO_REFERENCES = ArrayAttr(())
+_NO_VALUES: SSAValues[Any] = SSAValues()
 
 
 def unchecked(cls: type[_Attribute], **fields: object) -> _Attribute:
@@ -70,3 +72,37 @@ def link_operands(op: Operation, operands: Sequence[SSAValue]) -> None:
         uses.append(use)
     op._operands = SSAValues(operands)
     op._operand_uses = tuple(uses)
+
+
+def replace_keeping_values(
+    op: Operation, cls: type[_Op], properties: dict[str, Attribute], rewriter: PatternRewriter
+) -> _Op:
+    """Puts a `cls` in the place of `op`, which has no regions or successors.
+
+    It takes over the operands, results and attributes of `op`. That is several times as fast as
+    `rewriter.replace`, which makes new values and moves each use.
+    """
+    block, before, after = op.parent, op._prev_op, op._next_op
+    assert block is not None and not op.regions and not op._successors
+    rewriter.handle_operation_removal(op)
+    new = object.__new__(cls)
+    new._operands, new._operand_uses, new.results = op._operands, op._operand_uses, op.results
+    new.properties, new.attributes, new.location = properties, op.attributes, op.location
+    new.parent, new._prev_op, new._next_op = block, before, after
+    for use in new._operand_uses:
+        use._operation = new
+    for result in new.results:
+        result.op = new
+    if before is None:
+        block._first_op = new
+    else:
+        before._next_op = new
+    if after is None:
+        block._last_op = new
+    else:
+        after._prev_op = new
+    op.parent = op._prev_op = op._next_op = None
+    op._operands, op._operand_uses, op.results = _NO_VALUES, (), _NO_VALUES
+    rewriter.has_done_action = True
+    rewriter.handle_operation_insertion(new)
+    return new

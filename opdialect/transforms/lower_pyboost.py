@@ -7,6 +7,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_attribute
@@ -15,6 +17,7 @@ from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.traits import holds_program, is_definition
+from opdialect.dialects.unchecked import replace_keeping_values
 from opdialect.model.definition import Definition
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.op_class import OperatorUse
@@ -32,27 +35,23 @@ class LowerPyBoostPass(ModulePass):
         for schema in declared_schemas(op):
             stubs.callee(schema)
         callees: dict[type, SymbolRefAttr | None] = {}
+        rewriter = PatternRewriter(InsertPoint.at_end(op.body.block))
         for use in [*_uses(op)]:
             if (cls := type(use)) not in callees:
                 callees[cls] = stubs.callee(use.SCHEMA)
             if (callee := callees[cls]) is not None:
-                # A call has the use's own operands, attributes and results, so the use becomes
-                # the call where it stands. Rebuilding it would cost ten times as much.
-                use.__class__ = pyboost.CallOp  # pyright: ignore[reportAttributeAccessIssue]
-                use.properties = {"callee": callee}
+                replace_keeping_values(use, pyboost.CallOp, {"callee": callee}, rewriter)
         stubs.report.raise_errors()
 
 
 def _uses(op: Operation) -> Iterator[OperatorUse]:
     for region in op.regions:
         for block in region.blocks:
-            inner = block.first_op
-            while inner is not None:
+            for inner in block.ops:
                 if isinstance(inner, OperatorUse):
                     yield inner
                 if inner.regions and holds_program(inner):
                     yield from _uses(inner)
-                inner = inner._next_op
 
 
 class _Stubs:
@@ -60,16 +59,14 @@ class _Stubs:
 
     def __init__(self, module: ModuleOp) -> None:
         self.report = Report()
-        self._block = module.body.block
         self._symbols = {
             op.operator: op.sym_name.data for op in module.ops if isinstance(op, pyboost.StubOp)
         }
         self._taken = {getattr(op.properties.get("sym_name"), "data", None) for op in module.ops}
         self._classes: dict[tuple[str, str], Definition] = {}
-        self._program = next(
-            (op for op in module.ops if not is_definition(op)),
-            None,
-        )
+        program = next((op for op in module.ops if not is_definition(op)), None)
+        end = InsertPoint.at_end(module.body.block)
+        self._place = end if program is None else InsertPoint.before(program)
 
     def callee(self, schema: Schema) -> SymbolRefAttr | None:
         definition = schema.definition
@@ -77,11 +74,7 @@ class _Stubs:
             return None
         if definition.op_name not in self._symbols:
             self._symbols[definition.op_name] = symbol = self._new_symbol(definition)
-            stub = build_stub(schema, symbol)
-            if self._program is None:
-                self._block.add_op(stub)
-            else:
-                self._block.insert_op_before(stub, self._program)
+            Rewriter.insert_op(build_stub(schema, symbol), self._place)
         return SymbolRefAttr(self._symbols[definition.op_name])
 
     def _new_symbol(self, definition: Definition) -> str:

@@ -1,0 +1,38 @@
+from xdsl.dialects.builtin import SymbolRefAttr
+from xdsl.pattern_rewriter import PatternRewriter
+
+import opdialect
+from opdialect.dialects.pyboost import CallOp
+from opdialect.dialects.unchecked import replace_keeping_values
+
+PROGRAM = """
+%x = "ms.ones"() {shape = [2]} : () -> tensor<2xf32>
+%y = "ms.add"(%x, %x) : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+%z = "ms.add_ext"(%x, %y) {alpha = 2} : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+"""
+
+
+def through_xdsl(op, cls, properties, rewriter):
+    parts = {"operands": op.operands, "result_types": op.result_types, "attributes": op.attributes}
+    rewriter.replace(op, cls.create(properties=properties, **parts))
+
+
+def test_the_quick_replacement_does_what_the_rewriter_does():
+    def outcome(replace):
+        module, heard = opdialect.parse(PROGRAM), []
+        for op in list(module.ops):
+            rewriter = PatternRewriter(op)
+            rewriter.operation_insertion_handler.append(lambda new: heard.append(("+", new.name)))
+            rewriter.operation_removal_handler.append(lambda old: heard.append(("-", old.name)))
+            replace(op, CallOp, {"callee": SymbolRefAttr("stub")}, rewriter)
+            assert rewriter.has_done_action and op.parent is None
+        ops = list(module.ops)
+        assert list(reversed(module.ops)) == ops[::-1]
+        assert all(op.parent is module.body.block and op.results[0].op is op for op in ops)
+        uses = [
+            sorted((ops.index(use.operation), use.index) for use in op.results[0].uses)
+            for op in ops
+        ]
+        return str(module), uses, sorted(heard)
+
+    assert outcome(replace_keeping_values) == outcome(through_xdsl)
