@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial, update_wrapper
 from inspect import unwrap
+from types import MethodType
 from typing import Any, Self
 
 from opdialect.operators.packing import Recipe
@@ -19,6 +20,10 @@ class PicklableFunction(partial[Any]):
         update_wrapper(wrapper, function)
         wrapper._recipe = recipe
         return wrapper
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        """In a class it is a method, as a function would be."""
+        return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> Recipe:
         return self._recipe

@@ -2,30 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from opdialect.api.loading import load
+from opdialect.api.generated import PicklableFunction
 from opdialect.api.operator import Operator
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.source import ModuleSource
-from opdialect.model.built_in import BUILT_IN
+from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.model.dtypes import FLOATS
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.nests import map_leaves
+from opdialect.operators.pickler import Parcel
 from opdialect.runtime import arrays, tracers
-from opdialect.runtime.autograd import recording
+from opdialect.runtime.autograd import call_recorded
 from opdialect.runtime.autograd.backward import Gradient
 from opdialect.runtime.autograd.storage import Storage
-from opdialect.runtime.autograd.tape import Tape
+from opdialect.runtime.autograd.tape import DIFFERENTIABLE, Tape
 from opdialect.runtime.autograd.watched import Watched, contents
 from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.source import execute
-from opdialect.runtime.stand_in import StandIn, StubCaller, call_with_stand_ins
+from opdialect.runtime.stand_in import StandIn, StubCaller
 
 
 def grad(
@@ -36,40 +37,46 @@ def grad(
     They come as a tuple, one for each of the arguments at `positions`. Such an argument is a float
     array or a float, or a list, tuple or dictionary of them, and its gradient has the same form.
     """
-    both = value_and_grad(function, positions)
-    return wraps(function)(lambda *arguments, **keywords: both(*arguments, **keywords)[1])
+    return _differentiated(function, positions, with_value=False)
 
 
 def value_and_grad(
     function: Callable[..., Any], positions: int | Sequence[int] = 0
 ) -> Callable[..., tuple[np.ndarray, tuple[Any, ...]]]:
     """As `grad`, but the function gives the result and then the gradients."""
+    return _differentiated(function, positions, with_value=True)
+
+
+def _differentiated(
+    function: Callable[..., Any], positions: int | Sequence[int], with_value: bool
+) -> Callable[..., Any]:
     positions = (positions,) if isinstance(positions, int) else tuple(positions)
+    caller = StubCaller(built_in_library().stubs())
 
     @wraps(function)
-    def differentiated(*arguments: Any, **keywords: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
+    def differentiated(*arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         if tracers.current():
             raise OperatorError("grad cannot be traced; trace the function, then run differentiate")
-        tape, given = Tape(_built_in_caller()), list(arguments)
-        inputs: dict[int, Any] = {}
+        tape, given = Tape(caller), list(arguments)
         for position in positions:
             if not -len(given) <= position < len(given):
                 count = counted(len(given), "positional argument")
                 raise OperatorError(f"there is no position {position} among {count}")
-            if (at := position % len(given)) not in inputs:
-                inputs[at] = map_leaves(partial(_Input, tape, at), given[at])
-                given[at] = map_leaves(attrgetter("watched"), inputs[at])
-        with recording(tape):
-            result = call_with_stand_ins(partial(function, *given, **keywords))
-            storage = tape.storage_of(result)
-        value = _scalar_result(result)
+            if given[position] is arguments[position]:
+                given[position] = map_leaves(_watch, given[position], tape, position % len(given))
+        # The function may change its lists and dicts, so keep others of the same form.
+        inputs = [map_leaves(_storage_of, given[position]) for position in positions]
+        result = call_recorded(tape, partial(function, *given, **keywords))
+        storage, value = tape.storage_of(result), _scalar_result(result)
         if storage is not None:
-            storage.add(result.array, np.ones(value.shape, value.dtype))
+            storage.add(result.array, np.array(1, value.dtype, ndmin=value.ndim))
             tape.backward(_gradient_of)
-        gradients = {at: map_leaves(_Input.finish, nest) for at, nest in inputs.items()}
-        return value, tuple([gradients[position % len(given)] for position in positions])
+        tape.write_back((arguments, keywords))
+        gradients = tuple([map_leaves(Storage.gradient, each) for each in inputs])
+        return (value, gradients) if with_value else gradients
 
-    return differentiated
+    recipe = _differentiated, (Parcel(function), positions, with_value)
+    return PicklableFunction.of(differentiated, recipe)
 
 
 def stop_gradient(value: Any) -> Any:
@@ -91,7 +98,7 @@ def _has_floats(array: np.ndarray) -> bool:
 
 def _scalar_result(result: Any) -> np.ndarray:
     value = contents(result)
-    if not isinstance(value, np.ndarray | np.generic):
+    if not isinstance(value, (np.ndarray, np.generic)):
         found = type(value).__name__
     elif _has_floats(value := np.asarray(value)) and value.size == 1:
         return value.copy()
@@ -100,44 +107,26 @@ def _scalar_result(result: Any) -> np.ndarray:
     raise OperatorError(f"the function must return a float array of one element, got {found}")
 
 
-class _Input:
-    """An array that is being differentiated.
-
-    The function gets a copy, since the caller's array could be written under another name.
-    """
-
-    def __init__(self, tape: Tape, position: int, given: Any) -> None:
-        if type(given) is Watched:
-            if given.is_followed:
-                raise OperatorError("a gradient cannot be taken inside another")
-            given = np.asarray(given)
-        is_numeric = isinstance(given, np.ndarray | np.generic | float)
-        if not (is_numeric and _has_floats(np.asarray(given))):
-            found = getattr(given, "dtype", type(given).__name__)
-            raise OperatorError(
-                f"argument {position} holds {found}, but only floats have gradients"
-            )
-        is_array = isinstance(given, np.ndarray)
-        self._given = arrays.tensor(f"argument {position}", given if is_array else np.array(given))
-        array = self._given.copy("K")
-        if not self._given.flags.writeable:
-            array.flags.writeable = False
-        self.watched = Watched(tape, array, Storage(array, is_followed=True))
-        self.watched.is_scalar = not is_array
-
-    def finish(self) -> np.ndarray:
-        """Hands the function's writes on to the caller's array, and gives the gradient."""
-        storage = self.watched.storage
-        if storage.is_written:
-            self._given[...] = storage.array
-        gradient = storage.take(storage.array)
-        # A copy, because a rule may hand the same array, or a view, to several arguments.
-        return np.zeros_like(storage.array) if gradient is None else gradient.copy()
+def _watch(given: Any, tape: Tape, position: int) -> Watched:
+    """What the function gets in place of an array or a float that is being differentiated."""
+    if type(given) is np.ndarray and given.dtype in DIFFERENTIABLE:
+        return tape.watch(given)
+    if type(given) is Watched:
+        if given.is_followed:
+            raise OperatorError("a gradient cannot be taken inside another")
+        given = np.asarray(given)
+    is_numeric = isinstance(given, np.ndarray | np.generic | float)
+    if not (is_numeric and _has_floats(np.asarray(given))):
+        found = getattr(given, "dtype", type(given).__name__)
+        raise OperatorError(f"argument {position} holds {found}, but only floats have gradients")
+    is_array = isinstance(given, np.ndarray)
+    array = arrays.tensor(f"argument {position}", given if is_array else np.array(given))
+    watched = tape.watch(array)
+    watched.is_scalar = not is_array
+    return watched
 
 
-@cache
-def _built_in_caller() -> StubCaller:
-    return StubCaller(load(BUILT_IN).stubs())
+_storage_of = attrgetter("storage")
 
 
 def _gradient_of(entry: Entry) -> Gradient:
@@ -173,4 +162,4 @@ def _gradient_of(entry: Entry) -> Gradient:
 
 def _built_in_operator(op_name: str) -> Operator | None:
     dialect, _, name = op_name.partition(".")
-    return load(BUILT_IN).get(name) if dialect == BUILT_IN else None
+    return built_in_library(dialect).get(name) if dialect in BUILT_INS else None

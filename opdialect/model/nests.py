@@ -12,13 +12,14 @@ def flatten(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
-    """The same nest, with `function` applied to all that is no list, tuple or dict."""
-    if isinstance(value, list | tuple):
-        return rebuilt(value, [map_leaves(function, member) for member in value])
-    if isinstance(value, Mapping):
-        return {key: map_leaves(function, member) for key, member in value.items()}
-    return function(value)
+def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
+    """The same nest, with `function(leaf, *others)` for all that is no list, tuple or dict."""
+    if isinstance(value, (list, tuple)):
+        return rebuilt(value, [map_leaves(function, member, *others) for member in value])
+    # Asking an abstract class is slow, and most leaves can be told without it.
+    if hasattr(value, "items") and isinstance(value, Mapping):
+        return {key: map_leaves(function, member, *others) for key, member in value.items()}
+    return function(value, *others)
 
 
 def rebuilt(sequence: list[Any] | tuple[Any, ...], members: list[Any]) -> Any:

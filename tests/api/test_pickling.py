@@ -210,3 +210,13 @@ def test_a_built_in_stub_carries_the_kernel_attached_to_it():
     for function in (relu, stubs.relu, pickled(relu)):
         assert function(X).tolist() == [7, 14]
     assert ops.relu(X).tolist() == [0, 2] and pickled(plain) is plain is ops.relu
+
+
+@both_ways
+def test_a_gradient_function(clone):
+    scale = local_library()["scale"]
+    assert clone(opdialect.grad(ops.sum_ext))(X)[0].tolist() == [1, 1]
+    function = opdialect.value_and_grad(lambda _, x: scale(x).sum(), 1)
+    value, (gradient,) = clone(function)(None, X)
+    assert value == 3 and gradient.tolist() == [3, 3]
+    assert type("Model", (), {"step": function})().step(X)[0] == 3

@@ -1,7 +1,6 @@
 """What a stub calls while some thread takes a gradient. `tape` does the recording."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from numpy import ndarray
@@ -11,19 +10,19 @@ from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.autograd.tape import FOLLOWED_DTYPES, NO_EFFECTS, Effects, Tape, each_array
 from opdialect.runtime.autograd.watched import Watched, followed_in
 from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import TAPE, tapes
 
-__all__ = ["Effects", "before_write", "record", "recording", "tapes"]
+__all__ = ["Effects", "before_write", "call_recorded", "record", "tapes"]
 
 
-@contextmanager
-def recording(tape: Tape) -> Iterator[None]:
+def call_recorded(tape: Tape, function: Callable[[], Any]) -> Any:
     if TAPE.get() is not None:
         raise OperatorError("a gradient cannot be taken inside another")
     token, tape.is_recording = TAPE.set(tape), True
     tapes.append(tape)
     try:
-        yield
+        return call_with_stand_ins(function)
     finally:
         tapes.remove(tape)
         TAPE.reset(token)
@@ -54,9 +53,8 @@ def record(
     `arguments` are as the kernel took them; `given` holds the tensor ones as the caller gave them.
     """
     if (tape := TAPE.get()) is not None:
-        result = results[0] if effects is NO_EFFECTS and len(results) == 1 else None
-        if type(result) is ndarray and result.base is None and result.dtype in FOLLOWED_DTYPES:
-            return tape.record_one(entry, arguments, result, given)
+        if effects is NO_EFFECTS and len(results) == 1:
+            return tape.record_one(entry, arguments, results[0], given)
         results = tape.record(entry, arguments, results, given, effects)
     elif effects.differentiable and (source := next(followed_in(given), None)) is not None:
         if effects.written:

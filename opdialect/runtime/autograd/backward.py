@@ -29,21 +29,25 @@ class Later:
             self.value = self.stub(*_forced(self.arguments))
         return self.value
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.get(), name)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.get().shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.get().dtype
 
 
 def _forced(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """With the result of each `Later` in its place, in tuples too."""
+    forced = []
     for value in values:
-        if type(value) is Later or type(value) is tuple:
-            return tuple(map(_force, values))
-    return values
-
-
-def _force(value: Any) -> Any:
-    if type(value) is Later:
-        return value.get()
-    return _forced(value) if type(value) is tuple else value
+        if type(value) is Later:
+            value = value.get()
+        elif type(value) is tuple:
+            value = _forced(value)
+        forced.append(value)
+    return tuple(forced)
 
 
 class Gradient(dict[str, Callable[..., Any]]):
@@ -123,7 +127,7 @@ class Call:
                 part = part[member]
             if part is not None:
                 if type(part) is not ndarray:
-                    part = part() if type(part) is partial else _force(part)
+                    part = part() if type(part) is partial else _forced((part,))[0]
                 if part.shape != argument.shape:
                     part = summed_back(self.entry.operator, part, argument.shape)
                 storage.add(argument, part)

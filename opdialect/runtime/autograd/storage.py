@@ -72,6 +72,12 @@ class Storage:
         """As `take`, but the caller gets the gradient in place, and zeroes what it takes."""
         return None if self._gradient is None else self._part(view)
 
+    def gradient(self) -> ndarray:
+        """A copy, because a rule may hand the same array, or a view, to several arguments."""
+        if self._gradient is None:
+            return np.zeros_like(self.array)
+        return self._gradient.astype(self.array.dtype, "C")
+
     def _add_to_part(self, view: ndarray, gradient: ndarray) -> None:
         if 0 in view.strides:
             repeated = tuple([axis for axis, stride in enumerate(view.strides) if not stride])

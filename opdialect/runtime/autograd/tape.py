@@ -12,6 +12,7 @@ from numpy import ndarray
 
 from opdialect.model.dtypes import COMPLEXES, FLOATS
 from opdialect.model.errors import OperatorError
+from opdialect.model.nests import flatten
 from opdialect.model.tensor_operators import Caller
 from opdialect.runtime.aliasing import (
     Snapshots,
@@ -44,6 +45,11 @@ class Effects(NamedTuple):
 
 NO_EFFECTS = Effects()
 
+_SECOND_NAME = (
+    "the function writes an argument that is being differentiated, and has the same memory under "
+    "another name, which would not see the write; pass a copy"
+)
+
 
 def each_array(value: Any, function: Callable[[ndarray], Any]) -> Any:
     """Maps an argument or a result, which may be a list."""
@@ -74,6 +80,31 @@ class Tape:
         """The arguments of the running kernel, with copies of those that it may overwrite."""
         self._plain_state: dict[int, Storage] = {}
         """The plain arrays that an operator has updated from followed values, by their owner."""
+        self._originals: dict[Storage, ndarray] = {}
+        """The caller's array behind each differentiated argument."""
+        self._outdated: list[ndarray] = []
+        """Those whose copies have been written."""
+
+    def watch(self, original: ndarray) -> Watched:
+        """A copy, since the caller's array could be written under another name."""
+        array = original.copy("K")
+        if not original.flags.writeable:
+            array.flags.writeable = False
+        storage = Storage(array, True)
+        self._originals[storage] = original
+        return Watched(self, array, storage)
+
+    def write_back(self, arguments: Any) -> None:
+        """Hands the function's writes on to the caller's arrays. `arguments` is a nest of all."""
+        if not self._outdated:
+            return
+        arrays = [*_tensors(flatten(arguments))]
+        for original in self._outdated:
+            if sum(np.shares_memory(original, contents(array)) for array in arrays) > 1:
+                raise OperatorError(_SECOND_NAME)
+        for storage, original in self._originals.items():
+            if storage.is_written:
+                original[...] = storage.array
 
     def backward(self, find_gradient: Callable[[Entry], Gradient]) -> None:
         steps = self._steps
@@ -117,7 +148,10 @@ class Tape:
             arrays.append(array := contents(tensor))
             self._copy_saved(array)
             if (storage := self.storage_of(tensor)) is not None:
-                (storage.base or storage).is_written = True
+                owner = storage.base or storage
+                if not owner.is_written and owner in self._originals:
+                    self._outdated.append(self._originals[owner])
+                owner.is_written = True
 
         def as_it_is(argument: ndarray) -> ndarray:
             is_at_risk = any(np.may_share_memory(argument, array) for array in arrays)
@@ -150,7 +184,7 @@ class Tape:
             call.values[at] = each_array(call.values[at], self._snapshots.of)
 
     def record_one(
-        self, entry: Entry, arguments: tuple[Any, ...], result: ndarray, given: tuple[Any, ...]
+        self, entry: Entry, arguments: tuple[Any, ...], result: Any, given: tuple[Any, ...]
     ) -> Any:
         """The usual call: an operator of `ms` makes one new array of floats from single tensors."""
         sources: list[Source] = []
@@ -165,12 +199,17 @@ class Tape:
                     break
                 if storage.is_followed:
                     sources.append((storage, value.array, position, None))
-            elif type(value) is ndarray and value is not result and not self._plain_state:
+            elif (
+                type(value) is ndarray
+                and value is not result
+                and not (self._plain_state or self._outdated)
+            ):
                 plain.append(value)
             elif not (value is None or type(value) is float or type(value) is int):
                 break
         else:
-            if entry.runs_built_in and result.dtype in DIFFERENTIABLE:
+            is_new = type(result) is ndarray and result.base is None
+            if is_new and entry.runs_built_in and result.dtype in DIFFERENTIABLE:
                 storage = Storage(result, bool(sources))
                 if sources:
                     values = [*arguments, result]
@@ -188,6 +227,9 @@ class Tape:
         given: tuple[Any, ...],
         effects: Effects,
     ) -> tuple[Any, ...]:
+        for tensor in _tensors(given) if self._outdated else ():
+            if type(tensor) is not Watched:
+                self._refuse_outdated(tensor)
         sources = self._sources(given) if effects.differentiable else []
         values = self._before_write if effects.written else [*arguments]
         if isinstance(values, Indexing):
@@ -211,6 +253,10 @@ class Tape:
                 for tensor in _tensors((given[position],)):
                     self._record_update(entry, tensor, effects, is_followed=bool(sources))
         return (*returned, *results[len(returned) :])
+
+    def _refuse_outdated(self, array: ndarray) -> None:
+        if any(np.shares_memory(array, original) for original in self._outdated):
+            raise OperatorError(_SECOND_NAME)
 
     def _sources(self, given: tuple[Any, ...]) -> list[Source]:
         sources: list[Source] = []

@@ -6,6 +6,8 @@ Once `grad` has returned, it acts as the array that it holds.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from operator import methodcaller
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -75,7 +77,7 @@ class Watched(StandIn):
         """NumPy may look at a followed value. A gradient that reaches its results is an error."""
         followed = next(followed_in((inputs, keywords)), None)
         if followed is None:
-            return function(*map_leaves(_exposed, inputs), **map_leaves(_exposed, keywords))
+            return _on_constants(function, name, inputs, keywords)
         if name.endswith(".at"):
             _refuse_write(name)  # It does not heed the read-only flag.
         try:
@@ -86,18 +88,17 @@ class Watched(StandIn):
             _refuse_write(name)
         return _without_rule(results, followed, name)
 
-    def __getattr__(self, name: str) -> Any:
-        """The rest of an array's attributes, with no gradient rule."""
-        if name.startswith("_") or not hasattr(ndarray, name):
-            raise AttributeError(f"a tensor has no attribute '{name}'")
+    def _array_attribute(self, name: str) -> Any:
+        """One of the rest of an array's attributes, which have no gradient rule."""
         if name in ("itemsize", "nbytes", "strides", "flags"):
             return getattr(self.array, name)
-        if not self.is_followed:
-            return getattr(_exposed(self), name)
-        if name in ("tolist", "tobytes", "flat", "data", "ctypes", "base", "dumps"):
+        is_conversion = name in ("tolist", "tobytes", "flat", "data", "ctypes", "base", "dumps")
+        if self.is_followed and is_conversion:
             _refuse_conversion(f"'.{name}'")
         if callable(method := getattr(ndarray, name)):
             return lambda *given, **named: self.through_numpy(method, name, (self, *given), named)
+        if not self.is_followed:
+            return getattr(_exposed(self), name)
         return self.through_numpy(getattr, name, (self, name), {})
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> ndarray:
@@ -134,6 +135,12 @@ class Watched(StandIn):
         return str(self.array)
 
 
+# Properties, because a `__getattr__` would slow every look at `array` and `storage`.
+for _name in dir(ndarray):
+    if not _name.startswith("_") and not hasattr(Watched, _name):
+        setattr(Watched, _name, property(methodcaller("_array_attribute", _name)))
+
+
 def followed_in(value: Any) -> Iterator[Watched]:
     """The followed values in nested lists, tuples and dicts."""
     return (leaf for leaf in flatten(value) if type(leaf) is Watched and leaf.is_followed)
@@ -142,6 +149,29 @@ def followed_in(value: Any) -> Iterator[Watched]:
 def contents(value: Any) -> Any:
     """The array of a watched value, for a look that keeps nothing. Anything else as it is."""
     return value.array if type(value) is Watched else value
+
+
+def _on_constants(
+    function: Callable[..., Any], name: str, inputs: Any, keywords: dict[str, Any]
+) -> Any:
+    """NumPy gets the memory of a watched constant only if it writes it or keeps hold of it."""
+
+    def locked(value: Any) -> Any:
+        return read_only(value.array) if type(value) is Watched else value
+
+    # These two do not heed the read-only flag.
+    if not (name.endswith(".at") or name == "setflags"):
+        with suppress(ValueError):
+            results = function(*map_leaves(locked, inputs), **map_leaves(locked, keywords))
+            if all(map(_holds_no_locked_memory, flatten(results))):
+                return results
+    return function(*map_leaves(_exposed, inputs), **map_leaves(_exposed, keywords))
+
+
+def _holds_no_locked_memory(result: Any) -> bool:
+    if isinstance(result, ndarray):
+        return result.flags.writeable
+    return isinstance(result, np.generic | np.dtype | int | float | complex | str | bytes)
 
 
 def _exposed(value: Any) -> Any:

@@ -246,3 +246,49 @@ def test_half_precision_gradients_add_up_in_wider_floats(dtype):
 
     gradient = grad(function)(np.zeros(2, dtype))[0]
     np.testing.assert_array_equal(gradient, np.array([4068, 3868], dtype), strict=True)
+
+
+def test_a_written_argument_may_not_have_a_second_name():
+    def function(a, b=None):
+        a += 1
+        return (a * (given[::-1] if b is None else b * 1)).sum()
+
+    given = np.arange(4.0)
+    for arguments in ((given, given), (given[:2], given[1:3]), (given,)):
+        for positions in (0, range(len(arguments))):
+            with pytest.raises(OperatorError, match="the same memory under another name"):
+                grad(function, positions)(*arguments)
+    assert given.tolist() == [0, 1, 2, 3]
+    assert grad(function)(given[::2], given[1::2])[0].tolist() == [1, 3]
+    assert given.tolist() == [1, 1, 3, 3]
+
+
+@pytest.mark.parametrize("look", [np.isnan, np.linalg.norm, np.sort, lambda x: x.tolist()])
+def test_a_buffer_that_numpy_has_looked_at_can_be_written(look):
+    def function(x):
+        buffer = ops.zeros((3,), "float64")
+        look(buffer)
+        buffer += x * x
+        return buffer.sum()
+
+    assert grad(function)(X)[0].tolist() == (2 * X).tolist()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda c: c.fill(3),
+        lambda c: np.add(c, 3, out=c),
+        lambda c: np.add.at(c, [0, 1, 2], 3),
+        lambda c: np.flip(c).fill(3),
+        lambda c: np.copyto(c.view(), 3),
+    ],
+)
+def test_numpy_can_still_write_a_constant(write):
+    def function(x):
+        constant = ops.zeros((3,), "float64")
+        before = (x * constant).sum()
+        write(constant)
+        return before + (x * constant).sum()
+
+    assert grad(function)(X)[0].tolist() == [3, 3, 3]
