@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy import ndarray
 
+from opdialect.model.broadcasting import broadcast_axes
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.dispatch import Entry
@@ -135,15 +136,11 @@ class Call:
 
 def summed_back(operator: str, gradient: ndarray, shape: tuple[int, ...]) -> ndarray:
     """Undoes broadcasting."""
-    extra = gradient.ndim - len(shape)
-    sizes = [*zip(gradient.shape[extra:], shape, strict=False)]
-    if extra < 0 or any(size not in (1, given) for given, size in sizes):
-        raise OperatorError(
-            f"the gradient rule of '{operator}' gives the shape {gradient.shape} "
-            f"for an argument of shape {shape}"
-        )
-    stretched = [extra + axis for axis, (given, size) in enumerate(sizes) if given != size]
-    return wide_sum(gradient, (*range(extra), *stretched), keepdims=True).reshape(shape)
+    try:
+        axes = broadcast_axes(gradient.shape, shape)
+    except OperatorError as error:
+        raise OperatorError(f"cannot differentiate '{operator}': {error}") from None
+    return wide_sum(gradient, axes, keepdims=True).reshape(shape)
 
 
 def _take(place: Any) -> Any:
