@@ -48,6 +48,15 @@ def value_of(attribute: Attribute) -> Any:
     return attribute
 
 
+def number_of(attribute: Attribute) -> int | float | None:
+    """As `value_of` for an int or a float, but not remembered, since numbers seldom repeat."""
+    if type(attribute) is FloatAttr or (
+        type(attribute) is IntegerAttr and attribute.type != builtin.i1
+    ):
+        return attribute.value.data
+    return None
+
+
 def attribute_of(value: Any, kind: Kind = Kind.ANY) -> Attribute:
     """The attribute for a value that `conversions.accept` has returned."""
     match value:

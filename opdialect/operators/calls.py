@@ -1,152 +1,239 @@
-"""Inference as its callers want it: on specs, on a program's values, and remembered."""
+"""Inference as its callers want it: on specs, on a program's values, and on a use.
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
+Calls whose sizes are all known go to the `Specialization` for their outline, once that has come up
+often enough. All others go to `Inference`.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 
-from opdialect.dialects.shapecalc.types import kind_type
+from opdialect.dialects.in_place import operands_of
+from opdialect.dialects.shapecalc.types import ListType, kind_type
 from opdialect.model.definition import Argument, Result
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
+from opdialect.model.scalars import Number
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
-from opdialect.operators import verification
+from opdialect.operators.attributes import number_of
 from opdialect.operators.inference import Inference
+from opdialect.operators.interface import Interface
 from opdialect.operators.memo import remember
-from opdialect.operators.outline import Outline
 from opdialect.operators.partial_values import spec_of_tensor, value_of_type
-from opdialect.operators.tensor_types import scalar_class, type_of
-from opdialect.rules.partial import Unsized
+from opdialect.operators.tensor_types import scalar_class, spec_of, type_of
+from opdialect.operators.uses import DYNAMIC_ARGS
+from opdialect.rules.partial import Unsized, is_known
 
 if TYPE_CHECKING:
-    from opdialect.operators.operator import Schema
+    from opdialect.operators.specialization import Specialization
 
-_ONLY_INT = frozenset((int,))
-_OWN_KEY = frozenset((int, str, type(None)))
+SPECIALIZE_AFTER = 48
+"""Calls of one outline. By then, inferring them has cost about as much as specialising does."""
 
-
-def _key(value: Any) -> Any:
-    """Equal only for arguments that infer alike, so 1, True and 1.0 differ."""
-    cls = type(value)
-    if cls is TensorSpec:
-        return value.key
-    if cls in _OWN_KEY:
-        return value
-    if cls is list or cls is tuple:
-        return cls, *[item.key if type(item) is TensorSpec else _key(item) for item in value]
-    if cls is float or cls is bool:
-        return cls, value
-    raise TypeError("not remembered")
+_are_ints = frozenset([int]).issuperset
+_LITERALS = frozenset([bool, int, float, str, type(None)])
 
 
-def _outline_key(value: Any, shapes: list[Any]) -> Any:
-    """As `_key`, but the shapes of tensors go into `shapes`, and only their ranks into the key."""
-    cls = type(value)
-    if cls is TensorSpec:
-        shape, dtype = value.key
-        shapes.append(shape)
-        return dtype, shape and len(shape)
-    if cls is list or cls is tuple:
-        return cls, *[_outline_key(item, shapes) for item in value]
-    return cls, value
+class _NoOutline(Exception):
+    """An argument, such as an array, cannot be part of a key."""
+
+
+def _outline(
+    arguments: Sequence[Any], varying: Collection[int], sizes: list[Any], numbers: dict[int, Number]
+) -> Hashable:
+    """Puts the arguments' sizes into `sizes`, and their `varying` numbers into `numbers`.
+
+    A value stands with its class, because 1, 1.0 and True are equal but do not infer alike.
+    """
+    parts: list[Hashable] = []
+    for value in arguments:
+        cls = type(value)
+        if cls is TensorSpec:
+            shape, dtype = value.key
+            parts.append((dtype, None if shape is None else len(shape)))
+            sizes += (None,) if shape is None else shape
+        elif cls is tuple or cls is list:
+            parts.append((cls, _outline(value, (), sizes, numbers)))
+        elif len(parts) in varying and (cls is float or cls is int):
+            numbers[len(parts)] = value
+            parts.append(cls)
+        elif cls in _LITERALS:
+            parts.append((cls, value))
+        elif cls is Tensor and is_known(value):
+            parts.append((value.dtype, value.ndim))
+            sizes += value.shape
+        else:
+            raise _NoOutline
+    return tuple(parts)
 
 
 class Calls:
-    def __init__(self, schema: "Schema") -> None:
-        self.schema = schema
-        self.definition = schema.definition
-        self.inference = Inference(schema.definition, schema.rule)
-        self._memo: dict[tuple[Any, ...], tuple[Any, ...]] = {}
-        self._outlines: dict[tuple[Any, ...], Outline | None] = {}
-        self._has_lists = any(result.depth for result in self.definition.results)
+    def __init__(self, interface: Interface, rule: Region | None) -> None:
+        self.interface = interface
+        self.definition = definition = interface.definition
+        self.inference = Inference(definition, rule)
+        self._varying = self.inference.varying_numbers()
+        self._varying_attributes = {definition.arguments[at].name: at for at in self._varying}
+        self._specializations: dict[Hashable, Specialization] = {}
+        self._sightings: dict[Hashable, int | None] = {}
+        """How often each outline has come up. None if it cannot be specialised."""
+        self._attributes: list[Attribute] = []
+        """Those whose identities are part of an outline, so that no other object takes them."""
+        self._inferred: dict[Hashable, tuple[Any, ...]] = {}
 
     def infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
+        """See `Operator.infer`."""
         try:
-            key = (len(arguments), *map(_key, arguments))
             if keywords:
-                key += (*keywords, *map(_key, keywords.values()))
-        except TypeError:
-            return self._infer(arguments, keywords)
-        specs = self._memo.get(key) or remember(
-            self._memo, key, self._infer_new(arguments, keywords)
-        )
-        if self._has_lists:
-            return tuple([spec.copy() if type(spec) is list else spec for spec in specs])
-        return specs
-
-    def _infer_new(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
-        shapes: list[Any] = []
-        try:
-            given = self.schema.bind(arguments, keywords) if keywords else arguments
-            key = tuple([_outline_key(value, shapes) for value in given])
-            outline = None
-            if None not in shapes and _ONLY_INT.issuperset(map(type, chain(*shapes))):
-                outline = self._outlines.get(key) or self._outline(key, arguments, keywords)
-            if outline is None:
-                return self._infer(arguments, keywords)
-            return tuple(map(_static_spec, outline.results(shapes)))
+                arguments = self.interface.bind(arguments, keywords)
+            return self._specialized_call(arguments) or self._remembered_call(arguments)
         except OperatorError as error:
             raise error.within(self.definition.name) from None
 
-    def _outline(
-        self, key: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
-    ) -> Outline | None:
-        """Made at the second sight, since one that has sizes among its ints may never recur."""
-        is_repeat = key in self._outlines
-        outline = (
-            self.inference.outline(self.schema.bind(arguments, keywords)) if is_repeat else None
-        )
-        return remember(self._outlines, key, outline)
-
-    def _infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
+    def _specialized_call(self, arguments: Sequence[Any]) -> tuple[Any, ...] | None:
+        """The specs of the results, if a specialisation accepts the call."""
+        sizes: list[Any] = []
+        numbers: dict[int, Number] = {}
         try:
-            return tuple(map(_spec, self.inference.results(self.schema.bind(arguments, keywords))))
-        except OperatorError as error:
-            raise error.within(self.definition.name) from None
+            outline = _outline(arguments, self._varying, sizes, numbers)
+        except _NoOutline:
+            return None
+        if not _are_ints(map(type, sizes)):
+            return None
+        if (rule := self._specializations.get(outline)) is None:
+            self._count(outline, numbers, partial(self.interface.bind, arguments, {}))
+            return None
+        tensors = rule.tensors(sizes, numbers)
+        return None if tensors is None else rule.by_result(tensors)
+
+    def _remembered_call(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        """Interpreting a rule on unknown sizes takes some fifty times as long as a look-up."""
+        sizes: list[Any] = []
+        try:
+            key = (_outline(arguments, (), sizes, {}), *sizes)
+        except _NoOutline:
+            return self._plain_call(arguments)
+        specs = self._inferred.get(key) or remember(
+            self._inferred, key, self._plain_call(arguments)
+        )
+        return tuple([spec.copy() if type(spec) is list else spec for spec in specs])
+
+    def _plain_call(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(map(_spec, self.inference.results(self.interface.bind(arguments, {}))))
+
+    def specialized_use(self, op: Operation) -> "tuple[Specialization, list[TensorSpec]] | None":
+        """The specialisation that accepts a use, and a spec for each of its results."""
+        sizes: list[Any] = []
+        numbers: dict[int, Number] = {}
+        parts: list[Hashable] = ["use"]
+        for operand in operands_of(op):
+            if (spec := spec_of(operand.type)) is None:
+                return None
+            shape, dtype = spec.key
+            if shape is None:
+                return None
+            parts += dtype, len(shape)
+            sizes += shape
+        if DYNAMIC_ARGS in op.attributes or not _are_ints(map(type, sizes)):
+            return None
+        for name, attribute in op.attributes.items():
+            at = self._varying_attributes.get(name)
+            if at is None or (number := number_of(attribute)) is None:
+                parts.append((name, id(attribute)))
+            else:
+                parts.append((name, type(number)))
+                numbers[at] = number
+        outline = tuple(parts)
+        if (rule := self._specializations.get(outline)) is None:
+            self._count(outline, numbers, partial(self._example, op))
+            return None
+        tensors = rule.tensors(sizes, numbers)
+        return (rule, tensors) if tensors and len(tensors) == len(op.results) else None
+
+    def _example(self, op: Operation) -> list[Any]:
+        if self.interface.form.results.needs_sizes:
+            raise OperatorError("the number of a use's results does not tell which is which")
+        self._attributes += op.attributes.values()
+        return self.argument_values(self.interface.arguments_of(op), value_of_type)
+
+    def _count(
+        self, outline: Hashable, numbers: Collection[int], example: Callable[[], Sequence[Any]]
+    ) -> None:
+        """Notes a call of an outline that has no specialisation, and makes one when it is due."""
+        if (count := self._sightings.get(outline, 0)) is None:
+            return
+        remember(self._sightings, outline, count + 1)
+        if count + 1 < SPECIALIZE_AFTER:
+            return
+        from opdialect.operators.specialization import CannotSpecialize, Specialization
+
+        try:
+            rule = Specialization(self.inference, example(), [*numbers])
+            remember(self._specializations, outline, rule)
+        except OperatorError:
+            self._sightings[outline] = 0  # A later call may be valid.
+        except CannotSpecialize:
+            self._sightings[outline] = None
 
     def argument_values(
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any]
     ) -> list[Any]:
         """The arguments of a use, with what is known of each SSA value in its place."""
-
-        def known(argument: Argument, value: Any) -> Any:
-            if not isinstance(value, SSAValue):
-                return value
-            if argument.kind is Kind.TENSOR:
-                if type(found := value_of(value)) is Tensor:
-                    return found
-                if (cls := scalar_class(value.type)) and argument.takes_number:
-                    # Every dtype holds 1, so it can stand for a number that only a run will tell.
-                    return found if type(found) is cls else cls(1)
-                raise OperatorError(f"'{argument.name}' must be a tensor, got {value.type}")
-            if argument.kind is not Kind.VALUE and not verification.fits_kind(argument, value.type):
-                raise OperatorError(
-                    f"'{argument.name}' must be a {argument.type_name}, got {value.type}"
-                )
-            return value_of(value)
-
-        return [
-            tuple([known(argument, member) for member in value])
-            if argument.is_operand and isinstance(value, tuple | list)
-            else known(argument, value)
-            for argument, value in zip(self.definition.arguments, given, strict=True)
-        ]
+        known = []
+        for argument, value in zip(self.definition.arguments, given, strict=True):
+            if argument.is_operand and isinstance(value, tuple | list):
+                known.append(tuple([_known(argument, member, value_of) for member in value]))
+            else:
+                known.append(_known(argument, value, value_of))
+        return known
 
     def result_values(
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any]
     ) -> Sequence[Any]:
-        return self.inference.results(self.argument_values(given, value_of))
+        """A stored program may hold a number that its dtype cannot. Only a run refuses that."""
+        return self.inference.rule_results(
+            self.inference.prepare(self.argument_values(given, value_of))
+        )
 
     def result_types(
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any] | None
     ) -> list[Attribute | list[Attribute] | None]:
-        values = self.result_values(given, value_of or value_of_type)
-        return [*map(result_type, self.definition.results, values)]
+        known = self.argument_values(given, value_of or value_of_type)
+        if specs := self._specialized_call(known):
+            return [*map(_type, specs)]
+        return [*map(result_type, self.definition.results, self.inference.results(known))]
 
-    def problems(self, op: Operation) -> list[str]:
-        return verification.problems(self.schema, op)
+
+def _known(argument: Argument, value: Any, value_of: Callable[[SSAValue], Any]) -> Any:
+    if not isinstance(value, SSAValue):
+        return value
+    if argument.kind is Kind.TENSOR:
+        if type(found := value_of(value)) is Tensor:
+            return found
+        if (cls := scalar_class(value.type)) and argument.takes_number:
+            # Every dtype holds 1, so it can stand for a number that only a run will tell.
+            return found if type(found) is cls else cls(1)
+        raise OperatorError(f"'{argument.name}' must be a tensor, got {value.type}")
+    if argument.kind is not Kind.VALUE and not fits_kind(argument, value.type):
+        raise OperatorError(f"'{argument.name}' must be a {argument.type_name}, got {value.type}")
+    return value_of(value)
+
+
+def fits_kind(port: Argument | Result, type: Attribute) -> bool:
+    """Whether an SSA value of `type` can stand for a port that is no tensor."""
+    if port.kind is Kind.ANY or type == kind_type(port.kind, port.depth, port.optional):
+        return True
+    if type == kind_type(port.kind, port.depth) or ("tensor" in port.casts and spec_of(type)):
+        return True
+    takes_scalar = not port.depth or (
+        isinstance(port, Argument) and (port.handler or port.kind in port.accepted_casts)
+    )
+    if isinstance(type, ListType):
+        return port.depth == 1 and scalar_class(type.element) in port.kind.python_types
+    return bool(takes_scalar) and scalar_class(type) in port.kind.python_types
 
 
 def _spec(value: Any) -> TensorSpec | list[TensorSpec] | None:
@@ -155,14 +242,13 @@ def _spec(value: Any) -> TensorSpec | list[TensorSpec] | None:
     return [*map(spec_of_tensor, value)] if isinstance(value, tuple) else None
 
 
-def _static_spec(value: Any) -> TensorSpec | list[TensorSpec] | None:
-    return TensorSpec.trusted(value.shape, value.dtype) if type(value) is Tensor else _spec(value)
-
-
 def result_type(result: Result, value: Any) -> Attribute | list[Attribute] | None:
     if result.kind is Kind.VALUE or isinstance(value, Unsized):
         raise OperatorError(f"the types of '{result.name}' cannot be inferred")
     if result.kind is not Kind.TENSOR:
         return kind_type(result.kind, result.depth)
-    spec = _spec(value)
+    return _type(_spec(value))
+
+
+def _type(spec: TensorSpec | list[TensorSpec] | None) -> Attribute | list[Attribute] | None:
     return [*map(type_of, spec)] if isinstance(spec, list) else spec and type_of(spec)

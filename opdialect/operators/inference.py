@@ -1,14 +1,17 @@
 """The results of a call, from as much as is known of its arguments.
 
-It takes a stub's steps in a stub's order, on the values of `rules.partial` instead of arrays.
+It follows the stub's `argument_steps`, on the values of `rules.partial` instead of arrays.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial as bound
 from typing import Any
 
-from xdsl.ir import Region
+from xdsl.ir import Operation, Region
 
+from opdialect.dialects import pyboost
+from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.types import (
     TENSOR,
     ListType,
@@ -16,9 +19,13 @@ from opdialect.dialects.shapecalc.types import (
 )
 from opdialect.model import scalars
 from opdialect.model.conversions import (
+    HANDLERS,
     Unknown,
-    accept,
-    check_tensor,
+    check_choice,
+    check_dtype,
+    check_range,
+    check_rank,
+    convert,
     for_tensor,
     is_number,
     refusal,
@@ -26,82 +33,104 @@ from opdialect.model.conversions import (
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import DTYPES, SCALAR_DTYPES, group_dtype, list_dtype
 from opdialect.model.errors import OperatorError
+from opdialect.model.hosts import MXNetOperator
 from opdialect.model.kinds import Kind
-from opdialect.model.scalars import Use
+from opdialect.model.scalars import Number, Use
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
-from opdialect.operators.outline import Outline
 from opdialect.operators.partial_values import tensor_of
 from opdialect.rules import partial, sizes
 from opdialect.rules.partial import Opaque, Unsized, partial_tensor
 from opdialect.rules.runner import Runner
+
+_Conversion = Callable[[Any], Any]
 
 
 class Inference:
     def __init__(self, definition: Definition, rule: Region | None) -> None:
         self.definition = definition
         arguments = definition.arguments
-        names = [argument.name for argument in arguments]
-        self._runner = rule and Runner(rule, names)
-        self._accepters = [
-            (argument, _ACCEPTERS.get(argument.kind, _accept)) for argument in arguments
-        ]
-        self._tensors = [
-            at for at, argument in enumerate(arguments) if argument.kind is Kind.TENSOR
-        ]
-        self._constrained = [
-            (at, arguments[at])
-            for at in self._tensors
-            if arguments[at].dtypes or arguments[at].ranks
-        ]
-        self._groups = [[*map(names.index, group)] for group in definition.dtype_groups]
-        self._numbers = [
-            (at, use)
+        self.rule = rule and Runner(rule, [argument.name for argument in arguments])
+        self.gives_only_tensors = definition.tensor_results == definition.results
+        self._conversions: list[list[_Conversion]] = [[] for _ in arguments]
+        """For each argument, the steps that need no other."""
+        self._later_steps: list[Callable[[list[Any]], None]] = []
+        self._checks: dict[int, _Conversion] = {}
+        # A use states the count that a stub fills in, so here that argument has steps too.
+        steps, _ = argument_steps(replace(definition, mxnet=MXNetOperator()))
+        for step in steps.ops:
+            self._follow(step)
+        self._uses = {
+            at: use
             for at, argument in enumerate(arguments)
             for use in [scalars.use_of(definition.op_name, argument.name)]
             if argument.takes_number or (use is not Use.UNKNOWN and not argument.is_operand)
-        ]
-        self._yields_all = definition.tensor_results == definition.results
+        }
+        """What the operator does with each number that has to fit a dtype."""
+        self._tensors_or_numbers = [at for at, each in enumerate(arguments) if each.takes_number]
+
+    def _follow(self, step: Operation) -> None:
+        match step:
+            case pyboost.HandleOp():
+                self._conversions[step.argument.position].append(HANDLERS[step.handler])
+            case pyboost.ConvertOp():
+                argument = self.definition.arguments[step.argument.position]
+                converter = _CONVERTERS.get(argument.kind, _convert)
+                self._conversions[step.argument.position].append(bound(converter, argument))
+            case pyboost.PromoteOp():
+                group = [pyboost.argument_of(step, at).position for at in range(len(step.operands))]
+                self._later_steps.append(bound(self._promote, group))
+            case pyboost.CheckOp():
+                position = step.argument.position
+                self._checks[position] = _checker(self.definition.arguments[position], step)
+                self._later_steps.append(bound(self._check, position))
+            case pyboost.ArgumentOp() | pyboost.ContiguousOp():
+                pass
+            case _:
+                raise NotImplementedError(f"inference cannot follow {step.name}")
 
     def prepare(self, given: Sequence[Any]) -> list[Any]:
         """The arguments as the rule sees them: converted, promoted and checked."""
-        values = [
-            step(argument, value)
-            for (argument, step), value in zip(self._accepters, given, strict=True)
-        ]
-        return self.settle(values)
+        return self.settle([self.convert(at, value) for at, value in enumerate(given)])
 
     def convert(self, position: int, value: Any) -> Any:
-        """The first step of `prepare`, for one argument."""
-        argument, step = self._accepters[position]
-        return step(argument, value)
+        """The first steps of `prepare`, for one argument."""
+        if value is None and self.definition.arguments[position].optional:
+            return None
+        for conversion in self._conversions[position]:
+            value = conversion(value)
+        return value
 
     def settle(self, values: list[Any]) -> list[Any]:
         """The rest of `prepare`, in place."""
-        for group in self._groups:
-            self._promote(group, values)
-        for at, _ in self._numbers:
-            if self.definition.arguments[at].is_operand:
-                values[at] = _map_tensors(values[at], _alone)
-        for at, argument in self._constrained:
-            if type(value := values[at]) is Tensor:
-                values[at] = _checked(argument, value)
-            else:
-                values[at] = _map_tensors(value, lambda each, port=argument: _checked(port, each))
+        for step in self._later_steps:
+            step(values)
+        for at in self._tensors_or_numbers:
+            values[at] = _map_tensors(values[at], _alone)
         return values
+
+    def _check(self, position: int, values: list[Any]) -> None:
+        values[position] = self._checks[position](values[position])
 
     def results(self, given: Sequence[Any]) -> Sequence[Any]:
         """For each result a `Tensor`, a list of them, or None if it is no tensor."""
-        values = self.prepare(given)
-        if self._runner is None:
+        prepared = self.prepare(given)
+        results = self.rule_results(prepared)
+        for at in self._uses:
+            if is_number(given[at]) and (dtype := self._dtype_met(at, prepared, results)):
+                self._check_fit(at, self.convert(at, given[at]), dtype)
+        return results
+
+    def rule_results(self, prepared: Sequence[Any]) -> Sequence[Any]:
+        """As `results`, but without asking whether numbers fit the dtypes that they meet."""
+        if self.rule is None:
             found = [
                 partial.unknown(ListType(TENSOR) if result.depth else TENSOR)
                 for result in self.definition.tensor_results
             ]
         else:
-            found = self._runner(*values)
-        self._check_numbers(given, values, found)
-        if self._yields_all:
+            found = self.rule(*prepared)
+        if self.gives_only_tensors:
             return found
         remaining = iter(found)
         return [
@@ -109,31 +138,64 @@ class Inference:
             for result in self.definition.results
         ]
 
-    def outline(self, given: Sequence[Any]) -> Outline | None:
-        """For calls that differ from this one only in their sizes, if all of it is known."""
-        if self._runner is None or not self._yields_all:
+    def _dtype_met(
+        self, position: int, prepared: Sequence[Any], results: Sequence[Any]
+    ) -> str | None:
+        """The dtype that a number has to fit, if there is one and it is known."""
+        if (use := self._uses.get(position)) is None:
             return None
-        prepared = self.prepare(given)
-        varying = [at for at in self._tensors if _are_tensors(given[at])]
-        others = (value for at, value in enumerate(given) if at not in varying)
-        if not partial.is_known(tuple(prepared)) or any(map(_has_tensor, others)):
-            return None
-        self._check_numbers(given, prepared, self._runner(*prepared) if self._numbers else ())
-        return Outline(self._runner.compiled, prepared, varying)
+        meets_result = use is Use.STORED or not self.definition.arguments[position].is_operand
+        tensors = [result for result in results if result is not None]
+        tensor = tensors[0] if meets_result and tensors else prepared[position]
+        return (
+            tensor.dtype if isinstance(tensor, Tensor) and isinstance(tensor.dtype, str) else None
+        )
 
-    def _check_numbers(
-        self, given: Sequence[Any], prepared: Sequence[Any], results: Sequence[Any]
-    ) -> None:
-        """Refuses the numbers that a call would, as far as the dtypes are known."""
-        for at, use in self._numbers:
-            if not is_number(given[at]):
-                continue
-            argument = self.definition.arguments[at]
-            meets_result = use is Use.STORED or not argument.is_operand
-            tensor = results[0] if meets_result and results else prepared[at]
-            if isinstance(tensor, Tensor) and isinstance(tensor.dtype, str):
-                number = _python_number(self.convert(at, given[at]))
-                scalars.operand(use, argument.name, number, tensor.dtype)
+    def _check_fit(self, position: int, number: Any, dtype: str) -> None:
+        name = self.definition.arguments[position].name
+        scalars.operand(self._uses[position], name, _python_number(number), dtype)
+
+    def varying_numbers(self) -> frozenset[int]:
+        """The positions at which a number need not split the specialisations of the rule.
+
+        An int does split them if the rule reads it, since it is often an axis.
+        """
+        if self.rule is None:
+            return frozenset()
+        pairs = zip(self.definition.arguments, self.rule.region.block.args, strict=True)
+        return frozenset(
+            value.index
+            for argument, value in pairs
+            if not (
+                argument.depth or argument.handler or (argument.casts and not argument.is_operand)
+            )
+            and (
+                argument.kind in (Kind.FLOAT, Kind.NUMBER, Kind.TENSOR)
+                or (argument.kind.base is Kind.INT and value.first_use is None)
+            )
+        )
+
+    def number_check(
+        self, position: int, example: Number, prepared: Sequence[Any], results: Sequence[Any]
+    ) -> Callable[[Number], Number]:
+        """Converts and checks a number that takes the place of `example` in a valid call."""
+        dtype = self._dtype_met(position, prepared, results)
+        is_operand = self.definition.arguments[position].is_operand
+        check = None if is_operand else self._checks.get(position)
+        converted_class = type(self.convert(position, example))
+        if type(example) is converted_class is float and not (dtype or check):
+            return float
+
+        def checked(number: Number) -> Number:
+            if type(number := self.convert(position, number)) is not converted_class:
+                raise OperatorError("it is promoted as another kind of number")
+            if check:
+                check(number)
+            if dtype:
+                self._check_fit(position, number, dtype)
+            return number
+
+        return checked
 
     def _promote(self, group: Sequence[int], values: list[Any]) -> None:
         arguments = self.definition.arguments
@@ -171,7 +233,7 @@ class Inference:
 class _NumPyNumber:
     """It is weak beside a tensor, as Python's numbers are, and otherwise keeps its dtype."""
 
-    number: scalars.Number
+    number: Number
     dtype: str
 
 
@@ -186,35 +248,39 @@ def _alone(value: Any) -> Any:
     return Tensor((), SCALAR_DTYPES[type(value)]) if type(value) in SCALAR_DTYPES else value
 
 
-def _are_tensors(value: Any) -> bool:
-    members = value if isinstance(value, tuple | list) else (value,)
-    return bool(members) and all(isinstance(member, Tensor | TensorSpec) for member in members)
-
-
-def _has_tensor(value: Any) -> bool:
-    return any(map(_has_tensor, value)) if isinstance(value, tuple | list) else _are_tensors(value)
-
-
 def _map_tensors(value: Any, function: Callable[[Any], Tensor]) -> Any:
     if isinstance(value, tuple):
         return tuple(map(function, value))
     return value if value is None or isinstance(value, Unknown) else function(value)
 
 
-def _checked(argument: Argument, tensor: Tensor) -> Tensor:
-    """A single allowed rank gives an unranked tensor that rank."""
-    dtype, is_ranked = tensor.dtype, isinstance(tensor.shape, tuple)
-    check_tensor(
-        argument, dtype if isinstance(dtype, str) else None, tensor.ndim if is_ranked else None
-    )
-    if is_ranked or len(argument.ranks) != 1:
+def _checker(argument: Argument, step: pyboost.CheckOp) -> _Conversion:
+    name, dtypes, ranks = argument.name, step.dtypes, step.ranks
+    choices, minimum, maximum = step.choices, step.minimum, step.maximum
+
+    def checked_tensor(member: Any) -> Tensor:
+        """A single allowed rank gives an unranked tensor that rank."""
+        tensor = _alone(member)
+        if dtypes and isinstance(tensor.dtype, str):
+            check_dtype(name, tensor.dtype, dtypes)
+        if ranks and isinstance(tensor.shape, tuple):
+            check_rank(name, tensor.ndim, ranks)
+        elif len(ranks) == 1:
+            return Tensor([sizes.fresh() for _ in range(ranks[0])], tensor.dtype)
         return tensor
-    return partial_tensor(tuple([sizes.fresh() for _ in range(argument.ranks[0])]), dtype)
+
+    def checked(value: Any) -> Any:
+        if argument.kind is Kind.TENSOR:
+            return _map_tensors(value, checked_tensor)
+        check_range(name, value, minimum, maximum)
+        if choices:
+            check_choice(name, value, choices)
+        return value
+
+    return checked
 
 
-def _accept_tensor(argument: Argument, value: Any) -> Any:
-    if value is None and argument.optional:
-        return None
+def _convert_tensors(argument: Argument, value: Any) -> Any:
     if not argument.depth:
         return value if type(value) is Tensor else _one_tensor(argument, value)
     if not isinstance(value, tuple | list):
@@ -243,17 +309,17 @@ def _one_tensor(argument: Argument, value: Any) -> Any:
     return plain
 
 
-def _accept(argument: Argument, value: Any) -> Any:
+def _convert(argument: Argument, value: Any) -> Any:
     if isinstance(value, TensorSpec | Tensor):
         return _contents(argument, tensor_of(value) if isinstance(value, TensorSpec) else value)
-    return accept(argument, value)
+    return convert(argument.name, value, argument.kind, argument.depth, argument.accepted_casts)
 
 
-def _accept_ints(argument: Argument, value: Any) -> Any:
+def _convert_ints(argument: Argument, value: Any) -> Any:
     """Sizes may be given by name."""
     if isinstance(value, tuple | list) and str in map(type, value):
         value = [sizes.parse_size(size) if isinstance(size, str) else size for size in value]
-    return _accept(argument, value)
+    return _convert(argument, value)
 
 
 def _contents(argument: Argument, tensor: Tensor) -> Any:
@@ -269,8 +335,8 @@ def _contents(argument: Argument, tensor: Tensor) -> Any:
     return contents
 
 
-_ACCEPTERS = {
-    Kind.TENSOR: _accept_tensor,
-    Kind.INT: _accept_ints,
+_CONVERTERS = {
+    Kind.TENSOR: _convert_tensors,
+    Kind.INT: _convert_ints,
     Kind.VALUE: lambda _, value: Opaque(),
 }

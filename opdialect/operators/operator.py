@@ -12,18 +12,17 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import OpDef
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.model.definition import ABSENT, Definition
-from opdialect.model.errors import OperatorError, counted, suggest
+from opdialect.model.definition import Definition
+from opdialect.model.errors import OperatorError
+from opdialect.operators.interface import Interface
 from opdialect.operators.irdl.reading import Signature
-from opdialect.operators.memo import remember
 from opdialect.operators.op_class import OperatorUse, op_class, op_def
 from opdialect.operators.packing import Packed, Recipe
-from opdialect.operators.uses import UseForm
 from opdialect.runtime.dispatch import KernelTable
 
 if TYPE_CHECKING:
     from opdialect.operators.calls import Calls
-    from opdialect.operators.witness import Witnesses
+    from opdialect.operators.verification import Verifier
 
 RegionSource = Callable[[], Region | None]
 
@@ -41,7 +40,7 @@ def standalone_dialect(member: Operation) -> irdl.DialectOp:
     return irdl.DialectOp(dialect.sym_name, Region(Block(members)))
 
 
-class Schema(Packed):
+class Schema(Interface, Packed):
     def __init__(
         self,
         definition: Definition,
@@ -51,11 +50,7 @@ class Schema(Packed):
         is_plain: bool = False,
         kernels: KernelTable | None = None,
     ) -> None:
-        self.definition = definition
-        self.signature = signature
-        """The IRDL that a user wrote, which may constrain more than the definition does."""
-        self.is_plain = is_plain
-        """Whether that IRDL stands alone, and so has upstream's meaning and unknown effects."""
+        super().__init__(definition, signature, is_plain)
         self.kernels = kernels
         """Those attached to this very definition. None if it belongs to no library."""
         self.applied: Mapping[str, Any] = {}
@@ -64,7 +59,6 @@ class Schema(Packed):
         """Set by its operator, through which another process may be able to find it."""
         self._rule = rule
         self._gradient = gradient
-        self._verified: dict[tuple[Any, ...], object] = {}
 
     @cached_property
     def rule(self) -> Region | None:
@@ -86,8 +80,7 @@ class Schema(Packed):
 
     def forget_regions(self) -> None:
         """They are compiled again when they are next needed."""
-        self._verified.clear()
-        for stale in ("rule", "gradient", "calls", "_witnesses"):
+        for stale in ("rule", "gradient", "calls", "verifier"):
             vars(self).pop(stale, None)
 
     def pickled_reference(self) -> Recipe | None:
@@ -103,10 +96,6 @@ class Schema(Packed):
         self.__init__(definition, lambda: rule, lambda: gradient, signature, is_plain, kernels)
 
     @cached_property
-    def form(self) -> UseForm:
-        return UseForm(self.definition)
-
-    @cached_property
     def op_class(self) -> type[OperatorUse]:
         return op_class(self)
 
@@ -118,47 +107,17 @@ class Schema(Packed):
     def calls(self) -> "Calls":
         from opdialect.operators.calls import Calls
 
-        return Calls(self)
+        return Calls(self, self.rule)
 
     @cached_property
-    def _witnesses(self) -> "Witnesses":
-        from opdialect.operators.witness import Witnesses
+    def verifier(self) -> "Verifier":
+        from opdialect.operators.verification import Verifier
 
-        return Witnesses(self)
-
-    def bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Sequence[Any]:
-        """One value for each argument, from a call's positions, keywords and the defaults."""
-        declared = self.definition.arguments
-        if len(arguments) > len(declared):
-            raise OperatorError(f"takes {counted(len(declared), 'argument')}, got {len(arguments)}")
-        bound, used = list(arguments), 0
-        for argument in declared[len(arguments) :]:
-            if argument.name in keywords:
-                used += 1
-            bound.append(keywords.get(argument.name, argument.default))
-        if used < len(keywords):
-            names = [argument.name for argument in declared]
-            stray = next(name for name in keywords if name not in names[len(arguments) :])
-            if stray in names:
-                raise OperatorError(f"'{stray}' is given twice")
-            raise OperatorError(f"there is no argument '{stray}'{suggest(stray, names)}")
-        for argument, value in zip(declared, bound, strict=True):
-            if value is ABSENT:
-                raise OperatorError(f"'{argument.name}' is missing")
-        return bound
+        return Verifier(self.calls)
 
     def infer(self, /, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """See `Operator.infer`."""
         return self.calls.infer(arguments, keywords)
-
-    def arguments_of(self, op: Operation) -> list[Any]:
-        """For each argument of a use, or of a call of its stub: an SSA value, a tuple of them, or
-        a plain value, with defaults filled in but handlers and casts not yet applied."""
-        return self.form.arguments_of(op)
-
-    def result_values(self, op: Operation, value_of: Callable[[SSAValue], Any]) -> Sequence[Any]:
-        """The results of a use, as values of `rules.partial`, from those of its operands."""
-        return self.calls.result_values(self.arguments_of(op), value_of)
 
     def build(
         self,
@@ -182,19 +141,5 @@ class Schema(Packed):
         return self.op_class.create(operands=operands, result_types=flat, attributes=attributes)
 
     def verify(self, op: Operation) -> None:
-        """Uses that share their types and attributes share their verdict."""
-        parts = [operand._type for operand in op._operands]
-        count = len(parts)
-        parts += [result._type for result in op.results]
-        parts += op.attributes.values()
-        key = (count, *op.attributes, *map(id, parts))
-        is_bare = not (
-            op.regions or op._successors or (op.properties and type(op) is self.op_class)
-        )
-        if is_bare and key in self._verified:
-            return
-        if found := (self._witnesses if is_bare else self.calls).problems(op):
+        if found := self.verifier.problems(op):
             raise VerifyException(f"'{self.definition.op_name}': {'; '.join(found)}")
-        if is_bare:
-            # Holding the parts keeps their identities from being reused.
-            remember(self._verified, key, parts)

@@ -1,75 +1,181 @@
 """Checks one use of an operator against its definition."""
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.dialects.shapecalc.types import ListType, kind_type
+from opdialect.dialects.in_place import operands_of
 from opdialect.model.conversions import accept, check_tensor
-from opdialect.model.definition import Argument, Port, Result
+from opdialect.model.definition import Port, Result
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.kinds import Kind
+from opdialect.model.spec import TensorSpec
 from opdialect.model.validation import RESERVED_ATTRIBUTES
 from opdialect.model.vocabulary import Tensor
-from opdialect.operators.partial_values import spec_of_tensor, value_of_type
-from opdialect.operators.tensor_types import scalar_class, spec_of, spec_text
+from opdialect.operators.calls import Calls, fits_kind
+from opdialect.operators.interface import Interface
+from opdialect.operators.memo import remember
+from opdialect.operators.partial_values import spec_of_tensor, tensor_of, value_of_type
+from opdialect.operators.tensor_types import spec_of, spec_text
 from opdialect.operators.type_variables import disagreements
+from opdialect.operators.uses import members_of
 from opdialect.rules.facts import Facts
 from opdialect.rules.partial import Items, Unsized, equal
 from opdialect.rules.sizes import fresh
-
-if TYPE_CHECKING:
-    from opdialect.operators.operator import Schema
 
 _ALWAYS_ALLOWED = (*RESERVED_ATTRIBUTES, "no_need_constant_folding", "io_format")
 """The last two are MindSpore's marks for the lowering to GraphEngine."""
 
 
-def problems(schema: "Schema", op: Operation) -> list[str]:
-    found: list[str] = []
-    try:
-        found += _signature_problems(schema, op)
-        if not found and (schema.rule is not None or not schema.is_plain):
-            found += _argument_problems(schema, op)
-            found += disagreements(_labelled_tensors(schema, op))
-            if not found:
-                found += result_problems(schema, op, schema.arguments_of(op), value_of_type)
-    except OperatorError as error:
-        found.append(str(error))
-    return found
+class _Verified(NamedTuple):
+    is_proven: bool
+    """Whether the rule gives exactly the declared types."""
+    parts: Sequence[Attribute]
+    """Held, so that no other objects take the identities in the key."""
 
 
-def _signature_problems(schema: "Schema", op: Operation) -> Iterator[str]:
-    form, regions = schema.form, schema.definition.regions
+class Verifier:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._interface = interface = calls.interface
+        self._is_specializable = interface.signature is None or (
+            interface.signature.ignores_types and not interface.is_plain
+        )
+        self._verified: dict[Hashable, _Verified] = {}
+        self._verified_outlines: dict[Hashable, _Verified] = {}
+
+    def problems(self, op: Operation) -> list[str]:
+        """Uses that share their types and attributes share their verdict."""
+        is_use = op.name == self._interface.definition.op_name
+        if op.regions or op.successors or (is_use and op.properties):
+            return self.check(op)[0]
+        key, parts = _identity(op)
+        if key in self._verified:
+            return []
+        outline, is_proven = self._accepted_outline(op)
+        if outline not in self._verified_outlines:
+            found, is_proven = self.check(op)
+            if found:
+                return found
+            if outline is not None:
+                remember(self._verified_outlines, outline, _Verified(is_proven, parts))
+        remember(self._verified, key, _Verified(is_proven, parts))
+        return []
+
+    def has_proven(self, op: Operation) -> bool:
+        """Whether the use has been verified, and the rule gave exactly its declared types."""
+        verified = self._verified.get(_identity(op)[0])
+        return verified is not None and verified.is_proven
+
+    def _accepted_outline(self, op: Operation) -> tuple[Hashable | None, bool]:
+        """If a specialised rule accepts the use and its results: all that the other checks read.
+
+        With it comes whether the rule gives exactly the declared types.
+        """
+        try:
+            if not (self._is_specializable and (accepted := self._calls.specialized_use(op))):
+                return None, False
+            declared = [spec_of(result.type) for result in op.results]
+        except OperatorError:
+            return None, False
+        specialization, tensors = accepted
+        outline: list[Hashable] = [specialization]
+        is_proven = True
+        for spec, tensor in zip(declared, tensors, strict=True):
+            if spec is None:
+                return None, False
+            shape, dtype = spec.key
+            if spec.key != tensor.key:
+                if not leaves_out(spec, tensor):
+                    return None, False
+                is_proven = False
+            outline += dtype, shape and len(shape)
+        if self._interface.signature is not None:
+            outline += map(id, op.attributes.values())  # IRDL may constrain even a number.
+        return tuple(outline), is_proven
+
+    def check(self, op: Operation) -> tuple[list[str], bool]:
+        """With no short cut: the problems, and whether the rule gives just the declared types."""
+        interface, found = self._interface, list[str]()
+        try:
+            found += _signature_problems(interface, op)
+            if found or (interface.is_plain and self._calls.inference.rule is None):
+                return found, False
+            found += _argument_problems(interface, op)
+            found += disagreements(_labelled_tensors(interface, op))
+            if found:
+                return found, False
+            given = interface.arguments_of(op)
+            try:
+                inferred = self._calls.result_values(given, value_of_type)
+            except OperatorError as error:
+                return [*_attribute_problems(interface, given)] or [str(error)], False
+            found += result_problems(interface, op, inferred, op.result_types)
+            return found, not found and _is_exact(op, inferred)
+        except OperatorError as error:
+            return [*found, str(error)], False
+
+
+def _identity(op: Operation) -> tuple[Hashable, list[Attribute]]:
+    """A key that is equal for uses made of the very same types and attributes, and those."""
+    parts = [operand.type for operand in operands_of(op)]
+    operand_count = len(parts)
+    parts += [result.type for result in op.results]
+    parts += op.attributes.values()
+    return (operand_count, *op.attributes, *map(id, parts)), parts
+
+
+def leaves_out(declared: TensorSpec, inferred: TensorSpec) -> bool:
+    """Whether `declared` is `inferred` without its rank or some of its sizes."""
+    if declared.dtype != inferred.dtype:
+        return False
+    if declared.shape is None:
+        return True
+    if inferred.shape is None or len(declared.shape) != len(inferred.shape):
+        return False
+    return all(
+        size is None or size == found
+        for size, found in zip(declared.shape, inferred.shape, strict=True)
+    )
+
+
+def _is_exact(op: Operation, inferred: Sequence[Any]) -> bool:
+    tensors = [tensor for entry in inferred for tensor in members_of(entry)]
+    specs = [spec_of_tensor(each) if isinstance(each, Tensor) else None for each in tensors]
+    return specs == [spec_of(result.type) for result in op.results]
+
+
+def _signature_problems(interface: Interface, op: Operation) -> Iterator[str]:
+    form, regions = interface.form, interface.definition.regions
     if op.successors:
         yield "an operator has no successors"
-    if op.properties and op.name == schema.definition.op_name:
+    if op.properties and op.name == interface.definition.op_name:
         yield "arguments are attributes, written {...}, not properties, written <{...}>"
     if len(op.regions) != len(regions) and not any(region.depth for region in regions):
         yield f"expected {counted(len(regions), 'region')}, got {len(op.regions)}"
-    if schema.signature is not None:
+    if interface.signature is not None:
         operands = form.operands.split(form.static_operands(op), op.attributes)
         results = form.results.split(tuple(op.results), op.attributes)
-        yield from schema.signature.mismatches(op, operands, results, schema.is_plain)
+        yield from interface.signature.mismatches(op, operands, results, interface.is_plain)
 
 
-def _labelled_tensors(schema: "Schema", op: Operation) -> Iterator[tuple[Port, Attribute]]:
-    form = schema.form
+def _labelled_tensors(interface: Interface, op: Operation) -> Iterator[tuple[Port, Attribute]]:
+    form = interface.form
     for layout, values in ((form.operands, form.static_operands(op)), (form.results, op.results)):
         if any(port.labels for port in layout.ports):
             for port, group in zip(layout.ports, layout.split(values, op.attributes), strict=True):
                 yield from ((port, value.type) for value in group)
 
 
-def _argument_problems(schema: "Schema", op: Operation) -> Iterator[str]:
+def _argument_problems(interface: Interface, op: Operation) -> Iterator[str]:
     """What only the IR can get wrong; inference then checks what any call can."""
-    known = schema.form.attributes
+    known = interface.form.attributes
     for name, attribute in op.attributes.items():
         if (argument := known.get(name)) is None:
             # As in MLIR, a name with a dot belongs to some dialect and not to the operation.
-            if name not in _ALWAYS_ALLOWED and "." not in name and not schema.is_plain:
+            if name not in _ALWAYS_ALLOWED and "." not in name and not interface.is_plain:
                 yield f"unknown attribute '{name}'{suggest(name, known)}"
         elif (
             argument.kind is Kind.FLOAT
@@ -80,33 +186,32 @@ def _argument_problems(schema: "Schema", op: Operation) -> Iterator[str]:
 
 
 def result_problems(
-    schema: "Schema", op: Operation, given: list[Any], value_of: Callable[[SSAValue], Any]
+    interface: Interface, op: Operation, expected: Sequence[Any], types: Sequence[Attribute]
 ) -> Iterator[str]:
-    try:
-        expected = schema.calls.result_values(given, value_of)
-    except OperatorError as error:
-        yield from [*_attribute_problems(schema, given)] or [str(error)]
-        return
-    declared = schema.form.results_of(op)
-    for result, values, inferred in zip(schema.definition.results, declared, expected, strict=True):
-        if values is None or result.kind is not Kind.TENSOR:
-            yield from _kind_problems(result, values)
+    """Where the `types` of a use's results contradict what inference expects."""
+    declared = interface.form.results.entries(types, op.attributes)
+    for result, entry, inferred in zip(
+        interface.definition.results, declared, expected, strict=True
+    ):
+        if entry is None or result.kind is not Kind.TENSOR:
+            yield from _kind_problems(result, entry)
             continue
+        members = members_of(entry)
         if not result.depth:
-            values, inferred = (values,), (inferred,)
+            inferred = (inferred,)
         elif isinstance(inferred, Unsized):
-            inferred = [inferred.item(at) for at in range(len(values))]
-        if len(values) != len(inferred):
-            yield f"'{result.name}' has {counted(len(inferred), 'tensor')}, not {len(values)}"
+            inferred = [inferred.item(at) for at in range(len(members))]
+        if len(members) != len(inferred):
+            yield f"'{result.name}' has {counted(len(inferred), 'tensor')}, not {len(members)}"
             continue
-        for value, tensor in zip(values, inferred, strict=True):
-            if problem := _tensor_problem(result, value, tensor):
+        for type, tensor in zip(members, inferred, strict=True):
+            if problem := _tensor_problem(result, type, tensor):
                 yield problem
 
 
-def _attribute_problems(schema: "Schema", given: list[Any]) -> Iterator[str]:
+def _attribute_problems(interface: Interface, given: list[Any]) -> Iterator[str]:
     """Inference stops at the first bad attribute; this names them all."""
-    for argument, value in zip(schema.definition.arguments, given, strict=True):
+    for argument, value in zip(interface.definition.arguments, given, strict=True):
         if not argument.is_operand and not isinstance(value, SSAValue):
             try:
                 accept(argument, value)
@@ -114,36 +219,22 @@ def _attribute_problems(schema: "Schema", given: list[Any]) -> Iterator[str]:
                 yield str(error)
 
 
-def _kind_problems(result: Result, value: SSAValue | None) -> Iterator[str]:
-    if value is not None and result.kind is not Kind.VALUE and not fits_kind(result, value.type):
-        yield f"result '{result.name}' must be a {result.type_name}, got {value.type}"
+def _kind_problems(result: Result, type: Attribute | None) -> Iterator[str]:
+    if type is not None and result.kind is not Kind.VALUE and not fits_kind(result, type):
+        yield f"result '{result.name}' must be a {result.type_name}, got {type}"
 
 
-def fits_kind(port: Argument | Result, type: Attribute) -> bool:
-    """Whether an SSA value of `type` can stand for a port that is no tensor."""
-    if port.kind is Kind.ANY or type == kind_type(port.kind, port.depth, port.optional):
-        return True
-    if type == kind_type(port.kind, port.depth) or ("tensor" in port.casts and spec_of(type)):
-        return True
-    takes_scalar = not port.depth or (
-        isinstance(port, Argument) and (port.handler or port.kind in port.accepted_casts)
-    )
-    if isinstance(type, ListType):
-        return port.depth == 1 and scalar_class(type.element) in port.kind.python_types
-    return bool(takes_scalar) and scalar_class(type) in port.kind.python_types
-
-
-def _tensor_problem(result: Result, value: SSAValue, inferred: Tensor | None) -> str | None:
-    if (declared := spec_of(value.type)) is None:
-        return f"result '{result.name}' must be a tensor, got {value.type}"
+def _tensor_problem(result: Result, type: Attribute, inferred: Tensor | None) -> str | None:
+    if (declared := spec_of(type)) is None:
+        return f"result '{result.name}' must be a tensor, got {type}"
     shape, dtype = declared.key
     check_tensor(result, dtype, None if shape is None else len(shape))
     if inferred is None or (inferred.shape == shape and inferred.dtype == dtype):
         return None
-    if not contradicts(value_of_type(value), inferred):
+    if not contradicts(tensor_of(declared), inferred):
         return None
     expected = spec_text(spec_of_tensor(inferred))
-    return f"result '{result.name}' is {value.type}, but the shape rule gives {expected}"
+    return f"result '{result.name}' is {type}, but the shape rule gives {expected}"
 
 
 def contradicts(left: Tensor, right: Tensor) -> bool:

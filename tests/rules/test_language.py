@@ -202,7 +202,7 @@ def outcome(function, *arguments):
 @pytest.mark.parametrize("name", RULES)
 def test_compiled_and_interpreted_rules_agree_with_python(name):
     operator, python = define(RULES[name])
-    runner = operator.schema.calls.inference._runner
+    runner = operator.schema.calls.inference.rule
     draw, valid = random.Random(name), 0
     for _ in range(150):
         call = draw_call(draw)

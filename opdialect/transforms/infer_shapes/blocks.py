@@ -5,15 +5,17 @@ The walks are generators that yield each `func.call` and are sent its result typ
 chain of calls can be deeper than Python's stack.
 """
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from typing import Any
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.pattern_rewriter import PatternRewriterListener
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.in_place import operands_of, set_type
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import holds_program
@@ -23,16 +25,17 @@ from opdialect.operators.op_class import OperatorUse
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
-from opdialect.transforms.infer_shapes.static import StaticUses
 from opdialect.transforms.programs import Program, terminator
 
 Types = Sequence[Attribute]
 Walk = Generator[func.CallOp, Types, None]
+Handler = Callable[[Any], Walk | None]
 
 
 class Refiner:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, listener: PatternRewriterListener | None) -> None:
         self.program = program
+        self.listener = listener
         self.report = Report()
         self.call: Operation | None = None
         """The call for whose sake the current function is walked, if any."""
@@ -44,15 +47,14 @@ class Refiner:
         """Where each loop settled, from which an inner one resumes instead of starting again."""
         self._declared: dict[int, Attribute] = {}
         self._failed: set[Operation] = set()
-        self._outcomes: dict[tuple[Any, ...], Any] = {}
-        """The type of a use's one result, or else the tuple of the types of its results."""
+        self._outcomes: dict[Hashable, Types] = {}
+        """The types of the results, for each `_use_key`."""
         self._held: list[object] = []
-        """Keeps the identities in the keys of the outcomes from being reused."""
-        self._static = StaticUses(program)
-        self._handlers: dict[type[Operation], Callable[[Any], Walk | None] | None] = {}
+        """Keeps the identities in those keys from being reused."""
+        self._handlers: dict[type[Operation], Handler] = {}
 
     def declared(self, value: SSAValue) -> Attribute:
-        return self._declared.setdefault(id(value), value._type)
+        return self._declared.setdefault(id(value), value.type)
 
     def _declared_at_call(self, value: SSAValue) -> Attribute:
         """As `declared`, but without a callee's names. See the note "scope of names"."""
@@ -68,48 +70,22 @@ class Refiner:
     def assign(self, values: Iterable[SSAValue], types: Iterable[Attribute]) -> None:
         for value, type in zip(values, types, strict=True):
             self.declared(value)
-            value._type = type
+            set_type(value, type, self.listener)
 
     def walk(self, region: Region) -> Walk:
+        handlers = self._handlers
         for block in region.blocks:
-            yield from self._walk_block(block)
-
-    def _walk_block(self, block: Block) -> Walk:
-        """Uses that share their types and attributes share their outcome, found by identity."""
-        handlers, outcome_of, declared = (
-            self._handlers,
-            self._outcomes.get,
-            self._declared.setdefault,
-        )
-        op: Any = block._first_op
-        while op is not None:
-            cls = type(op)
-            if (handler := handlers[cls] if cls in handlers else self._handler(cls)) is not None:
+            op = block.first_op
+            while op is not None:
+                cls = type(op)
+                handler = handlers.get(cls) or self._handler(cls)
                 if (nested := handler(op)) is not None:
                     yield from nested
-                op = op._next_op
-                continue
-            key = (op.properties["callee"].root_reference.data if cls is CallOp else cls,)
-            for result in op.results:
-                key += (-id(declared(id(result), result._type)),)
-            for operand in op._operands:
-                key += (id(operand._type),)
-            if attributes := op.attributes:
-                key += (*attributes, *map(id, attributes.values()))
-            if (outcome := outcome_of(key)) is None:
-                self._use(op, key)
-                if op.regions:
-                    yield from self._foreign(op)
-            elif type(outcome) is tuple:
-                self.assign(op.results, outcome)
-            else:
-                result._type = outcome  # pyright: ignore[reportPossiblyUnboundVariable]
-            op = op._next_op
+                op = op.next_op
 
-    def _handler(self, cls: type[Operation]) -> Callable[[Any], Walk | None] | None:
-        """None for the use of an operator."""
-        special: dict[type[Operation], Callable[[Any], Walk | None] | None] = {
-            CallOp: None,
+    def _handler(self, cls: type[Operation]) -> Handler:
+        special: dict[type[Operation], Handler] = {
+            CallOp: self._use,
             func.CallOp: self._call,
             func.ReturnOp: lambda op: self.returns.append(op),
             scf.IfOp: self._branches,
@@ -118,8 +94,10 @@ class Refiner:
             scf.WhileOp: self._while,
             **dict.fromkeys((func.FuncOp, ModuleOp, BindOp, CheckOp), lambda op: None),
         }
-        if cls in special or issubclass(cls, OperatorUse):
-            handler = special.get(cls)
+        if cls in special:
+            handler = special[cls]
+        elif issubclass(cls, OperatorUse):
+            handler = self._use
         elif Program.can_evaluate(cls):
             handler = self._scalar
         else:
@@ -134,39 +112,61 @@ class Refiner:
             if self.call is not None:
                 self.report.note(location_of(self.call), "with the types of this call")
 
-    def _use(self, op: Operation, key: tuple[Any, ...]) -> None:
-        program = self.program
-        if (type := self._static.result_type(op, self.declared)) is not None:
-            (result,) = op.results
-            self._outcomes[key] = result._type = type
-            return
-        originals = [*map(self.declared, op.results)]
-        self.assign(op.results, originals)
+    def _use(self, op: Operation) -> Walk | None:
+        """Uses that share their types and attributes share their outcome."""
+        key = self._use_key(op)
+        if (types := self._outcomes.get(key)) is None:
+            self._infer(op, key)
+            return self._foreign(op) if op.regions else None
+        for result in op.results:
+            set_type(result, types[result.index], self.listener)
+        return None
+
+    def _use_key(self, op: Operation) -> Hashable:
+        """The operator, and the identities of the declared result types, operand types and
+        attributes. The parser interns those, and hashing one would walk all of it."""
+        key: list[Hashable] = [op.callee.root_reference.data if type(op) is CallOp else type(op)]
+        for result in op.results:
+            key.append(id(self._declared.setdefault(id(result), result.type)))
+        key.append("operands")
+        for operand in operands_of(op):
+            key.append(id(operand.type))
+        if op.attributes:
+            key += (*op.attributes, *map(id, op.attributes.values()))
+        return tuple(key)
+
+    def _infer(self, op: Operation, key: Hashable) -> None:
+        program, results = self.program, op.results
+        declared = [*map(self.declared, results)]
         if (schema := program.schema_of(op)) is None or schema.is_plain:
-            self._pin(op)
+            self._give_up(op, declared)
             return
         is_repeatable = not op.regions
-        if is_dynamic := DYNAMIC_ARGS in op.attributes:
+        if DYNAMIC_ARGS in op.attributes:
             signature = program.signature(op.operands[len(schema.form.static_operands(op)) :])
             key, is_repeatable = (key, signature), is_repeatable and signature is not None
         try:
-            types = self._outcomes.get(key) or tuple(result_types(program, schema, op))
+            types = self._outcomes.get(key) or result_types(program, schema, op, declared)
         except OperatorError as error:
             self.fail(op, f"'{schema.definition.op_name}': {error}")
-            self._pin(op)
+            self._give_up(op, declared)
             return
-        self.assign(op.results, types)
-        if not irdl_allows(schema, op):
-            self.assign(op.results, originals)
-            self._pin(op)
+        for result in results:
+            set_type(result, types[result.index], self.listener)
+        if schema.signature is not None and not irdl_allows(schema, op):
+            self._give_up(op, declared)
         elif is_repeatable:
-            self._outcomes[key] = types[0] if len(types) == 1 and not is_dynamic else types
-            self._held += [operand._type for operand in op._operands]
+            self._outcomes[key] = types
+            self._held += [operand.type for operand in operands_of(op)]
+
+    def _give_up(self, op: Operation, declared: Types) -> None:
+        self.assign(op.results, declared)
+        self._pin(op)
 
     def _pin(self, op: Operation) -> None:
         """Nothing says that `op` would accept more precise operands."""
-        if op._operands:
-            self.demands[op] = [*map(self.declared, op._operands)]
+        if op.operands:
+            self.demands[op] = [*map(self.declared, op.operands)]
 
     def _foreign(self, op: Operation) -> Walk:
         self._pin(op)

@@ -13,9 +13,11 @@ from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, OpResult
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriterListener
+from xdsl.rewriter import InsertPoint
 from xdsl.traits import SymbolTable
 
+from opdialect.dialects.in_place import set_type
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import CALL_CONTEXTS
@@ -51,11 +53,16 @@ class _Function:
         return names_inside(self.op) - names_in(self.inputs)
 
 
-def refine_module(context: Context, module: ModuleOp) -> Program:
-    """Raises every contradiction. The module is valid afterwards even then."""
+def refine_module(
+    context: Context, module: ModuleOp, listener: PatternRewriterListener | None = None
+) -> Program:
+    """Raises every contradiction. The module is valid afterwards even then.
+
+    `listener` hears of each type that changes, and of the casts that this takes.
+    """
     isolate_writes(context, module)
     program = Program(context, module)
-    refiner = Refiner(program)
+    refiner = Refiner(program, listener)
     pending = [module]
     while pending:
         table = pending.pop()
@@ -83,11 +90,11 @@ class _SymbolTable:
     def _find_references(self, parent: Operation, caller: _Function | None) -> None:
         plain = self._plain
         for block in (block for region in parent.regions for block in region.blocks):
-            op = block._first_op
+            op = block.first_op
             while op is not None:
                 if type(op) not in plain:
                     self._note(op, caller)
-                op = op._next_op
+                op = op.next_op
 
     def _note(self, op: Operation, caller: _Function | None) -> None:
         if isinstance(op, OperatorUse) and not op.SCHEMA.definition.regions:
@@ -125,7 +132,7 @@ class _SymbolTable:
             for call in function.calls:
                 self._refiner.demands[call] = signature.inputs.data
                 for result, type in zip(call.results, signature.outputs.data, strict=True):
-                    _retype(result, type)
+                    _retype(result, type, self._refiner.listener)
 
     def _callers_first(self) -> Iterator[_Function]:
         finished: list[_Function] = []
@@ -220,28 +227,35 @@ class _SymbolTable:
         return answer or ()
 
 
-def _retype(result: OpResult, type: Attribute) -> None:
+def _retype(result: OpResult, type: Attribute, listener: PatternRewriterListener | None) -> None:
     """Gives `result` the type that its function returns, and its uses the type that it had."""
-    if result.type is type or result.type == type:
+    if (precise := result.type) is type or precise == type:
         return
-    precise, result._type = result.type, type
-    if uses := [*result.uses]:
-        cast = _insert(cast_op(result, precise), InsertPoint.after(result.op), result.op)
-        for use in uses:
-            use.operation.operands[use.index] = cast
+    set_type(result, type, listener)
+    if result.first_use is not None:
+        rewriter, cast = _rewriter(result.op, listener), cast_op(result, precise)
+        cast.location = result.op.location
+        rewriter.insert_op(cast, InsertPoint.after(result.op))
+        rewriter.replace_uses_with_if(
+            result, cast.results[0], lambda use: use.operation is not cast
+        )
 
 
-def _insert(cast: Operation, point: InsertPoint, origin: Operation) -> OpResult:
-    cast.location = origin.location
-    Rewriter.insert_op(cast, point)
-    return cast.results[0]
+def _rewriter(op: Operation, listener: PatternRewriterListener | None) -> PatternRewriter:
+    rewriter = PatternRewriter(op)
+    if listener is not None:
+        rewriter.extend_from_listener(listener)
+    return rewriter
 
 
 def _insert_casts(refiner: Refiner) -> None:
     for op, types in refiner.demands.items():
         for at, (operand, type) in enumerate(zip(op.operands, types, strict=True)):
             if operand.type is not type and operand.type != type:
-                op.operands[at] = _insert(cast_op(operand, type), InsertPoint.before(op), op)
+                rewriter, cast = _rewriter(op, refiner.listener), cast_op(operand, type)
+                cast.location = op.location
+                op.operands[at] = rewriter.insert_op(cast).results[0]
+                rewriter.notify_op_modified(op)
     for cast in refiner.casts:
         if cast.operands[0].type == cast.results[0].type:
-            Rewriter.replace_op(cast, [], cast.operands)
+            _rewriter(cast, refiner.listener).replace_op(cast, [], cast.operands)

@@ -1,47 +1,54 @@
 """What one operation without control flow tells of its results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.model.errors import OperatorError
-from opdialect.model.kinds import Kind
+from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import spec_of_tensor, tensor_of
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.uses import members_of
-from opdialect.operators.verification import contradicts, result_problems
+from opdialect.operators.verification import contradicts, leaves_out, result_problems
 from opdialect.rules.partial import Unsized
 from opdialect.transforms.infer_shapes.lattice import sharpened
 from opdialect.transforms.programs import Program
 
 
-def result_types(program: Program, schema: Schema, op: Operation) -> list[Attribute]:
-    """The types of a use whose results have their declared types. Raises a contradiction."""
-    given = program.arguments_of(schema, op)
-    inferred = schema.calls.result_values(given, program.value_of)
-    types, is_consistent = [], True
-    entries = zip(schema.definition.results, schema.form.results_of(op), inferred, strict=True)
-    for result, entry, found in entries:
-        values = members_of(entry)
-        declared = [value.type for value in values]
-        if result.kind is not Kind.TENSOR or found is None or entry is None:
-            types += declared
+def result_types(
+    program: Program, schema: Schema, op: Operation, declared: Sequence[Attribute]
+) -> list[Attribute]:
+    """The types of a use's results, which were `declared`. Raises a contradiction."""
+    if accepted := schema.calls.specialized_use(op):
+        _, specs = accepted
+        if all(map(_is_filled_in_by, declared, specs)):
+            return [*map(sharpened, declared, specs)]
+    inferred = schema.calls.result_values(program.arguments_of(schema, op), program.value_of)
+    types = list(declared)
+    for entry, found in zip(schema.form.results_of(op), inferred, strict=True):
+        if found is None or entry is None:
             continue
+        results = members_of(entry)
         if isinstance(found, Unsized):
-            found = tuple(map(found.item, range(len(values))))
-        tensors = found if isinstance(found, tuple) else (found,)
-        is_consistent &= len(tensors) == len(values) and all(map(fits, declared, tensors))
-        if is_consistent:
-            types += map(sharpened, declared, map(spec_of_tensor, tensors))
-    if not is_consistent:
-        raise OperatorError("; ".join(result_problems(schema, op, given, program.value_of)))
+            found = tuple(map(found.item, range(len(results))))
+        tensors = members_of(found)
+        ports = [declared[result.index] for result in results]
+        if len(tensors) != len(results) or not all(map(_fits, ports, tensors)):
+            raise OperatorError("; ".join(result_problems(schema, op, inferred, declared)))
+        for result, tensor in zip(results, tensors, strict=True):
+            types[result.index] = sharpened(declared[result.index], spec_of_tensor(tensor))
     return types
 
 
-def fits(type: Attribute, tensor: Any) -> bool:
+def _is_filled_in_by(type: Attribute, spec: TensorSpec) -> bool:
+    return (declared := spec_of(type)) is not None and leaves_out(declared, spec)
+
+
+def _fits(type: Attribute, tensor: Any) -> bool:
     declared = spec_of(type)
     if declared is None or not isinstance(tensor, Tensor):
         return True
@@ -53,8 +60,7 @@ def fits(type: Attribute, tensor: Any) -> bool:
 def irdl_allows(schema: Schema, op: Operation) -> bool:
     """Handwritten IRDL may name exact types, which more precise ones then fail to match."""
     try:
-        if schema.signature is not None:
-            schema.verify(op)
+        schema.verify(op)
     except VerifyException:
         return False
     return True
