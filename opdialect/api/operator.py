@@ -14,9 +14,8 @@ from xdsl.ir import Attribute, Region
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import error_at
 from opdialect.model.definition import Argument, Definition, Result
-from opdialect.operators.declarations import DeclarationSource
-from opdialect.operators.op_class import OperatorUse
-from opdialect.operators.operator import Schema
+from opdialect.operators.declaration_source import DeclarationSource
+from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.operators.packing import Packed, Recipe
 from opdialect.rules.callees import OperatorCallee
 from opdialect.runtime.dispatch import ATTACHED, DEFAULT_DEVICE, Kernel, check_kernel

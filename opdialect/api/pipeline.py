@@ -28,7 +28,8 @@ from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.model.errors import UsageError, choose
 from opdialect.model.source_runs import note_input
 from opdialect.operators.context import OperatorContext
-from opdialect.operators.declarations import declare, drop_repeats, top_level
+from opdialect.operators.declarations import declare, drop_repeats
+from opdialect.operators.operations import top_level
 from opdialect.text.module import Module
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation

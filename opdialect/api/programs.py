@@ -16,7 +16,7 @@ from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.errors import suggest
 from opdialect.operators.declarations import declared_schemas
-from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operator import OperatorUse
 from opdialect.operators.packing import Packed
 from opdialect.runtime.dispatch import Entry, KernelTable, Search
 from opdialect.runtime.source import execute

@@ -27,8 +27,9 @@ from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute, SSAValue
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.definition import irdl_name
-from opdialect.operators.declarations import drop_repeats, top_level
+from opdialect.operators.declarations import drop_repeats
 from opdialect.operators.irdl.constraints import BUILTIN_BASES, referenced_name
+from opdialect.operators.operations import top_level
 from opdialect.text.printer import print_module
 
 _UPSTREAM_DIALECTS = frozenset(

@@ -12,7 +12,8 @@ from opdialect.dialects.shapecalc.types import TENSOR, Form, ListType
 from opdialect.model.definition import ABSENT, Argument, Definition, Port
 from opdialect.model.kinds import INT_KINDS
 from opdialect.model.python_text import python_literal
-from opdialect.operators.declarations import declared_schemas, top_level
+from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.operations import top_level
 
 Entry = dict[str, Any]
 

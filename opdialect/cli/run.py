@@ -22,7 +22,7 @@ from opdialect.cli.failures import show
 from opdialect.diagnostics import Report, error_at
 from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import OperatorError, UsageError, choose, counted, suggest
-from opdialect.operators.declarations import top_level
+from opdialect.operators.operations import top_level
 from opdialect.operators.tensor_types import dtype_of
 from opdialect.runtime.dtypes import numpy_dtype
 

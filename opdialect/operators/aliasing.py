@@ -7,26 +7,23 @@ that is written. `transforms.isolate_writes` puts a clone wherever one does.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 from xdsl.traits import IsTerminator, is_side_effect_free
 from xdsl.utils.exceptions import VerifyException
 
+from opdialect.operators.interface import Interface
 from opdialect.operators.operations import (
-    SchemaFinder,
     direct_schema,
     is_tensor,
     is_tensor_cast,
     program_operations,
 )
 from opdialect.operators.uses import members_of
-
-if TYPE_CHECKING:
-    from opdialect.operators.operator import Schema
 
 Flow = tuple[SSAValue, SSAValue]
 """A source, and a target that may be the source or a view of it."""
@@ -38,7 +35,7 @@ _LOOPS = ("scf.for", "affine.for")
 _READ_ONLY_SHAPES = ("shapecalc.", "tensor.dim")
 
 
-def written_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
+def written_operands(schema: Interface, op: Operation) -> list[SSAValue]:
     declared = schema.definition.arguments
     if not (written := [argument.name for argument in declared if argument.written]):
         return []
@@ -46,13 +43,13 @@ def written_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
     return _operands_named(schema, op, written) if schema.definition.may_write(arguments) else []
 
 
-def viewed_operands(schema: "Schema", op: Operation) -> list[SSAValue]:
+def viewed_operands(schema: Interface, op: Operation) -> list[SSAValue]:
     """The operands whose memory every result may share."""
     view = schema.definition.effects.view
     return _operands_named(schema, op, [view] if view else [])
 
 
-def inplace_results(schema: "Schema", op: Operation) -> Iterator[Flow]:
+def inplace_results(schema: Interface, op: Operation) -> Iterator[Flow]:
     """Each operand that the operator gives back, with the result that it is."""
     for port, entry in zip(schema.definition.results, schema.form.results_of(op), strict=True):
         if port.inplace:
@@ -65,7 +62,7 @@ def ssa_values(entry: object) -> list[SSAValue]:
     return [member for member in members_of(entry) if isinstance(member, SSAValue)]
 
 
-def _operands_named(schema: "Schema", op: Operation, names: Sequence[str]) -> list[SSAValue]:
+def _operands_named(schema: Interface, op: Operation, names: Sequence[str]) -> list[SSAValue]:
     if not names:
         return []
     given = zip(schema.definition.arguments, schema.arguments_of(op), strict=True)
@@ -73,7 +70,7 @@ def _operands_named(schema: "Schema", op: Operation, names: Sequence[str]) -> li
     return [value for entry in entries for value in ssa_values(entry)]
 
 
-def _operator_flows(schema: "Schema", op: Operation) -> Iterator[Flow]:
+def _operator_flows(schema: Interface, op: Operation) -> Iterator[Flow]:
     yield from product(viewed_operands(schema, op), op.results)
     yield from inplace_results(schema, op)
 
@@ -155,14 +152,14 @@ class Aliases:
     It takes linear time, and for a program without writes only one look at each operation.
     """
 
-    def __init__(self, root: Operation, schema_of: SchemaFinder) -> None:
+    def __init__(self, root: Operation, schema_of: Callable[[Operation], Interface | None]) -> None:
         self._root = root
         self._schema_of = schema_of
 
     @cached_property
     def written(self) -> dict[SSAValue, None]:
         """The tensors that are written, and all whose memory those may use."""
-        writes: dict[Schema | None, bool] = {None: False}
+        writes: dict[Interface | None, bool] = {None: False}
         operands: list[SSAValue] = []
         for op in program_operations(self._root):
             schema = self._schema_of(op)

@@ -193,10 +193,7 @@ class Calls:
     def result_values(
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any]
     ) -> Sequence[Any]:
-        """A stored program may hold a number that its dtype cannot. Only a run refuses that."""
-        return self.inference.rule_results(
-            self.inference.prepare(self.argument_values(given, value_of))
-        )
+        return self.inference.results(self.argument_values(given, value_of))
 
     def result_types(
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any] | None

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Dialect, Operation, Region, TypeAttribute
 
 from opdialect.diagnostics import Location, Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
+from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.model.validation import mistakes
 from opdialect.operators.irdl.constraints import attribute_class
 from opdialect.operators.irdl.reading import Signature
+from opdialect.operators.operations import outermost_module, top_level
 from opdialect.operators.operator import Schema, standalone_dialect
 from opdialect.runtime.dispatch import KernelTable
 
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
 
 LibraryLoader = Callable[[], Mapping[str, Schema]]
 """Gives a library's operators by their symbols."""
+
+SchemaFinder = Callable[[Operation], Schema | None]
+"""Gives the operator that an operation uses, directly or through its stub."""
 
 _RESERVED_DIALECTS = ("builtin", "irdl", "opdef", "pyboost", "shapecalc")
 _EXTENDED_DIALECTS = ("ge",)
@@ -230,6 +236,22 @@ def schema_named(context: Context, name: str) -> Schema | None:
     if isinstance(context, OperatorContext):
         return context.schema(name)
     return getattr(context.get_optional_op(name), "SCHEMA", None)
+
+
+def schema_finder(context: Context, module: ModuleOp) -> SchemaFinder:
+    members = top_level(outermost_module(module))
+    operators = {op.sym_name.data: op.operator for op in members if isinstance(op, StubOp)}
+
+    @cache
+    def schema_of_stub(symbol: str) -> Schema | None:
+        return schema_named(context, operators[symbol]) if symbol in operators else None
+
+    def schema_of(op: Operation) -> Schema | None:
+        if type(op) is CallOp:
+            return schema_of_stub(op.callee.root_reference.data)
+        return getattr(op, "SCHEMA", None)
+
+    return schema_of
 
 
 class _Unchecked(Schema):

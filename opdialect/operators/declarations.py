@@ -1,6 +1,5 @@
 """Definitions into a module, and back out of one."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 
 from xdsl.dialects.builtin import ModuleOp
@@ -18,17 +17,8 @@ from opdialect.operators.context import (
     schema_from_ir,
 )
 from opdialect.operators.irdl.writing import irdl_operation
+from opdialect.operators.operations import top_level
 from opdialect.operators.operator import Schema
-
-
-class DeclarationSource(ABC):
-    """Something among a Python file's globals that belongs in the file's module."""
-
-    is_built_in = False
-    """What is built in goes into the module only if the file has nothing of its own."""
-
-    @abstractmethod
-    def declarations(self, report: Report) -> list[Operation]: ...
 
 
 def declare_all(
@@ -134,15 +124,6 @@ def declared_schemas(module: ModuleOp) -> list[Schema]:
         schema_from_ir(dialect, operation, siblings.get(f"{dialect}.{operation.sym_name.data}"))
         for dialect, operation in operations
     ]
-
-
-def top_level(module: ModuleOp) -> Iterator[Operation]:
-    """The operations of a module and of the modules inside it."""
-    for op in module.ops:
-        if isinstance(op, ModuleOp):
-            yield from top_level(op)
-        else:
-            yield op
 
 
 def drop_repeats(module: ModuleOp) -> None:

@@ -15,7 +15,7 @@ from opdialect.model.conversions import convert, refusal
 from opdialect.model.definition import ABSENT, Value
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.kinds import Kind
-from opdialect.operators.declarations import DeclarationSource
+from opdialect.operators.declaration_source import DeclarationSource
 from opdialect.operators.packing import Packed
 from opdialect.rules import partial, sizes
 from opdialect.rules.callees import CalledFunctor, FunctorCallee

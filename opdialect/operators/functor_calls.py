@@ -1,7 +1,6 @@
 """Functors by name, and what a call of one means."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pkgutil import resolve_name
 from typing import Any
 
 from xdsl.context import Context
@@ -18,9 +17,10 @@ from opdialect.dialects.constants import TensorConstant, dense_of
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAttr
 from opdialect.dialects.shapecalc.types import INT, SHAPE, TENSOR
+from opdialect.model.built_in import built_in_functors
 from opdialect.model.errors import OperatorError, counted, suggest
-from opdialect.operators.declarations import top_level
 from opdialect.operators.functor import Functor
+from opdialect.operators.operations import top_level
 from opdialect.rules.callees import copy_body
 from opdialect.rules.constants import constant_op
 
@@ -50,8 +50,7 @@ class FunctorRegistry(Mapping[str, Functor]):
 
     @property
     def _outer(self) -> Mapping[str, Functor]:
-        shipped = "opdialect.libraries.ms.functors:SHIPPED"
-        return resolve_name(shipped) if self._inherited is None else self._inherited
+        return built_in_functors() if self._inherited is None else self._inherited
 
     def register(self, functor: Functor) -> Functor:
         self._add(functor, self)

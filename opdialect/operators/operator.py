@@ -5,19 +5,22 @@ Everything is made on first use, since a program uses few of a library's operato
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.irdl import OpDef
+from xdsl.irdl import IRDLOperation, OpDef, traits_def
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.model.definition import Definition
 from opdialect.model.errors import OperatorError
+from opdialect.operators.aliasing import verify_isolation
+from opdialect.operators.effects import OperatorEffects
 from opdialect.operators.interface import Interface
 from opdialect.operators.irdl.reading import Signature
-from opdialect.operators.op_class import OperatorUse, op_class, op_def
+from opdialect.operators.op_class import accessors, op_def
 from opdialect.operators.packing import Packed, Recipe
+from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.runtime.dispatch import KernelTable
 
 if TYPE_CHECKING:
@@ -38,6 +41,46 @@ def standalone_dialect(member: Operation) -> irdl.DialectOp:
     types = [op for op in dialect.body.ops if isinstance(op, irdl.TypeOp | irdl.AttributeOp)]
     members = [op.clone() for op in (*types, member)]
     return irdl.DialectOp(dialect.sym_name, Region(Block(members)))
+
+
+class OperatorUse(IRDLOperation):
+    """Base of every operator's class. Arguments and results are properties of their own name.
+
+    A name that `Operation` has already, such as `name` or `results`, gets a trailing underscore.
+    """
+
+    SCHEMA: ClassVar["Schema"]
+    DEFAULTS: ClassVar[Mapping[str, Attribute]]
+    traits = traits_def(OperatorEffects())
+
+    @classmethod
+    def get_irdl_definition(cls) -> OpDef:
+        return cls.SCHEMA.op_def
+
+    def __post_init__(self) -> None:
+        attributes = self.attributes
+        for name, default in self.DEFAULTS.items():
+            if name not in attributes and not _is_dynamic(name, attributes):
+                attributes[name] = default
+
+    def verify_(self) -> None:
+        self.SCHEMA.verify(self)
+
+    def verify(self, verify_nested_ops: bool = True) -> None:
+        """Only xDSL's own driver calls this. Ours inserts the clones that this one asks for."""
+        super().verify(verify_nested_ops)
+        if self.SCHEMA.definition.writes_arguments:
+            verify_isolation(self)
+
+
+def _is_dynamic(name: str, attributes: Mapping[str, Any]) -> bool:
+    listed = getattr(attributes.get(DYNAMIC_ARGS), "data", ())
+    return isinstance(listed, tuple) and any(getattr(each, "data", None) == name for each in listed)
+
+
+_TAKEN = frozenset(
+    [*dir(OperatorUse), *Operation.__annotations__, *OperatorUse.__annotations__, "name"]
+)
 
 
 class Schema(Interface, Packed):
@@ -97,11 +140,19 @@ class Schema(Interface, Packed):
 
     @cached_property
     def op_class(self) -> type[OperatorUse]:
-        return op_class(self)
+        definition = self.definition
+        namespace = {
+            "name": definition.op_name,
+            "__doc__": definition.doc,
+            "SCHEMA": self,
+            "DEFAULTS": self.form.defaults,
+            **accessors(self.form, _TAKEN),
+        }
+        return type(f"{definition.class_name}Op", (OperatorUse,), namespace)
 
     @cached_property
     def op_def(self) -> OpDef:
-        return op_def(self)
+        return op_def(self.form, OperatorUse.traits)
 
     @cached_property
     def calls(self) -> "Calls":

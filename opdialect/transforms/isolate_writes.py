@@ -11,8 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.operators.aliasing import Aliases, Hazards
-from opdialect.operators.context import schema_named
-from opdialect.operators.operations import schema_finder
+from opdialect.operators.context import schema_finder, schema_named
 
 _CLONE = "ms.clone"
 

@@ -20,8 +20,7 @@ from opdialect.dialects.traits import holds_program, is_definition
 from opdialect.dialects.unchecked import replace_keeping_values
 from opdialect.model.definition import Definition
 from opdialect.operators.declarations import declared_schemas
-from opdialect.operators.op_class import OperatorUse
-from opdialect.operators.operator import Schema
+from opdialect.operators.operator import OperatorUse, Schema
 
 
 @dataclass(frozen=True)

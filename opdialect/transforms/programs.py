@@ -5,8 +5,9 @@ from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.operators.analysis.known_values import KnownValues
+from opdialect.operators.context import schema_finder
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.operations import outermost_module, schema_finder
+from opdialect.operators.operations import outermost_module
 
 
 class Program(KnownValues):

@@ -9,7 +9,7 @@ from opdialect.backends.air.messages import ModelDef
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.limits import AIR_BYTES
-from opdialect.operators.declarations import top_level
+from opdialect.operators.operations import top_level
 from opdialect.text.verifier.ge_nodes import header_dtypes
 
 

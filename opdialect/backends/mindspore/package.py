@@ -16,7 +16,7 @@ from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.pyboost import StubOp
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.operators.context import schema_named
-from opdialect.operators.declarations import top_level
+from opdialect.operators.operations import top_level
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
 
 

@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.backends.stubs import missing_lowering
 from opdialect.dialects.pyboost import GuardOp, StubOp
-from opdialect.operators.declarations import top_level
+from opdialect.operators.operations import top_level
 
 
 def missing_passes(module: ModuleOp) -> str:

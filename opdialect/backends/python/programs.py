@@ -24,9 +24,8 @@ from opdialect.operators.aliasing import Aliases
 from opdialect.operators.analysis.claims import Claims
 from opdialect.operators.attributes import value_of
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.op_class import OperatorUse
 from opdialect.operators.operations import direct_schema, is_tensor_cast, program_operations
-from opdialect.operators.operator import Schema
+from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.operators.tensor_types import scalar_class, spec_of
 from opdialect.runtime.arith import FUNCTIONS
 

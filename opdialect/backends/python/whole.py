@@ -17,8 +17,9 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import StubOp
 from opdialect.model.built_in import built_in_library
 from opdialect.operators.context import schema_named
-from opdialect.operators.declarations import declared_schemas, top_level
+from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.operators.operations import top_level
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
 

@@ -11,7 +11,8 @@ from opdialect.diagnostics import DiagnosticError, Location, Report, error_at
 from opdialect.frontends import Source
 from opdialect.model.source_runs import SOURCE_RUN
 from opdialect.operators.context import OperatorContext
-from opdialect.operators.declarations import DeclarationSource, declare, drop_repeats
+from opdialect.operators.declaration_source import DeclarationSource
+from opdialect.operators.declarations import declare, drop_repeats
 from opdialect.runtime.source import register_source
 from opdialect.text.verifier.symbols import collect_symbols
 

@@ -22,8 +22,9 @@ from opdialect.operators.analysis.size_names import (
     shared_names,
     without_names,
 )
+from opdialect.operators.context import SchemaFinder
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.operations import SchemaFinder, is_tensor, is_tensor_cast
+from opdialect.operators.operations import is_tensor, is_tensor_cast
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import spec_of_tensor
 from opdialect.operators.tensor_types import spec_of

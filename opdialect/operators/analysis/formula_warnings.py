@@ -15,8 +15,8 @@ from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.operators.analysis.claims import Claims, other_formulas
 from opdialect.operators.analysis.size_names import names_in
+from opdialect.operators.context import schema_finder
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.operations import schema_finder
 
 
 def warn_of_other_formulas(

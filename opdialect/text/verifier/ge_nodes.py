@@ -17,8 +17,8 @@ from opdialect.dialects.opdef import OperatorOp
 from opdialect.model.conversions import check_range, check_tensor
 from opdialect.model.definition import Definition, Port
 from opdialect.model.errors import OperatorError, suggest
-from opdialect.operators.declarations import top_level
 from opdialect.operators.ge_limits import PortDTypes
+from opdialect.operators.operations import top_level
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.type_variables import disagreements
 

@@ -21,9 +21,9 @@ from opdialect.model.definition import Definition
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.limits import CONSTRAINT_NESTING
 from opdialect.operators.context import OperatorContext
-from opdialect.operators.declarations import top_level
 from opdialect.operators.irdl.constraints import BUILTIN_BASES, referenced_name
 from opdialect.operators.irdl.reading import Signature
+from opdialect.operators.operations import top_level
 from opdialect.rules.writes import writes_to_given
 
 Problems = Iterator[tuple[Operation, str]]

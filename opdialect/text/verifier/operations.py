@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, SymbolNameConstraint,
 from xdsl.ir import Attribute, Operation, OpTraits, Region
 
 from opdialect.dialects.traits import is_irdl
-from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operator import OperatorUse
 from opdialect.text.verifier.irdl import verify_irdl
 
 _ANY_NAME = (SymbolNameConstraint(), FlatSymbolRefAttrConstr)

@@ -21,7 +21,7 @@ from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import holds_program
 from opdialect.model.errors import OperatorError
 from opdialect.operators.analysis.size_names import bears_callees_names, has_names
-from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operator import OperatorUse
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
@@ -30,6 +30,8 @@ from opdialect.transforms.programs import Program, terminator
 Types = Sequence[Attribute]
 Walk = Generator[func.CallOp, Types, None]
 Handler = Callable[[Any], Walk | None]
+
+_CASTS = ("tensor.cast", "shapecalc.checked_cast")
 
 
 class Refiner:
@@ -101,7 +103,7 @@ class Refiner:
         elif Program.can_evaluate(cls):
             handler = self._scalar
         else:
-            handler = self._cast if cls.name == "tensor.cast" else self._foreign
+            handler = self._cast if cls.name in _CASTS else self._foreign
         self._handlers[cls] = handler
         return handler
 

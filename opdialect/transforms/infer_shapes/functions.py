@@ -22,7 +22,7 @@ from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import CALL_CONTEXTS
 from opdialect.operators.analysis.size_names import names_in, names_inside, shape_of, shared_names
-from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operator import OperatorUse
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
 from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet
 from opdialect.transforms.infer_shapes.replaced_names import check_replaced_names

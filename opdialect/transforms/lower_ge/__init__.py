@@ -13,10 +13,10 @@ from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.errors import suggest
 from opdialect.operators.analysis.claims import Claims
-from opdialect.operators.declarations import top_level
+from opdialect.operators.context import schema_finder
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.op_class import OperatorUse
-from opdialect.operators.operations import schema_finder
+from opdialect.operators.operations import top_level
+from opdialect.operators.operator import OperatorUse
 from opdialect.text.verifier.ge_nodes import NodeChecker, header_dtypes
 from opdialect.transforms.lower_ge.function import FunctionLowering
 from opdialect.transforms.lower_ge.routes import Routes

@@ -24,7 +24,7 @@ from opdialect.model.spec import TensorSpec
 from opdialect.operators.analysis.claims import Claims
 from opdialect.operators.attributes import value_of
 from opdialect.operators.ge_limits import PortDTypes
-from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operator import OperatorUse
 from opdialect.operators.tensor_types import spec_of
 from opdialect.transforms.lower_ge.arguments import prepare
 from opdialect.transforms.lower_ge.calls import Call, Route

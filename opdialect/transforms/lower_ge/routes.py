@@ -17,7 +17,7 @@ from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition, Value
 from opdialect.model.errors import suggest
 from opdialect.operators.context import report_conflict, schema_named
-from opdialect.operators.declarations import top_level
+from opdialect.operators.operations import top_level
 from opdialect.operators.operator import Schema
 from opdialect.transforms.lower_ge.calls import Route
 from opdialect.transforms.lower_ge.decompositions import DECOMPOSITIONS

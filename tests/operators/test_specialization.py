@@ -34,5 +34,5 @@ def test_remembered_and_witnessed_uses_agree_with_the_full_verifier():
             verdicts.append(True)
         except VerifyException:
             verdicts.append(False)
-        assert verdicts[-1] == (not schema.calls.problems(use)), use
+        assert verdicts[-1] == (not schema.verifier.check(use)[0]), use
     assert 500 < sum(verdicts) < 2500
