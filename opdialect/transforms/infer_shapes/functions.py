@@ -235,7 +235,7 @@ def _retype(result: OpResult, type: Attribute, listener: PatternRewriterListener
     if result.first_use is not None:
         rewriter, cast = _rewriter(result.op, listener), cast_op(result, precise)
         cast.location = result.op.location
-        rewriter.insert_op(cast, InsertPoint.after(result.op))
+        rewriter.insert(cast, InsertPoint.after(result.op))
         rewriter.replace_uses_with_if(
             result, cast.results[0], lambda use: use.operation is not cast
         )
@@ -254,8 +254,8 @@ def _insert_casts(refiner: Refiner) -> None:
             if operand.type is not type and operand.type != type:
                 rewriter, cast = _rewriter(op, refiner.listener), cast_op(operand, type)
                 cast.location = op.location
-                op.operands[at] = rewriter.insert_op(cast).results[0]
+                op.operands[at] = rewriter.insert(cast).results[0]
                 rewriter.notify_op_modified(op)
     for cast in refiner.casts:
         if cast.operands[0].type == cast.results[0].type:
-            _rewriter(cast, refiner.listener).replace_op(cast, [], cast.operands)
+            _rewriter(cast, refiner.listener).replace(cast, [], cast.operands)
