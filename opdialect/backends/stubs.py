@@ -4,8 +4,8 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.dialects.pyboost import StubOp
-from opdialect.operators.declarations import top_level
-from opdialect.operators.op_class import OperatorUse
+from opdialect.operators.operations import top_level
+from opdialect.operators.operator import OperatorUse
 
 
 def missing_lowering(module: ModuleOp) -> str:

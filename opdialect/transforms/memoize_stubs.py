@@ -13,7 +13,7 @@ from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost import Read
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import OPAQUE, TENSOR, Form
-from opdialect.operators.declarations import top_level
+from opdialect.operators.operations import top_level
 
 _COSTS: dict[type[Operation], int] = {
     arith.ConstantOp: 0,

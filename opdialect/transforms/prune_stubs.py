@@ -15,7 +15,7 @@ from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.model.dtypes import DTYPES
-from opdialect.operators.declarations import top_level
+from opdialect.operators.operations import top_level
 from opdialect.rules import arithmetic
 
 
