@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import gcd, inf
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from opdialect.model.conversions import Unknown
 from opdialect.rules import sizes
@@ -19,7 +19,7 @@ _WIDEST = 64
 class Condition(Unknown):
     """`zero` or `natural` of one size, `not` of one condition, `and` of several, or `opaque`."""
 
-    kind: str
+    kind: Literal["zero", "natural", "not", "and", "opaque"]
     operands: tuple[Any, ...]
     weight: int = 1
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import singledispatchmethod
 from itertools import count
 from typing import Any
 
@@ -148,17 +147,79 @@ class RegionWriter:
             start_and_step = ()
         return f"{self.budget()}.range({', '.join([self.code[stop].text, *start_and_step])})"
 
-    @singledispatchmethod
     def spell(self, op: Operation, *operands: Code) -> Code | None:
         """The expression for the result of `op`, or None once it is written as statements."""
-        if isinstance(op, values.ValueOp):
-            return self.by_meaning(op, *operands)
-        left, right = operands
-        if symbol := arithmetic.LOGICAL.get(type(op)):
-            if symbol == "!=" and right.text == "True":
+        match op, *operands:
+            case [arith.ConstantOp() | values.ConstantOp()]:
+                return self.literal(constant_value(op))
+            case values.ValueOp() as op, *_:
+                return self._value(op, operands)
+            case arith.CmpiOp() | arith.CmpfOp(), left, right:
+                return infix(left, arithmetic.comparison(op) or "", right)
+            case arith.SelectOp(), condition, then, otherwise:
+                return conditional(condition, self.eager(then), self.eager(otherwise))
+            case arith.XOrIOp(), left, Code(text="True"):
                 return left.negated()
-            return infix(left, symbol, self.eager(right))
-        return self._arithmetic(op, left, arithmetic.BINARY[type(op)], right)
+            case _, left, right if type(op) in arithmetic.LOGICAL:
+                return infix(left, arithmetic.LOGICAL[type(op)], self.eager(right))
+            case _, left, right if type(op) in arithmetic.BINARY:
+                return self._arithmetic(op, left, arithmetic.BINARY[type(op)], right)
+            case regions.RequireOp() as op, *_:
+                return self._require(op, *operands)
+            case scf.IfOp(), condition:
+                return self._if(op, condition)
+            case scf.ForOp() as op, start, _, step, *initial:
+                return self._for(op, start, step, initial)
+            case regions.CollectOp(), _:
+                return self._collect(op)
+        raise NotImplementedError(f"{op.name} has no spelling in Python")
+
+    def _value(self, op: values.ValueOp, operands: Sequence[Code]) -> Code | None:
+        match op, *operands:
+            case values.ShapeOp(), tensor:
+                return Code(f"{tensor.within(Binding.ATOM)}.shape")
+            case values.DTypeOp(), number if op.operands[0].type == NUMBER:
+                return self.call("checked.number_dtype", number)
+            case values.DTypeOp(), tensor:
+                return self.dtype_of(tensor)
+            case values.ListOp(), *elements:
+                return Code(python_tuple([element.text for element in elements]))
+            case values.LengthOp(), items:
+                return self.call("len", items)
+            case values.GetOp(), items, index if _is_loop_index_over(*op.operands):
+                return Code(f"{items.within(Binding.ATOM)}[{index}]")
+            case values.SliceOp(), items, start, stop:
+                return _slice(items, start, stop, op.step)
+            case values.ConcatOp(), left, right:
+                code = infix(left, "+", right)
+                return Code(f"{self.budget()}.grown({code})") if self._in_loop else code
+            case values.ContainsOp(), items, value:
+                return infix(value, "in", items)
+            case values.EqualOp(), left, right:
+                return infix(left, "==", right)
+            case values.SortOp(), items:
+                elements = self.call("set", items) if op.unique else items
+                return self.call("tuple", self.call("sorted", elements))
+            case values.ReduceOp(kind="sum"), items:
+                return self.call("sum", items)
+            case values.ReduceOp(kind="prod"), items:
+                return self.call_checked("product", items, blame=op.blamed)
+            case values.ReduceOp(), items:
+                nonempty = self.call_checked("nonempty", items, blame=op.blamed)
+                return self.call(op.kind, nonempty, can_fail=True)
+            case values.ModOp(), left, right:
+                return self._arithmetic(op, left, "%", right)
+            case values.CastOp(), value:
+                return self._cast(op, value)
+            case values.SomeOp(), value:
+                return value
+            case values.IsNoneOp(), value:
+                return infix(self.named(value), "is", Code("None"))
+            case values.BroadcastOp(), left, right:
+                return self.broadcast(op, left, right)
+            case [values.DataDependentOp()]:
+                return Code("None")
+        return self.by_meaning(op, *operands)
 
     def _arithmetic(self, op: Operation, left: Code, symbol: str, right: Code) -> Code:
         if symbol in ("min", "max"):
@@ -170,113 +231,20 @@ class RegionWriter:
             return self.call_checked("int64", code, blame=op.operands)
         return code
 
-    @spell.register
-    def _(self, op: values.ModOp, left: Code, right: Code) -> Code:
-        return self._arithmetic(op, left, "%", right)
-
-    @spell.register
-    def _(self, op: arith.ConstantOp | values.ConstantOp) -> Code:
-        return self.literal(constant_value(op))
-
-    @spell.register
-    def _(self, op: arith.CmpiOp | arith.CmpfOp, left: Code, right: Code) -> Code:
-        return infix(left, arithmetic.comparison(op) or "", right)
-
-    @spell.register
-    def _(self, op: arith.SelectOp, condition: Code, then: Code, otherwise: Code) -> Code:
-        return conditional(condition, self.eager(then), self.eager(otherwise))
-
-    @spell.register
-    def _(self, op: values.ShapeOp, tensor: Code) -> Code:
-        return Code(f"{tensor.within(Binding.ATOM)}.shape")
-
-    @spell.register
-    def _(self, op: values.DTypeOp, value: Code) -> Code:
-        is_number = op.operands[0].type == NUMBER
-        return self.call("checked.number_dtype", value) if is_number else self.dtype_of(value)
-
-    @spell.register
-    def _(self, op: values.ListOp, *elements: Code) -> Code:
-        return Code(python_tuple([element.text for element in elements]))
-
-    @spell.register
-    def _(self, op: values.LengthOp, items: Code) -> Code:
-        return self.call("len", items)
-
-    @spell.register
-    def _(self, op: values.GetOp, items: Code, index: Code) -> Code:
-        if _is_loop_index_over(op.operands[1], op.operands[0]):
-            return Code(f"{items.within(Binding.ATOM)}[{index}]")
-        return self.by_meaning(op, items, index)
-
-    @spell.register
-    def _(self, op: values.SliceOp, items: Code, start: Code, stop: Code) -> Code:
-        from_end, to_end = (0, INT64_MAX) if op.step > 0 else (-1, INT64_MIN)
-        first = "" if start.text == str(from_end) else start.text
-        last = "" if stop.text == str(to_end) else stop.text
-        step = f":{op.step}" if op.step != 1 else ""
-        return Code(f"{items.within(Binding.ATOM)}[{first}:{last}{step}]")
-
-    @spell.register
-    def _(self, op: values.ConcatOp, left: Code, right: Code) -> Code:
-        code = infix(left, "+", right)
-        return Code(f"{self.budget()}.grown({code})") if self._in_loop else code
-
-    @spell.register
-    def _(self, op: values.ContainsOp, items: Code, value: Code) -> Code:
-        return infix(value, "in", items)
-
-    @spell.register
-    def _(self, op: values.EqualOp, left: Code, right: Code) -> Code:
-        return infix(left, "==", right)
-
-    @spell.register
-    def _(self, op: values.SortOp, items: Code) -> Code:
-        elements = self.call("set", items) if op.unique else items
-        return self.call("tuple", self.call("sorted", elements))
-
-    @spell.register
-    def _(self, op: values.ReduceOp, items: Code) -> Code:
-        if op.kind == "sum":
-            return self.call("sum", items)
-        if op.kind == "prod":
-            return self.call_checked("product", items, blame=op.operands)
-        nonempty = self.call_checked("nonempty", items, blame=op.operands)
-        return self.call(op.kind, nonempty, can_fail=True)
-
-    @spell.register
-    def _(self, op: values.CastOp, value: Code) -> Code:
+    def _cast(self, op: values.CastOp, value: Code) -> Code:
         source, target = op.operands[0].type, op.results[0].type
         if target == INT and source in (FLOAT, NUMBER):
-            return self.call_checked("rounded", value, repr(op.rounding), blame=op.operands)
+            return self.call_checked("rounded", value, repr(op.rounding), blame=op.blamed)
         return value if target == NUMBER else self.call("int" if target == INT else "float", value)
 
-    @spell.register
-    def _(self, op: values.SomeOp, value: Code) -> Code:
-        return value
-
-    @spell.register
-    def _(self, op: values.IsNoneOp, value: Code) -> Code:
-        return infix(self.named(value), "is", Code("None"))
-
-    @spell.register
-    def _(self, op: values.BroadcastOp, left: Code, right: Code) -> Code | None:
-        return self.broadcast(op, left, right)
-
-    @spell.register
-    def _(self, op: values.DataDependentOp) -> Code:
-        return Code("None")
-
-    @spell.register
-    def _(self, op: regions.RequireOp, condition: Code, *shown: Code) -> None:
+    def _require(self, op: regions.RequireOp, condition: Code, *shown: Code) -> None:
         message = python_literal(op.message if shown else op.pieces()[0])
         if shown:
             message += f".format({', '.join(self.eager(value).text for value in shown)})"
         failure = f"raise {self.call('checked.OperatorError', message)}"
         self.suite(f"if {condition.negated()}:", [failure])
 
-    @spell.register
-    def _(self, op: scf.IfOp, condition: Code) -> Code | None:
+    def _if(self, op: scf.IfOp, condition: Code) -> Code | None:
         branches: list[tuple[list[str], list[Code]]] = []
         for region in op.regions:
             with self.aside() as lines:
@@ -293,8 +261,7 @@ class RegionWriter:
             self.suite("else:", else_lines + _assignment(names, otherwise))
         return None
 
-    @spell.register
-    def _(self, op: scf.ForOp, start: Code, stop: Code, step: Code, *initial: Code) -> None:
+    def _for(self, op: scf.ForOp, start: Code, step: Code, initial: Sequence[Code]) -> None:
         index, *carried = self.name_all(op.body.block.args)
         self.lines += _assignment(carried, initial)
         header = f"for {index} in {self.loop_range(op.ub, start.text, step.text)}:"
@@ -303,8 +270,7 @@ class RegionWriter:
         self.suite(header, body)
         self.code.update(zip(op.results, map(Code, carried), strict=True))
 
-    @spell.register
-    def _(self, op: regions.CollectOp, length: Code) -> Code:
+    def _collect(self, op: regions.CollectOp) -> Code:
         (index,) = self.name_all(op.body.block.args)
         header = f"for {index} in {self.loop_range(op.operands[0])}"
         with self.aside(loop=True) as body:
@@ -322,6 +288,14 @@ class RegionWriter:
         return names
 
 
+def _slice(items: Code, start: Code, stop: Code, step: int) -> Code:
+    from_end, to_end = (0, INT64_MAX) if step > 0 else (-1, INT64_MIN)
+    first = "" if start.text == str(from_end) else start.text
+    last = "" if stop.text == str(to_end) else stop.text
+    stride = f":{step}" if step != 1 else ""
+    return Code(f"{items.within(Binding.ATOM)}[{first}:{last}{stride}]")
+
+
 def _is_positive_literal(code: Code) -> bool:
     digits = code.text.replace(".", "")
     return digits.isdecimal() and int(digits) > 0
@@ -331,7 +305,7 @@ def _assignment(names: Sequence[str], sources: Sequence[Code]) -> list[str]:
     return [f"{', '.join(names)} = {', '.join(map(str, sources))}"] if names else []
 
 
-def _is_loop_index_over(index: SSAValue, items: SSAValue) -> bool:
+def _is_loop_index_over(items: SSAValue, index: SSAValue) -> bool:
     """Whether `index` runs from 0 to the length of `items`, and so cannot be out of range."""
     block = index.owner
     if not isinstance(block, Block) or index is not block.args[0]:

@@ -186,7 +186,7 @@ class Residual:
         for op in [*block.ops][-2::-1]:
             is_kept = op in self.kept
             if isinstance(op, scf.IfOp):
-                op = _without_unused_results(op)
+                op = without_unused_results(op)
                 is_kept = sum(self.prune(region.block) for region in op.regions) > 0
             if is_kept:
                 self.kept.add(op)
@@ -196,7 +196,7 @@ class Residual:
         return must_run
 
 
-def _without_unused_results(op: scf.IfOp) -> scf.IfOp:
+def without_unused_results(op: scf.IfOp) -> scf.IfOp:
     used = [result for result in op.results if result.first_use]
     if len(used) == len(op.results):
         return op

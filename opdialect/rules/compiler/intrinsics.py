@@ -21,7 +21,7 @@ from opdialect.rules.compiler.semantics import Semantics, check_dtype_names
 
 _NOT_FINITE = ("inf", "-inf", "nan")
 
-INTRINSICS: dict[Any, Callable[..., Any]] = {}
+INTRINSICS: dict[Any, Callable[..., Any]] = {len: Semantics.length, bool: Semantics.truth}
 """Each takes the builder, then the call's arguments."""
 
 
@@ -88,11 +88,6 @@ def _promote(build: Semantics, first: RuleValue, *others: RuleValue) -> RuleValu
 @_implements(vocabulary.data_dependent)
 def _data_dependent(build: Semantics) -> RuleValue:
     return build.add(values.DataDependentOp.on()).results[0]
-
-
-@_implements(len)
-def _len(build: Semantics, items: RuleValue, /) -> RuleValue:
-    return build.length(items)
 
 
 @_implements(tuple, list)
@@ -261,11 +256,6 @@ def _abs(build: Semantics, value: RuleValue, /) -> RuleValue:
 @_implements(divmod)
 def _divmod(build: Semantics, dividend: RuleValue, divisor: RuleValue, /) -> RuleValue:
     return build.binary(dividend, "//", divisor), build.binary(dividend, "%", divisor)
-
-
-@_implements(bool)
-def _bool(build: Semantics, value: RuleValue, /) -> RuleValue:
-    return build.truth(value)
 
 
 @_implements(float)

@@ -147,7 +147,7 @@ class Semantics(Builder):
             return not truth
         return self.emit_arith(arith.XOrIOp, truth, self.value(True))
 
-    def truth(self, value: RuleValue) -> Truth:
+    def truth(self, value: RuleValue, /) -> Truth:
         """`bool(value)`"""
         if isinstance(value, tuple) or is_constant(value):
             return bool(value)
@@ -224,7 +224,7 @@ class Semantics(Builder):
         items, value = self.value(items, ListType(element)), self.value(value, element)
         return self.emit(values.ContainsOp, items, value)
 
-    def length(self, items: RuleValue) -> Int:
+    def length(self, items: RuleValue, /) -> Int:
         if isinstance(items, tuple | dict | str):
             return len(items)
         return self.series(items).length
