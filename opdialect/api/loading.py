@@ -34,10 +34,10 @@ def load(
         if not (library.is_built_in or frontend):
             library.source = path
         return library
-    from opdialect.api.pipeline import new_context, read_source
+    from opdialect.api.pipeline import new_context, read_sources
 
     context = new_context()
-    module = read_source(path, context, report, frontend, dialect_name, options)
+    module = read_sources([Source(path, dialect_name, options)], context, report, frontend)
     schemas = declared_schemas(module)
     name = schemas[0].definition.dialect if schemas else "empty"
     attributes = (*context.loaded_types, *context.loaded_attrs)

@@ -7,7 +7,7 @@ given, and without one to Python's `warnings`.
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -92,17 +92,6 @@ def parse(
     source = Source(name, text=text.removeprefix("\ufeff"))
     with _reporting(report) as own:
         return read_sources([source], context_for(context), own, "mlir")
-
-
-def read_source(
-    path: str,
-    context: OperatorContext,
-    report: Report,
-    frontend: str | None = None,
-    dialect_name: str | None = None,
-    options: Mapping[str, str] = {},
-) -> ModuleOp:
-    return read_sources([Source(path, dialect_name, options)], context, report, frontend)
 
 
 def read_sources(

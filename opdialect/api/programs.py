@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from opdialect.api.generated import PicklableFunction
 from opdialect.api.pipeline import context_for, prepared
@@ -31,8 +32,8 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
         self.source = written.text
         self._names = written.functions
         self._dispatcher = written.dispatcher
-        self._origins: Mapping[str, Mapping[int, Any]] = written.origins
-        """By function and line, an operation, or after pickling its location."""
+        self._origins: Mapping[str, Mapping[int, Operation | Location | None]] = written.origins
+        """A source map: by function and line, an operation, or after pickling its location."""
         self._run_source()
         tables = _kernel_tables(module)
         for operator, entry in self._entries.items():
@@ -95,8 +96,8 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
             entry.search = searches[operator]
 
 
-def _located(origin: Any) -> Location | None:
-    return origin if isinstance(origin, Location) else location_of(origin)
+def _located(origin: Operation | Location | None) -> Location | None:
+    return location_of(origin) if isinstance(origin, Operation) else origin
 
 
 def _kernel_tables(module: ModuleOp) -> dict[str, KernelTable]:

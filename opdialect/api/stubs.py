@@ -1,6 +1,6 @@
 """A library's operators as functions on NumPy arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import cache, cached_property, partial
 from inspect import unwrap
@@ -12,8 +12,6 @@ from opdialect.api.generated import PicklableFunction, redirect
 from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.module import PythonModule
-from opdialect.dialects.pyboost import StubOp
-from opdialect.model.definition import Definition
 from opdialect.model.errors import suggest
 from opdialect.operators.operator import Schema
 from opdialect.operators.packing import Packed, Recipe
@@ -23,7 +21,6 @@ from opdialect.runtime.dispatch import (
     Dispatcher,
     Entry,
     Kernel,
-    KernelTable,
     Search,
 )
 from opdialect.runtime.source import execute
@@ -36,10 +33,10 @@ class Stubs(Packed):
     """`stubs.name` or `stubs["name"]` is the stub of an operator. Each is compiled on first use."""
 
     def __init__(
-        self, library: OperatorSet, device: str = DEFAULT_DEVICE, kernels: KernelTable | None = None
+        self, library: OperatorSet, device: str = DEFAULT_DEVICE, carried: Mapping[str, Search] = {}
     ) -> None:
-        """`kernels` came with it from another process, and count as attached when it arrived."""
-        self._kernels = kernels
+        """`carried` finds the kernels that were pickled with it, by the operator's name."""
+        self._carried = carried
         self._library = library
         self._device = device
         self._compiled: dict[str, Callable[..., Any]] = {}
@@ -87,7 +84,7 @@ class Stubs(Packed):
         """The same operators, with the kernels that were attached for `device`."""
         with self._lock:
             if device not in self._devices:
-                other = self._devices[device] = Stubs(self._library, device, self._kernels)
+                other = self._devices[device] = Stubs(self._library, device, self._carried)
                 other._devices = self._devices
             return self._devices[device]
 
@@ -97,16 +94,12 @@ class Stubs(Packed):
 
     def get_kernel(self, name: str) -> Kernel | None:
         """The user's kernel that a call would run on this device, as it was given."""
-        schema = self._library[name].schema
-        return self._search(schema).users_kernel(schema.definition.op_name, self._device)
+        return self._search(name).users_kernel(self._library[name].definition.op_name, self._device)
 
-    def _search(self, schema: Schema) -> Search:
-        assert schema.kernels is not None
-        search = Search.of_library(schema.kernels)
-        if self._kernels is None:
-            return search
-        attached, *later = search.tiers
-        return search._replace(tiers=((self._kernels, *attached), *later))
+    def _search(self, name: str) -> Search:
+        kernels = self._library[name].schema.kernels
+        assert kernels is not None
+        return self._carried.get(name) or Search.of_library(kernels)
 
     def kernel_changed(self, name: str) -> None:
         """A built-in stub can be pickled by name only while it has no kernel attached."""
@@ -134,15 +127,15 @@ class Stubs(Packed):
         namespace = execute(text, stub.operator, {dispatcher: Dispatcher(self._device)})
         function = namespace[module.stubs[stub]]
         entry: Entry = namespace[entry_name]
-        entry.search = self._search(schema)
-        entry.contract = cache(lambda: _compile_contract(build_stub(schema), schema.definition))
+        entry.search = self._search(operator.name)
+        entry.contract = cache(lambda: _compile_contract(schema))
         # In a rule, a call of the stub is a call of its operator.
         entry.origin = function.operator = operator
         return function
 
     def _picklable(self, stub: Callable[..., Any], name: str) -> Callable[..., Any]:
         operator = self._library[name]
-        is_default = self._device == DEFAULT_DEVICE and self._kernels is None
+        is_default = self._device == DEFAULT_DEVICE and not self._carried
         attached = ATTACHED_TO_BUILT_IN.get(operator.definition.op_name, self._device)
         if self._library.is_built_in and is_default and attached is None:
             # These are the calls that count nanoseconds, and pickle can find them by name.
@@ -153,18 +146,20 @@ class Stubs(Packed):
 
     def pickled_reference(self) -> Recipe | None:
         """The built-in library goes by name, so its stubs carry the kernels attached to it."""
-        if self._library.is_built_in and (self._kernels or ATTACHED_TO_BUILT_IN.items()):
+        if self._library.is_built_in and (self._carried or ATTACHED_TO_BUILT_IN.items()):
             return None
         return _unpickled_stubs, (self._library, self._device)
 
-    def __getstate__(self) -> tuple[OperatorSet, str, KernelTable]:
-        kernels = KernelTable()
-        tables = (ATTACHED_TO_BUILT_IN, self._kernels or KernelTable())
-        for operator, device in [key for table in tables for key, _ in table.items()]:
-            kernels.set(operator, Search((tables,)).users_kernel(operator, device), device)
-        return self._library, self._device, kernels
+    def __getstate__(self) -> tuple[Any, ...]:
+        attached = {operator for (operator, _), _ in ATTACHED_TO_BUILT_IN.items()}
+        carried = {
+            name: self._search(name).portable(operator.definition.op_name)
+            for name, operator in self._library.items()
+            if name in self._carried or operator.definition.op_name in attached
+        }
+        return self._library, self._device, carried
 
-    def __setstate__(self, state: tuple[OperatorSet, str, KernelTable]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.__init__(*state)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Stubs":
@@ -173,7 +168,8 @@ class Stubs(Packed):
         return _unpickled_stubs(deepcopy(self._library, memo), self._device)
 
 
-def _compile_contract(stub: StubOp, definition: Definition) -> Any:
+def _compile_contract(schema: Schema) -> Any:
+    stub, definition = build_stub(schema), schema.definition
     source = PythonModule([stub]).source
     name = write_contract(source, definition.name, stub, definition)
     text = source.text(f"What the kernels of {stub.operator} are held to.")

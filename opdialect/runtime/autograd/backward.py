@@ -39,16 +39,16 @@ class Later:
         return self.get().dtype
 
 
-def _forced(values: tuple[Any, ...]) -> tuple[Any, ...]:
+def _forced(values: tuple[Any, ...]) -> Sequence[Any]:
     """With the result of each `Later` in its place, in tuples too."""
-    forced = []
     for value in values:
-        if type(value) is Later:
-            value = value.get()
-        elif type(value) is tuple:
-            value = _forced(value)
-        forced.append(value)
-    return tuple(forced)
+        if type(value) is Later or type(value) is tuple:
+            return [_force(each) if type(each) in (Later, tuple) else each for each in values]
+    return values
+
+
+def _force(value: Later | tuple[Any, ...]) -> Any:
+    return value.get() if isinstance(value, Later) else tuple(_forced(value))
 
 
 class Gradient(dict[str, Callable[..., Any]]):
@@ -127,8 +127,10 @@ class Call:
             if (part := outgoing[position]) is not None and member is not None:
                 part = part[member]
             if part is not None:
-                if type(part) is not ndarray:
-                    part = part() if type(part) is partial else _forced((part,))[0]
+                if type(part) is partial:
+                    part = part()
+                elif type(part) is Later:
+                    part = part.get()
                 if part.shape != argument.shape:
                     part = summed_back(self.entry.operator, part, argument.shape)
                 storage.add(argument, part)

@@ -272,20 +272,21 @@ class Tape:
 
     def _save_copy(self, array: ndarray, values: list[Any]) -> None:
         """NumPy may write a plain array unseen, as when a batch's buffer is refilled."""
-        is_subclass = type(array) is not ndarray
-
-        def saved(value: ndarray) -> ndarray:
-            # A stub makes a new array of one that is of a subclass.
-            is_it = value is array or (is_subclass and same_elements(value, array))
-            return self._snapshots.of(value) if is_it else value
-
         for at, value in enumerate(values):
-            if type(value) is ndarray:
-                values[at] = saved(value)
+            if value is array and type(value) is ndarray:
+                values[at] = self._snapshots.of(array)
             elif type(value) is tuple:
-                values[at] = each_array(value, saved)
+                self._save_copy(array, members := list(value))
+                values[at] = tuple(members)
             elif type(value) is Converted and value.given is array:
                 values[at] = converted(np.asarray(value), self._snapshots.of(array))
+            # A stub makes a new array of one that is of a subclass.
+            elif (
+                type(array) is not ndarray
+                and type(value) is ndarray
+                and same_elements(value, array)
+            ):
+                values[at] = self._snapshots.of(value)
 
     def _record_update(
         self, entry: Entry, tensor: Any, effects: Effects, is_followed: bool

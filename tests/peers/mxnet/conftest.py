@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 import opdialect
-from opdialect.api.pipeline import read_source
+from opdialect.api.pipeline import read_sources
 from opdialect.diagnostics import Report
+from opdialect.frontends import Source
 from tools.mxnet_wheel import library_path
 
 
@@ -27,7 +28,9 @@ def emit(library):
 
     def emit(selection, target):
         context, report = opdialect.new_context(), Report()
-        module = read_source(str(library), context, report, options={"operators": selection})
+        module = read_sources(
+            [Source(str(library), options={"operators": selection})], context, report
+        )
         assert not report.diagnostics
         return opdialect.emit(module, target, context)
 
