@@ -182,7 +182,7 @@ class Operator(OperatorCallee, Packed):
             check_kernel(definition.op_name, kernel, names)
         assert own is not None
         for table in (own, ATTACHED):
-            table.set(definition.op_name, kernel, device)
+            table.set(definition.op_name, kernel, device, owner=own)
         if self.library.is_built_in:
             self.library.stubs().kernel_changed(self.name)
         self.library.note_change()

@@ -3,7 +3,6 @@
 A step on a tuple acts on each element, and leaves None as it is.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -13,7 +12,7 @@ from numpy import asarray, ndarray
 
 from opdialect.model import dtypes, vocabulary
 from opdialect.model.conversions import check_dtype, check_rank, for_tensor, is_number, refusal
-from opdialect.model.errors import OperatorError, counted
+from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import NUMBER_KINDS
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.scalars import Use, operand
@@ -23,11 +22,19 @@ from opdialect.runtime.numbers import Converted, as_tensor, converted, in_dtype,
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
 _NUMPY_VALUES = (np.generic, ndarray)
-_PAST_LIMITS = re.compile(
-    r"array is too big|(iterator is|dimensions) too large|[Mm]aximum (supported|allowed)"
-    r"|number of dimensions must be within|sequence too large|[Tt]oo many dimensions"
-    r"|only supports up to \d+ dimensions"
+
+_TOO_LARGE = (
+    "array is too big",
+    "dimensions too large",
+    "iterator is too large",
+    "maximum allowed",
+    "maximum supported",
+    "number of dimensions must be within",
+    "only supports up to",
+    "sequence too large",
+    "too many dimensions",
 )
+"""What NumPy says of a size or a rank that it cannot hold. No class of error marks these."""
 
 broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
 
@@ -216,10 +223,11 @@ def check_writable(name: str, given: Any) -> None:
             raise OperatorError(f"'{name}' is written in place, but the array is read-only")
 
 
-def refuse_past_limits(operator: str, error: Exception) -> None:
-    """NumPy tells only by its wording that a size or a rank is past what it can hold."""
-    if isinstance(error, MemoryError | OverflowError) or _PAST_LIMITS.search(str(error)):
-        reason = str(error) or "out of memory"
+def refuse_if_too_large(operator: str, error: Exception) -> None:
+    """Raises an `OperatorError` in place of `error`, if that says that NumPy has met its limits."""
+    reason = str(error) or "out of memory"
+    says_so = any(phrase in reason.lower() for phrase in _TOO_LARGE)
+    if says_so or isinstance(error, MemoryError | OverflowError):
         raise OperatorError(f"the call is too large for NumPy: {reason}").within(operator) from None
 
 
@@ -234,23 +242,8 @@ def signature(arrays: tuple[ndarray, ...] | None) -> tuple[Any, ...] | None:
     return tuple(parts)
 
 
-def result(value: Any) -> ndarray:
-    """NumPy gives a scalar where a stub gives an array of rank 0."""
-    if not isinstance(value, _NUMPY_VALUES):
-        raise OperatorError(f"the kernel must return an array, got {type(value).__name__}")
-    return asarray(value)
-
-
-def result_list(values: Any) -> list[ndarray]:
-    if not isinstance(values, (list, tuple)):
-        raise OperatorError(f"the kernel must return a list of arrays, got {type(values).__name__}")
-    return [value if type(value) is ndarray else result(value) for value in values]
-
-
-def several(values: Any, count: int) -> tuple[Any, ...]:
-    if not isinstance(values, (tuple, list)) or len(values) != count:
-        raise OperatorError(f"the kernel must return a tuple of {counted(count, 'result')}")
-    return tuple(values)
+def result_list(values: Sequence[Any]) -> list[ndarray]:
+    return [*map(asarray, values)]
 
 
 def write_back(written: Any, value: Any) -> Any:

@@ -9,10 +9,10 @@ from numpy import ndarray
 
 from opdialect.model.errors import counted
 from opdialect.model.limits import REMEMBERED_CALLS
-from opdialect.runtime import tracers
 from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernel_errors import KernelResultError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
+from opdialect.runtime.tracers import active, call_unfollowed, tapes
 
 
 class Output(NamedTuple):
@@ -47,6 +47,16 @@ _Types: TypeAlias = _Type | list[_Type] | None
 """Of a tensor, of a tensor list, or of an optional result that is absent."""
 
 
+@dataclass(slots=True)
+class _Expected:
+    """What a kernel must return for the arguments of one key."""
+
+    types: list[_Types]
+    dtype: np.dtype | None = None
+    shape: tuple[int, ...] = ()
+    """With `dtype`, that of a single result that has passed, so that its like need no check."""
+
+
 @dataclass(frozen=True)
 class Contract:
     arguments: tuple[str, ...]
@@ -59,28 +69,28 @@ class Contract:
 
     def enforced_on(self, kernel: Kernel) -> Kernel:
         """`kernel` as a stub calls it: by position, and with its results checked."""
-        kernel, key = by_position(kernel, self.arguments), self.key
-        remembered: dict[Hashable, list[_Types]] = {}
-        # The usual operator, for which one comparison settles it.
-        is_plain = [each._replace(name="") for each in self.outputs] == [Output("")]
+        kernel, key_of = by_position(kernel, self.arguments), self.key
+        remembered: dict[Hashable, _Expected] = {}
 
         def checked(*arguments: Any) -> Any:
-            seen = key(*arguments)
-            if (ruled := remembered.get(seen)) is None:
+            key = key_of(*arguments)
+            if (expected := remembered.get(key)) is None:
                 if len(remembered) >= REMEMBERED_CALLS:
                     remembered.clear()
-                types = self.rule(*arguments) if self.rule else ()
-                ruled = remembered[seen] = [*map(_ruled_types, types)]
-            if tracers.tapes or tracers.active:
-                returned = tracers.call_unfollowed(kernel, arguments)
-            else:
-                returned = kernel(*arguments)
-            is_array = is_plain and type(returned) is ndarray
-            if not (is_array and ruled == [(returned.shape, DTYPE_NAMES.get(returned.dtype))]):
-                self._check(returned, arguments, ruled)
+                expected = remembered[key] = _Expected(self.ruled_types(arguments))
+            returned = call_unfollowed(kernel, arguments) if tapes or active else kernel(*arguments)
+            is_array = type(returned) is ndarray
+            if is_array and returned.dtype is expected.dtype and returned.shape == expected.shape:
+                return returned
+            self._check(returned, arguments, expected.types)
+            if is_array and len(self.outputs) == 1 and self.outputs[0].inplace is None:
+                remembered[key] = _Expected(expected.types, returned.dtype, returned.shape)
             return returned
 
         return checked
+
+    def ruled_types(self, arguments: Sequence[Any]) -> list[_Types]:
+        return [*map(_ruled_types, self.rule(*arguments))] if self.rule else []
 
     def _check(self, returned: Any, arguments: Sequence[Any], ruled: Sequence[_Types]) -> None:
         count = len(self.outputs)
@@ -148,7 +158,7 @@ def _check_written(output: Output, value: Any, written: Any) -> None:
 
 
 def _compare(output: Output, found: _Types, expected: _Types, authority: str) -> None:
-    if not _agree(found, expected):
+    if found != expected and not _agree(found, expected):
         raise KernelResultError(
             f"the kernel gives {_spelled(found)} for '{output.name}', "
             f"but {authority} {_spelled(expected)}"
@@ -156,11 +166,11 @@ def _compare(output: Output, found: _Types, expected: _Types, authority: str) ->
 
 
 def _agree(found: _Types, expected: _Types) -> bool:
-    if found == expected:
-        return True
     if isinstance(found, list) and isinstance(expected, list):
         return len(found) == len(expected) and all(map(_agree, found, expected))
-    return isinstance(found, _Type) and isinstance(expected, _Type) and expected.admits(found)
+    if isinstance(found, _Type) and isinstance(expected, _Type):
+        return expected.admits(found)
+    return found is None and expected is None
 
 
 def _spelled(types: _Types) -> str:
@@ -168,7 +178,9 @@ def _spelled(types: _Types) -> str:
 
 
 def _check_constraints(output: Output, found: _Types) -> None:
-    for each in found if isinstance(found, list) else filter(None, [found]):
+    if found is None:
+        return
+    for each in found if isinstance(found, list) else [found]:
         limits = ((each.dtype, "dtype", output.dtypes), (len(each.shape), "rank", output.ranks))
         for value, noun, allowed in limits:
             if allowed and value not in allowed:

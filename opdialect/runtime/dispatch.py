@@ -6,14 +6,14 @@ itself costs one attribute.
 
 import gc
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import count
 from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from weakref import WeakSet
 
-from opdialect.model.built_in import BUILT_IN
+from opdialect.model.built_in import BUILT_IN, BUILT_INS, built_in_kernel
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
+from opdialect.model.version import GENERATE_AGAIN
 from opdialect.runtime.kernel_errors import KernelResultError, KernelSignatureError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
 
@@ -27,11 +27,19 @@ BUILT_IN_PREFIX = f"{BUILT_IN}."
 
 _lock = RLock()
 _bound: "WeakSet[Entry]" = WeakSet()
-_clock = count()
+_time = 0
+"""Goes up with each change of a kernel or a device."""
 
 
 class NoKernelError(OperatorError):
     """The call is valid, but nothing computes it."""
+
+
+class _Record(NamedTuple):
+    kernel: Kernel
+    time: int
+    owner: "KernelTable"
+    """The table of the library that attached it."""
 
 
 class KernelTable:
@@ -41,34 +49,28 @@ class KernelTable:
         self.borrows = borrows
         """Whether programs may look elsewhere for a kernel that it lacks. That is so for the
         operators of a source, which a user may load a second time to attach their kernels."""
-        self._kernels: dict[tuple[str, str], Kernel] = {}
-        self._times: dict[tuple[str, str], int] = {}
+        self.records: dict[tuple[str, str], _Record] = {}
 
     def get(self, operator: str, device: str) -> Kernel | None:
-        return self._kernels.get((operator, device))
+        record = self.records.get((operator, device))
+        return record.kernel if record else None
 
     def items(self) -> list[tuple[tuple[str, str], Kernel]]:
-        return [*self._kernels.items()]
+        return [(key, record.kernel) for key, record in list(self.records.items())]
 
-    def time_of(self, operator: str, device: str) -> int:
-        """Greater for a kernel that was set later, in any table."""
-        return self._times.get((operator, device), -1)
-
-    def set(self, operator: str, kernel: Kernel | None, device: str) -> None:
+    def set(
+        self, operator: str, kernel: Kernel | None, device: str, owner: "KernelTable | None" = None
+    ) -> None:
         """None takes the kernel away."""
         with _lock:
-            if kernel is None:
-                self._kernels.pop((operator, device), None)
-            else:
-                self._kernels[operator, device] = kernel
-                self._times[operator, device] = next(_clock)
             _unbind(entry for entry in _bound if entry.operator == operator)
+            if kernel is None:
+                self.records.pop((operator, device), None)
+            else:
+                self.records[operator, device] = _Record(kernel, _time, owner or self)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        for name in ("REGISTERED", "ATTACHED", "ATTACHED_TO_BUILT_IN"):
-            if self is globals()[name]:
-                return name
-        return KernelTable, (self.borrows,), self.items()
+        return _SHARED.get(self) or (KernelTable, (self.borrows,), self.items())
 
     def __setstate__(self, items: Iterable[tuple[tuple[str, str], Kernel]]) -> None:
         """Its kernels count as set now, since times mean nothing in another process."""
@@ -85,6 +87,13 @@ ATTACHED = KernelTable()
 ATTACHED_TO_BUILT_IN = KernelTable()
 """The kernels that users have put in place of built-in ones."""
 
+_SHARED = {
+    REGISTERED: "REGISTERED",
+    ATTACHED: "ATTACHED",
+    ATTACHED_TO_BUILT_IN: "ATTACHED_TO_BUILT_IN",
+}
+"""Each process has its own of these, so they are pickled by name."""
+
 
 class Search(NamedTuple):
     """Where a stub looks for its kernel."""
@@ -92,7 +101,7 @@ class Search(NamedTuple):
     tiers: tuple[tuple[KernelTable, ...], ...]
     """They are tried in order. Among the tables of one tier, the latest kernel wins."""
     built_in: bool = False
-    """Whether the built-in kernel of that name comes last, for a dialect named `ms`."""
+    """Whether the built-in kernel of that name comes last, if there is one."""
 
     @classmethod
     def of_library(cls, own: KernelTable) -> "Search":
@@ -105,12 +114,27 @@ class Search(NamedTuple):
             return cls(((own, REGISTERED), (ATTACHED,)), built_in=True)
         return cls(((own, REGISTERED),), built_in=own is ATTACHED_TO_BUILT_IN)
 
-    def users_kernel(self, operator: str, device: str) -> Kernel | None:
+    def _find(self, operator: str, device: str) -> _Record | None:
         for tier in self.tiers:
-            if tables := [table for table in tier if table.get(operator, device) is not None]:
-                latest = max(tables, key=lambda table: table.time_of(operator, device))
-                return latest.get(operator, device)
+            found = (table.records.get((operator, device)) for table in tier)
+            if records := [record for record in found if record]:
+                return max(records, key=lambda record: record.time)
         return None
+
+    def users_kernel(self, operator: str, device: str) -> Kernel | None:
+        record = self._find(operator, device)
+        return record.kernel if record else None
+
+    def pinned(self, operator: str, device: str) -> "Search":
+        """If it finds a library's kernel by name, one that keeps to that library from now on."""
+        record = self._find(operator, device)
+        if record is None or record is not ATTACHED.records.get((operator, device)):
+            return self
+        tiers = (
+            tuple(record.owner if table is ATTACHED else table for table in tier)
+            for tier in self.tiers
+        )
+        return self._replace(tiers=tuple(tiers))
 
     def portable(self, operator: str) -> "Search":
         """One that finds in another process, on every device, what this one finds now."""
@@ -119,15 +143,8 @@ class Search(NamedTuple):
         for device in sorted(device for name, device in keys if name == operator):
             found.set(operator, self.users_kernel(operator, device), device)
         first, *later = self.tiers
-        shared = [table for table in first if table in (REGISTERED, ATTACHED, ATTACHED_TO_BUILT_IN)]
+        shared = [table for table in first if table in _SHARED]
         return self._replace(tiers=((found, *shared), *later))
-
-    def built_in_kernel(self, operator: str, device: str) -> Kernel | None:
-        if not (self.built_in and operator.startswith(BUILT_IN_PREFIX)) or device != DEFAULT_DEVICE:
-            return None
-        from opdialect.libraries.ms.kernels import built_in_kernel
-
-        return built_in_kernel(operator.removeprefix(BUILT_IN_PREFIX))
 
 
 class Definitions(Protocol):
@@ -179,22 +196,21 @@ def _misfit(operator: str, kernel: Kernel) -> KernelSignatureError | None:
 class Dispatcher:
     """The entries of one module, and the device that they run on."""
 
-    def __init__(
-        self, device: str = DEFAULT_DEVICE, built_in: bool = False, defines_ms: bool = False
-    ) -> None:
-        """With `built_in`, operators of `ms` have built-in kernels. They are the built-in
-        library's operators, unless the module `defines_ms` itself."""
+    def __init__(self, device: str = "", defines: Sequence[str] = (), **unstamped: object) -> None:
+        """The module `defines` some dialects itself, though built-in ones have those names."""
+        if not device:  # Version 0.1 gave none, and its modules carry no stamp.
+            raise ImportError(f"this module {GENERATE_AGAIN}")
         self.device = device
         self.entries: dict[str, Entry] = {}
-        self._built_in = built_in
-        self._defines_ms = defines_ms
+        self._defines = defines
         KNOWN_DEFINITIONS.add(self)
 
     def entry(self, operator: str, devices: Iterable[tuple[str, str | None]] = ()) -> "Entry":
-        if self._built_in and not self._defines_ms and operator.startswith(BUILT_IN_PREFIX):
+        dialect = operator.partition(".")[0]
+        if dialect in BUILT_INS and dialect not in self._defines:
             search = Search.of_program(ATTACHED_TO_BUILT_IN)
         else:
-            search = Search(((ATTACHED, REGISTERED),), self._built_in)
+            search = Search(((ATTACHED, REGISTERED),), built_in=True)
         unsupported = {device for device, kernel in devices if kernel is None}
         self.entries[operator] = Entry(self, operator, search, unsupported)
         return self.entries[operator]
@@ -224,7 +240,7 @@ class Entry:
         self.search = search
         self.kernel: Kernel = self._bind_and_call
         self.runs_built_in = False
-        """Whether the kernel that it last bound is the built-in one."""
+        """Whether it is bound to the built-in kernel."""
         self.contract: Callable[[], Contract] | None = None
         """Gives what a user's kernel is held to. Built-in kernels never ask for it."""
         self.passed: set[Hashable] = set()
@@ -246,21 +262,24 @@ class Entry:
         """What the next call runs: a built-in kernel as it is, or a user's under its contract."""
         if self in _bound:
             return self.kernel
-        device = self.dispatcher.device
-        # These two import, so they must not hold the lock.
-        kernel = self.search.built_in_kernel(self.operator, device)
-        has_users = self.search.users_kernel(self.operator, device) is not None
-        contract = self.contract() if has_users and self.contract else None
         with _lock:
-            if (users := self.search.users_kernel(self.operator, device)) is not None:
-                contract = contract or (self.contract and self.contract())
-                kernel = contract.enforced_on(users) if contract else users
-            self.runs_built_in = users is None
-            if kernel is None:
-                raise self._no_kernel()
-            self.kernel = kernel
-            _bound.add(self)
-        return kernel
+            began, device = _time, self.dispatcher.device
+            self.search = self.search.pinned(self.operator, device)
+            users = self.search.users_kernel(self.operator, device)
+        # What follows may import, so it must not hold the lock.
+        kernel = users
+        if users is not None and self.contract:
+            kernel = self.contract().enforced_on(users)
+        elif users is None and self.search.built_in and device == DEFAULT_DEVICE:
+            kernel = built_in_kernel(self.operator)
+        if kernel is None:
+            raise self._no_kernel()
+        with _lock:
+            if _time == began:
+                self.kernel, self.runs_built_in = kernel, users is None
+                _bound.add(self)
+                return kernel
+        return self.bound()
 
     def _bind_and_call(self, *arguments: Any) -> Any:
         return self.bound()(*arguments)
@@ -275,6 +294,8 @@ class Entry:
 
 
 def _unbind(entries: Iterable[Entry]) -> None:
+    global _time
+    _time += 1
     for entry in list(entries):
-        entry.kernel = entry._bind_and_call
+        entry.kernel, entry.runs_built_in = entry._bind_and_call, False
         _bound.discard(entry)

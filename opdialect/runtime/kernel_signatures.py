@@ -22,7 +22,11 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 def by_position(kernel: Kernel, arguments: Sequence[str]) -> Kernel:
     """`kernel` as a function that takes the operator's `arguments` in their own order."""
-    if _check_ufunc(kernel, arguments) or (parameters := _parameters_of(kernel)) is None:
+    function, fixed = (kernel.func, kernel.args) if isinstance(kernel, partial) else (kernel, ())
+    if (arity := getattr(function, "nin", None)) is not None:
+        _check_ufunc(function.__name__, arity - len(fixed), arguments)
+        return kernel
+    if (parameters := _parameters_of(kernel)) is None:
         return kernel
     leading, keywords = _Matching(parameters, arguments).call()
     if leading == [*range(len(arguments))]:
@@ -35,18 +39,13 @@ def by_position(kernel: Kernel, arguments: Sequence[str]) -> Kernel:
     return reordered
 
 
-def _check_ufunc(kernel: Kernel, arguments: Sequence[str]) -> bool:
-    """Whether it is a ufunc, which would write its result into an argument too many."""
-    function, fixed = (kernel.func, kernel.args) if isinstance(kernel, partial) else (kernel, ())
-    if (arity := getattr(function, "nin", None)) is None:
-        return False
-    inputs = arity - len(fixed)
+def _check_ufunc(name: str, inputs: int, arguments: Sequence[str]) -> None:
+    """A ufunc would write its result into an argument too many."""
     if inputs > len(arguments) or list(arguments[inputs:]) not in ([], ["out"]):
         raise KernelSignatureError(
-            f"the ufunc '{function.__name__}' takes {counted(inputs, 'input')}, but the operator "
+            f"the ufunc '{name}' takes {counted(inputs, 'input')}, but the operator "
             f"has the arguments ({', '.join(arguments)}); call it from a function that takes those"
         )
-    return True
 
 
 def _parameters_of(kernel: Kernel) -> list[Parameter] | None:
@@ -76,7 +75,8 @@ class _Matching:
 
     def call(self) -> tuple[list[int | Parameter], dict[str, int]]:
         """What to pass by position and by keyword. A `Parameter` stands for its default."""
-        self._match_names()
+        self._match_names(ignoring="")
+        self._match_names(ignoring="_")  # `max_` and `_unused` stand for `max` and `unused`.
         for position in range(len(self.arguments)):
             if position not in self.matched.values():
                 self._place(position)
@@ -90,14 +90,12 @@ class _Matching:
         leading = [self.matched.pop(parameter.name, parameter) for parameter in positional]
         return [*leading, *self.extra_positions], self.matched | self.extra_keywords
 
-    def _match_names(self) -> None:
-        """Exact names come first; then `max_` and `_unused` stand for `max` and `unused`."""
-        for simplified in (str, lambda name: name.strip("_")):
-            for parameter in self.named:
-                for position, spelling in enumerate(self.spellings):
-                    is_taken = parameter.name in self.matched or position in self.matched.values()
-                    if not is_taken and simplified(parameter.name) == simplified(spelling):
-                        self.matched[parameter.name] = position
+    def _match_names(self, ignoring: str) -> None:
+        for parameter in self.named:
+            for position, spelling in enumerate(self.spellings):
+                is_taken = parameter.name in self.matched or position in self.matched.values()
+                if not is_taken and parameter.name.strip(ignoring) == spelling.strip(ignoring):
+                    self.matched[parameter.name] = position
 
     def _place(self, position: int) -> None:
         """Finds room for an argument that no parameter names."""

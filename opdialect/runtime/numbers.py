@@ -5,7 +5,7 @@ number, the array is a `Converted`, which also keeps the number itself. The tape
 other argument, so the calls in a gradient rule get the exact value too.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy import asarray, ndarray
 
 from opdialect.model import scalars
+from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.scalars import Number, Use
 from opdialect.runtime.dispatch import Entry, Kernel
@@ -74,12 +75,47 @@ def as_tensor(name: str, value: Any) -> Any:
 _check = lru_cache(REMEMBERED_CALLS, typed=True)(scalars.operand)
 
 
-def kernel(entry: Entry, names: tuple[str, ...]) -> Callable[..., Any]:
-    """What to call in place of the entry's kernel when some argument is a `Converted`."""
-    plain = entry.bound()
-    exact = entry.runs_built_in and EXACT_KERNELS.get(entry.operator)
-    return exact or partial(_call_on_tensors, plain, names)
+def kernel(entry: Entry, names: tuple[str, ...], alone: tuple[int, ...] = ()) -> Kernel:
+    """What to call in place of the entry's kernel when some argument is a `Converted`.
+
+    The arguments at the positions `alone` are in no dtype group, and may be float64.
+    """
+    if not entry.runs_built_in:
+        entry.bound()  # Which tells, at the first call.
+    if entry.runs_built_in and (exact := EXACT_KERNELS.get(entry.operator)):
+        return exact
+    return partial(_call_on_tensors, entry, names, alone)
 
 
-def _call_on_tensors(plain: Kernel, names: tuple[str, ...], *arguments: Any) -> Any:
-    return plain(*map(as_tensor, names, arguments))
+def _call_on_tensors(
+    entry: Entry, names: tuple[str, ...], alone: tuple[int, ...], *arguments: Any
+) -> Any:
+    tensors = list(arguments)
+    if not entry.runs_built_in and any(map(_has_float64, arguments)):
+        for position in alone:
+            if _is_rounded_float(arguments[position]):
+                tensors[position] = asarray(arguments[position].given, "float64")
+                _check_results_stay(entry, names[position], arguments, tensors)
+    return entry.kernel(*map(as_tensor, names, tensors))
+
+
+def _has_float64(value: Any) -> bool:
+    if type(value) is tuple:
+        return any(map(_has_float64, value))
+    return isinstance(value, ndarray) and DTYPE_NAMES[value.dtype] in ("float64", "complex128")
+
+
+def _is_rounded_float(value: Any) -> bool:
+    return type(value) is Converted and type(value.given) is float and value.item() != value.given
+
+
+def _check_results_stay(
+    entry: Entry, name: str, narrow: Sequence[Any], wide: Sequence[Any]
+) -> None:
+    """Inference takes the number as float32, and has promised the types of the results."""
+    contract = entry.contract and entry.contract()
+    if contract and contract.ruled_types(narrow) != contract.ruled_types(wide):
+        raise OperatorError(
+            f"float32 would round '{name}' beside float64 tensors; give it as an array of the "
+            "dtype that you want"
+        )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opdialect
-from opdialect import Dialect, FloatTensor, Program, Tensor, data_dependent, trace
+from opdialect import Dialect, FloatTensor, Program, Tensor, TensorOrNumber, data_dependent, trace
 from opdialect.diagnostics import Report
 from opdialect.runtime import register_kernel
 from opdialect.runtime.dispatch import KernelResultError, KernelSignatureError
@@ -179,6 +179,46 @@ def test_a_program_keeps_the_kernels_of_its_library(pipeline):
         register_kernel("owned.same", None)
     with pytest.raises(opdialect.OperatorError, match="no kernel"):
         Program(trace(scaling(None), X, name="f"))["f"](X)
+
+
+def test_code_that_found_a_kernel_by_name_keeps_to_its_library():
+    double = scaling(2)
+    program = Program(opdialect.parse(str(trace(double, X, name="f"))))["f"]
+    stub = written(double.library)["same"]
+    assert program(X)[0] == stub(X)[0] == 2
+    scaling(100)
+    assert program(X)[0] == stub(X)[0] == 2
+    double.kernel(lambda x: x * 3)
+    assert program(X)[0] == stub(X)[0] == 3
+
+
+def test_a_result_that_has_passed_does_not_cover_another():
+    operator, results = Dialect("results").operator(same), [X, X, X[:1], X.astype("int32")]
+    operator.kernel(lambda x: results.pop(0))
+    operator(X), operator(X)
+    for _ in range(2):
+        with pytest.raises(KernelResultError):
+            operator(X)
+
+
+def test_a_float_is_not_rounded_to_float32_beside_float64_tensors():
+    my, x = Dialect("numbers"), np.float64([1700000001])
+
+    @my.operator
+    def shift(x: Tensor, by: TensorOrNumber) -> Tensor:
+        return x
+
+    @my.operator
+    def shifted_pair(x: Tensor, by: TensorOrNumber) -> tuple[Tensor, Tensor]:
+        return x, by
+
+    shift.kernel(lambda x, by: x - by)
+    shifted_pair.kernel(lambda x, by: (x - by, by))
+    for call in (shift, written(my)["shift"]):
+        assert call(x, 1700000001.0).tolist() == [0]
+        assert call(X, 0.1).dtype == "float32"
+    with pytest.raises(opdialect.OperatorError, match="float32 would round 'by'"):
+        shifted_pair(x, 1700000001.0)
 
 
 def test_a_program_keeps_the_kernels_of_its_source(tmp_path):

@@ -12,13 +12,6 @@ from opdialect.model.definition import ABSENT
 from opdialect.model.python_text import python_tuple
 
 
-def _written_positions(dispatch: pyboost.DispatchOp) -> set[int]:
-    """Among the stub's arguments."""
-    steps = dispatch.parent.ops if dispatch.parent else ()
-    records = (step for step in steps if isinstance(step, pyboost.RecordOp))
-    return {pyboost.argument_of(record, at).position for record in records for at in record.written}
-
-
 class MXNetTarget:
     def __init__(self, module: ModuleSource) -> None:
         self.module = module
@@ -59,8 +52,11 @@ class MXNetTarget:
         results: Sequence[str],
         written: Sequence[str | None],
     ) -> None:
+        stub = op.parent_op()
+        assert isinstance(stub, pyboost.StubOp)
+        written_positions = stub.record.written if stub.record else ()
         module, inputs, values, defaults = self.module, [], [], []
-        written_positions, written_inputs = _written_positions(op), []
+        written_inputs: list[str] = []
         for at, name in enumerate(arguments):
             argument, form = pyboost.argument_of(op, at), Form.of(op.operands[at].type)
             if form.element == TENSOR:

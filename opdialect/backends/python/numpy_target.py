@@ -1,6 +1,7 @@
 """Tensors as NumPy arrays, and kernels as Python functions."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from xdsl.ir import SSAValue
 
@@ -105,28 +106,22 @@ class NumPyTarget:
         function.add(f"{kernel} = {entry}.kernel")
         self._write_kernel_for_numbers(function, op, entry, kernel, arguments)
         assignment = f"{', '.join(results)} = " if results else ""
-        if len(results) > 1:
-            several = self.module.refer("arrays.several")
-            function.wrapped(f"{assignment}{several}({kernel}(", arguments, f"), {len(results)})")
-        else:
-            function.wrapped(f"{assignment}{kernel}(", arguments, ")")
+        function.wrapped(f"{assignment}{kernel}(", arguments, ")")
         for name, type, argument in zip(results, op.result_types, written, strict=True):
             form = Form.of(type)
+            tests = [f"{name} is not None"] if form.optional else []
             if argument:
-                condition = f"{name} is not {argument}"
+                tests = [f"{name} is not {argument}"]
                 mended = call("arrays.write_back", argument, name)
-            elif form.element == TENSOR:
-                tests = [f"{name} is not None"] if form.optional else []
-                if not form.depth:
-                    tests.append(self.module.has_type(name, "ndarray").fails)
-                condition = " and ".join(tests)
-                mended = call("arrays.result_list" if form.depth else "arrays.result", name)
-            else:
+            elif form.element != TENSOR:
                 continue
-            if condition:
-                with function.block(f"if {condition}:"):
-                    function.add(f"{name} = {mended}")
+            elif form.depth:
+                mended = call("arrays.result_list", name)
             else:
+                # NumPy gives a scalar where a stub gives an array of rank 0.
+                tests.append(self.module.has_type(name, "ndarray").fails)
+                mended = call("asarray", name)
+            with function.block(f"if {' and '.join(tests)}:") if tests else nullcontext():
                 function.add(f"{name} = {mended}")
 
     def _write_kernel_for_numbers(
@@ -138,16 +133,17 @@ class NumPyTarget:
         arguments: Sequence[str],
     ) -> None:
         sources = [pyboost.argument_of(op, at) for at in range(len(arguments))]
-        tests = [
-            self.module.has_type(name, "Converted").holds
-            for source, name in zip(sources, arguments, strict=True)
-            if _takes_number(source)
-        ]
-        if tests:
-            function.wrapped("if (", tests, "):", " or ")
-            with function.block():
-                keywords = repr(tuple(source.keyword for source in sources))
-                function.add(f"{kernel} = {self.module.call('numbers.kernel', entry, keywords)}")
+        positions = [at for at, source in enumerate(sources) if _takes_number(source)]
+        if not positions:
+            return
+        tests = [self.module.has_type(arguments[at], "Converted").holds for at in positions]
+        function.wrapped("if (", tests, "):", " or ")
+        with function.block():
+            keywords = repr(tuple(source.keyword for source in sources))
+            alone = tuple(at for at in positions if _may_widen(sources[at]))
+            function.add(
+                f"{kernel} = {self.module.call('numbers.kernel', entry, keywords, alone=alone)}"
+            )
 
     def write_back(self, function: FunctionSource, keyword: str, given: str, name: str) -> None:
         """Kernels write into the caller's own array."""
@@ -165,6 +161,17 @@ def _takes_number(argument: pyboost.ArgumentOp) -> bool:
         and not NUMBER_KINDS.isdisjoint(step.casts)
         for step in _later_steps(argument.results[0])
     )
+
+
+def _may_widen(argument: pyboost.ArgumentOp) -> bool:
+    """Whether it can be float64, whatever the other arguments are."""
+    for step in _later_steps(argument.results[0]):
+        is_barred = (
+            isinstance(step, pyboost.CheckOp) and step.dtypes and "float64" not in step.dtypes
+        )
+        if is_barred or isinstance(step, pyboost.PromoteOp):
+            return False
+    return True
 
 
 def _anchor(op: pyboost.PromoteOp) -> int | None:

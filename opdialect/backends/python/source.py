@@ -30,6 +30,7 @@ _IMPORTS = {
     "Sequence": "collections.abc.Sequence",
     "SimpleNamespace": "types.SimpleNamespace",
     "partial": "functools.partial",
+    "asarray": "numpy.asarray",
     "ndarray": "numpy.ndarray",
     "DTypeLike": "numpy.typing.DTypeLike",
     "checked": "opdialect.model.checked",

@@ -65,7 +65,7 @@ class StubWriter:
                 for op in self.ops:
                     self._write_step(op)
             with function.block(f"except {self.module.refer('Exception')} as {function.error}:"):
-                refuse = "arrays.refuse_past_limits"
+                refuse = "arrays.refuse_if_too_large"
                 function.add(self.module.call(refuse, repr(self.stub.function), function.error))
                 function.add("raise")
         self.module.sections.append(function.lines)

@@ -15,13 +15,13 @@ from opdialect.backends.python.stubs import parameters_of
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import StubOp
-from opdialect.model.built_in import built_in_library
+from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.operations import top_level
 from opdialect.operators.operator import Schema
-from opdialect.runtime.dispatch import BUILT_IN_PREFIX
+from opdialect.runtime.dispatch import DEFAULT_DEVICE
 
 _DOC = """Operator stubs and programs on NumPy. Written by opdialect; edit the source instead.
 
@@ -54,11 +54,9 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     schemas = {op: declared.get(op.operator) or _undeclared(context, op.operator) for op in stubs}
     dispatcher = None
     if stubs:
-        has_built_ins = any(op.operator.startswith(BUILT_IN_PREFIX) for op in stubs)
-        options = ["built_in=True"] if has_built_ins else []
-        if has_built_ins and any(name.startswith(BUILT_IN_PREFIX) for name in declared):
-            options.append("defines_ms=True")
-        dispatcher = source.constant("dispatcher", source.call("Dispatcher", *options))
+        defined = tuple(sorted({name.partition(".")[0] for name in declared} & {*BUILT_INS}))
+        made = source.call("Dispatcher", repr(DEFAULT_DEVICE), defines=defined)
+        dispatcher = source.constant("dispatcher", made)
         for stub, entry in zip(stubs, python.write_stubs(dispatcher), strict=True):
             schema = schemas[stub]
             python.write_contract(stub, entry, schema and schema.definition)
@@ -90,8 +88,9 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
 def _undeclared(context: Context, operator: str) -> Schema | None:
     """A trace may use built-in operators beside those of a user's own dialect named `ms`."""
     schema = schema_named(context, operator)
-    if schema is None and operator.startswith(BUILT_IN_PREFIX):
-        return built_in_library().schemas.get(operator.removeprefix(BUILT_IN_PREFIX))
+    dialect, _, name = operator.partition(".")
+    if schema is None and dialect in BUILT_INS:
+        return built_in_library(dialect).schemas.get(name)
     return schema
 
 

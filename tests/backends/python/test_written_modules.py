@@ -3,6 +3,8 @@ import inspect
 import math
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 from typing import get_type_hints
 
 import numpy as np
@@ -118,3 +120,29 @@ def test_a_plain_irdl_operation_takes_a_registered_kernel():
     register_kernel("plain.first", lambda x, y: x + 1, device="Other")
     module["dispatcher"].select("Other")
     assert module["first"](X).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("version", ["0.0.9", None])
+def test_a_module_of_another_version_says_that_it_must_be_generated_again(monkeypatch, version):
+    text = opdialect.emit(opdialect.parse("func.func @f() { return }"), "python")
+    exec(text, {})
+    monkeypatch.setattr(opdialect, "__version__", version)
+    with pytest.raises(ImportError, match="another version of opdialect; generate it again"):
+        exec(text, {})
+
+
+@pytest.mark.parametrize("start", ["from opdialect.core import checked", ""])
+@pytest.mark.parametrize("options", ["built_in=True", ""])
+def test_so_does_a_module_of_the_first_release(start, options):
+    head = f"""{start}
+from opdialect.runtime import OperatorError, arguments, arith, arrays, autograd, dtypes, programs
+from opdialect.runtime.dispatch import Dispatcher
+
+dispatcher = Dispatcher({options})"""
+    with pytest.raises(ImportError, match="another version of opdialect; generate it again"):
+        exec(head, {})
+
+
+def test_the_stamp_is_the_projects_version():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    assert opdialect.__version__ == project["version"]
