@@ -128,6 +128,8 @@ def _computed_with(op: Operation) -> Sequence[SSAValue]:
 
 
 def _belongs(op: Operation) -> bool:
+    if isinstance(op, _ANY_FORM):
+        return True
     types = {*op.operand_types, *op.result_types}
     match op:
         case arith.ConstantOp():
@@ -140,5 +142,4 @@ def _belongs(op: Operation) -> bool:
             return types == {BOOL}
         case _ if type(op) in BINARY:
             return types <= {INT, FLOAT}
-        case _:
-            return isinstance(op, _ANY_FORM)
+    return False
