@@ -8,12 +8,13 @@ that is written. `transforms.isolate_writes` puts a clone wherever one does.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
 
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
-from xdsl.traits import IsTerminator, is_side_effect_free
+from xdsl.dialects import arith, func, scf
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue, Use
+from xdsl.traits import IsTerminator, RecursiveMemoryEffect, is_side_effect_free
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.operators.interface import Interface
@@ -29,10 +30,6 @@ Flow = tuple[SSAValue, SSAValue]
 """A source, and a target that may be the source or a view of it."""
 
 Graph = Mapping[SSAValue, Sequence[SSAValue]]
-
-_CONTROL_FLOW = ("scf.", "affine.", "cf.", "func.")
-_LOOPS = ("scf.for", "affine.for")
-_READ_ONLY_SHAPES = ("shapecalc.", "tensor.dim")
 
 
 def written_operands(schema: Interface, op: Operation) -> list[SSAValue]:
@@ -70,62 +67,54 @@ def _operands_named(schema: Interface, op: Operation, names: Sequence[str]) -> l
     return [value for entry in entries for value in ssa_values(entry)]
 
 
-def _operator_flows(schema: Interface, op: Operation) -> Iterator[Flow]:
-    yield from product(viewed_operands(schema, op), op.results)
-    yield from inplace_results(schema, op)
-
-
-def control_flow(op: Operation) -> Iterator[Flow]:
-    """The values that a loop, a branch or a terminator hands on within its function."""
-    parent = op.parent_op()
-    receivers: list[Sequence[SSAValue]] = []
-    if op.name in _LOOPS:
-        receivers = [op.regions[0].block.args[1:], op.results]
-    elif op.name == "scf.while":
-        receivers = [op.regions[0].block.args]
-    elif op.successors:
-        for successor in op.successors:
-            yield from ((each, argument) for each in op.operands for argument in successor.args)
-    elif parent is not None and op.has_trait(IsTerminator, value_if_unregistered=False):
-        if op.name == "scf.condition":
-            receivers = [parent.regions[1].block.args, parent.results]
-        elif parent.name == "scf.while":
-            receivers = [parent.regions[0].block.args]
-        elif parent.name in _LOOPS:
-            receivers = [parent.regions[0].block.args[1:], parent.results]
-        else:
-            receivers = [parent.results]
-    for targets in receivers:
-        # Bounds and conditions come before the operands that are handed on.
-        yield from zip(op.operands[::-1], targets[::-1], strict=False)
-
-
 def passed_on(op: Operation) -> Iterator[Flow]:
     """The tensors that an operation, which is no operator and no call, hands on without a copy."""
     if is_tensor_cast(op):
         yield op.operands[0], op.results[0]
     elif _chooses_a_tensor(op):
-        yield from ((choice, op.results[0]) for choice in op.operands[1:])
-    elif op.name.startswith(_CONTROL_FLOW):
-        yield from (flow for flow in control_flow(op) if all(map(is_tensor, flow)))
+        yield from product(op.operands[1:], op.results)
+    else:
+        yield from (flow for flow in _control_flow(op) if all(map(is_tensor, flow)))
+
+
+def _control_flow(op: Operation) -> Iterator[Flow]:
+    for successor in op.successors:
+        yield from product(op.operands, successor.args)
+    for targets in _receivers(op):
+        # Bounds and conditions come before the operands that are handed on.
+        yield from zip(op.operands[::-1], targets[::-1], strict=False)
+
+
+def _receivers(op: Operation) -> list[Sequence[SSAValue]]:
+    """The values that a loop, or the terminator of a region, hands its last operands to."""
+    parent = op.parent_op()
+    if isinstance(op, scf.ConditionOp) and isinstance(parent, scf.WhileOp):
+        return [parent.after_region.block.args, parent.results]
+    is_yield = op.has_trait(IsTerminator, value_if_unregistered=False) and not op.successors
+    owner = parent if is_yield and parent is not None else op
+    if isinstance(owner, scf.WhileOp):
+        return [owner.before_region.block.args]
+    if isinstance(owner, scf.ForOp) or owner.name == "affine.for":
+        return [owner.regions[0].block.args[1:], owner.results]
+    return [owner.results] if is_yield else []
 
 
 def _chooses_a_tensor(op: Operation) -> bool:
     """With a tensor as its condition, `arith.select` chooses elements, and makes a new tensor."""
-    return op.name == "arith.select" and is_tensor(op.results[0]) and not is_tensor(op.operands[0])
+    return isinstance(op, arith.SelectOp) and is_tensor(op.result) and not is_tensor(op.cond)
 
 
 def _takes_tensors_as_values(op: Operation) -> bool:
     """See the note "isolated writes"."""
-    if op.name.startswith(_CONTROL_FLOW + _READ_ONLY_SHAPES) or direct_schema(op):
-        return False
-    if is_tensor_cast(op) or _chooses_a_tensor(op):
+    is_control_flow = op.has_trait(IsTerminator) or op.has_trait(RecursiveMemoryEffect)
+    only_passes_on = is_control_flow or is_tensor_cast(op) or _chooses_a_tensor(op)
+    if only_passes_on or op.name == "tensor.dim":
         return False
     # xDSL leaves a few `arith` operations without the trait that MLIR gives them.
-    return op.name.startswith("arith.") or is_side_effect_free(op)
+    return op.dialect_name() == arith.Arith.name or is_side_effect_free(op)
 
 
-def reachable(starts: Iterable[SSAValue], graph: Graph) -> dict[SSAValue, None]:
+def _reachable(starts: Iterable[SSAValue], graph: Graph) -> dict[SSAValue, None]:
     """An ordered set, so that what is done for its members is done in the same order each time."""
     found = dict.fromkeys(starts)
     pending = list(found)
@@ -159,15 +148,12 @@ class Aliases:
     @cached_property
     def written(self) -> dict[SSAValue, None]:
         """The tensors that are written, and all whose memory those may use."""
-        writes: dict[Interface | None, bool] = {None: False}
+        is_writer = cache(_writes_arguments)
         operands: list[SSAValue] = []
         for op in program_operations(self._root):
-            schema = self._schema_of(op)
-            if schema not in writes:
-                writes[schema] = bool(schema and schema.definition.writes_arguments)
-            if writes[schema] and schema:
+            if (schema := self._schema_of(op)) is not None and is_writer(schema):
                 operands += filter(is_tensor, written_operands(schema, op))
-        return reachable(operands, self._sources) if operands else {}
+        return _reachable(operands, self._sources) if operands else {}
 
     @cached_property
     def changing(self) -> dict[SSAValue, None]:
@@ -175,16 +161,16 @@ class Aliases:
         if not self.written:
             return {}
         # Whoever calls a function from outside may give it one array for several arguments.
-        entries = dict.fromkeys(filter(None, map(_entry_block_of, self.written)))
-        arguments = [each for block in entries for each in block.args if is_tensor(each)]
-        return reachable([*self.written, *arguments], self._targets)
+        functions = dict.fromkeys(filter(None, map(_function_taking, self.written)))
+        arguments = [each for function in functions for each in function.args if is_tensor(each)]
+        return _reachable([*self.written, *arguments], self._targets)
 
     @cached_property
     def escaping(self) -> dict[SSAValue, None]:
         """The tensors whose memory may leave their function, as a result or as an argument."""
         operations = program_operations(self._root)
-        exits = [op for op in operations if op.name in ("func.return", "func.call")]
-        return reachable([operand for op in exits for operand in op.operands], self._sources)
+        exits = [op for op in operations if isinstance(op, func.ReturnOp | func.CallOp)]
+        return _reachable([operand for op in exits for operand in op.operands], self._sources)
 
     def hazards(self) -> Hazards:
         results = [
@@ -206,38 +192,35 @@ class Aliases:
     @cached_property
     def _flows(self) -> list[Flow]:
         flows: list[Flow] = []
-        calls: list[Operation] = []
-        functions: dict[str, list[Operation]] = defaultdict(list)
+        calls: list[func.CallOp] = []
+        functions: dict[str, list[func.FuncOp]] = defaultdict(list)
         for op in program_operations(self._root):
             if (schema := self._schema_of(op)) is not None:
-                flows += _operator_flows(schema, op)
-            elif op.name == "func.call":
+                flows += product(viewed_operands(schema, op), op.results)
+                flows += inplace_results(schema, op)
+            elif isinstance(op, func.CallOp):
                 calls.append(op)
-            elif op.name == "func.func":
-                functions[op.sym_name.data].append(op)  # pyright: ignore[reportAttributeAccessIssue]
+            elif isinstance(op, func.FuncOp) and op.body.blocks:
+                functions[op.sym_name.data].append(op)
             else:
                 flows += passed_on(op)
         for call in calls:
-            for callee in functions[call.callee.root_reference.data]:  # pyright: ignore[reportAttributeAccessIssue]
+            for callee in functions[call.callee.root_reference.data]:
                 flows += (flow for flow in _call_flows(call, callee) if is_tensor(flow[0]))
         return flows
 
 
-def _call_flows(call: Operation, callee: Operation) -> Iterator[Flow]:
-    body = callee.regions[0]
-    if body.first_block is not None:
-        yield from zip(call.operands, body.first_block.args, strict=False)
-    for block in body.blocks:
-        if block.last_op is not None and block.last_op.name == "func.return":
+def _call_flows(call: func.CallOp, callee: func.FuncOp) -> Iterator[Flow]:
+    yield from zip(call.operands, callee.args, strict=False)
+    for block in callee.body.blocks:
+        if isinstance(block.last_op, func.ReturnOp):
             yield from zip(block.last_op.operands, call.results, strict=False)
 
 
-def _entry_block_of(value: SSAValue) -> Block | None:
-    """The block that has `value` as an argument of its function."""
-    if not isinstance(value, BlockArgument) or value.block.prev_block is not None:
-        return None
-    parent = value.block.parent_op()
-    return value.block if parent is not None and parent.name == "func.func" else None
+def _function_taking(value: SSAValue) -> func.FuncOp | None:
+    is_in_entry_block = isinstance(value, BlockArgument) and value.block.prev_block is None
+    parent = value.owner.parent_op()
+    return parent if is_in_entry_block and isinstance(parent, func.FuncOp) else None
 
 
 def _graph(edges: Iterable[Flow]) -> Graph:
@@ -250,7 +233,8 @@ def _graph(edges: Iterable[Flow]) -> Graph:
 def verify_isolation(writer: Operation) -> None:
     """Refuses a program whose writes are not isolated. Its first writer checks for all of them."""
     root = writer.get_toplevel_object()
-    if not isinstance(root, Operation) or any(map(_is_writer, _operations_before(writer))):
+    earlier = filter(None, map(direct_schema, _operations_before(writer)))
+    if not isinstance(root, Operation) or any(map(_writes_arguments, earlier)):
         return
     results, reads = Aliases(root, direct_schema).hazards()
     if results:
@@ -265,9 +249,8 @@ def verify_isolation(writer: Operation) -> None:
     )
 
 
-def _is_writer(op: Operation) -> bool:
-    schema = direct_schema(op)
-    return schema is not None and schema.definition.writes_arguments
+def _writes_arguments(schema: Interface) -> bool:
+    return schema.definition.writes_arguments
 
 
 def _operations_before(op: Operation) -> Iterator[Operation]:

@@ -1,22 +1,19 @@
 """What CSE and DCE may assume of an operator's use."""
 
 from collections.abc import Set
-from typing import Any
 
+from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
+from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import is_definition
-from opdialect.model.definition import Definition
 from opdialect.model.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
 from opdialect.operators.aliasing import viewed_operands, written_operands
+from opdialect.operators.operations import direct_schema
 
 _READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
 _WRITE = _READ | {EffectInstance(MemoryEffectKind.WRITE)}
-
-
-def _writes(definition: Definition) -> bool:
-    return definition.has_hidden_effects or definition.writes_arguments
 
 
 class OperatorEffects(MemoryEffect):
@@ -27,11 +24,11 @@ class OperatorEffects(MemoryEffect):
     """
 
     @classmethod
-    def get_effects(cls, op: Any) -> Set[EffectInstance] | None:
-        definition = op.SCHEMA.definition
-        if op.SCHEMA.is_plain or definition.target:
+    def get_effects(cls, op: Operation) -> Set[EffectInstance] | None:
+        schema = direct_schema(op)
+        if schema is None or schema.is_plain or schema.definition.target:
             return None
-        if _writes(definition):
+        if schema.definition.has_hidden_effects or schema.definition.writes_arguments:
             return _WRITE
         if _may_be_written(op):
             return _READ | {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
@@ -47,7 +44,7 @@ def _may_be_written(op: Operation) -> bool:
         value = pending.pop()
         for use in value.uses:
             user = use.operation
-            if (schema := getattr(user, "SCHEMA", None)) is None or schema.is_plain:
+            if (schema := direct_schema(user)) is None or schema.is_plain:
                 if _escapes(user):
                     return True
                 continue
@@ -61,18 +58,20 @@ def _may_be_written(op: Operation) -> bool:
 
 def _escapes(user: Operation) -> bool:
     """Whether an operation that is no operator's use might let someone write its operand."""
-    if user.name != "func.return":
-        return not user.name.startswith("shapecalc.")
-    # A caller could tell merged results apart only by writing one of two that it is given.
-    return len(user.operands) > 1 and _may_be_called(user.parent_op())
+    function = user.parent_op()
+    if isinstance(user, func.ReturnOp) and isinstance(function, func.FuncOp):
+        # A caller could tell merged results apart only by writing one of two that it is given.
+        return len(user.operands) > 1 and _may_be_called(function)
+    return not isinstance(user, CalcOp | BindOp | CheckOp)
 
 
-def _may_be_called(function: Any) -> bool:
+def _may_be_called(function: func.FuncOp) -> bool:
     """xDSL asks for effects anew each time, so a search of a whole module would be quadratic."""
     module = function.parent_block()
     members = (op for op in (module.ops if module else ()) if not is_definition(op))
-    return any(
-        at == SEARCHED_FOR_CALLS
-        or (op.name == "func.call" and op.callee.string_value() == function.sym_name.data)
-        for at, op in enumerate(op for member in members for op in member.walk())
-    )
+    for searched, op in enumerate(op for member in members for op in member.walk()):
+        if searched == SEARCHED_FOR_CALLS:
+            return True
+        if isinstance(op, func.CallOp) and op.callee.string_value() == function.sym_name.data:
+            return True
+    return False

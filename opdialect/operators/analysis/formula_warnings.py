@@ -4,19 +4,21 @@ Both can be equal, as `past` and `past+seq` are when `seq` is 0, so it is no err
 rewrite leaves behind when it changes an operation and forgets its type.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from xdsl.context import Context
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.operators.analysis.claims import Claims, other_formulas
-from opdialect.operators.analysis.size_names import names_in
+from opdialect.operators.analysis.claims import Claim, Claims, are_equal_sizes
+from opdialect.operators.analysis.size_names import names_in, names_of
 from opdialect.operators.context import schema_finder
 from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.rules.facts import Facts
 
 
 def warn_of_other_formulas(
@@ -30,7 +32,7 @@ def warn_of_other_formulas(
             continue
         for claim in claims.of(op):
             names = names_in(op.operand_types) | names_around(op.parent_op())
-            for axis, declared, proven in other_formulas(claim, names):
+            for axis, declared, proven in _other_formulas(claim, names):
                 report.warning(
                     location_of(op),
                     f"'{schema.definition.op_name}': axis {axis} of the result is declared as "
@@ -39,8 +41,21 @@ def warn_of_other_formulas(
                 )
 
 
+def _other_formulas(claim: Claim, names: set[str]) -> Iterator[tuple[int, str, str]]:
+    """Each axis whose declared size is made of `names`, but is proven to be another formula.
+
+    With the axis come the declared size and the proven one.
+    """
+    sizes = zip(claim.declared.shape or (), claim.proven.shape or (), strict=False)
+    for axis, (declared, proven) in enumerate(sizes):
+        if not (isinstance(declared, str) and isinstance(proven, str)):
+            continue
+        if names_of((declared,)) <= names and not are_equal_sizes(declared, proven, Facts()):
+            yield axis, declared, proven
+
+
 def _names_of_arguments(op: Operation | None) -> set[str]:
     """Those of the function that `op` is, or lies in."""
-    while op is not None and op.name != "func.func":
+    while op is not None and not isinstance(op, func.FuncOp):
         op = op.parent_op()
     return names_in(op.regions[0].blocks[0].arg_types) if op else set()

@@ -1,11 +1,12 @@
 """What is known of a program's values before it runs."""
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeGuard
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.dialects.shapecalc.regions import CalcOp, argument_names
 from opdialect.dialects.shapecalc.types import INT
@@ -13,14 +14,17 @@ from opdialect.dialects.shapecalc.values import ValueOp
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.scalars import wrapped
+from opdialect.model.vocabulary import Tensor
 from opdialect.operators import attributes
 from opdialect.operators.functor_calls import FunctorRegistry, constant_ints
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import value_of_type
 from opdialect.operators.tensor_types import scalar_class
+from opdialect.operators.uses import members_of
 from opdialect.rules import arithmetic
 from opdialect.rules.analysis import Origins
 from opdialect.rules.interpreter import Interpreter, interpret
+from opdialect.rules.partial import Unsized
 from opdialect.rules.sizes import Size
 
 _WIDE = (INT, IndexType())
@@ -33,6 +37,7 @@ class KnownValues:
         self.scalars: dict[SSAValue, Any] = {}
         """What is known of values that are no tensors, in the terms of `rules.partial`."""
         self._functor_results: dict[Any, Sequence[Any]] = {}
+        self._evaluated: set[Operation] = set()
 
     def value_of(self, value: SSAValue) -> Any:
         return self.scalars[value] if value in self.scalars else value_of_type(value)
@@ -47,6 +52,23 @@ class KnownValues:
                     arguments[at] = contents if argument.depth else contents[0]
         return arguments
 
+    def argument_values(self, schema: Schema, op: Operation) -> list[Any]:
+        """What is known of each argument of a use."""
+        return schema.calls.argument_values(self.arguments_of(schema, op), self.value_of)
+
+    def results_by_rule(self, schema: Schema, op: Operation) -> dict[SSAValue, Tensor]:
+        """What the rule gives for each tensor result of a use, whatever its type declares."""
+        tensors: dict[SSAValue, Tensor] = {}
+        inferred = schema.calls.inference.results(self.argument_values(schema, op))
+        for entry, found in zip(schema.form.results_of(op), inferred, strict=True):
+            results = members_of(entry)
+            if isinstance(found, Unsized):
+                found = tuple(map(found.item, range(len(results))))
+            for result, tensor in zip(results, members_of(found), strict=False):
+                if isinstance(tensor, Tensor):
+                    tensors[result] = tensor
+        return tensors
+
     def signature(self, values: Sequence[SSAValue]) -> tuple[Any, ...] | None:
         """All that is known of some values, or None if others could not be known alike."""
         known = [self.scalars.get(value, value.type) for value in values]
@@ -59,6 +81,25 @@ class KnownValues:
     def can_evaluate(kind: type[Operation]) -> bool:
         known = arith.ConstantOp | arith.IndexCastOp | CalcOp | ValueOp
         return issubclass(kind, known) or kind in arithmetic.BINARY or kind.name == "tensor.dim"
+
+    def evaluate_definitions(self, values: Sequence[SSAValue]) -> None:
+        """Evaluates what defines `values`, and first what that needs. Each is evaluated once."""
+        pending = [value.owner for value in values]
+        while pending:
+            op = pending[-1]
+            if not self._is_unevaluated(op):
+                pending.pop()
+            elif inputs := [each.owner for each in op.operands if self._is_unevaluated(each.owner)]:
+                pending += inputs
+            else:
+                self._evaluated.add(op)
+                with suppress(OperatorError):  # The run fails there too.
+                    self.evaluate(op)
+
+    def _is_unevaluated(self, owner: Operation | Block) -> TypeGuard[Operation]:
+        if not isinstance(owner, Operation) or owner in self._evaluated:
+            return False
+        return self.can_evaluate(type(owner))
 
     def evaluate(self, op: Operation) -> None:
         """Fills `scalars` from a constant, a size, integer arithmetic or a `shapecalc.calc`."""

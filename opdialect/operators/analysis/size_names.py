@@ -9,6 +9,7 @@ nothing about the caller's.
 import re
 from collections.abc import Iterable, Iterator
 
+from xdsl.dialects import func
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from opdialect.dialects.shapecalc.regions import CheckOp
@@ -59,9 +60,9 @@ def bears_callees_names(value: SSAValue) -> bool:
     if not isinstance(value, OpResult) or not has_names(value.type):
         return False
     users = [use.operation for use in value.uses if not isinstance(use.operation, CheckOp)]
-    if value.op.name == "func.call":
-        return all(user.name == "func.call" or is_tensor_cast(user) for user in users)
-    feeds_only_calls = bool(users) and all(user.name == "func.call" for user in users)
+    if isinstance(value.op, func.CallOp):
+        return all(isinstance(user, func.CallOp) or is_tensor_cast(user) for user in users)
+    feeds_only_calls = bool(users) and all(isinstance(user, func.CallOp) for user in users)
     return feeds_only_calls and is_tensor_cast(value.op)
 
 
