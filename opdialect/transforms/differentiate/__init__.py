@@ -24,6 +24,7 @@ from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.differentiate.backward import Backward, is_differentiable
 from opdialect.transforms.differentiate.rules import SpecializedRule
+from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.infer_shapes.functions import refine_module
 from opdialect.transforms.inlining.bodies import InlinedBody
 from opdialect.transforms.isolate_writes import isolate_writes
@@ -139,6 +140,7 @@ class DifferentiatePass(ModulePass):
         gradients = backward.gradients([*block.ops], arguments, seeds)
         build.add(func.ReturnOp(*(results if self.values else ()), *gradients))
         reverse.update_function_type()
+        guard_casts(reverse)
         return reverse
 
 

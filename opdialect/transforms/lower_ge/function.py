@@ -15,7 +15,7 @@ from opdialect.dialects.ge.constants import Constant
 from opdialect.dialects.ge.node import Node, NodeOp, PortUse
 from opdialect.dialects.ge.settings import Setting, map_elements
 from opdialect.dialects.ge.types import is_schema
-from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
+from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckedCastOp, CheckOp
 from opdialect.dialects.shapecalc.values import ConstantOp
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.dtypes import DTYPES, SCALAR_DTYPES
@@ -134,7 +134,7 @@ class FunctionLowering:
             self.tensors[op.results[0]] = self.graph.plain(_power(*self.operands(op)))
         elif isinstance(op, BindOp):
             self.check_binding(*self.operands(op))
-        elif op.name == "tensor.cast":
+        elif op.name == "tensor.cast" or isinstance(op, CheckedCastOp):
             self.tensors[op.results[0]] = self.tensors[op.operands[0]]
         elif isinstance(op, NodeOp):
             copy = self.graph.add(op.node, [x.value for x in self.operands(op)], op.result_types)
