@@ -19,6 +19,8 @@ func.func @append(%cache: !cache, %token: !token) {
 func.func @forms(%x: tensor<?xf32>, %n: i64) {
   // expected-error @below {{shapecalc.check has the form (tensor) -> ()}}
   shapecalc.check(%n) [shape = [1]]
+  // expected-error @below {{shapecalc.checked_cast has the form (tensor) -> tensor}}
+  %cast = shapecalc.checked_cast(%n) : i64
   // expected-error @below {{-1 is no size, no name and not none}}
   shapecalc.check(%x) [shape = [-1]]
   // expected-error @below {{'n**2' is no size}}

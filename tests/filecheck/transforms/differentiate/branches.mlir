@@ -2,7 +2,8 @@
 
 // No valid run takes the second branch, whose shape does not fit the concat.
 // CHECK-LABEL: @f_grad
-// CHECK: tensor.cast %{{.*}} : tensor<*xf64> to tensor<1x3xf64>
+// CHECK: %[[ANY:.*]] = tensor.cast %{{.*}} : tensor<?x1xf64> to tensor<*xf64>
+// CHECK-NEXT: shapecalc.checked_cast(%[[ANY]]) : tensor<1x3xf64>
 func.func @f(%p: tensor<3x1xf64>, %q: tensor<1x3xf64>, %c: i1) -> tensor<*xf64> {
   %r = scf.if %c -> (tensor<*xf64>) {
     %0 = tensor.cast %p : tensor<3x1xf64> to tensor<*xf64>

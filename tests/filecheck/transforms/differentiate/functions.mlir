@@ -7,10 +7,10 @@
 // CHECK-LABEL: func.func @static_grad(%x: tensor<2x4xf32>, %row: tensor<4xf16>, %unused: tensor<f32>, %dout: tensor<2x4xf32>)
 // CHECK-SAME: -> (tensor<2x4xf32>, tensor<4xf16>, tensor<f32>) attributes {opdef.gradient_of = "static"}
 // CHECK-NEXT: "ms.add"(%x, %row)
-// CHECK-NEXT: %1 = "ms.sum_ext"(%dout) {dim = array<i64: 0>, keepdim = false}
-// CHECK-NEXT: %2 = "ms.cast"(%1) {dtype = f16}
-// CHECK-NEXT: %3 = "ms.zeros_like_ext"(%unused)
-// CHECK-NEXT: func.return %dout, %2, %3
+// CHECK-NEXT: %[[SUM:.*]] = "ms.sum_ext"(%dout) {dim = array<i64: 0>, keepdim = false}
+// CHECK-NEXT: %[[HALF:.*]] = "ms.cast"(%[[SUM]]) {dtype = f16}
+// CHECK-NEXT: %[[ZERO:.*]] = "ms.zeros_like_ext"(%unused)
+// CHECK-NEXT: func.return %dout, %[[HALF]], %[[ZERO]]
 // OPTIONS: func.func @static_grad({{.*}}) -> (tensor<2x4xf32>, tensor<4xf16>)
 // OPTIONS-NOT: _grad(
 func.func @static(%x: tensor<2x4xf32>, %row: tensor<4xf16>, %unused: tensor<f32>) -> !any {
@@ -20,7 +20,8 @@ func.func @static(%x: tensor<2x4xf32>, %row: tensor<4xf16>, %unused: tensor<f32>
 
 // Equal names need no un-broadcasting, and a reshape reads its sizes at run time.
 // CHECK-LABEL: func.func @named_grad
-// CHECK: %[[SHAPE:.*]] = shapecalc.calc(%0) [origin = "gradient of reshape"]
+// CHECK-NEXT: %[[ADDED:.*]] = "ms.add"(%x, %y)
+// CHECK: %[[SHAPE:.*]] = shapecalc.calc(%[[ADDED]]) [origin = "gradient of reshape"]
 // CHECK: %[[BACK:.*]] = "ms.reshape"(%dout, %[[SHAPE]]) {dynamic_args = ["shape"]}
 // CHECK-NEXT: func.return %[[BACK]], %[[BACK]]
 func.func @named(%x: !n4, %y: !n4) -> !any {
@@ -44,9 +45,9 @@ func.func private @rectify(%x: tensor<3xf32>) {
 
 // CHECK-NOT: @rectify_grad
 // CHECK-LABEL: func.func @writes_grad
-// CHECK-NEXT: %0 = "ms.clone"(%x)
-// CHECK-NEXT: %1 = "ms.inplace_relu"(%0)
-// CHECK-NEXT: "ms.relu_grad"(%dout, %1)
+// CHECK-NEXT: %[[COPY:.*]] = "ms.clone"(%x)
+// CHECK-NEXT: %[[WRITTEN:.*]] = "ms.inplace_relu"(%[[COPY]])
+// CHECK-NEXT: "ms.relu_grad"(%dout, %[[WRITTEN]])
 // CHECK-NOT: _grad_grad
 func.func @writes(%x: tensor<3xf32>) -> tensor<3xf32> {
   func.call @rectify(%x) : (tensor<3xf32>) -> ()

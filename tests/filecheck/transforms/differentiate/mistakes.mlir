@@ -69,7 +69,7 @@ func.func @recursive(%x: !t) -> !t {
 
 func.func @through_a_view(%x: !t) -> !t {
   %0 = "ms.reshape"(%x) {shape = array<i64: 2, 2>} : (!t) -> tensor<2x2xf32>
-  // expected-note @below {{the write is here}}
+  // expected-note @below {{the write is here, and goes to another view of the same memory, as 'out[i] = y' does; make a new tensor instead}}
   %1 = "ms.inplace_relu"(%0) : (tensor<2x2xf32>) -> tensor<2x2xf32>
   // expected-error @below {{a tensor that was written through an alias}}
   return %x : !t

@@ -14,8 +14,9 @@ opdef.operator @my::@exact(x: tensor) -> (y: tensor) rule {
   shapecalc.yield(%x)
 }
 
-// CHECK: %1 = tensor.cast %0 : tensor<2xf32> to tensor<?xf32>
-// CHECK-NEXT: "my.exact"(%1) : (tensor<?xf32>) -> tensor<?xf32>
+// CHECK: %[[EXACT:.*]] = "ms.relu"(%a) : (tensor<2xf32>) -> tensor<2xf32>
+// CHECK-NEXT: %[[WIDE:.*]] = tensor.cast %[[EXACT]] : tensor<2xf32> to tensor<?xf32>
+// CHECK-NEXT: "my.exact"(%[[WIDE]]) : (tensor<?xf32>) -> tensor<?xf32>
 func.func @f(%a: tensor<2xf32>) {
   %0 = "ms.relu"(%a) : (tensor<2xf32>) -> tensor<?xf32>
   %1 = "my.exact"(%0) : (tensor<?xf32>) -> tensor<?xf32>

@@ -6,8 +6,8 @@
 !n4 = tensor<?x4xf32, #shapecalc.sizes<"n">>
 
 // CHECK-LABEL: func.func @static
-// CHECK-NEXT: "ms.sum_ext"(%a) {{.*}}dim = array<i64: 1>
-// CHECK-NEXT: "ms.reshape"(%0) {shape = array<i64: 2, 1>} : (tensor<2xf32>) -> tensor<2x1xf32>
+// CHECK-NEXT: %[[SUM:.*]] = "ms.sum_ext"(%a) {{.*}}dim = array<i64: 1>
+// CHECK-NEXT: "ms.reshape"(%[[SUM]]) {shape = array<i64: 2, 1>} : (tensor<2xf32>) -> tensor<2x1xf32>
 // CHECK-NEXT: func.return
 func.func @static(%a: tensor<2x4xf32>) -> !any {
   %one = arith.constant 1 : i64
@@ -19,17 +19,17 @@ func.func @static(%a: tensor<2x4xf32>) -> !any {
 
 // Equal names prove the broadcast, and one shape serves all three results.
 // CHECK-LABEL: func.func @proved
-// CHECK-NEXT: %shape = shapecalc.calc(%a) [origin = "add"]
-// CHECK-NEXT: ^bb0
-// CHECK-NEXT: shapecalc.shape
-// CHECK-NEXT: shapecalc.yield
+// CHECK-NEXT: %[[SHAPE:.*]] = shapecalc.calc(%a) [origin = "add"]
+// CHECK-NEXT: ^bb0(%[[A:[^:]*]]: !shapecalc.tensor)
+// CHECK-NEXT: %[[SIZES:.*]] = shapecalc.shape(%[[A]])
+// CHECK-NEXT: shapecalc.yield(%[[SIZES]])
 // CHECK-NEXT: }
-// CHECK-NEXT: "ms.add"
-// CHECK-NEXT: shapecalc.bind(%{{.*}}, %shape)
-// CHECK-NEXT: "ms.relu"
-// CHECK-NEXT: shapecalc.bind(%{{.*}}, %shape)
-// CHECK-NEXT: "ms.mul"
-// CHECK-NEXT: shapecalc.bind(%{{.*}}, %shape)
+// CHECK-NEXT: %[[ADD:.*]] = "ms.add"
+// CHECK-NEXT: shapecalc.bind(%[[ADD]], %[[SHAPE]])
+// CHECK-NEXT: %[[RELU:.*]] = "ms.relu"
+// CHECK-NEXT: shapecalc.bind(%[[RELU]], %[[SHAPE]])
+// CHECK-NEXT: %[[MUL:.*]] = "ms.mul"
+// CHECK-NEXT: shapecalc.bind(%[[MUL]], %[[SHAPE]])
 func.func @proved(%a: !n4, %b: !n4, %row: tensor<4xf32>) -> !any {
   %0 = "ms.add"(%a, %b) : (!n4, !n4) -> !any
   %1 = "ms.relu"(%0) : (!any) -> !any
