@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import DiagnosticError, Report, error_at
+from opdialect.model.built_in import built_in_library
 from opdialect.model.definition import Definition, irdl_name
 from opdialect.model.errors import suggest
 from opdialect.model.importing import importable_module, importing_module
@@ -102,11 +103,8 @@ class Library(OperatorSet):
     def __len__(self) -> int:
         return len(self._operators)
 
-    def __eq__(self, other: object) -> bool:
-        return self is other
-
-    def __hash__(self) -> int:
-        return id(self)
+    # Not by its contents, as other mappings are.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __repr__(self) -> str:
         return f"<library {self.name} of {len(self)} operators>"
@@ -179,7 +177,7 @@ class Library(OperatorSet):
     def note_change(self) -> None:
         """Loading its source, or importing its module, may no longer give this library."""
         self.source = None
-        if self._home and not self.is_built_in and importing_module() != self._home:
+        if self._home and importing_module() != self._home:
             self._home = None
 
     def argument_names(self, operator: str) -> list[str] | None:
@@ -191,6 +189,8 @@ class Library(OperatorSet):
         return None
 
     def pickled_reference(self) -> Recipe | None:
+        if self.is_built_in:
+            return built_in_library, (self.name,)
         module = importable_module(self._home)
         names = [name for name, value in vars(module).items() if value is self] if module else []
         return (resolve_name, (f"{self._home}:{names[0]}",)) if names else None

@@ -164,6 +164,12 @@ def test_a_program_still_locates_its_errors():
     assert program.locate(raised.value).file == __file__
 
 
+def test_a_process_that_has_not_loaded_the_built_in_library_finds_all_of_it():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).name)"
+    found = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(ms["relu"]))
+    assert found.split() == [b"relu"]
+
+
 SCRIPT = """
 import multiprocessing
 import numpy as np
