@@ -1,9 +1,9 @@
 """`--lower-shape-calc`: each use's shape rule as a region of the program, less what is known."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -21,17 +21,20 @@ from opdialect.dialects.shapecalc.types import SHAPE
 from opdialect.dialects.traits import holds_program
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
+from opdialect.operators.aliasing import ssa_values
 from opdialect.operators.memo import by_identity
 from opdialect.operators.operator import Schema
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.rules.analysis import Origins
-from opdialect.rules.residual import CannotSpecialize, Staged, is_literal
+from opdialect.rules.residual import CannotSpecialize, is_literal
 from opdialect.rules.specializer import Specializer
 from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.infer_shapes.functions import refine_module
 from opdialect.transforms.programs import Program, terminator
 from opdialect.transforms.staging.arguments import StagedUse, UseMemo
+
+_CONSTANTS = arith.ConstantOp | values.ConstantOp
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class _Remainder(NamedTuple):
     """Which of the operation's results it yields, or yields the shapes of."""
     has_checks: bool
     text: str
+    """Equal for regions that compute the same."""
 
     @classmethod
     def of(
@@ -103,17 +107,21 @@ class _Lowering:
         self.report = Report()
         self._program = program
         self._remainders = UseMemo[_Remainder | None](program)
-        self._computed: ChainMap[Any, Any] = ChainMap()
-        """The results of the calcs in scope, and the shape of each tensor, by `_identity`."""
+        self._calcs: ChainMap[Hashable, Sequence[SSAValue]] = ChainMap()
+        """The results of the calcs in scope, by their region and what it sees."""
+        self._shapes: ChainMap[Hashable, SSAValue] = ChainMap()
+        """The computed shapes in scope, by the `_identity` of their tensors."""
+        self._bound: dict[SSAValue, SSAValue] = {}
+        """The shape that this pass has bound to each tensor."""
 
     def lower_regions(self, parent: Operation) -> None:
-        outer = self._computed
+        outer = self._calcs, self._shapes
+        is_isolated = parent.has_trait(IsolatedFromAbove)
         for block in (block for region in parent.regions for block in region.blocks):
-            self._computed = (
-                ChainMap() if parent.has_trait(IsolatedFromAbove) else outer.new_child()
-            )
+            self._calcs = ChainMap() if is_isolated else outer[0].new_child()
+            self._shapes = ChainMap() if is_isolated else outer[1].new_child()
             self._lower_block(block)
-        self._computed = outer
+        self._calcs, self._shapes = outer
 
     def _lower_block(self, block: Block) -> None:
         for op in [*block.ops]:
@@ -122,18 +130,14 @@ class _Lowering:
                     self._lower_use(schema, op)
                 elif isinstance(op, CalcOp):
                     self._lower_calc(op)
-                elif isinstance(op, BindOp):
-                    self._drop_repeated(op)
+                elif isinstance(op, BindOp) and self._bound.get(op.operands[0]) is op.operands[1]:
+                    Rewriter.erase_op(op)  # An earlier run of the pass left it.
             except CannotSpecialize:
                 pass  # The operator's stub still runs the whole rule.
             except OperatorError as error:
                 self.report.error(location_of(op), str(error))
             if holds_program(op):
                 self.lower_regions(op)
-
-    def _drop_repeated(self, bind: BindOp) -> None:
-        if ("bound", *bind.operands) in self._computed:
-            Rewriter.erase_op(bind)
 
     def _lower_use(self, schema: Schema, op: Operation) -> None:
         if DYNAMIC_ARGS in op.attributes:
@@ -153,11 +157,8 @@ class _Lowering:
         arguments = self._program.arguments_of(schema, op)
         for at, argument in enumerate(schema.definition.arguments):
             value = arguments[at]
-            if (
-                not argument.is_operand
-                and value in before
-                and is_literal(scalars.get(value, value))
-            ):
+            is_dynamic = not argument.is_operand and isinstance(value, SSAValue)
+            if is_dynamic and value in scalars and is_literal(scalars[value]):
                 arguments[at] = scalars[value]
         op.operands, attributes = form.spell(arguments)
         del op.attributes[DYNAMIC_ARGS]
@@ -175,47 +176,53 @@ class _Lowering:
         declared = [entry for result, entry in entries if result.kind is Kind.TENSOR]
         shapes: dict[int, SSAValue] = {}
         for entry, staged in zip(declared, found, strict=True):
-            for result, tensor in _tensors(entry, staged):
-                if _has_unknown_size(result.type):
-                    shapes[result.index] = specializer.residual.materialize(tensor[0], SHAPE)
+            tensors = (staged.parts or ()) if isinstance(entry, tuple) else (staged,)
+            for result, tensor in zip(ssa_values(entry), tensors, strict=False):
+                if isinstance(result, OpResult) and tensor.parts and _has_unknown_size(result.type):
+                    shape, _ = tensor.parts
+                    shapes[result.index] = specializer.residual.materialize(shape, SHAPE)
         return _Remainder.of(specializer, [source.operand for source in use.sources], shapes)
 
     def _bind_shapes(self, op: Operation, remainder: _Remainder, origin: str) -> None:
         results = [op.results[at] for at in remainder.results]
-        measured = [*map(remainder.operand_measured, range(len(results)))]
+        # A result that has the very shape of an operand can share what was computed for that.
         twins = [
-            each if at is None else op.operands[at]
-            for each, at in zip(results, measured, strict=True)
+            result if (at := remainder.operand_measured(position)) is None else op.operands[at]
+            for position, result in enumerate(results)
         ]
-        shapes: Sequence[Any] = [self._computed.get(_identity(twin)) for twin in twins]
+        shapes = [self._shapes.get(_identity(twin)) for twin in twins]
         if remainder.has_checks or None in shapes:
             computed = self._calculate(op, remainder, origin)
-            shapes = [shape or new for shape, new in zip(shapes, computed, strict=True)]
-        binds = [BindOp.of(pair) for pair in zip(results, shapes, strict=True)]
-        for bind, twin in zip(binds, twins, strict=True):
-            result, shape = bind.operands
-            self._computed[_identity(result)] = self._computed[_identity(twin)] = shape
-            self._computed["bound", result, shape] = bind
-            bind.location, shape.name_hint = op.location, "shape"
-        Rewriter.insert_op(binds, InsertPoint.after(op))
+            shapes = [earlier or new for earlier, new in zip(shapes, computed, strict=True)]
+        after_use = InsertPoint.after(op)
+        for result, twin, shape in zip(results, twins, shapes, strict=True):
+            assert shape is not None
+            shape.name_hint = "shape"
+            self._shapes[_identity(result)] = self._shapes[_identity(twin)] = shape
+            self._bound[result] = shape
+            bind = BindOp.of([result, shape])
+            bind.location = op.location
+            Rewriter.insert_op(bind, after_use)
 
     def _calculate(
         self, op: Operation, remainder: _Remainder, origin: str | None
     ) -> Sequence[SSAValue]:
         """The results of a calc before `op`, or of an earlier one that computes the same."""
         operands = [op.operands[at] for at in remainder.operands]
-        seen = (
-            self._computed.get(key, key) if _is_anonymous(key) else key
-            for key in map(_identity, operands)
-        )
-        key = (remainder.text, *seen, *[operand.type for operand in operands])
-        if key not in self._computed:
+        key = (remainder.text, *map(self._as_seen, operands))
+        if key not in self._calcs:
             types = [value.type for value in remainder.yielded]
             calc = CalcOp.of(operands, types, [remainder.region.clone()], origin=origin)
             calc.location = op.location
             Rewriter.insert_op(calc, InsertPoint.before(op))
-            self._computed[key] = calc.results
-        return self._computed[key]
+            self._calcs[key] = calc.results
+        return self._calcs[key]
+
+    def _as_seen(self, operand: SSAValue) -> Hashable:
+        """Equal for operands that a shape region cannot tell apart."""
+        if _identity(operand) is operand:
+            return self._shapes.get(operand, operand), operand.type
+        return operand.type
 
     def _lower_calc(self, op: CalcOp) -> None:
         program, operands = self._program, [*op.operands]
@@ -246,7 +253,7 @@ class _Lowering:
 
 
 def _constant_like(value: SSAValue) -> OpResult | None:
-    if isinstance(op := value.owner, arith.ConstantOp | values.ConstantOp):
+    if isinstance(op := value.owner, _CONSTANTS):
         return op.clone().results[0]
     return None
 
@@ -254,22 +261,8 @@ def _constant_like(value: SSAValue) -> OpResult | None:
 def _erase_unused_constants(candidates: Sequence[SSAValue]) -> None:
     for value in candidates:
         op = value.owner
-        if (
-            isinstance(op, arith.ConstantOp | values.ConstantOp)
-            and op.parent
-            and not value.first_use
-        ):
+        if isinstance(op, _CONSTANTS) and op.parent and not value.first_use:
             Rewriter.erase_op(op)
-
-
-def _tensors(entry: Any, staged: Staged) -> Iterator[tuple[Any, Sequence[Staged]]]:
-    """Pairs the SSA values of one result with the shapes and dtypes that the rule gives."""
-    members = (
-        zip(entry, staged.parts or (), strict=False)
-        if isinstance(entry, tuple)
-        else [(entry, staged)]
-    )
-    return ((value, each.parts) for value, each in members if value is not None and each.parts)
 
 
 @by_identity
@@ -280,12 +273,8 @@ def _has_unknown_size(type: Attribute) -> bool:
     )
 
 
-def _identity(value: SSAValue) -> Any:
+def _identity(value: SSAValue) -> Hashable:
     """Tensors whose sizes all have the same numbers and names are alike to a shape region."""
     spec = spec_of(value.type)
     is_spelled_out = spec and spec.shape is not None and None not in spec.shape and spec.dtype
     return spec.shape if spec and is_spelled_out else value
-
-
-def _is_anonymous(identity: Any) -> bool:
-    return isinstance(identity, SSAValue)
