@@ -103,8 +103,11 @@ class Library(OperatorSet):
     def __len__(self) -> int:
         return len(self._operators)
 
-    # Not by its contents, as other mappings are.
-    __eq__, __hash__ = object.__eq__, object.__hash__
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
 
     def __repr__(self) -> str:
         return f"<library {self.name} of {len(self)} operators>"

@@ -15,6 +15,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.model.errors import UsageError, choose
 from opdialect.operators.context import OperatorContext
 from opdialect.text.verifier.module import verify_module
+from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import isolate_writes
 
 
@@ -57,10 +58,7 @@ def apply_passes(
         is_ours = each.name in PASSES
         if not is_ours:
             isolate_writes(context, module)
-        if each.name == "control-flow-hoist":
-            from opdialect.transforms.claim_checks import check_guarded_casts
-
-            check_guarded_casts(context, module)
+            guard_casts(module)
         try:
             each.apply(context, module)
         except Exception as error:

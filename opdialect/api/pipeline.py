@@ -32,6 +32,7 @@ from opdialect.operators.declarations import declare, drop_repeats
 from opdialect.operators.operations import top_level
 from opdialect.text.module import Module
 from opdialect.text.verifier.module import verify_module
+from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
 
 
@@ -121,10 +122,9 @@ def read_sources(
     if has_text:
         verify_module(context, merged, report, trusted)
     report.raise_errors()
-    if has_text and needs_isolation(context, merged) and can_clone(context):
-        isolate_writes(context, merged)
-        # A functor can no longer read a constant that has turned out to be written.
-        verify(merged, context, Report())
+    if has_text:
+        guard_casts(merged)
+        isolate_writes(context, merged, must_clone=False)
     return merged
 
 
