@@ -41,12 +41,8 @@ broadcast_pair = lru_cache(REMEMBERED_CALLS)(vocabulary.broadcast_pair)
 
 def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
     """An array, or a Python scalar whose dtype `promote` will choose."""
-    if type(value) is ndarray and value.dtype in ANY_DTYPE:
-        return value
     if type(value) is Watched:
         return weak_tensor(name, value.as_numpy_has_it(), casts)
-    if "number" in casts and (type(value) is float or type(value) is int):
-        return value
     if type(value) is Converted:
         return as_tensor(name, value)
     takes_number = not NUMBER_KINDS.isdisjoint(casts)

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import Pure
 
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc import values
+from opdialect.dialects.shapecalc.regions import YieldOp
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.model.dtypes import DTYPES
 from opdialect.operators.operations import top_level
 from opdialect.rules import arithmetic
+from opdialect.rules.residual import without_unused_results
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,12 @@ class PruneStubsPass(ModulePass):
 def prune_stub(stub: pyboost.StubOp) -> None:
     if (rule := stub.rule) is not None and not stub.steps(pyboost.GuardOp):
         checks = rule.body.clone()
-        _yield_nothing(checks)
+        assert checks.block.last_op is not None
+        Rewriter.replace_op(checks.block.last_op, YieldOp.of())
         _prune(checks.block)
         Rewriter.insert_op(
             pyboost.GuardOp.of(rule.operands, (), [checks]), InsertPoint.before(rule)
         )
-
-
-def _yield_nothing(region: Region) -> None:
-    for block in region.blocks:
-        assert block.last_op is not None
-        Rewriter.replace_op(block.last_op, type(block.last_op).create())
 
 
 def _prune(block: Block) -> None:
@@ -52,21 +49,12 @@ def _prune(block: Block) -> None:
     for op in reversed(list(block.ops)[:-1]):
         is_unused = all(result.first_use is None for result in op.results)
         if isinstance(op, scf.IfOp) and is_unused:
-            op = _without_results(op)
+            op = without_unused_results(op)
         for region in op.regions:
             for inner in region.blocks:
                 _prune(inner)
         if is_unused and not _can_fail(op):
             Rewriter.erase_op(op)
-
-
-def _without_results(op: scf.IfOp) -> scf.IfOp:
-    then, otherwise = map(op.detach_region, op.regions)
-    _yield_nothing(then)
-    _yield_nothing(otherwise)
-    bare = scf.IfOp(op.cond, [], then, otherwise)
-    Rewriter.replace_op(op, bare, [None] * len(op.results))
-    return bare
 
 
 def _can_fail(op: Operation) -> bool:

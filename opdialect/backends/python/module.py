@@ -53,7 +53,11 @@ class PythonModule:
 
     def write_wrappers(self) -> None:
         """A wrapper takes what its stub takes, so it is the stub under another name."""
-        stubs = {stub.wrapper: name for stub, name in self.stubs.items() if stub.wrapper}
+        uses = Counter(stub.wrapper for stub in self.stubs)
+        # A name that stands for several operators is left out, as in `Library.stubs()`.
+        stubs = {
+            s.wrapper: name for s, name in self.stubs.items() if s.wrapper and uses[s.wrapper] == 1
+        }
         if stubs:
             members = map("{}={}".format, python_identifiers(stubs), stubs.values())
             section = FunctionSource(self.source, ())

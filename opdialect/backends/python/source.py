@@ -100,10 +100,10 @@ class ModuleSource:
         name, dot, member = path.partition(".")
         if name not in self._spellings:
             spelling = self._spellings[name] = self.scope.claim(name)
-            path = f"{home}.{name}" if home else _IMPORTS.get(name)
-            assert path or hasattr(builtins, name)
-            if path or spelling != name:
-                package, _, imported = (path or f"builtins.{name}").rpartition(".")
+            full_name = f"{home}.{name}" if home else _IMPORTS.get(name)
+            assert full_name or hasattr(builtins, name)
+            if full_name or spelling != name:
+                package, _, imported = (full_name or f"builtins.{name}").rpartition(".")
                 alias = "" if spelling == imported else f" as {spelling}"
                 self._imports.add((package, imported + alias))
         return f"{self._spellings[name]}{dot}{member}"

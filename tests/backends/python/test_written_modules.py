@@ -146,3 +146,13 @@ dispatcher = Dispatcher({options})"""
 def test_the_stamp_is_the_projects_version():
     project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
     assert opdialect.__version__ == project["version"]
+
+
+def test_a_wrapper_that_would_stand_for_two_operators_is_left_out():
+    my = opdialect.Dialect("wrapped")
+
+    def same(x: opdialect.Tensor) -> opdialect.Tensor: ...
+
+    for name, function in [("a_ext", "twice"), ("b_ext", "twice"), ("c_ext", "once")]:
+        my.operator(same, name=name, function_name=function)
+    assert [*vars(imported(my.module())["functional"])] == ["once"]
