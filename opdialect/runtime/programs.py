@@ -50,6 +50,12 @@ def bind(value: Any, shape: Sequence[int]) -> None:
         raise OperatorError(f"the program binds the shape {list(shape)} to one of {found}")
 
 
+def extract(tensor: Any, *indices: int) -> bool | int | float | complex:
+    if not all(0 <= index < size for index, size in zip(indices, tensor.shape, strict=True)):
+        raise OperatorError(f"a tensor of shape {tensor.shape} has no element {list(indices)}")
+    return tensor[indices].item()
+
+
 def _misfit(
     actual: tuple[int, ...], declared: tuple[int | str | None, ...], sizes: dict[str, int]
 ) -> str | None:

@@ -24,7 +24,7 @@ from opdialect.operators.aliasing import Aliases
 from opdialect.operators.analysis.claims import Claims
 from opdialect.operators.attributes import value_of
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.operations import direct_schema, is_tensor_cast, program_operations
+from opdialect.operators.operations import is_tensor_cast, program_operations
 from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.operators.tensor_types import scalar_class, spec_of
 from opdialect.runtime.arith import FUNCTIONS
@@ -51,7 +51,7 @@ class Symbols:
 
     def schema_of(self, op: Operation) -> Schema | None:
         if not isinstance(op, pyboost.CallOp):
-            return direct_schema(op)
+            return op.SCHEMA if isinstance(op, OperatorUse) else None
         callee = self.stubs.get(op.callee.root_reference.data)
         return callee.schema if callee else None
 
@@ -163,6 +163,8 @@ class FunctionWriter:
             )
         elif is_tensor_cast(op):
             self._assign(op, operands[0])
+        elif op.name == "tensor.extract":
+            self._assign(op, self.module.call("programs.extract", *operands))
         elif op.name == "tensor.dim":
             self._assign(op, self.module.call("checked.item", "{}.shape, {}, ''".format(*operands)))
         elif isinstance(op, OperatorUse):
@@ -194,7 +196,8 @@ class FunctionWriter:
 
     @_write_op.register
     def _(self, op: regions.BindOp) -> None:
-        self.function.add(self.module.call("programs.bind", *self.variables.read(op.operands)))
+        if not self.symbols.claims.binds.proves(op):
+            self.function.add(self.module.call("programs.bind", *self.variables.read(op.operands)))
 
     @_write_op.register
     def _(self, op: regions.CheckOp) -> None:
