@@ -31,6 +31,6 @@ def _declared(function: Any, name: str | None) -> Functor:
     def compile() -> FunctorOp:
         from opdialect.frontends.python.functors import compile_functor
 
-        return source.compiled(lambda function: compile_functor(function, symbol))
+        return source.compiled(compile_functor, symbol)
 
     return Functor(FunctorBody(symbol, compile))

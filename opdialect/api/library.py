@@ -303,7 +303,7 @@ class Dialect(Library):
         def read() -> Definition:
             from opdialect.frontends.python.signature import read_definition
 
-            return source.compiled(lambda function: read_definition(function, self.name, options))
+            return source.compiled(read_definition, self.name, options)
 
         if not source.is_built_in:
             with suppress(DiagnosticError):

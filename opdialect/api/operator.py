@@ -124,14 +124,13 @@ class Operator(OperatorCallee, Packed):
 
     def rule(self, function: _Function) -> _Function:
         """Attaches a shape rule, which takes all the arguments in order or any of them by name."""
-        source = RuleSource(function)
 
         def compile(function: FunctionType, definition: Definition) -> Region:
             from opdialect.rules.compiler.rules import compile_rule
 
             return compile_rule(function, definition)
 
-        self._attach(rule=partial(self.compiled, source, compile))
+        self._attach(rule=partial(self.compiled, RuleSource(function), compile))
         return function
 
     def gradient(self, function: _Function) -> _Function:
@@ -156,7 +155,7 @@ class Operator(OperatorCallee, Packed):
             raise error_at(source.location, message)
         token = _compiling.set((*outer, (self, source)))
         try:
-            return source.compiled(lambda function: compile(function, definition))
+            return source.compiled(compile, definition)
         finally:
             _compiling.reset(token)
 
@@ -219,7 +218,8 @@ class Operator(OperatorCallee, Packed):
                     pending.append(caller)
 
     def called(self) -> Schema:
-        for caller, _ in _compiling.get()[-1:]:
+        if compiling := _compiling.get():
+            caller, _ = compiling[-1]
             self._callers.add(caller)
         return self.schema
 

@@ -27,8 +27,8 @@ class RuleSource:
     def location(self) -> Location:
         return Location(self.function.__code__.co_filename, self.function.__code__.co_firstlineno)
 
-    def compiled(self, compile: Callable[[FunctionType], _Compiled]) -> _Compiled:
+    def compiled(self, compile: Callable[..., _Compiled], *arguments: Any) -> _Compiled:
         from opdialect.rules.compiler.snapshots import seeing
 
         with self._snapshot.in_effect() if self._snapshot else seeing(None):
-            return compile(self.function)
+            return compile(self.function, *arguments)
