@@ -27,6 +27,17 @@ def wide_result(operator: Callable[[Value], Value], input: Value, out: Value) ->
     return operator(widened(input)) if is_half(out) else out
 
 
-def where_needed(dout: Value, factor: Value) -> Value:
-    """`factor`, but 1 where the cotangent is zero, so that an infinity there gives no NaN."""
-    return op.masked_fill(factor, op.equal(dout, 0), 1.0)
+def times_slope(dout: Value, slope: Value) -> Value:
+    """`dout * slope`, but zero and not NaN where a zero cotangent meets no finite slope."""
+    return dout * _one_where_unused(dout, slope, op.isfinite(slope))
+
+
+def safe_divisor(dout: Value, divisor: Value) -> Value:
+    """A `divisor` that is meant to be positive, but 1 where it is not and the cotangent is zero."""
+    return _one_where_unused(dout, divisor, op.greater(divisor, 0))
+
+
+def _one_where_unused(dout: Value, factor: Value, is_regular: Value) -> Value:
+    # Regular factors stay, since a second derivative needs them also where `dout` is zero.
+    is_singular = op.logical_not(is_regular)
+    return op.masked_fill(factor, op.logical_and(op.equal(dout, 0), is_singular), 1.0)

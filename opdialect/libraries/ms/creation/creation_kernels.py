@@ -32,12 +32,12 @@ def ones(shape: Ints, dtype: str | None) -> Array:
 
 @kernel
 def zeros_like_ext(input: Array, dtype: str | None) -> Array:
-    return np.zeros(input.shape, dtype or input.dtype)
+    return np.zeros_like(input, dtype)
 
 
 @kernel
 def ones_like_ext(input: Array, dtype: str | None) -> Array:
-    return _full(input.shape, 1, dtype or input.dtype)
+    return np.ones_like(input, dtype)
 
 
 @kernel

@@ -23,7 +23,7 @@ pays for numbering them."""
 _SORTING_COST = 128
 """Sorting out one term's place takes as long as widening this many elements."""
 
-_MANY_TERMS = 2**16
+MANY_TERMS = 2**16
 """From here on, building a sparse matrix takes less time than it saves."""
 
 
@@ -86,7 +86,7 @@ def _widens_whole(target: Array, key: Key) -> bool:
     if not target.flags.forc:
         # Its elements may overlap, and then an unchanged one would overwrite a changed one.
         return False
-    return target.size < _MANY_TERMS or target.size <= np.broadcast(*key).size * _SORTING_COST
+    return target.size < MANY_TERMS or target.size <= np.broadcast(*key).size * _SORTING_COST
 
 
 def _combine_named(ufunc: np.ufunc, target: Array, key: Key, values: Array) -> None:
@@ -102,10 +102,10 @@ def _combine_named(ufunc: np.ufunc, target: Array, key: Key, values: Array) -> N
     target[key] = slices[slots].reshape(named.shape)
 
 
-def _sums_of_rows(places: Array, count: int, rows: Array) -> Array:
+def sums_of_rows(places: Array, count: int, rows: Array) -> Array:
     """`count` rows of zeros with `rows` added in, in float64."""
     wide, length = to_wide(rows), len(rows)
-    if rows.size < _MANY_TERMS:
+    if rows.size < MANY_TERMS:
         sums = np.zeros((count, rows.shape[1]))
         combine_at(np.add, *places_along(sums, 0, places[:, None], rows.shape, ""), wide, "")
         return sums
@@ -225,7 +225,7 @@ def embedding_dense_backward(
     # Only the rows that were looked up are held in float64.
     (used,) = counts.nonzero()
     terms = grad.reshape(len(places), grad.shape[-1])
-    sums = _sums_of_rows(used.searchsorted(places), len(used), terms)
+    sums = sums_of_rows(used.searchsorted(places), len(used), terms)
     if scale_grad_by_freq:
         sums /= counts[used, None]
     table = np.zeros((num_weights, grad.shape[-1]), grad.dtype)

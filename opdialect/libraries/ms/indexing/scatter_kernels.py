@@ -3,15 +3,17 @@
 import numpy as np
 
 from opdialect.libraries.ms.indexing.indexing_kernels import (
+    MANY_TERMS,
     Key,
     as_key,
     bad_index,
     combine_at,
     index_select,
     places_along,
+    sums_of_rows,
 )
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.arrays import Array, Ints, converted, stretched
+from opdialect.libraries.ms.kernels.arrays import FLOAT32, HALVES, Array, Ints, converted, stretched
 from opdialect.libraries.ms.kernels.numbers import element, scaled, wrapping
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.sums import wide_dtype
@@ -41,10 +43,23 @@ def _write_along(
     return target
 
 
+def _add_slices(target: Array, index: Array, terms: Array) -> None:
+    """Along the first axis. Whole slices add up several times as fast as single elements."""
+    used, slots = np.unique(index_select(np.arange(len(target)), 0, index), return_inverse=True)
+    sums = sums_of_rows(slots, len(used), terms.reshape(len(index), -1))
+    sums = sums.reshape(len(used), *terms.shape[1:])
+    sums += target[used]
+    target[used] = sums
+
+
 def _write_slices(target: Array, dim: int, index: Array, values: Array, reduce: str) -> Array:
     if not target.size:
         # NumPy checks no index where there is nothing to write.
         index_select(target, dim, index)
+    is_narrow_float = target.dtype in (FLOAT32, *HALVES)
+    if reduce == "add" and is_narrow_float and values.ndim > 1 and values.size >= MANY_TERMS:
+        _add_slices(target.swapaxes(0, dim), index.ravel(), values.swapaxes(0, dim))
+        return target
     extent: list[int] = list(target.shape or (1,))
     extent[dim] = index.size
     column = index.reshape((index.size,) + (1,) * (~dim % len(extent)))

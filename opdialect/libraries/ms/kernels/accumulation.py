@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels.arrays import NARROW, Array, Ints, as_dtype
+from opdialect.libraries.ms.kernels.arrays import FLOAT64, NARROW, Array, Ints, as_dtype, to_wide
 from opdialect.runtime.sums import LONGEST_PAIRWISE, wide_sum
 
 _HEADROOM = 2.0**64
@@ -12,6 +12,9 @@ _HEADROOM = 2.0**64
 
 SHORT_PRODUCT = 512
 """BLAS adds up to this many products accurately enough."""
+
+_LONGEST_FLOAT32_DOT = 1024
+"""BLAS spreads a row over its vector registers, but adds in a row within each."""
 
 _SHORTEST_DOT = 16
 """Shorter rows do not repay a call of BLAS each."""
@@ -23,12 +26,13 @@ def accurate_sum(terms: Array, axis: int | Ints | None = None, keepdims: bool = 
 
 
 def wide_sum_of_products(left: Array, right: Array, axis: Ints | None) -> Array:
-    """For float64 arrays of one shape. Keeps the summed dimensions."""
+    """For two float32 or two float64 arrays of one shape. Keeps the summed dimensions."""
     sums_rows = left.ndim and (axis is None or -1 in axis or left.ndim - 1 in axis)
-    if not (sums_rows and _SHORTEST_DOT <= left.shape[-1] <= LONGEST_PAIRWISE):
+    longest = LONGEST_PAIRWISE if left.dtype == FLOAT64 else _LONGEST_FLOAT32_DOT
+    if not (sums_rows and _SHORTEST_DOT <= left.shape[-1] <= longest):
         return wide_sum(left * right, axis, True)
     # BLAS never stores the products.
-    sums = np.matmul(left[..., None, :], right[..., None])[..., 0]
+    sums = to_wide(np.matmul(left[..., None, :], right[..., None])[..., 0])
     return sums if axis and len(axis) == 1 else wide_sum(sums, axis, True)
 
 

@@ -13,7 +13,7 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
-from opdialect.libraries.ms.gradients import in_float64, is_half, where_needed, widened
+from opdialect.libraries.ms.gradients import in_float64, is_half, times_slope, widened
 from opdialect.libraries.ms.rules import (
     like,
     require_broadcasts_to,
@@ -43,11 +43,6 @@ def unreduced(dout: Tensor, losses: Tensor, reduction: str, name: str) -> Tensor
 def each_gradient(dout: Value, input: Value, reduction: str) -> Value:
     """The gradient of each element's loss, from that of their reduction."""
     return widened(dout) / input.size if reduction in MEAN else widened(dout)
-
-
-def _product(share: Value, logarithm: Value) -> Value:
-    """Zero where the share is, even if the logarithm is infinite."""
-    return share * where_needed(share, logarithm)
 
 
 def differences(input: Tensor, target: Tensor) -> Tensor:
@@ -190,15 +185,15 @@ def _(
     weighted = each if weight is None else each * weight
     logits, truth = widened(input), widened(target)
     yes, no = op.logsigmoid(logits)[0], op.logsigmoid(-logits)[0]
-    weighted_yes = yes if posWeight is None else _product(posWeight, yes)
+    weighted_yes = yes if posWeight is None else times_slope(posWeight, yes)
     # Without `posWeight`, the difference of the two logarithms is the logit itself.
     slope = -logits if posWeight is None else no - weighted_yes
-    likelihood = _product(truth, weighted_yes) + _product(1 - truth, no)
+    likelihood = times_slope(truth, weighted_yes) + times_slope(1 - truth, no)
     return (
         op.binary_cross_entropy_with_logits_backward(dout, *call),
-        _product(weighted, slope),
-        None if weight is None else -_product(each, likelihood),
-        None if posWeight is None else -_product(weighted * truth, yes),
+        times_slope(weighted, slope),
+        None if weight is None else -times_slope(each, likelihood),
+        None if posWeight is None else -times_slope(weighted * truth, yes),
     )
 
 
@@ -247,7 +242,7 @@ def weight_gradient(
     classes = op.masked_fill(labels, ignored, 0)
     picked = op.reshape(op.gather_d(scores, 1, op.expand_dims(classes, 1)), labels.shape)
     slopes = (picked + loss) / total if reduction in MEAN else picked
-    shares = op.masked_fill(dout[1] - _product(dout[0], slopes), ignored, 0.0)
+    shares = op.masked_fill(dout[1] - times_slope(dout[0], slopes), ignored, 0.0)
     flat = (labels.size,)
     zeros = op.zeros_like_ext(weight)
     return op.scatter_add_ext(zeros, 0, op.reshape(classes, flat), op.reshape(shares, flat))

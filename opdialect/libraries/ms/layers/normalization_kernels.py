@@ -1,9 +1,10 @@
 """Kernels of normalisation layers.
 
 Each reshapes its input to (statistics, inner) or (outer, statistics, inner). Its statistics are a
-column. Standardising and its gradient are computed in float64.
+column. Standardising and its gradient are computed in the dtype that `in_working_dtype` picks.
 """
 
+from functools import partial
 from math import prod, sqrt
 
 import numpy as np
@@ -11,7 +12,12 @@ import numpy as np
 from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.accumulation import wide_sum_of_products
 from opdialect.libraries.ms.kernels.arrays import FLOAT32, FLOAT64, Array, Ints, as_dtype
-from opdialect.libraries.ms.kernels.moments import centre, in_units, sum_of_squares
+from opdialect.libraries.ms.kernels.moments import (
+    centre,
+    in_units,
+    in_working_dtype,
+    sum_of_squares,
+)
 from opdialect.runtime.arrays import check_writable
 from opdialect.runtime.sums import wide_sum
 
@@ -38,8 +44,8 @@ def _column(vector: Array, dtype: np.dtype = FLOAT64) -> Array:
     return as_dtype(vector, dtype).reshape(vector.size, 1)
 
 
-def _row(vector: Array) -> Array:
-    return as_dtype(vector, FLOAT64).ravel()
+def _row(vector: Array, dtype: np.dtype = FLOAT64) -> Array:
+    return as_dtype(vector, dtype).ravel()
 
 
 def _axes(x: Array) -> Ints:
@@ -68,12 +74,12 @@ def _rstd(variance: Array, eps: float, unit: Array | float = 1.0) -> Array:
     return np.reciprocal(np.sqrt(variance + eps, out=rescaled, where=unit == 1))
 
 
-def _standardised(x: Array, eps: float) -> tuple[Array, Array, Array, Array]:
+def _standardised(x: Array, eps: float, dtype: np.dtype) -> tuple[Array, Array, Array, Array]:
     """A new array, then the mean, `rstd` and standard deviation of `x`."""
-    normal, unit, mean, _ = centre(x, _axes(x))
+    normal, unit, mean, _ = centre(x, _axes(x), dtype)
     variance = sum_of_squares(normal, _axes(x)) / _count(x)
     rstd = _rstd(variance, eps, unit)
-    normal *= rstd
+    normal *= as_dtype(rstd, dtype)
     return normal, mean, rstd / unit, np.sqrt(variance) * unit
 
 
@@ -90,18 +96,18 @@ def _standardised_by(x: Array, mean: Array, rstd: Array) -> Array:
     return normal
 
 
-def _standardised_again(x: Array, mean: Array, rstd: Array) -> Array:
+def _standardised_again(x: Array, mean: Array, rstd: Array, dtype: np.dtype) -> Array:
     """`_standardised_by` the statistics that the forward pass returned.
 
     Beside a large offset, the rounding of that mean is a large part of each deviation. So if the
     mean of `x` rounds to the given one, it takes its place.
     """
-    normal, unit, exact, _ = centre(x, _axes(x))
+    normal, unit, exact, _ = centre(x, _axes(x), dtype)
     given = mean.reshape(exact.shape)
     is_other = exact.astype(given.dtype) != given
     if np.count_nonzero(is_other):
-        normal += np.where(is_other, exact - as_dtype(given, FLOAT64), 0) / unit
-    normal *= _column(rstd) * unit
+        normal += as_dtype(np.where(is_other, exact - as_dtype(given, FLOAT64), 0) / unit, dtype)
+    normal *= as_dtype(_column(rstd) * unit, dtype)
     return normal
 
 
@@ -117,11 +123,11 @@ def _unstandardise(dy: Array, normal: Array, scale: Array, sums: Array, products
 
     `sums` and `products` are the `_sums` of `dy`, alone and with `normal`.
     """
-    count = _count(dy)
-    normal *= products / count
+    count, dtype = _count(dy), normal.dtype
+    normal *= as_dtype(products / count, dtype)
     np.subtract(dy, normal, normal)
-    normal -= sums / count
-    normal *= scale
+    normal -= as_dtype(sums / count, dtype)
+    normal *= _column(scale, dtype)
     return normal
 
 
@@ -139,11 +145,17 @@ def layer_norm_ext(
     input: Array, shape: Ints, weight: Array | None, bias: Array | None, eps: float
 ) -> Three:
     count = len(shape)
-    output, mean, rstd, _ = _standardised(_rows(input, count), eps)
-    if weight is not None:
-        output *= _row(weight)
-    if bias is not None:
-        output += _row(bias)
+    rows = _rows(input, count)
+
+    def normalise(dtype: np.dtype) -> Three:
+        output, mean, rstd, _ = _standardised(rows, eps, dtype)
+        if weight is not None:
+            output *= _row(weight, dtype)
+        if bias is not None:
+            output += _row(bias, dtype)
+        return output, mean, rstd
+
+    output, mean, rstd = in_working_dtype(normalise, rows, (1,))
     kept = input.shape[:-count] + (1,) * count
     return (
         as_dtype(output, input.dtype).reshape(input.shape),
@@ -156,12 +168,17 @@ def layer_norm_ext(
 def layer_norm_grad_ext(
     dy: Array, x: Array, shape: Ints, mean: Array, rstd: Array, gamma: Array, _: Array, wanted: Ints
 ) -> tuple[Array, ...]:
-    dy = _rows(dy, len(shape)).astype(FLOAT64)
-    normal = _standardised_again(_rows(x, len(shape)), mean, rstd)
-    dgamma, dbeta = wide_sum_of_products(dy, normal, (0,)), wide_sum(dy, 0)
-    dy *= _row(gamma)
-    dx = _unstandardise(dy, normal, _column(rstd), _sums(dy), _sums(dy, normal))
-    return _gradients((dx, dgamma, dbeta), x, gamma, wanted)
+    rows = _rows(x, len(shape))
+
+    def gradients(dtype: np.dtype) -> Three:
+        dout = as_dtype(dy, dtype).reshape(rows.shape)
+        normal = _standardised_again(rows, mean, rstd, dtype)
+        dgamma, dbeta = wide_sum_of_products(dout, normal, (0,)), wide_sum(dout, 0)
+        dnormal = dout * _row(gamma, dtype)
+        dx = _unstandardise(dnormal, normal, rstd, _sums(dnormal), _sums(dnormal, normal))
+        return dx, dgamma, dbeta
+
+    return _gradients(in_working_dtype(gradients, rows, (1,)), x, gamma, wanted)
 
 
 @kernel
@@ -180,25 +197,36 @@ def add_layernorm_v2(
 @kernel
 def rms_norm(x: Array, gamma: Array, epsilon: float) -> tuple[Array, Array]:
     count = gamma.ndim
-    y, unit = in_units(_rows(x, count), (1,))
-    rstd = _rstd(sum_of_squares(y, (1,)) / _count(y), epsilon, unit)
-    y *= rstd
-    y *= _row(gamma)
+    rows = _rows(x, count)
+
+    def normalise(dtype: np.dtype) -> tuple[Array, Array]:
+        values, unit = in_units(rows, (1,), dtype)
+        rstd = _rstd(sum_of_squares(values, (1,)) / _count(rows), epsilon, unit)
+        y = values * as_dtype(rstd, dtype)
+        y *= _row(gamma, dtype)
+        return y, rstd / unit
+
+    y, rstd = in_working_dtype(normalise, rows, (1,))
     kept = x.shape[:-count] + (1,) * count
-    return as_dtype(y, x.dtype).reshape(x.shape), _statistic(rstd / unit, x, kept)
+    return as_dtype(y, x.dtype).reshape(x.shape), _statistic(rstd, x, kept)
 
 
 @kernel
 def rms_norm_grad(dy: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
-    dy, normal = _rows(dy, gamma.ndim).astype(FLOAT64), _rows(x, gamma.ndim).astype(FLOAT64)
-    rstd = _column(rstd)
-    normal *= rstd
-    dgamma = wide_sum_of_products(dy, normal, (0,))
-    dy *= _row(gamma)
-    normal *= _sums(dy, normal) / _count(dy)
-    dy -= normal
-    dy *= rstd
-    return as_dtype(dy, x.dtype).reshape(x.shape), _statistic(dgamma, x, gamma.shape)
+    rows = _rows(x, gamma.ndim)
+
+    def gradients(dtype: np.dtype) -> tuple[Array, Array]:
+        dout, scale = as_dtype(dy, dtype).reshape(rows.shape), _column(rstd, dtype)
+        normal = rows * scale
+        dgamma = wide_sum_of_products(dout, normal, (0,))
+        dx = dout * _row(gamma, dtype)
+        normal *= as_dtype(_sums(dx, normal) / _count(rows), dtype)
+        dx -= normal
+        dx *= scale
+        return dx, dgamma
+
+    dx, dgamma = in_working_dtype(gradients, rows, (1,))
+    return as_dtype(dx, x.dtype).reshape(x.shape), _statistic(dgamma, x, gamma.shape)
 
 
 @kernel
@@ -220,21 +248,31 @@ def _affine(channels: Array, input: Array, weight: Array | None, bias: Array | N
 def group_norm(
     input: Array, groups: int, weight: Array | None, bias: Array | None, eps: float
 ) -> Three:
-    normal, *statistics, _ = _standardised(_groups(input, groups), eps)
+    rows = _groups(input, groups)
+
+    def normalise(dtype: np.dtype) -> Three:
+        normal, mean, rstd, _ = _standardised(rows, eps, dtype)
+        return _affine(_channels(normal.reshape(input.shape)), input, weight, bias), mean, rstd
+
+    output, *statistics = in_working_dtype(normalise, rows, (1,))
     mean, rstd = (as_dtype(each, input.dtype).reshape(len(input), groups) for each in statistics)
-    return _affine(_channels(normal.reshape(input.shape)), input, weight, bias), mean, rstd
+    return output, mean, rstd
 
 
 @kernel
 def group_norm_grad(
     dy: Array, x: Array, mean: Array, rstd: Array, gamma: Array, groups: int, *wanted: bool
 ) -> tuple[Array, ...]:
-    dy, normal = _channels(dy).astype(FLOAT64), _standardised_again(_groups(x, groups), mean, rstd)
-    dgamma, dbeta = _sums(dy, normal.reshape(dy.shape)), _sums(dy)
-    dy *= _column(gamma)
-    dy = _groups(dy, groups)
-    dx = _unstandardise(dy, normal, _column(rstd), _sums(dy), _sums(dy, normal))
-    return _gradients((dx, dgamma, dbeta), x, gamma, wanted)
+    rows = _groups(x, groups)
+
+    def gradients(dtype: np.dtype) -> Three:
+        dout, normal = as_dtype(_channels(dy), dtype), _standardised_again(rows, mean, rstd, dtype)
+        dgamma, dbeta = _sums(dout, normal.reshape(dout.shape)), _sums(dout)
+        dnormal = _groups(dout * _column(gamma, dtype), groups)
+        dx = _unstandardise(dnormal, normal, rstd, _sums(dnormal), _sums(dnormal, normal))
+        return dx, dgamma, dbeta
+
+    return _gradients(in_working_dtype(gradients, rows, (1,)), x, gamma, wanted)
 
 
 def _move_towards(running: Array, step: Array, momentum: float) -> None:
@@ -254,10 +292,15 @@ def batch_norm_ext(
     epsilon: float,
 ) -> Three:
     x = _channels(input)
+
+    def normalise(dtype: np.dtype) -> tuple[Array, Array, Array, Array]:
+        normal, mean, rstd, std = _standardised(x, epsilon, dtype)
+        return _affine(normal, input, weight, bias), mean, rstd, std
+
     if training:
         check_writable("running_mean", running_mean)
         check_writable("runnning_var", running_var)
-        normal, mean, rstd, std = _standardised(x, epsilon)
+        output, mean, rstd, std = in_working_dtype(normalise, x, _axes(x))
         if running_mean is not None and x.size:
             _move_towards(running_mean, mean * momentum, momentum)
         if running_var is not None and x.size:
@@ -266,8 +309,8 @@ def batch_norm_ext(
     else:
         assert running_mean is not None and running_var is not None
         mean, rstd = running_mean, _rstd(_column(running_var), epsilon)
-        normal = _standardised_by(x, mean, rstd)
-    return _affine(normal, input, weight, bias), _statistic(mean, x, -1), _statistic(rstd, x, -1)
+        output = _affine(_standardised_by(x, mean, rstd), input, weight, bias)
+    return output, _statistic(mean, x, -1), _statistic(rstd, x, -1)
 
 
 @kernel
@@ -283,24 +326,30 @@ def batch_norm_grad_ext(
     eps: float,
     wanted: Ints,
 ) -> tuple[Array, ...]:
-    dy, x = as_dtype(_channels(dout), FLOAT64), _channels(input)
+    x = _channels(input)
     if not training and running_mean is not None and running_var is not None:
         mean, rstd = running_mean, _rstd(_column(running_var), eps)
-    if mean is None or rstd is None:
-        normal, _, rstd, _ = _standardised(x, eps)
-    elif training:
-        normal = _standardised_again(x, mean, rstd)
-    else:
-        normal = _standardised_by(as_dtype(x, FLOAT64), mean, rstd)
-    scale = _column(rstd) * _column(weight)
-    dweight, dbias = _sums(dy, normal), _sums(dy)
-    dx = _unstandardise(dy, normal, scale, dbias, dweight) if training else dy * scale
-    return _gradients((dx, dweight, dbias), input, weight, wanted)
+
+    def gradients(dtype: np.dtype) -> Three:
+        dy, factor = as_dtype(_channels(dout), dtype), rstd
+        if mean is None or factor is None:
+            normal, _, factor, _ = _standardised(x, eps, dtype)
+        elif training:
+            normal = _standardised_again(x, mean, factor, dtype)
+        else:
+            normal = as_dtype(_standardised_by(as_dtype(x, dtype), mean, factor), dtype)
+        scale = _column(_column(factor) * _column(weight), dtype)
+        dweight, dbias = _sums(dy, normal), _sums(dy)
+        dx = _unstandardise(dy, normal, scale, dbias, dweight) if training else dy * scale
+        return dx, dweight, dbias
+
+    return _gradients(in_working_dtype(gradients, x, _axes(x)), input, weight, wanted)
 
 
 @kernel
 def batch_norm_stats(input: Array, eps: float) -> tuple[Array, Array]:
-    _, mean, rstd, _ = _standardised(_channels(input), eps)
+    x = _channels(input)
+    _, mean, rstd, _ = in_working_dtype(partial(_standardised, x, eps), x, _axes(x))
     return _statistic(mean, input, -1), _statistic(rstd, input, -1)
 
 

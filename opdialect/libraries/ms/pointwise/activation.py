@@ -18,7 +18,7 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
-from opdialect.libraries.ms.gradients import wide_result, widened
+from opdialect.libraries.ms.gradients import widened
 from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
 from opdialect.libraries.ms.pointwise.signatures import (
     floating,
@@ -156,9 +156,10 @@ def sigmoid(input: Ordered) -> Tensor:
 
 
 @sigmoid.gradient
-def _(input: Value, out: Value, dout: Value) -> Value:
+def _(input: Value, dout: Value) -> Value:
     # Not `sigmoid_grad`: a result that has rounded to 1 no longer tells the slope.
-    return dout * wide_result(op.sigmoid, input, out) * op.sigmoid(-widened(input))
+    cosh = op.cosh(widened(input) * 0.5)
+    return dout / cosh / cosh * 0.25
 
 
 def _from_result(y: Inexact, dy: Inexact) -> Tensor:

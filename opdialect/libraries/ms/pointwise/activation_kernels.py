@@ -5,14 +5,23 @@ import math
 import numpy as np
 from numpy import greater, maximum
 
-from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.arrays import FLOAT32, LARGE, Array, as_dtype, constant, widen
+from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
+from opdialect.libraries.ms.kernels.arrays import (
+    FLOAT32,
+    LARGE,
+    Array,
+    as_dtype,
+    constant,
+    to_wide,
+    widen,
+)
 from opdialect.libraries.ms.kernels.elementwise import (
     HALF,
     ONE,
     ZERO,
     chosen,
     clamped,
+    formula,
     formula_kernel,
     masked,
 )
@@ -25,8 +34,33 @@ _GELU_CUBIC = 0.044715 * _GELU_LINEAR
 _GELU_CLOSED, _GELU_OPEN = constant(-25, FLOAT32), constant(8, FLOAT32)
 """Beyond these, the gate of `gelu` is 0 and 1 in every dtype."""
 _TWO, _THREE, _SIX = (constant(value, FLOAT32) for value in (2, 3, 6))
+_CLOSED = constant(-1000, FLOAT32)
+"""Below this, exp(x) is 0 in every dtype."""
+_FADED = 2.0**-110
+"""A smaller slope may have lost digits in float32."""
 _SATURATED = constant(42, FLOAT32)
 """Beyond this, x + exp(x) equals exp(x) in float64, and its square still fits in float32."""
+
+
+def _fading_slope(function: Kernel) -> Kernel:
+    """`@formula_kernel` for a gradient `function(dout, x, ...)` whose slope dies away.
+
+    A huge cotangent may bring back a slope that underflows in float32, so those elements are
+    computed again in float64.
+    """
+
+    def gradient(dout: Array, x: Array, *others: Array | float) -> Array:
+        try:
+            with np.errstate(under="raise"):
+                return function(dout, x, *others)
+        except FloatingPointError:
+            result = function(dout, x, *others)
+        is_lost = np.absolute(result) < np.absolute(dout) * _FADED
+        result[is_lost] = function(to_wide(dout[is_lost]), to_wide(x[is_lost]), *others)
+        return result
+
+    KERNELS[function.__name__] = formula(gradient)
+    return function
 
 
 @kernel
@@ -92,7 +126,7 @@ def elu_ext(x: Array, alpha: float) -> Array:
     return result
 
 
-@formula_kernel
+@_fading_slope
 def elu_grad_ext(dout: Array, x: Array, alpha: float) -> Array:
     slope = np.exp(clamped(ready_to_scale(x, alpha), None, ZERO))
     slope *= dout
@@ -115,12 +149,13 @@ def selu_grad(dout: Array, out: Array) -> Array:
     return slope
 
 
-def _capped(x: Array) -> Array:
-    return clamped(x, None, _SATURATED)
+def _floored(x: Array) -> Array:
+    """For a product with a gate, which is 0 at minus infinity and would give NaN there."""
+    return clamped(x, _CLOSED, None)
 
 
 def _capped_exp(x: Array) -> Array:
-    capped = _capped(x)
+    capped = clamped(x, None, _SATURATED)
     return np.exp(capped, capped)
 
 
@@ -159,7 +194,7 @@ def _gelu_odds(x: Array) -> Array:
 def gelu(x: Array) -> Array:
     result = _gelu_odds(clamped(x, _GELU_CLOSED, _GELU_OPEN))
     result /= result + ONE
-    result *= x
+    result *= _floored(x)
     return result
 
 
@@ -173,7 +208,7 @@ def _gated_slope(odds: Array, steepness: Array) -> Array:
     return odds
 
 
-@formula_kernel
+@_fading_slope
 def gelu_grad(dy: Array, x: Array, y: Array) -> Array:
     x = clamped(x, _GELU_CLOSED, _GELU_OPEN)
     steepness = x * x
@@ -201,7 +236,7 @@ def logsigmoid(input: Array) -> tuple[Array, Array]:
     return as_dtype(result, dtype).reshape(shape), as_dtype(tail, dtype).reshape(shape)
 
 
-@formula_kernel
+@_fading_slope
 def logsigmoid_grad(dy: Array, x: Array, buffer: Array) -> Array:
     result = sigmoid(-x)
     result *= dy
@@ -211,13 +246,13 @@ def logsigmoid_grad(dy: Array, x: Array, buffer: Array) -> Array:
 @formula_kernel
 def silu(x: Array) -> Array:
     result = sigmoid(x)
-    result *= x
+    result *= _floored(x)
     return result
 
 
-@formula_kernel
+@_fading_slope
 def silu_grad(dout: Array, x: Array) -> Array:
-    capped = _capped(x)
+    capped = clamped(x, _CLOSED, _SATURATED)
     slope = _gated_slope(np.exp(capped), capped)
     slope *= dout
     return slope
@@ -233,13 +268,13 @@ def _tanh_of_softplus(exponential: Array) -> Array:
 @formula_kernel
 def mish_ext(x: Array) -> Array:
     result = _tanh_of_softplus(_capped_exp(x))
-    result *= x
+    result *= _floored(x)
     return result
 
 
-@formula_kernel
+@_fading_slope
 def mish_grad_ext(dout: Array, x: Array) -> Array:
-    capped = _capped(x)
+    capped = clamped(x, _CLOSED, _SATURATED)
     exponential = np.exp(capped)
     # tanh(softplus(x)) is 1 - 2 / denominator. Written so, its own slope does not cancel.
     total = exponential + ONE
@@ -267,7 +302,7 @@ def softplus_ext(x: Array, beta: float, threshold: float) -> Array:
     return result
 
 
-@formula_kernel
+@_fading_slope
 def softplus_grad_ext(dout: Array, x: Array, beta: float, threshold: float) -> Array:
     scaled, is_linear = _softplus_exponent(x, beta, threshold)
     slope = maximum(sigmoid(scaled), is_linear)
@@ -298,7 +333,7 @@ def hsigmoid_grad(dout: Array, x: Array) -> Array:
 @formula_kernel
 def hswish(x: Array) -> Array:
     result = hsigmoid(x)
-    result *= x
+    result *= _floored(x)
     return result
 
 

@@ -12,7 +12,7 @@ from opdialect.api import (
     broadcast,
 )
 from opdialect.libraries.ms.base import INPLACE, INTERNAL, Numeric, Ordered, Value, define, ms, op
-from opdialect.libraries.ms.gradients import in_float64, widened
+from opdialect.libraries.ms.gradients import in_float64, safe_divisor, times_slope, widened
 from opdialect.libraries.ms.pointwise.signatures import (
     PAIR,
     Gradients,
@@ -141,11 +141,12 @@ def pow_(input: NumericOrNumber, exponent: NumericOrNumber) -> Tensor:
 
 @pow_.gradient
 def _(input: Value, exponent: Value, dout: Value) -> Gradients:
-    base, power, flowing = in_float64(input), in_float64(exponent), in_float64(dout)
+    base, power = in_float64(input), in_float64(exponent)
     # Both derivatives are zero where their formulas would give zero times infinity.
     lowered = op.select(op.equal(power, 0), 0, power - 1)
     logarithm = op.log(op.select(op.equal(base, 0), 1, base))
-    return flowing * (power * op.pow(base, lowered)), flowing * (op.pow(base, power) * logarithm)
+    dbase = times_slope(dout, op.pow(base, lowered)) * power
+    return dbase, times_slope(dout, op.pow(base, power) * logarithm)
 
 
 @ms.operator(results="y", **INTERNAL)
@@ -160,7 +161,7 @@ def _(input: Value, exponent: float, dout: Value) -> Value:
         return op.zeros_like_ext(dout)
     # Below 1, the lowered power can leave a range that the result itself stays within.
     base = in_float64(input) if exponent < 1 else widened(input)
-    return op.pow_tensor_scalar(base, exponent - 1) * dout * exponent
+    return times_slope(dout, op.pow_tensor_scalar(base, exponent - 1)) * exponent
 
 
 @ms.operator(results="y", **INTERNAL)
@@ -173,7 +174,8 @@ def pow_scalar_tensor(input: Number, exponent: Ordered) -> Tensor:
 def _(input: float, exponent: Value, dout: Value) -> Value:
     if input == 0:
         return op.zeros_like_ext(dout)
-    return op.xlogy_scalar_other(op.pow_scalar_tensor(input, in_float64(exponent)) * dout, input)
+    power = op.pow_scalar_tensor(input, in_float64(exponent))
+    return op.xlogy_scalar_other(times_slope(dout, power), input)
 
 
 def _shared_at_ties(winner: Value, loser: Value, dout: Value) -> Gradients:
@@ -225,7 +227,7 @@ _XLOGY = "input * log(other), and zero where `input` is zero."
 def _(input: Value, other: Value, dout: Value) -> Gradients:
     x, y = in_float64(input), in_float64(other)
     is_flat = op.logical_and(op.equal(x, 0), op.less_equal(y, 0))
-    safe = op.select(op.logical_or(is_flat, op.equal(dout, 0)), 1, y)
+    safe = safe_divisor(dout, op.select(is_flat, 1, y))
     return op.xlogy(dout, safe), dout * x / safe
 
 
@@ -249,7 +251,7 @@ def xlogy_scalar_self(input: Number, other: Ordered) -> Tensor:
 def _(input: float, other: Value, dout: Value) -> Value:
     if input == 0:
         return op.zeros_like_ext(dout)
-    return in_float64(dout) * input / op.select(op.equal(dout, 0), 1, other)
+    return in_float64(dout) * input / safe_divisor(dout, other)
 
 
 _Coordinate: TypeAlias = Annotated[Tensor, Constraint(dtypes=("float32", "float64"))]

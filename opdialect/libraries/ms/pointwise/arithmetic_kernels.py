@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
-from opdialect.libraries.ms.kernels.arrays import EXACT, FLOAT32, LARGE, NATIVE, Array, as_dtype
+from opdialect.libraries.ms.kernels.arrays import (
+    EXACT,
+    FLOAT32,
+    LARGE,
+    NATIVE,
+    Array,
+    as_dtype,
+    stretched,
+    to_wide,
+)
 from opdialect.libraries.ms.kernels.elementwise import ZERO, formula, masked, promoted
 from opdialect.libraries.ms.kernels.numbers import (
     WithNumber,
@@ -118,11 +127,14 @@ def _divmod(
     is_floor = rounding_mode in ("floor", "FLOOR")
     if input.dtype in EXACT:
         return _integer_quotient(input, other, is_floor, out)
-    quotient = _whole_quotient(input, other, np.floor if is_floor else np.trunc)
-    if quotient is None:
-        quotient = (_floored_quotient if is_floor else _truncated_quotient)(input, other)
+    # Only a quotient that is whole can have been rounded across a whole number.
+    rounded = np.divide(input, other)
+    quotient = np.asarray(np.floor(rounded) if is_floor else np.trunc(rounded))
+    if np.count_nonzero(is_whole := quotient == rounded):
+        operands = [stretched(each, quotient.shape)[is_whole] for each in (input, other)]
+        quotient[is_whole] = _exact_quotient(*operands, is_floor)
     if out is None:
-        return as_dtype(quotient, input.dtype)
+        return quotient
     out[...] = quotient
     return out
 
@@ -136,16 +148,16 @@ def _integer_quotient(input: Array, other: Array, is_floor: bool, out: Array | N
     return np.floor_divide(input if is_floor else input - np.fmod(input, other), other, out)
 
 
-def _floored_quotient(input: Array, other: Array) -> Array:
-    """A narrower loop would round its steps, and could end one off."""
-    return np.floor_divide(input, other, dtype=np.float64 if input.itemsize < 8 else None)
-
-
-def _truncated_quotient(input: Array, other: Array) -> Array:
-    """The true quotient may round up to a whole number, which the exact one does not reach."""
-    quotient = np.trunc(np.divide(input, other, dtype=np.float64))
+def _exact_quotient(input: Array, other: Array, is_floor: bool) -> Array:
+    quick = _whole_quotient(input, other, np.floor if is_floor else np.trunc)
+    if quick is not None:
+        return quick
+    # A narrower loop would round its steps, and could end one off.
+    input, other = to_wide(input), to_wide(other)
     with np.errstate(all="ignore"):
-        magnitude = _floored_quotient(np.absolute(input), np.absolute(other))
+        if is_floor:
+            return np.floor_divide(input, other)
+        quotient, magnitude = input / other, np.absolute(input) // np.absolute(other)
     return np.where(np.isfinite(quotient), np.copysign(magnitude, quotient), quotient)
 
 

@@ -54,6 +54,9 @@ def _select_number(condition: Array, input: Array, other: Array) -> Array:
 
 @kernel
 def masked_fill(input: Array, mask: Array, value: Array) -> Array:
+    # Gradient rules mask singular points, of which there are usually none.
+    if not np.count_nonzero(mask) and np.broadcast(input, mask).shape == input.shape:
+        return input.copy("K")
     return chosen(mask, converted(value, input.dtype), input)
 
 

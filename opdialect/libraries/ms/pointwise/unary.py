@@ -16,14 +16,14 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
-from opdialect.libraries.ms.gradients import where_needed, wide_result, widened
+from opdialect.libraries.ms.gradients import safe_divisor, times_slope, wide_result, widened
 from opdialect.libraries.ms.pointwise.signatures import floating, same_float, same_real
 
 _LN_2 = math.log(2)
 _LN_10 = math.log(10)
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 _ERF_FLAT = 40
-"""From here on, exp(-x * x) is zero in every dtype."""
+"""From here on, exp(-x * x / 2) is zero in every dtype."""
 
 _SINC_SERIES = tuple((-1) ** k * 2 * k / math.factorial(2 * k + 1) for k in range(8, 0, -1))
 """The slope of sin(t) / t, divided by t, as a polynomial in t * t. The highest power is first."""
@@ -121,17 +121,17 @@ def sqrt(x: Tensor) -> Tensor:
 
 @sqrt.gradient
 def _(out: Value, dout: Value) -> Value:
-    return dout / (out * 2)
+    return dout / safe_divisor(dout, out * 2)
 
 
 @define("rsqrt", _analytic, "One over the square root.").gradient
 def _(input: Value, out: Value, dout: Value) -> Value:
-    return dout * (wide_result(op.rsqrt, input, out) * -0.5) / input
+    return times_slope(dout, wide_result(op.rsqrt, input, out) * -0.5) / safe_divisor(dout, input)
 
 
 @define("reciprocal", _analytic, "One over each element.", **INTERNAL).gradient
 def _(input: Value, dout: Value) -> Value:
-    x = widened(input)
+    x = safe_divisor(dout, op.abs(widened(input)))
     return -dout / x / x
 
 
@@ -144,17 +144,19 @@ def inplace_exp(input: Inexact) -> Tensor:
 @inplace_exp.gradient
 @define("exp", _analytic, "e to the power of each element.").gradient
 def _(input: Value, out: Value, dout: Value) -> Value:
-    return dout * wide_result(op.exp, input, out)
+    return times_slope(dout, wide_result(op.exp, input, out))
 
 
 @define("exp2", _analytic, "2 to the power of each element.").gradient
 def _(input: Value, out: Value, dout: Value) -> Value:
-    return dout * (wide_result(op.exp2, input, out) * _LN_2)
+    return times_slope(dout, wide_result(op.exp2, input, out) * _LN_2)
 
 
 @define("expm1", _analytic, "exp(x) - 1, accurate near zero.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.exp(widened(input))
+    # In two factors, since the whole slope may underflow where a huge cotangent brings it back.
+    root = op.exp(widened(input) * 0.5)
+    return times_slope(times_slope(dout, root), root)
 
 
 _LOG_LABELS = {"cust_aicpu": "Log", "base": -1.0, "scale": 1.0, "shift": 0.0}
@@ -162,22 +164,22 @@ _LOG_LABELS = {"cust_aicpu": "Log", "base": -1.0, "scale": 1.0, "shift": 0.0}
 
 @define("log", _analytic, "The natural logarithm.", labels=_LOG_LABELS).gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / where_needed(dout, input)
+    return dout / safe_divisor(dout, input)
 
 
 @define("log2", _analytic, "The logarithm to base 2.", function_name="log2_ext").gradient
 def _(input: Value, dout: Value) -> Value:
-    return widened(dout) / where_needed(dout, input) / _LN_2
+    return widened(dout) / safe_divisor(dout, input) / _LN_2
 
 
 @define("log10", _analytic, "The logarithm to base 10.", function_name="log10_ext").gradient
 def _(input: Value, dout: Value) -> Value:
-    return widened(dout) / _LN_10 / where_needed(dout, input)
+    return widened(dout) / _LN_10 / safe_divisor(dout, input)
 
 
 @define("log1p", _analytic, "log(1 + x), accurate near zero.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / where_needed(dout, widened(input) + 1)
+    return dout / safe_divisor(dout, widened(input) + 1)
 
 
 @define("sin", _analytic, "The sine of angles in radians.").gradient
@@ -230,12 +232,12 @@ def _one_plus_square(input: Value) -> tuple[Value, Value]:
 
 @define("asin_ext", _analytic, "The inverse sine, in radians.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.rsqrt(_one_less_square(input))
+    return dout * op.rsqrt(safe_divisor(dout, _one_less_square(input)))
 
 
 @define("acos_ext", _analytic, "The inverse cosine, in radians.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return -dout * op.rsqrt(_one_less_square(input))
+    return -dout * op.rsqrt(safe_divisor(dout, _one_less_square(input)))
 
 
 @define("atan_ext", _analytic, "The inverse tangent, in radians.").gradient
@@ -246,12 +248,12 @@ def _(input: Value, dout: Value) -> Value:
 
 @define("sinh", _analytic, "The hyperbolic sine.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.cosh(widened(input))
+    return times_slope(dout, op.cosh(widened(input)))
 
 
 @define("cosh", _analytic, "The hyperbolic cosine.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * op.sinh(widened(input))
+    return times_slope(dout, op.sinh(widened(input)))
 
 
 @define("tanh", _analytic, "The hyperbolic tangent.").gradient
@@ -271,33 +273,35 @@ def _(input: Value, dout: Value) -> Value:
 @define("acosh_ext", _analytic, "The inverse hyperbolic cosine.").gradient
 def _(input: Value, dout: Value) -> Value:
     x = widened(input)
-    return dout / (op.sqrt(x - 1) * op.sqrt(x + 1))
+    return dout / safe_divisor(dout, op.sqrt(x - 1) * op.sqrt(x + 1))
 
 
 @define("atanh", _analytic, "The inverse hyperbolic tangent.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout / _one_less_square(input)
+    return dout / safe_divisor(dout, _one_less_square(input))
 
 
-def _bell(input: Value) -> Value:
-    size = op.minimum(op.abs(widened(input)), _ERF_FLAT)
-    return op.exp(-size * size)
+def _times_bell(dout: Value, input: Value) -> Value:
+    """`dout * exp(-x * x)`, in two factors as for `expm1`."""
+    x = op.clamp_scalar(widened(input), -_ERF_FLAT, _ERF_FLAT)
+    root = op.exp(x * x * -0.5)
+    return dout * root * root
 
 
 @define("erf", _real_function, "The error function.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * (_bell(input) * _ERF_SLOPE)
+    return _times_bell(dout, input) * _ERF_SLOPE
 
 
 @define("erfc", _real_function, "1 - erf(x), accurate for large x.").gradient
 def _(input: Value, dout: Value) -> Value:
-    return dout * (_bell(input) * -_ERF_SLOPE)
+    return _times_bell(dout, input) * -_ERF_SLOPE
 
 
 @define("erfinv", _real_function, "The inverse of the error function.").gradient
 @define("inplace_erfinv", same_float, "`erfinv` in place.", **INPLACE, **INTERNAL).gradient
 def _(input: Value, out: Value, dout: Value) -> Value:
-    return dout * (op.exp(op.square(wide_result(op.erfinv, input, out))) / _ERF_SLOPE)
+    return times_slope(dout, op.exp(op.square(wide_result(op.erfinv, input, out))) / _ERF_SLOPE)
 
 
 @ms.operator(differentiable=False)

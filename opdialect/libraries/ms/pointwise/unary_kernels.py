@@ -30,7 +30,7 @@ def _rounding(ufunc: np.ufunc) -> Kernel:
     return lambda x: x.copy() if x.dtype in EXACT else ufunc(x)
 
 
-_SAME_NAME = "sqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan sinh tanh"
+_SAME_NAME = "sqrt reciprocal exp exp2 expm1 log log2 log10 sin cos tan sinh tanh"
 _ANALYTIC = {name: getattr(np, name) for name in _SAME_NAME.split()} | {
     "asin_ext": np.arcsin,
     "acos_ext": np.arccos,
@@ -89,8 +89,16 @@ def frac(input: Array) -> Array:
 
 
 @kernel
+def log1p(input: Array) -> Array:
+    if input.dtype.kind == "c":
+        # NumPy adds the 1 first, and so loses a small real part.
+        return _special().log1p(input)
+    return np.log1p(input.astype(FLOAT32) if input.dtype in EXACT else input)
+
+
+@kernel
 def cosh(input: Array) -> Array:
-    # The gradient of `tanh` divides by it, and is right where it overflows.
+    # The gradients of `tanh` and `sigmoid` divide by it, and are right where it overflows.
     with np.errstate(over="ignore"):
         return np.cosh(input.astype(FLOAT32) if input.dtype in EXACT else input)
 

@@ -80,14 +80,38 @@ def prod_ext(
     return Tensor(shape, dtype or accumulated(input.dtype))
 
 
+def _times_power_of_two(value: Value, exponent: Value) -> Value:
+    """In three steps, since the power alone may be out of range."""
+    third = op.trunc(op.clamp_scalar(exponent, -3000, 3000) / 3)
+    step = op.exp2(third)
+    return value * step * step * op.exp2(op.clamp_scalar(exponent - third * 2, -1000, 1000))
+
+
+def _balancing_exponents(factors: Value, dim: int | None) -> Value:
+    """Powers of two to divide the factors by, so that each and their product come close to 1."""
+    logarithms = op.nan_to_num(op.log2(op.abs(factors)), 0.0, 0.0, 0.0)
+    if dim is None:
+        running = op.reshape(op.cumsum_ext(op.flatten_ext(logarithms), 0), factors.shape)
+    else:
+        running = op.cumsum_ext(logarithms, dim)
+    # Rounded one by one, the logarithms would leave remainders that add up.
+    return op.round(running) - op.round(running - logarithms)
+
+
 @prod_ext.gradient
 def _(input: Value, dim: int | None, dout: Value) -> Value:
     # The product of the other factors. Zeros are counted apart, as they cannot be divided out.
+    dims = one_or_all(dim)
     is_zero = op.equal(input, 0)
-    factors = op.select(is_zero, 1, in_float64(input))
-    others_nonzero = op.equal(op.sum_ext(is_zero, one_or_all(dim), True), is_zero)
-    others = op.select(others_nonzero, op.prod_ext(factors, dim, True) / factors, 0)
-    return unreduced(dout, input, one_or_all(dim)) * others
+    factors, cotangent = op.select(is_zero, 1, in_float64(input)), unreduced(dout, input, dims)
+    others_nonzero = op.equal(op.sum_ext(is_zero, dims, True), is_zero)
+    if input.dtype != "float64":
+        return cotangent * op.select(others_nonzero, op.prod_ext(factors, dim, True) / factors, 0)
+    # Nothing wider holds the whole product, so powers of two are kept apart.
+    exponents = _balancing_exponents(factors, dim)
+    balanced = _times_power_of_two(factors, -exponents)
+    others = op.select(others_nonzero, op.prod_ext(balanced, dim, True) / balanced, 0)
+    return _times_power_of_two(cotangent * others, op.sum_ext(exponents, dims, True) - exponents)
 
 
 @ms.operator(class_name="LogSumExp", function_name="logsumexp_ext")

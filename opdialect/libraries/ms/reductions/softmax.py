@@ -35,15 +35,18 @@ def softmax(input: FloatTensor, axis: InitAxes = -1) -> Tensor:  # pyright: igno
 
 def _zero_in_unused_rows(dout: Value, out: Value, axis: tuple[int, ...]) -> Value:
     """A row of impossible scores gives NaN, which must not flow back if nothing depends on it."""
-    return op.masked_fill(out, op.reduce_all(op.equal(dout, 0), axis, True), 0.0)
+    is_unused = op.reduce_all(op.equal(dout, 0), axis, True)
+    is_nan = op.reduce_any(op.not_equal(out, out), axis, True)
+    return op.masked_fill(out, op.logical_and(is_unused, is_nan), 0.0)
 
 
 @softmax.gradient
 def _(input: Value, axis: tuple[int, ...], out: Value, dout: Value) -> Value:
     weights = op.softmax(widened(input), axis) if is_half(out) else out
     weights = _zero_in_unused_rows(dout, weights, axis)
-    # Where one weight is nearly 1, its cotangent cancels against the mean. A second pass recovers
-    # what the first lost.
+    if len(axis) == 1:
+        return op.softmax_backward(widened(dout), weights, axis[0])
+    # The two passes of that kernel.
     once = dout - op.sum_ext(dout * weights, axis, True)
     return weights * (once - op.sum_ext(once * weights, axis, True))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import accurate_sum
+from opdialect.libraries.ms.kernels.accumulation import accurate_sum, wide_sum_of_products
 from opdialect.libraries.ms.kernels.arrays import Array, Ints, as_dtype, stretched
 from opdialect.libraries.ms.kernels.elementwise import formula_kernel
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid, silu, silu_grad
@@ -29,8 +29,10 @@ def softmax(x: Array, axis: int | Ints) -> Array:
 
 @formula_kernel
 def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
-    result = dout * out
-    np.subtract(dout, accurate_sum(result, dim, True), result)
+    # Where one weight is nearly 1, its cotangent cancels against the mean. A second pass recovers
+    # what the first lost.
+    result = dout - as_dtype(wide_sum_of_products(dout, out, (dim,)), out.dtype)
+    result -= as_dtype(wide_sum_of_products(result, out, (dim,)), out.dtype)
     result *= out
     return result
 

@@ -1,15 +1,22 @@
 """Kernels of variances, vector norms and histograms."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints, as_dtype, to_wide, widen
-from opdialect.libraries.ms.kernels.moments import centre, in_units, sum_of_squares
+from opdialect.libraries.ms.kernels.moments import (
+    Centred,
+    centre,
+    in_units,
+    in_working_dtype,
+    sum_of_squares,
+)
 from opdialect.libraries.ms.reductions.reduction_kernels import axes_or_all
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.sums import wide_sum, wide_sums_at
 
 
 def _result(kept: Array, axis: Ints | None, keepdim: bool, dtype: np.dtype) -> Array:
@@ -22,8 +29,13 @@ def _spread_and_mean(
 ) -> tuple[Array, Array]:
     """The spread is the variance, or with `is_root` the standard deviation."""
     axis = axes_or_all(input, dim)
-    deviations, unit, mean, terms = centre(input, axis)
-    variance = sum_of_squares(deviations, axis) / float(max(terms - correction, 0))
+
+    def moments(dtype: np.dtype) -> tuple[Centred, Array]:
+        centred = centre(input, axis, dtype)
+        return centred, sum_of_squares(centred.deviations, axis)
+
+    (_, unit, mean, terms), squares = in_working_dtype(moments, input, axis)
+    variance = squares / float(max(terms - correction, 0))
     spread = np.sqrt(variance) * unit if is_root else variance * unit * unit
     if not terms:
         mean = np.full_like(mean, np.nan)
@@ -50,11 +62,15 @@ def std(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> Array
     return std_mean(input, dim, correction, keepdim)[0]
 
 
+def _length(input: Array, axis: Ints | None, dtype: np.dtype) -> Array:
+    values, unit = in_units(input, axis, dtype)
+    return np.sqrt(sum_of_squares(values, axis)) * unit
+
+
 def _norm(input: Array, p: float, axis: Ints | None) -> Array:
     """Keeps the dimensions."""
     if p == 2:
-        values, unit = in_units(input, axis)
-        return np.sqrt(sum_of_squares(values, axis)) * unit
+        return in_working_dtype(partial(_length, input, axis), input, axis)
     if p == 0:
         return np.add.reduce(input != 0, axis, np.int64, keepdims=True)
     magnitudes = np.abs(widen(input))
@@ -68,9 +84,11 @@ def _norm(input: Array, p: float, axis: Ints | None) -> Array:
     if math.isinf(p):
         return dominant
     # Relative to the dominant element, no power is above 1, and one of them is 1.
-    scale = np.where((dominant > 0) & (dominant < np.inf), dominant, 1).astype(FLOAT64)
+    # The root then shrinks their rounding errors, unless the order is a fraction.
+    bases = magnitudes if abs(p) >= 1 else to_wide(magnitudes)
+    scale = np.where((dominant > 0) & (dominant < np.inf), dominant, 1).astype(bases.dtype)
     with np.errstate(over="ignore", divide="ignore"):
-        return wide_sum((to_wide(magnitudes) / scale) ** p, axis, True) ** (1 / p) * scale
+        return wide_sum((bases / scale) ** p, axis, True) ** (1 / p) * scale
 
 
 @kernel
@@ -120,6 +138,13 @@ def histc_ext(input: Array, bins: int, low: float, high: float) -> Array:
     return counts.astype(input.dtype)
 
 
+def _sums_of_integers(places: Array, terms: Array, size: int) -> Array:
+    """Exact, then rounded to float64. High and low 32 bits add up apart, so neither overflows."""
+    high, low = np.divmod(terms.astype(f"{terms.dtype.kind}8"), 2**32)
+    carry, low = np.divmod(wide_sums_at(places, low, size), 2**32)
+    return (wide_sums_at(places, high, size) + carry) * 2.0**32 + low
+
+
 @kernel
 def bincount_ext(input: Array, weights: Array | None, minlength: int) -> Array:
     numbers = input.astype(np.intp, copy=False)
@@ -127,5 +152,7 @@ def bincount_ext(input: Array, weights: Array | None, minlength: int) -> Array:
         raise OperatorError(f"'input' must not be negative, got {least}")
     if weights is None:
         return np.bincount(numbers, None, minlength)
+    if weights.dtype.kind in "iu" and weights.itemsize > 2:
+        return _sums_of_integers(numbers, weights, max(minlength, int(numbers.max(initial=-1)) + 1))
     sums = np.bincount(numbers, weights.astype(np.float64, copy=False), minlength)
     return sums.astype(np.float32 if weights.dtype == np.float32 else np.float64, copy=False)
