@@ -36,7 +36,7 @@ def sum_ext(
 
 @sum_ext.gradient
 def _(input: Value, dim: Ints | None, dout: Value) -> Value:
-    return op.expand_as(unreduced(dout, input, dim), input)
+    return op.expand_as(dout if dim is None else unreduced(dout, input, dim), input)
 
 
 @ms.operator(has_function=False)

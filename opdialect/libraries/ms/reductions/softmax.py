@@ -44,10 +44,11 @@ def _zero_in_unused_rows(dout: Value, out: Value, axis: tuple[int, ...]) -> Valu
 def _(input: Value, axis: tuple[int, ...], out: Value, dout: Value) -> Value:
     weights = op.softmax(widened(input), axis) if is_half(out) else out
     weights = _zero_in_unused_rows(dout, weights, axis)
-    if len(axis) == 1:
-        return op.softmax_backward(widened(dout), weights, axis[0])
-    # The two passes of that kernel.
+    # Where one weight is nearly 1, its cotangent cancels against the mean. A second pass recovers
+    # what the first lost.
     once = dout - op.sum_ext(dout * weights, axis, True)
+    if len(axis) == 1:
+        return op.softmax_backward(once, weights, axis[0])
     return weights * (once - op.sum_ext(once * weights, axis, True))
 
 

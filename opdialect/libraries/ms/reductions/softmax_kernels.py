@@ -29,10 +29,7 @@ def softmax(x: Array, axis: int | Ints) -> Array:
 
 @formula_kernel
 def softmax_backward(dout: Array, out: Array, dim: int) -> Array:
-    # Where one weight is nearly 1, its cotangent cancels against the mean. A second pass recovers
-    # what the first lost.
     result = dout - as_dtype(wide_sum_of_products(dout, out, (dim,)), out.dtype)
-    result -= as_dtype(wide_sum_of_products(result, out, (dim,)), out.dtype)
     result *= out
     return result
 
