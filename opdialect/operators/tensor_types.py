@@ -20,8 +20,8 @@ from xdsl.ir import Attribute
 from opdialect.dialects.shapecalc.types import SizesAttr
 from opdialect.dialects.unchecked import NO_ENCODING, unchecked, unchecked_tensor
 from opdialect.model.errors import OperatorError, counted
-from opdialect.model.spec import TensorSpec
-from opdialect.operators.memo import by_identity
+from opdialect.model.spec import Shape, TensorSpec
+from opdialect.operators.memo import remember
 
 _WIDTHS = (4, 8, 16, 32, 64)
 ELEMENT_TYPES: dict[str, Attribute] = {
@@ -45,9 +45,16 @@ def dtype_of(element: Attribute) -> str | None:
     return None if isinstance(element, NoneType) else _DTYPES.get(element) or str(element)
 
 
-@by_identity
+_specs: dict[int, tuple[TensorSpec | None, Attribute]] = {}
+"""As `memo.by_identity` would keep them, but `type_of` also enters the types that it makes."""
+
+
 def spec_of(type: Attribute) -> TensorSpec | None:
     """None if `type` is no tensor."""
+    return (_specs.get(id(type)) or remember(_specs, id(type), (_read_spec(type), type)))[0]
+
+
+def _read_spec(type: Attribute) -> TensorSpec | None:
     if isinstance(type, UnrankedTensorType):
         return TensorSpec.trusted(None, dtype_of(type.element_type))
     if not isinstance(type, TensorType):
@@ -62,21 +69,31 @@ def spec_of(type: Attribute) -> TensorSpec | None:
     return TensorSpec.trusted(sizes, dtype_of(type.element_type))
 
 
-@lru_cache(maxsize=1 << 15)
+_types: dict[tuple[Shape, str | None], Attribute] = {}
+
+
 def type_of(spec: TensorSpec) -> Attribute:
-    if spec.dtype is not None and spec.dtype not in ELEMENT_TYPES:
-        raise OperatorError(f"MLIR has no element type for {spec.dtype}")
-    element = NoneType() if spec.dtype is None else ELEMENT_TYPES[spec.dtype]
-    if spec.shape is None:
+    if (type := _types.get(spec.key)) is None:
+        type = remember(_types, spec.key, _new_type(*spec.key))
+        remember(_specs, id(type), (spec, type))
+    return type
+
+
+def _new_type(shape: Shape, dtype: str | None) -> Attribute:
+    if dtype is not None and dtype not in ELEMENT_TYPES:
+        raise OperatorError(f"MLIR has no element type for {dtype}")
+    element = NoneType() if dtype is None else ELEMENT_TYPES[dtype]
+    if shape is None:
         return UnrankedTensorType(element)
-    names = tuple([size for size in spec.shape if not isinstance(size, int)])
-    shape = [_size(size if isinstance(size, int) else DYNAMIC_INDEX) for size in spec.shape]
-    return unchecked_tensor(element, shape, SizesAttr(names) if any(names) else NO_ENCODING)
+    names = tuple([size for size in shape if not isinstance(size, int)])
+    return unchecked_tensor(
+        element, map(_size, shape), SizesAttr(names) if any(names) else NO_ENCODING
+    )
 
 
 @lru_cache(maxsize=1 << 12)
-def _size(size: int) -> IntAttr:
-    return unchecked(IntAttr, data=size)
+def _size(size: int | str | None) -> IntAttr:
+    return unchecked(IntAttr, data=size if isinstance(size, int) else DYNAMIC_INDEX)
 
 
 def scalar_class(type: Attribute) -> "type[bool | int | float] | None":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.dialects.in_place import operands_of
+from opdialect.dialects.in_place import identity_of_inputs, operands_of
 from opdialect.model.conversions import accept, check_tensor
 from opdialect.model.definition import Port, Result
 from opdialect.model.errors import OperatorError, counted, suggest
@@ -51,9 +51,10 @@ class Verifier:
         is_use = op.name == self._interface.definition.op_name
         if op.regions or op.successors or (is_use and op.properties):
             return self.check(op)[0]
-        key, parts = _identity(op)
-        if key in self._verified:
+        if (key := _identity(op)) in self._verified:
             return []
+        parts = [value.type for value in (*operands_of(op), *op.results)]
+        parts += op.attributes.values()
         outline, is_proven = self._accepted_outline(op)
         if outline not in self._verified_outlines:
             found, is_proven = self.check(op)
@@ -66,7 +67,7 @@ class Verifier:
 
     def has_proven(self, op: Operation) -> bool:
         """Whether the use has been verified, and the rule gave exactly its declared types."""
-        verified = self._verified.get(_identity(op)[0])
+        verified = self._verified.get(_identity(op))
         return verified is not None and verified.is_proven
 
     def _accepted_outline(self, op: Operation) -> tuple[Hashable | None, bool]:
@@ -118,27 +119,21 @@ class Verifier:
             return [*found, str(error)], False
 
 
-def _identity(op: Operation) -> tuple[Hashable, list[Attribute]]:
-    """A key that is equal for uses made of the very same types and attributes, and those."""
-    parts = [operand.type for operand in operands_of(op)]
-    operand_count = len(parts)
-    parts += [result.type for result in op.results]
-    parts += op.attributes.values()
-    return (operand_count, *op.attributes, *map(id, parts)), parts
+def _identity(op: Operation) -> Hashable:
+    """Equal for uses that are made of the very same types and attributes."""
+    return identity_of_inputs(op), *[id(result.type) for result in op.results]
 
 
 def leaves_out(declared: TensorSpec, inferred: TensorSpec) -> bool:
     """Whether `declared` is `inferred` without its rank or some of its sizes."""
-    if declared.dtype != inferred.dtype:
+    (shape, dtype), (inferred_shape, inferred_dtype) = declared.key, inferred.key
+    if dtype != inferred_dtype:
         return False
-    if declared.shape is None:
+    if shape is None or shape == inferred_shape:
         return True
-    if inferred.shape is None or len(declared.shape) != len(inferred.shape):
+    if inferred_shape is None or len(shape) != len(inferred_shape):
         return False
-    return all(
-        size is None or size == found
-        for size, found in zip(declared.shape, inferred.shape, strict=True)
-    )
+    return all(size in (None, found) for size, found in zip(shape, inferred_shape, strict=True))
 
 
 def _is_exact(op: Operation, inferred: Sequence[Any]) -> bool:

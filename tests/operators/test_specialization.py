@@ -1,38 +1,147 @@
-"""The verifier's short cuts give the verdicts that the full verifier gives."""
+"""A specialised rule gives the results, messages and verdicts that plain inference gives."""
 
 import random
 
+import pytest
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f64, i64
 from xdsl.ir import Block
-from xdsl.utils.exceptions import VerifyException
 
 import opdialect
-from opdialect import TensorSpec
+from opdialect import OperatorError, Tensor, TensorSpec, require
+from opdialect.checking.calls import map_tensors
+from opdialect.checking.probe import Probe
+from opdialect.checking.search import Search
+from opdialect.operators import calls
+from opdialect.operators.partial_values import spec_of_tensor
+from opdialect.operators.specialization import Specialization
 from opdialect.operators.tensor_types import type_of
 
+ms = opdialect.load("ms")
+NAMES = sorted(ms)
+SIZES = (0, 1, 2, 3, 4, 6, 8, 2**31, 2**62, 2**63 - 1)
+NUMBERS = {int: (0, 1, -1, 3, 300, 2**63), float: (0.0, 0.5, -2.0, 1e39, float("nan"))}
 
-def test_remembered_and_witnessed_uses_agree_with_the_full_verifier():
-    draw, ms, verdicts = random.Random(0), opdialect.load("ms"), []
+
+@pytest.fixture
+def accepted(monkeypatch):
+    """Specialises at first sight, and lists the specialisation behind each accepted call."""
+    log, tensors = [], Specialization.tensors
+
+    def logged(self, sizes, numbers):
+        if (found := tensors(self, sizes, numbers)) is not None:
+            log.append(self)
+        return found
+
+    monkeypatch.setattr(calls, "SPECIALIZE_AFTER", 1)
+    monkeypatch.setattr(Specialization, "tensors", logged)
+    return log
+
+
+def outcome(function, *arguments):
+    try:
+        return function(*arguments)
+    except OperatorError as error:
+        return str(error).removeprefix(f"{error.operator}: ")
+
+
+def plainly(schema, call):
+    def spec(value):
+        if isinstance(value, tuple):
+            return [*map(spec, value)]
+        return spec_of_tensor(value) if isinstance(value, Tensor) else None
+
+    return tuple(map(spec, schema.calls.inference.results(call)))
+
+
+def varied(call, draw):
+    """Of the same outline. Equal sizes mostly stay equal, so that many calls stay valid."""
+    replacements = {}
+
+    def resized(size):
+        if draw.random() < 0.05:
+            return draw.choice(SIZES)
+        return replacements.setdefault(size, draw.choice(SIZES) if draw.random() < 0.3 else size)
+
+    def changed(value):
+        if type(value) in NUMBERS and draw.random() < 0.15:
+            return draw.choice(NUMBERS[type(value)])
+        return map_tensors(value, lambda x: TensorSpec([*map(resized, x.shape)], x.dtype))
+
+    return tuple(map(changed, call))
+
+
+def compare_calls(names, outlines, seed=0):
+    draw = random.Random(seed)
+    for name in names:
+        schema = ms[name].schema
+        for call in Search(Probe(schema), draw).sample(outlines).valid[:outlines]:
+            for each in (call, *[varied(call, draw) for _ in range(12)]):
+                expected = outcome(plainly, schema, each)
+                assert outcome(schema.infer, *each) == expected, (name, each)
+
+
+def test_calls_agree_with_plain_inference(accepted):
+    common = ["add_ext", "concat", "reshape", "split", "clamp_scalar", "non_zero", "tile"]
+    compare_calls(common + random.Random(0).sample(NAMES, 20), outlines=3)
+    assert len(accepted) > 300
+
+
+def test_uses_agree_with_the_full_verifier(accepted, monkeypatch):
+    monkeypatch.setattr(calls, "SPECIALIZE_AFTER", 5)
+    draw, verdicts = random.Random(0), []
 
     def tensor():
-        shape = draw.choices(
-            (1, 2, 2, 2, 4, None, "n", "m", "n+1", "2*n"), k=draw.choice((2, 2, 1))
-        )
+        sizes = (1, 2, 2, 2, 2, 2, 4, 4, None, "n", "n+1")
+        shape = draw.choices(sizes, k=draw.choice((2, 2, 1)))
         dtype = draw.choice(("float32",) * 9 + ("int32",))
         return type_of(TensorSpec(None if draw.random() < 0.05 else shape, dtype))
 
-    for _ in range(3000):
-        name, operands, results = draw.choice(
-            [("relu", 1, 1), ("add", 2, 1), ("matmul_ext", 2, 1), ("concat", 2, 1), ("split", 1, 1)]
+    for _ in range(1500):
+        name, operands = draw.choice(
+            [("relu", 1), ("add_ext", 2), ("matmul_ext", 2), ("concat", 2), ("split", 1)]
         )
         schema = ms[name].schema
         use = schema.op_class.create(
             operands=Block(arg_types=[tensor() for _ in range(operands)]).args,
-            result_types=[tensor() for _ in range(results)],
+            result_types=[tensor()],
         )
-        try:
-            use.verify_()
-            verdicts.append(True)
-        except VerifyException:
-            verdicts.append(False)
-        assert verdicts[-1] == (not schema.verifier.check(use)[0]), use
-    assert 500 < sum(verdicts) < 2500
+        if name == "add_ext":
+            use.attributes["alpha"] = draw.choice(
+                [FloatAttr(draw.random(), f64), IntegerAttr(2, i64)]
+            )
+        problems = schema.verifier.problems(use)
+        assert (problems, schema.verifier.has_proven(use)) == schema.verifier.check(use), use
+        verdicts.append(not problems)
+    assert 250 < sum(verdicts) < 1250 and len(accepted) > 100
+
+
+def test_numbers_share_a_specialization_and_are_still_checked(accepted):
+    x = TensorSpec((2, 3), "uint8")
+    for value in range(10):
+        assert ms["inplace_fill_scalar"].infer(x, value) == (x,)
+    assert len(accepted) >= 9 and len(set(accepted)) == 1
+    with pytest.raises(OperatorError, match="'value' is 300, which uint8 cannot hold"):
+        ms["inplace_fill_scalar"].infer(x, 300)
+
+
+def test_a_rule_that_reads_a_number_gets_it(accepted):
+    my = opdialect.Dialect("my")
+
+    @my.operator(differentiable=False)
+    def stretch(x: Tensor, factor: float) -> Tensor:
+        require(factor > 0, "'factor' must be positive")
+        return Tensor((int(x.shape[0] * factor),), x.dtype)
+
+    x = TensorSpec((10,), "float32")
+    assert [stretch.infer(x, n / 2)[0].shape for n in (1, 2, 3)] == [(5,), (10,), (15,)]
+    assert len(accepted) == 2
+    with pytest.raises(OperatorError, match="must be positive"):
+        stretch.infer(x, -1.0)
+
+
+def test_a_result_that_is_built_gets_the_specialised_type(accepted):
+    for rows in (2, 3, 4):
+        (x,) = Block(arg_types=[type_of(TensorSpec((rows, 7, 1, 1, 1), "int8"))]).args
+        (result,) = ms["concat"].build([x, x], 0).results
+        assert str(result.type) == f"tensor<{2 * rows}x7x1x1x1xi8>"
+    assert len(accepted) == 2

@@ -15,7 +15,7 @@ from xdsl.pattern_rewriter import PatternRewriterListener
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.in_place import operands_of, set_type
+from opdialect.dialects.in_place import identity_of_inputs, operands_of, set_type
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import holds_program
@@ -50,10 +50,10 @@ class Refiner:
         self._declared: dict[int, Attribute] = {}
         self._failed: set[Operation] = set()
         self._outcomes: dict[Hashable, Types] = {}
-        """The types of the results, for each `_use_key`."""
+        """The types of the results, by the identities of the inputs and of the declared types."""
         self._held: list[object] = []
         """Keeps the identities in those keys from being reused."""
-        self._handlers: dict[type[Operation], Handler] = {}
+        self._handlers: dict[type[Operation], Handler | None] = {}
 
     def declared(self, value: SSAValue) -> Attribute:
         return self._declared.setdefault(id(value), value.type)
@@ -66,7 +66,8 @@ class Refiner:
 
     def has_seen_names(self) -> bool:
         """Whether any declared type names a size."""
-        distinct = {id(type): type for type in self._declared.values()}
+        types = self._declared.values()
+        distinct = dict(zip(map(id, types), types, strict=True))
         return any(map(has_names, distinct.values()))
 
     def assign(self, values: Iterable[SSAValue], types: Iterable[Attribute]) -> None:
@@ -75,19 +76,32 @@ class Refiner:
             set_type(value, type, self.listener)
 
     def walk(self, region: Region) -> Walk:
-        handlers = self._handlers
+        """Uses that share their types and attributes share their outcome."""
+        handlers, outcomes, listener = self._handlers, self._outcomes, self.listener
+        keep_declared = self._declared.setdefault
         for block in region.blocks:
             op = block.first_op
             while op is not None:
                 cls = type(op)
-                handler = handlers.get(cls) or self._handler(cls)
-                if (nested := handler(op)) is not None:
+                if (handler := handlers[cls] if cls in handlers else self._handler(cls)) is None:
+                    key = identity_of_inputs(op)
+                    for result in op.results:
+                        key = (id(keep_declared(id(result), result.type)),) + key  # noqa: RUF005
+                    if (types := outcomes.get(key)) is not None:
+                        for result in op.results:
+                            set_type(result, types[result.index], listener)
+                    else:
+                        self._infer(op, key)
+                        if op.regions:
+                            yield from self._foreign(op)
+                elif (nested := handler(op)) is not None:
                     yield from nested
                 op = op.next_op
 
-    def _handler(self, cls: type[Operation]) -> Handler:
-        special: dict[type[Operation], Handler] = {
-            CallOp: self._use,
+    def _handler(self, cls: type[Operation]) -> Handler | None:
+        """None for the use of an operator."""
+        special: dict[type[Operation], Handler | None] = {
+            CallOp: None,
             func.CallOp: self._call,
             func.ReturnOp: lambda op: self.returns.append(op),
             scf.IfOp: self._branches,
@@ -96,10 +110,8 @@ class Refiner:
             scf.WhileOp: self._while,
             **dict.fromkeys((func.FuncOp, ModuleOp, BindOp, CheckOp), lambda op: None),
         }
-        if cls in special:
-            handler = special[cls]
-        elif issubclass(cls, OperatorUse):
-            handler = self._use
+        if cls in special or issubclass(cls, OperatorUse):
+            handler = special.get(cls)
         elif Program.can_evaluate(cls):
             handler = self._scalar
         else:
@@ -113,29 +125,6 @@ class Refiner:
             self.report.error(location_of(op), message)
             if self.call is not None:
                 self.report.note(location_of(self.call), "with the types of this call")
-
-    def _use(self, op: Operation) -> Walk | None:
-        """Uses that share their types and attributes share their outcome."""
-        key = self._use_key(op)
-        if (types := self._outcomes.get(key)) is None:
-            self._infer(op, key)
-            return self._foreign(op) if op.regions else None
-        for result in op.results:
-            set_type(result, types[result.index], self.listener)
-        return None
-
-    def _use_key(self, op: Operation) -> Hashable:
-        """The operator, and the identities of the declared result types, operand types and
-        attributes. The parser interns those, and hashing one would walk all of it."""
-        key: list[Hashable] = [op.callee.root_reference.data if type(op) is CallOp else type(op)]
-        for result in op.results:
-            key.append(id(self._declared.setdefault(id(result), result.type)))
-        key.append("operands")
-        for operand in operands_of(op):
-            key.append(id(operand.type))
-        if op.attributes:
-            key += (*op.attributes, *map(id, op.attributes.values()))
-        return tuple(key)
 
     def _infer(self, op: Operation, key: Hashable) -> None:
         program, results = self.program, op.results

@@ -60,21 +60,24 @@ def refine_module(
 
     `listener` hears of each type that changes, and of the casts that this takes.
     """
-    isolate_writes(context, module)
+    tables, pending = list[_SymbolTable](), [module]
+    while pending:
+        tables.append(_SymbolTable(pending.pop(), pending))
+    if any(table.may_write for table in tables):
+        isolate_writes(context, module)
     program = Program(context, module)
     refiner = Refiner(program, listener)
-    pending = [module]
-    while pending:
-        table = pending.pop()
-        _SymbolTable(refiner, table, pending).refine()
+    for table in tables:
+        table.refine(refiner)
     _insert_casts(refiner)
     refiner.report.raise_errors()
     return program
 
 
 class _SymbolTable:
-    def __init__(self, refiner: Refiner, module: ModuleOp, nested: list[ModuleOp]) -> None:
-        self._refiner = refiner
+    def __init__(self, module: ModuleOp, nested: list[ModuleOp]) -> None:
+        self.may_write = False
+        """If not, another walk of the program, to isolate its writes, is spared."""
         self._module = module
         self._nested = nested
         self._functions = {
@@ -84,7 +87,7 @@ class _SymbolTable:
             for op in module.ops
             if isinstance(op, func.FuncOp)
         }
-        self._plain: set[type[Operation]] = {CallOp, func.ReturnOp}
+        self._plain: set[type[Operation]] = {func.ReturnOp}
         self._find_references(module, None)
 
     def _find_references(self, parent: Operation, caller: _Function | None) -> None:
@@ -97,7 +100,13 @@ class _SymbolTable:
                 op = op.next_op
 
     def _note(self, op: Operation, caller: _Function | None) -> None:
-        if isinstance(op, OperatorUse) and not op.SCHEMA.definition.regions:
+        if isinstance(op, CallOp) or (
+            isinstance(op, OperatorUse) and op.SCHEMA.definition.writes_arguments
+        ):
+            self.may_write = True
+        if isinstance(op, CallOp) or (
+            isinstance(op, OperatorUse) and not op.SCHEMA.definition.regions
+        ):
             self._plain.add(type(op))
         elif isinstance(op, func.FuncOp):
             self._find_references(op, self._functions.get(op.sym_name.data))
@@ -119,7 +128,8 @@ class _SymbolTable:
     def _callee(self, call: func.CallOp) -> _Function:
         return self._functions[call.callee.root_reference.data]
 
-    def refine(self) -> None:
+    def refine(self, refiner: Refiner) -> None:
+        self._refiner = refiner
         self._drive(self._refiner.walk(self._module.body))
         for function in self._callers_first():
             if function.op.body.blocks:

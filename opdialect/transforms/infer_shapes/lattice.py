@@ -10,9 +10,10 @@ from xdsl.ir import Attribute, ParametrizedAttribute
 from opdialect.dialects.shapecalc.types import SizesAttr
 from opdialect.model.spec import Shape, TensorSpec
 from opdialect.operators.analysis.size_names import names_in, without_names
+from opdialect.operators.memo import by_identity
 from opdialect.operators.partial_values import tensor_of
 from opdialect.operators.tensor_types import ELEMENT_TYPES, spec_of, type_of
-from opdialect.operators.verification import contradicts
+from opdialect.operators.verification import contradicts, leaves_out
 
 Size = int | str | None
 
@@ -27,18 +28,36 @@ def sharpened(declared: Attribute, found: TensorSpec | None) -> Attribute:
     return _respelled(declared, TensorSpec.trusted(shape, old.dtype or found.dtype))
 
 
+def filled_in(declared: Attribute, found: TensorSpec) -> Attribute | None:
+    """As `sharpened`, if `declared` says nothing that `found` does not. Otherwise None."""
+    if (old := spec_of(declared)) is None or not leaves_out(old, found):
+        return None
+    if old.key == found.key:
+        return declared
+    return type_of(found) if _is_usual(declared) else _respelled(declared, found)
+
+
 def _sharper(old: Size, new: Size) -> Size:
     return new if old is None or (isinstance(new, int) and isinstance(old, str)) else old
+
+
+@by_identity
+def _is_usual(type: Attribute) -> bool:
+    """Whether its spec says all of it."""
+    spec = spec_of(type)
+    return spec is not None and spec.dtype in (None, *ELEMENT_TYPES) and type_of(spec) == type
 
 
 def _respelled(type: Attribute, spec: TensorSpec) -> Attribute:
     """`type` with the sizes of `spec`. Its element type and its own encoding may be unusual."""
     if spec == spec_of(type):
         return type
+    if _is_usual(type):
+        return type_of(spec)
     if not isinstance(getattr(type, "encoding", None), NoneAttr | SizesAttr | None):
         return type
     element: Any = getattr(type, "element_type", None)
-    if isinstance(element, NoneType) or element == ELEMENT_TYPES.get(spec.dtype or ""):
+    if isinstance(element, NoneType):
         return type_of(spec)
     plain = type_of(TensorSpec.trusted(spec.shape, None))
     assert isinstance(plain, ParametrizedAttribute)

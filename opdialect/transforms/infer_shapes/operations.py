@@ -7,15 +7,14 @@ from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.model.errors import OperatorError
-from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import spec_of_tensor, tensor_of
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.uses import members_of
-from opdialect.operators.verification import contradicts, leaves_out, result_problems
+from opdialect.operators.verification import contradicts, result_problems
 from opdialect.rules.partial import Unsized
-from opdialect.transforms.infer_shapes.lattice import sharpened
+from opdialect.transforms.infer_shapes.lattice import filled_in, sharpened
 from opdialect.transforms.programs import Program
 
 
@@ -25,8 +24,9 @@ def result_types(
     """The types of a use's results, which were `declared`. Raises a contradiction."""
     if accepted := schema.calls.specialized_use(op):
         _, specs = accepted
-        if all(map(_is_filled_in_by, declared, specs)):
-            return [*map(sharpened, declared, specs)]
+        filled = [type for type in map(filled_in, declared, specs) if type is not None]
+        if len(filled) == len(declared):
+            return filled
     inferred = schema.calls.result_values(program.arguments_of(schema, op), program.value_of)
     types = list(declared)
     for entry, found in zip(schema.form.results_of(op), inferred, strict=True):
@@ -42,10 +42,6 @@ def result_types(
         for result, tensor in zip(results, tensors, strict=True):
             types[result.index] = sharpened(declared[result.index], spec_of_tensor(tensor))
     return types
-
-
-def _is_filled_in_by(type: Attribute, spec: TensorSpec) -> bool:
-    return (declared := spec_of(type)) is not None and leaves_out(declared, spec)
 
 
 def _fits(type: Attribute, tensor: Any) -> bool:
