@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
-from opdialect.dialects.in_place import operands_of
 from opdialect.dialects.shapecalc.types import ListType, kind_type
 from opdialect.model.definition import Argument, Result
 from opdialect.model.errors import OperatorError
@@ -18,10 +17,10 @@ from opdialect.model.kinds import Kind
 from opdialect.model.scalars import Number
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
-from opdialect.operators.attributes import number_of
+from opdialect.operators import attributes
 from opdialect.operators.inference import Inference
 from opdialect.operators.interface import Interface
-from opdialect.operators.memo import remember
+from opdialect.operators.memo import by_identity, remember
 from opdialect.operators.partial_values import spec_of_tensor, value_of_type
 from opdialect.operators.tensor_types import scalar_class, spec_of, type_of
 from opdialect.operators.uses import DYNAMIC_ARGS
@@ -70,6 +69,14 @@ def _outline(
     return tuple(parts)
 
 
+@by_identity
+def _attribute_outline(attribute: Attribute) -> Hashable | None:
+    try:
+        return _outline([attributes.value_of(attribute)], (), [], {})
+    except _NoOutline:
+        return None
+
+
 class Calls:
     def __init__(self, interface: Interface, rule: Region | None) -> None:
         self.interface = interface
@@ -80,8 +87,6 @@ class Calls:
         self._specializations: dict[Hashable, Specialization] = {}
         self._sightings: dict[Hashable, int | None] = {}
         """How often each outline has come up. None if it cannot be specialised."""
-        self._attributes: list[Attribute] = []
-        """Those whose identities are part of an outline, so that no other object takes them."""
         self._inferred: dict[Hashable, tuple[Any, ...]] = {}
 
     def infer(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -129,7 +134,7 @@ class Calls:
         sizes: list[Any] = []
         numbers: dict[int, Number] = {}
         parts: list[Hashable] = ["use"]
-        for operand in operands_of(op):
+        for operand in op.operands:
             if (spec := spec_of(operand.type)) is None:
                 return None
             shape, dtype = spec.key
@@ -141,8 +146,10 @@ class Calls:
             return None
         for name, attribute in op.attributes.items():
             at = self._varying_attributes.get(name)
-            if at is None or (number := number_of(attribute)) is None:
-                parts.append((name, id(attribute)))
+            if at is None or (number := attributes.number_of(attribute)) is None:
+                if (part := _attribute_outline(attribute)) is None:
+                    return None
+                parts.append((name, part))
             else:
                 parts.append((name, type(number)))
                 numbers[at] = number
@@ -156,7 +163,6 @@ class Calls:
     def _example(self, op: Operation) -> list[Any]:
         if self.interface.form.results.needs_sizes:
             raise OperatorError("the number of a use's results does not tell which is which")
-        self._attributes += op.attributes.values()
         return self.argument_values(self.interface.arguments_of(op), value_of_type)
 
     def _count(

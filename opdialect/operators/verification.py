@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.dialects.in_place import identity_of_inputs, operands_of
 from opdialect.model.conversions import accept, check_tensor
 from opdialect.model.definition import Port, Result
 from opdialect.model.errors import OperatorError, counted, suggest
@@ -51,10 +50,9 @@ class Verifier:
         is_use = op.name == self._interface.definition.op_name
         if op.regions or op.successors or (is_use and op.properties):
             return self.check(op)[0]
-        if (key := _identity(op)) in self._verified:
+        key, parts = _identity(op)
+        if key in self._verified:
             return []
-        parts = [value.type for value in (*operands_of(op), *op.results)]
-        parts += op.attributes.values()
         outline, is_proven = self._accepted_outline(op)
         if outline not in self._verified_outlines:
             found, is_proven = self.check(op)
@@ -67,7 +65,7 @@ class Verifier:
 
     def has_proven(self, op: Operation) -> bool:
         """Whether the use has been verified, and the rule gave exactly its declared types."""
-        verified = self._verified.get(_identity(op))
+        verified = self._verified.get(_identity(op)[0])
         return verified is not None and verified.is_proven
 
     def _accepted_outline(self, op: Operation) -> tuple[Hashable | None, bool]:
@@ -93,8 +91,10 @@ class Verifier:
                     return None, False
                 is_proven = False
             outline += dtype, shape and len(shape)
-        if self._interface.signature is not None:
-            outline += map(id, op.attributes.values())  # IRDL may constrain even a number.
+        for name, attribute in op.attributes.items():
+            # The rule sees only what an attribute holds. These checks also see its type.
+            if self._interface.signature is not None or name in RESERVED_ATTRIBUTES:
+                outline.append(id(attribute))
         return tuple(outline), is_proven
 
     def check(self, op: Operation) -> tuple[list[str], bool]:
@@ -119,9 +119,14 @@ class Verifier:
             return [*found, str(error)], False
 
 
-def _identity(op: Operation) -> Hashable:
-    """Equal for uses that are made of the very same types and attributes."""
-    return identity_of_inputs(op), *[id(result.type) for result in op.results]
+def _identity(op: Operation) -> tuple[Hashable, list[Attribute]]:
+    """A key that is equal for uses made of the very same types and attributes, and those."""
+    parts = [operand.type for operand in op.operands]
+    operand_count = len(parts)
+    for result in op.results:
+        parts.append(result.type)
+    parts += op.attributes.values()
+    return (operand_count, *op.attributes, *map(id, parts)), parts
 
 
 def leaves_out(declared: TensorSpec, inferred: TensorSpec) -> bool:

@@ -5,7 +5,7 @@ The walks are generators that yield each `func.call` and are sent its result typ
 chain of calls can be deeper than Python's stack.
 """
 
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Generator, Hashable, Iterable, Sequence
 from typing import Any
 
 from xdsl.dialects import func, scf
@@ -15,13 +15,11 @@ from xdsl.pattern_rewriter import PatternRewriterListener
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.in_place import identity_of_inputs, operands_of, set_type
-from opdialect.dialects.pyboost import CallOp
+from opdialect.dialects.in_place import operands_of, retype_known_uses, set_type
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import holds_program
 from opdialect.model.errors import OperatorError
 from opdialect.operators.analysis.size_names import bears_callees_names, has_names
-from opdialect.operators.operator import OperatorUse
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
@@ -35,7 +33,14 @@ _CASTS = ("tensor.cast", "shapecalc.checked_cast")
 
 
 class Refiner:
-    def __init__(self, program: Program, listener: PatternRewriterListener | None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        use_classes: Container[type[Operation]],
+        listener: PatternRewriterListener | None,
+    ) -> None:
+        """`use_classes` are those of the operators' uses, and of the calls of their stubs."""
+        self._use_classes = use_classes
         self.program = program
         self.listener = listener
         self.report = Report()
@@ -50,10 +55,10 @@ class Refiner:
         self._declared: dict[int, Attribute] = {}
         self._failed: set[Operation] = set()
         self._outcomes: dict[Hashable, Types] = {}
-        """The types of the results, by the identities of the inputs and of the declared types."""
+        """The types of the results, under the keys of `retype_known_uses`."""
         self._held: list[object] = []
         """Keeps the identities in those keys from being reused."""
-        self._handlers: dict[type[Operation], Handler | None] = {}
+        self._handlers: dict[type[Operation], Handler] = {}
 
     def declared(self, value: SSAValue) -> Attribute:
         return self._declared.setdefault(id(value), value.type)
@@ -77,31 +82,20 @@ class Refiner:
 
     def walk(self, region: Region) -> Walk:
         """Uses that share their types and attributes share their outcome."""
-        handlers, outcomes, listener = self._handlers, self._outcomes, self.listener
-        keep_declared = self._declared.setdefault
         for block in region.blocks:
-            op = block.first_op
-            while op is not None:
-                cls = type(op)
-                if (handler := handlers[cls] if cls in handlers else self._handler(cls)) is None:
-                    key = identity_of_inputs(op)
-                    for result in op.results:
-                        key = (id(keep_declared(id(result), result.type)),) + key  # noqa: RUF005
-                    if (types := outcomes.get(key)) is not None:
-                        for result in op.results:
-                            set_type(result, types[result.index], listener)
-                    else:
-                        self._infer(op, key)
-                        if op.regions:
-                            yield from self._foreign(op)
-                elif (nested := handler(op)) is not None:
+            for op, key in retype_known_uses(
+                block, self._use_classes, self._outcomes, self._declared, self.listener
+            ):
+                if key is not None:
+                    self._infer(op, key)
+                    nested = self._foreign(op) if op.regions else None
+                else:
+                    nested = (self._handlers.get(type(op)) or self._handler(type(op)))(op)
+                if nested is not None:
                     yield from nested
-                op = op.next_op
 
-    def _handler(self, cls: type[Operation]) -> Handler | None:
-        """None for the use of an operator."""
-        special: dict[type[Operation], Handler | None] = {
-            CallOp: None,
+    def _handler(self, cls: type[Operation]) -> Handler:
+        special: dict[type[Operation], Handler] = {
             func.CallOp: self._call,
             func.ReturnOp: lambda op: self.returns.append(op),
             scf.IfOp: self._branches,
@@ -110,8 +104,8 @@ class Refiner:
             scf.WhileOp: self._while,
             **dict.fromkeys((func.FuncOp, ModuleOp, BindOp, CheckOp), lambda op: None),
         }
-        if cls in special or issubclass(cls, OperatorUse):
-            handler = special.get(cls)
+        if cls in special:
+            handler = special[cls]
         elif Program.can_evaluate(cls):
             handler = self._scalar
         else:

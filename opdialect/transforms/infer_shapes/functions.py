@@ -22,7 +22,9 @@ from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import CALL_CONTEXTS
 from opdialect.operators.analysis.size_names import names_in, names_inside, shape_of, shared_names
+from opdialect.operators.operations import program_operations
 from opdialect.operators.operator import OperatorUse
+from opdialect.transforms.guarded_casts import guard_cast
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
 from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet
 from opdialect.transforms.infer_shapes.replaced_names import check_replaced_names
@@ -63,10 +65,18 @@ def refine_module(
     tables, pending = list[_SymbolTable](), [module]
     while pending:
         tables.append(_SymbolTable(pending.pop(), pending))
-    if any(table.may_write for table in tables):
+    use_classes = {cls for table in tables for cls in table.use_classes}
+    # Most programs write nothing, which spares them another walk.
+    if any(
+        not issubclass(cls, OperatorUse) or cls.SCHEMA.definition.writes_arguments
+        for cls in use_classes
+    ):
         isolate_writes(context, module)
+        use_classes.update(
+            type(op) for op in program_operations(module) if isinstance(op, OperatorUse | CallOp)
+        )
     program = Program(context, module)
-    refiner = Refiner(program, listener)
+    refiner = Refiner(program, use_classes, listener)
     for table in tables:
         table.refine(refiner)
     _insert_casts(refiner)
@@ -76,8 +86,7 @@ def refine_module(
 
 class _SymbolTable:
     def __init__(self, module: ModuleOp, nested: list[ModuleOp]) -> None:
-        self.may_write = False
-        """If not, another walk of the program, to isolate its writes, is spared."""
+        self.use_classes: set[type[Operation]] = set()
         self._module = module
         self._nested = nested
         self._functions = {
@@ -100,10 +109,8 @@ class _SymbolTable:
                 op = op.next_op
 
     def _note(self, op: Operation, caller: _Function | None) -> None:
-        if isinstance(op, CallOp) or (
-            isinstance(op, OperatorUse) and op.SCHEMA.definition.writes_arguments
-        ):
-            self.may_write = True
+        if isinstance(op, OperatorUse | CallOp):
+            self.use_classes.add(type(op))
         if isinstance(op, CallOp) or (
             isinstance(op, OperatorUse) and not op.SCHEMA.definition.regions
         ):
@@ -266,6 +273,7 @@ def _insert_casts(refiner: Refiner) -> None:
                 cast.location = op.location
                 op.operands[at] = rewriter.insert(cast).results[0]
                 rewriter.notify_op_modified(op)
+                guard_cast(cast)
     for cast in refiner.casts:
         if cast.operands[0].type == cast.results[0].type:
             _rewriter(cast, refiner.listener).replace(cast, [], cast.operands)
