@@ -3,13 +3,14 @@
 import keyword
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 from opdialect.api.library import Library
 from opdialect.api.loading import load
-from opdialect.api.output import write_output
-from opdialect.api.selection import Selection, unit_of
+from opdialect.api.output import Input, write_output
+from opdialect.api.selection import Call, Selection, unit_of
 from opdialect.backends.mindspore import cpp, kernels
 from opdialect.backends.mindspore.functions import PACKAGE_DOC
 from opdialect.backends.mindspore.package import write_package
@@ -43,25 +44,33 @@ def build_for_mindspore(
     for file in sources:
         file.open("rb").close()
     library = source if isinstance(source, Library) else load(source, report=report)
+    inputs = sources if isinstance(source, Library) else [source, *sources]
     names = _chosen(library, only)
     toolchain = Toolchain(Wheel.find(), jobs)
     with toolchain.workspace(folder) as workspace:
 
-        def generate() -> tuple[list[str], dict[str, str], list[Diagnostic]]:
+        def generate() -> tuple[list[str], dict[str, str], list[Diagnostic], list[Call]]:
             declared = _kernel_declarations(library) if sources else []
             with_kernel = _defined_kernels(workspace, declared, sources)
             selection = Selection(library, toolchain.wheel, with_kernel, found, only is not None)
             package = selection.package(names)
             package.declared_kernels, package.tensor_methods = declared, tensor_methods
-            return [unit.name for unit in package.units], write_package(package), found.diagnostics
+            built = [unit.name for unit in package.units]
+            return built, write_package(package), found.diagnostics, selection.calls(package)
 
         # Compiling all the rules of `ms` takes seconds, and only opdialect's files affect it.
         found, key = Report(), (only, tensor_methods)
         can_remember = source == BUILT_IN and not sources
-        built, files, warnings = workspace.remembered(key, generate) if can_remember else generate()
+        generated = workspace.remembered(key, generate) if can_remember else generate()
+        built, files, warnings, calls = generated
         report.diagnostics += warnings
         write_output(files, workspace.package)
-        _install(files, workspace.link(files).read_bytes(), folder)
+        extension = workspace.link(files)
+        obstacles = workspace.callee_obstacles()
+        for call in calls:
+            if call.callee in obstacles:
+                call.warn(report, obstacles[call.callee])
+        _install(files, extension.read_bytes(), folder, inputs)
     return built
 
 
@@ -87,6 +96,8 @@ def _check_destination(folder: Path) -> None:
         raise UsageError(f"the output's last part names the package, so it cannot be '{name}'")
     if name in ("mindspore", "numpy", "opdialect", *sys.stdlib_module_names):
         raise UsageError(f"a package called '{name}' would hide the module of that name")
+    with suppress(FileNotFoundError):
+        folder.stat()  # A loop of links is an error here, and not after the build.
     marker = folder / "__init__.py"
     if folder.is_file() or (marker.exists() and PACKAGE_DOC.encode() not in marker.read_bytes()):
         raise error_at(None, f"'{folder}' is there already, and opdialect did not write it")
@@ -120,8 +131,10 @@ def _defined_kernels(
     raise error_at(None, f"no kernel file defines a {example}; --skeleton writes them out")
 
 
-def _install(files: dict[str, str], extension: bytes, folder: Path) -> None:
-    write_output({**files, EXTENSION: extension}, folder)
+def _install(
+    files: dict[str, str], extension: bytes, folder: Path, inputs: Sequence[Input]
+) -> None:
+    write_output({**files, EXTENSION: extension}, folder, inputs)
     for file in (*folder.glob("shapes/*.cc"), *folder.glob("functors/*.cc")):
         is_stale = file.relative_to(folder).as_posix() not in files
         if is_stale and cpp.NOTICE.encode() in file.read_bytes():

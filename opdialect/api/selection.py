@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from opdialect.api.library import Library
 from opdialect.api.loading import load
 from opdialect.backends.mindspore.package import called_built_ins, gradient_calls
 from opdialect.backends.mindspore.units import Package, Unit
 from opdialect.backends.mindspore.wheel import Wheel
-from opdialect.diagnostics import Report
+from opdialect.diagnostics import Location, Report
 from opdialect.model.built_in import BUILT_IN
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
@@ -23,6 +24,18 @@ def unit_of(name: str, schema: Schema, has_kernel: bool) -> Unit:
         symbol += f"_{definition.dialect}"
     results = [result.name for result in definition.results]
     return Unit(name, build_stub(schema, symbol), has_kernel, results)
+
+
+class Call(NamedTuple):
+    """The gradient rule of `operator` calls `callee`."""
+
+    operator: str
+    location: Location | None
+    callee: str
+
+    def warn(self, report: Report, obstacle: str) -> None:
+        message = f"its gradient rule calls '{self.callee}', which {obstacle}"
+        report.warning(self.location, f"'{self.operator}': {message}")
 
 
 class Selection:
@@ -51,6 +64,7 @@ class Selection:
                 if unit := self._unit(name):
                     units.append(unit)
                     pending += [each for each in self._own_callees(unit) if each not in pending]
+        self._check_symbols(units)
         functors = library.functors.values() if library.is_built_in else library.own_functors
         report.raise_errors()
         if not units and not functors:
@@ -63,15 +77,33 @@ class Selection:
         }
         return Package(units, [functor.body.op for functor in functors], [], callees)
 
+    def _check_symbols(self, units: Sequence[Unit]) -> None:
+        owners: dict[str, Unit] = {}
+        for unit in units:
+            first = owners.setdefault(unit.stub.sym_name.data, unit)
+            if first is not unit:
+                names = f"'{first.name}' and '{unit.name}'"
+                clash = f"{names} both have the class name '{unit.stub.class_name}'"
+                self._report.error(self._library[unit.name].definition.location, clash)
+
     def _own_callees(self, unit: Unit) -> Iterator[str]:
         for operator in dict.fromkeys(gradient_calls(unit)):
             if not operator.startswith(BUILT_IN_PREFIX):
                 if name := self._runnable(operator):
                     yield name
                 else:
-                    message = f"its gradient rule calls '{operator}', which has no kernel"
-                    location = self._library[unit.name].definition.location
-                    self._report.warning(location, f"'{unit.name}': {message}")
+                    self._call(unit, operator).warn(self._report, "has no kernel")
+
+    def calls(self, package: Package) -> list[Call]:
+        """Each operator that a gradient rule of the package calls, once for each rule."""
+        return [
+            self._call(unit, callee)
+            for unit in package.units
+            for callee in dict.fromkeys(gradient_calls(unit))
+        ]
+
+    def _call(self, unit: Unit, callee: str) -> Call:
+        return Call(unit.name, self._library[unit.name].definition.location, callee)
 
     def _runnable(self, op_name: str) -> str | None:
         for name, operator in self._library.items():

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+
 import opdialect
 from opdialect import Tensor, require
 
@@ -17,3 +19,8 @@ def _(x, gate):
 @leaky_gate.gradient
 def _(gate, slope, dout):
     return leaky_gate(dout, gate, slope), None
+
+
+@leaky_gate.kernel
+def _(x, gate, slope):
+    return np.where(gate > 0, x, x * slope).astype(x.dtype)

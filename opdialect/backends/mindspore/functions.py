@@ -14,7 +14,6 @@ from opdialect.backends.python.stubs import parameters_of
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.model.definition import ABSENT, Definition
-from opdialect.model.kinds import Kind
 from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
 from opdialect.rules.code import Code
 from opdialect.rules.python import RegionWriter
@@ -117,8 +116,8 @@ class _Callees:
             return self._stubs[op.operator]
         facts: list[object] = [op.operator]
         if definition := self._built_in.get(op.operator):
-            dtypes = [at for at, a in enumerate(definition.arguments) if a.kind is Kind.DTYPE]
-            facts += [definition.class_name, *dtypes]
+            signature = tuple((each.name, each.kind.value) for each in definition.arguments)
+            facts += [definition.class_name, signature]
         call = f"{self._extension}.callee({', '.join(map(repr, facts))})"
         return self._module.constant(f"_{op.operator}", call)
 

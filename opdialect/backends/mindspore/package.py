@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.backends.mindspore import kernels, registration, shapes, stubs
+from opdialect.backends.mindspore import kernels, registration, shapes, stubs, tables
 from opdialect.backends.mindspore.functions import write_functions
 from opdialect.backends.mindspore.units import Package, Unit
 from opdialect.diagnostics import Report
@@ -65,6 +65,7 @@ def write_package(package: Package) -> dict[str, str]:
         "pyboost_functions.h": stubs.write_header(package.units),
         "pyboost_functions.cc": stubs.write_stubs(package.units),
         "registration.cc": registration.write_registration(package),
+        "dtypes.cc": tables.write_dtype_tables(),
         "kernels.h": kernels.write_declarations(package.declared_kernels),
         **write_functions(package),
     }

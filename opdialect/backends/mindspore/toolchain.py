@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import pickle
 import re
@@ -36,13 +37,15 @@ _LIBRARIES = ("core", "ms_backend", "pynative", "pyboost")
 _RULE_BATCHES = 8
 _KERNEL_SYMBOL = re.compile(r" [TW] kernels::(\w+)\(")
 _IMPORT_CHECK = """
-import importlib, pathlib, sys
+import importlib, json, pathlib, sys
 sys.path.insert(0, "package")
 try:
-    importlib.import_module(sys.argv[1])
+    package = importlib.import_module(sys.argv[1])
 except Exception as error:
     sys.exit(f"{type(error).__name__}: {error}")
-pathlib.Path("imported").touch()
+from opdialect.runtime.mindspore import Extension
+(extension,) = [each for each in vars(package).values() if isinstance(each, Extension)]
+pathlib.Path("imported").write_text(json.dumps(extension.obstacles))
 """
 
 
@@ -96,7 +99,7 @@ class Toolchain:
 
     @contextmanager
     def workspace(self, output: Path) -> Iterator["Workspace"]:
-        with _locked("package", output.resolve(), self.wheel) as folder:
+        with _locked("package", os.path.realpath(output), self.wheel) as folder:
             yield Workspace(self, folder, output.name)
 
 
@@ -129,7 +132,9 @@ class Workspace:
         command = [*toolchain.flags, "-I", self.package, "-O3", *options]
         objects = [f"kernels{position}.o" for position in range(len(sources))]
         for source, output in zip(sources, objects, strict=True):
-            self._ninja.compile(f"Compiling {source.name}", output, source.resolve(), command)
+            self._ninja.compile(
+                f"Compiling {source.name}", output, os.path.realpath(source), command
+            )
         self._objects += objects
         self._ninja.run(objects, toolchain.jobs, "the kernels do not compile")
         listing = ["nm", "--defined-only", "--demangle", *objects]
@@ -163,6 +168,10 @@ class Workspace:
         ninja.step(f"Importing {self._name}", "imported", [extension, *scripts], check)
         ninja.run([], toolchain.jobs, f"the package '{self._name}' does not build")
         return extension
+
+    def callee_obstacles(self) -> dict[str, str]:
+        """After `link`: why the wheel cannot run some operators that gradient rules call."""
+        return json.loads((self._ninja.folder / "imported").read_text())
 
 
 def _compile_together(

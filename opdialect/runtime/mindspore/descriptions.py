@@ -4,34 +4,44 @@ A description is a constant that stands for one argument. `jit` compiles `descri
 and `packed`, so they keep to its Python.
 """
 
+import struct
 from collections.abc import Iterator
 from typing import Any
 
 import mindspore
 from mindspore import Tensor, ops
+from mindspore.graph._parse.resources import convert_object_map
 
 from opdialect.model.spec import TensorSpec
 from opdialect.runtime.mindspore.forms import GraphNumber, dtype_name
 
-_TENSOR, _INT, _FLOAT, _CONSTANT, _SEQUENCE = range(5)
+_TENSOR, _INT, _FLOAT, _CONSTANT, _FLOAT_BITS, _SEQUENCE = range(6)
 _NO_NUMBERS = Tensor([0.0], mindspore.float64)
 
 
-def describe(argument: Any, is_tensor: bool) -> Any:
-    """Its description, and its numbers that are no constants and stand for no tensor."""
+def _float_bits(number: float) -> int:
+    """A graph would round the float itself on its way to Python. See src/wheel/floats.cc."""
+    return struct.unpack("q", struct.pack("d", number))[0]
+
+
+convert_object_map[_float_bits] = ops.Primitive("OpdialectFloatBits")
+
+
+def describe(argument: Any) -> Any:
+    """Its description, and its numbers that are no constants."""
     if isinstance(argument, (tuple, list)):
         described, numbers = (), ()
         for member in argument:
-            description, unknown = describe(member, is_tensor)
+            description, unknown = describe(member)
             described += (description,)
             numbers += unknown
         return (_SEQUENCE, described), numbers
     if isinstance(argument, Tensor):
         return (_TENSOR, (_static_shape(argument), argument.dtype)), ()
+    if isinstance(argument, float) and ops.isconstant(argument):
+        return (_FLOAT_BITS, _float_bits(argument)), ()
     if not isinstance(argument, (int, float)) or ops.isconstant(argument):
         return (_CONSTANT, argument), ()
-    if is_tensor:
-        return (_CONSTANT, 0.0 if isinstance(argument, float) else 0), ()
     return (_FLOAT if isinstance(argument, float) else _INT, None), (argument,)
 
 
@@ -55,6 +65,8 @@ def stand_in(description: Any, places: Iterator[int]) -> Any:
         return tuple(stand_in(each, places) for each in content)
     if tag == _TENSOR:
         return TensorSpec.trusted(content[0], dtype_name(content[1]))
+    if tag == _FLOAT_BITS:
+        return struct.unpack("d", struct.pack("q", content))[0]
     return content if tag == _CONSTANT else GraphNumber(2 * next(places) + (tag == _FLOAT))
 
 

@@ -9,23 +9,42 @@ from types import ModuleType
 from typing import Any
 
 import mindspore
+from mindspore.graph import CustomPassType, register_custom_pass
 from mindspore.graph._parse.parser import eval_script
 from mindspore.graph._parse.resources import convert_object_map
 
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError, suggest
-from opdialect.runtime.mindspore import primitives
+from opdialect.runtime.mindspore import callees, primitives
 from opdialect.runtime.mindspore.gradients import refuse
 from opdialect.runtime.mindspore.kernels import Kernel
+from opdialect.runtime.mindspore.numbers import Numbers, Signature
 
 Function = Callable[..., Any]
+
+INTERFACE = 2
+"""Changes whenever a compiled `_stubs` no longer fits this package."""
 
 
 class Extension:
     def __init__(self, package: str) -> None:
         self._package = package
         self._stubs = self.load("_stubs")
+        if getattr(self._stubs, "interface", None) != INTERFACE:
+            raise ImportError(f"another version of opdialect built '{package}'; build it again")
         self.functions: dict[str, Function] = {}
         """The package's public functions, by operator."""
+        self.obstacles: dict[str, str] = {}
+        """Why the wheel cannot run an operator that gradient rules call, for the build."""
+        if any(any(entry.is_written) for entry in self._stubs.entries.values()):
+            self._register_write_pass()
+
+    def _register_write_pass(self) -> None:
+        """The backend's src/wheel/writes.cc, which keeps a graph from losing a write."""
+        name, file = self._stubs.write_pass, self._stubs.__file__
+        if not register_custom_pass(name, file, "all", CustomPassType.FULL_GRAPH):
+            raise ImportError(f"MindSpore does not accept the graph pass in {file}")
 
     def load(self, module: str) -> ModuleType:
         members = vars(sys.modules[self._package])
@@ -37,18 +56,42 @@ class Extension:
 
     def builtin(self, name: str) -> Function:
         """The stub of one of the wheel's operators."""
-        entry = self._stubs.entries[name]
-        dtypes = tuple(at for at, is_dtype in enumerate(entry.is_dtype) if is_dtype)
-        return _stub(entry, _primitive_route(name, entry.class_name, dtypes), None)
+        entry, operator = self._stubs.entries[name], name.rpartition(".")[2]
+        mark = self._stubs.stub_attribute if any(entry.is_written) else None
+        if primitive := _primitive_named(entry.class_name):
+            route = primitives.route(operator, primitive, entry.arguments, mark)
+        else:
+            route = _refusing(operator, "MindSpore has no primitive for it")
+        return _stub(entry, route, numbers=Numbers(operator, entry.arguments))
 
     def kernel(self, name: str, gradient: Function | None = None) -> Function:
         """The stub of an operator that the user wrote a kernel for."""
         kernel = Kernel(self._package, name, self._stubs.entries[name], gradient)
-        return _stub(kernel.entry, kernel.route(), kernel.backward)
+        return _stub(kernel.entry, kernel.route(), backward=kernel.backward)
 
-    def callee(self, operator: str, class_name: str | None = None, *dtypes: int) -> Function:
+    def callee(
+        self, operator: str, class_name: str | None = None, signature: Signature = ()
+    ) -> Function:
         """What a gradient rule calls for an operator that has no stub in the package."""
-        return _primitive_route(operator, class_name, dtypes)
+        name, wheel = operator.removeprefix(f"{BUILT_IN}."), f"MindSpore {mindspore.__version__}"
+        if (primitive := _primitive_named(class_name)) is None:
+            if class_name:
+                self.obstacles[operator] = f"is not in {wheel}"
+            return _refusing(operator, "neither this package nor MindSpore has such a primitive")
+        parameters = callees.parameters_of(primitive)
+        tensors = self._stubs.tensor_arguments(primitive.__name__)
+        try:
+            order = callees.match(signature, parameters, tensors)
+        except OperatorError as error:
+            self.obstacles[operator] = f"{error} in {wheel}"
+            return _refusing(operator, f"it {self.obstacles[operator]}")
+        if not self._stubs.has_cpu_kernel(primitive.__name__) and not callees.is_composed_on_cpu(
+            name
+        ):
+            self.obstacles[operator] = f"has no CPU kernel in {wheel}"
+        passed = tuple(("", Kind.ANY) if at is None else signature[at] for at in order)
+        route = primitives.route(name, primitive, passed)
+        return callees.reordered(route, order, [each.default for each in parameters])
 
     def infer(self, operator: str, /, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """Runs the compiled checks and shape rule, with a tensor or a `TensorSpec` for each tensor.
@@ -97,20 +140,24 @@ def _method(package: str, function: Function) -> Function:
     return method
 
 
-def _stub(entry: Any, route: Function, backward: Function | None) -> Function:
-    stub = entry.function(route, backward)
+def _stub(
+    entry: Any, route: Function, backward: Function | None = None, numbers: Numbers | None = None
+) -> Function:
+    stub = entry.function(route, backward, numbers)
     # Left to itself, `jit` would run the stub as opaque Python, whose gradient is silently zero.
     convert_object_map[stub] = route
     return stub
 
 
-def _primitive_route(operator: str, class_name: str | None, dtypes: tuple[int, ...]) -> Function:
+def _primitive_named(class_name: str | None) -> Any:
+    if class_name is None:
+        return None
     # MindSpore 2.6 added "View" to the names of some view operators.
-    for name in (class_name, f"{class_name}View") if class_name else ():
-        if primitive := primitives.primitive_class(name):
-            return primitives.route(primitive, dtypes)
+    return primitives.primitive_class(class_name) or primitives.primitive_class(f"{class_name}View")
 
+
+def _refusing(operator: str, message: str) -> Function:
     def missing(*arguments: Any) -> None:
-        return refuse(operator, "neither this package nor MindSpore has such a primitive")
+        return refuse(operator, message)
 
     return missing

@@ -6,10 +6,11 @@ from typing import Any
 import mindspore
 import numpy as np
 
-from opdialect.model.conversions import HANDLERS, Unknown, convert, refusal
-from opdialect.model.dtypes import DTYPES
+from opdialect.model.conversions import HANDLERS, Unknown, convert, for_tensor, refusal
+from opdialect.model.definition import Kind
+from opdialect.model.dtypes import DTYPES, list_dtype
 from opdialect.model.errors import OperatorError
-from opdialect.model.kinds import Kind
+from opdialect.model.scalars import Use, operand
 from opdialect.model.spec import TensorSpec
 from opdialect.runtime.arguments import REQUIRED, missing
 
@@ -72,8 +73,12 @@ def _tensors(name: str, value: Any, depth: int, casts: tuple[str, ...]) -> Any:
         return tuple([_tensors(name, member, 0, casts) for member in members])
     if isinstance(value, mindspore.Tensor | TensorSpec):
         return value
-    if "number" in casts and isinstance(value, int | float | np.integer | np.floating | np.bool_):
-        return convert(name, value, Kind.NUMBER)
-    if isinstance(value, tuple | list) and any(cast.endswith("]") for cast in casts):
-        return mindspore.Tensor(convert(name, value, Kind.NUMBER, 1))
-    raise refusal(name, "a tensor or a number" if "number" in casts else "a tensor", value)
+    if isinstance(value, GraphNumber):
+        for_tensor(name, 0.0 if value.code % 2 else 0, casts)
+        return value
+    numbers = for_tensor(name, value, casts)
+    if isinstance(numbers, tuple):
+        dtype = list_dtype(numbers)
+        elements = [operand(Use.UNKNOWN, name, each, dtype).value for each in numbers]
+        return mindspore.Tensor(np.array(elements, dtype))
+    return convert(name, numbers, Kind.NUMBER)

@@ -15,11 +15,13 @@ from mindspore import Tensor, ops
 from mindspore.ops._grad_experimental.grad_base import bprop_getters
 from mindspore.ops.primitive import Primitive, constexpr
 
+from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
 from opdialect.runtime.mindspore import descriptions
 from opdialect.runtime.mindspore.forms import DTYPES_BY_NAME
 from opdialect.runtime.mindspore.gradients import differentiate, nested
+from opdialect.runtime.mindspore.primitives import as_tensor, keep_write, refuse_traced_write
 from opdialect.runtime.source import execute
 
 Function = Callable[..., Any]
@@ -51,7 +53,7 @@ class Kernel:
         self._name = name
         self._rule = rule
         self._prefix = f"Custom_{package.replace('.', '_')}_{name}"
-        self._is_tensor: tuple[bool, ...] = entry.is_tensor
+        self._is_tensor = tuple(kind == Kind.TENSOR for _, kind in entry.arguments)
         self._primitives: dict[str, Primitive] = {}
 
     def backward(self, arguments: Any, results: Any, outputs: Any, incoming: Any) -> Any:
@@ -68,13 +70,12 @@ class Kernel:
         return differentiate(self._name, self._rule, arguments, self._is_tensor, *shaped)
 
     def route(self) -> Function:
-        is_tensor = self._is_tensor
         plan = constexpr(lambda described: self._plan(described), reuse_result=False)
 
         def call(*arguments: Any) -> Any:
             described, unknown = (), ()
             for at in range(len(arguments)):
-                description, numbers = descriptions.describe(arguments[at], is_tensor[at])
+                description, numbers = descriptions.describe(arguments[at])
                 described += (description,)
                 unknown += numbers
             primitive, inputs, layout, writes = plan(described)
@@ -82,17 +83,16 @@ class Kernel:
             for (at, member), dtype in inputs:
                 given = arguments[at] if member is None else (*arguments[at],)[member]
                 is_ready = isinstance(given, Tensor) and given.dtype == dtype
-                tensors = (*tensors, given if is_ready else _cast(given, dtype))
+                tensors = (*tensors, given if is_ready else as_tensor(given, dtype))
             outputs = _as_tuple(primitive(descriptions.packed(unknown), *tensors))
             for (at, member), source in writes:
                 target = arguments[at] if member is None else (*arguments[at],)[member]
                 outputs = (*outputs[:source], target.copy_(outputs[source]), *outputs[source + 1 :])
             results = nested(layout, outputs)
-            # MindSpore drops a `copy_` that the function's value does not depend on.
-            if writes and results:
-                results = ops.depend(results, outputs)
-            elif writes:
-                ops.assign(outputs[0], outputs[0])
+            if writes:
+                last = outputs[writes[-1][1]]
+                keep_write(last, last)
+                results = ops.depend(results, outputs) if results else results
             return results[0] if len(results) == 1 else results if results else None
 
         return call
@@ -120,11 +120,16 @@ class Kernel:
         if any(result is None and is_list for result, is_list in listed):
             raise self._error("the number of results depends on a dynamic shape or number")
         layout = self._layout(arguments, results)
+        if layout.writes:
+            refuse_traced_write(self._name)
         name = f"{self._prefix}_{hashlib.sha256(repr((words, layout)).encode()).hexdigest()[:16]}"
         tensors = [each if self._is_tensor[at] else None for at, each in enumerate(arguments)]
         inputs = tuple((place, DTYPES_BY_NAME[spec.dtype]) for place, spec in _placed(tensors))
         if name not in self._primitives:
-            self.entry.register_primitive(name, words, len(inputs))
+            returned = [
+                each for each, at in zip(results, self.entry.inplace, strict=True) if at < 0
+            ]
+            self.entry.register_primitive(name, words, len(inputs), len([*_placed(returned)]))
             backward = _spread(self._graph_backward(arguments, layout), len(inputs))
             bprop_getters.register(name)(lambda primitive: backward)
             self._primitives[name] = Primitive(name)
@@ -187,20 +192,6 @@ def _placed(values: Iterable[Any]) -> Iterator[tuple[Place, Any]]:
 
 def _leaves(values: Iterable[Any]) -> set[int]:
     return {each for _, each in _placed(values)}
-
-
-@constexpr(reuse_result=False)
-def _exact_tensor(number: float, dtype: Any) -> Tensor:
-    return Tensor(number, dtype)
-
-
-def _cast(value: Any, dtype: Any) -> Tensor:
-    if isinstance(value, Tensor):
-        return ops.cast(value, dtype)
-    # `scalar_to_tensor` would round a float to float32 first.
-    if ops.isconstant(value):
-        return _exact_tensor(value, dtype)
-    return ops.scalar_to_tensor(value, dtype)
 
 
 def _as_tuple(outputs: Any) -> Any:

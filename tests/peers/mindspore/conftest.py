@@ -91,6 +91,29 @@ def sync():
 
 
 @pytest.fixture(scope="session")
+def drain(sync):
+    """MindSpore raises the error of a queued call once more, at the next wait."""
+
+    def run():
+        try:
+            sync()
+        except ValueError:
+            sync()
+
+    return run
+
+
+@pytest.fixture(params=["eager", "jit"])
+def mode(request):
+    return mindspore.jit if request.param == "jit" else lambda function: function
+
+
+@pytest.fixture(scope="session")
+def changed(build):
+    return build("changed", SOURCES / "changed")
+
+
+@pytest.fixture(scope="session")
 def traceable():
     """Calls on a fresh stack. MindSpore's tracer fails on the sourceless frames of `python -m`."""
     with ThreadPoolExecutor(1) as pool:

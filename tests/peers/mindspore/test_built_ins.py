@@ -23,11 +23,6 @@ SOURCES = Path(__file__).with_name("sources")
 X = np.arange(6, dtype="float32").reshape(2, 3) - 2
 
 
-@pytest.fixture(scope="module")
-def changed(build):
-    return build("changed", SOURCES / "changed")
-
-
 def test_every_stub_with_an_unchanged_signature_imports(stubs, reference):
     skipped = re.findall(r"warning: '(\w+)' is skipped: (.*)", stubs.build_messages)
     assert len(stubs.__all__) == 408
@@ -171,11 +166,6 @@ def test_keywords_docs_and_wrappers(stubs, tensor):
         opdialect.OperatorError, match="sum_ext: 'keepdim' must be a bool, got 'no'"
     ):
         stubs.sum_ext(x, keepdim="no")
-
-
-def test_a_float_is_rounded_as_the_wheel_rounds_it(stubs, tensor):
-    wide = tensor([1], "float64")
-    assert stubs.mul(wide, 0.1).item() == mindspore.ops.Mul()(wide, 0.1).item() != 0.1
 
 
 def test_optional_tensors_lists_and_several_results(stubs, tensor):

@@ -136,7 +136,6 @@ def test_gradient_is_refused_through_a_write_without_a_result(custom, tensor):
         mindspore.jit(mindspore.grad(loss))(tensor([1, 2])).asnumpy()
 
 
-@pytest.mark.parametrize("mode", [lambda function: function, mindspore.jit], ids=["eager", "jit"])
 def test_a_write_that_is_not_differentiable_cuts_the_gradient(custom, tensor, mode):
     def loss(x):
         y = x * 2

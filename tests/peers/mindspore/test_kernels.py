@@ -15,11 +15,6 @@ from opdialect import OperatorError, TensorSpec
 X = np.arange(6, dtype="float32").reshape(2, 3) - 2
 
 
-@pytest.fixture(params=["eager", "jit"])
-def mode(request):
-    return mindspore.jit if request.param == "jit" else lambda function: function
-
-
 def same(found, expected):
     found = found.asnumpy()
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
@@ -313,7 +308,7 @@ def with_tensors(value):
 
 
 @pytest.mark.parametrize("mistake", REFUSED)
-def test_invalid_calls(custom, tensor, mode, mistake, sync):
+def test_invalid_calls(custom, tensor, mode, mistake, drain):
     name, arguments, message = REFUSED[mistake]
     function = getattr(custom, name)
 
@@ -322,19 +317,11 @@ def test_invalid_calls(custom, tensor, mode, mistake, sync):
 
     with pytest.raises(ValueError, match=message):
         mode(attempt)(*with_tensors(arguments)).asnumpy()
-    drain(sync)
+    drain()
     same(custom.axpy(tensor(X), 1), X + 1)
 
 
-def drain(sync):
-    """MindSpore raises the error of a queued call once more, at the next wait."""
-    try:
-        sync()
-    except ValueError:
-        sync()
-
-
-def test_errors_of_a_kernel(custom, tensor, sync):
+def test_errors_of_a_kernel(custom, tensor, sync, drain):
     half = tensor(X, "float16")
     sync()
     with pytest.raises(OperatorError, match="ungraded: the kernel was told to fail"):
@@ -345,7 +332,7 @@ def test_errors_of_a_kernel(custom, tensor, sync):
         custom.stack([half])
     with pytest.raises(ValueError, match="the kernel was told to fail"):
         custom.ungraded(tensor(np.ones(100_000)), "fail").asnumpy()
-    drain(sync)
+    drain()
     with pytest.raises(OperatorError, match="too large"):
         custom.full((2**40, 2**40), 0)
 

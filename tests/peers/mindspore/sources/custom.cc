@@ -68,7 +68,7 @@ void kernels::positives(Tensor x, Output out) {
 }
 
 void kernels::full(const std::vector<int64_t>&, Number value, std::string_view, Output out) {
-  for_dtype<float, double, int64_t>(out, [&](auto zero) {
+  for_dtype<float, double, int64_t, uint8_t>(out, [&](auto zero) {
     using T = decltype(zero);
     std::fill_n(out.data<T>(), out.size(), value.as<T>());
   });
@@ -95,6 +95,30 @@ void kernels::literals(std::string_view text, double low, int64_t least, Output 
 
 void kernels::top_k(Tensor, int64_t pad_2d, Output out) {
   std::fill_n(out.data<int64_t>(), pad_2d, pad_2d);
+}
+
+void kernels::paired(Tensor, Tensor, Output) { refuse("only its rule matters"); }
+
+void kernels::store_row(Output cache, Tensor row, int64_t position, Output address) {
+  std::copy_n(row.data<float>(), row.size(), cache.data<float>() + position * row.size());
+  *address.data<int64_t>() = reinterpret_cast<int64_t>(cache.data<float>());
+}
+
+void kernels::address_of(Tensor x, Output address) {
+  *address.data<int64_t>() = reinterpret_cast<int64_t>(x.data<float>());
+}
+
+void kernels::take(Tensor x, Tensor index, Output out) {
+  for (int64_t i = 0; i < index.size(); ++i) {
+    out.data<float>()[i] = x.data<float>()[index.data<int64_t>()[i]];
+  }
+}
+
+void kernels::flipped(Tensor x, Output out) {
+  const int64_t rows = x.size(0), columns = x.size(1);
+  for (int64_t i = 0; i < x.size(); ++i) {
+    out.data<float>()[i % columns * rows + i / columns] = x.data<float>()[i];
+  }
 }
 
 void kernels::window(Tensor, Tensor, int64_t, int64_t, bool, Output out) {

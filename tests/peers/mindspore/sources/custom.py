@@ -159,6 +159,44 @@ def window(x: Tensor, w: Tensor, size: int, stride: int = 1, ceil_mode: bool = F
     return Tensor((count, w.shape[1]), x.dtype)
 
 
+@my.operator(dtype_groups=(("x", "y"),))
+def paired(x: Tensor, y: TensorOrNumber) -> Tensor:
+    """Only its rule matters."""
+    return Tensor((), x.dtype)
+
+
+@my.operator(writes=("cache",), differentiable=False)
+def store_row(cache: Single, row: Single, position: int) -> Tensor:
+    """Gives the address of the memory that it wrote to."""
+    require(cache.shape[1:] == row.shape and 0 <= position < cache.shape[0], "'row' must fit")
+    return Tensor((), "int64")
+
+
+@my.operator(differentiable=False)
+def address_of(x: Single) -> Tensor:
+    return Tensor((), "int64")
+
+
+@my.operator
+def take(x: Single, index: Tensor) -> Tensor:
+    return Tensor(index.shape, x.dtype)
+
+
+@take.gradient
+def _(x, index, dout):
+    return ms.index_add_ext(x * 0, index, dout, 0), None
+
+
+@my.operator
+def flipped(x: Single) -> Tensor:
+    return Tensor((x.shape[1], x.shape[0]), x.dtype)
+
+
+@flipped.gradient
+def _(dout):
+    return ms.transpose(dout, (1, 0))
+
+
 @opdialect.functor
 def halves(shapes: tuple[Shape, ...], parts: int, *, scale: float = 1.0) -> list[list[int]]:
     return [[int(size * scale) // parts for size in shape] for shape in shapes]

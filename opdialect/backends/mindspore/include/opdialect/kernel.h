@@ -4,7 +4,9 @@
 // been promoted, and has passed the definition's checks and its shape rule.
 #pragma once
 
+#include <cmath>
 #include <complex>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -98,12 +100,35 @@ class Number {
   bool is_bool() const { return value_.is(Tag::Bool); }
   bool is_float() const { return value_.is(Tag::Float); }
 
+  // A float T rounds, and an integer T drops the fraction. Refuses a number that would wrap,
+  // overflow, or underflow to zero.
   template <class T>
   T as() const {
-    return is_float() ? static_cast<T>(value_.real) : static_cast<T>(value_.integer);
+    // A long double holds every int64 and every double.
+    const long double exact = is_float() ? value_.real : static_cast<long double>(value_.integer);
+    if constexpr (std::is_same_v<T, bool>) {
+      return exact != 0;
+    } else if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      if (!(exact > Limits::lowest() - 1.0L && exact < Limits::max() + 1.0L)) refuse_narrowing();
+      return static_cast<T>(exact);
+    } else if constexpr (kIsComplex<T>) {
+      return as<typename T::value_type>();
+    } else {
+      const T nearest = is_float() ? static_cast<T>(value_.real) : static_cast<T>(value_.integer);
+      const long double kept = nearest;
+      if (kept != exact && (kept == 0 || std::isinf(kept))) refuse_narrowing();
+      return nearest;
+    }
   }
 
  private:
+  template <class T>
+  static constexpr bool kIsComplex =
+      std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
+
+  [[noreturn]] void refuse_narrowing() const;
+
   Value value_;
 };
 
@@ -126,8 +151,10 @@ struct Unpack {
       return Number(value);
     } else if constexpr (std::is_same_v<T, std::string_view>) {
       return {value.characters, value.length};
+    } else if constexpr (std::is_same_v<T, double>) {
+      return value.as_real();
     } else {
-      return Number(value).as<T>();
+      return static_cast<T>(value.integer);
     }
   }
 };

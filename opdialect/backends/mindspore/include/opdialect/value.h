@@ -39,7 +39,8 @@ using Values = std::initializer_list<Value>;
 struct TensorValue {
   Value shape;
   Value dtype;
-  Value scalar;  // The Python number that was given in its place, if any.
+  Value scalar;              // The Python number that was given in its place, if any.
+  int64_t graph_number = 0;  // The code of that number, if only a run of the graph will tell it.
   void* data = nullptr;
   size_t slot = 0;  // Its place among the tensors of its call.
 };

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include "opdialect/dtypes.h"
 #include "opdialect/kernel.h"
 
 namespace opdialect {
@@ -25,8 +26,13 @@ inline bool same_text(Value left, Value right) {
 std::string str(Value value);
 std::string repr(Value value);
 
+std::optional<size_t> dtype_index(Value dtype);  // In kDtypes.
 bool is_dtype(std::string_view name);
 Value scalar_dtype(Value number);
+
+// `Use.UNKNOWN` of core/scalars.py, which must also be decided where there is no Python: what the
+// argument `name` is as an element of `dtype`. Only a float may round, and only within the range.
+Value for_any_kernel(const char* name, Value number, Value dtype);
 
 // The common dtype of some dtypes and numbers, as `model.dtypes.promote_all` finds it.
 class Promotion {
@@ -61,6 +67,7 @@ bool is_static(Value shape);
 // after the arguments. A promoted tensor gets its new dtype here, and is cast by the caller.
 void check_attributes(const Stub& stub, const Value* operands);
 void promote_and_check(const Stub& stub, const Value* operands);
+void fit_numbers(const Stub& stub, const Value* operands);  // Those that stand for tensors.
 void calc_results(const Stub& stub, Rule& rule, Value* operands);
 
 void call_kernel(const Stub& stub, const Value* operands, Allocator& allocator);

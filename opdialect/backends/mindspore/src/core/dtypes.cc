@@ -1,66 +1,65 @@
-// Element types and their promotion, as in core/dtypes.py.
-#include <algorithm>
+// Element types and their promotion, by the tables that backends/mindspore/tables.py writes.
+#include <cmath>
 
 #include "core/core.h"
 
 namespace opdialect {
 namespace {
 
-enum Category { kBool, kInteger, kFloat, kComplex, kForeign };
-
-struct Dtype {
-  std::string_view name;
-  Category category;
-  int width;  // Negative for the unsigned types that meet nothing but bool.
-};
-
-constexpr Dtype kDtypes[] = {
-    {"float32", kFloat, 6},   {"int64", kInteger, 4},     {"bool", kBool, 0},
-    {"float16", kFloat, 5},   {"bfloat16", kFloat, 5},    {"float64", kFloat, 7},
-    {"uint8", kInteger, 0},   {"int8", kInteger, 1},      {"int16", kInteger, 2},
-    {"int32", kInteger, 3},   {"uint16", kInteger, -1},   {"uint32", kInteger, -1},
-    {"uint64", kInteger, -1}, {"complex64", kComplex, 8}, {"complex128", kComplex, 9},
-};
-
-constexpr std::string_view kMixed[][3] = {
-    {"int8", "uint8", "int16"},
-    {"bfloat16", "float16", "float32"},
-    {"complex64", "float64", "complex128"},
-};
-
-Dtype dtype_named(std::string_view name) {
-  for (const Dtype& dtype : kDtypes) {
-    if (dtype.name == name) return dtype;
-  }
-  return {name, kForeign, -1};
+// The dtype at the crossing of two others in a square table, if it has one.
+std::optional<Value> look_up(const char* const* table, Value left, Value right) {
+  const std::optional<size_t> row = dtype_index(left), column = dtype_index(right);
+  const char* found = row && column ? table[*row * kDtypeCount + *column] : nullptr;
+  if (!found) return std::nullopt;
+  return Text(std::string_view(found));
 }
 
-std::string_view promote_tensors(std::string_view left_name, std::string_view right_name) {
-  const Dtype left = dtype_named(left_name), right = dtype_named(right_name);
-  if (left.category != kForeign && right.category != kForeign) {
-    if (left.category == kBool) return right.name;
-    if (right.category == kBool) return left.name;
-  }
-  if (left.width < 0 || right.width < 0) {
-    refuse(std::string(left.name) + " and " + std::string(right.name) + " have no common dtype");
-  }
-  for (const auto& [first, second, common] : kMixed) {
-    if (std::minmax(left.name, right.name) == std::minmax(first, second)) return common;
-  }
-  return left.width > right.width ? left.name : right.name;
+Value promote_tensors(Value left, Value right) {
+  if (const auto common = look_up(kTensorPromotions, left, right)) return *common;
+  refuse(str(left) + " and " + str(right) + " have no common dtype");
 }
 
 Value promote_scalar(Value tensor, Value scalar) {
-  return dtype_named(view(scalar)).category > dtype_named(view(tensor)).category ? scalar : tensor;
+  return look_up(kScalarPromotions, tensor, scalar).value_or(tensor);
+}
+
+// The nearest value with the dtype's digits. A long double holds every int64 and every double.
+long double rounded(long double number, const DtypeFacts& dtype) {
+  int exponent;
+  std::frexp(std::fmax(std::fabs(number), dtype.smallest_normal), &exponent);
+  const int spacing = exponent - dtype.digits;
+  return std::ldexp(std::nearbyint(std::ldexp(number, -spacing)), spacing);
 }
 
 }  // namespace
 
-bool is_dtype(std::string_view name) { return dtype_named(name).category != kForeign; }
+std::optional<size_t> dtype_index(Value dtype) {
+  for (size_t index = 0; index < kDtypeCount; ++index) {
+    if (kDtypes[index].name == view(dtype)) return index;
+  }
+  return std::nullopt;
+}
+
+bool is_dtype(std::string_view name) { return dtype_index(Text(name)).has_value(); }
 
 Value scalar_dtype(Value number) {
-  if (number.is(Tag::Float)) return Text("float32");
-  return number.is(Tag::Bool) ? Text("bool") : Text("int64");
+  if (number.is(Tag::Float)) return Text(kFloatDtype);
+  return Text(number.is(Tag::Bool) ? kBoolDtype : kIntDtype);
+}
+
+Value for_any_kernel(const char* name, Value number, Value dtype) {
+  const std::optional<size_t> index = dtype_index(dtype);
+  if (!index || !std::isfinite(number.as_real())) return number;
+  const DtypeFacts& facts = kDtypes[*index];
+  const long double exact =
+      number.is(Tag::Float) ? number.real : static_cast<long double>(number.integer);
+  const long double nearest = facts.digits ? rounded(exact, facts) : std::trunc(exact);
+  const bool may_round = number.is(Tag::Float) && std::fabs(nearest) >= facts.smallest_normal;
+  if (nearest < facts.lowest || nearest > facts.highest || (nearest != exact && !may_round)) {
+    refuse(std::string("'") + name + "' is " + repr(number) + ", which " + str(dtype) +
+           " cannot hold; use a wider dtype");
+  }
+  return number.is(Tag::Float) ? Float(nearest) : number;
 }
 
 void Promotion::add(Value member) {
@@ -72,7 +71,7 @@ void Promotion::add(Value member) {
   } else if (tensors_.is(Tag::None)) {
     tensors_ = member;
   } else if (!same_text(tensors_, member)) {
-    tensors_ = Text(promote_tensors(view(tensors_), view(member)));
+    tensors_ = promote_tensors(tensors_, member);
   }
 }
 

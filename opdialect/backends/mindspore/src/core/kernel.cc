@@ -1,4 +1,4 @@
-// The tensors that kernels see.
+// The tensors and numbers that kernels see.
 #include "core/core.h"
 
 namespace opdialect {
@@ -32,6 +32,10 @@ void* Tensor::bytes_of(std::string_view element) const {
     refuse("the kernel writes a result before it calls allocate()");
   }
   return value_->data;
+}
+
+void Number::refuse_narrowing() const {
+  refuse("the kernel reads " + repr(value_) + " as a type that cannot hold it; use a wider dtype");
 }
 
 void Allocator::allocate(TensorValue&, const Shape&) { refuse("this call cannot resize a result"); }

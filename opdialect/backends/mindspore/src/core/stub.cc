@@ -147,6 +147,15 @@ void promote_and_check(const Stub& stub, const Value* operands) {
   }
 }
 
+void fit_numbers(const Stub& stub, const Value* operands) {
+  for (const Argument& argument : stub.arguments) {
+    for_tensors(*operands++, [&](TensorValue& tensor) {
+      if (!tensor.scalar.known() || !tensor.dtype.known()) return;
+      tensor.scalar = for_any_kernel(argument.name, tensor.scalar, tensor.dtype);
+    });
+  }
+}
+
 void calc_results(const Stub& stub, Rule& rule, Value* operands) {
   Value* results = operands + stub.arguments.size();
   stub.rule(rule, operands, results);

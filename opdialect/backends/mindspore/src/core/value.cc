@@ -107,7 +107,7 @@ std::string repr(Value value) {
   return "(" + text + (value.length == 1 ? ",)" : ")");
 }
 
-// Of a tensor only the slot is kept.
+// Of a tensor only the slot and the code of its graph number are kept.
 void encode(Value value, std::vector<int64_t>& words) {
   words.push_back(static_cast<int64_t>(value.tag));
   if (value.is(Tag::List) || value.is(Tag::Text)) words.push_back(value.length);
@@ -117,6 +117,7 @@ void encode(Value value, std::vector<int64_t>& words) {
     words.insert(words.end(), value.characters, value.characters + value.length);
   } else if (value.is(Tag::Tensor)) {
     words.push_back(static_cast<int64_t>(value.tensor->slot));
+    words.push_back(value.tensor->graph_number);
   } else {
     std::memcpy(&words.emplace_back(), &value.integer, sizeof(int64_t));
   }
@@ -138,6 +139,7 @@ Value decode(const int64_t*& words, Arena& arena) {
   if (value.is(Tag::Tensor)) {
     value = arena.tensor(Unknown, Unknown);
     value.tensor->slot = word;
+    value.tensor->graph_number = *words++;
   } else {
     std::memcpy(&value.integer, &word, sizeof word);
   }

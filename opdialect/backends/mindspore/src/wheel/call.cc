@@ -1,5 +1,6 @@
 // One eager call of a stub: conversion on the caller's thread, and the rest on MindSpore's
 // frontend queue, in order with its own operators.
+#include "wheel/numbers.h"
 #include "wheel/plans.h"
 
 namespace opdialect {
@@ -79,10 +80,22 @@ bool is_float(TypeId type) {
          (type >= mindspore::kNumberTypeFloat16 && type <= mindspore::kNumberTypeFloat64);
 }
 
-// Waits for each tensor, and then takes the steps that need its shape and dtype.
-void prepare_tensors(Call& call) {
+// The wheel's functions take a `float` argument as a float32.
+void check_floats(const Argument& argument, Value value) {
+  if (value.is(Tag::List)) {
+    for (Value item : value) check_floats(argument, item);
+  } else if (value.is(Tag::Float) && !std::isnormal(static_cast<float>(value.real))) {
+    for_any_kernel(argument.name, value, Text("float32"));
+  }
+}
+
+TensorPtr cast(const TensorPtr& tensor, Value dtype) {
+  return pyboost::cast(tensor, std::make_shared<mindspore::Int64Imm>(type_id(dtype)));
+}
+
+// Waits for each tensor, and gives its shape and dtype to its value.
+void await_tensors(Call& call) {
   Frame& frame = *call.frame;
-  const auto& arguments = frame.stub.arguments;
   const bool writes = frame.stub.writes;
   for (Slot& slot : call.slots) {
     if (slot.promise) {
@@ -95,14 +108,15 @@ void prepare_tensors(Call& call) {
     slot.value->dtype =
         dtype_name(call.precision && !writes && is_float(type) ? call.precision : type);
   }
-  promote_and_check(frame.stub, frame.operands);
+}
+
+// Gives each tensor argument the dtype that promotion has chosen, and contiguous memory.
+void convert_tensors(Call& call) {
+  Frame& frame = *call.frame;
+  const auto& arguments = frame.stub.arguments;
   for (size_t at = 0; at < arguments.size(); ++at) {
     for_tensors(frame.operands[at], [&](TensorValue& value) {
       if (value.scalar.known()) {
-        // The wheel's own stubs take a float as a float32, whatever it is promoted to.
-        if (frame.stub.builtin && value.scalar.is(Tag::Float)) {
-          value.scalar.real = static_cast<float>(value.scalar.real);
-        }
         value.slot = call.slots.size();
         call.slots.push_back({&value, scalar_tensor(value.scalar, type_id(value.dtype))});
         return;
@@ -110,30 +124,68 @@ void prepare_tensors(Call& call) {
       TensorPtr& tensor = call.slots[value.slot].tensor;
       if (arguments[at].contiguous && tensor->storage_info()) {
         OperatorScope scope(call);
-        const bool in_place = writes && frame.stub.builtin;
+        const bool in_place = arguments[at].written && frame.stub.builtin;
         tensor =
             Common::ConvertStubNodeToTensor(ValuePtr(tensor), true, call.requires_grad, in_place);
       }
       if (!same_text(dtype_name(tensor->data_type()), value.dtype)) {
         OperatorScope scope(call);
-        tensor = pyboost::cast(tensor, std::make_shared<mindspore::Int64Imm>(type_id(value.dtype)));
+        tensor = cast(tensor, value.dtype);
       }
+    });
+  }
+}
+
+// Visits the slot of each view that the wheel's operator is to write to, and would not.
+template <class Visit>
+void for_written_views(Call& call, const Visit& visit) {
+  const auto& arguments = call.entry.stub.arguments;
+  for (size_t at = 0; at < arguments.size(); ++at) {
+    if (!arguments[at].written) continue;
+    for_tensors(call.frame->operands[at], [&](const TensorValue& value) {
+      if (value.scalar.known() || !loses_writes(call.slots[value.slot].tensor)) return;
+      visit(std::string("the view '") + arguments[at].name + "'", call.slots[value.slot]);
     });
   }
 }
 
 TensorPtrs run_builtin(Call& call) {
   const Stub& stub = call.entry.stub;
-  naming(stub.name, [&] { prepare_tensors(call); });
+  ViewWrites views;
+  const Passing* passing = nullptr;
+  naming(stub.name, [&] {
+    await_tensors(call);
+    if (call.passings) {
+      passing = call.passings->apply(call);
+    } else {
+      promote_and_check(stub, call.frame->operands);
+    }
+    for_written_views(call, [&](const std::string& view, Slot& slot) {
+      if (call.requires_grad) refuse("no gradient flows through a write to " + view);
+      slot.tensor = views.stand_in(slot.tensor);
+    });
+    convert_tensors(call);
+  });
   OperatorScope scope(call);
   TensorPtrs outputs;
-  stub.builtin(call, outputs);
+  if (passing && passing->on_tensors) {
+    outputs.push_back(run_on_tensors(call));
+  } else {
+    stub.builtin(call, outputs);
+  }
+  if (passing && !passing->result_dtype.empty()) {
+    outputs[0] = cast(outputs[0], Text(passing->result_dtype));
+  }
+  views.finish(outputs);
   return outputs;
 }
 
 void run_kernel(Call& call) {
   naming(call.entry.stub.name, [&] {
-    prepare_tensors(call);
+    await_tensors(call);
+    promote_and_check(call.entry.stub, call.frame->operands);
+    fit_numbers(call.entry.stub, call.frame->operands);
+    convert_tensors(call);
     calc_results(call.entry.stub, call.frame->rule, call.frame->operands);
     launch_kernel(call);
   });
@@ -221,6 +273,23 @@ py::object delegate(const Entry& entry, PyObject* const* arguments, size_t count
   return steal(returned);
 }
 
+void prepare_numbers(Call& call) {
+  const Value* operand = call.frame->operands;
+  for (const Argument& argument : call.entry.stub.arguments) {
+    if (argument.kind == Kind::Float) check_floats(argument, *operand);
+    ++operand;
+  }
+  call.passings = Passings::of(call);
+}
+
+void refuse_written_views(Call& call) {
+  mindspore::GilReleaseWithCheck no_gil;
+  await_tensors(call);
+  for_written_views(call, [](const std::string& view, Slot&) {
+    refuse("MindSpore would lose this write to " + view + "; pass a tensor that is no view");
+  });
+}
+
 py::object take_steps(Call& call, PyObject* const* arguments, size_t count) {
   const Stub& stub = call.entry.stub;
   call.slots.reserve(count + stub.results.size());
@@ -228,13 +297,16 @@ py::object take_steps(Call& call, PyObject* const* arguments, size_t count) {
   naming(stub.name, [&] { reader.read_arguments(stub, arguments, count, call.frame->operands); });
   call.requires_grad = pynative::GradState::Get().RequiresGrad();
   const auto* mixed = mixed_precision(call.entry);
-  if (stub.kernel) {
-    if (mixed) call.precision = precision_of(*mixed);
-  } else if (stub.collective || mixed || reader.saw_subclass ||
-             pynative::HasActiveDispatchGuard()) {
+  if (mixed) call.precision = precision_of(*mixed);
+  if (!stub.kernel) {
+    naming(stub.name, [&] { prepare_numbers(call); });
     // The wheel exports neither its casts for mixed precision nor the handle of a collective.
-    return delegate(call.entry, arguments, count);
-  } else {
+    // Those casts would also narrow a number, so a call that has one makes its own.
+    if (stub.collective || (mixed && !call.passings) || reader.saw_subclass ||
+        pynative::HasActiveDispatchGuard()) {
+      if (stub.writes) naming(stub.name, [&] { refuse_written_views(call); });
+      return delegate(call.entry, arguments, count);
+    }
     number_names(stub, call.frame->operands);
   }
 

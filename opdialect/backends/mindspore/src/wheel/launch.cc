@@ -13,26 +13,6 @@ size_t byte_count(const TensorPtr& tensor) {
   return tensor->DataSize() * mindspore::abstract::TypeIdSize(tensor->data_type());
 }
 
-void* address_of(const TensorPtr& tensor) {
-  auto start = static_cast<char*>(tensor->device_address()->GetDevicePtr());
-  const size_t offset = tensor->storage_offset();
-  return offset ? start + offset * mindspore::abstract::TypeIdSize(tensor->data_type()) : start;
-}
-
-// MindSpore's own `copy_` leaves a view as it was, on a CPU.
-void scatter(const TensorPtr& contiguous, const TensorPtr& view) {
-  const size_t element = mindspore::abstract::TypeIdSize(view->data_type());
-  const Shape &shape = view->shape(), strides = view->stride();
-  const auto from = static_cast<const char*>(address_of(contiguous));
-  const auto to = static_cast<char*>(address_of(view));
-  for (size_t index = 0; index < view->DataSize(); ++index) {
-    int64_t rest = index, offset = 0;
-    for (size_t axis = shape.size(); axis--; rest /= shape[axis])
-      offset += rest % shape[axis] * strides[axis];
-    std::memcpy(to + offset * element, from + index * element, element);
-  }
-}
-
 // What a launch needs, on whichever thread it happens.
 struct Launch : Allocator {
   Launch(Frame& frame, std::vector<Slot>& slots) : frame(frame), slots(&slots) {}

@@ -1,4 +1,5 @@
-// The extension module `_stubs` of a package. opdialect/runtime/mindspore.py is its other half.
+// The extension module `_stubs` of a package. opdialect/runtime/mindspore is its other half.
+#include "wheel/numbers.h"
 #include "wheel/plans.h"
 
 namespace opdialect {
@@ -20,7 +21,11 @@ PyObject* entry_point(PyObject* self, PyObject* const* arguments, Py_ssize_t cou
   return nullptr;
 }
 
-py::object function_of(Entry& entry, py::object route, py::object backward) {
+py::object function_of(Entry& entry, py::object route, py::object backward, py::object numbers) {
+  if (!numbers.is_none()) {
+    const auto partners = numbers.attr("partners").cast<Positions>();
+    entry.numbers = std::make_shared<NumberRule>(NumberRule{numbers.attr("answers"), partners});
+  }
   entry.route = std::move(route);
   entry.backward = std::move(backward);
   if (entry.stub.kernel && !entry.stub.writes) entry.plans = std::make_shared<Plans>();
@@ -57,6 +62,7 @@ py::tuple prepare(const Entry& entry, const py::tuple& given) {
     PyObject* const* items = PySequence_Fast_ITEMS(given.ptr());
     SpecReader(frame.rule).read_arguments(entry.stub, items, given.size(), frame.operands);
     promote_and_check(entry.stub, frame.operands);
+    if (entry.stub.kernel) fit_numbers(entry.stub, frame.operands);
     if (!entry.stub.rule) refuse("it has no shape rule");
     calc_results(entry.stub, frame.rule, frame.operands);
   });
@@ -79,10 +85,10 @@ py::tuple each_of(const std::vector<Item>& items, Field field) {
 }
 
 void bind_entries(py::module_& module) {
-  const auto kinds = [](Kind kind) {
-    return [kind](Entry& self) {
-      return each_of(self.stub.arguments, [&](const Argument& each) { return each.kind == kind; });
-    };
+  const auto arguments = [](Entry& self) {
+    return each_of(self.stub.arguments, [](const Argument& each) {
+      return py::make_tuple(each.name, kind_name(each.kind));
+    });
   };
   const auto written = [](Entry& self) {
     return each_of(self.stub.arguments, [](const Argument& each) { return each.written; });
@@ -100,18 +106,40 @@ void bind_entries(py::module_& module) {
   py::class_<Entry>(module, "Entry", py::module_local())
       .def_property_readonly("class_name", [](Entry& self) { return self.stub.class_name; })
       .def_property_readonly("differentiable", [](Entry& self) { return self.stub.differentiable; })
-      .def_property_readonly("is_tensor", kinds(Kind::Tensor))
-      .def_property_readonly("is_dtype", kinds(Kind::Dtype))
+      .def_property_readonly("arguments", arguments)
       .def_property_readonly("is_written", written)
       .def_property_readonly("inplace", inplace)
       .def_property_readonly("is_list", lists)
       .def_property_readonly("takes_tensor_first", tensor_first)
       .def("function", function_of)
       .def("prepare", prepare)
-      .def("register_primitive",
-           [](Entry& self, std::string name, std::vector<int64_t> words, size_t tensors) {
-             register_primitive(name, self.stub, words, tensors);
-           });
+      .def("register_primitive", [](Entry& self, std::string name, std::vector<int64_t> words,
+                                    size_t tensors, size_t fresh_outputs) {
+        register_primitive(name, self.stub, words, tensors, fresh_outputs);
+      });
+}
+
+// The names of those arguments of one of the wheel's operators that are tensors or lists of them.
+py::list tensor_arguments(const std::string& class_name) {
+  namespace ops = mindspore::ops;
+  py::list names;
+  const ops::OpDef* definition = ops::GetOpDef(class_name);
+  if (!definition) return names;
+  for (const ops::OpInputArg& argument : definition->args_) {
+    const ops::OP_DTYPE type = argument.arg_dtype_;
+    if (type == ops::DT_TENSOR || type == ops::DT_TUPLE_TENSOR || type == ops::DT_LIST_TENSOR) {
+      names.append(argument.arg_name_);
+    }
+  }
+  return names;
+}
+
+// A view needs none.
+bool has_cpu_kernel(const std::string& class_name) {
+  const auto* definition = mindspore::ops::GetOpDef(class_name);
+  return (definition && definition->is_view_) ||
+         mindspore::kernel::Factory<mindspore::kernel::NativeCpuKernelMod>::Instance().IsRegistered(
+             class_name);
 }
 
 }  // namespace
@@ -122,8 +150,14 @@ PYBIND11_MODULE(_stubs, module) {
   // MindSpore's threads and registries may use these until the process ends.
   Package& package = *new Package;
   register_package(package);
+  register_float_bits();
   bind_entries(module);
   bind_functors(module);
+  module.attr("write_pass") = write_pass_name();
+  module.attr("stub_attribute") = kStubAttribute;
+  module.attr("interface") = 2;  // INTERFACE in extension.py.
+  module.def("has_cpu_kernel", has_cpu_kernel);
+  module.def("tensor_arguments", tensor_arguments);
   py::dict entries;
   for (const Stub& stub : package.stubs) {
     entries[stub.name] = py::cast(new Entry{stub}, py::return_value_policy::reference);

@@ -15,9 +15,15 @@ Value read_text(PyObject* given, Arena& arena) {
   return arena.text(text.data(), text.size());
 }
 
-bool takes_number(const Argument& argument) {
-  const auto is_number = [](Value cast) { return view(cast) == "number"; };
-  return std::any_of(argument.casts.begin(), argument.casts.end(), is_number);
+// Whether a tensor argument takes the number as it is. `for_tensor` in Python knows the other ways.
+bool takes_number(const Argument& argument, Value number) {
+  const auto fits = [&](Value cast) {
+    const std::string_view kind = view(cast);
+    if (kind == "unsigned") return number.is(Tag::Int) && number.integer >= 0;
+    const char* own = number.is(Tag::Float) ? "float" : number.is(Tag::Int) ? "int" : "bool";
+    return kind == "number" || kind == own;
+  };
+  return std::any_of(argument.casts.begin(), argument.casts.end(), fits);
 }
 
 // A number that only a run of the graph will tell. It keeps its code for graph.cc.
@@ -29,6 +35,8 @@ bool read_unknown(PyObject* given, Value& value) {
 }
 
 }  // namespace
+
+const char* kind_name(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
 
 py::handle support() {
   static const py::handle module = py::module_::import("opdialect.runtime.mindspore").release();
@@ -91,10 +99,15 @@ bool Reader::read_plain(const Argument& argument, int depth, PyObject* given, Va
   switch (argument.kind) {
     case Kind::Tensor: {
       if (read_tensor(given, value)) return true;
-      Value scalar;
-      if (!takes_number(argument) || !read_number(given, scalar)) return false;
+      Value scalar, unknown;
+      if (!read_number(given, scalar)) {
+        if (!read_unknown(given, unknown)) return false;
+        scalar = unknown.integer % 2 ? Float(0) : Int(0);  // Only its kind counts for promotion.
+      }
+      if (!takes_number(argument, scalar)) return false;
       value = arena_.tensor(List(nullptr, 0), scalar_dtype(scalar));
       value.tensor->scalar = scalar;
+      value.tensor->graph_number = unknown.integer;
       return true;
     }
     case Kind::String:
@@ -129,7 +142,7 @@ void Reader::read_arguments(const Stub& stub, PyObject* const* given, size_t cou
     } else if (argument.handler || !read_plain(argument, argument.depth, given[at], operands[at])) {
       const py::object plain = support().attr("plain_form")(
           stub.name, argument.name, py::handle(given[at]), argument.handler,
-          kKindNames[static_cast<int>(argument.kind)], argument.depth, to_python(argument.casts));
+          kind_name(argument.kind), argument.depth, to_python(argument.casts));
       if (!read_plain(argument, argument.depth, plain.ptr(), operands[at])) {
         refuse(std::string("'") + argument.name + "' cannot be " + std::string(py::repr(plain)));
       }

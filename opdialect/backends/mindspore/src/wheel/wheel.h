@@ -11,6 +11,8 @@
 #include "include/utils/pynative/grad_state.h"
 #include "include/utils/tensor_utils.h"
 #include "ir/functor.h"
+#include "ir/graph_utils.h"
+#include "ir/manager.h"
 #include "ir/tensor_new.h"
 #include "kernel/cpu/cpu_kernel.h"
 #include "op_enum.h"
@@ -30,16 +32,19 @@ namespace pynative = mindspore::pynative;
 using mindspore::TypeId;
 using mindspore::ValuePtr;
 
+class Passings;
 class Plans;
+struct NumberRule;
 
 // A stub, with what Python attaches to it. Entries live as long as the process.
 struct Entry {
   const Stub& stub;
   PyMethodDef method{};
   std::shared_ptr<pynative::PyboostOpRunInfo> run_info;
-  py::object route;              // The same call as a MindSpore primitive.
-  py::object backward;           // Of an operator that has a kernel.
-  std::shared_ptr<Plans> plans;  // Of one whose kernel writes to no argument.
+  py::object route;                     // The same call as a MindSpore primitive.
+  py::object backward;                  // Of an operator that has a kernel.
+  std::shared_ptr<Plans> plans;         // Of one whose kernel writes to no argument.
+  std::shared_ptr<NumberRule> numbers;  // Of one of the wheel's operators.
 };
 
 // The values of one call: its arguments, and then its results.
@@ -74,6 +79,7 @@ class Reader {
   bool read_plain(const Argument& argument, int depth, PyObject* given, Value& value);
 };
 
+const char* kind_name(Kind kind);
 bool read_number(PyObject* given, Value& number);
 std::string_view utf8(PyObject* text);
 const mindspore::tensor::TensorPy* held_tensor(PyObject* given);  // Null for any other object.
@@ -94,11 +100,11 @@ py::object python_results(const Frame& frame, const Pack& pack_tensor) {
 
 // Reaches Python as an OperatorError, also from one of MindSpore's threads.
 struct OperatorError : py::value_error {
-  OperatorError(const char* name, const std::exception& cause)
-      : py::value_error(std::string(name) + ": " + cause.what()), name(name) {}
+  OperatorError(const std::string& name, const std::exception& cause)
+      : py::value_error(name + ": " + cause.what()), name(name) {}
   void set_error() const override;
 
-  const char* name;
+  std::string name;
 };
 
 template <class Body>
@@ -138,6 +144,7 @@ struct Call {
   bool requires_grad = false;
   TypeId precision = mindspore::kTypeUnknown;  // What mixed precision makes of floats.
   bool ran_directly = false;  // The kernel ran at once, and had no say in its results' sizes.
+  std::shared_ptr<const Passings> passings;  // For the numbers that the wheel's operator gets.
 };
 
 // While one lives, this thread may run MindSpore's operators for `call`.
@@ -154,13 +161,61 @@ py::object call_stub(const Entry& entry, PyObject* const* arguments, size_t coun
 bool are_kernels_idle();
 void launch_kernel(Call& call);
 
+// views.cc
+struct Strided {
+  Strided(void* storage, TypeId type, const mindspore::TensorStorageInfo& view);
+
+  size_t bytes() const;
+  char* element(int64_t index) const;  // The index is that of a contiguous copy.
+  void gather(void* contiguous) const;
+  void scatter(const void* contiguous) const;
+
+  size_t element_bytes;
+  char* start;
+  Shape shape, strides;
+};
+
+// Whether it is a view, and not just its whole storage in another shape.
+bool is_partial_view(const mindspore::TensorStorageInfoPtr& view);
+void* address_of(const TensorPtr& tensor);
+void scatter(const TensorPtr& contiguous, const TensorPtr& view);
+bool loses_writes(const TensorPtr& tensor);  // Those of the wheel's operators.
+
+// Has one of the wheel's operators write to copies, which then go back to their views.
+class ViewWrites {
+ public:
+  TensorPtr stand_in(const TensorPtr& view);
+  void finish(TensorPtrs& outputs);
+
+ private:
+  std::vector<std::pair<TensorPtr, TensorPtr>> copies_;
+};
+
 // autograd.cc
 void record(const Call& call, const TensorPtrs& saved, const TensorPtrs& inputs,
             TensorPtrs& outputs);
 
-// graph.cc and functors.cc
+// graph.cc, writes.cc, floats.cc and functors.cc
+struct WrittenTensor {
+  const char* argument;
+  size_t input, output;  // The positions among a node's inputs, and among its outputs.
+};
+
+struct WritingPrimitive {
+  const char* name;      // The operator's.
+  std::string in_place;  // The primitive that writes to its inputs, and not to its outputs.
+  std::vector<WrittenTensor> written;
+};
+
+const WritingPrimitive* writing_primitive(const std::string& name);  // Null for any other.
+std::string write_pass_name();
+
+// Marks a primitive of the wheel that a stub calls in order to write. It holds the stub's name.
+constexpr char kStubAttribute[] = "opdialect_stub";
+
 void register_primitive(const std::string& name, const Stub& stub,
-                        const std::vector<int64_t>& words, size_t tensors);
+                        const std::vector<int64_t>& words, size_t tensors, size_t fresh_outputs);
+void register_float_bits();
 void register_functor(const std::string& name, const Functor& functor);
 void bind_functors(py::module_& module);
 
