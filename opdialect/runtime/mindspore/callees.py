@@ -10,8 +10,8 @@ from typing import Any
 
 import mindspore
 
-from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.runtime.mindspore.numbers import Signature
 
 Function = Callable[..., Any]

@@ -14,8 +14,8 @@ from mindspore.graph._parse.parser import eval_script
 from mindspore.graph._parse.resources import convert_object_map
 
 from opdialect.model.built_in import BUILT_IN
-from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.kinds import Kind
 from opdialect.runtime.mindspore import callees, primitives
 from opdialect.runtime.mindspore.gradients import refuse
 from opdialect.runtime.mindspore.kernels import Kernel

@@ -7,9 +7,9 @@ import mindspore
 import numpy as np
 
 from opdialect.model.conversions import HANDLERS, Unknown, convert, for_tensor, refusal
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import DTYPES, list_dtype
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.scalars import Use, operand
 from opdialect.model.spec import TensorSpec
 from opdialect.runtime.arguments import REQUIRED, missing

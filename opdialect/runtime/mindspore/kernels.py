@@ -15,8 +15,8 @@ from mindspore import Tensor, ops
 from mindspore.ops._grad_experimental.grad_base import bprop_getters
 from mindspore.ops.primitive import Primitive, constexpr
 
-from opdialect.model.definition import Kind
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
 from opdialect.runtime.mindspore import descriptions
 from opdialect.runtime.mindspore.forms import DTYPES_BY_NAME

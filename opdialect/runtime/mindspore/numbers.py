@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from opdialect.model.built_in import BUILT_IN
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import COMPLEXES, DTYPES, SCALAR_DTYPES, promote_all, promote_tensors
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.scalars import (
     FLOAT_FORMATS,
     INTEGER_RANGES,

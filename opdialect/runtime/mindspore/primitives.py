@@ -17,9 +17,9 @@ from mindspore.ops.auto_generate import gen_ops_prim
 from mindspore.ops.operations import manually_defined
 from mindspore.ops.primitive import constexpr
 
-from opdialect.model.definition import Kind
 from opdialect.model.dtypes import promote_all
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
 from opdialect.model.scalars import Use, operand
 from opdialect.model.spec import TensorSpec
 from opdialect.runtime.mindspore import descriptions
@@ -78,7 +78,7 @@ def keep_write(written: Tensor, again: Tensor) -> None:
     """MindSpore drops a write that a graph's value does not depend on, but it keeps an `assign`."""
 
 
-convert_object_map[keep_write] = gen_ops_prim.assign
+convert_object_map[keep_write] = ops.assign
 
 
 def refuse_traced_write(operator: str) -> None:

@@ -123,7 +123,14 @@ def between_like_calls(write, kv):
     return before, mint.add(second, kv)
 
 
+def to_an_argument_in_a_branch(write, kv):
+    if mindspore.mutable(1) > 0:
+        write(kv)
+    return kv + 1
+
+
 LOST = {
+    to_an_argument_in_a_branch: "it is an argument that the graph copies",
     to_an_index: "it is a view",
     to_a_reshaped_argument: "it is a view",
     to_a_part_of_a_local: "it is a view",

@@ -149,6 +149,11 @@ void for_written_views(Call& call, const Visit& visit) {
   }
 }
 
+bool has_float(const Passing& passing) {
+  const auto is_real = [](Value number) { return number.is(Tag::Float); };
+  return std::any_of(passing.numbers.begin(), passing.numbers.end(), is_real);
+}
+
 TensorPtrs run_builtin(Call& call) {
   const Stub& stub = call.entry.stub;
   ViewWrites views;
@@ -175,6 +180,10 @@ TensorPtrs run_builtin(Call& call) {
   }
   if (passing && !passing->result_dtype.empty()) {
     outputs[0] = cast(outputs[0], Text(passing->result_dtype));
+  }
+  // Under mixed precision, a float that promotes integers gives that precision too.
+  if (passing && call.precision && is_float(outputs[0]->data_type()) && has_float(*passing)) {
+    outputs[0] = cast(outputs[0], dtype_name(call.precision));
   }
   views.finish(outputs);
   return outputs;

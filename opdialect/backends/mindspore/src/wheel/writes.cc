@@ -34,7 +34,7 @@ struct Write {
 
 class WriteChecker : Uses {
  public:
-  using Uses::Uses;
+  explicit WriteChecker(const mindspore::FuncGraphPtr& root) : Uses(root->manager()), root_(root) {}
 
   void run() const {
     std::vector<Write> writes;
@@ -67,6 +67,11 @@ class WriteChecker : Uses {
       if (node->isa<mindspore::ValueNode>()) {
         write.refuse("it is a constant of the graph; pass it as an argument or a Parameter");
       }
+      if (write.node->func_graph() != root_ && is_copied_for_branches(node)) {
+        write.refuse(
+            "it is an argument that the graph copies for its loops and branches; make it a "
+            "Parameter");
+      }
       if (is_load(node) || (is_view(node) && !is_only_reader(node))) {
         write.refuse(
             "it is a view, and a graph would write only to a copy; pass the whole tensor, or call "
@@ -82,6 +87,17 @@ class WriteChecker : Uses {
       }
     }
     check_earlier_views(write);
+  }
+
+  // MindSpore works on the caller's memory only if the graph's first block computes with it.
+  bool is_copied_for_branches(const AnfNodePtr& node) const {
+    if (!node->isa<mindspore::Parameter>() || node->func_graph() != root_) return false;
+    const auto type = node->abstract()->cast<mindspore::abstract::AbstractRefPtr>();
+    if (type && type->is_parameter()) return false;
+    const NodeSet readers = users_through(node, shares_memory);
+    return std::all_of(readers.begin(), readers.end(), [](const AnfNodePtr& reader) {
+      return shares_memory(reader) || leaves_the_graph(reader);
+    });
   }
 
   // Whether nothing but this view can see the tensor that it is a view of.
@@ -117,13 +133,15 @@ class WriteChecker : Uses {
       }
     }
   }
+
+  const mindspore::FuncGraphPtr root_;
 };
 
 struct Pass : mindspore::opt::Pass {
   bool Run(const mindspore::FuncGraphPtr& graph) override {
     const auto& nodes = graph->manager()->all_nodes();
     if (std::none_of(nodes.begin(), nodes.end(), is_writer)) return false;
-    WriteChecker(graph->manager()).run();
+    WriteChecker(graph).run();
     // Under an eager `grad`, MindSpore has yet to differentiate this graph.
     if (pynative::GradState::Get().RequiresGrad()) return false;
     write_in_place(graph);
