@@ -89,10 +89,6 @@ void check_floats(const Argument& argument, Value value) {
   }
 }
 
-TensorPtr cast(const TensorPtr& tensor, Value dtype) {
-  return pyboost::cast(tensor, std::make_shared<mindspore::Int64Imm>(type_id(dtype)));
-}
-
 // Waits for each tensor, and gives its shape and dtype to its value.
 void await_tensors(Call& call) {
   Frame& frame = *call.frame;
@@ -130,7 +126,7 @@ void convert_tensors(Call& call) {
       }
       if (!same_text(dtype_name(tensor->data_type()), value.dtype)) {
         OperatorScope scope(call);
-        tensor = cast(tensor, value.dtype);
+        tensor = cast(call, tensor, value.dtype);
       }
     });
   }
@@ -149,9 +145,9 @@ void for_written_views(Call& call, const Visit& visit) {
   }
 }
 
-bool has_float(const Passing& passing) {
-  const auto is_real = [](Value number) { return number.is(Tag::Float); };
-  return std::any_of(passing.numbers.begin(), passing.numbers.end(), is_real);
+bool has_float_for_tensor(const Call& call) {
+  const auto is_real = [](const Slot& slot) { return slot.value->scalar.is(Tag::Float); };
+  return std::any_of(call.slots.begin(), call.slots.end(), is_real);
 }
 
 TensorPtrs run_builtin(Call& call) {
@@ -179,11 +175,11 @@ TensorPtrs run_builtin(Call& call) {
     stub.builtin(call, outputs);
   }
   if (passing && !passing->result_dtype.empty()) {
-    outputs[0] = cast(outputs[0], Text(passing->result_dtype));
+    outputs[0] = cast(call, outputs[0], Text(passing->result_dtype));
   }
   // Under mixed precision, a float that promotes integers gives that precision too.
-  if (passing && call.precision && is_float(outputs[0]->data_type()) && has_float(*passing)) {
-    outputs[0] = cast(outputs[0], dtype_name(call.precision));
+  if (call.precision && has_float_for_tensor(call) && is_float(outputs[0]->data_type())) {
+    outputs[0] = cast(call, outputs[0], dtype_name(call.precision));
   }
   views.finish(outputs);
   return outputs;

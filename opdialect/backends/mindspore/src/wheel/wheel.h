@@ -161,6 +161,9 @@ py::object call_stub(const Entry& entry, PyObject* const* arguments, size_t coun
 bool are_kernels_idle();
 void launch_kernel(Call& call);
 
+// casts.cc. It needs an OperatorScope.
+TensorPtr cast(const Call& call, const TensorPtr& tensor, Value dtype);
+
 // views.cc
 struct Strided {
   Strided(void* storage, TypeId type, const mindspore::TensorStorageInfo& view);
