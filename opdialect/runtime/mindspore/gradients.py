@@ -13,6 +13,7 @@ from mindspore.ops.auto_generate import gen_ops_prim
 from mindspore.ops.operations._inner_ops import DynamicBroadcastGradientArgs
 from mindspore.ops.primitive import constexpr
 
+from opdialect.model.broadcasting import broadcast_axes
 from opdialect.model.dtypes import COMPLEXES
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.mindspore.forms import dtype_name
@@ -42,10 +43,10 @@ def nested(layout: Any, tensors: Any) -> Any:
 
 @constexpr
 def _stretched_axes(operator: str, given: Any, shape: Any) -> tuple[int, ...]:
-    extra = len(given) - len(shape)
-    if extra < 0 or any(size not in (1, n) for size, n in zip(shape, given[extra:], strict=True)):
-        refuse(operator, f"the gradient rule gives the shape {given} for an argument of {shape}")
-    return tuple(at for at, n in enumerate(given) if at < extra or n != shape[at - extra])
+    try:
+        return broadcast_axes(given, shape)
+    except OperatorError as error:
+        raise OperatorError(f"cannot differentiate '{operator}': {error}") from None
 
 
 @constexpr
