@@ -15,16 +15,6 @@ from opdialect.rules.analysis import Origins
 
 _LONGEST_INLINED = 48
 
-_ALL, _FIRST, _SECOND, _FIRST_TWO = slice(None), slice(1), slice(1, 2), slice(2)
-_BLAMED: dict[type[Operation], slice] = {
-    **dict.fromkeys((arith.AddiOp, arith.SubiOp, arith.MuliOp), _ALL),
-    **dict.fromkeys((arith.FloorDivSIOp, arith.DivfOp, values.ModOp), _SECOND),
-    **dict.fromkeys((values.GetOp, values.UnwrapOp, values.BroadcastOp, values.ReduceOp), _ALL),
-    values.TensorOp: _FIRST,
-    values.SetOp: _FIRST_TWO,
-}
-"""The operations that can fail, with the operands whose origins their message names."""
-
 _ORDERS = {
     "==": "Equal",
     "!=": "NotEqual",
@@ -33,6 +23,15 @@ _ORDERS = {
     ">": "Greater",
     ">=": "GreaterOrEqual",
 }
+
+
+def _blamed(op: Operation) -> Sequence[SSAValue]:
+    """The operands whose origins the message of a failure names."""
+    if isinstance(op, values.ValueOp):
+        return op.blamed
+    if isinstance(op, arithmetic.DIVISIONS):
+        return [op.rhs]
+    return op.operands if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MuliOp) else ()
 
 
 def declaration(function: str) -> str:
@@ -80,7 +79,7 @@ class _RuleWriter:
 
     def define(self, op: Operation, code: str) -> None:
         (result,) = op.results
-        can_fail = type(op) in _BLAMED or isinstance(op, values.CastOp | values.PromoteOp)
+        can_fail = bool(_blamed(op)) or isinstance(op, values.PromoteOp)
         user = result.get_user_of_unique_use()
         is_near = user is not None and user.parent is op.parent
         can_wait = is_near and not can_fail and len(code) <= _LONGEST_INLINED
@@ -95,8 +94,8 @@ class _RuleWriter:
             self.source.add(f"const Value {self.code[result]} = {code};")
 
     def call(self, op: Operation, method: str, *arguments: str) -> str:
-        if blamed := _BLAMED.get(type(op)):
-            arguments += (cpp.string(self.origins.of(*op.operands[blamed])),)
+        if blamed := _blamed(op):
+            arguments += (cpp.string(self.origins.of(*blamed)),)
         return f"rule.{method}({', '.join(arguments)})"
 
     @singledispatchmethod
@@ -138,9 +137,8 @@ class _RuleWriter:
     @spell.register
     def _(self, op: values.CastOp, value: str) -> str:
         if op.results[0].type == INT:
-            of = cpp.string(self.origins.of(*op.operands))
-            return self.call(op, "to_int", value, f"Rounding::{op.rounding.title()}", of)
-        return value if op.results[0].type == NUMBER else self.call(op, "to_float", value)
+            return self.call(op, "to_int", value, f"Rounding::{op.rounding.title()}")
+        return value if op.results[0].type == NUMBER else f"rule.to_float({value})"
 
     @spell.register
     def _(self, op: values.SomeOp, value: str) -> str:
