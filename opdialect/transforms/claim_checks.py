@@ -4,16 +4,13 @@ A claim in a type is checked only as long as its operation stays. One that is fo
 operations must outlive the dead-code elimination that may follow.
 """
 
-from xdsl.context import Context
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.dialects.shapecalc.regions import CheckOp
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.analysis.claims import Claims
-from opdialect.operators.operations import is_tensor_cast, program_operations
+from opdialect.operators.operations import program_operations
 from opdialect.transforms.programs import Program
 
 
@@ -23,16 +20,6 @@ def check_claims(program: Program, root: Operation) -> None:
         for claim in claims.of(op):
             point = InsertPoint.after(op) if claim.value.owner is op else InsertPoint.before(op)
             _insert_check(claim.value, claim.declared, op, point)
-
-
-def check_guarded_casts(context: Context, module: ModuleOp) -> None:
-    """Keeps a cast in its branch. xDSL would hoist it to where its claim need not hold."""
-    program = Program(context, module)
-    claims = Claims(program.schema_of, program.functors)
-    for op in [*filter(is_tensor_cast, program_operations(module))]:
-        if isinstance(op.parent_op(), scf.IfOp):
-            for claim in claims.of(op):
-                check_at_definition(claim.value, claim.declared)
 
 
 def check_at_definition(value: SSAValue, declared: TensorSpec) -> None:

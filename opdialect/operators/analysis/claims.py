@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from xdsl.dialects import arith, func, scf
 from xdsl.ir import Operation, SSAValue
 
+from opdialect.dialects.in_place import operands_of
 from opdialect.dialects.shapecalc.regions import CheckOp
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
@@ -87,13 +88,14 @@ class Claims:
         if DYNAMIC_ARGS in op.attributes:
             self._known.evaluate_definitions(op.operands)
             proven = self._proven_by_rule(schema, op)
-        elif schema.verifier.has_proven(op):
-            return
         else:
             # Repeated layers share their attribute objects, whose identities hash fast.
-            parts = (*op.operand_types, *op.result_types, *op.attributes.values())
+            types = [value.type for value in (*operands_of(op), *op.results)]
+            parts = (*types, *op.attributes.values())
             key = (schema, len(op.results), *op.attributes, *map(id, parts))
             if key not in self._proven:
+                if schema.verifier.has_proven(op):
+                    return
                 self._proven[key] = self._proven_by_rule(schema, op)
             proven = self._proven[key]
         for result, spec in zip(op.results, proven, strict=True):

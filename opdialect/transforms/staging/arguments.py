@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from opdialect.dialects.in_place import operands_of
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import is_rule_type, name_value
 from opdialect.dialects.shapecalc.types import (
@@ -137,7 +138,7 @@ def _described(staged: Staged) -> Staged:
 
 def _first_positions(op: Operation) -> dict[SSAValue, int]:
     positions: dict[SSAValue, int] = {}
-    for at, operand in enumerate(op.operands):
+    for at, operand in enumerate(operands_of(op)):
         positions.setdefault(operand, at)
     return positions
 
@@ -151,12 +152,13 @@ class UseMemo(Generic[_T]):
 
     def get(self, schema: Schema, op: Operation, variant: Hashable, make: Callable[[], _T]) -> _T:
         """`variant` holds whatever else `make` depends on."""
-        static = schema.form.static_operands(op)
-        computed = self._program.signature(op.operands[len(static) :])
+        operands = operands_of(op)
+        dynamic = operands[len(schema.form.static_operands(op)) :]
+        computed = self._program.signature(dynamic) if dynamic else ()
         if computed is None:
             return make()
-        types = tuple(map(_exact, (*op.operand_types, *op.result_types)))
-        repeats = tuple(map(_first_positions(op).get, op.operands))
+        types = tuple([_exact(value.type) for value in (*operands, *op.results)])
+        repeats = tuple(map(_first_positions(op).get, operands))
         attributes = tuple((name, _exact(value)) for name, value in op.attributes.items())
         key = (schema, variant, computed, types, repeats, attributes)
         if key not in self._made:

@@ -6,6 +6,7 @@ Each `opdef.apply` becomes a use of its operator. The shape operations that it n
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, scf
@@ -86,14 +87,17 @@ class _Writer:
         numbers: Numbers,
     ) -> None:
         self._build = build
-        self._result_types = template.result_types
+        self._template = template
         self._subject = subject
         self._numbers = numbers
-        self._order = {op: at for at, op in enumerate(template.region.walk())}
         self._placed: dict[SSAValue, Any] = dict(
             zip(template.region.block.args, arguments, strict=True)
         )
         """The program's value, or tuple of values, for some of the template's."""
+
+    @cached_property
+    def _order(self) -> dict[Operation, int]:
+        return {op: at for at, op in enumerate(self._template.region.walk())}
 
     def write_block(self, block: Block) -> list[SSAValue]:
         *body, end = block.ops
@@ -119,7 +123,7 @@ class _Writer:
             if argument.is_operand and isinstance(given[at], int | float):
                 given[at] = self._as_operand(given[at])
         given = with_numbers(schema.definition, given, self._numbers)
-        use = schema.build(given, result_types=self._result_types[op])
+        use = schema.build(given, result_types=self._template.result_types[op])
         self._build.add(use)
         self._placed.update(zip(op.results, schema.form.results_of(use), strict=True))
 
