@@ -175,6 +175,34 @@ def test_proven_types_cost_nothing():
     assert "programs.claim" not in opdialect.Program(module).source
     opdialect.run_passes(module, "differentiate,lower-shape-calc")
     assert "programs.claim" not in opdialect.Program(module).source
+    assert "shapecalc.bind" in str(module)
+    assert "programs.bind" not in opdialect.Program(module).source
+
+
+@pytest.mark.parametrize("shape", [(None, 4), None])
+def test_a_bind_is_proven_without_names_too(shape):
+    ops = opdialect.load("ms").stubs()
+    module = opdialect.trace(lambda x: ops.sin(ops.relu(x)), opdialect.TensorSpec(shape, "float32"))
+    opdialect.run_passes(module, "lower-shape-calc")
+    assert str(module).count("shapecalc.bind") == 2
+    assert "programs.bind" not in opdialect.Program(module).source
+
+
+def test_a_bind_in_a_branch_proves_nothing_after_it():
+    text = """
+    !any = tensor<?xf32>
+    func.func @main(%x: !any, %c: i1) {
+      %three = shapecalc.constant() [value = [3]] : !shapecalc.list<i64>
+      %u = "ms.tanh"(%x) : (!any) -> !any
+      scf.if %c {
+        shapecalc.bind(%u, %three)
+      }
+      %v = "ms.sin"(%u) : (!any) -> !any
+      shapecalc.bind(%v, %three)
+      return
+    }"""
+    with pytest.raises(OperatorError, match=r"binds the shape \[3\] to one of \[2\]"):
+        compiled(text, "cse")["main"](np.ones(2, "float32"), False)
 
 
 def test_a_cotangent_must_have_the_shape_of_its_result():
@@ -202,8 +230,31 @@ def test_a_cast_is_checked_only_in_its_branch():
     main = compiled(text, "control-flow-hoist")["main"]
     x, y = np.ones(2, "float32"), np.ones(3, "float32")
     assert main(x, y, False) is y
-    with pytest.raises(OperatorError, match=r"tensor\.cast: the program declares"):
+    with pytest.raises(OperatorError, match=r"cast: the program declares"):
         main(x, y, True)
+
+
+@pytest.mark.parametrize("pipeline", ["licm", "differentiate{function=main values=true},licm"])
+def test_a_cast_is_checked_only_in_a_turn_of_its_loop(pipeline):
+    text = """
+    func.func @main(%x: tensor<f32>, %ids: tensor<?xi64>, %n: index) -> tensor<f32> {
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      scf.for %i = %zero to %n step %one {
+        %u = tensor.cast %ids : tensor<?xi64> to tensor<3xi64>
+        func.call @claims(%ids) : (tensor<?xi64>) -> ()
+      }
+      return %x : tensor<f32>
+    }
+    func.func private @claims(%ids: tensor<?xi64>) {
+      %u = tensor.cast %ids : tensor<?xi64> to tensor<3xi64>
+      return
+    }"""
+    program, x, ids = compiled(text, pipeline), np.ones((), "float32"), np.ones(2, "int64")
+    symbol, extra = ("main_grad", [x]) if "main_grad" in program else ("main", [])
+    program[symbol](x, ids, 0, *extra)
+    with pytest.raises(OperatorError, match=r"declares the shape \[3\], but got \[2\]"):
+        program[symbol](x, ids, 1, *extra)
 
 
 def test_verifying_warns_of_another_formula():

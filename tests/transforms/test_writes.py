@@ -205,6 +205,58 @@ def test_xdsl_refuses_a_program_that_lacks_its_clones():
         module.verify()
 
 
+FUNCTOR_AROUND_A_WRITE = """
+!ints = !shapecalc.list<i64>
+func.func @main() -> (!ints, !ints) {
+  %x = arith.constant dense<0.0> : tensor<2x3x4x5xf32>
+  %axes = arith.constant dense<CONTENTS> : TYPE
+  %before:2 = shapecalc.calc @reduced_shape(%x, %axes) : !ints, !ints
+  %0 = "ms.inplace_add_ext"(%axes, %axes) : (TYPE, TYPE) -> TYPE
+  %after:2 = shapecalc.calc @reduced_shape(%x, %axes) : !ints, !ints
+  return %before#0, %after#0 : !ints, !ints
+}
+"""
+
+
+@pytest.mark.parametrize("pipeline", ["cse,canonicalize", "lower-shape-calc,cse,dce"])
+@pytest.mark.parametrize(
+    ("contents", "type", "expected"),
+    [
+        ("[0, 1]", "tensor<2xi64>", ((1, 1, 4, 5), (1, 3, 1, 5))),
+        ("[1]", "tensor<1xui8>", ((2, 1, 4, 5), (2, 3, 1, 5))),
+        ("-1", "tensor<i32>", ((2, 3, 4, 1), (2, 3, 1, 5))),
+    ],
+)
+def test_a_functor_reads_a_written_constant_as_it_is_at_the_call(
+    contents, type, expected, pipeline
+):
+    module = opdialect.parse(
+        FUNCTOR_AROUND_A_WRITE.replace("CONTENTS", contents).replace("TYPE", type)
+    )
+    opdialect.run_passes(module, pipeline)
+    main = opdialect.Program(module)["main"]
+    assert main() == main() == expected
+
+
+def test_the_way_out_of_a_write_to_a_row_can_be_differentiated():
+    ops = opdialect.load("ms").stubs()
+
+    def buffered(x):
+        out = ops.zeros_like_ext(x)
+        out[0] = x[1] * x[1]
+        return out.sum()
+
+    def stacked(x):
+        return ops.stack_ext([x[1] * x[1], ops.zeros_like_ext(x[1])]).sum()
+
+    x = np.array([2.0, 3.0])
+    with pytest.raises(opdialect.DiagnosticError, match=r"'out\[i\] = y' does.*ms\.stack_ext"):
+        opdialect.run_passes(opdialect.trace(buffered, x), "differentiate")
+    opdialect.run_passes(module := opdialect.trace(stacked, x), "differentiate")
+    gradient = opdialect.Program(module)["stacked_grad"](x, np.ones(()))
+    assert gradient.tolist() == opdialect.grad(buffered)(x)[0].tolist() == [0, 6]
+
+
 def test_merged_results_reach_an_outside_caller_apart():
     text = """
     !t = tensor<1xf32>
