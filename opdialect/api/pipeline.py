@@ -38,12 +38,19 @@ from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs
 
 def new_context(allow_unregistered: bool = False) -> OperatorContext:
     """Knows xDSL's dialects, ours and the built-in libraries, and loads each on first use."""
-    context = OperatorContext(allow_unregistered=allow_unregistered)
+    return _with_built_ins(OperatorContext(allow_unregistered))
+
+
+def _with_built_ins(context: OperatorContext) -> OperatorContext:
+    """What `context` already has takes precedence."""
+    taken = {*context.registered_dialect_names, *BUILT_INS}
     for name, load in (get_all_dialects() | DIALECTS).items():
-        if name not in BUILT_INS:
+        if name not in taken:
             context.register_dialect(name, load)
+    loaded = {dialect.name for dialect in context.loaded_dialects}
     for name in BUILT_INS:
-        context.register_library(name, lambda name=name: built_in_library(name).schemas)
+        if name not in loaded:
+            context.register_library(name, lambda name=name: built_in_library(name).schemas)
     return context
 
 
@@ -51,9 +58,8 @@ def context_for(context: Context | None, module: ModuleOp | None = None) -> Oper
     """`context` if it is ours. Otherwise a new one that knows what it and `module` define."""
     if isinstance(context, OperatorContext):
         return context
-    ours, report = new_context(bool(context and context.allow_unregistered)), Report()
-    if context:
-        ours.adopt(context)
+    ours = _with_built_ins(OperatorContext.extending(context or Context()))
+    report = Report()
     for op in top_level(module) if module else ():
         ours.declare(op, report)
     report.raise_errors()

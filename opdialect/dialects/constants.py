@@ -17,7 +17,6 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
-from opdialect.dialects.unchecked import unchecked
 from opdialect.model.errors import OperatorError, counted
 
 TensorConstant: TypeAlias = DenseIntOrFPElementsAttr | DenseResourceAttr
@@ -106,7 +105,7 @@ def dense_of(constant: TensorConstant) -> DenseIntOrFPElementsAttr:
     if len(blob.data) != needed:
         given = counted(len(blob.data), "byte")
         raise OperatorError(f"{resource} has {given}, but {type} takes {needed}")
-    return unchecked(DenseIntOrFPElementsAttr, type=type, data=BytesAttr(blob.data))
+    return DenseIntOrFPElementsAttr.new([type, BytesAttr(blob.data)])
 
 
 def is_element(type: Attribute | None) -> TypeGuard[Element]:

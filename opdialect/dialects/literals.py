@@ -8,7 +8,6 @@ from xdsl.ir import Data
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
-from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from opdialect.model.definition import Value
 
@@ -42,9 +41,10 @@ def parse_literal(parser: AttrParser) -> Value:
 
 def parse_optional_text(parser: AttrParser) -> str | None:
     """A string literal. The stock lexer calls one that holds non-ASCII text bytes."""
-    if parser._current_token.kind is MLIRTokenKind.BYTES_LIT:
-        return parser.parse_bytes_literal().decode(errors="replace")
-    return parser.parse_optional_str_literal()
+    if (text := parser.parse_optional_str_literal()) is not None:
+        return text
+    encoded = parser.parse_optional_bytes_literal()
+    return None if encoded is None else encoded.decode(errors="replace")
 
 
 def quoted(text: bytes) -> str:
@@ -78,6 +78,9 @@ class LiteralAttr(Data[Value]):
     """A Python value. Unlike in Python, 1, 1.0 and true are three different ones."""
 
     name = "shapecalc.literal"
+
+    def __post_init__(self) -> None:
+        """Any value is a literal, so xDSL has nothing to verify."""
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Value:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Self
 
-from xdsl.ir import Attribute, Region, SSAValue
+from xdsl.dialects.builtin import UNKNOWN_LOC
+from xdsl.ir import Attribute, OpResult, Region, SSAValue, SSAValues
 from xdsl.irdl import IRDLOperation, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.dialects.literals import LiteralAttr, literal_text, parse_literal
-from opdialect.dialects.unchecked import unchecked, unchecked_op
+from opdialect.dialects.operands import parse_defined_operand
 from opdialect.model.errors import suggest
 
 _REQUIRED: Any = object()
@@ -52,6 +53,24 @@ class Step(IRDLOperation):
     inputs = var_operand_def()
     outputs = var_result_def()
 
+    def __init__(
+        self,
+        inputs: Sequence[SSAValue],
+        types: Sequence[Attribute],
+        attributes: dict[str, Attribute],
+        regions: Sequence[Region],
+    ) -> None:
+        # Stubs are made of thousands of these. xDSL's constructor would also set up successors
+        # and look for defaults, which doubles the time.
+        if inputs:
+            self.operands = inputs
+        self.results = SSAValues([OpResult(type, self, at) for at, type in enumerate(types)])
+        self.properties = {}
+        self.attributes = attributes
+        self.location = UNKNOWN_LOC
+        for region in regions:
+            self.add_region(region)
+
     @classmethod
     def of(
         cls,
@@ -63,11 +82,11 @@ class Step(IRDLOperation):
         """Options that are at their default are not stored."""
         declared = options_of(cls)
         attributes: dict[str, Attribute] = {
-            name: unchecked(LiteralAttr, data=value)
+            name: LiteralAttr(value)
             for name, value in options.items()
             if value != declared[name].default
         }
-        return unchecked_op(cls, inputs, types, {}, attributes, regions)
+        return cls(inputs, types, attributes, regions)
 
     def __post_init__(self) -> None:
         """Steps have no defaults for xDSL to fill in."""
@@ -91,32 +110,31 @@ class Step(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def parse_input() -> SSAValue:
-            return parser.expect(parser._parse_optional_operand_without_type, "expected a value")
-
         def parse_option() -> tuple[str, LiteralAttr]:
             name = parser.parse_identifier()
             parser.parse_punctuation("=")
-            return name, unchecked(LiteralAttr, data=parse_literal(parser))
+            return name, LiteralAttr(parse_literal(parser))
 
         delimiter = parser.Delimiter
-        inputs = parser.parse_comma_separated_list(delimiter.PAREN, parse_input)
+        inputs = parser.parse_comma_separated_list(
+            delimiter.PAREN, lambda: parse_defined_operand(parser)
+        )
         options = parser.parse_optional_comma_separated_list(delimiter.SQUARE, parse_option)
         types: Sequence[Attribute] = ()
         if parser.parse_optional_punctuation(":"):
             types = parser.parse_comma_separated_list(delimiter.NONE, parser.parse_type)
         region = parser.parse_optional_region()
         regions = [] if region is None else [region]
-        return unchecked_op(cls, inputs, types, {}, dict(options or ()), regions)
+        return cls(inputs, types, dict(options or ()), regions)
 
     def print(self, printer: Printer) -> None:
         printer.print_string("(")
-        printer.print_list(self._operands, printer.print_ssa_value)
+        printer.print_list(self.operands, printer.print_ssa_value)
         options = [f"{name} = {literal_text(getattr(self, name))}" for name in self.attributes]
         printer.print_string(f") [{', '.join(options)}]" if options else ")")
         for position, result in enumerate(self.results):
             printer.print_string(", " if position else " : ")
-            printer.print_attribute(result._type)
+            printer.print_attribute(result.type)
         for region in self.regions:
             if region.blocks:
                 printer.print_string(" ")

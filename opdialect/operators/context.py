@@ -1,12 +1,12 @@
 """A `Context` that knows the operators which its input declares, and the built-in libraries."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, cast
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnregisteredAttr, UnregisteredOp
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Dialect, Operation, Region, TypeAttribute
 
@@ -95,12 +95,32 @@ class OperatorContext(Context):
     _siblings: dict[str, OperatorOp] = field(default_factory=dict[str, OperatorOp])
     _schemas: dict[str, Schema] = field(default_factory=dict[str, Schema])
     _own_dialects: set[str] = field(default_factory=set[str])
+    _replacements: dict[str, Context] = field(default_factory=dict[str, Context])
+    """xDSL cannot unload a dialect, so one that replaces another gets a context of its own."""
+
+    @classmethod
+    def extending(cls, stock: Context) -> "OperatorContext":
+        """Starts with the dialects, operations and attributes that `stock` knows."""
+        context, stock = cls(stock.allow_unregistered), stock.clone()
+        for name in stock.registered_dialect_names:
+            context.register_dialect(name, partial(stock.get_dialect, name))
+        for dialect in stock.loaded_dialects:
+            context.load_registered_dialect(dialect.name)
+        for op_type in {*stock.loaded_ops} - {*context.loaded_ops}:
+            if not issubclass(op_type, UnregisteredOp):
+                context.load_op(op_type)
+        loaded = {*context.loaded_types, *context.loaded_attrs}
+        for attribute in {*stock.loaded_types, *stock.loaded_attrs} - loaded:
+            if not issubclass(attribute, UnregisteredAttr):
+                context.load_attr_or_type(attribute)
+        return context
 
     def clone(self) -> "OperatorContext":
         copied = {
             name: part.copy() for name, part in vars(self).items() if isinstance(part, dict | set)
         }
         clone = replace(self, **copied)
+        clone._replacements = {name: each.clone() for name, each in self._replacements.items()}
         if "functors" in vars(self):
             clone.functors = type(self.functors)(inherited=self.functors)
         return clone
@@ -117,21 +137,11 @@ class OperatorContext(Context):
 
     def load_dialect(self, dialect: Dialect) -> None:
         """It takes the place of a library of its name, or of an earlier state of its own."""
-        is_reloaded = any(hasattr(cls, "SCHEMA") for cls in dialect.operations)
-        if self._libraries.pop(dialect.name, None) or is_reloaded:
-            self._forget(dialect.name)
-        super().load_dialect(dialect)
-
-    def adopt(self, other: Context) -> None:
-        """Takes in the dialects, operations and attributes that a stock context knows."""
-        for name in other._loaded_dialects:
-            self._libraries.pop(name, None)
-        unloaded = other._registered_dialects.items()
-        self._registered_dialects |= {n: load for n, load in unloaded if n not in self._libraries}
-        self._loaded_dialects |= other._loaded_dialects
-        self._loaded_ops |= other._loaded_ops
-        self._loaded_types |= other._loaded_types
-        self._loaded_attrs |= other._loaded_attrs
+        has_operators = any(hasattr(cls, "SCHEMA") for cls in dialect.operations)
+        if has_operators or dialect.name in self._libraries or dialect.name in self._replacements:
+            self._replace(dialect.name).load_dialect(dialect)
+        else:
+            super().load_dialect(dialect)
 
     def declare(self, op: Operation, report: Report) -> None:
         """Takes in an `irdl.dialect` or an `opdef.operator`."""
@@ -154,26 +164,54 @@ class OperatorContext(Context):
         if dialect in self._own_dialects or dialect in _EXTENDED_DIALECTS:
             return
         self._own_dialects.add(dialect)
-        self._libraries.pop(dialect, None)
-        self._forget(dialect)
+        self._replace(dialect)
 
-    def _forget(self, dialect: str) -> None:
-        self._registered_dialects.pop(dialect, None)
-        self._loaded_dialects.pop(dialect, None)
-        for table in (self._loaded_ops, self._loaded_types, self._loaded_attrs, self._schemas):
-            for name in [name for name in table if name.startswith(f"{dialect}.")]:
-                del table[name]
+    def _replace(self, dialect: str) -> Context:
+        """Hides all that is known of a dialect. Its new classes go into the returned context."""
+        self._libraries.pop(dialect, None)
+        for name in [name for name in self._schemas if name.startswith(f"{dialect}.")]:
+            del self._schemas[name]
+        self._replacements[dialect] = Context(self.allow_unregistered)
+        return self._replacements[dialect]
+
+    def _holder(self, name: str) -> Context:
+        """The context that holds a dialect, or an operation or attribute of that full name."""
+        return self._replacements.get(name.partition(".")[0]) or cast(Context, super())
+
+    def _holders(self) -> list[Context]:
+        return [cast(Context, super()), *self._replacements.values()]
+
+    @property
+    def loaded_dialects(self) -> Iterable[Dialect]:
+        return [dialect for holder in self._holders() for dialect in holder.loaded_dialects]
+
+    @property
+    def loaded_ops(self) -> Iterable[type[Operation]]:
+        return [cls for holder in self._holders() for cls in holder.loaded_ops]
+
+    @property
+    def loaded_types(self) -> Iterable[type[TypeAttribute]]:
+        return [cls for holder in self._holders() for cls in holder.loaded_types]
+
+    @property
+    def loaded_attrs(self) -> Iterable[type[Attribute]]:
+        return [cls for holder in self._holders() for cls in holder.loaded_attrs]
+
+    def get_optional_dialect(self, name: str) -> Dialect | None:
+        return self._holder(name).get_optional_dialect(name)
+
+    def get_optional_type(self, name: str) -> type[TypeAttribute] | None:
+        return self._holder(name).get_optional_type(name)
+
+    def get_optional_attr(self, name: str) -> type[Attribute] | None:
+        return self._holder(name).get_optional_attr(name)
 
     def _declare_member(self, name: str, member: Operation, report: Report) -> None:
         if (earlier := self._declared.setdefault(name, member)) is not member:
             if not _same_ir(earlier, member):
                 report_conflict(report, name, location_of(earlier), location_of(member))
         elif isinstance(member, irdl.TypeOp | irdl.AttributeOp):
-            cls = declared_attribute_class(member)
-            if issubclass(cls, TypeAttribute):
-                self._loaded_types[name] = cls
-            else:
-                self._loaded_attrs[name] = cls
+            self._holder(name).load_attr_or_type(declared_attribute_class(member))
 
     def _declare_sibling(self, op: OperatorOp, report: Report) -> None:
         name = op.payload.data.op_name
@@ -197,7 +235,7 @@ class OperatorContext(Context):
         elif dialect in self._libraries:
             known = self._libraries[dialect]().get(symbol)
         else:
-            known = getattr(self._loaded_ops.get(name), "SCHEMA", None)
+            known = getattr(self._holder(name).get_optional_op(name), "SCHEMA", None)
         if known is not None:
             self._schemas[name] = known
         return known
@@ -206,26 +244,28 @@ class OperatorContext(Context):
         """The `irdl` operation, type or attribute that the input declares as `name`."""
         return self._declared.get(name)
 
-    def _get_known_op(self, name: str) -> type[Operation] | None:
-        if name not in self._loaded_ops and (schema := self.schema(name)) is not None:
-            self._loaded_ops[name] = schema.op_class
-        return super()._get_known_op(name)
-
     def get_optional_op(
         self, name: str, *, dialect_stack: Sequence[str] = ()
     ) -> type[Operation] | None:
-        """As in MLIR, a misspelt operator of a known dialect does not pass as unregistered."""
+        if op_type := self._registered_op(name):
+            return op_type
+        for enclosing in reversed(dialect_stack):
+            if op_type := self._registered_op(f"{enclosing}.{name}"):
+                return op_type
+        # As in MLIR, a misspelt operator of a known dialect does not pass as unregistered.
         dialect, dot, _ = name.partition(".")
-        if (
-            self.allow_unregistered
-            and dot
-            and (dialect in self._libraries or dialect in self._own_dialects)
-        ):
-            return self._get_known_op(name)
-        return super().get_optional_op(name, dialect_stack=dialect_stack)
+        is_misspelt = dot and (dialect in self._libraries or dialect in self._own_dialects)
+        return None if is_misspelt else self._holder(name).get_optional_op(name)
+
+    def _registered_op(self, name: str) -> type[Operation] | None:
+        if name in self._declared or name.partition(".")[0] in self._libraries:
+            schema = self.schema(name)
+            return None if schema is None else schema.op_class
+        op_type = self._holder(name).get_optional_op(name)
+        return None if op_type is None or issubclass(op_type, UnregisteredOp) else op_type
 
     def known_op_names(self) -> Iterator[str]:
-        yield from self._loaded_ops
+        yield from (cls.name for cls in self.loaded_ops if not issubclass(cls, UnregisteredOp))
         yield from (name for name, op in self._declared.items() if isinstance(op, irdl.OperationOp))
         for dialect, load in self._libraries.items():
             yield from (f"{dialect}.{symbol}" for symbol in load())

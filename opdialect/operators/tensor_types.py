@@ -18,11 +18,11 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from opdialect.dialects.shapecalc.types import SizesAttr
-from opdialect.dialects.unchecked import NO_ENCODING, unchecked, unchecked_tensor
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.spec import Shape, TensorSpec
 from opdialect.operators.memo import remember
 
+_NO_ENCODING = builtin.NoneAttr()
 _WIDTHS = (4, 8, 16, 32, 64)
 ELEMENT_TYPES: dict[str, Attribute] = {
     "bool": builtin.i1,
@@ -86,14 +86,12 @@ def _new_type(shape: Shape, dtype: str | None) -> Attribute:
     if shape is None:
         return UnrankedTensorType(element)
     names = tuple([size for size in shape if not isinstance(size, int)])
-    return unchecked_tensor(
-        element, map(_size, shape), SizesAttr(names) if any(names) else NO_ENCODING
-    )
+    return TensorType(element, map(_size, shape), SizesAttr(names) if any(names) else _NO_ENCODING)
 
 
 @lru_cache(maxsize=1 << 12)
 def _size(size: int | str | None) -> IntAttr:
-    return unchecked(IntAttr, data=size if isinstance(size, int) else DYNAMIC_INDEX)
+    return IntAttr(size if isinstance(size, int) else DYNAMIC_INDEX)
 
 
 def scalar_class(type: Attribute) -> "type[bool | int | float] | None":

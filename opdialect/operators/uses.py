@@ -153,7 +153,7 @@ class UseForm:
 
     def static_operands(self, op: Operation) -> Sequence[SSAValue]:
         """The operands of the IRDL signature."""
-        operands = tuple(op._operands)
+        operands = tuple(op.operands)
         if DYNAMIC_ARGS not in op.attributes:
             return operands
         if (count := len(operands) - len(dynamic_names(op.attributes))) < 0:

@@ -1,4 +1,4 @@
-"""Types and attributes: interned, so that equal text gives one object, and bounded in size."""
+"""Types and attributes: interned, so that equal text gives one object."""
 
 import re
 from collections.abc import Callable
@@ -7,29 +7,27 @@ from typing import Any, TypeVar
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    ArrayAttr,
     FloatAttr,
     FloatData,
     IntAttr,
     IntegerAttr,
-    IntegerType,
+    NoneAttr,
     TensorType,
     f32,
     f64,
     i64,
 )
 from xdsl.ir import Attribute, TypeAttribute
-from xdsl.utils.lexer import Input
-from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from opdialect.dialects.unchecked import unchecked, unchecked_tensor
-from opdialect.model import limits
 from opdialect.text.constants import ConstantParser
-from opdialect.text.lexer import Lexer, unquote
 from opdialect.text.locations import LocationParser
 from opdialect.text.resources import ResourceParser
+from opdialect.text.unchecked import unchecked_attribute
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 
+_NO_ENCODING = NoneAttr()
 _LONGEST_TYPE = 500
 _SCALAR = r"(?:[su]?i[0-9]{1,3}|b?f16|f32|f64|index)(?![\w$.])"
 _PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x)*+)({_SCALAR})>")
@@ -44,68 +42,18 @@ _match_number = re.compile(
 
 def _number(number: re.Match[str]) -> Attribute:
     if number[1]:
-        return unchecked(IntegerAttr, value=unchecked(IntAttr, data=int(number[1])), type=i64)
+        return unchecked_attribute(IntegerAttr, value=IntAttr(int(number[1])), type=i64)
     type = f32 if number[3] == "32" else f64
-    value = unchecked(FloatData, data=type.round(float(number[2])))
-    return unchecked(FloatAttr, value=value, type=type)
+    value = FloatData(type.round(float(number[2])))
+    return unchecked_attribute(FloatAttr, value=value, type=type)
 
 
 class AttributeParser(ConstantParser, LocationParser, ResourceParser):
-    """The lower half of our parser. Its token methods are xDSL's with the indirections removed."""
-
     def __init__(self, context: Context, text: str, name: str) -> None:
-        # xDSL's constructor lexes one token with its own lexer, so it gets no text.
-        super().__init__(context, "", name)
-        self._lexer = self._parser_state.lexer = Lexer(Input(text, name))
-        self.text = text
+        super().__init__(context, text, name)
         self.types: dict[str, Any] = {}
         self._attributes: dict[str, Attribute] = {}
         self._sizes: dict[str, IntAttr] = {"?": IntAttr(DYNAMIC_INDEX)}
-        self._depth = self._deepest = self._borrowed = 0
-        self._alias_extents: dict[str, tuple[int, int]] = {}
-
-    @property
-    def pos(self) -> int:
-        return self._parser_state.current_token.start  # pyright: ignore[reportAttributeAccessIssue]
-
-    @property
-    def previous_end(self) -> int:
-        return self._lexer.previous_end
-
-    def seek(self, position: int) -> None:
-        self._lexer.pos = position
-        self._parser_state.current_token = self._lexer.lex()
-
-    def _parse_optional_token(self, expected_kind: Any) -> Any:
-        state = self._parser_state
-        token = state.current_token
-        if token.kind is not expected_kind:
-            return None
-        state.current_token = self._lexer.lex()
-        return token
-
-    def parse_optional_characters(self, text: str) -> Any:
-        state = self._parser_state
-        if state.current_token.text != text:
-            return None
-        state.current_token = self._lexer.lex()
-        return text
-
-    def parse_optional_punctuation(self, punctuation: Any) -> Any:
-        return self.parse_optional_characters(punctuation)
-
-    def parse_punctuation(self, punctuation: Any, context_msg: str = "") -> Any:
-        return self.parse_optional_characters(punctuation) or super().parse_punctuation(
-            punctuation, context_msg
-        )
-
-    def parse_optional_keyword(self, keyword: str) -> str | None:
-        is_word = self._parser_state.current_token.kind is MLIRTokenKind.BARE_IDENT
-        return self.parse_optional_characters(keyword) if is_word else None
-
-    def parse_optional_str_literal(self) -> str | None:
-        token = self._parse_optional_token(MLIRTokenKind.STRING_LIT)
-        return None if token is None else unquote(token.text)
 
     def parse_optional_type(self) -> TypeAttribute | None:
         closed = _match_closed_type(self.text, self.pos)
@@ -119,13 +67,16 @@ class AttributeParser(ConstantParser, LocationParser, ResourceParser):
         plain = _PLAIN_TENSOR.fullmatch(spelling)
         if plain is None or (element := self.types.get(plain[2])) is None:
             return None
-        sizes = self._sizes
-        shape = [
-            sizes.get(size) or sizes.setdefault(size, unchecked(IntAttr, data=int(size)))
-            for size in plain[1].split("x")[:-1]
-        ]
-        tensor = self.types[spelling] = unchecked_tensor(element, shape)
+        sizes = plain[1].split("x")[:-1]
+        shape = ArrayAttr([self._sizes.get(size) or self._new_size(size) for size in sizes])
+        tensor = self.types[spelling] = unchecked_attribute(
+            TensorType, shape=shape, element_type=element, encoding=_NO_ENCODING
+        )
         return tensor
+
+    def _new_size(self, digits: str) -> IntAttr:
+        size = self._sizes[digits] = IntAttr(int(digits))
+        return size
 
     def known_types(self, spellings: str) -> list[Attribute] | None:
         """The types in a list without its brackets, or None unless each is known or plain."""
@@ -153,62 +104,15 @@ class AttributeParser(ConstantParser, LocationParser, ResourceParser):
     def parse_optional_attribute(self) -> Attribute | None:
         if number := _match_number(self.text, self.pos):
             self.seek(number.end())
-            known = self._attributes.get(number[0])
-            return (
-                self._attributes.setdefault(number[0], _number(number)) if known is None else known
-            )
+            if (known := self._attributes.get(number[0])) is None:
+                known = self._attributes[number[0]] = _number(number)
+            return known
         return self._interned(super().parse_optional_attribute, self._attributes)
 
     def _interned(
         self, parse: Callable[[], _Attribute | None], table: dict[str, Any]
     ) -> _Attribute | None:
         start = self.pos
-        self._reach(self._depth + 1)
-        self._depth += 1
-        try:
-            parsed = parse()
-        finally:
-            self._depth -= 1
-        if parsed is None:
+        if (parsed := self.parse_nested(parse)) is None:
             return None
-        return table.setdefault(self.text[start : self._lexer.previous_end], parsed)
-
-    def _reach(self, depth: int) -> None:
-        if depth > self._deepest:
-            if depth > limits.ATTRIBUTE_NESTING:
-                self.raise_error(
-                    f"attributes are nested deeper than the limit of {limits.ATTRIBUTE_NESTING}"
-                )
-            self._deepest = depth
-
-    def _parse_alias_def(self) -> None:
-        """Measures the alias as it would print: a few lines can stand for gigabytes."""
-        name, start = self._current_token.text, self.pos
-        self._deepest = self._borrowed = 0
-        super()._parse_alias_def()
-        if self._borrowed > limits.ALIAS_CHARACTERS:
-            del self.attribute_aliases[name]
-            message = f"expands to more than the limit of {limits.ALIAS_CHARACTERS:,} characters"
-            self.raise_error(f"alias '{name}' {message}", start)
-        self._alias_extents[name] = (self._deepest, self._borrowed + self.previous_end - start)
-
-    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: Any) -> Any:
-        if extent := self._alias_extents.get(("!" if is_type else "#") + attr_or_dialect_name):
-            depth, characters = extent
-            self._reach(self._depth + depth - 1)
-            self._borrowed += characters
-        return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
-
-    def parse_shape_dimension(self, allow_dynamic: bool = True) -> int:
-        start = self.pos
-        size = super().parse_shape_dimension(allow_dynamic)
-        if size >= 2**63:
-            self.raise_error("this dimension does not fit in 64 bits", start)
-        return size
-
-    def _parse_optional_integer_or_float_type(self) -> TypeAttribute | None:
-        start = self.pos
-        scalar = super()._parse_optional_integer_or_float_type()
-        if isinstance(scalar, IntegerType) and scalar.width.data > limits.INTEGER_BITS:
-            self.raise_error(f"integers are limited to {limits.INTEGER_BITS:,} bits", start)
-        return scalar
+        return table.setdefault(self.text[start : self.previous_end], parsed)

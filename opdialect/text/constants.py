@@ -17,12 +17,11 @@ from xdsl.dialects.builtin import (
     ShapedType,
     i64,
 )
-from xdsl.ir import Attribute
-from xdsl.parser import Parser
 
 from opdialect.dialects.constants import Element, bytes_from_hex, is_element
 from opdialect.model import limits
 from opdialect.model.errors import counted
+from opdialect.text.base_parser import BaseParser
 from opdialect.text.elements import LISTED_ELEMENTS, bools, from_raw, is_bool, parse_element
 
 _match_literal = re.compile(r'<((?:[^<>/"]++|"[^"\n]*+"|//[^\n]*+)*+)>').match
@@ -33,22 +32,15 @@ _is_bool_list = re.compile(r"\[(?:[\[\], \n]++|true|false)*+").fullmatch
 _match_wide_float = re.compile(r"-?[0-9][\w.+-]*+\s*+:\s*+(f80|f128)(?![\w$.])").match
 
 
-class ConstantParser(Parser):
+class ConstantParser(BaseParser):
     _expanded_bytes = 0
 
-    def _parse_optional_builtin_parametrized_attr(self) -> Attribute | None:
-        if self.parse_optional_keyword("sparse"):
-            return self._parse_sparse()
-        if self._current_token.text == "distinct":
-            self.raise_error("distinct attributes are not supported")
-        return super()._parse_optional_builtin_parametrized_attr()
-
     def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
-        if wide := _match_wide_float(self.lexer.input.content, self.pos):
+        if wide := _match_wide_float(self.text, self.pos):
             self.raise_error(_unsupported(wide[1]))
         return super().parse_optional_builtin_int_or_float_attr()
 
-    def _parse_builtin_densearray_attr(self) -> DenseArrayBase:
+    def parse_dense_array(self) -> DenseArrayBase:
         self.parse_punctuation("<", " in dense array")
         start, type = self.pos, self.parse_type()
         if not (is_element(type) and isinstance(type, IntegerType | AnyFloat)) or _is_padded(type):
@@ -66,21 +58,21 @@ class ConstantParser(Parser):
         element, shape = type.element_type, [*type.get_shape()]
         data = _from_plain_list(literal[1], type)
         if data is None:
-            self._resume_from(literal.start(1))
-            is_empty = self._current_token.text == ">" and 0 in shape
+            self.seek(literal.start(1))
+            is_empty = self.token.text == ">" and 0 in shape
             data = b"" if is_empty else self._parse_elements(element, shape)
             self.parse_punctuation(">", " after the elements")
-        self._resume_from(end)
+        self.seek(end)
         return DenseIntOrFPElementsAttr(type, BytesAttr(data))
 
-    def _parse_sparse(self) -> DenseIntOrFPElementsAttr:
+    def parse_sparse(self) -> DenseIntOrFPElementsAttr:
         """xDSL has no sparse attribute, so this gives the dense one that has the same elements."""
         literal, type, end = self._look_ahead(None)
         element, shape = type.element_type, [*type.get_shape()]
         size = element.compile_time_size
-        self._resume_from(literal.start(1))
+        self.seek(literal.start(1))
         data = bytearray(self._repeated(bytes(size), math.prod(shape)))
-        if self._current_token.text != ">":
+        if self.token.text != ">":
             offsets = self._parse_offsets(shape)
             self.parse_punctuation(",", " between the indices and the values")
             values = self._parse_elements(element, [len(offsets)])
@@ -88,7 +80,7 @@ class ConstantParser(Parser):
             for at, offset in reversed([*enumerate(offsets)]):
                 data[offset * size : (offset + 1) * size] = values[at * size : (at + 1) * size]
         self.parse_punctuation(">", " after the values")
-        self._resume_from(end)
+        self.seek(end)
         return DenseIntOrFPElementsAttr(type, BytesAttr(bytes(data)))
 
     def _parse_offsets(self, shape: list[int]) -> list[int]:
@@ -116,10 +108,10 @@ class ConstantParser(Parser):
 
     def _look_ahead(self, type: Any) -> tuple[re.Match[str], Any, int]:
         """The literal, its type and where that ends. The type says how to read the literal."""
-        literal = _match_literal(self.lexer.input.content, self.pos)
+        literal = _match_literal(self.text, self.pos)
         if literal is None:
             self.raise_error("expected a constant between '<' and '>'")
-        self._resume_from(literal.end())
+        self.seek(literal.end())
         if type is None:
             self.parse_punctuation(":", " and a type after the constant")
             start, type = self.pos, self.parse_type()
@@ -127,7 +119,7 @@ class ConstantParser(Parser):
                 self.raise_error("a constant needs a type with a static shape", start)
         if not is_element(element := getattr(type, "element_type", None)):
             self.raise_error(_unsupported(element), literal.start())
-        return literal, type, self.lexer.previous_end  # pyright: ignore[reportAttributeAccessIssue]
+        return literal, type, self.previous_end
 
     def _parse_elements(self, type: Element, shape: list[int]) -> bytes:
         """Nested lists, a string of hex digits, or one element that stands for all."""

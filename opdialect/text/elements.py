@@ -16,12 +16,12 @@ from xdsl.dialects.builtin import (
     Signedness,
     i64,
 )
-from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from opdialect.dialects.constants import Element, Number, is_splat
 from opdialect.model.errors import counted
+from opdialect.text.base_parser import BaseParser
 
 LISTED_ELEMENTS = 100
 """As in MLIR, a longer constant prints in hexadecimal."""
@@ -29,7 +29,7 @@ LISTED_ELEMENTS = 100
 _BITS_OF_BYTE = [bytes(byte >> bit & 1 for bit in range(8)) for byte in range(256)]
 
 
-def parse_element(parser: AttrParser, type: Element) -> bytes:
+def parse_element(parser: BaseParser, type: Element) -> bytes:
     if not isinstance(type, ComplexType):
         return _parse_number(parser, type)
     parser.parse_punctuation("(", " before the two parts of a complex number")
@@ -40,19 +40,19 @@ def parse_element(parser: AttrParser, type: Element) -> bytes:
     return real + imaginary
 
 
-def _parse_number(parser: AttrParser, type: Number) -> bytes:
+def _parse_number(parser: BaseParser, type: Number) -> bytes:
     start = parser.pos
     if is_bool(type) and (truth := parser.parse_optional_boolean()) is not None:
         return bools(bytes([truth]), type)
     is_negative = parser.parse_optional_punctuation("-") is not None
-    token = parser._current_token
+    token = parser.token
     if token.kind is MLIRTokenKind.INTEGER_LIT:
         value = int(token.text, 16 if token.text.startswith("0x") else 10)
     elif token.kind is MLIRTokenKind.FLOAT_LIT and isinstance(type, AnyFloat):
         value = float(token.text)
     else:
         parser.raise_error(f"expected an element of type {type}")
-    parser._consume_token()
+    parser.advance()
 
     if not isinstance(type, AnyFloat):
         integer = int(-value if is_negative else value)

@@ -7,9 +7,9 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, Strin
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.lexer import Span
 
-from opdialect.dialects.unchecked import unchecked, unchecked_op
 from opdialect.text.attributes import AttributeParser
 from opdialect.text.lexer import BARE_ID, SUFFIX_ID
+from opdialect.text.unchecked import unchecked_attribute, unchecked_op
 
 _match_header = re.compile(
     rf"(?:(private|public) )?+@({BARE_ID})(\(([^()\n]*+)\)(?: -> ([^{{\n]+))?) (?=\{{\n)"
@@ -71,12 +71,14 @@ class FunctionReader:
         parser.seek(header.end())
         body: Any = parser.parse_optional_region(arguments or None)
         properties: dict[str, Attribute] = {
-            "sym_name": unchecked(StringAttr, data=header[2]),
+            "sym_name": StringAttr(header[2]),
             "function_type": signature.type,
         }
         if header[1]:
-            properties["sym_visibility"] = unchecked(StringAttr, data=header[1])
-        return unchecked_op(op_type, (), (), properties, {}, [body])
+            properties["sym_visibility"] = StringAttr(header[1])
+        function = unchecked_op(op_type, (), (), properties, {})
+        function.add_region(body)
+        return function
 
     def _signature(self, header: re.Match[str]) -> _Signature | None:
         arguments, names, inputs, at = header[4], [], [], 0
@@ -90,6 +92,7 @@ class FunctionReader:
             at = argument.end()
         if (outputs := self._parser.known_results(header[5] or "()")) is None:
             return None
-        inputs, outputs = (unchecked(ArrayAttr, data=tuple(types)) for types in (inputs, outputs))
-        type = unchecked(FunctionType, inputs=inputs, outputs=outputs)
+        type = unchecked_attribute(
+            FunctionType, inputs=ArrayAttr(inputs), outputs=ArrayAttr(outputs)
+        )
         return self._signatures.setdefault(header[3], _Signature(type, names))

@@ -28,6 +28,7 @@ _COMMON_TOKENS = {
     rf"\^(?![0-9]){SUFFIX_ID}": Kind.CARET_IDENT,
 }
 _match_token = re.compile(f"{BLANK}(?:({')|('.join(_COMMON_TOKENS)}))").match
+_match_quote = re.compile(f'{BLANK}(@?)"').match
 _KIND_OF_GROUP = (None, *_COMMON_TOKENS.values())
 
 # xDSL's pattern backtracks exponentially when the closing quote is missing.
@@ -89,6 +90,8 @@ class Lexer(MLIRLexer):
 
     def _lex_rare(self) -> Token:
         try:
+            if quote := _match_quote(self.input.content, self.pos):
+                return self._lex_quoted(*quote.span(1))
             rare = super().lex()
         except ParseError as error:
             return BadToken(error, self.input)
@@ -101,18 +104,27 @@ class Lexer(MLIRLexer):
             text = f"^bb00{text[1:]}"
         return Token(rare.kind, text, rare.span.start, self.input)
 
-    def _lex_string_literal(self, start_pos: int) -> Any:
-        """Unlike xDSL's, gives a string for any UTF-8, so that printed text reads back as text."""
-        body: Any = _STRING_BODY.match(self.input.content, start_pos)
-        end = body.end()
+    def _lex_quoted(self, start: int, quote: int) -> Token:
+        """A string, or a quoted symbol if an `@` comes between `start` and `quote`."""
+        body = _STRING_BODY.match(self.input.content, quote)
+        assert body is not None
+        self.pos = end = body.end()
         if self.input.at(end) == "\\":
             message = r"unknown escape in a string; use \n, \t, \", \\ or two hex digits"
             raise ParseError(Span(end, end + 1, self.input), message)
         if self.input.at(end) != '"':
-            raise ParseError(Span(start_pos, end, self.input), "this string has no closing quote")
+            raise ParseError(Span(quote, end, self.input), "this string has no closing quote")
         self.pos = end + 1
-        try:
-            unquote(self.input.content[start_pos : self.pos])
-        except UnicodeDecodeError:
-            return self._form_token(Kind.BYTES_LIT, start_pos)
-        return self._form_token(Kind.STRING_LIT, start_pos)
+        text = self.input.content[start : self.pos]
+        return Token(
+            Kind.AT_IDENT if start < quote else _string_kind(text), text, start, self.input
+        )
+
+
+def _string_kind(literal: str) -> Kind:
+    """xDSL calls all but ASCII bytes. Any UTF-8 is text here, so that printed text reads back."""
+    try:
+        unquote(literal)
+    except UnicodeDecodeError:
+        return Kind.BYTES_LIT
+    return Kind.STRING_LIT

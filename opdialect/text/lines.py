@@ -7,16 +7,18 @@ New forms of a known generic operation, and of `func.call`, are put together fro
 """
 
 import re
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
+from xdsl.dialects.builtin import ArrayAttr, StringAttr, SymbolRefAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
 
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
-from opdialect.dialects.unchecked import link_operands, unchecked_symbol
 from opdialect.text.attributes import AttributeParser
 from opdialect.text.lexer import BARE_ID, BLANK, SUFFIX_ID
 from opdialect.text.properties import move_unknown_properties
+from opdialect.text.unchecked import append_op, unchecked_attribute, unchecked_op
 
 _DEFINED = f"{SUFFIX_ID}(?::[1-9][0-9]?)?+"
 _USED = f"{SUFFIX_ID}(?:#[0-9][0-9]?(?![0-9]))?+"
@@ -53,8 +55,6 @@ class LineCopier:
         position = parser.pos
         if position and "\n" not in text[parser.previous_end : position]:
             return None  # Else one very long line would be scanned again for each operation in it.
-        last = block._last_op
-        new = object.__new__
 
         while line := _match_line(text, position):
             defined, head, used, tail, ahead = line.groups()
@@ -64,34 +64,24 @@ class LineCopier:
             op_type, properties, attributes, operand_types, result_types = form
 
             operands = _look_up(used, values) if used else []
-            if operands is None or [value._type for value in operands] != operand_types:
+            if operands is None or [value.type for value in operands] != operand_types:
                 break
 
-            # `Operation.create` and `Block.add_op`, without the checks that cannot fail here.
-            op: Any = new(op_type)
-            if len(result_types) == 1 and defined and defined.isdigit():
-                if defined in values or defined in pending:
-                    break
-                values[defined] = results = (OpResult(result_types[0], op, 0),)
-            else:
-                results = [OpResult(type, op, index) for index, type in enumerate(result_types)]
-                if defined and not self._bind(defined, results):
-                    break
-            link_operands(op, operands)
-            op.results = SSAValues(results)
-            op.properties = properties.copy()
-            op.attributes = attributes.copy()
+            # One result with a number for its name is by far the most common.
+            is_numbered = len(result_types) == 1 and defined and defined.isdigit()
+            counts = {} if is_numbered else self._new_names(defined, len(result_types))
+            if counts is None or defined in values or defined in pending:
+                break
+
+            op = unchecked_op(op_type, operands, result_types, properties.copy(), attributes.copy())
             op.location = OffsetLoc(source, position)
-            op.parent = block
-            op._prev_op = last
-            if last is None:
-                block._first_op = op
+            append_op(block, op)
+            if is_numbered:
+                values[defined] = tuple(op.results)
             else:
-                last._next_op = op
-            last = op
+                self._name_results(op, counts)
             position = line.end()
 
-        block._last_op = last
         if position != parser.pos:
             parser.seek(position)
         return line
@@ -99,16 +89,16 @@ class LineCopier:
     def learn(self, line: re.Match[str], op: Operation) -> None:
         """Remembers the form of `op`, if the parser has just read it from exactly this line."""
         defined, head, used, tail, ahead = line.groups()
-        if op.regions or op._successors or self._parser.pos != line.end():
+        if op.regions or op.successors or self._parser.pos != line.end():
             return
         if "%" in tail or "//" in head or (line[0].startswith("%") and not defined):
             return
         operands = _look_up(used, self._parser.ssa_values) if used else []
-        if operands != [*op._operands] or not isinstance(op.location, OffsetLoc):
+        if operands != [*op.operands] or not isinstance(op.location, OffsetLoc):
             return
         if call := _match_call(head):
             self._op_types[call[0]] = type(op)
-        elif len({*op._operands}) < len(op._operands):
+        elif len({*op.operands}) < len(op.operands):
             return  # A custom syntax may reorder its operands, which a repeated one would hide.
         types = [*op.operand_types], [*op.result_types]
         form = _Form(type(op), op.properties.copy(), op.attributes.copy(), *types)
@@ -141,7 +131,7 @@ class LineCopier:
             if head.startswith('"'):
                 properties = parser.parse_optional_properties_dict()
             else:
-                properties = {"callee": unchecked_symbol(head[call.end() + 1 : -1])}
+                properties = {"callee": _symbol(head[call.end() + 1 : -1])}
             attributes = parser.parse_optional_attr_dict()
         except Exception:
             return None
@@ -155,24 +145,32 @@ class LineCopier:
         move_unknown_properties(prototype)
         return self._prototypes.setdefault((head, middle), prototype)
 
-    def _bind(self, defined: str, results: list[OpResult]) -> bool:
-        """Names the results, unless the parser would have anything to say or to patch up."""
+    def _new_names(self, defined: str | None, results: int) -> dict[str, int] | None:
+        """How many results each name takes. None if the parser must complain or patch up uses."""
+        if not defined:
+            return {}
         values, pending = self._parser.ssa_values, self._parser.forward_ssa_references
-        groups: dict[str, tuple[SSAValue, ...]] = {}
-        taken = 0
+        counts: dict[str, int] = {}
         for entry in defined.split(", %"):
             name, _, count = entry.partition(":")
-            if name in values or name in pending or name in groups:
-                return False
-            groups[name] = group = tuple(results[taken : (taken := taken + int(count or 1))])
+            if name in values or name in pending or name in counts:
+                return None
+            counts[name] = int(count or 1)
+        return counts if sum(counts.values()) == results else None
+
+    def _name_results(self, op: Operation, counts: dict[str, int]) -> None:
+        results = iter(op.results)
+        for name, count in counts.items():
+            group = self._parser.ssa_values[name] = tuple(islice(results, count))
             if not name.isdigit():
-                stem, underscore, number = name.rpartition("_")
                 for result in group:
-                    result._name = stem if underscore and number.isdigit() else name
-        if taken != len(results):
-            return False
-        values.update(groups)
-        return True
+                    result.name_hint = name
+
+
+def _symbol(name: str) -> SymbolRefAttr:
+    return unchecked_attribute(
+        SymbolRefAttr, root_reference=StringAttr(name), nested_references=ArrayAttr(())
+    )
 
 
 def _look_up(used: str, values: dict[str, tuple[SSAValue, ...]]) -> list[SSAValue] | None:

@@ -1,7 +1,8 @@
 """MLIR's `loc(...)`, with the forms that xDSL lacks: lines, ranges and fused metadata."""
 
 import re
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 from xdsl.dialects.builtin import (
     UNKNOWN_LOC,
@@ -13,40 +14,41 @@ from xdsl.dialects.builtin import (
     NoneAttr,
     StringAttr,
 )
-from xdsl.parser import Parser
 
 from opdialect.dialects.literals import parse_optional_text
+from opdialect.text.base_parser import BaseParser
 from opdialect.text.lexer import SUFFIX_ID
 
 _find_aliases = re.compile(rf"(#{SUFFIX_ID})\s*+=\s*+loc\s*+\(").findall
 
 
-class LocationParser(Parser):
-    def _parse_location(self) -> LocationAttr:
+class LocationParser(BaseParser):
+    def parse_location_body(self, parse_other_form: Callable[[], LocationAttr]) -> LocationAttr:
+        parse_inner = partial(self.parse_location_body, parse_other_form)
         if (text := parse_optional_text(self)) is not None:
             if self.parse_optional_punctuation(":"):
                 return self._parse_place(StringAttr(text))
-            if self._current_token.text != "(":
+            if self.token.text != "(":
                 return NameLoc(StringAttr(text), NoneAttr())
             with self.in_parens():
-                return NameLoc(StringAttr(text), self._parse_location())
+                return NameLoc(StringAttr(text), parse_inner())
         if self.parse_optional_keyword("fused"):
             metadata = NoneAttr()
             if self.parse_optional_punctuation("<"):
                 metadata = self.parse_attribute()
                 self.parse_punctuation(">", " after the metadata")
-            members = self.parse_comma_separated_list(self.Delimiter.SQUARE, self._parse_location)
+            members = self.parse_comma_separated_list(self.Delimiter.SQUARE, parse_inner)
             return FusedLoc(tuple(members), metadata)
-        name = self._current_token.text
+        name = self.token.text
         if name[:1] == "#" and name not in self.attribute_aliases and name in self._aliases:
             # MLIR prints aliases of locations after their uses. We keep the place in the text.
-            self._consume_token()
+            self.advance()
             return UNKNOWN_LOC
-        return super()._parse_location()
+        return parse_other_form()
 
     @cached_property
     def _aliases(self) -> set[str]:
-        return {*_find_aliases(self.lexer.input.content)}
+        return {*_find_aliases(self.text)}
 
     def _parse_place(self, file: StringAttr) -> FileLineColLoc:
         """`line`, `line:column`, `line:column to :column` or `line:column to line:column`."""

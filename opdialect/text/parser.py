@@ -5,8 +5,16 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, ModuleOp
-from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    DenseArrayBase,
+    DenseResourceAttr,
+    FileLineColLoc,
+    LocationAttr,
+    ModuleOp,
+)
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.parser import Parser as StockParser
 from xdsl.parser import UnresolvedOperand
 from xdsl.traits import IsolatedFromAbove
@@ -16,6 +24,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
+from opdialect.dialects.operands import SkippedDefinition, parse_defined_operand
 from opdialect.dialects.traits import is_irdl
 from opdialect.model import limits
 from opdialect.model.errors import counted, suggest
@@ -79,8 +88,8 @@ class Parser(AttributeParser):
         try:
             self.seek(0)
             self._parse_block_body(block)
-            if self._current_token.kind is not Kind.EOF:
-                self.raise_error(f"expected an operation, found '{self._current_token.text}'")
+            if self.token.kind is not Kind.EOF:
+                self.raise_error(f"expected an operation, found '{self.token.text}'")
             self._report_undefined_values()
         except ParseError as error:
             self._explain(error, 0)
@@ -101,13 +110,13 @@ class Parser(AttributeParser):
             if (copier := self._copiers.get(dialects)) is None:
                 copier = self._copiers[dialects] = LineCopier(self, self._source)
             line = copier.copy_lines(block)
-            kind, start, mistakes = self._current_token.kind, self.pos, self._mistakes
+            kind, start, mistakes = self.token.kind, self.pos, self._mistakes
             try:
                 if kind in _STARTS_OPERATION:
                     block.add_op(op := self.parse_operation())
                     if line and mistakes == self._mistakes:
                         copier.learn(line, op)
-                elif isinstance(token := self._current_token, BadToken):
+                elif isinstance(token := self.token, BadToken):
                     raise token.error
                 elif self._enclosing:
                     return
@@ -127,7 +136,7 @@ class Parser(AttributeParser):
     def parse_operation(self) -> Operation:
         start, mistakes, doubts = self.pos, self._mistakes, self._doubts
         results = self._parse_op_result_list()
-        is_custom = self._current_token.kind is Kind.BARE_IDENT
+        is_custom = self.token.kind is Kind.BARE_IDENT
         op_type = self._parse_op_name(is_custom)
 
         dialects = self._parser_state.dialect_stack
@@ -184,7 +193,8 @@ class Parser(AttributeParser):
     def _parse_op_name(self, is_custom: bool) -> type[Operation]:
         start = self.pos
         if is_custom:
-            name = self._consume_token().text
+            name = self.token.text
+            self.advance()
         else:
             name = self.expect(self.parse_optional_str_literal, "expected an operation name")
         stack = self._parser_state.dialect_stack
@@ -213,7 +223,7 @@ class Parser(AttributeParser):
 
     def parse_comma_separated_list(self, delimiter: Any, parse: Any, context_msg: str = "") -> Any:
         """As in MLIR, one result type needs no brackets, as in `scf.if %c -> i32`."""
-        is_bare = delimiter is self.Delimiter.PAREN and self._current_token.text != "("
+        is_bare = delimiter is self.Delimiter.PAREN and self.token.text != "("
         if is_bare and self.text.endswith("->", 0, self.previous_end) and parse == self.parse_type:
             return [parse()]
         return self.parse_list(delimiter, parse, ",", context_msg)
@@ -232,7 +242,7 @@ class Parser(AttributeParser):
     def parse_optional_region(
         self, arguments: Sequence[StockParser.Argument] | None = None
     ) -> Region | None:
-        if self._current_token.kind is not Kind.L_BRACE:
+        if self.token.kind is not Kind.L_BRACE:
             return None
         # The outermost module is not counted, since printing adds it where it was left out.
         uncounted = 1 if self._enclosing[0] is ModuleOp else 0
@@ -257,7 +267,7 @@ class Parser(AttributeParser):
             self.forward_ssa_references = outer_pending
 
     def _parse_block(self) -> Block:
-        token = self._current_token
+        token = self.token
         if token.kind is not Kind.CARET_IDENT:
             found = f"'{token.text}'" if token.text else "the end of the file"
             self.raise_error(f"expected an operation or '}}', found {found}")
@@ -294,10 +304,34 @@ class Parser(AttributeParser):
         return super().resolve_operand(operand, type)
 
     def _parse_optional_operand_without_type(self) -> SSAValue | None:
-        token = self._current_token
-        if token.kind is Kind.PERCENT_IDENT and self.ssa_values.get(token.text[1:]) == ():
-            raise _Reported
-        return super()._parse_optional_operand_without_type()
+        return parse_defined_operand(self) if self.token.kind is Kind.PERCENT_IDENT else None
+
+    # xDSL's hooks for the forms that our base classes read.
+
+    def _parse_optional_builtin_parametrized_attr(self) -> Attribute | None:
+        if self.parse_optional_keyword("sparse"):
+            return self.parse_sparse()
+        if self.token.text == "distinct":
+            self.raise_error("distinct attributes are not supported")
+        return super()._parse_optional_builtin_parametrized_attr()
+
+    def _parse_builtin_densearray_attr(self) -> DenseArrayBase:
+        return self.parse_dense_array()
+
+    def _parse_builtin_dense_resource_attr(self) -> DenseResourceAttr:
+        return self.parse_dense_resource()
+
+    def _parse_resource(self, dialect_name: str, interface: OpAsmDialectInterface) -> None:
+        if dialect_name == "builtin":
+            self.parse_blob()
+        else:
+            super()._parse_resource(dialect_name, interface)
+
+    def _parse_external_resources(self) -> None:
+        self.skip_external_resources()
+
+    def _parse_location(self) -> LocationAttr:
+        return self.parse_location_body(super()._parse_location)
 
     def _report_undefined_values(self) -> None:
         for name, references in self.forward_ssa_references.items():
@@ -311,10 +345,10 @@ class Parser(AttributeParser):
             self._report.error(self._source.locate(offset), message)
 
     def _explain(self, error: Exception, start: int) -> None:
-        if isinstance(error, ParseError) and isinstance(token := self._current_token, BadToken):
+        if isinstance(error, ParseError) and isinstance(token := self.token, BadToken):
             error = token.error
         match error:
-            case _Reported():
+            case _Reported() | SkippedDefinition():
                 self._complain(start, None)
             case DiagnosticError():
                 self._complain(start, None)

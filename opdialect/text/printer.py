@@ -1,8 +1,9 @@
 """xDSL's printer, with each type and attribute spelled once and names that never clash."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from xdsl.dialects.builtin import (
     UnitAttr,
     UnregisteredOp,
 )
-from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Dialect, Operation, Region, SSAValue
 from xdsl.printer import Printer as StockPrinter
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
@@ -25,16 +26,33 @@ from opdialect.dialects.traits import is_irdl
 from opdialect.text import irdl
 from opdialect.text.elements import print_dense
 from opdialect.text.resources import ResourceTable, resource_section
+from opdialect.text.unchecked import operands_of, successors_of
 
 _ends_in_number = re.compile(r"_[0-9]+$").search
 
 
 class _Layout(NamedTuple):
-    quoted_name: str | None
-    """Present if the operation prints in generic form."""
+    """What the printer needs to know about a class of operations."""
+
+    quoted_name: str
+    is_generic: bool
+    is_irdl: bool
+    is_unregistered: bool
     is_isolated: bool
     """Its values are numbered apart from its siblings'."""
     is_terminator: bool
+
+
+def _layout(all_generic: bool, op_type: type[Operation]) -> _Layout:
+    is_isolated = op_type.get_trait(IsolatedFromAbove) is not None
+    return _Layout(
+        quoted_name=f'"{op_type.name}"',
+        is_generic=all_generic or op_type.print is Operation.print,
+        is_irdl=is_irdl(op_type),
+        is_unregistered=issubclass(op_type, UnregisteredOp),
+        is_isolated=is_isolated or op_type.name in irdl.DEFINITIONS,
+        is_terminator=op_type.has_trait(IsTerminator, value_if_unregistered=False),
+    )
 
 
 class _Closing(NamedTuple):
@@ -65,8 +83,11 @@ class Printer(StockPrinter):
     def __init__(self, generic: bool = False) -> None:
         super().__init__(StringIO(), print_generic_format=generic)
         self.pieces: list[str] = []
-        self._write = self.pieces.append  # pyright: ignore[reportAttributeAccessIssue]
+        self._emit = self.pieces.append
+        self._newline = "\n"
+        """With the indentation of the next line."""
         self._names: dict[int, str] = {}
+        self._labels: dict[Block, str] = {}
         self._next_number = 0
         self._next_suffix: dict[str, int] = {}
         """Has a key for each hint in scope, innermost last."""
@@ -74,42 +95,50 @@ class Printer(StockPrinter):
         self._spellings: dict[int, str] = {}
         self._spelled: list[Attribute] = []
         """Keeps each key of `_spellings` from being reused by another object."""
-        self._middles: dict[tuple[Any, ...], str] = {}
-        self._layouts: dict[type[Operation], _Layout] = {}
+        self._layout = cache(partial(_layout, generic))
         self._resources = ResourceTable()
+        self._resource_keys: dict[str, set[str]] = {}
+        """Those of dialects other than `builtin`."""
 
     def print_resource_handle(self, dialect: str, handle: str) -> None:
         if dialect == "builtin":
-            self._write(self._resources.spell(handle))
+            self._emit(self._resources.spell(handle))
         else:
-            super().print_resource_handle(dialect, handle)
+            self._resource_keys.setdefault(dialect, set()).add(handle)
+            self._emit(handle)
 
     def print_metadata(self, dialects: Iterable[Dialect]) -> None:
         resources = [("builtin", self._resources.texts())]
         for dialect in dialects:
-            keys = self._dialect_resources.get(dialect.name)
+            keys = self._resource_keys.get(dialect.name)
             if keys and (table := dialect.get_interface(OpAsmDialectInterface)):
                 resources.append((dialect.name, table.build_resources(sorted(keys))))
-        self._write(resource_section(resources))
+        self._emit(resource_section(resources))
 
     def print_string(self, text: str, *, indent: int | None = None) -> None:
         if "\n" in text:
-            depth = self._indent if indent is None else indent
-            text = text.replace("\n", "\n" + "  " * depth)
-        self._write(text)
+            text = text.replace("\n", self._newline if indent is None else "\n" + "  " * indent)
+        self._emit(text)
+
+    @contextmanager
+    def indented(self, amount: int = 1) -> Generator[None]:
+        outer = self._newline
+        self._newline += "  " * amount
+        yield
+        self._newline = outer
 
     def delimited(self, start: str, end: str) -> Any:
-        self._write(start)
-        return _Closing(self._write, end)
+        self._emit(start)
+        return _Closing(self._emit, end)
 
     def print_bytes_literal(self, bytestring: bytes) -> None:
-        self._write(quoted(bytestring))
+        self._emit(quoted(bytestring))
 
     def print_attribute(self, attribute: Attribute) -> None:
         if self.printing_location:
             super().print_attribute(attribute)
         else:
-            self._write(self._spellings.get(id(attribute)) or self._spell(attribute))
+            self._emit(self._spellings.get(id(attribute)) or self._spell(attribute))
 
     def _spell(self, attribute: Attribute) -> str:
         if type(attribute) is TensorType and type(attribute.encoding) is NoneAttr:
@@ -135,14 +164,14 @@ class Printer(StockPrinter):
 
     def print_ssa_value(self, value: SSAValue) -> str:
         name = self._name_of(value)
-        self._write(name)
+        self._emit(name)
         return name[1:]
 
     def _name_of(self, value: SSAValue) -> str:
-        return self._names.get(id(value)) or self._name(value)
+        return self._names.get(id(value)) or self._new_name(value)
 
-    def _name(self, value: SSAValue) -> str:
-        hint = value._name
+    def _new_name(self, value: SSAValue) -> str:
+        hint = value.name_hint
         if hint and hint.isascii():
             name = f"%{_unused_name(hint, self._next_suffix)}"
         else:
@@ -151,13 +180,18 @@ class Printer(StockPrinter):
         self._names[id(value)] = name
         return name
 
-    def _populate_block_name(self, block: Block, block_index: int | None = None) -> None:
+    def print_block_name(self, block: Block) -> str:
+        if block not in self._labels:
+            self._label(block, len(self._labels))  # It is outside what is being printed.
+        self._emit(self._labels[block])
+        return self._labels[block][1:]
+
+    def _label(self, block: Block, number: int) -> None:
         hint = block.name_hint
         if hint and hint.isascii() and not Block.is_default_block_name(hint):
-            self._blocks[block] = _unused_name(f"^{hint}", self._next_suffix)[1:]
+            self._labels[block] = _unused_name(f"^{hint}", self._next_suffix)
         else:
-            number = self._get_new_valid_block_id() if block_index is None else block_index
-            self._blocks[block] = f"bb{number}"
+            self._labels[block] = f"^bb{number}"
 
     def enter_scope(self) -> None:
         self._scopes.append((self._next_number, len(self._next_suffix)))
@@ -168,158 +202,163 @@ class Printer(StockPrinter):
             self._next_suffix.popitem()
 
     def print_op(self, op: Operation) -> None:
-        quoted_name, is_isolated, _ = self._layout(type(op))
-        if op.name == "builtin.unregistered":
-            super().print_op(op)
-            return
-        if op.attributes and is_irdl(type(op)):
-            quoted_name = f'"{op.name}"'  # xDSL's custom forms drop attributes.
-        self._print_results(op)
-        if is_isolated:
+        layout = self._layout(type(op))
+        if op.results:
+            self._emit(f"{self._value_names(op.results)} = ")
+        if layout.is_isolated:
             self.enter_scope()
-        self._write(quoted_name or op.name)
-        if quoted_name:
-            self.print_op_with_default_format(op)
-        elif op.name in ("func.call", "func.return") and not op.attributes:
-            self._print_call_or_return(op)
-        elif op.name == "func.func":
-            self._print_function(op)
+        if quoted_name := self._quoted_name(op, layout):
+            self._print_generic(op, quoted_name)
         else:
-            op.print(self)
-        if is_isolated:
+            self._emit(op.name)
+            if op.name in ("func.call", "func.return") and not op.attributes:
+                self._print_call_or_return(op)
+            elif op.name == "func.func":
+                self._print_function(op)
+            else:
+                op.print(self)
+        if layout.is_isolated:
             self.exit_scope()
 
-    def _layout(self, op_type: type[Operation]) -> _Layout:
-        return self._layouts.get(op_type) or self._lay_out(op_type)
+    def _quoted_name(self, op: Operation, layout: _Layout) -> str | None:
+        """Present if `op` prints in generic form."""
+        if layout.is_unregistered:
+            return self._spelling(op.attributes["op_name__"])
+        # xDSL's custom forms for IRDL drop attributes.
+        if layout.is_generic or (layout.is_irdl and op.attributes):
+            return layout.quoted_name
+        return None
 
-    def _lay_out(self, op_type: type[Operation]) -> _Layout:
-        is_generic = self.print_generic_format or op_type.print is Operation.print
-        layout = self._layouts[op_type] = _Layout(
-            f'"{op_type.name}"' if is_generic else None,
-            op_type.get_trait(IsolatedFromAbove) is not None or op_type.name in irdl.DEFINITIONS,
-            op_type.has_trait(IsTerminator, value_if_unregistered=False),
-        )
-        return layout
+    def _print_generic(self, op: Operation, quoted_name: str) -> None:
+        self._emit(f"{quoted_name}({self._value_names(operands_of(op))})")
+        self.print_successors(op.successors)
+        self._emit(self._properties(op))
+        self.print_regions(op.regions)
+        inputs, outputs = self._types(op.operand_types), self._outputs(op.result_types)
+        self._emit(f"{self._attributes(op)} : ({inputs}) -> {outputs}")
+
+    def print_region(
+        self,
+        region: Region,
+        print_entry_block_args: bool = True,
+        print_empty_block: bool = True,
+        print_block_terminators: bool = True,
+    ) -> None:
+        blocks = [*region.blocks]
+        for number, block in enumerate(blocks):
+            if block not in self._labels:
+                self._label(block, number)
+        self._emit("{")
+        for block in blocks:
+            has_label = (
+                block is not blocks[0]
+                or (print_entry_block_args and bool(block.args))
+                or (print_empty_block and block.first_op is None)
+            )
+            self.print_block(block, has_label, print_block_terminators)
+        self._emit(self._newline + "}")
 
     def print_block(
         self, block: Block, print_block_args: bool = True, print_block_terminator: bool = True
     ) -> None:
         if print_block_args:
-            self._print_new_line()
+            self._emit(self._newline)
             self.print_block_name(block)
             if block.args:
                 with self.in_parens():
                     self.print_list(block.args, self.print_block_argument)
-            self._write(":")
+            self._emit(":")
         end = block.last_op
         if print_block_terminator or not (end and self._layout(type(end)).is_terminator):
             end = None
-        self._indent += 1
-        self._print_ops(block.first_op, end)
-        self._indent -= 1
+        with self.indented():
+            op = block.first_op
+            while op is not None and op is not end:
+                self._print_line(op)
+                op = op.next_op
 
-    def _print_ops(self, op: Any, end: Operation | None) -> None:
-        """A generic operation without regions or successors takes one write."""
-        newline = "\n" + "  " * self._indent
-        write, layouts, middles = self._write, self._layouts, self._middles
-        name_of, name = self._names.get, self._name
-        spelling_of, spell = self._spellings.get, self._spell
-        while op is not end:
-            op_type = type(op)
-            layout = layouts.get(op_type) or self._lay_out(op_type)
-            if layout[0] is None and op.attributes and is_irdl(op_type):
-                layout = layout._replace(quoted_name=f'"{op.name}"')  # As in `print_op`.
-            if layout[0] is None or op.regions or op._successors:
-                write(newline)
-                self.print_op(op)
-                op = op._next_op
-                continue
+    def _print_line(self, op: Operation) -> None:
+        """As a new line and `print_op`. Most of a program is generic and has one result."""
+        quoted_name = self._quoted_name(op, self._layout(type(op)))
+        if quoted_name is None or len(op.results) != 1 or op.regions or successors_of(op):
+            self._emit(self._newline)
+            self.print_op(op)
+            return
+        names, spellings = self._names, self._spellings
+        (result,) = op.results
+        defined = names.get(id(result)) or self._new_name(result)
+        output = spellings.get(id(result.type)) or self._spell(result.type)
+        if output[0] == "(":
+            output = self._outputs(op.result_types)
+        used = inputs = ""
+        for value in operands_of(op):
+            used += f", {names.get(id(value)) or self._new_name(value)}"
+            inputs += f", {spellings.get(id(value.type)) or self._spell(value.type)}"
+        properties = self._properties(op) if op.properties else ""
+        attributes = self._attributes(op) if op.attributes else ""
+        self._emit(
+            f"{self._newline}{defined} = {quoted_name}({used[2:]}){properties}{attributes}"
+            f" : ({inputs[2:]}) -> {output}"
+        )
 
-            if len(op.results) == 1:
-                (result,) = op.results
-                defined = f"{name_of(id(result)) or name(result)} = "
-                outputs = spelling_of(id(result._type)) or spell(result._type)
-                if outputs[0] == "(":
-                    outputs = self._outputs(op.result_types)
-            else:
-                defined = self._captured(self._print_results, op)
-                outputs = self._outputs(op.result_types)
+    def _properties(self, op: Operation) -> str:
+        properties = op.properties
+        if op.name in irdl.UPSTREAM_PROPERTIES:
+            properties = irdl.upstream_properties(op)
+        return f" <{self._dictionary(properties)}>" if properties else ""
 
-            used = inputs = ""
-            for value in op._operands:
-                used += f", {name_of(id(value)) or name(value)}"
-                inputs += f", {spelling_of(id(value._type)) or spell(value._type)}"
-
-            quoted_name, middle = layout[0], ""
-            properties, attributes = op.properties, op.attributes
-            if properties or attributes:
-                if op_type.name in irdl.UPSTREAM_PROPERTIES:
-                    properties = irdl.upstream_properties(op)
-                ids = (*map(id, properties.values()), *map(id, attributes.values()))
-                key = (*properties, None, *attributes, ids)
-                middle = middles.get(key) or self._spell_middle(op, properties, key)
-                if op_type.name == "builtin.unregistered":
-                    quoted_name = spelling_of(id(op.op_name)) or spell(op.op_name)
-            write(
-                f"{newline}{defined}{quoted_name}({used[2:]}){middle} : ({inputs[2:]}) -> {outputs}"
-            )
-            op = op._next_op
-
-    def _spell_middle(
-        self, op: Operation, properties: Mapping[str, Attribute], key: tuple[Any, ...]
-    ) -> str:
+    def _attributes(self, op: Operation) -> str:
         attributes = op.attributes
-        if isinstance(op, UnregisteredOp):
+        if "op_name__" in attributes and isinstance(op, UnregisteredOp):
             attributes = {name: value for name, value in attributes.items() if name != "op_name__"}
-        text = f" <{self._dictionary(properties)}>" if properties else ""
-        text += f" {self._dictionary(attributes)}" if attributes else ""
-        if "\n" not in text:
-            self._middles[key] = text
-        return text
+        return f" {self._dictionary(attributes)}" if attributes else ""
 
     def _dictionary(self, attributes: Mapping[str, Attribute]) -> str:
         entries = []
         for name, value in attributes.items():
-            spelling = self._spelling(value)
+            spelling = self._spellings.get(id(value)) or self._spell(value)
             if not (name.isascii() and name.isidentifier()):
                 name = self._captured(self.print_identifier_or_string_literal, name)
             entries.append(name if type(value) is UnitAttr else f"{name} = {spelling}")
         return f"{{{', '.join(entries)}}}"
 
+    def _value_names(self, values: Iterable[SSAValue]) -> str:
+        return ", ".join([*map(self._name_of, values)])
+
     def _print_call_or_return(self, op: Any) -> None:
         """xDSL interprets the declarative formats of these two, at ten times the cost."""
-        used = ", ".join(map(self._name_of, op._operands))
-        inputs = self._types([value._type for value in op._operands])
+        used = self._value_names(operands_of(op))
+        inputs = self._types([value.type for value in operands_of(op)])
         if op.name == "func.call":
-            outputs = self._outputs([result._type for result in op.results])
-            self._write(
+            outputs = self._outputs([result.type for result in op.results])
+            self._emit(
                 f" {self._spelling(op.properties['callee'])}({used}) : ({inputs}) -> {outputs}"
             )
         elif used:
-            self._write(f" {used} : {inputs}")
+            self._emit(f" {used} : {inputs}")
 
     def _print_function(self, op: Any) -> None:
         """xDSL drops a declaration's argument attributes, and the brackets of a function result."""
         properties, entry = op.properties, op.regions[0].first_block
         signature, visibility = properties["function_type"], properties.get("sym_visibility")
-        self._write(" " if visibility is None else f" {visibility.data} ")
+        self._emit(" " if visibility is None else f" {visibility.data} ")
         self.print_symbol_name(properties["sym_name"])
         if entry is None:
             inputs = [*map(self._spelling, signature.inputs.data)]
         else:
             inputs = [
-                f"{self._name_of(value)}: {self._spelling(value._type)}" for value in entry.args
+                f"{self._name_of(value)}: {self._spelling(value.type)}" for value in entry.args
             ]
-        self._write(f"({self._annotated(inputs, properties.get('arg_attrs', ()))})")
+        self._emit(f"({self._annotated(inputs, properties.get('arg_attrs', ()))})")
         if "res_attrs" in properties:
             outputs = [*map(self._spelling, signature.outputs.data)]
-            self._write(f" -> ({self._annotated(outputs, properties['res_attrs'])})")
+            self._emit(f" -> ({self._annotated(outputs, properties['res_attrs'])})")
         elif signature.outputs.data or entry is None:
-            self._write(f" -> {self._outputs(signature.outputs.data)}")
+            self._emit(f" -> {self._outputs(signature.outputs.data)}")
         if op.attributes:
-            self._write(f" attributes {self._dictionary(op.attributes)}")
+            self._emit(f" attributes {self._dictionary(op.attributes)}")
         if entry is not None:
-            self._write(" ")
+            self._emit(" ")
             self.print_region(op.regions[0], print_entry_block_args=False, print_empty_block=False)
 
     def _annotated(self, texts: list[str], dictionaries: Iterable[Any]) -> str:

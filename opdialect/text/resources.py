@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import DenseResourceAttr, ShapedType
-from xdsl.parser import Parser
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from opdialect.dialects.constants import Blob, ResourceKey, blob_of
 from opdialect.dialects.literals import quoted
+from opdialect.text.base_parser import BaseParser
 
 
-class ResourceParser(Parser):
+class ResourceParser(BaseParser):
     """A key means one blob within one text, and nothing outside it."""
 
     @cached_property
@@ -26,7 +25,7 @@ class ResourceParser(Parser):
         name = self._parse_name()
         return self._keys.setdefault(name, ResourceKey(name))
 
-    def _parse_builtin_dense_resource_attr(self) -> DenseResourceAttr:
+    def parse_dense_resource(self) -> DenseResourceAttr:
         with self.in_angle_brackets():
             key = self._parse_key()
         self.parse_punctuation(":", " and a type after the resource")
@@ -35,10 +34,7 @@ class ResourceParser(Parser):
             self.raise_error("a resource needs a type with a shape", start)
         return DenseResourceAttr.from_params(key, type)
 
-    def _parse_resource(self, dialect_name: str, interface: OpAsmDialectInterface) -> None:
-        if dialect_name != "builtin":
-            super()._parse_resource(dialect_name, interface)
-            return
+    def parse_blob(self) -> None:
         start, key = self.pos, self._parse_key()
         self.parse_punctuation(":", " after the resource's key")
         try:
@@ -49,13 +45,13 @@ class ResourceParser(Parser):
             self.raise_error(f"the resource '{key}' is given twice", start)
         key.blob = blob
 
-    def _parse_external_resources(self) -> None:
+    def skip_external_resources(self) -> None:
         """Notes for other tools, such as the pipeline of a crash. No operation refers to them."""
 
         def skip_entry() -> None:
             self._parse_name()
             self.parse_punctuation(":")
-            if self._current_token.kind is MLIRTokenKind.L_BRACE:
+            if self.token.kind is MLIRTokenKind.L_BRACE:
                 self.parse_comma_separated_list(self.Delimiter.BRACES, skip_entry)
             else:
                 self.parse_attribute()

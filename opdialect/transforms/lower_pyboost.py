@@ -17,10 +17,10 @@ from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.traits import holds_program, is_definition
-from opdialect.dialects.unchecked import replace_keeping_values
 from opdialect.model.definition import Definition
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operator import OperatorUse, Schema
+from opdialect.text.unchecked import replace_keeping_values
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 import opdialect
 from opdialect.dialects.pyboost import CallOp
-from opdialect.dialects.unchecked import replace_keeping_values
+from opdialect.text.unchecked import replace_keeping_values
 
 PROGRAM = """
 %x = "ms.ones"() {shape = [2]} : () -> tensor<2xf32>

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from xdsl.dialects import arith, func, scf
 from xdsl.ir import Operation, SSAValue
 
-from opdialect.dialects.in_place import operands_of
 from opdialect.dialects.shapecalc.regions import CheckOp
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
@@ -90,7 +89,7 @@ class Claims:
             proven = self._proven_by_rule(schema, op)
         else:
             # Repeated layers share their attribute objects, whose identities hash fast.
-            types = [value.type for value in (*operands_of(op), *op.results)]
+            types = [value.type for value in (*op.operands, *op.results)]
             parts = (*types, *op.attributes.values())
             key = (schema, len(op.results), *op.attributes, *map(id, parts))
             if key not in self._proven:

@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import ArrayAttr, BoolAttr, StringAttr
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from opdialect.dialects.unchecked import unchecked, unchecked_op
 from opdialect.model.definition import Argument, Definition, Port, irdl_name
 from opdialect.model.kinds import INT_KINDS, Kind
 
@@ -30,7 +29,7 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
     groups: list[Operation] = []
 
     def add(cls: type[Operation], *operands: SSAValue, **properties: Attribute) -> SSAValue:
-        ops.append(unchecked_op(cls, operands, _CONSTRAINT, properties, {}))
+        ops.append(cls.create(operands=operands, result_types=_CONSTRAINT, properties=properties))
         return ops[-1].results[0]
 
     def constraint(argument: Argument) -> SSAValue:
@@ -52,12 +51,12 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
                 "variadicity": _variadicities(tuple([port.variadicity for port in ports])),
             }
             values = [add(irdl.AnyOp) for _ in ports]
-            groups.append(unchecked_op(cls, values, (), properties, {}))
+            groups.append(cls.create(operands=values, properties=properties))
     if attributes := [argument for argument in definition.attributes if not argument.optional]:
         names = _strings(tuple([argument.name for argument in attributes]))
         values = [constraint(argument) for argument in attributes]
         groups.append(
-            unchecked_op(irdl.AttributesOp, values, (), {"attribute_value_names": names}, {})
+            irdl.AttributesOp.create(operands=values, properties={"attribute_value_names": names})
         )
     if definition.regions:
         regions = [
@@ -66,8 +65,8 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
         ops += regions
         names = _strings(_distinct_names(definition.regions, taken))
         groups.append(irdl.RegionsOp([region.output for region in regions], names))
-    name, body = unchecked(StringAttr, data=definition.symbol), Region(Block(ops + groups))
-    return unchecked_op(irdl.OperationOp, (), (), {"sym_name": name}, {}, [body])
+    name, body = StringAttr(definition.symbol), Region(Block(ops + groups))
+    return irdl.OperationOp.create(properties={"sym_name": name}, regions=[body])
 
 
 def _options(argument: Argument) -> Sequence[Attribute]:

@@ -168,7 +168,7 @@ def _program_problems(
         op = pending.pop()
         while op is not None:
             for result in op.results:
-                if type(getattr(result._type, "encoding", None)) is SizesAttr:
+                if type(getattr(result.type, "encoding", None)) is SizesAttr:
                     named.append(op)
                     break
             if type(op) is CheckOp:
@@ -182,7 +182,7 @@ def _program_problems(
                     yield from (p for region in op.regions for p in _region_problems(region))
                 else:
                     pending += (block.first_op for region in op.regions for block in region.blocks)
-            op = None if op is root else op._next_op
+            op = None if op is root else op.next_op
 
 
 def _size_problems(check: CheckOp) -> Problems:

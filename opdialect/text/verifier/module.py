@@ -13,6 +13,7 @@ from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.traits import is_definition
 from opdialect.operators.context import OperatorContext
+from opdialect.text.unchecked import operands_of, successors_of
 from opdialect.text.verifier.dominance import dominator_tree
 from opdialect.text.verifier.links import verify_links
 from opdialect.text.verifier.operations import checker
@@ -91,21 +92,21 @@ class _Verifier:
         visible.update(map(id, block.args))
         op = block.first_op
         while op is not None:
-            for operand in op._operands:
+            for operand in operands_of(op):
                 if id(operand) not in visible:
                     self._explain_use(op, operand)
             if op.regions:
                 self._verify_nested(op, visible)
             else:
                 try:
-                    (plans.get(type(op)) or self._plan(type(op)))[0](op)
+                    (plans.get(type(op)) or self._plan(type(op))).check(op)
                 except Exception as error:  # xDSL's verifiers also assert and index.
                     self._explain(op, error)
-            if op._successors and op._next_op is not None:
+            if successors_of(op) and op.next_op is not None:
                 self._fail(op, f"'{op.name}' branches, so it must end its block")
             for result in op.results:
                 define(id(result))
-            op = op._next_op
+            op = op.next_op
 
     def _verify_nested(self, op: Operation, visible: set[int]) -> None:
         if id(op) in self._trusted:
@@ -221,5 +222,5 @@ def _defined_in(block: Block) -> list[int]:
     defined, op = [*map(id, block.args)], block.first_op
     while op is not None:
         defined += map(id, op.results)
-        op = op._next_op
+        op = op.next_op
     return defined

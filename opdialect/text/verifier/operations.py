@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from inspect import getclosurevars
 from typing import Any
 
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, SymbolNameConstraint, SymbolRefAttr
@@ -10,6 +9,7 @@ from xdsl.ir import Attribute, Operation, OpTraits, Region
 
 from opdialect.dialects.traits import is_irdl
 from opdialect.operators.operator import OperatorUse
+from opdialect.text.unchecked import operands_of, successors_of, verifier_parts
 from opdialect.text.verifier.irdl import verify_irdl
 
 _ANY_NAME = (SymbolNameConstraint(), FlatSymbolRefAttrConstr)
@@ -38,29 +38,27 @@ def checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
 
 def _declared_checker(op_type: type[Operation], replaced: Any) -> Callable[[Any], None]:
     """Does what `verify_` does."""
-    # `irdl_op_definition` replaces the `verify_` as written by a closure around these two.
-    parts = getclosurevars(op_type.verify_).nonlocals if op_type.verify_.__closure__ else {}
-    if parts.keys() != {"op_def", "custom_verify"}:
+    if (parts := verifier_parts(op_type)) is None:
         return op_type.verify_
-    declared = copy(parts["op_def"])
+    declared, verify_as_written = copy(parts[0]), parts[1]
     checks = [trait.verify for trait in declared.traits if not isinstance(trait, replaced)]
-    checks.append(parts["custom_verify"])
+    checks.append(verify_as_written)
     declared.traits = OpTraits(tuple)
     names = {name for name, each in declared.properties.items() if each.constr in _ANY_NAME}
     passed: set[tuple[Any, ...]] = set()
 
     def check(op: Operation) -> None:
         signature = (
-            *[id(operand._type) for operand in op._operands],
+            *[id(operand.type) for operand in operands_of(op)],
             None,
-            *[id(result._type) for result in op.results],
+            *[id(result.type) for result in op.results],
             *op.properties,
             *[
                 _form(value) if name in names else id(value)
                 for name, value in op.properties.items()
             ],
             *[id(op.attributes.get(name)) for name in declared.attributes],
-            len(op._successors),
+            len(successors_of(op)),
             *map(_outline, op.regions),
         )
         if signature not in passed:
@@ -81,4 +79,4 @@ def _outline(region: Region) -> tuple[int, ...]:
     """All that a region's declaration constrains: one block or more, and the first's arguments."""
     if (entry := region.first_block) is None:
         return ()
-    return (entry.next_block is None, *[id(argument._type) for argument in entry.args])
+    return (entry.next_block is None, *[id(argument.type) for argument in entry.args])

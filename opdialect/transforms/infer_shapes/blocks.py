@@ -15,12 +15,12 @@ from xdsl.pattern_rewriter import PatternRewriterListener
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.in_place import operands_of, retype_known_uses, set_type
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import holds_program
 from opdialect.model.errors import OperatorError
 from opdialect.operators.analysis.size_names import bears_callees_names, has_names
 from opdialect.operators.uses import DYNAMIC_ARGS
+from opdialect.text.unchecked import operands_of, retype_known_uses, set_type
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
 from opdialect.transforms.programs import Program, terminator

@@ -17,13 +17,13 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriterListener
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import SymbolTable
 
-from opdialect.dialects.in_place import set_type
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import CALL_CONTEXTS
 from opdialect.operators.analysis.size_names import names_in, names_inside, shape_of, shared_names
 from opdialect.operators.operations import program_operations
 from opdialect.operators.operator import OperatorUse
+from opdialect.text.unchecked import set_type
 from opdialect.transforms.guarded_casts import guard_cast
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
 from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet

@@ -6,7 +6,6 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from opdialect.dialects.in_place import operands_of
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import is_rule_type, name_value
 from opdialect.dialects.shapecalc.types import (
@@ -28,6 +27,7 @@ from opdialect.operators.tensor_types import spec_of
 from opdialect.rules import partial
 from opdialect.rules.residual import CannotSpecialize, Residual, Staged, is_literal
 from opdialect.rules.specializer import listed
+from opdialect.text.unchecked import operands_of
 from opdialect.transforms.programs import Program
 
 _T = TypeVar("_T")

@@ -1,0 +1,164 @@
+"""Reading, making and changing IR where xDSL's public way takes several times as long.
+
+Each function does what the public call in its docstring does, without the checks and copies that
+cannot matter. They are for code that runs once for each operation of a program.
+"""
+
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from inspect import getclosurevars
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from xdsl.dialects.builtin import UNKNOWN_LOC
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues, Use
+from xdsl.irdl import OpDef
+from xdsl.pattern_rewriter import PatternRewriter
+
+_Attribute = TypeVar("_Attribute", bound=Attribute)
+_Op = TypeVar("_Op", bound=Operation)
+
+_NO_VALUES: SSAValues[Any] = SSAValues()
+
+operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands")
+"""As `op.operands`, which makes a new view each time."""
+
+successors_of: Callable[[Operation], tuple[Block, ...]] = attrgetter("_successors")
+"""As `op.successors`, which does too."""
+
+
+def unchecked_attribute(cls: type[_Attribute], **parameters: Attribute) -> _Attribute:
+    """As `cls.new`, for parameters that are known to be valid."""
+    attribute = object.__new__(cls)
+    vars(attribute).update(parameters)
+    return attribute
+
+
+def unchecked_op(
+    cls: type[_Op],
+    operands: Sequence[SSAValue],
+    types: Iterable[Attribute],
+    properties: dict[str, Attribute],
+    attributes: dict[str, Attribute],
+) -> _Op:
+    """As `cls.create`, with no defaults to fill in. The operation keeps the dictionaries."""
+    op = object.__new__(cls)
+    uses: list[Use] = []
+    for value in operands:
+        earlier = value.first_use
+        value.first_use = use = Use(op, len(uses), None, earlier)
+        if earlier is not None:
+            earlier._prev_use = use
+        uses.append(use)
+    results: list[OpResult] = []
+    for type in types:
+        results.append(OpResult(type, op, len(results)))
+    op._operands = SSAValues(operands)
+    op._operand_uses = tuple(uses)
+    op.results = SSAValues(results)
+    op.properties = properties
+    op.attributes = attributes
+    op.location = UNKNOWN_LOC
+    return op
+
+
+def append_op(block: Block, op: Operation) -> None:
+    """As `block.add_op`, for a new operation."""
+    last = block._last_op
+    op.parent = block
+    op._prev_op = last
+    if last is None:
+        block._first_op = op
+    else:
+        last._next_op = op
+    block._last_op = op
+
+
+def replace_keeping_values(
+    op: Operation, cls: type[_Op], properties: dict[str, Attribute], rewriter: PatternRewriter
+) -> _Op:
+    """Puts a `cls` in the place of `op`, which has no regions or successors.
+
+    It takes over the operands, results and attributes of `op`. That is several times as fast as
+    `rewriter.replace`, which makes new values and moves each use.
+    """
+    block, before, after = op.parent, op._prev_op, op._next_op
+    assert block is not None and not op.regions and not op._successors
+    rewriter.handle_operation_removal(op)
+    new = object.__new__(cls)
+    new._operands, new._operand_uses, new.results = op._operands, op._operand_uses, op.results
+    new.properties, new.attributes, new.location = properties, op.attributes, op.location
+    new.parent, new._prev_op, new._next_op = block, before, after
+    for use in new._operand_uses:
+        use._operation = new
+    for result in new.results:
+        result.op = new
+    if before is None:
+        block._first_op = new
+    else:
+        before._next_op = new
+    if after is None:
+        block._last_op = new
+    else:
+        after._prev_op = new
+    op.parent = op._prev_op = op._next_op = None
+    op._operands, op._operand_uses, op.results = _NO_VALUES, (), _NO_VALUES
+    rewriter.has_done_action = True
+    rewriter.handle_operation_insertion(new)
+    return new
+
+
+def set_type(value: SSAValue, type: Attribute, listener: PatternRewriterListener | None) -> None:
+    """As `PatternRewriter.replace_value_with_new_type`, but `value` and its uses stay."""
+    value._type = type
+    if listener is not None:
+        owner = value.owner
+        if (op := owner.parent_op() if isinstance(owner, Block) else owner) is not None:
+            listener.handle_operation_modification(op)
+
+
+def retype_known_uses(
+    block: Block,
+    use_classes: Container[type[Operation]],
+    known: Mapping[Hashable, Sequence[Attribute]],
+    declared: dict[int, Attribute],
+    listener: PatternRewriterListener | None,
+) -> Iterator[tuple[Operation, Hashable | None]]:
+    """Gives each use its `known` result types, and yields every other operation with its key.
+
+    A key holds the operator, and the identities of the operand types, the attributes and the
+    `declared` result types, which are noted by the identity of the result. The parser interns all
+    those, and hashing one would walk it. An operation outside `use_classes` has no key.
+    """
+    op = block.first_op
+    while op is not None:
+        if (cls := type(op)) not in use_classes:
+            yield op, None
+            op = op._next_op
+            continue
+        key: tuple[Hashable, ...] = ()
+        for result in op.results:
+            key += (id(declared.setdefault(id(result), result._type)),)
+        key += (op.callee.root_reference.data if cls is CallOp else cls,)  # pyright: ignore[reportAttributeAccessIssue]
+        for operand in op._operands:
+            key += (id(operand._type),)
+        if attributes := op.attributes:
+            key += (*attributes, *map(id, attributes.values()))
+        if (types := known.get(key)) is None:
+            yield op, key
+        else:
+            for result in op.results:
+                result._type = types[result.index]
+            if listener is not None:
+                listener.handle_operation_modification(op)
+        op = op._next_op
+
+
+def verifier_parts(op_type: type[Operation]) -> tuple[OpDef, Callable[[Any], None]] | None:
+    """The two halves of `op_type.verify_`: its declarations, and the method as it was written.
+
+    `irdl_op_definition` joins them in a closure. None for a class that is defined otherwise.
+    """
+    parts = getclosurevars(op_type.verify_).nonlocals if op_type.verify_.__closure__ else {}
+    if parts.keys() != {"op_def", "custom_verify"}:
+        return None
+    return parts["op_def"], parts["custom_verify"]
