@@ -8,12 +8,9 @@ cascade. Either way, the error hardly grows with the number of terms.
 import numpy as np
 from numpy import ndarray
 
-from opdialect.runtime.dtypes import dtype_set
-
 Axes = int | tuple[int, ...] | None
 
 _FLOAT32, _FLOAT64, _COMPLEX128 = map(np.dtype, ("float32", "float64", "complex128"))
-_NARROW_FLOATS = dtype_set("float16", "bfloat16", "float32")
 
 _sum = np.add.reduce
 
@@ -27,9 +24,6 @@ _BLOCK = 256
 """BLAS spreads this many neighbours over its vector registers, so that few are added in a row."""
 _BLOCK_OF_ONES = np.ones((_BLOCK, 1), _FLOAT32)
 
-_SHORT_ROW = 64
-_ONES = [np.ones(length) for length in range(_SHORT_ROW + 1)]
-
 
 def wide_dtype(dtype: np.dtype) -> np.dtype:
     """The dtype in which terms of `dtype` add up."""
@@ -41,22 +35,9 @@ def wide_dtype(dtype: np.dtype) -> np.dtype:
 def wide_sum(terms: ndarray, axis: Axes = None, keepdims: bool = False) -> ndarray:
     """`np.sum` in the `wide_dtype`, for a caller that computes on with it before it rounds."""
     dtype = terms.dtype
-    if dtype in _NARROW_FLOATS:
-        # A product with ones starts sooner than a reduction, which starts anew for each row.
-        if axis is None:
-            if not keepdims and terms.size <= _SHORT_ROW:
-                return terms.astype(_FLOAT64).ravel().dot(_ONES[terms.size])
-        elif terms.ndim == 2:
-            rows, columns = terms.shape
-            if columns <= _SHORT_ROW and axis in ((1,), (-1,), 1, -1):
-                sums = terms.astype(_FLOAT64).dot(_ONES[columns])
-                return sums[:, None] if keepdims else sums
-            if rows <= _SHORT_ROW and columns <= _SHORT_ROW and axis in ((0,), 0):
-                sums = _ONES[rows].dot(terms.astype(_FLOAT64))
-                return sums[None] if keepdims else sums
-        if dtype is _FLOAT32 and terms.size >= _BLOCK:
-            terms = _in_float32_blocks(terms, axis)
-        return _sum(terms, axis, _FLOAT64, keepdims=keepdims)
+    if dtype is _FLOAT32:
+        fewer = _in_float32_blocks(terms, axis) if terms.size >= _BLOCK else terms
+        return _sum(fewer, axis, _FLOAT64, None, keepdims)
     if terms.size > _FAN_IN and dtype in (_FLOAT64, _COMPLEX128):
         return _cascade(terms, axis, keepdims)
     return _sum(terms, axis, wide_dtype(dtype), keepdims=keepdims)

@@ -25,7 +25,8 @@ def _divisors(windows: Windows, count_padding: bool, dtype: np.dtype[Any]) -> Ar
     for size, length, stride, before, count in zip(
         windows.sizes, windows.kernel, windows.stride, windows.before, windows.counts, strict=True
     ):
-        starts, margin = np.arange(count) * stride - before, before if count_padding else 0
+        starts = np.arange(count) * stride - before
+        margin = before if count_padding else 0
         lengths.append(np.minimum(starts + length, size + margin) - np.maximum(starts, -margin))
     return reduce(np.multiply.outer, lengths).astype(dtype)
 

@@ -64,8 +64,10 @@ def _maps(
 
 def _repeat(x: Array, output_size: Ints | None, scales: Scales) -> Array:
     # The last dimension goes first: its elements are copied one by one, the others' in rows.
-    for axis, (_, *line) in enumerate(_maps(_nearest, x.shape, output_size, scales, False)[::-1]):
-        x = x.take(_nearest(*line)[0][:, 0], -1 - axis, mode="clip")
+    maps = _maps(_nearest, x.shape, output_size, scales, False)
+    for from_end, (taps, *arguments) in enumerate(reversed(maps), 1):
+        positions, _ = taps(*arguments)
+        x = x.take(positions[:, 0], -from_end, mode="clip")
     return x
 
 

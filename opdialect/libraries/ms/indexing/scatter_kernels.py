@@ -13,7 +13,15 @@ from opdialect.libraries.ms.indexing.indexing_kernels import (
     sums_of_rows,
 )
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.arrays import FLOAT32, HALVES, Array, Ints, converted, stretched
+from opdialect.libraries.ms.kernels.arrays import (
+    FLOAT32,
+    HALVES,
+    Array,
+    Ints,
+    converted,
+    shape_along,
+    stretched,
+)
 from opdialect.libraries.ms.kernels.numbers import element, scaled, wrapping
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.sums import wide_dtype
@@ -62,7 +70,7 @@ def _write_slices(target: Array, dim: int, index: Array, values: Array, reduce: 
         return target
     extent: list[int] = list(target.shape or (1,))
     extent[dim] = index.size
-    column = index.reshape((index.size,) + (1,) * (~dim % len(extent)))
+    column = index.reshape(shape_along(dim, index.size, len(extent)))
     return _write_along(target, dim, column, tuple(extent), values, reduce)
 
 

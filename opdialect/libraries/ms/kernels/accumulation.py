@@ -20,11 +20,6 @@ _SHORTEST_DOT = 16
 """Shorter rows do not repay a call of BLAS each."""
 
 
-def accurate_sum(terms: Array, axis: int | Ints | None = None, keepdims: bool = False) -> Array:
-    """`np.sum` of floats or complex numbers, rounded once to their dtype."""
-    return as_dtype(wide_sum(terms, axis, keepdims), terms.dtype)
-
-
 def wide_sum_of_products(left: Array, right: Array, axis: Ints | None) -> Array:
     """For two float32 or two float64 arrays of one shape. Keeps the summed dimensions."""
     sums_rows = left.ndim and (axis is None or -1 in axis or left.ndim - 1 in axis)

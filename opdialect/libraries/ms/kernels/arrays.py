@@ -58,6 +58,7 @@ def converted(array: Array, dtype: np.dtype[Any]) -> Array:
 @lru_cache(256)
 def constant(number: float, dtype: np.dtype[Any], shape: Ints = ()) -> Array:
     """NumPy converts a Python number anew at each call, which doubles the time on small tensors."""
+    # The cache takes -0.0 for 0.0, so both give 0.0.
     array = np.full(shape, number or 0, dtype)
     array.setflags(write=False)
     return array
@@ -71,5 +72,10 @@ def stretched(array: Array, shape: Ints) -> Array:
 def along(axis: int, key: Any) -> tuple[Any, ...]:
     """The subscript that applies `key` to one axis. Its result is an array even at rank 0."""
     if axis < 0:
-        return (..., key) + (slice(None),) * ~axis
+        return (..., key) + (slice(None),) * (-1 - axis)
     return (slice(None),) * axis + (key, ...)
+
+
+def shape_along(axis: int, size: int, rank: int) -> Ints:
+    """The shape with which a vector broadcasts along one axis of a tensor."""
+    return (size,) + (1,) * (rank - 1 - axis % rank)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import SHORT_PRODUCT, accurate_matmul, accurate_sum
-from opdialect.libraries.ms.kernels.arrays import HALVES, Array, as_dtype, to_wide, widen
+from opdialect.libraries.ms.kernels.accumulation import SHORT_PRODUCT, accurate_matmul
+from opdialect.libraries.ms.kernels.arrays import EXACT, HALVES, Array, as_dtype, to_wide, widen
 from opdialect.libraries.ms.kernels.numbers import scaled
 from opdialect.model.errors import OperatorError
+from opdialect.runtime.sums import wide_sum
 
 _MILD_FACTOR = 2**16
 
@@ -93,9 +94,8 @@ def cross(input: Array, other: Array, dim: int) -> Array:
 
 @kernel
 def trace_ext(input: Array) -> Array:
-    if input.dtype.kind in "biu":
-        return input.trace(dtype=np.int64)
-    return accurate_sum(input.diagonal())
+    total = wide_sum(input.diagonal())
+    return total if input.dtype in EXACT else as_dtype(total, input.dtype)
 
 
 @kernel

@@ -1,15 +1,13 @@
 """Kernels that rearrange or cut an array without moving its elements."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from math import prod
 
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.arrays import Array, Ints, along
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, shape_along
 from opdialect.libraries.ms.layout.pieces import chunks_of, grid_axis, pieces_of_size
-from opdialect.model.limits import REMEMBERED_CALLS
 
 KERNELS["copy"] = np.ndarray.copy
 KERNELS["reshape"] = np.ndarray.reshape
@@ -21,19 +19,16 @@ def contiguous(input: Array) -> Array:
     return input[...] if input.flags.c_contiguous else input.copy()
 
 
-@lru_cache(REMEMBERED_CALLS)
-def _stretched_strides(shape: Ints, strides: Ints, rank: int) -> Ints:
-    own = [0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)]
-    return (0,) * (rank - len(shape)) + tuple(own)
-
-
 def _expanded(input: Array, shape: Ints) -> Array:
     """`np.broadcast_to`, read-only like it, without its iterator where that can be avoided."""
     if shape == input.shape:
         return input[...]
     if not (input.flags.c_contiguous and input.size):
         return np.broadcast_to(input, shape)
-    strides = _stretched_strides(input.shape, input.strides, len(shape))
+    strides = [0] * len(shape)
+    for axis, size in enumerate(input.shape, -input.ndim):
+        if size != 1:
+            strides[axis] = input.strides[axis]
     view = np.ndarray(shape, input.dtype, input, 0, strides)
     view.setflags(write=False)
     return view
@@ -155,6 +150,6 @@ def meshgrid(inputs: tuple[Array, ...], indexing: str) -> list[Array]:
     axes = [grid_axis(at, indexing) for at in range(len(inputs))]
     shape = tuple([inputs[axis].size for axis in axes])
     return [
-        _expanded(vector.reshape((vector.size,) + (1,) * (len(axes) - 1 - axis)), shape)
+        _expanded(vector.reshape(shape_along(axis, vector.size, len(axes))), shape)
         for vector, axis in zip(inputs, axes, strict=True)
     ]

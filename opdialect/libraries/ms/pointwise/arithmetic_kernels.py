@@ -168,9 +168,8 @@ def _power(base: Array, exponent: Array) -> Array:
     if not np.count_nonzero(is_negative):
         return np.power(base, exponent)
     # NumPy refuses these. Only 1 and -1 have whole reciprocals, and parity decides their powers.
-    powers = np.power(
-        base, np.where(is_negative, np.fmod(exponent, exponent.dtype.type(2)) != 0, exponent)
-    )
+    is_odd = np.fmod(exponent, exponent.dtype.type(2)) != 0
+    powers = np.power(base, np.where(is_negative, is_odd, exponent))
     return masked(powers, ~is_negative | (np.absolute(base) == 1))
 
 

@@ -23,6 +23,7 @@ def _special() -> ModuleType:
 
 
 def _analytic(ufunc: np.ufunc) -> Kernel:
+    """Integers are computed in float32."""
     return lambda x: ufunc(x.astype(FLOAT32) if x.dtype in EXACT else x)
 
 

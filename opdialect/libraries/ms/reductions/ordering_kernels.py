@@ -11,7 +11,7 @@ import numpy as np
 
 from opdialect.libraries.ms.indexing.indexing_kernels import gather_d, gathered
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, as_dtype, widen
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, as_dtype, shape_along, widen
 from opdialect.libraries.ms.reductions.reduction_kernels import axes_or_all
 
 Pair = tuple[Array, Array]
@@ -65,7 +65,7 @@ _register_extreme("min", np.minimum, np.ndarray.argmin)
 def _running(ufunc: np.ufunc, input: Array, dim: int) -> Pair:
     values = widen(input)
     extremes = ufunc.accumulate(values, dim)
-    steps = np.arange(input.shape[dim]).reshape((-1,) + (1,) * (~dim % input.ndim))
+    steps = np.arange(input.shape[dim]).reshape(shape_along(dim, -1, input.ndim))
     reached = (values == extremes) | (values != values)
     return as_dtype(extremes, input.dtype), np.maximum.accumulate(reached * steps, dim)
 
@@ -115,7 +115,8 @@ def _extreme_places(rows: Array, k: int, largest: bool) -> Array:
     """In rising order, the places of the `k` elements that a stable sort of each row puts first."""
     edge, side = (rows.shape[-1] - k, slice(-k, None)) if largest else (k - 1, slice(k))
     parted = rows.argpartition(edge)
-    places, last_taken = parted[..., side], gather_d(rows, -1, parted[..., edge, None])
+    places = parted[..., side]
+    last_taken = gather_d(rows, -1, parted[..., edge, None])
     # Where the last element taken ties with one left out, a partition takes either.
     reaches = ~(rows < last_taken) if largest else rows <= last_taken
     is_tied = np.count_nonzero(reaches, -1) != k

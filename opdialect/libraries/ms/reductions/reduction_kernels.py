@@ -43,7 +43,7 @@ def _terms_for(input: Array, dtype: str | None) -> tuple[Array, np.dtype]:
 
 @kernel
 def sum_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
-    axis = dim if dim and input.ndim else None
+    axis = axes_or_all(input, dim)
     if dtype is None and input.dtype in NARROW:
         return np.asarray(wide_sum(input, axis, keepdim), input.dtype)
     terms, result = _terms_for(input, dtype)
@@ -59,8 +59,8 @@ def nansum(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> 
 
 @kernel
 def mean_ext(input: Array, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
-    terms, result = _terms_for(input, dtype) if dtype else (input, input.dtype)
-    return np.asarray(wide_mean(terms, dim if dim and input.ndim else None, keepdim), result)
+    terms, result = _terms_for(input, dtype)
+    return np.asarray(wide_mean(terms, axes_or_all(input, dim), keepdim), result)
 
 
 @kernel

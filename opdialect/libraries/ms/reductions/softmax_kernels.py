@@ -3,8 +3,8 @@
 import numpy as np
 
 from opdialect.libraries.ms.kernels import KERNELS, kernel
-from opdialect.libraries.ms.kernels.accumulation import accurate_sum, wide_sum_of_products
-from opdialect.libraries.ms.kernels.arrays import Array, Ints, as_dtype, stretched
+from opdialect.libraries.ms.kernels.accumulation import wide_sum_of_products
+from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, as_dtype, stretched
 from opdialect.libraries.ms.kernels.elementwise import formula_kernel
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid, silu, silu_grad
 from opdialect.libraries.ms.reductions.axes import softmax_dim
@@ -23,7 +23,7 @@ def _shifted(x: Array, axis: int | Ints) -> Array:
 def softmax(x: Array, axis: int | Ints) -> Array:
     result = _shifted(x, axis)
     np.exp(result, result)
-    result /= accurate_sum(result, axis, True)
+    result /= as_dtype(wide_sum(result, axis, True), x.dtype)
     return result
 
 
@@ -68,8 +68,8 @@ def log_softmax_grad(out: Array, dout: Array, axis: int) -> Array:
 
 
 def _halves(x: Array, axis: int) -> tuple[Array, Array]:
-    before, middle = (slice(None),) * (axis % x.ndim), x.shape[axis] // 2
-    return x[(*before, slice(middle))], x[(*before, slice(middle, None))]
+    middle = x.shape[axis] // 2
+    return x[along(axis, slice(middle))], x[along(axis, slice(middle, None))]
 
 
 @formula_kernel

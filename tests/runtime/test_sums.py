@@ -6,11 +6,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from opdialect.libraries.ms.kernels.accumulation import accurate_sum
 from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.sums import wide_sums_at
+from opdialect.runtime.sums import wide_sum, wide_sums_at
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
+
+
+def accurate_sum(terms, axis, keepdims=False):
+    return wide_sum(terms, axis, keepdims).astype(terms.dtype)
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, "complex64", "complex128"])
@@ -38,3 +41,12 @@ def test_long_sums_do_not_drift(dtype, order):
 def test_terms_at_one_place_all_count():
     terms = np.ones(3000, numpy_dtype("bfloat16"))
     assert wide_sums_at(np.full(3000, 1), terms, 3).tolist() == [0, 3000, 0]
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, (0, 1)])
+@pytest.mark.parametrize("order", "CF")
+def test_float32_blocks_cover_each_term_once(axis, order):
+    counts = np.random.default_rng(0).integers(-2, 3, (301, 777))
+    terms = counts.astype("float32", order)
+    for view in (np.s_[:], np.s_[::-1, ::2], np.s_[:256, :512]):
+        np.testing.assert_array_equal(wide_sum(terms[view], axis), counts[view].sum(axis))
