@@ -12,7 +12,9 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import UNKNOWN_LOC
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues, Use
 from xdsl.irdl import OpDef
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriterListener
+
+from opdialect.dialects.pyboost import CallOp
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 _Op = TypeVar("_Op", bound=Operation)
