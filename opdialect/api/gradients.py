@@ -17,16 +17,17 @@ from opdialect.model.dtypes import FLOATS
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.nests import map_leaves
 from opdialect.operators.pickler import Parcel
-from opdialect.runtime import arrays, tracers
+from opdialect.runtime import tracers
 from opdialect.runtime.autograd import call_recorded
 from opdialect.runtime.autograd.backward import Gradient
 from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.autograd.tape import DIFFERENTIABLE, Tape
 from opdialect.runtime.autograd.watched import Watched, contents
 from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.numpy import arrays
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
+from opdialect.runtime.numpy.stand_in import StandIn, StubCaller
 from opdialect.runtime.source import execute
-from opdialect.runtime.stand_in import StandIn, StubCaller
 
 
 def grad(

@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from opdialect.api.generated import PicklableFunction
 from opdialect.api.pipeline import context_for, prepared
 from opdialect.backends import python
-from opdialect.backends.python.whole import write_module
+from opdialect.backends.python.writer import write_module
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.errors import suggest

@@ -16,7 +16,7 @@ from opdialect.model.built_in import built_in_library
 from opdialect.operators.declarations import declarations_of
 from opdialect.operators.operator import Schema
 from opdialect.operators.packing import pickle_as_module
-from opdialect.runtime.stand_in import StubCaller
+from opdialect.runtime.numpy.stand_in import StubCaller
 from opdialect.text.printer import print_module
 from opdialect.transforms.isolate_writes import isolate_writes
 

@@ -24,7 +24,7 @@ from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import OperatorError, UsageError, choose, counted, suggest
 from opdialect.operators.operations import top_level
 from opdialect.operators.tensor_types import dtype_of
-from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.numpy.dtypes import numpy_dtype
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from opdialect.model import conversions
 from opdialect.model.conversions import HANDLERS, check_choice, check_range
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.autograd.watched import WAYS_OUT, Watched
-from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.numpy.dtypes import numpy_dtype
 
 __all__ = ["HANDLERS", "check_choice", "check_range", "convert"]
 

@@ -18,7 +18,7 @@ from opdialect.runtime.kernel_errors import KernelResultError, KernelSignatureEr
 from opdialect.runtime.kernel_signatures import Kernel, by_position
 
 if TYPE_CHECKING:
-    from opdialect.runtime.contracts import Contract
+    from opdialect.runtime.numpy.contracts import Contract
 
 __all__ = ["Kernel", "KernelResultError", "KernelSignatureError"]
 

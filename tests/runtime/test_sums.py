@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.sums import wide_sum, wide_sums_at
+from opdialect.runtime.numpy.dtypes import numpy_dtype
+from opdialect.runtime.numpy.sums import wide_sum, wide_sums_at
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 

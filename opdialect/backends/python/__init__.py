@@ -18,6 +18,6 @@ def missing_passes(module: ModuleOp) -> str:
 
 def emit(context: Context, module: ModuleOp) -> str:
     # A library's stubs import this package too, and need nothing of programs.
-    from opdialect.backends.python.whole import write_module
+    from opdialect.backends.python.writer import write_module
 
     return write_module(context, module).text

@@ -1,4 +1,4 @@
-"""Spells what a user's kernel is held to, for `runtime.contracts`."""
+"""Spells what a user's kernel is held to, for `runtime.numpy.contracts`."""
 
 from xdsl.ir import Region
 

@@ -27,7 +27,7 @@ from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.operations import is_tensor_cast, program_operations
 from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.operators.tensor_types import scalar_class, spec_of
-from opdialect.runtime.arith import FUNCTIONS
+from opdialect.runtime.numpy.arith import FUNCTIONS
 
 
 @dataclass(frozen=True)

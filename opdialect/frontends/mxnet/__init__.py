@@ -18,7 +18,7 @@ from opdialect.model.hosts import MXNetOperator
 from opdialect.model.kinds import Kind
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare_all
-from opdialect.runtime.libmxnet import LibraryError, open_library
+from opdialect.runtime.mxnet.library import LibraryError, open_library
 
 OPTIONS = ("operators",)
 

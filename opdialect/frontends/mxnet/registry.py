@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from ctypes import POINTER, byref, c_char_p, c_uint, c_void_p
 from typing import NamedTuple
 
-from opdialect.runtime.libmxnet import SharedLibrary, c_strings
+from opdialect.runtime.mxnet.library import SharedLibrary, c_strings
 
 _Strings = POINTER(c_char_p)
 _NODE = "node"

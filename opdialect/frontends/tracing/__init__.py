@@ -14,7 +14,7 @@ from opdialect.frontends.tracing.tracer import Tracer
 from opdialect.model.nests import flatten, rebuilt
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.tensor_types import type_of
-from opdialect.runtime.stand_in import call_with_stand_ins
+from opdialect.runtime.numpy.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import tracing
 
 

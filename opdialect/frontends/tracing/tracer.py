@@ -28,8 +28,9 @@ from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import value_of_type
 from opdialect.operators.tensor_types import scalar_class, spec_of, type_of
 from opdialect.rules.constants import constant_op
-from opdialect.runtime import arguments, arrays
+from opdialect.runtime import arguments
 from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.numpy import arrays
 
 _OUR_FILES = (str(Path(__file__).parents[2]), "<opdialect")
 

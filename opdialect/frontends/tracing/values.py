@@ -15,8 +15,8 @@ from opdialect.model.vocabulary import Tensor
 from opdialect.operators.partial_values import spec_of_tensor
 from opdialect.rules import arithmetic, sizes
 from opdialect.rules.partial import Opaque, Unsized
-from opdialect.runtime.dtypes import numpy_dtype
-from opdialect.runtime.stand_in import BINARY_UFUNCS, NumberStandIn, StandIn, binary
+from opdialect.runtime.numpy.dtypes import numpy_dtype
+from opdialect.runtime.numpy.stand_in import BINARY_UFUNCS, NumberStandIn, StandIn, binary
 
 
 class TraceError(OperatorError, TypeError):

@@ -10,7 +10,7 @@ from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.autograd.tape import FOLLOWED_DTYPES, NO_EFFECTS, Effects, Tape, each_array
 from opdialect.runtime.autograd.watched import Watched, followed_in
 from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.stand_in import call_with_stand_ins
+from opdialect.runtime.numpy.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import TAPE, tapes
 
 __all__ = ["Effects", "before_write", "call_recorded", "record", "tapes"]

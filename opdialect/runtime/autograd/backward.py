@@ -12,7 +12,7 @@ from opdialect.model.broadcasting import broadcast_axes
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 
 class Later:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy import asarray, ndarray
 
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.aliasing import address_of, may_overlap_itself, without_repeats
-from opdialect.runtime.sums import wide_sum, wide_sums_at
+from opdialect.runtime.numpy.aliasing import address_of, may_overlap_itself, without_repeats
+from opdialect.runtime.numpy.sums import wide_sum, wide_sums_at
 
 
 class Storage:

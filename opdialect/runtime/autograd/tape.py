@@ -14,20 +14,20 @@ from opdialect.model.dtypes import COMPLEXES, FLOATS
 from opdialect.model.errors import OperatorError
 from opdialect.model.nests import flatten
 from opdialect.model.tensor_operators import Caller
-from opdialect.runtime.aliasing import (
+from opdialect.runtime.autograd.backward import Call, Flip, Gradient, Overwrite, Place, Source
+from opdialect.runtime.autograd.indexed_writes import INDEXED_WRITES, IndexedWrite, Indexing
+from opdialect.runtime.autograd.storage import Storage
+from opdialect.runtime.autograd.watched import WAYS_OUT, Watched, contents
+from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.numpy.aliasing import (
     Snapshots,
     may_overlap_itself,
     owner_of,
     read_only,
     same_elements,
 )
-from opdialect.runtime.autograd.backward import Call, Flip, Gradient, Overwrite, Place, Source
-from opdialect.runtime.autograd.indexed_writes import INDEXED_WRITES, IndexedWrite, Indexing
-from opdialect.runtime.autograd.storage import Storage
-from opdialect.runtime.autograd.watched import WAYS_OUT, Watched, contents
-from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.dtypes import dtype_set
-from opdialect.runtime.numbers import Converted, converted
+from opdialect.runtime.numpy.dtypes import dtype_set
+from opdialect.runtime.numpy.numbers import Converted, converted
 
 DIFFERENTIABLE = dtype_set(*FLOATS)
 FOLLOWED_DTYPES = dtype_set(*FLOATS, *COMPLEXES)

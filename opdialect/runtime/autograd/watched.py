@@ -16,9 +16,9 @@ from numpy import ndarray
 from opdialect.model.errors import OperatorError
 from opdialect.model.nests import flatten, map_leaves
 from opdialect.model.tensor_operators import Caller
-from opdialect.runtime.aliasing import read_only
 from opdialect.runtime.autograd.storage import Storage
-from opdialect.runtime.stand_in import StandIn
+from opdialect.runtime.numpy.aliasing import read_only
+from opdialect.runtime.numpy.stand_in import StandIn
 
 WAYS_OUT = "opdialect.stop_gradient(x) and x.item() make a constant of it"
 

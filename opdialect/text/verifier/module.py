@@ -14,8 +14,8 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.traits import is_definition
 from opdialect.operators.context import OperatorContext
 from opdialect.text.unchecked import operands_of, successors_of
+from opdialect.text.verifier.definitions import verify_links
 from opdialect.text.verifier.dominance import dominator_tree
-from opdialect.text.verifier.links import verify_links
 from opdialect.text.verifier.operations import checker
 from opdialect.text.verifier.symbols import collect_symbols, verify_call
 from opdialect.text.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue, reason_of

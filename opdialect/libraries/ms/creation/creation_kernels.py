@@ -11,7 +11,7 @@ from opdialect.libraries.ms.kernels.arrays import Array, Ints, check_length, con
 from opdialect.libraries.ms.kernels.numbers import element
 from opdialect.model.dtypes import INTEGERS, SCALAR_DTYPES
 from opdialect.model.scalars import Number, holds, out_of_range, stored
-from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.numpy.dtypes import numpy_dtype
 
 
 def _full(shape: Ints, value: Any, dtype: Any) -> Array:

@@ -14,7 +14,7 @@ from opdialect.libraries.ms.kernels.elementwise import ONE, ZERO, in_place, mask
 from opdialect.libraries.ms.kernels.numbers import ready_to_scale
 from opdialect.model.errors import OperatorError
 from opdialect.model.scalars import FLOAT_FORMATS
-from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
 
 
 class _Local(threading.local):

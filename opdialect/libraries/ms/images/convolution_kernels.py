@@ -14,7 +14,7 @@ from opdialect.libraries.ms.images.windows_kernels import Windows, windows_of
 from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.accumulation import accurate_matmul
 from opdialect.libraries.ms.kernels.arrays import Array, Ints, as_dtype, widen
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 _COLUMN_BYTES = 1 << 22
 """Samples are unfolded a few at a time, so that their columns are still in the cache when used."""

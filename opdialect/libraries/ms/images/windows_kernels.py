@@ -11,7 +11,7 @@ import numpy as np
 
 from opdialect.libraries.ms.images.geometry import covered_size, spread, window_count, window_span
 from opdialect.libraries.ms.kernels.arrays import Array, Ints, stretched, to_wide
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 _SMALL_AREA = 32
 """So many terms add up accurately one after another, in float32."""

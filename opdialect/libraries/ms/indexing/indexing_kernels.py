@@ -11,7 +11,7 @@ from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.arrays import NARROW, Array, Ints, as_dtype, stretched, to_wide
 from opdialect.libraries.ms.reductions.statistics_kernels import norm
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.arrays import check_writable
+from opdialect.runtime.numpy.arrays import check_writable
 
 Key = tuple[Any, ...]
 

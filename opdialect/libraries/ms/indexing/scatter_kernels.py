@@ -24,7 +24,7 @@ from opdialect.libraries.ms.kernels.arrays import (
 )
 from opdialect.libraries.ms.kernels.numbers import element, scaled, wrapping
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.sums import wide_dtype
+from opdialect.runtime.numpy.sums import wide_dtype
 
 _COMBINERS = {"add": np.add, "multiply": np.multiply}
 

@@ -1,11 +1,11 @@
-"""Sums, means and matrix products that stay accurate and within range, on `runtime.sums`."""
+"""Sums, means and matrix products that stay accurate and within range, on `runtime.numpy.sums`."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from opdialect.libraries.ms.kernels.arrays import FLOAT64, NARROW, Array, Ints, as_dtype, to_wide
-from opdialect.runtime.sums import LONGEST_PAIRWISE, wide_sum
+from opdialect.runtime.numpy.sums import LONGEST_PAIRWISE, wide_sum
 
 _HEADROOM = 2.0**64
 """More than any count of terms."""

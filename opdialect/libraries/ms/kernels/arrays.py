@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from opdialect.runtime.dtypes import dtype_set
-from opdialect.runtime.sums import wide_dtype
+from opdialect.runtime.numpy.dtypes import dtype_set
+from opdialect.runtime.numpy.sums import wide_dtype
 
 Array: TypeAlias = NDArray[Any]
 Ints: TypeAlias = tuple[int, ...]

@@ -18,7 +18,7 @@ from opdialect.libraries.ms.kernels.arrays import (
     widen,
 )
 from opdialect.model.dtypes import promote_tensors
-from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.numpy.dtypes import numpy_dtype
 
 ZERO, HALF, ONE = (constant(value, FLOAT32) for value in (0, 0.5, 1))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from opdialect.libraries.ms.kernels.accumulation import wide_sum_of_products
 from opdialect.libraries.ms.kernels.arrays import FLOAT32, FLOAT64, Array, Ints, as_dtype
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 _Result = TypeVar("_Result")
 

@@ -23,8 +23,8 @@ from opdialect.model.dtypes import SCALAR_DTYPES, promote_scalar
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.scalars import Number, Use
-from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
-from opdialect.runtime.numbers import EXACT_KERNELS, Converted
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES, numpy_dtype
+from opdialect.runtime.numpy.numbers import EXACT_KERNELS, Converted
 
 _LONGEST = np.dtype(np.longdouble)
 _SMALLEST = scalars.FLOAT_FORMATS["float32"].smallest_normal

@@ -8,7 +8,7 @@ from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.accumulation import accurate_matmul
 from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints, as_dtype, to_wide, widen
 from opdialect.libraries.ms.layers import attention_layouts as attention
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 Four = tuple[Array, Array, Array, Array]
 

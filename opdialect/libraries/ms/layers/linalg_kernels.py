@@ -7,7 +7,7 @@ from opdialect.libraries.ms.kernels.accumulation import SHORT_PRODUCT, accurate_
 from opdialect.libraries.ms.kernels.arrays import EXACT, HALVES, Array, as_dtype, to_wide, widen
 from opdialect.libraries.ms.kernels.numbers import scaled
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 _MILD_FACTOR = 2**16
 

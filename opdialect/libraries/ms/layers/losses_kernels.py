@@ -12,7 +12,7 @@ from opdialect.libraries.ms.kernels.elementwise import ONE, ZERO, chosen, clampe
 from opdialect.libraries.ms.kernels.numbers import ready_to_scale
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 _LEAST_LOG = -100.0
 

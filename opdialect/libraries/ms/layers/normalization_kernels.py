@@ -18,8 +18,8 @@ from opdialect.libraries.ms.kernels.moments import (
     in_working_dtype,
     sum_of_squares,
 )
-from opdialect.runtime.arrays import check_writable
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.arrays import check_writable
+from opdialect.runtime.numpy.sums import wide_sum
 
 Three = tuple[Array, Array, Array]
 

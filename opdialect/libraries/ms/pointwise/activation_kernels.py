@@ -27,7 +27,7 @@ from opdialect.libraries.ms.kernels.elementwise import (
 )
 from opdialect.libraries.ms.kernels.numbers import element, ready_to_compare, ready_to_scale
 from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR

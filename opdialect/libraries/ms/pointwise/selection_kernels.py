@@ -27,7 +27,7 @@ from opdialect.libraries.ms.kernels.numbers import (
     through_float64,
 )
 from opdialect.model.scalars import FLOAT_FORMATS, Number, Use
-from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
 
 KERNELS["select"] = chosen
 

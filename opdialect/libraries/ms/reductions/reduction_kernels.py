@@ -17,7 +17,7 @@ from opdialect.libraries.ms.kernels.arrays import (
 )
 from opdialect.libraries.ms.kernels.elementwise import masked
 from opdialect.model.dtypes import accumulated
-from opdialect.runtime.sums import wide_dtype, wide_sum
+from opdialect.runtime.numpy.sums import wide_dtype, wide_sum
 
 _sum = np.add.reduce
 _ACCUMULATED = {dtype: np.dtype(accumulated(dtype.name)) for dtype in EXACT}

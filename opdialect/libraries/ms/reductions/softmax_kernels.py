@@ -8,7 +8,7 @@ from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, as_dtype, 
 from opdialect.libraries.ms.kernels.elementwise import formula_kernel
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid, silu, silu_grad
 from opdialect.libraries.ms.reductions.axes import softmax_dim
-from opdialect.runtime.sums import wide_sum
+from opdialect.runtime.numpy.sums import wide_sum
 
 _LOG_OF_LIKELY = -0.5
 """Above this, a probability is so close to 1 that its complement needs `expm1`."""

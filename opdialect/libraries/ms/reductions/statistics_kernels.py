@@ -16,7 +16,7 @@ from opdialect.libraries.ms.kernels.moments import (
 )
 from opdialect.libraries.ms.reductions.reduction_kernels import axes_or_all
 from opdialect.model.errors import OperatorError
-from opdialect.runtime.sums import wide_sum, wide_sums_at
+from opdialect.runtime.numpy.sums import wide_sum, wide_sums_at
 
 
 def _result(kept: Array, axis: Ints | None, keepdim: bool, dtype: np.dtype) -> Array:

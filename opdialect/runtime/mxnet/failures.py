@@ -8,7 +8,7 @@ one before it. Only one is ever in flight, and a failure belongs to that one.
 from collections.abc import Iterable
 from threading import RLock
 
-from opdialect.runtime.libmxnet import MXNetError, running
+from opdialect.runtime.mxnet.library import MXNetError, running
 
 
 class Failures:

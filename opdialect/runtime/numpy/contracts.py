@@ -9,9 +9,9 @@ from numpy import ndarray
 
 from opdialect.model.errors import counted
 from opdialect.model.limits import REMEMBERED_CALLS
-from opdialect.runtime.dtypes import DTYPE_NAMES
 from opdialect.runtime.kernel_errors import KernelResultError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
 from opdialect.runtime.tracers import active, call_unfollowed, tapes
 
 

@@ -11,11 +11,11 @@ from opdialect.model.conversions import refusal
 from opdialect.model.dtypes import FLOATS
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.spec import Shape
-from opdialect.runtime import arrays
-from opdialect.runtime.aliasing import owner_of
 from opdialect.runtime.arguments import convert
 from opdialect.runtime.autograd.watched import Watched, contents
-from opdialect.runtime.dtypes import DTYPE_NAMES, numpy_dtype
+from opdialect.runtime.numpy import arrays
+from opdialect.runtime.numpy.aliasing import owner_of
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES, numpy_dtype
 
 
 def tensor(

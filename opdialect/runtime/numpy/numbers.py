@@ -17,7 +17,7 @@ from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.scalars import Number, Use
 from opdialect.runtime.dispatch import Entry, Kernel
-from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
 
 EXACT_KERNELS: dict[str, Kernel] = {}
 """The variants of built-in kernels that take `Converted` arguments, by operator."""

@@ -13,8 +13,8 @@ from opdialect.model.conversions import check_dtype, check_rank, refusal
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.runtime.autograd.watched import Watched
-from opdialect.runtime.libmxnet import LibraryError, MXNetError, c_strings, load, running
-from opdialect.runtime.mxnet_failures import Failures
+from opdialect.runtime.mxnet.failures import Failures
+from opdialect.runtime.mxnet.library import LibraryError, MXNetError, c_strings, load, running
 
 __all__ = ["LibraryError", "MXNetError", "NDArray", "array", "load", "wait"]
 

@@ -17,8 +17,8 @@ from opdialect.model.kinds import NUMBER_KINDS
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.scalars import Use, operand
 from opdialect.runtime.autograd.watched import Watched, contents
-from opdialect.runtime.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
-from opdialect.runtime.numbers import Converted, as_tensor, converted, in_dtype, kept
+from opdialect.runtime.numpy.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
+from opdialect.runtime.numpy.numbers import Converted, as_tensor, converted, in_dtype, kept
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
 _NUMPY_VALUES = (np.generic, ndarray)

@@ -29,7 +29,7 @@ from opdialect.model.tensor_operators import (
     Caller,
     Operation,
 )
-from opdialect.runtime.dtypes import DTYPE_NAMES
+from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
 
 _Result = TypeVar("_Result")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.autograd.watched import Watched
-from opdialect.runtime.dtypes import numpy_dtype
+from opdialect.runtime.numpy.dtypes import numpy_dtype
 
 _Function: TypeAlias = Callable[..., Any]
 

@@ -1,0 +1,1 @@
+"""NumPy as a host: the steps of stubs and programs on arrays."""
