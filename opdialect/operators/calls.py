@@ -199,7 +199,9 @@ class Calls:
     def result_values(
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any]
     ) -> Sequence[Any]:
-        return self.inference.results(self.argument_values(given, value_of))
+        """A use whose number does not fit its dtype has types too. Running it is refused."""
+        inference = self.inference
+        return inference.rule_results(inference.prepare(self.argument_values(given, value_of)))
 
     def result_types(
         self, given: Sequence[Any], value_of: Callable[[SSAValue], Any] | None

@@ -59,7 +59,7 @@ class KnownValues:
     def results_by_rule(self, schema: Schema, op: Operation) -> dict[SSAValue, Tensor]:
         """What the rule gives for each tensor result of a use, whatever its type declares."""
         tensors: dict[SSAValue, Tensor] = {}
-        inferred = schema.calls.inference.results(self.argument_values(schema, op))
+        inferred = schema.calls.result_values(self.arguments_of(schema, op), self.value_of)
         for entry, found in zip(schema.form.results_of(op), inferred, strict=True):
             results = members_of(entry)
             if isinstance(found, Unsized):

@@ -304,3 +304,16 @@ def test_a_users_kernel_gets_no_number_that_changed():
         for call in (my.stubs().second, second.infer):
             with pytest.raises(OperatorError, match=rf"'y' is .*, which {x.dtype} cannot hold"):
                 call(x, number)
+
+
+def test_a_stored_number_out_of_range_opens_and_is_refused_when_run(tmp_path):
+    path = tmp_path / "fill.mlir"
+    path.write_text("""
+    func.func @fill() -> tensor<2xui8> {
+      %0 = "ms.fill_scalar"() {size = array<i64: 2>, fill_value = -1, dtype = "uint8"}
+        : () -> tensor<2xui8>
+      return %0 : tensor<2xui8>
+    }""")
+    fill = opdialect.Program(opdialect.read(path))["fill"]
+    with pytest.raises(OperatorError, match="'fill_value' is -1, which uint8 cannot hold"):
+        fill()

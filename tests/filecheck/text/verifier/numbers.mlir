@@ -1,18 +1,16 @@
 // RUN: opdialect-opt %s --split-input-file --verify-diagnostics
 
+// A number that its dtype cannot hold is refused only when the program runs.
 func.func @fill(%x: tensor<2xui8>) {
   %0 = "ms.inplace_fill_scalar"(%x) {value = 255} : (tensor<2xui8>) -> tensor<2xui8>
-  // expected-error @below {{'value' is 300, which uint8 cannot hold}}
   %1 = "ms.inplace_fill_scalar"(%x) {value = 300} : (tensor<2xui8>) -> tensor<2xui8>
   return
 }
 
 // -----
 
-// An upper bound past the dtype's end changes nothing. A lower one has no result.
 func.func @bounds(%x: tensor<2xi8>) {
   %0 = "ms.clamp_scalar"(%x) {max = 300} : (tensor<2xi8>) -> tensor<2xi8>
-  // expected-error @below {{'min' is 300, which int8 cannot hold}}
   %1 = "ms.clamp_scalar"(%x) {min = 300} : (tensor<2xi8>) -> tensor<2xi8>
   return
 }
