@@ -1,16 +1,18 @@
 """Calls without data, and the edits that searching and shrinking make to them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import prod
 from typing import Any, TypeAlias
 
 from opdialect.model.definition import Argument
 from opdialect.model.dtypes import DTYPES
 from opdialect.model.kinds import Kind
+from opdialect.model.nests import map_leaves
 from opdialect.model.spec import TensorSpec
 
 Call: TypeAlias = tuple[Any, ...]
 """One value for each argument: a `TensorSpec` for a tensor, and a tuple for any list."""
+Shape: TypeAlias = tuple[int, ...]
 
 LONGEST = 10
 """The highest rank and the longest list that an edit makes."""
@@ -18,23 +20,32 @@ LONGEST = 10
 spec = TensorSpec.trusted
 
 
-def shape_of(tensor: TensorSpec) -> tuple[int, ...]:
+def shape_of(tensor: TensorSpec) -> Shape:
     shape: Any = tensor.key[0]
     return shape
 
 
-def tensors_in(value: Any) -> Iterator[TensorSpec]:
-    if type(value) is TensorSpec:
-        yield value
-    elif type(value) is tuple:
-        for member in value:
-            yield from tensors_in(member)
+def tensors_in(values: tuple[Any, ...]) -> list[TensorSpec]:
+    found: list[TensorSpec] = []
+    for value in values:
+        if type(value) is TensorSpec:
+            found.append(value)
+        elif type(value) is tuple:
+            found += tensors_in(value)
+    return found
+
+
+def shapes_in(call: Call) -> list[Shape]:
+    return [*map(shape_of, tensors_in(call))]
+
+
+def has_dtype(call: Call, *dtypes: str) -> bool:
+    """Whether any tensor has one of them."""
+    return any(tensor.dtype in dtypes for tensor in tensors_in(call))
 
 
 def map_tensors(value: Any, function: Callable[[TensorSpec], Any]) -> Any:
-    if type(value) is tuple:
-        return tuple([map_tensors(member, function) for member in value])
-    return function(value) if type(value) is TensorSpec else value
+    return map_leaves(lambda leaf: function(leaf) if type(leaf) is TensorSpec else leaf, value)
 
 
 def is_element(argument: Argument, value: Any) -> bool:
@@ -44,19 +55,7 @@ def is_element(argument: Argument, value: Any) -> bool:
 
 def is_filled(call: Call) -> bool:
     """Whether every tensor has elements."""
-    for value in call:
-        if (0 in shape_of(value)) if type(value) is TensorSpec else _has_empty_member(value):
-            return False
-    return True
-
-
-def _has_empty_member(value: Any) -> bool:
-    return (
-        type(value) is tuple
-        and bool(value)
-        and type(value[0]) is TensorSpec
-        and not is_filled(value)
-    )
+    return all(0 not in shape for shape in shapes_in(call))
 
 
 def extent(shape: tuple[int | None, ...]) -> int:
@@ -119,3 +118,10 @@ def replaced(value: Any, old: Any, new: Any) -> Any:
     if type(value) is tuple:
         return tuple([replaced(member, old, new) for member in value])
     return value
+
+
+def retyped(call: Call, old: Iterable[str], new: str) -> Call:
+    """With `new` in place of the dtypes `old`, of tensors and in attributes."""
+    for dtype in old:
+        call = replaced(call, dtype, new)
+    return call

@@ -13,9 +13,9 @@ from opdialect.api.operator import Operator
 from opdialect.checking.examination import Examination
 from opdialect.checking.findings import CheckError as CheckError
 from opdialect.checking.findings import Finding, Outcome
+from opdialect.checking.harness import Harness, Watch
 from opdialect.checking.mindspore import MindSpore
 from opdialect.checking.sources import Source, library_of
-from opdialect.checking.subject import Subject, Watch
 from opdialect.checking.workers import Death, Reached, available_cores, run_in_workers
 from opdialect.diagnostics import DiagnosticError
 from opdialect.model.errors import UsageError, choose
@@ -101,8 +101,8 @@ class Checker:
         # Calls leave the domains of functions, and have no elements, on purpose.
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             try:
-                subject = Subject(self.operators[name], self._expression, self._seed, calling)
-                Examination(subject, outcome).run(self._calls, self._peer)
+                harness = Harness(self.operators[name], self._expression, self._seed, calling)
+                Examination(harness, outcome).run(self._calls, self._peer)
             except DiagnosticError as error:
                 outcome.findings += [
                     Finding(name, "definition", each.message, location=each.location)

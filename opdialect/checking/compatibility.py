@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from opdialect.api.operator import Operator
+from opdialect.checking.counterexamples import Counterexample, Counterexamples
 from opdialect.checking.signatures import Difference, counterparts, differences, irdl_differences
 from opdialect.checking.sources import Source, library_of
-from opdialect.checking.witnesses import Witness, Witnesses
 from opdialect.diagnostics import Diagnostic, Location
 from opdialect.model.definition import Definition
 from opdialect.model.errors import suggest
@@ -25,7 +25,7 @@ class Change:
     kind: str
     message: str
     argument: str | None = None
-    example: Witness | None = None
+    example: Counterexample | None = None
     location: Location | None = None
 
     def __str__(self) -> str:
@@ -53,24 +53,23 @@ def diff(old: Source, new: Source, *, seed: int = 0) -> list[Change]:
 
 
 def _changes(name: str, old: Operator, new: Operator, seed: int) -> Iterator[Change]:
-    witnesses = cache(lambda: Witnesses(old, new, seed))
+    counterexamples = cache(lambda: Counterexamples(old, new, seed))
     places = {argument.name: argument.location for argument in new.arguments}
     found = [*_declared(old.schema, new.schema)]
     can_draw = all(argument.kind is not Kind.VALUE for argument in old.arguments)
     for kind, message, argument, refusal in found:
         example = None
         if can_draw and argument and kind == "default":
-            example = witnesses().of_default(argument)
+            example = counterexamples().of_default(argument)
         elif can_draw and argument and kind in ("type", "constraint"):
-            example = witnesses().of_refusal(f"'{argument}' {refusal}")
+            example = counterexamples().of_refusal(f"'{argument}' {refusal}")
         place = places.get(argument or "") or new.definition.location
         yield Change(name, kind, message, argument, example, place)
     if can_draw and _may_rule_otherwise(old.schema, new.schema):
         is_narrowed = any(each.kind in ("type", "constraint") for each in found)
-        if example := witnesses().of_rules(is_narrowed):
-            yield Change(
-                name, "rule", "the shape rule changes", None, example, new.definition.location
-            )
+        if example := counterexamples().of_rules(is_narrowed):
+            place = new.definition.location
+            yield Change(name, "rule", "the shape rule changes", None, example, place)
 
 
 def _declared(old: Schema, new: Schema) -> Iterator[Difference]:

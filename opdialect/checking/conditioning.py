@@ -15,6 +15,7 @@ from numpy.random import Generator
 from opdialect.checking.contents import Values, arrays_in, map_arrays
 from opdialect.checking.trials import limits_of
 from opdialect.model.dtypes import FLOATS
+from opdialect.model.nests import map_leaves
 
 _TOLERANCES = {"float32": 2**-12, "float16": 2**-6, "bfloat16": 2**-3.5}
 """The error that is always allowed, as a share of a tensor's largest element."""
@@ -135,9 +136,8 @@ def _across_zero(arguments: Values, allowance: Allowance) -> Iterator[tuple[Valu
     """
 
     def scaled(chosen: ndarray, factor: float) -> Values:
-        return map_arrays(
-            arguments, lambda each: np.asarray(each * factor) if each is chosen else each
-        )
+        moved = np.asarray(chosen * factor)
+        return map_arrays(arguments, lambda each: moved if each is chosen else each)
 
     tiny = 32 * limits_of(allowance.dtype).epsilon
     for array in arrays_in(arguments):
@@ -150,8 +150,6 @@ def _nearby(arguments: Values, allowance: Allowance, generator: Generator) -> It
     step, seed = _NUDGE * limits_of(allowance.dtype).epsilon, generator.integers(2**32)
 
     def nudged(value: Any, step: float, generator: Generator) -> Any:
-        if type(value) is tuple:
-            return tuple(nudged(member, step, generator) for member in value)
         if isinstance(value, ndarray) and value.dtype.kind == "f":
             shape = () if allowance.keeps_ties else value.shape
             return np.asarray(value * (1 + step * generator.uniform(-1, 1, shape)), value.dtype)
@@ -161,4 +159,4 @@ def _nearby(arguments: Values, allowance: Allowance, generator: Generator) -> It
         return value
 
     for signed_step in (step, -step):
-        yield nudged(arguments, signed_step, np.random.default_rng(seed))
+        yield map_leaves(nudged, arguments, signed_step, np.random.default_rng(seed))

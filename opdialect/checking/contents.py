@@ -1,7 +1,8 @@
 """The arrays of a call: what they hold, and how they lie in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, assert_never
 
 import ml_dtypes  # noqa: F401  Makes "bfloat16" a name that NumPy knows.
@@ -9,9 +10,12 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from opdialect.checking.calls import Call, map_tensors, shape_of, tensors_in
+from opdialect.checking.calls import Call, map_tensors, retyped, shape_of, shapes_in
 from opdialect.model.dtypes import COMPLEXES, FLOATS, UNSIGNED
+from opdialect.model.nests import flatten, map_leaves
 from opdialect.model.spec import TensorSpec
+from opdialect.model.vocabulary import Tensor
+from opdialect.rules.sizes import parse_size, substitute
 
 Values: TypeAlias = tuple[Any, ...]
 """A `Call` with an array in place of each `TensorSpec`."""
@@ -45,9 +49,9 @@ Recipe: TypeAlias = tuple[Fill, ...]
 
 
 def filled(call: Call, recipe: Recipe, generator: Generator) -> Values:
-    sizes = [size for tensor in tensors_in(call) for size in shape_of(tensor) if size] or [1]
+    sizes = [size for shape in shapes_in(call) for size in shape if size] or [1]
 
-    def array(tensor: TensorSpec, fill: Fill) -> ndarray:
+    def array(fill: Fill, tensor: TensorSpec) -> ndarray:
         shape, dtype = shape_of(tensor), tensor.dtype
         if dtype in FLOATS or dtype in COMPLEXES:
             numbers = np.asarray(_floats(shape, fill, generator).round(DECIMALS), dtype)
@@ -59,12 +63,8 @@ def filled(call: Call, recipe: Recipe, generator: Generator) -> Values:
         whole = _ints(shape, fill, sizes, generator)
         return np.asarray(abs(whole) if dtype in UNSIGNED else whole).astype(dtype)
 
-    return tuple(
-        [
-            map_tensors(value, lambda tensor, fill=fill: array(tensor, fill))
-            for value, fill in zip(call, recipe, strict=True)
-        ]
-    )
+    pairs = zip(call, recipe, strict=True)
+    return tuple(map_tensors(value, partial(array, fill)) for value, fill in pairs)
 
 
 def _floats(shape: tuple[int, ...], fill: Fill, generator: Generator) -> ndarray:
@@ -128,18 +128,22 @@ STRIDED = (
 )
 
 
-def arrays_in(value: Any) -> Iterator[ndarray]:
-    if isinstance(value, ndarray):
-        yield value
-    elif isinstance(value, tuple | list):
-        for member in value:
-            yield from arrays_in(member)
+def arrays_in(value: Any) -> list[ndarray]:
+    return [leaf for leaf in flatten(value) if isinstance(leaf, ndarray)]
 
 
 def map_arrays(value: Any, function: Callable[[ndarray], Any]) -> Any:
-    if type(value) is tuple:
-        return tuple([map_arrays(member, function) for member in value])
-    return function(value) if isinstance(value, ndarray) else value
+    return map_leaves(lambda leaf: function(leaf) if isinstance(leaf, ndarray) else leaf, value)
+
+
+def have_same_shapes(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    return [each.shape for each in arrays_in(first)] == [each.shape for each in arrays_in(second)]
+
+
+def widened(values: Values, old: Sequence[str], new: str) -> Values:
+    """With `new` in place of the dtypes `old`, of arrays and in attributes."""
+    values = retyped(values, old, new)
+    return map_arrays(values, lambda each: each.astype(new) if each.dtype.name in old else each)
 
 
 def copied(values: Values, layout: Layout = CONTIGUOUS) -> Values:
@@ -167,3 +171,21 @@ def are_close(first: ndarray, second: ndarray, tolerance: float) -> bool:
     scale = abs(first[is_finite]).max(initial=1)
     is_alike = np.where(is_finite, abs(first - second) <= tolerance * scale, ~np.isfinite(second))
     return bool(is_alike.all())
+
+
+def admits(ruled: Any, actual: Any, named_sizes: Mapping[str, int] = {}) -> bool:
+    """Whether a result is what a rule says of it. Where the rule gives None, anything will do."""
+    if ruled is None:
+        return True
+    is_tensor = isinstance(actual, ndarray | Tensor)
+    if isinstance(ruled, tuple | list):
+        if is_tensor or len(actual or ()) != len(ruled):
+            return False
+        return all(admits(each, actual[at], named_sizes) for at, each in enumerate(ruled))
+    if not is_tensor or ruled.dtype not in (None, str(actual.dtype)):
+        return False
+    if ruled.shape is None:
+        return True
+    sizes = [substitute(parse_size(n), named_sizes) if type(n) is str else n for n in ruled.shape]
+    pairs = zip(sizes, actual.shape, strict=False)
+    return len(sizes) == actual.ndim and all(size in (None, exact) for size, exact in pairs)

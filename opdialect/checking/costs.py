@@ -8,8 +8,8 @@ import tracemalloc
 from collections.abc import Callable
 from itertools import pairwise
 
+from opdialect.checking.harness import Harness
 from opdialect.checking.lengthening import LONG
-from opdialect.checking.subject import Subject
 from opdialect.checking.trials import Trial
 
 PAST_16_BITS, PAST_20_BITS = 2**16 + 2**10, 2**20 + 2**12
@@ -22,16 +22,16 @@ _LEAST_SECONDS = 0.002
 """A shorter time says nothing of how the time grows."""
 
 
-def affordable_length(subject: Subject, trial_at: Callable[[int], Trial], wanted: int) -> int:
+def affordable_length(harness: Harness, trial_at: Callable[[int], Trial], wanted: int) -> int:
     """The greatest length up to `wanted` at which a call is expected to be cheap enough."""
-    bytes_per_step = _peak_bytes(subject, trial_at(LONG)) / LONG
+    bytes_per_step = _peak_bytes(harness, trial_at(LONG)) / LONG
     earlier_pace = None
     for length, longer in pairwise(_LENGTHS):
         trial = trial_at(length)
         is_too_large = longer > wanted or bytes_per_step > _MOST_BYTES[longer]
-        if is_too_large or subject.probe(trial.call).refusal is not None:
+        if is_too_large or not harness.is_valid(trial.call):
             return length
-        pace = max(_seconds(subject, trial), _LEAST_SECONDS) / length
+        pace = max(_seconds(harness, trial), _LEAST_SECONDS) / length
         # The time for one step is taken to grow again as it last did.
         growth = max(1, pace / earlier_pace) if earlier_pace else 1
         if pace * growth * longer > _MOST_SECONDS:
@@ -40,21 +40,21 @@ def affordable_length(subject: Subject, trial_at: Callable[[int], Trial], wanted
     return _LENGTHS[-1]
 
 
-def _seconds(subject: Subject, trial: Trial) -> float:
+def _seconds(harness: Harness, trial: Trial) -> float:
     values = trial.values()
     start = time.process_time()
-    subject.run(values)
+    harness.run(values)
     return time.process_time() - start
 
 
-def _peak_bytes(subject: Subject, trial: Trial) -> int:
+def _peak_bytes(harness: Harness, trial: Trial) -> int:
     """Memory sets the usual limit, since unlike time it is the same on every machine."""
     values, was_tracing = trial.values(), tracemalloc.is_tracing()
     tracemalloc.start()
     tracemalloc.reset_peak()
     before, _ = tracemalloc.get_traced_memory()
     try:
-        subject.run(values)
+        harness.run(values)
         return tracemalloc.get_traced_memory()[1] - before
     finally:
         if not was_tracing:

@@ -8,7 +8,9 @@ from typing import Any
 from opdialect.checking.calls import (
     LONGEST,
     Call,
+    Shape,
     shape_of,
+    shapes_in,
     spec,
     tensors_in,
     with_item,
@@ -27,6 +29,7 @@ _INTS = (*(0, 1, 2) * 4, 1, 1, 2, 3, 3, 3, 4, 5, 7, -1, -1, -1, -2, -2, -3, -4)
 _REALS = (*(0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, -0.5, -1.0) * 3, 0.001, 0.9, -2.5, 300.0, inf, -inf)
 _NUMBERS = (*_REALS, *_INTS, 300, True, False)
 _LENGTHS = (0, 1, 1, 1, 2, 2, 2, 3, 3, 4)
+_RELATIONS = ("same", "same", "same", "tail", "head", "ones", "mixed", "merged", "near")
 _COMMON_DTYPES = (*DTYPES, *FLOATS, "float32", "float32", "float64", "int32", "int64")
 
 
@@ -61,7 +64,7 @@ class Drawer:
             return None
         if not argument.required and self.chance(0.2):
             return argument.default
-        others = [*tensors_in(call)]
+        others = tensors_in(call)
         if argument.kind is not Kind.TENSOR:
             takes_scalar = argument.handler or argument.kind in argument.accepted_casts
             depth = 0 if takes_scalar and self.chance(0.15) else argument.depth
@@ -87,19 +90,14 @@ class Drawer:
             member = self.pick(value)
             if argument.kind is Kind.TENSOR:
                 return self._varied_list(value, self.varied(_member_of(argument), member, call))
-            others = [*tensors_in(call)]
-            return self._varied_list(value, self._attribute(argument, argument.depth - 1, others))
+            new = self._attribute(argument, argument.depth - 1, tensors_in(call))
+            return self._varied_list(value, new)
         return self.value(argument, call)
 
     def violations(self, argument: Argument, value: Any) -> Iterator[Any]:
         """Values like `value` that the declaration may refuse."""
-        yield from (
-            None,
-            "some text",
-            (),
-            1.5,
-            spec((2,), "float32") if argument.is_operand else 2**70,
-        )
+        yield from (None, "some text", (), 1.5)
+        yield spec((2,), "float32") if argument.is_operand else 2**70
         if type(value) is tuple and value:
             for member in self.violations(_member_of(argument), value[-1]):
                 yield (*value[:-1], member)
@@ -120,7 +118,7 @@ class Drawer:
             return abs(self.pick(self._ints))
         if self.chance(0.02):
             return self.pick(_LONG_SIZES)
-        if self.chance(0.3) and (sizes := [n for each in tensors_in(call) for n in shape_of(each)]):
+        if self.chance(0.3) and (sizes := [n for shape in shapes_in(call) for n in shape]):
             return self.pick(sizes)
         return self.pick(_SIZES)
 
@@ -140,17 +138,15 @@ class Drawer:
         dtype = model.dtype if model and is_alike else self.dtype(argument)
         return spec(self._ranked(argument, shape), dtype)
 
-    def _ranked(self, argument: Argument, shape: tuple[int, ...]) -> tuple[int, ...]:
+    def _ranked(self, argument: Argument, shape: Shape) -> Shape:
         if not argument.ranks or len(shape) in argument.ranks:
             return shape
         rank = self.pick(argument.ranks)
         return (*shape, *[self.pick(_SIZES) for _ in range(rank - len(shape))])[:rank]
 
-    def _related(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+    def _related(self, shape: Shape) -> Shape:
         cut = self.random.randint(0, len(shape))
-        match self.pick(
-            ("same", "same", "same", "tail", "head", "ones", "mixed", "merged", "near")
-        ):
+        match self.pick(_RELATIONS):
             case "tail":
                 return shape[cut:]
             case "head":

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from opdialect.checking.calls import Call, replaced, with_item
-from opdialect.checking.contents import Fill, Values, arrays_in, map_arrays
-from opdialect.checking.differences import Estimate, estimate, precision_of
+from opdialect.checking.calls import Call, retyped, with_item
+from opdialect.checking.contents import Fill, Values, arrays_in, have_same_shapes, map_arrays
+from opdialect.checking.finite_differences import Estimate, estimate, precision_of
+from opdialect.checking.harness import Fault, Harness, Run
 from opdialect.checking.kernels import agree
-from opdialect.checking.subject import Fault, Run, Subject
 from opdialect.checking.weighted_sum import EXCEPTIONS_LABEL, WeightedSum, labelled
 from opdialect.model.dtypes import FLOATS
 from opdialect.model.kinds import Kind
@@ -27,37 +27,34 @@ Direction = dict[int, ndarray]
 """How far arrays move, by their identity."""
 
 
-def widened(subject: Subject, call: Call) -> Call | None:
+def widest_call(harness: Harness, call: Call) -> Call | None:
     """`call` with the widest floats that are valid, and excepted attributes at their default."""
-    for at, argument in enumerate(subject.definition.arguments):
-        is_excepted = argument.name in labelled(subject.definition, EXCEPTIONS_LABEL)
+    for at, argument in enumerate(harness.definition.arguments):
+        is_excepted = argument.name in labelled(harness.definition, EXCEPTIONS_LABEL)
         if is_excepted and not argument.is_operand and not argument.required:
             call = with_item(call, at, argument.default)
     for widest in reversed(range(len(FLOATS))):
-        wide = call
-        for dtype in FLOATS[:widest]:
-            wide = replaced(wide, dtype, FLOATS[widest])
-        if subject.probe(wide).refusal is None:
+        wide = retyped(call, FLOATS[:widest], FLOATS[widest])
+        if harness.is_valid(wide):
             return wide
     return None
 
 
-def check_backward(subject: Subject, call: Call) -> None:
+def check_backward(harness: Harness, call: Call) -> None:
     """Only that the rule runs, which can be asked of any precision."""
-    run = subject.accepted_run(call)
-    if objective := _Objective.of(subject, run):
+    if objective := _Objective.of(harness, harness.accepted_run(call)):
         objective.gradients()
 
 
-def check_gradient(subject: Subject, call: Call) -> dict[str, bool]:
+def check_gradient(harness: Harness, call: Call) -> dict[str, bool]:
     """For each argument that has a gradient, whether finite differences could confirm it."""
-    if widened(subject, call) != call or math.inf in call or -math.inf in call:
+    if widest_call(harness, call) != call or math.inf in call or -math.inf in call:
         return {}
     confirmed: dict[str, bool] = {}
-    for run in islice(subject.runs(call, _FILLS), 12):
+    for run in islice(harness.runs(call, _FILLS), 12):
         if run.refusal is not None:
             continue
-        if not (objective := _Objective.of(subject, run)):
+        if not (objective := _Objective.of(harness, run)):
             break
         confirmed = {name: False for name, array in objective.inputs if array.size}
         if math.isfinite(objective.magnitude):
@@ -66,24 +63,24 @@ def check_gradient(subject: Subject, call: Call) -> dict[str, bool]:
 
 
 class _Objective:
-    def __init__(self, subject: Subject, run: Run, total: WeightedSum) -> None:
-        self.subject = subject
+    def __init__(self, harness: Harness, run: Run, total: WeightedSum) -> None:
+        self.harness = harness
         self.run = run
         self._total = total
         self.inputs = [(place.name, place.pick(run.values)) for place in total.inputs]
-        self._outputs = self._outputs_of(run.results)
+        self._outputs = self._total.outputs_in(run.results)
         self._weights = [np.asarray(self._random_like(array).round(1)) for array in self._outputs]
         self._base = [array.astype(float) for array in self._outputs]
         terms = zip(self._weights, self._base, strict=True)
         self.magnitude = math.hypot(*[np.linalg.norm(weight * base) for weight, base in terms])
 
     @classmethod
-    def of(cls, subject: Subject, run: Run) -> "_Objective | None":
+    def of(cls, harness: Harness, run: Run) -> "_Objective | None":
         """None where there is nothing to differentiate."""
         if run.refusal is not None:
             return None
-        total = WeightedSum(subject, run.values, run.results)
-        return cls(subject, run, total) if total.has_gradient else None
+        total = WeightedSum(harness, run.values, run.results)
+        return cls(harness, run, total) if total.has_gradient else None
 
     def confirmed_names(self) -> Iterator[str]:
         gradients = self.gradients()
@@ -141,7 +138,7 @@ class _Objective:
     def _thresholds(self) -> list[float]:
         """The magnitudes of the call's numbers, other than axes, counts and indices."""
         numbers: list[Any] = []
-        for argument, value in zip(self.subject.definition.arguments, self.run.values, strict=True):
+        for argument, value in zip(self.harness.definition.arguments, self.run.values, strict=True):
             if argument.kind in _NUMBER_KINDS and {*FLOATS} & {*(argument.dtypes or FLOATS)}:
                 # Ints given where floats may stand do not move, so they act as constants.
                 whole = [each for each in arrays_in(value) if each.dtype not in DIFFERENTIABLE]
@@ -174,31 +171,27 @@ class _Objective:
 
     def _change_at(self, values: Values) -> float:
         """NaN where the step has left the domain, or has changed the shape of a result."""
-        run = self.subject.run(values)
-        shapes = [array.shape for array in arrays_in(run.results)]
-        if shapes != [array.shape for array in arrays_in(self.run.results)]:
+        run = self.harness.run(values)
+        if not have_same_shapes(run.results, self.run.results):
             return math.nan
-        terms = zip(self._weights, self._outputs_of(run.results), self._base, strict=True)
+        terms = zip(self._weights, self._total.outputs_in(run.results), self._base, strict=True)
         return sum(float(np.vdot(w, now.astype(float) - base)) for w, now, base in terms)
-
-    def _outputs_of(self, results: Sequence[Any]) -> list[ndarray]:
-        return [place.pick(results) for place in self._total.outputs]
 
     def _random_like(self, array: ndarray) -> ndarray:
         """Of either sign and away from zero, so that every element counts."""
-        signed = self.subject.generator.uniform(-1, 1, array.shape)
+        signed = self.harness.generator.uniform(-1, 1, array.shape)
         return np.asarray(signed + np.copysign(0.5, signed))
 
     def _fault(self, message: str) -> Fault:
         return Fault("gradient", message, self._total.text(self.run.values, self._weights))
 
 
-def is_repeatable(subject: Subject, calls: Sequence[Call]) -> bool:
+def is_repeatable(harness: Harness, calls: Sequence[Call]) -> bool:
     """Whether the same arguments give the same results, as finite differences need."""
-    runs = map(subject.accepted_run, calls)
-    return all(agree(run, subject.run(run.values)) for run in runs)
+    runs = map(harness.accepted_run, calls)
+    return all(agree(run, harness.run(run.values)) for run in runs)
 
 
-def has_floats(subject: Subject, call: Call) -> bool:
+def has_floats(harness: Harness, call: Call) -> bool:
     """Whether the call takes and gives anything that has a gradient."""
-    return _Objective.of(subject, subject.accepted_run(call)) is not None
+    return _Objective.of(harness, harness.accepted_run(call)) is not None

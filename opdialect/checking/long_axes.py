@@ -8,10 +8,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from opdialect.checking.calls import Call, extent, replaced, shape_of, tensors_in
+from opdialect.checking.calls import Call, extent, replaced, shapes_in
 from opdialect.checking.costs import PAST_16_BITS, PAST_20_BITS, affordable_length
 from opdialect.checking.lengthening import LONG, LongCall, long_calls
-from opdialect.checking.reference import Comparison, Reference
+from opdialect.checking.reference import Accuracy, Reference
 from opdialect.checking.trials import (
     NARROW_FLOATS,
     REPEATED_INDEX,
@@ -22,6 +22,7 @@ from opdialect.checking.trials import (
     offset_of,
 )
 from opdialect.checking.uniform import Uniform, constant
+from opdialect.model.nests import flatten
 
 _DRIFT = 12 * limits_of("float32").epsilon
 """An error over a thousand elements that suggests that terms are added one by one."""
@@ -66,11 +67,10 @@ class _Plan:
 
 
 def check_long_axes(reference: Reference, calls: Sequence[Call], effort: int) -> None:
-    subject = reference.subject
-    options = (
-        [*islice(calls_in(subject, calls, each), effort // 3 + 20)] for each in NARROW_FLOATS
-    )
-    longs = long_calls(subject, next(filter(None, options), []))
+    harness = reference.harness
+    most = effort // 3 + 20
+    options = ([*islice(calls_in(harness, calls, dtype), most)] for dtype in NARROW_FLOATS)
+    longs = long_calls(harness, next(filter(None, options), []))
     plans = [plan for long in islice(longs, effort // 10 + 10) for plan in _screen(reference, long)]
     plans.sort(key=lambda plan: plan.priority)
     for is_leading in (True, False):
@@ -84,45 +84,41 @@ def check_long_axes(reference: Reference, calls: Sequence[Call], effort: int) ->
 
 def _screen(reference: Reference, long: LongCall) -> Iterator[_Plan]:
     """Tries a call as it is. That is long enough for bfloat16, whose sums stall at 256 terms."""
-    subject, call = reference.subject, long.call
-    long_floats = [
-        at
-        for at in float_positions(call)
-        if any(LONG in shape_of(tensor) for tensor in tensors_in(call[at]))
-    ]
-    evens: list[int | None] = [subject.random.choice(long_floats)] if long_floats else []
+    harness, call = reference.harness, long.call
+    long_floats = [at for at in float_positions(call) if LONG in flatten(shapes_in((call[at],)))]
+    evens: list[int | None] = [harness.random.choice(long_floats)] if long_floats else []
     has_long_cotangent = reference.has_gradient and any(LONG in shape for shape in long.results)
     if has_long_cotangent or not evens:
         evens.append(None)
     for even in evens:
         plan = _Plan(long, even)
-        for half in calls_in(subject, [call], "bfloat16"):
-            _hold(reference, plan.trial(half, LONG))
-        if comparison := _hold(reference, plan.trial(call, LONG)):
-            error = max(comparison.error, comparison.gradient_error)
+        for half in calls_in(harness, [call], "bfloat16"):
+            _check_trial(reference, plan.trial(half, LONG))
+        if accuracy := _check_trial(reference, plan.trial(call, LONG)):
+            error = max(accuracy.error, accuracy.gradient_error)
             plan.drift = error if error > _DRIFT else 0.0
-            plan.has_gradient_drift = comparison.gradient_error > _DRIFT
+            plan.has_gradient_drift = accuracy.gradient_error > _DRIFT
             yield plan
 
 
 def _run_long(reference: Reference, plan: _Plan, goes_furthest: bool) -> None:
-    subject, call = reference.subject, plan.long.call
+    harness, call = reference.harness, plan.long.call
     wanted = PAST_20_BITS if goes_furthest else PAST_16_BITS
-    longest = affordable_length(subject, lambda length: plan.trial(call, length), wanted)
+    longest = affordable_length(harness, lambda length: plan.trial(call, length), wanted)
     if longest >= PAST_16_BITS:
-        _hold(reference, plan.trial(call, PAST_16_BITS))
+        _check_trial(reference, plan.trial(call, PAST_16_BITS))
         if plan.even is not None and plan.accumulates:
-            _hold(reference, plan.trial(call, PAST_16_BITS, offset_of("float32")))
-        for half in calls_in(subject, [call], "float16"):
-            _hold(reference, plan.trial(half, PAST_16_BITS))
+            _check_trial(reference, plan.trial(call, PAST_16_BITS, offset_of("float32")))
+        for half in calls_in(harness, [call], "float16"):
+            _check_trial(reference, plan.trial(half, PAST_16_BITS))
     if longest >= PAST_20_BITS:
-        _hold(reference, plan.trial(call, PAST_20_BITS))
+        _check_trial(reference, plan.trial(call, PAST_20_BITS))
 
 
-def _hold(reference: Reference, trial: Trial) -> Comparison | None:
-    if reference.subject.probe(trial.call).refusal is not None:
+def _check_trial(reference: Reference, trial: Trial) -> Accuracy | None:
+    if not reference.harness.is_valid(trial.call):
         return None
-    comparison = reference.compare(trial)
-    if comparison and comparison.fault:
-        raise comparison.fault
-    return comparison
+    accuracy = reference.compare(trial)
+    if accuracy and accuracy.fault:
+        raise accuracy.fault
+    return accuracy

@@ -13,8 +13,8 @@ import numpy as np
 from opdialect.checking import mindspore_worker as worker
 from opdialect.checking.calls import Call
 from opdialect.checking.contents import Fill, Values, are_close, arrays_in, map_arrays, tolerance_of
+from opdialect.checking.harness import Fault, Harness
 from opdialect.checking.spelling import type_text
-from opdialect.checking.subject import Fault, Subject
 from opdialect.model.definition import Definition
 from opdialect.model.errors import UsageError
 from opdialect.model.kinds import Kind
@@ -34,31 +34,31 @@ class MindSpore:
         self.crashes: dict[str, Fault] = {}
         """By operator. After its first crash an operator is left alone, since restarts are slow."""
 
-    def check(self, subject: Subject, call: Call) -> str | None:
+    def check(self, harness: Harness, call: Call) -> str | None:
         """Raises a `Fault` if the results differ. Gives the reason if there are none to compare."""
-        definition = subject.definition
-        run = next((run for run in subject.runs(call, _FILLS) if run.refusal is None), None)
+        definition = harness.definition
+        run = next((run for run in harness.runs(call, _FILLS) if run.refusal is None), None)
         if run is None or definition.name in self.crashes:
             return "the call was not sent"
         answer = self._ask(_request(definition, run.values))
         if answer is None:
             message = "MindSpore crashes or hangs on a call, so the later ones are not compared"
-            self.crashes[definition.name] = Fault("mindspore", message, subject.text(run.values))
+            self.crashes[definition.name] = Fault("mindspore", message, harness.text(run.values))
             return message
         if isinstance(answer, str):
             return answer
-        ours = [*arrays_in(run.results)]
+        ours = arrays_in(run.results)
         theirs = [worker.unpacked(tensor).astype(tensor["dtype"]) for tensor in answer]
         if type_text(ours) != type_text(theirs):
             here, there = (", ".join(map(type_text, side)) for side in (ours, theirs))
             message = f"gives {here}, but MindSpore gives {there}"
-            raise Fault("mindspore", message, subject.text(run.values))
+            raise Fault("mindspore", message, harness.text(run.values))
         # MindSpore computes some float64 operators in float32.
         tolerance = max(tolerance_of([*ours, *arrays_in(run.values)]), 1e-5)
-        for one, other in zip(ours, theirs, strict=True) if not subject.is_seeded else ():
+        for one, other in zip(ours, theirs, strict=True) if not harness.is_seeded else ():
             if not are_close(one, other, tolerance):
                 message = f"gives {_excerpt(one)}, but MindSpore gives {_excerpt(other)}"
-                raise Fault("mindspore", message, subject.text(run.values))
+                raise Fault("mindspore", message, harness.text(run.values))
         return None
 
     def close(self) -> None:

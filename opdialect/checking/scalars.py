@@ -6,11 +6,18 @@ from itertools import cycle, islice
 import numpy as np
 from numpy import ndarray
 
-from opdialect.checking.calls import Call, is_element, is_filled, tensors_in, with_item
-from opdialect.checking.contents import Values, arrays_in, map_arrays
+from opdialect.checking.calls import (
+    Call,
+    has_dtype,
+    is_element,
+    is_filled,
+    retyped,
+    with_item,
+)
+from opdialect.checking.contents import Values, have_same_shapes, widened
+from opdialect.checking.harness import Fault, Harness
 from opdialect.checking.reference import Reference, is_float
-from opdialect.checking.subject import Fault, Subject
-from opdialect.checking.trials import MILD, Trial, calls_in, retyped
+from opdialect.checking.trials import MILD, Trial, calls_in
 from opdialect.checking.uniform import Uniform
 from opdialect.checking.weighted_sum import places
 from opdialect.model.definition import Argument
@@ -38,27 +45,20 @@ _MOST_STEPS = 256
 """An int attribute may count steps, so it gets no larger than this."""
 
 
-def float_trials(subject: Subject, calls: Sequence[Call], most: int) -> Iterator[Trial]:
+def float_trials(harness: Harness, calls: Sequence[Call], most: int) -> Iterator[Trial]:
     """Only float16 has a range that ordinary numbers leave."""
-    narrow = [*calls_in(subject, calls, "float16")]
     choices = [
         (call, at)
-        for call in narrow
-        for at, argument in enumerate(subject.definition.arguments)
+        for call in calls_in(harness, calls, "float16")
+        for at, argument in enumerate(harness.definition.arguments)
         if is_element(argument, call[at]) or _takes_any_float(argument)
     ]
-    subject.random.shuffle(choices)
+    harness.random.shuffle(choices)
     for (call, at), (number, contents) in islice(zip(choices, cycle(_PAST_FLOAT16)), most):
         call = with_item(call, at, number)
-        if subject.probe(call).refusal is None and _has_float16(call):
-            floats = tuple(
-                contents if subject.random.random() < 0.8 else MILD for _ in range(len(call))
-            )
+        if harness.is_valid(call) and has_dtype(call, "float16"):
+            floats = tuple(contents if harness.random.random() < 0.8 else MILD for _ in call)
             yield Trial(call, "a number outside the dtype's range", floats, unit=2**-13)
-
-
-def _has_float16(call: Call) -> bool:
-    return any(tensor.dtype == "float16" for tensor in tensors_in(call))
 
 
 def _takes_any_float(argument: Argument) -> bool:
@@ -69,22 +69,22 @@ def _takes_any_float(argument: Argument) -> bool:
 
 def check_int_scalars(reference: Reference, calls: Sequence[Call], most: int) -> None:
     """The reference for narrow ints is int64."""
-    subject = reference.subject
+    harness = reference.harness
     choices = [
         (call, at)
         for call in calls
-        if is_filled(call) and any(tensor.dtype in INTEGERS for tensor in tensors_in(call))
-        for at, argument in enumerate(subject.definition.arguments)
+        if is_filled(call) and has_dtype(call, *INTEGERS)
+        for at, argument in enumerate(harness.definition.arguments)
         if is_element(argument, call[at]) or (argument.kind is Kind.INT and not argument.depth)
     ]
-    subject.random.shuffle(choices)
+    harness.random.shuffle(choices)
     for (call, at), (dtype, number) in islice(zip(cycle(choices), cycle(_PAST_INTS)), most):
-        if subject.definition.arguments[at].kind is Kind.INT and abs(number) > _MOST_STEPS:
+        if harness.definition.arguments[at].kind is Kind.INT and abs(number) > _MOST_STEPS:
             continue
         usual = retyped(call, INTEGERS, dtype)
         unusual = with_item(usual, at, number)
-        verdict = subject.probe(unusual)
-        if verdict.refusal is not None or not subject.search.is_affordable(unusual, verdict, False):
+        verdict = harness.probe(unusual)
+        if verdict.refusal is not None or not harness.search.is_affordable(unusual, verdict, False):
             continue
         values = Trial(unusual, "", (MILD,) * len(call), ints=Uniform(1, 10)).values()
         reference.comparisons += 1
@@ -94,22 +94,18 @@ def check_int_scalars(reference: Reference, calls: Sequence[Call], most: int) ->
             _int_fault(reference, oracle, with_item(values, at, small)) for small in (1, 3, 7)
         ):
             message = f"with a number outside the range of {dtype}, {message}"
-            raise Fault("precision", message, subject.text(values))
+            raise Fault("precision", message, harness.text(values))
 
 
-def _int_fault(reference: Reference, oracle: Subject, values: Values) -> str | None:
-    def widened(array: ndarray) -> ndarray:
-        return array.astype("int64") if array.dtype.name in INTEGERS else array
-
-    subject = reference.subject
-    narrow = subject.run(values)
-    wide = reference.run_on(oracle, map_arrays(retyped(values, INTEGERS, "int64"), widened))
+def _int_fault(reference: Reference, oracle: Harness, values: Values) -> str | None:
+    harness = reference.harness
+    narrow = harness.run(values)
+    wide = reference.run_on(oracle, widened(values, INTEGERS, "int64"))
     if narrow.refusal is not None or wide is None:
         return None
-    shapes = [[array.shape for array in arrays_in(run.results)] for run in (narrow, wide)]
-    if shapes[0] != shapes[1]:
+    if not have_same_shapes(narrow.results, wide.results):
         return None
-    for place in places(subject.definition.results, narrow.results):
+    for place in places(harness.definition.results, narrow.results):
         got, expected = place.pick(narrow.results), place.pick(wide.results)
         if (wrong := np.argwhere(~_is_right(got, expected).reshape(got.shape or 1))).size:
             index = tuple(map(int, wrong[0]))[: got.ndim]

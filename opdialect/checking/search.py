@@ -17,6 +17,7 @@ from opdialect.checking.calls import (
     is_filled,
     replaced,
     shape_of,
+    shapes_in,
     shifts,
     substitutions,
     tensors_in,
@@ -25,8 +26,8 @@ from opdialect.checking.calls import (
 from opdialect.checking.drawing import Drawer
 from opdialect.checking.probe import Comparison, Probe, Verdict
 from opdialect.model.definition import Argument
+from opdialect.model.nests import flatten
 from opdialect.model.spec import TensorSpec
-from opdialect.model.vocabulary import Tensor
 from opdialect.rules.arithmetic import FUNCTIONS
 
 _STEPS_PER_CALL = 25
@@ -100,9 +101,8 @@ class Search:
         # Few calls are enough if fresh starts keep arriving at them: there are no others.
         is_enough = len(found) >= min(_FEW, wanted) or arrivals * 4 > starts
         refused = [call for calls in self._refused.values() for call in calls]
-        return Sample(
-            [*dict.fromkeys([*novel, *found])], refused, is_enough, furthest.refusal or ""
-        )
+        valid = [*dict.fromkeys([*novel, *found])]
+        return Sample(valid, refused, is_enough, furthest.refusal or "")
 
     def repair(self, call: Call, steps: int, pinned: int | None = None) -> tuple[Call, Verdict]:
         """Edits `call` until it is valid, keeping what is special about the argument `pinned`."""
@@ -111,9 +111,8 @@ class Search:
             if verdict.refusal is None or not call:
                 break
             candidate = self._step(call, verdict)
-            if candidate == call or (
-                pinned is not None and not _is_alike(call[pinned], candidate[pinned])
-            ):
+            is_unpinned = pinned is not None and not _is_alike(call[pinned], candidate[pinned])
+            if is_unpinned or candidate == call:
                 continue
             # Empty tensors meet most conditions, and test least.
             if not is_filled(candidate) and is_filled(call) and self.draw.chance(0.9):
@@ -150,15 +149,13 @@ class Search:
             return True
         if not is_needed and any(map(_has_long_step, self.draw.arguments, call)):
             return False
-        shapes: list[Any] = [tensor.shape for tensor in tensors_in(call)]
-        for result in verdict.results or ():
-            shapes += [each.shape for each in ((result,) if type(result) is Tensor else result)]
+        shapes = shapes_in(call) + [result.shape for result in flatten(verdict.results)]
         limit = _LARGEST_RUN if is_needed else _USUAL_ELEMENTS
         return sum(map(extent, shapes)) <= limit
 
     def _offspring(self, parent: Call, verdict: Verdict) -> tuple[Call, Verdict]:
         draw, pinned = self.draw, None
-        tensors = [*tensors_in(parent)]
+        tensors = tensors_in(parent)
         model = draw.pick(tensors) if tensors else None
         if verdict.comparisons and draw.chance(0.2):
             call = self._answer(parent, draw.pick(verdict.comparisons), range(len(parent)))
@@ -231,9 +228,8 @@ def _has_long_step(argument: Argument, value: Any) -> bool:
 
 def _is_alike(before: Any, after: Any) -> bool:
     """Tensors and lists may be reshaped, but stay present. Anything else stays as it is."""
-    return (
-        type(after) is type(before) if isinstance(before, TensorSpec | tuple) else after == before
-    )
+    is_reshapable = isinstance(before, TensorSpec | tuple)
+    return type(after) is type(before) if is_reshapable else after == before
 
 
 def _traits(call: Call, verdict: Verdict) -> Iterator[Hashable]:

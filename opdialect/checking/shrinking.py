@@ -1,6 +1,7 @@
 """Makes a call as small as it can be while it still shows something."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from opdialect.checking.calls import (
@@ -10,6 +11,7 @@ from opdialect.checking.calls import (
     map_tensors,
     replaced,
     shape_of,
+    shapes_in,
     spec,
     tensors_in,
     with_item,
@@ -29,8 +31,8 @@ _DTYPE_COSTS = {"float32": 0, "float64": 0.5, "int64": 0.5}
 
 def shrink(
     search: Search, call: Call, shown: _Shown, show: Callable[[Call], _Shown | None]
-) -> tuple[Call, _Shown]:
-    """`show` gives None for a call that shows nothing. It gets only valid calls."""
+) -> _Shown:
+    """What the smallest call shows. `show` gets valid calls, and gives None if it sees nothing."""
     arguments, tried = search.draw.arguments, {repr(call)}
 
     def cost(call: Call) -> float:
@@ -48,24 +50,20 @@ def shrink(
     pending = candidates(call)
     while len(tried) < _TRIALS and (candidate := next(pending, None)) is not None:
         candidate, verdict = search.repair(candidate, _REPAIR_STEPS)
-        if (
-            verdict.refusal is None
-            and cost(candidate) < cost(call)
-            and repr(candidate) not in tried
-        ):
+        is_smaller = verdict.refusal is None and cost(candidate) < cost(call)
+        if is_smaller and repr(candidate) not in tried:
             tried.add(repr(candidate))
             is_affordable = search.is_affordable(candidate, verdict, is_needed=True)
             if is_affordable and (smaller := show(candidate)) is not None:
                 call, shown, pending = candidate, smaller, candidates(candidate)
-    return call, shown
+    return shown
 
 
 def _cost(value: Any) -> float:
     if type(value) is TensorSpec:
         shape = shape_of(value)
-        return (
-            extent(shape) + len(shape) + 2 * shape.count(0) + _DTYPE_COSTS.get(str(value.dtype), 1)
-        )
+        dtype_cost = _DTYPE_COSTS.get(str(value.dtype), 1)
+        return extent(shape) + len(shape) + 2 * shape.count(0) + dtype_cost
     if type(value) is tuple:
         return sum(1 + _cost(member) for member in value)
     if type(value) is int:
@@ -75,21 +73,20 @@ def _cost(value: Any) -> float:
 
 def _together(call: Call) -> Iterator[Call]:
     """Changes to all tensors at once, which keep the ties between them."""
-    tensors = [*tensors_in(call)]
-    for axis in range(-(rank := max((len(shape_of(each)) for each in tensors), default=0)), rank):
-
-        def squeezed(tensor: TensorSpec, axis: int = axis) -> TensorSpec:
-            shape = shape_of(tensor)
-            is_there = -len(shape) <= axis < len(shape)
-            return (
-                spec(without_item(shape, axis % len(shape)), tensor.dtype) if is_there else tensor
-            )
-
-        yield map_tensors(call, squeezed)
-    for size in sorted({size for tensor in tensors for size in shape_of(tensor)}, reverse=True):
+    shapes = shapes_in(call)
+    rank = max(map(len, shapes), default=0)
+    for axis in range(-rank, rank):
+        yield map_tensors(call, partial(_without_axis, axis))
+    for size in sorted({size for shape in shapes for size in shape}, reverse=True):
         yield from (replaced(call, size, smaller) for smaller in _simpler(size))
-    for dtype in dict.fromkeys(tensor.dtype for tensor in tensors):
+    for dtype in dict.fromkeys(tensor.dtype for tensor in tensors_in(call)):
         yield from (replaced(call, dtype, plain) for plain in _DTYPE_COSTS)
+
+
+def _without_axis(axis: int, tensor: TensorSpec) -> TensorSpec:
+    shape = shape_of(tensor)
+    is_there = -len(shape) <= axis < len(shape)
+    return spec(without_item(shape, axis % len(shape)), tensor.dtype) if is_there else tensor
 
 
 def _simpler(part: Any) -> Iterator[Any]:

@@ -63,9 +63,7 @@ def differences(old: Definition, new: Definition) -> Iterator[Difference]:
         for change in _argument_changes(argument, successor):
             yield change._replace(message=f"'{name}' {change.message}", argument=name)
     for at, argument in enumerate(new.arguments):
-        if at in places.values():
-            continue
-        if argument.required:
+        if argument.required and at not in places.values():
             yield Difference("argument", f"the new argument '{argument.name}' is required")
     for kind, messages in (
         ("result", _result_changes(old, new)),
@@ -173,13 +171,11 @@ def _name_changes(old: Definition, new: Definition) -> Iterator[str]:
     """The ways to reach the operator that are gone."""
     if old.dispatch and not new.dispatch:
         yield "it no longer has a stub"
-    if old.mindspore.has_class and (
-        not new.mindspore.has_class or new.class_name != old.class_name
-    ):
+    has_class = new.mindspore.has_class and new.class_name == old.class_name
+    if old.mindspore.has_class and not has_class:
         yield f"the class '{old.class_name}' is gone"
-    if old.mindspore.has_function and (
-        not new.mindspore.has_function or new.function_name != old.function_name
-    ):
+    has_function = new.mindspore.has_function and new.function_name == old.function_name
+    if old.mindspore.has_function and not has_function:
         yield f"the function '{old.function_name}' is gone"
     yield from (f"the alias '{alias}' is gone" for alias in old.aliases if alias not in new.aliases)
 

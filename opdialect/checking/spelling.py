@@ -10,7 +10,6 @@ from opdialect.checking.uniform import origin_of
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import FLOATS
 from opdialect.model.python_text import (
-    python_identifier,
     python_identifiers,
     python_literal,
     python_tuple,
@@ -29,16 +28,6 @@ class Expression:
 
     def __repr__(self) -> str:
         return self._text
-
-
-def stub_call(library: str, name: str, arguments: str) -> str:
-    """`library` is an expression for the operator's library."""
-    return f"{stub_of(library, name)}({arguments})"
-
-
-def stub_of(library: str, name: str) -> str:
-    member = f".{name}" if python_identifier(name) == name else f"[{name!r}]"
-    return f"{library}.stubs(){member}"
 
 
 def arguments_text(definition: Definition, call: Call, template: str = "{}") -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from math import isfinite, log, sqrt
 from typing import NamedTuple
@@ -10,9 +10,16 @@ from typing import NamedTuple
 import ml_dtypes
 from numpy import ndarray
 
-from opdialect.checking.calls import Call, is_filled, map_tensors, replaced, shape_of, tensors_in
+from opdialect.checking.calls import (
+    Call,
+    has_dtype,
+    is_filled,
+    map_tensors,
+    retyped,
+    shape_of,
+)
 from opdialect.checking.contents import Values
-from opdialect.checking.subject import Subject
+from opdialect.checking.harness import Harness
 from opdialect.checking.uniform import Uniform, constant
 from opdialect.model.dtypes import COMPLEXES, FLOATS
 from opdialect.model.spec import TensorSpec
@@ -115,45 +122,32 @@ class Trial:
     def values(self) -> Values:
         seeds = count(self.seed)
 
-        def array(tensor: TensorSpec, floats: Uniform) -> ndarray:
+        def array(floats: Uniform, tensor: TensorSpec) -> ndarray:
             contents = floats if tensor.dtype in FLOATS else self.ints
             if tensor.dtype == "bool":
                 contents = Uniform(0, 2)
             return contents.array(shape_of(tensor), str(tensor.dtype), next(seeds))
 
-        return tuple(
-            map_tensors(value, lambda tensor, floats=floats: array(tensor, floats))
-            for value, floats in zip(self.call, self.floats, strict=True)
-        )
+        pairs = zip(self.call, self.floats, strict=True)
+        return tuple(map_tensors(value, partial(array, floats)) for value, floats in pairs)
 
 
-def retyped(call: Call, old: Iterable[str], new: str) -> Call:
-    """With `new` in place of the dtypes `old`, of tensors and in attributes."""
-    for dtype in old:
-        call = replaced(call, dtype, new)
-    return call
-
-
-def calls_in(subject: Subject, calls: Iterable[Call], dtype: str) -> Iterator[Call]:
+def calls_in(harness: Harness, calls: Iterable[Call], dtype: str) -> Iterator[Call]:
     """The plain calls among `calls`, with their floats made `dtype` as far as that is valid."""
     for call in filter(_is_plain, calls):
         narrow = retyped(call, FLOATS, dtype)
-        if subject.probe(narrow).refusal is not None:
+        if not harness.is_valid(narrow):
             narrow = call
-        if dtype in narrow or any(tensor.dtype == dtype for tensor in tensors_in(narrow)):
+        if dtype in narrow or has_dtype(narrow, dtype):
             yield narrow
 
 
 def _is_plain(call: Call) -> bool:
     """Whether it has elements, and neither complex nor infinite numbers."""
-    is_real = all(tensor.dtype not in COMPLEXES for tensor in tensors_in(call))
+    is_real = not has_dtype(call, *COMPLEXES)
     return is_real and is_filled(call) and all(isfinite(n) for n in call if type(n) is float)
 
 
 def float_positions(call: Call) -> list[int]:
     """The positions of the arguments that are or hold float tensors."""
-    return [
-        position
-        for position, value in enumerate(call)
-        if any(tensor.dtype in FLOATS for tensor in tensors_in(value))
-    ]
+    return [position for position, value in enumerate(call) if has_dtype((value,), *FLOATS)]

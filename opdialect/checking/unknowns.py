@@ -3,44 +3,41 @@
 from typing import Any
 
 from opdialect.checking.calls import Call, map_tensors, shape_of, spec
+from opdialect.checking.contents import admits
+from opdialect.checking.harness import Fault, Harness, described
 from opdialect.checking.spelling import type_text, value_text
-from opdialect.checking.subject import Fault, Subject, described
 from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.spec import TensorSpec
-from opdialect.model.vocabulary import Tensor
-from opdialect.rules import sizes
 
 
-def check_unknowns(subject: Subject, call: Call) -> None:
+def check_unknowns(harness: Harness, call: Call) -> None:
     names: dict[str, int] = {}
-    arguments = subject.definition.arguments
-    hidden = [_hidden(subject, *pair, names) for pair in zip(arguments, call, strict=True)]
+    arguments = harness.definition.arguments
+    hidden = [_hidden(harness, *pair, names) for pair in zip(arguments, call, strict=True)]
 
     def fault(message: str) -> Fault:
-        operator = f"{subject.library}[{subject.operator.name!r}]"
-        return Fault(
-            "inference", message, f"{operator}.infer({', '.join(map(value_text, hidden))})"
-        )
+        given = ", ".join(map(value_text, hidden))
+        operator = f"{harness.library}[{harness.operator.name!r}]"
+        return Fault("inference", message, f"{operator}.infer({given})")
 
     try:
-        inferred = subject.operator.infer(*hidden)
+        inferred = harness.operator.infer(*hidden)
     except OperatorError as error:
         raise fault(f"inference refuses what may be the valid {type_text(call)}: {error}") from None
     except Exception as error:
         raise fault(f"inference raises {described(error)}") from None
-    pairs = zip(subject.definition.results, inferred, strict=True)
-    tensors = [pair for pair in pairs if pair[0].kind is Kind.TENSOR]
-    for (port, result), exact in zip(tensors, subject.probe(call).results or (), strict=False):
-        if not _admits(result, exact, names):
+    tensors = harness.tensors_among(inferred)
+    for (port, result), exact in zip(tensors, harness.probe(call).results or (), strict=False):
+        if not admits(result, exact, names):
             gives = f"inference gives {type_text(result)} for '{port.name}'"
             raise fault(f"{gives}, but the arguments {type_text(call)} give {type_text(exact)}")
 
 
-def _hidden(subject: Subject, argument: Argument, value: Any, names: dict[str, int]) -> Any:
+def _hidden(harness: Harness, argument: Argument, value: Any, names: dict[str, int]) -> Any:
     """`value` with parts of it unknown. `names` collects what the named sizes stand for."""
-    chance = subject.search.draw.chance
+    chance = harness.search.draw.chance
 
     def size(number: int) -> int | str | None:
         if chance(0.5):
@@ -58,21 +55,3 @@ def _hidden(subject: Subject, argument: Argument, value: Any, names: dict[str, i
         shape = (len(value),) if type(value) is tuple else ()
         return spec(shape, "int64") if chance(0.2) and not argument.handler else value
     return map_tensors(value, tensor)
-
-
-def _admits(inferred: Any, exact: Any, names: dict[str, int]) -> bool:
-    if inferred is None:
-        return True
-    if type(exact) is not Tensor:
-        members = zip(inferred, exact, strict=False)
-        return len(inferred) == len(exact) and all(_admits(*pair, names) for pair in members)
-    if inferred.dtype not in (None, exact.dtype):
-        return False
-    if inferred.shape is None:
-        return True
-    numbers = [
-        sizes.substitute(sizes.parse_size(size), names) if isinstance(size, str) else size
-        for size in inferred.shape
-    ]
-    pairs = zip(numbers, exact.shape, strict=False)
-    return len(numbers) == exact.ndim and all(number in (None, size) for number, size in pairs)

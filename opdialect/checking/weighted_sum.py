@@ -1,6 +1,7 @@
 """The gradient of a weighted sum of a call's float results, computed and as Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 from numpy import ndarray
@@ -8,9 +9,9 @@ from numpy import ndarray
 from opdialect.api.gradients import grad
 from opdialect.api.loading import load
 from opdialect.checking.calls import with_item
-from opdialect.checking.contents import Values, arrays_in, map_arrays
+from opdialect.checking.contents import Values, arrays_in, copied
+from opdialect.checking.harness import Fault, Harness, described
 from opdialect.checking.spelling import Expression, value_text
-from opdialect.checking.subject import Fault, Subject, described
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition, Port
 from opdialect.model.errors import OperatorError
@@ -51,31 +52,29 @@ def places(ports: Sequence[Port], values: Sequence[Any]) -> Iterator[Place]:
 class WeightedSum:
     """Serves any call whose float tensors are in the places of those that it was made from."""
 
-    def __init__(self, subject: Subject, values: Values, results: Sequence[Any]) -> None:
-        self._subject = subject
-        self.inputs = self._differentiable(subject.definition.arguments, values)
-        self.outputs = self._differentiable(subject.definition.results, results)
+    def __init__(self, harness: Harness, values: Values, results: Sequence[Any]) -> None:
+        self._harness = harness
+        self.inputs = self._differentiable(harness.definition.arguments, values)
+        self.outputs = self._differentiable(harness.definition.results, results)
         # Complex values have no gradient.
         is_real = all(array.dtype.kind != "c" for array in arrays_in((values, results)))
         self.has_gradient = is_real and bool(self.inputs and self.outputs)
 
+    def outputs_in(self, results: Sequence[Any]) -> list[Any]:
+        return [place.pick(results) for place in self.outputs]
+
     def gradients(self, values: Values, weights: Sequence[ndarray]) -> list[ndarray]:
         """One for each of `inputs`. There is a weight for each of `outputs`."""
-        ops, subject = load(BUILT_IN).stubs(), self._subject
+        ops, harness = load(BUILT_IN).stubs(), self._harness
 
         def total(watched: list[Any]) -> Any:
-            given = self._with_inputs(map_arrays(values, ndarray.copy), watched, ops.clone)
-            results = subject.as_results(subject.stub(*given))
-            first, *others = [
-                ops.sum_ext(ops.mul(place.pick(results), weight))
-                for place, weight in zip(self.outputs, weights, strict=True)
-            ]
-            for term in others:
-                first = ops.add(first, term)
-            return first
+            given = self._with_inputs(copied(values), watched, ops.clone)
+            results = harness.as_results(harness.stub(*given))
+            terms = map(ops.mul, self.outputs_in(results), weights)
+            return reduce(ops.add, map(ops.sum_ext, terms))
 
         try:
-            with subject.calling(lambda: self.text(values, weights)):
+            with harness.calling(lambda: self.text(values, weights)):
                 (gradients,) = grad(total)([place.pick(values) for place in self.inputs])
         except (Exception, SystemExit) as error:
             reason = str(error) if isinstance(error, OperatorError) else described(error)
@@ -85,30 +84,28 @@ class WeightedSum:
 
     def text(self, values: Values, weights: Sequence[ndarray]) -> str:
         """A call of `opdialect.grad` that gives what `gradients` gives."""
-        subject = self._subject
+        harness = self._harness
         variables = [Expression(f"x[{at}]") for at in range(len(self.inputs))]
         given = self._with_inputs(values, variables, lambda each: Expression(f"ops.clone({each})"))
-        call = subject.text(given)
+        call = harness.text(given)
         # One result needs no name, but several must come from the same call.
         is_named = len(self.outputs) > 1
         terms = []
         for place, weight in zip(self.outputs, weights, strict=True):
             output = "out" if is_named else call
-            output += f"[{place.position}]" if len(subject.definition.results) > 1 else ""
+            output += f"[{place.position}]" if len(harness.definition.results) > 1 else ""
             output += f"[{place.member}]" if place.member is not None else ""
             terms.append(f"ops.sum_ext(ops.mul({output}, {value_text(weight)}))")
-        body = terms[0]
-        for term in terms[1:]:
-            body = f"ops.add({body}, {term})"
+        body = reduce("ops.add({}, {})".format, terms)
         if is_named:
             body = f"(lambda out: {body})({call})"
         inputs = ", ".join(value_text(place.pick(values)) for place in self.inputs)
         ops = f"opdialect.load({BUILT_IN!r}).stubs()"
         return f"opdialect.grad(lambda x, ops={ops}: {body})([{inputs}])"
 
-    def _with_inputs(self, values: Values, inputs: Sequence[Any], clone: Any) -> Values:
+    def _with_inputs(self, values: Values, inputs: list[Any], clone: Callable[..., Any]) -> Values:
         """`values` with `inputs` in their places. Those that the operator writes are cloned."""
-        arguments, given = self._subject.definition.arguments, list(values)
+        arguments, given = self._harness.definition.arguments, list(values)
         for place, value in zip(self.inputs, inputs, strict=True):
             value = clone(value) if arguments[place.position].written else value
             if place.member is not None:
@@ -117,7 +114,7 @@ class WeightedSum:
         return tuple(given)
 
     def _differentiable(self, ports: Sequence[Port], values: Sequence[Any]) -> list[Place]:
-        excepted = labelled(self._subject.definition, EXCEPTIONS_LABEL)
+        excepted = labelled(self._harness.definition, EXCEPTIONS_LABEL)
         return [
             place
             for place in places(ports, values)

@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from threading import Thread
 from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
-from opdialect.checking.subject import Watch
+from opdialect.checking.harness import Watch
 
 _Result = TypeVar("_Result")
 

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from opdialect.api.operator import Operator
-from opdialect.checking.calls import Call, tensors_in
+from opdialect.checking.calls import Call, shapes_in
 from opdialect.checking.contents import CONTIGUOUS, Fill, Layout, Recipe, Values, copied, filled
 from opdialect.checking.probe import Probe
 from opdialect.checking.search import Search
-from opdialect.checking.spelling import arguments_text, stub_call
+from opdialect.checking.spelling import arguments_text
+from opdialect.model.definition import Result
 from opdialect.model.errors import OperatorError
+from opdialect.model.kinds import Kind
+from opdialect.model.python_text import python_identifier
 from opdialect.runtime.dispatch import KernelResultError, NoKernelError
 
 _FILLS = (*Fill, Fill.ANY, Fill.ANY, Fill.UNIT, Fill.TIED)
@@ -45,7 +48,7 @@ class Run(NamedTuple):
     refusal: str | None = None
 
 
-class Subject:
+class Harness:
     def __init__(
         self, operator: Operator, library: str, seed: int, calling: Watch = nullcontext
     ) -> None:
@@ -73,7 +76,17 @@ class Subject:
 
     def text(self, values: Values, layout: Layout = CONTIGUOUS) -> str:
         arguments = arguments_text(self.definition, values, layout.template)
-        return stub_call(self.library, self.operator.name, arguments)
+        name = self.operator.name
+        member = f".{name}" if python_identifier(name) == name else f"[{name!r}]"
+        return f"{self.library}.stubs(){member}({arguments})"
+
+    def is_valid(self, call: Call) -> bool:
+        return self.probe(call).refusal is None
+
+    def tensors_among(self, results: Sequence[Any]) -> list[tuple[Result, Any]]:
+        """The results that a rule speaks of, each with its declaration."""
+        pairs = zip(self.definition.results, results, strict=True)
+        return [(port, value) for port, value in pairs if port.kind is Kind.TENSOR]
 
     def as_results(self, returned: Any) -> Sequence[Any]:
         return (returned,) if len(self.definition.results) == 1 else returned or ()
@@ -108,7 +121,7 @@ class Subject:
         """One at random, those that have helped before, each fill throughout, then more."""
         first = tuple(self.random.choices(fills, k=len(call)))
         yield first[:1] * len(call) if self.random.random() < 0.4 else first
-        if any(0 not in (tensor.shape or ()) for tensor in tensors_in(call)):
+        if any(0 not in shape for shape in shapes_in(call)):
             yield from [recipe for recipe in self._rescues if {*recipe} <= {*fills}]
             yield from ((fill,) * len(call) for fill in dict.fromkeys(fills))
             yield from (tuple(self.random.choices(fills, k=len(call))) for _ in range(_ATTEMPTS))
