@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from opdialect import api
-from opdialect.model.built_in import BUILT_INS, BuiltIn
+from opdialect.model.built_in import BUILT_INS, TYPE_READERS, BuiltIn
 from opdialect.model.version import VERSION
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ BUILT_INS["ms"] = BuiltIn(
     functors="opdialect.libraries.ms.functors:SHIPPED",
     find_kernel="opdialect.libraries.ms.kernels:built_in_kernel",
 )
+TYPE_READERS["xdsl"] = "opdialect.operators.tensor_types:spec_of"
 
 _HOMES = {
     **dict.fromkeys(api.__all__, "opdialect.api"),

@@ -13,9 +13,9 @@ from numpy.random import Generator
 from opdialect.checking.calls import Call, map_tensors, retyped, shape_of, shapes_in
 from opdialect.model.dtypes import COMPLEXES, FLOATS, UNSIGNED
 from opdialect.model.nests import flatten, map_leaves
+from opdialect.model.sizes import parse_size, substitute
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
-from opdialect.rules.sizes import parse_size, substitute
 
 Values: TypeAlias = tuple[Any, ...]
 """A `Call` with an array in place of each `TensorSpec`."""

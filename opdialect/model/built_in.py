@@ -25,6 +25,9 @@ class BuiltIn(NamedTuple):
 BUILT_INS: dict[str, BuiltIn] = {}
 """By dialect, which is also the name as a source. A file called `ms` is `./ms`, or needs `-f`."""
 
+TYPE_READERS: dict[str, str] = {}
+"""By the package of an IR's classes, the function that gives the spec of one of its types."""
+
 
 def built_in_library(dialect: str = BUILT_IN) -> Any:
     return resolve_name(BUILT_INS[dialect].library)

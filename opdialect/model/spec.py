@@ -1,12 +1,15 @@
 """What is known of a tensor without its data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import index
+from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
-from opdialect.model.conversions import dtype_name
+from opdialect.model.built_in import TYPE_READERS
+from opdialect.model.conversions import dtype_name, refusal
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
+from opdialect.model.size_bounds import NamedBounds, checked_bounds
 
 Shape: TypeAlias = tuple[int | str | None, ...] | None
 
@@ -17,23 +20,47 @@ class TensorSpec:
     A size is an int, None when unknown, or a name or an expression over names such as "n+3".
     The shape is None when the rank is unknown. The dtype is None only for the result of an
     operator that has no shape rule.
+
+    `bounds` gives a name its least and greatest value, as in `{"n": (1, 1024)}`. None is no bound.
     """
 
-    __slots__ = ("key",)
+    __slots__ = ("key", "named_bounds")
     key: tuple[Shape, str | None]
+    named_bounds: NamedBounds
 
-    def __init__(self, shape: Sequence[int | str | None] | None, dtype: Any) -> None:
+    def __init__(
+        self,
+        shape: Sequence[int | str | None] | None,
+        dtype: Any,
+        bounds: Mapping[str, tuple[int | None, int | None]] | None = None,
+    ) -> None:
         self.key = (
             None if shape is None else _checked(shape),
             None if dtype is None else dtype_name("dtype", dtype),
         )
+        self.named_bounds = checked_bounds(bounds, self.key[0]) if bounds else ()
 
     @classmethod
-    def trusted(cls, shape: Shape, dtype: str | None) -> "TensorSpec":
+    def trusted(cls, shape: Shape, dtype: str | None, bounds: NamedBounds = ()) -> "TensorSpec":
         """Skips the checks, for values that a shape rule has already made."""
         spec = cls.__new__(cls)
         spec.key = (shape, dtype)
+        spec.named_bounds = bounds
         return spec
+
+    @classmethod
+    def of(cls, value: Any) -> "TensorSpec":
+        """Of an SSA value, a tensor type, an array, a torch tensor or a traced tensor."""
+        if isinstance(spec := getattr(value, "spec", value), TensorSpec):
+            return spec
+        package = type(value).__module__.partition(".")[0]
+        if package in TYPE_READERS:
+            if spec := resolve_name(TYPE_READERS[package])(getattr(value, "type", value)):
+                return spec
+        elif hasattr(value, "shape") and hasattr(value, "dtype"):
+            # A dtype of torch has no `name`.
+            return cls(value.shape, getattr(value.dtype, "name", str(value.dtype).split(".")[-1]))
+        raise refusal("value", "a tensor, or the type of one", value)
 
     @property
     def shape(self) -> Shape:
@@ -43,14 +70,21 @@ class TensorSpec:
     def dtype(self) -> str | None:
         return self.key[1]
 
+    @property
+    def bounds(self) -> dict[str, tuple[int, int | None]]:
+        return {name: (low, high) for name, low, high in self.named_bounds}
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorSpec) and self.key == other.key
+        if not isinstance(other, TensorSpec):
+            return False
+        return self.key == other.key and self.named_bounds == other.named_bounds
 
     def __hash__(self) -> int:
         return hash(self.key)
 
     def __repr__(self) -> str:
-        return f"TensorSpec{self.key!r}"
+        bounds = f", bounds={self.bounds}" if self.named_bounds else ""
+        return f"TensorSpec({self.shape!r}, {self.dtype!r}{bounds})"
 
 
 def _checked(shape: Sequence[int | str | None]) -> Shape:

@@ -6,6 +6,7 @@ from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
+from opdialect.dialects.shapecalc.bridges import FromTensorOp
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
@@ -62,7 +63,7 @@ def _escapes(user: Operation) -> bool:
     if isinstance(user, func.ReturnOp) and isinstance(function, func.FuncOp):
         # A caller could tell merged results apart only by writing one of two that it is given.
         return len(user.operands) > 1 and _may_be_called(function)
-    return not isinstance(user, CalcOp | BindOp | CheckOp)
+    return not isinstance(user, CalcOp | BindOp | CheckOp | FromTensorOp)
 
 
 def _may_be_called(function: func.FuncOp) -> bool:

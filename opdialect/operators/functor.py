@@ -11,13 +11,14 @@ from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAttr
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.dialects.shapecalc.types import FLOAT, INT, SHAPE, holds
+from opdialect.model import sizes
 from opdialect.model.conversions import convert, refusal
 from opdialect.model.definition import ABSENT, Value
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.kinds import Kind
 from opdialect.operators.declaration_source import DeclarationSource
 from opdialect.operators.packing import Packed
-from opdialect.rules import partial, sizes
+from opdialect.rules import partial
 from opdialect.rules.callees import CalledFunctor, FunctorCallee
 from opdialect.rules.runner import Runner
 

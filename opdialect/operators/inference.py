@@ -17,7 +17,7 @@ from opdialect.dialects.shapecalc.types import (
     ListType,
     kind_type,
 )
-from opdialect.model import scalars
+from opdialect.model import scalars, sizes
 from opdialect.model.conversions import (
     HANDLERS,
     Unknown,
@@ -39,7 +39,7 @@ from opdialect.model.scalars import Number, Use
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.partial_values import tensor_of
-from opdialect.rules import partial, sizes
+from opdialect.rules import partial
 from opdialect.rules.partial import Opaque, Unsized, partial_tensor
 from opdialect.rules.runner import Runner
 

@@ -5,13 +5,14 @@ from typing import Any
 from xdsl.ir import Attribute, SSAValue
 
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
+from opdialect.model import sizes
+from opdialect.model.sizes import Size
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.memo import by_identity
 from opdialect.operators.tensor_types import scalar_class, spec_of
-from opdialect.rules import partial, sizes
+from opdialect.rules import partial
 from opdialect.rules.partial import Opaque, Unsized, partial_tensor
-from opdialect.rules.sizes import Size
 
 _ONLY_INTS = frozenset((int,))
 

@@ -16,6 +16,7 @@ from xdsl.ir import Attribute, Operation, Region
 
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, SHAPE
+from opdialect.model import sizes
 from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
@@ -23,7 +24,7 @@ from opdialect.model.scalars import Number
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.inference import Inference
-from opdialect.rules import partial, sizes
+from opdialect.rules import partial
 from opdialect.rules.analysis import Origins
 from opdialect.rules.python import compile_region
 from opdialect.rules.residual import CannotSpecialize, Staged, is_literal

@@ -1,5 +1,6 @@
 """Builtin MLIR types, to and from dtype names and `TensorSpec`s."""
 
+from collections.abc import Hashable
 from functools import lru_cache
 
 from xdsl.dialects import builtin
@@ -17,9 +18,9 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
-from opdialect.dialects.shapecalc.types import SizesAttr
+from opdialect.dialects.shapecalc.types import SizeNames, SizesAttr
 from opdialect.model.errors import OperatorError, counted
-from opdialect.model.spec import Shape, TensorSpec
+from opdialect.model.spec import TensorSpec
 from opdialect.operators.memo import remember
 
 _NO_ENCODING = builtin.NoneAttr()
@@ -61,32 +62,36 @@ def _read_spec(type: Attribute) -> TensorSpec | None:
         return None
     shape = type.get_shape()
     unknowns = shape.count(DYNAMIC_INDEX)
-    names = type.encoding.data if isinstance(type.encoding, SizesAttr) else (None,) * unknowns
+    is_named = isinstance(type.encoding, SizesAttr)
+    names, bounds = type.encoding.data if is_named else SizeNames((None,) * unknowns)
     if len(names) != unknowns:
         raise OperatorError(f"{type} must name {counted(unknowns, 'size')}, one for each '?'")
     remaining = iter(names)
     sizes = tuple([next(remaining) if size == DYNAMIC_INDEX else size for size in shape])
-    return TensorSpec.trusted(sizes, dtype_of(type.element_type))
+    return TensorSpec.trusted(sizes, dtype_of(type.element_type), bounds)
 
 
-_types: dict[tuple[Shape, str | None], Attribute] = {}
+_types: dict[Hashable, Attribute] = {}
 
 
 def type_of(spec: TensorSpec) -> Attribute:
-    if (type := _types.get(spec.key)) is None:
-        type = remember(_types, spec.key, _new_type(*spec.key))
+    key = (spec.key, spec.named_bounds) if spec.named_bounds else spec.key
+    if (type := _types.get(key)) is None:
+        type = remember(_types, key, _new_type(spec))
         remember(_specs, id(type), (spec, type))
     return type
 
 
-def _new_type(shape: Shape, dtype: str | None) -> Attribute:
+def _new_type(spec: TensorSpec) -> Attribute:
+    shape, dtype = spec.key
     if dtype is not None and dtype not in ELEMENT_TYPES:
         raise OperatorError(f"MLIR has no element type for {dtype}")
     element = NoneType() if dtype is None else ELEMENT_TYPES[dtype]
     if shape is None:
         return UnrankedTensorType(element)
     names = tuple([size for size in shape if not isinstance(size, int)])
-    return TensorType(element, map(_size, shape), SizesAttr(names) if any(names) else _NO_ENCODING)
+    encoding = SizesAttr(SizeNames(names, spec.named_bounds)) if any(names) else _NO_ENCODING
+    return TensorType(element, map(_size, shape), encoding)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -10,6 +10,7 @@ from opdialect.model.conversions import accept, check_tensor
 from opdialect.model.definition import Port, Result
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.kinds import Kind
+from opdialect.model.sizes import fresh
 from opdialect.model.spec import TensorSpec
 from opdialect.model.validation import RESERVED_ATTRIBUTES
 from opdialect.model.vocabulary import Tensor
@@ -22,7 +23,6 @@ from opdialect.operators.type_variables import disagreements
 from opdialect.operators.uses import members_of
 from opdialect.rules.facts import Facts
 from opdialect.rules.partial import Items, Unsized, equal
-from opdialect.rules.sizes import fresh
 
 _ALWAYS_ALLOWED = (*RESERVED_ATTRIBUTES, "no_need_constant_folding", "io_format")
 """The last two are MindSpore's marks for the lowering to GraphEngine."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from math import gcd, inf
 from typing import Any, Literal, TypeAlias
 
+from opdialect.model import sizes
 from opdialect.model.conversions import Unknown
-from opdialect.rules import sizes
-from opdialect.rules.sizes import Atom, Bounds, Int, Size
+from opdialect.model.sizes import Atom, Bounds, Int, Size
 
 Truth: TypeAlias = "bool | Condition"
 

@@ -10,13 +10,14 @@ from xdsl.ir import Operation, Region
 
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, element_of
-from opdialect.model import checked
+from opdialect.model import checked, sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.definition import Value
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
+from opdialect.model.sizes import Int, Size
 from opdialect.model.vocabulary import Tensor, broadcast_error
-from opdialect.rules import arithmetic, partial, sizes
+from opdialect.rules import arithmetic, partial
 from opdialect.rules.analysis import Origins
 from opdialect.rules.constants import constant_value
 from opdialect.rules.facts import (
@@ -40,7 +41,6 @@ from opdialect.rules.partial import (
     length_of,
 )
 from opdialect.rules.paths import PathWalker, interprets
-from opdialect.rules.sizes import Int, Size
 
 
 def interpret(region: Region, arguments: Sequence[Any], origins: Origins) -> list[Any]:

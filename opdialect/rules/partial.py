@@ -11,11 +11,11 @@ from typing import Any
 from xdsl.ir import Attribute
 
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, TENSOR, ListType, OptionalType
+from opdialect.model import sizes
 from opdialect.model.conversions import Unknown
+from opdialect.model.sizes import Int, Size
 from opdialect.model.vocabulary import Tensor
-from opdialect.rules import sizes
 from opdialect.rules.facts import Condition, Facts, Truth, all_of, any_of, compare, negate, opaque
-from opdialect.rules.sizes import Int, Size
 
 _LONGEST_LISTED = 1024
 """A list that turns out to be this long stays `Unsized`."""

@@ -13,16 +13,16 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from opdialect.dialects.shapecalc import regions
 from opdialect.dialects.shapecalc.types import SHAPE, STRING, TENSOR, ListType, element_of
 from opdialect.dialects.shapecalc.value_op import ValueOp
-from opdialect.model import checked
+from opdialect.model import checked, sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import FOLLOWED_PATHS
-from opdialect.rules import partial, sizes
+from opdialect.model.sizes import Int
+from opdialect.rules import partial
 from opdialect.rules.analysis import Origins
 from opdialect.rules.arithmetic import can_fail
 from opdialect.rules.facts import Facts, Truth, compare, in_range, negate
 from opdialect.rules.partial import Items, Join, Unsized, length_of
-from opdialect.rules.sizes import Int
 
 _CASES: dict[type[Operation], Callable[..., Any]] = {}
 

@@ -14,8 +14,7 @@ from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import YieldOp
 from opdialect.dialects.shapecalc.types import INT, SHAPE, STRING, ListType, OptionalType
 from opdialect.dialects.shapecalc.value_op import Signature, ValueOp
-from opdialect.model import checked
-from opdialect.rules import sizes
+from opdialect.model import checked, sizes
 from opdialect.rules.analysis import Origins
 from opdialect.rules.interpreter import interpret
 from opdialect.rules.python import compile_region

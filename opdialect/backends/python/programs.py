@@ -18,7 +18,7 @@ from opdialect.backends.python.variables import Variables, last_uses
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
-from opdialect.dialects.shapecalc import regions, values
+from opdialect.dialects.shapecalc import bridges, regions, values
 from opdialect.model.python_text import python_tuple
 from opdialect.operators.aliasing import Aliases
 from opdialect.operators.analysis.claims import Claims
@@ -193,6 +193,16 @@ class FunctionWriter:
     def _(self, op: values.ValueOp | regions.RequireOp) -> None:
         if expression := write_value(self.function, op, self.variables.read(op.operands)):
             self._assign(op, expression)
+
+    @_write_op.register
+    def _(self, op: bridges.FromTensorOp) -> None:
+        arguments = (*self.variables.read(op.operands), repr(op.dtype), op.is_list)
+        self._assign(op, self.module.call("programs.from_tensor", *arguments))
+
+    @_write_op.register
+    def _(self, op: bridges.ToTensorOp) -> None:
+        (numbers,) = self.variables.read(op.operands)
+        self._assign(op, self.module.call("programs.to_tensor", numbers, repr(op.dtype)))
 
     @_write_op.register
     def _(self, op: regions.BindOp) -> None:

@@ -9,10 +9,10 @@ from xdsl.dialects import func
 from opdialect.backends.python.constants import element_dtype
 from opdialect.backends.python.source import FunctionSource
 from opdialect.dialects.shapecalc.types import SHAPE
+from opdialect.model.sizes import Int, Size, parse_size, terms_of, text_of
 from opdialect.model.spec import Shape, TensorSpec
 from opdialect.operators.analysis.size_names import names_of
 from opdialect.operators.tensor_types import scalar_class, spec_of
-from opdialect.rules.sizes import Int, Size, parse_size, terms_of, text_of
 
 
 class SizeChecks:

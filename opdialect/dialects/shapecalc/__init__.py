@@ -3,7 +3,7 @@
 from xdsl.ir import Dialect
 
 from opdialect.dialects.literals import LiteralAttr
-from opdialect.dialects.shapecalc import functors, regions, types, values
+from opdialect.dialects.shapecalc import bridges, functors, regions, types, values
 
 ShapeCalc = Dialect(
     "shapecalc",
@@ -16,6 +16,8 @@ ShapeCalc = Dialect(
         regions.CheckOp,
         regions.CheckedCastOp,
         regions.FunctorOp,
+        bridges.FromTensorOp,
+        bridges.ToTensorOp,
         *values.OPERATIONS,
     ],
     [

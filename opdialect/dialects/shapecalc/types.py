@@ -11,7 +11,9 @@ from xdsl.printer import Printer
 
 from opdialect.dialects.literals import literal_text, parse_optional_text
 from opdialect.model.definition import Port, Value
+from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
+from opdialect.model.size_bounds import NamedBounds, checked_bounds
 
 
 @irdl_attr_definition
@@ -58,24 +60,62 @@ class OptionalType(ParametrizedAttribute, TypeAttribute):
     element: Attribute
 
 
+class SizeNames(NamedTuple):
+    formulas: tuple[str | None, ...]
+    bounds: NamedBounds = ()
+
+
 @irdl_attr_definition
-class SizesAttr(Data[tuple[str | None, ...]]):
-    """A tensor type's encoding: for each `?` of its shape, an expression over names, or `?`."""
+class SizesAttr(Data[SizeNames]):
+    """A tensor type's encoding: for each `?` of its shape, an expression over names, or `?`.
+
+    Inclusive bounds may follow: `<"b", "n+1" where "b" in [1, ?], "n" in [1, 512]>`.
+    """
 
     name = "shapecalc.sizes"
 
     @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> tuple[str | None, ...]:
-        def parse_size() -> str | None:
-            if parser.parse_optional_punctuation("?"):
-                return None
+    def parse_parameter(cls, parser: AttrParser) -> SizeNames:
+        def parse_name() -> str:
             return parser.expect(lambda: parse_optional_text(parser), "expected a name or '?'")
 
-        return tuple(parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parse_size))
+        def parse_size() -> str | None:
+            return None if parser.parse_optional_punctuation("?") else parse_name()
+
+        def parse_bound() -> tuple[str, tuple[int, int | None]]:
+            name = parse_name()
+            parser.parse_keyword("in")
+            with parser.in_square_brackets():
+                low = parser.parse_integer()
+                parser.parse_punctuation(",")
+                high = None if parser.parse_optional_punctuation("?") else parser.parse_integer()
+            return name, (low, high)
+
+        parser.parse_punctuation("<")
+        if parser.parse_optional_punctuation(">"):
+            return SizeNames(())
+        formulas = tuple(parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_size))
+        start, bounds = parser.pos, ()
+        if parser.parse_optional_keyword("where"):
+            given = parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_bound)
+            if len(dict(given)) < len(given):
+                parser.raise_error("a size is bounded twice", start)
+            try:
+                bounds = checked_bounds(dict(given), formulas)
+            except OperatorError as error:
+                parser.raise_error(str(error), start)
+        parser.parse_punctuation(">")
+        return SizeNames(formulas, bounds)
 
     def print_parameter(self, printer: Printer) -> None:
-        sizes = ("?" if size is None else literal_text(size) for size in self.data)
-        printer.print_string(f"<{', '.join(sizes)}>")
+        sizes = ", ".join(
+            "?" if size is None else literal_text(size) for size in self.data.formulas
+        )
+        bounds = ", ".join(
+            f"{literal_text(name)} in [{low}, {'?' if high is None else high}]"
+            for name, low, high in self.data.bounds
+        )
+        printer.print_string(f"<{sizes} where {bounds}>" if bounds else f"<{sizes}>")
 
 
 BOOL: Attribute = i1

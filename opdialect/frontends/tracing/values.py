@@ -8,12 +8,13 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from opdialect.frontends.tracing.memory import Imitation, Memory
+from opdialect.model import sizes
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
 from opdialect.model.tensor_operators import BINARY, COMPARISONS, Caller
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.partial_values import spec_of_tensor
-from opdialect.rules import arithmetic, sizes
+from opdialect.rules import arithmetic
 from opdialect.rules.partial import Opaque, Unsized
 from opdialect.runtime.numpy.dtypes import numpy_dtype
 from opdialect.runtime.numpy.stand_in import BINARY_UFUNCS, NumberStandIn, StandIn, binary

@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from opdialect.dialects.shapecalc.regions import CheckOp
 from opdialect.model.errors import OperatorError
+from opdialect.model.sizes import parse_size
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.aliasing import passed_on
 from opdialect.operators.analysis.binds import BindProver
@@ -33,7 +34,6 @@ from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.rules.analysis import Origins
 from opdialect.rules.facts import Facts
 from opdialect.rules.interpreter import Interpreter
-from opdialect.rules.sizes import parse_size
 
 _NOTHING = TensorSpec(None, None)
 

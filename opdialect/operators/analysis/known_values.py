@@ -14,6 +14,7 @@ from opdialect.dialects.shapecalc.values import ValueOp
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.scalars import wrapped
+from opdialect.model.sizes import Size
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators import attributes
 from opdialect.operators.functor_calls import FunctorRegistry, constant_ints
@@ -25,7 +26,6 @@ from opdialect.rules import arithmetic
 from opdialect.rules.analysis import Origins
 from opdialect.rules.interpreter import Interpreter, interpret
 from opdialect.rules.partial import Unsized
-from opdialect.rules.sizes import Size
 
 _WIDE = (INT, IndexType())
 """The integer types whose arithmetic on sizes is taken not to wrap round."""

@@ -6,24 +6,17 @@ feeds calls, and a call's result that is only cast or passed on, bear the callee
 nothing about the caller's.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 
 from xdsl.dialects import func
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from opdialect.dialects.shapecalc.regions import CheckOp
+from opdialect.model.size_bounds import names_of
 from opdialect.model.spec import Shape
 from opdialect.operators.memo import by_identity
 from opdialect.operators.operations import is_tensor_cast, program_operations
 from opdialect.operators.tensor_types import spec_of
-
-_NAME = re.compile(r"(?!\d)\w+\b(?!\()")
-
-
-def names_of(shape: Shape) -> set[str]:
-    texts = (size for size in shape or () if isinstance(size, str))
-    return {name for text in texts for name in _NAME.findall(text)}
 
 
 @by_identity

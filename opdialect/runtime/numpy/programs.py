@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opdialect.model.conversions import refusal
-from opdialect.model.dtypes import FLOATS
+from opdialect.model.dtypes import FLOATS, INT64_MAX, INTEGERS
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.spec import Shape
 from opdialect.runtime.arguments import convert
@@ -16,6 +16,12 @@ from opdialect.runtime.autograd.watched import Watched, contents
 from opdialect.runtime.numpy import arrays
 from opdialect.runtime.numpy.aliasing import owner_of
 from opdialect.runtime.numpy.dtypes import DTYPE_NAMES, numpy_dtype
+
+_READABLE_AS = {
+    "bool": ("bool",),
+    "int64": ("bool", *INTEGERS),
+    "float64": ("bool", *INTEGERS, *FLOATS),
+}
 
 
 def tensor(
@@ -54,6 +60,27 @@ def extract(tensor: Any, *indices: int) -> bool | int | float | complex:
     if not all(0 <= index < size for index, size in zip(indices, tensor.shape, strict=True)):
         raise OperatorError(f"a tensor of shape {tensor.shape} has no element {list(indices)}")
     return tensor[indices].item()
+
+
+def from_tensor(tensor: Any, dtype: str, is_list: bool) -> Any:
+    """Its elements as Python's numbers of the kind of `dtype`: a tuple, or the only one."""
+    array = contents(tensor)
+    given = DTYPE_NAMES[array.dtype]
+    if given not in _READABLE_AS[dtype]:
+        raise OperatorError(f"the elements of a {given} tensor cannot be read as {dtype}")
+    if not is_list and array.size != 1:
+        raise OperatorError(f"a tensor of shape {list(array.shape)} is not one number")
+    if given == "uint64" and dtype == "int64" and (array > INT64_MAX).any():
+        raise OperatorError(f"{array.max()} is past the range of int64")
+    numbers = array.astype(dtype, copy=False).ravel().tolist()
+    return tuple(numbers) if is_list else numbers[0]
+
+
+def to_tensor(numbers: Any, dtype: str) -> np.ndarray:
+    try:
+        return np.array(numbers, dtype)
+    except OverflowError:
+        raise OperatorError(f"{numbers} is past the range of {dtype}") from None
 
 
 def _misfit(

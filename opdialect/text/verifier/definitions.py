@@ -186,7 +186,7 @@ def _program_problems(
 
 
 def _size_problems(check: CheckOp) -> Problems:
-    from opdialect.rules.sizes import parse_size
+    from opdialect.model.sizes import parse_size
 
     try:
         for size in check.shape or ():

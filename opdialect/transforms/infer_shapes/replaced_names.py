@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from opdialect.model.sizes import parse_size
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.analysis.size_names import (
     has_names,
@@ -13,7 +14,6 @@ from opdialect.operators.analysis.size_names import (
     values_inside,
 )
 from opdialect.rules.facts import Facts, compare
-from opdialect.rules.sizes import parse_size
 from opdialect.transforms.claim_checks import check_at_definition
 
 

@@ -13,10 +13,10 @@ from xdsl.rewriter import Rewriter
 
 from opdialect.dialects.literals import LiteralAttr
 from opdialect.dialects.shapecalc.regions import CheckOp
+from opdialect.model import sizes
+from opdialect.model.sizes import Int, Size, parse_size
 from opdialect.model.spec import Shape
 from opdialect.operators.analysis.size_names import has_names, names_of, shape_of
-from opdialect.rules import sizes
-from opdialect.rules.sizes import Int, Size, parse_size
 from opdialect.transforms.infer_shapes.lattice import reshaped
 
 

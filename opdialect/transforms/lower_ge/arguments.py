@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.kinds import Kind
 from opdialect.model.scalars import Use, own_dtype, use_of
+from opdialect.model.sizes import Size
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.operator import Schema
 from opdialect.operators.tensor_types import spec_of
-from opdialect.rules.sizes import Size
 from opdialect.transforms.lower_ge.graph import Graph, Tensor
 from opdialect.transforms.lower_ge.numbers import as_operand, number_in, result_dtype
 

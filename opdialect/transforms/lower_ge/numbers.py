@@ -7,7 +7,7 @@ from opdialect.model import scalars
 from opdialect.model.dtypes import COMPLEXES, INTEGERS, SCALAR_DTYPES
 from opdialect.model.errors import OperatorError
 from opdialect.model.scalars import INTEGER_RANGES, Use
-from opdialect.rules.sizes import Size
+from opdialect.model.sizes import Size
 from opdialect.transforms.lower_ge.graph import Graph, Tensor
 from opdialect.transforms.lower_ge.widening import HALVES
 

@@ -12,11 +12,11 @@ from xdsl.ir import Region
 
 from opdialect.dialects.ge.settings import Setting, data_type
 from opdialect.model.errors import OperatorError
+from opdialect.model.sizes import Atom, Size
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.partial_values import tensor_of
 from opdialect.rules.partial import is_known
 from opdialect.rules.runner import Runner
-from opdialect.rules.sizes import Atom, Size
 from opdialect.transforms.lower_ge.graph import Graph, Tensor, resized
 
 _SIZE = TensorSpec.trusted((), "int64")

@@ -9,12 +9,13 @@ from xdsl.ir import Attribute, Operation
 from opdialect.dialects.opdef.gradient import ApplyOp
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import FLOAT, NUMBER, OptionalType, port_type
+from opdialect.model import sizes
 from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.calls import result_type
-from opdialect.rules import partial, sizes
+from opdialect.rules import partial
 from opdialect.rules.analysis import Origins
 from opdialect.rules.residual import CannotSpecialize, Staged, is_literal
 from opdialect.rules.specializer import Specializer

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from opdialect import OperatorError
+from opdialect.model.sizes import parse_size, text_of
 from opdialect.rules.facts import Facts, compare
-from opdialect.rules.sizes import parse_size, text_of
 
 
 def expression(draw, depth):
