@@ -12,7 +12,7 @@ from opdialect.model.location import Location
 class Diagnostic:
     location: Location | None
     message: str
-    severity: Literal["error", "warning", "note"] = "error"
+    severity: Literal["error", "warning", "remark", "note"] = "error"
 
     def __str__(self) -> str:
         place = f"{self.location}: " if self.location else ""
@@ -43,6 +43,9 @@ class Report:
 
     def warning(self, location: Location | None, message: str) -> None:
         self.diagnostics.append(Diagnostic(location, message, "warning"))
+
+    def remark(self, location: Location | None, message: str) -> None:
+        self.diagnostics.append(Diagnostic(location, message, "remark"))
 
     def note(self, location: Location | None, message: str) -> None:
         self.diagnostics.append(Diagnostic(location, message, "note"))

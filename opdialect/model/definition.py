@@ -131,6 +131,8 @@ class Definition:
     aliases: tuple[str, ...] = ()
     dtype_groups: tuple[tuple[str, ...], ...] = ()
     """Names of arguments that are promoted to one dtype."""
+    commutative: tuple[str, ...] = ()
+    """Two arguments that can change places without any change to the results."""
     effects: Effects = Effects()
     dispatch: bool = True
     """Whether it gets a stub."""

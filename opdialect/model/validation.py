@@ -100,6 +100,13 @@ def _reference_mistakes(definition: Definition) -> Iterator[tuple[Port | None, s
         elif name in grouped:
             yield None, f"'{name}' is in two dtype groups"
         grouped.add(name)
+    if pair := definition.commutative:
+        if strays := [name for name in pair if name not in arguments]:
+            yield None, unknown("commutative", strays[0])
+        elif len(pair) != 2 or pair[0] == pair[1]:
+            yield None, "commutative must name two arguments"
+        elif arguments[pair[0]].type_name != arguments[pair[1]].type_name:
+            yield None, f"'{pair[0]}' and '{pair[1]}' differ in type, so they cannot commute"
     if (base := definition.effects.view) is not None:
         if base not in arguments:
             yield None, unknown("the view", base)

@@ -14,6 +14,7 @@ from opdialect.api import (
 from opdialect.libraries.ms.base import INPLACE, INTERNAL, Numeric, Ordered, Value, define, ms, op
 from opdialect.libraries.ms.gradients import in_float64, safe_divisor, times_slope, widened
 from opdialect.libraries.ms.pointwise.signatures import (
+    COMMUTATIVE,
     PAIR,
     Gradients,
     NumericOrNumber,
@@ -45,7 +46,7 @@ def _require_scale(alpha: float, dtype: str) -> None:
         require_number_fits(alpha, "alpha", dtype)
 
 
-@define("add", paired, "The sum of two tensors.", **PAIR).gradient
+@define("add", paired, "The sum of two tensors.", **PAIR, **COMMUTATIVE).gradient
 def _(dout: Value) -> Gradients:
     return dout, dout
 
@@ -121,7 +122,9 @@ def _(dout: Value) -> Value:
     return dout
 
 
-@define("mul", paired, "The product of two tensors, element by element.", **PAIR).gradient
+@define(
+    "mul", paired, "The product of two tensors, element by element.", **PAIR, **COMMUTATIVE
+).gradient
 @define("inplace_mul", updated, "Multiplies `input` by a tensor in place.", **INPLACE).gradient
 def _(input: Value, other: Value, dout: Value) -> Gradients:
     return dout * other, dout * input

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 from opdialect.api import Constraint, Number, Tensor, TensorOrNumber, broadcast, promote, require
 from opdialect.libraries.ms.base import CONSTANT, INTERNAL, InitBool, Ordered, define, ms
 from opdialect.libraries.ms.creation.limits import require_in_range
-from opdialect.libraries.ms.pointwise.signatures import PAIR, OrderedOrNumber
+from opdialect.libraries.ms.pointwise.signatures import COMMUTATIVE, PAIR, OrderedOrNumber
 from opdialect.libraries.ms.rules import require_dtype
 from opdialect.model.dtypes import INTEGERS
 
@@ -18,6 +18,7 @@ _Tolerance: TypeAlias = Annotated[
 
 _COMPARISON: dict[str, Any] = PAIR | CONSTANT
 _LOGIC: dict[str, Any] = INTERNAL | CONSTANT
+_CONNECTIVE: dict[str, Any] = {"dtype_groups": [("x", "y")], "commutative": ("x", "y"), **_LOGIC}
 
 
 def _compared(input: TensorOrNumber, other: TensorOrNumber) -> Tensor:
@@ -32,8 +33,8 @@ def _below(input: _OrderedOrBool, other: _OrderedOrBool) -> Tensor:
     return _compared(input, other)
 
 
-define("equal", _compared, "Where input == other.", **_COMPARISON)
-define("not_equal", _compared, "Where input != other.", **_COMPARISON)
+define("equal", _compared, "Where input == other.", **_COMPARISON, **COMMUTATIVE)
+define("not_equal", _compared, "Where input != other.", **_COMPARISON, **COMMUTATIVE)
 define("greater", _above, "Where input > other.", **_COMPARISON)
 define("greater_equal", _above, "Where input >= other.", **_COMPARISON)
 define("less", _below, "Where input < other.", **_COMPARISON)
@@ -78,11 +79,11 @@ def _connective(x: _Truth, y: _Truth) -> Tensor:
 
 
 define("logical_not", _tested, "Where zero.", **_LOGIC)
-define("logical_and", _connective, "Where both are nonzero.", dtype_groups=[("x", "y")], **_LOGIC)
-define("logical_or", _connective, "Where either is nonzero.", dtype_groups=[("x", "y")], **_LOGIC)
+define("logical_and", _connective, "Where both are nonzero.", **_CONNECTIVE)
+define("logical_or", _connective, "Where either is nonzero.", **_CONNECTIVE)
 
 
-@ms.operator(**PAIR, **_LOGIC)
+@ms.operator(**PAIR, **COMMUTATIVE, **_LOGIC)
 def logical_xor(input: _Truth, other: _Truth) -> Tensor:
     """Where exactly one is nonzero."""
     return _compared(input, other)
@@ -112,6 +113,6 @@ def _setting_bits(input: Bits, other: Number) -> Tensor:
 
 for _name in ("and", "or", "xor"):
     _doc = f"The bitwise {_name} of a tensor and"
-    define(f"bitwise_{_name}_tensor", _bitwise, f"{_doc} another.", **PAIR, **_LOGIC)
+    define(f"bitwise_{_name}_tensor", _bitwise, f"{_doc} another.", **PAIR, **COMMUTATIVE, **_LOGIC)
     _rule = _bitwise_with_number if _name == "and" else _setting_bits
     define(f"bitwise_{_name}_scalar", _rule, f"{_doc} a number.", **_LOGIC)

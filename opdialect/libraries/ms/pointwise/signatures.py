@@ -25,6 +25,9 @@ Gradients: TypeAlias = tuple[Value, Value]
 PAIR: dict[str, Any] = {"dtype_groups": [("input", "other")]}
 """The option of `ms.operator` that promotes two operands together."""
 
+COMMUTATIVE: dict[str, Any] = {"commutative": ("input", "other")}
+"""Not for `maximum` and `minimum`, where the order decides between 0.0 and -0.0."""
+
 
 def same_float(input: FloatTensor) -> Tensor:
     return input
