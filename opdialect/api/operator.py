@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 from weakref import WeakSet
 
+from xdsl.builder import Builder
 from xdsl.ir import Attribute, Region
 
 from opdialect.api.rule_source import RuleSource
@@ -116,8 +117,28 @@ class Operator(OperatorCallee, Packed):
         result_types: Sequence[Attribute | Sequence[Attribute] | None] | None = None,
         **keywords: Any,
     ) -> OperatorUse:
-        """A use of it on SSA values, with its result types inferred unless they are given."""
-        return self.schema.build(arguments, keywords, result_types)
+        """A use of it for you to insert, with its result types inferred unless they are given.
+
+        A tensor is an SSA value, an array or a number, and a size may be a name such as "2*n".
+        The constants and calculations that those need go into the program at once, beside the
+        use's other operands.
+        """
+        from opdialect.operators.building import build_use
+
+        return build_use(self.schema, arguments, keywords, result_types)
+
+    def insert(
+        self,
+        builder: Builder,
+        /,
+        *arguments: Any,
+        result_types: Sequence[Attribute | Sequence[Attribute] | None] | None = None,
+        **keywords: Any,
+    ) -> OperatorUse:
+        """As `build`, but a builder or a pattern's rewriter inserts the use and all it needs."""
+        from opdialect.operators.building import build_use
+
+        return build_use(self.schema, arguments, keywords, result_types, builder)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self.library.stubs()[self.name](*arguments, **keywords)

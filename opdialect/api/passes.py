@@ -14,6 +14,7 @@ from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.errors import UsageError, choose
 from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import declare_used
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import isolate_writes
@@ -54,6 +55,7 @@ def apply_passes(
     report: Report,
 ) -> None:
     """xDSL's passes know nothing of operators, so what they leave is always verified."""
+    declare_used(context, module)
     for each in passes:
         is_ours = each.name in PASSES
         if not is_ours:
@@ -66,6 +68,7 @@ def apply_passes(
                 raise
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             raise error_at(location_of(module), f"pass '{each.name}' failed: {reason}") from error
+        declare_used(context, module)
         if verify_each or not is_ours:
             found = Report()
             verify_module(context, module, found)

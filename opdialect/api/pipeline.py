@@ -28,7 +28,7 @@ from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.model.errors import UsageError, choose
 from opdialect.model.source_runs import note_input
 from opdialect.operators.context import OperatorContext
-from opdialect.operators.declarations import declare, drop_repeats
+from opdialect.operators.declarations import declare, declare_used, drop_repeats, undeclared_schemas
 from opdialect.operators.operations import top_level
 from opdialect.text.module import Module
 from opdialect.text.verifier.module import verify_module
@@ -55,15 +55,18 @@ def _with_built_ins(context: OperatorContext) -> OperatorContext:
 
 
 def context_for(context: Context | None, module: ModuleOp | None = None) -> OperatorContext:
-    """`context` if it is ours. Otherwise a new one that knows what it and `module` define."""
-    if isinstance(context, OperatorContext):
-        return context
-    ours = _with_built_ins(OperatorContext.extending(context or Context()))
-    report = Report()
-    for op in top_level(module) if module else ():
-        ours.declare(op, report)
-    report.raise_errors()
-    return ours
+    """`context` if it is ours. Otherwise a new one that knows what it and `module` define.
+
+    Either way it knows each operator that `module` uses.
+    """
+    if not isinstance(context, OperatorContext):
+        context, report = _with_built_ins(OperatorContext.extending(context or Context())), Report()
+        for op in top_level(module) if module else ():
+            context.declare(op, report)
+        report.raise_errors()
+    if module is not None:
+        context.adopt(module)
+    return context
 
 
 @contextmanager
@@ -186,6 +189,9 @@ def run_passes(
 def emit(module: ModuleOp, target: str, context: Context | None = None) -> Output:
     context = context_for(context, module)
     backend = import_module(choose("target", target, TARGETS))
+    if undeclared_schemas(context, module):
+        module = module.clone()
+        declare_used(context, module)
     return backend.emit(context, prepared(module, backend, context))
 
 

@@ -77,7 +77,7 @@ def _attribute_outline(attribute: Attribute) -> Hashable | None:
         return None
 
 
-class Calls:
+class CallInference:
     def __init__(self, interface: Interface, rule: Region | None) -> None:
         self.interface = interface
         self.definition = definition = interface.definition

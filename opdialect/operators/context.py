@@ -18,8 +18,8 @@ from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.model.validation import mistakes
 from opdialect.operators.irdl.constraints import attribute_class
 from opdialect.operators.irdl.reading import Signature
-from opdialect.operators.operations import outermost_module, top_level
-from opdialect.operators.operator import Schema, standalone_dialect
+from opdialect.operators.operations import outermost_module, program_operations, top_level
+from opdialect.operators.operator import OperatorUse, Schema, standalone_dialect
 from opdialect.runtime.dispatch import KernelTable
 
 if TYPE_CHECKING:
@@ -94,6 +94,8 @@ class OperatorContext(Context):
     """`irdl` operations, types and attributes, by their full names."""
     _siblings: dict[str, OperatorOp] = field(default_factory=dict[str, OperatorOp])
     _schemas: dict[str, Schema] = field(default_factory=dict[str, Schema])
+    _adopted: dict[str, Schema] = field(default_factory=dict[str, Schema])
+    """Operators that a program uses, though nothing has declared or loaded them."""
     _own_dialects: set[str] = field(default_factory=set[str])
     _replacements: dict[str, Context] = field(default_factory=dict[str, Context])
     """xDSL cannot unload a dialect, so one that replaces another gets a context of its own."""
@@ -238,7 +240,27 @@ class OperatorContext(Context):
             known = getattr(self._holder(name).get_optional_op(name), "SCHEMA", None)
         if known is not None:
             self._schemas[name] = known
-        return known
+        return known or self._adopted_schema(name)
+
+    def adopt(self, module: ModuleOp) -> list[Schema]:
+        """Takes in the operators that were built into `module` from Python, and returns them."""
+        classes = dict.fromkeys(map(type, program_operations(module)))
+        used = [cls.SCHEMA for cls in classes if issubclass(cls, OperatorUse)]
+        adopted: list[Schema] = []
+        for schema in used:
+            name = schema.definition.op_name
+            if self.schema(name) is None or name not in self._schemas:
+                self._adopted[name] = schema
+                adopted.append(schema)
+        return adopted
+
+    def _adopted_schema(self, name: str) -> Schema | None:
+        """An adopted operator, or one that the compiled regions of such an operator call."""
+        if name not in self._adopted:
+            for caller in [*self._adopted.values()]:
+                if name in caller.applied:
+                    self._adopted[name] = caller.applied[name].schema
+        return self._adopted.get(name)
 
     def declared(self, name: str) -> Operation | None:
         """The `irdl` operation, type or attribute that the input declares as `name`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Block, Operation, Region
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.diagnostics import Report
 from opdialect.dialects.opdef import OperatorOp
@@ -33,6 +34,31 @@ def declare(ops: list[Operation], context: OperatorContext, report: Report) -> M
     for op in ops:
         context.declare(op, report)
     return module
+
+
+def undeclared_schemas(context: OperatorContext, module: ModuleOp) -> list[Schema]:
+    """The operators that `module` uses, and that neither it nor a loaded dialect defines."""
+    if not (adopted := context.adopt(module)):
+        return []
+    declared = {schema.definition.op_name for schema in declared_schemas(module)}
+    return [schema for schema in adopted if schema.definition.op_name not in declared]
+
+
+def declare_used(context: OperatorContext, module: ModuleOp) -> None:
+    """Adds the definitions that `module` lacks, so that it stands alone once its uses are lowered
+    or printed."""
+    if not (schemas := undeclared_schemas(context, module)):
+        return
+    report, names = Report(), {schema.definition.op_name for schema in schemas}
+    for schema in schemas:
+        declarations_of([schema], report)  # Compiling its regions finds the operators they call.
+        for name, callee in schema.applied.items():
+            if name not in names and not callee.library.is_built_in:
+                names.add(name)
+                schemas.append(callee.schema)
+    report.raise_errors()
+    Rewriter.insert_op(declarations_of(schemas, report), InsertPoint.at_start(module.body.block))
+    drop_repeats(module)
 
 
 def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation]:

@@ -35,7 +35,10 @@ _RESULT_DEFS = {
 
 
 def accessors(form: UseForm, taken: Collection[str]) -> dict[str, property]:
-    """A property for each argument and result. A name that is `taken` gets an underscore."""
+    """A property for each argument and result. A name that is `taken` gets an underscore.
+
+    An argument reads as a plain Python value, or as its SSA value if the program computes it.
+    """
     definition = form.definition
     properties: dict[str, property] = {}
 
@@ -45,10 +48,7 @@ def accessors(form: UseForm, taken: Collection[str]) -> dict[str, property]:
         properties[name] = property(getter)
 
     for at, argument in enumerate(definition.arguments):
-        if argument.is_operand:
-            expose(argument.name, lambda op, at=at: form.arguments_of(op)[at])
-        else:
-            expose(argument.name, lambda op, name=argument.name: op.attributes.get(name))
+        expose(argument.name, lambda op, at=at: form.arguments_of(op)[at])
     for at, result in enumerate(definition.results):
         expose(result.name, lambda op, at=at: form.results_of(op)[at])
     return properties

@@ -24,7 +24,7 @@ from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.runtime.dispatch import KernelTable
 
 if TYPE_CHECKING:
-    from opdialect.operators.calls import Calls
+    from opdialect.operators.calls import CallInference
     from opdialect.operators.verification import Verifier
 
 RegionSource = Callable[[], Region | None]
@@ -155,10 +155,10 @@ class Schema(Interface, Packed):
         return op_def(self.form, OperatorUse.traits)
 
     @cached_property
-    def calls(self) -> "Calls":
-        from opdialect.operators.calls import Calls
+    def calls(self) -> "CallInference":
+        from opdialect.operators.calls import CallInference
 
-        return Calls(self, self.rule)
+        return CallInference(self, self.rule)
 
     @cached_property
     def verifier(self) -> "Verifier":

@@ -14,7 +14,7 @@ from opdialect.model.sizes import fresh
 from opdialect.model.spec import TensorSpec
 from opdialect.model.validation import RESERVED_ATTRIBUTES
 from opdialect.model.vocabulary import Tensor
-from opdialect.operators.calls import Calls, fits_kind
+from opdialect.operators.calls import CallInference, fits_kind
 from opdialect.operators.interface import Interface
 from opdialect.operators.memo import remember
 from opdialect.operators.partial_values import spec_of_tensor, tensor_of, value_of_type
@@ -36,7 +36,7 @@ class _Verified(NamedTuple):
 
 
 class Verifier:
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: CallInference) -> None:
         self._calls = calls
         self._interface = interface = calls.interface
         self._is_specializable = interface.signature is None or (

@@ -52,13 +52,11 @@ def test_a_use_is_built_with_inferred_types_and_has_accessors():
     (x,) = Block(arg_types=[TensorType(f32, [2, 3])]).args
     use = ms["concat"].build([x, x], axis=1)
     assert isinstance(use, IRDLOperation) and isinstance(use, ms["concat"].op_class)
-    assert use.tensors == (x, x) and use.axis.value.data == 1
+    assert use.tensors == (x, x) and use.axis == 1
     assert use.out.type == TensorType(f32, [2, 6])
     use.verify()
     with pytest.raises(OperatorError, match="concat: 'axis'"):
         ms["concat"].build([x, x], axis=2)
-    with pytest.raises(OperatorError, match="add: 'other' must be an SSA value"):
-        ms["add"].build(x, 2)
     with pytest.raises(OperatorError, match="concat: 'tensors' must be a list of SSA values"):
         ms["concat"].build(x)
 

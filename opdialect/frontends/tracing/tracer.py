@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.diagnostics import Location
@@ -22,11 +22,11 @@ from opdialect.model.dtypes import FLOATS, SCALAR_DTYPES, promote_all
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.nests import flatten
-from opdialect.model.spec import TensorSpec
 from opdialect.model.tensor_operators import Caller
+from opdialect.operators.array_constants import dense_of_array
 from opdialect.operators.operator import Schema
 from opdialect.operators.partial_values import value_of_type
-from opdialect.operators.tensor_types import scalar_class, spec_of, type_of
+from opdialect.operators.tensor_types import scalar_class, spec_of
 from opdialect.rules.constants import constant_op
 from opdialect.runtime import arguments
 from opdialect.runtime.dispatch import Entry
@@ -142,10 +142,7 @@ class Tracer:
 
     def _constant(self, array: np.ndarray) -> SSAValue:
         """An array is one constant until its owner changes it."""
-        # xDSL stores true as all ones.
-        data = (-array.view(np.int8) if array.dtype == bool else array).tobytes()
-        type: Any = type_of(TensorSpec(array.shape, array.dtype))
-        dense = DenseIntOrFPElementsAttr(type, BytesAttr(data))
+        dense = dense_of_array(array)
         if (earlier := self._constants.get(id(array))) is None or earlier[1] != dense:
             op = arith.ConstantOp(dense)
             value = self._define(op, value_of_type(op.result))
