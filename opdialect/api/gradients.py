@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from opdialect.api.generated import PicklableFunction
-from opdialect.api.operator import Operator
+from opdialect.api.operator import Operator, built_in_operator
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.source import ModuleSource
-from opdialect.model.built_in import BUILT_INS, built_in_library
+from opdialect.model.built_in import built_in_library
 from opdialect.model.dtypes import FLOATS
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.nests import map_leaves
 from opdialect.operators.pickler import Parcel
 from opdialect.runtime import tracers
-from opdialect.runtime.autograd import call_recorded
 from opdialect.runtime.autograd.backward import Gradient
+from opdialect.runtime.autograd.composites import gradient_by_running_again
 from opdialect.runtime.autograd.storage import Storage
-from opdialect.runtime.autograd.tape import DIFFERENTIABLE, Tape
+from opdialect.runtime.autograd.tape import DIFFERENTIABLE, Tape, call_recorded
 from opdialect.runtime.autograd.watched import Watched, contents
-from opdialect.runtime.dispatch import Entry
+from opdialect.runtime.dispatch import Body, Entry
 from opdialect.runtime.numpy import arrays
 from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
 from opdialect.runtime.numpy.stand_in import StandIn, StubCaller
@@ -134,7 +134,7 @@ def _gradient_of(entry: Entry) -> Gradient:
     """Compiles the rule of a stub when a backward pass first reaches it."""
     operator: Operator | None = entry.origin
     if operator is None and entry.search.built_in:
-        operator = _built_in_operator(entry.operator)
+        operator = built_in_operator(entry.operator)
     if entry.written_rule is not None:
         rule, stubs = entry.written_rule
     elif operator is not None and operator.schema.gradient is not None:
@@ -142,6 +142,8 @@ def _gradient_of(entry: Entry) -> Gradient:
         name = write_gradient(source, "gradient", operator.schema.gradient)
         text = source.text(f"The gradient of {entry.operator}.")
         rule, stubs = execute(text, entry.operator, {})[name], {}
+    elif body := entry.body or (operator and operator.library.stubs().body_of(operator)):
+        rule, stubs = _gradient_of_body(entry, body), {}
     else:
         raise OperatorError(
             f"'{entry.operator}' has no gradient rule; attach one with @operator.gradient, "
@@ -151,7 +153,7 @@ def _gradient_of(entry: Entry) -> Gradient:
     def find(name: str) -> Callable[..., Any]:
         if name in stubs:
             return stubs[name]
-        if (callee := (operator and operator.applied(name)) or _built_in_operator(name)) is None:
+        if (callee := operator.applied(name) if operator else built_in_operator(name)) is None:
             raise OperatorError(
                 f"the gradient of '{entry.operator}' needs '{name}', which is not loaded"
             )
@@ -161,6 +163,11 @@ def _gradient_of(entry: Entry) -> Gradient:
     return entry.gradient
 
 
-def _built_in_operator(op_name: str) -> Operator | None:
-    dialect, _, name = op_name.partition(".")
-    return built_in_library(dialect).get(name) if dialect in BUILT_INS else None
+def _gradient_of_body(entry: Entry, body: Body) -> Callable[..., Any]:
+    if body.is_random:
+        raise OperatorError(
+            f"the gradient of '{entry.operator}' would run its body again, which draws other "
+            "random numbers than its kernel did; attach a rule with @operator.gradient"
+        )
+    new_tape = partial(Tape, StubCaller(built_in_library().stubs()))
+    return gradient_by_running_again(body, new_tape, _gradient_of)

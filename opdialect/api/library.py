@@ -76,6 +76,10 @@ class Library(OperatorSet):
             raise UnknownOperatorError(f"'{self.name}' has no operator '{name}'{hint}")
         return found
 
+    def by_symbol(self, symbol: str) -> Operator | None:
+        """The operator that has this name in the IR, after the dialect's."""
+        return self._symbols.get(symbol)
+
     def _refuse_conflicts(self) -> None:
         report = Report()
         with self._repeats_reported(report):
@@ -261,7 +265,27 @@ class Dialect(Library):
         """
         if function is None:
             return lambda function: self.operator(function, **options)
+        return self._define(RuleSource(function), options, is_rule=True)
+
+    @overload
+    def composite(self, function: Callable[..., Any], /, **options: Any) -> Operator: ...
+    @overload
+    def composite(self, /, **options: Any) -> Callable[[Callable[..., Any]], Operator]: ...
+
+    def composite(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+        """As `operator`, but the function computes the results, by calling other operators.
+
+        The shape rule, the kernel, the gradient and the pattern that `--fuse` finds come from it.
+        """
+        if function is None:
+            return lambda function: self.composite(function, **options)
         source = RuleSource(function)
+        operator = self._define(source, options, is_rule=False)
+        operator.attach_body(source)
+        return operator
+
+    def _define(self, source: RuleSource, options: dict[str, Any], is_rule: bool) -> Operator:
+        function = source.function
         name = options.get("name") or source_name(function.__name__)
         if name in self._operators and self.is_built_in:
             raise error_at(source.location, f"'{name}' is built in; define yours in a new Dialect")
@@ -275,6 +299,8 @@ class Dialect(Library):
             from opdialect.frontends.python.signature import read_rule
 
             read = definition()
+            if not is_rule:
+                return Schema(read, kernels=kernels)
             rule = partial(self._operators[name].compiled, source, read_rule, read)
             return Schema(read, rule, kernels=kernels)
 

@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Region
 
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import error_at
+from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.model.definition import Argument, Definition, Result
 from opdialect.operators.declaration_source import DeclarationSource
 from opdialect.operators.operator import OperatorUse, Schema
@@ -34,6 +35,11 @@ _compiling: ContextVar[tuple[tuple["Operator", RuleSource], ...]] = ContextVar(
 class UnknownOperatorError(KeyError, AttributeError):
     def __str__(self) -> str:
         return self.args[0]
+
+
+def built_in_operator(op_name: str) -> "Operator | None":
+    dialect, _, symbol = op_name.partition(".")
+    return built_in_library(dialect).by_symbol(symbol) if dialect in BUILT_INS else None
 
 
 class OperatorSet(Mapping[str, "Operator"], DeclarationSource, Packed):
@@ -77,7 +83,7 @@ class Operator(OperatorCallee, Packed):
 
     @cached_property
     def _callers(self) -> "WeakSet[Operator]":
-        """The operators whose compiled rules or gradients call this one."""
+        """The operators whose compiled regions call this one."""
         return WeakSet()
 
     @property
@@ -156,16 +162,34 @@ class Operator(OperatorCallee, Packed):
 
     def gradient(self, function: _Function) -> _Function:
         """Attaches a gradient rule, which takes any of the arguments, `out` and `dout` by name."""
-        source, applied = RuleSource(function), {}
+        applied: dict[str, Any] = self._applied
 
         def compile(function: FunctionType, definition: Definition) -> Region:
             from opdialect.rules.compiler.gradients import compile_gradient
 
             return compile_gradient(function, definition, applied)
 
-        self._applied = applied
-        self._attach(gradient=partial(self.compiled, source, compile))
+        self._attach(gradient=partial(self.compiled, RuleSource(function), compile))
         return function
+
+    def body(self, function: _Function) -> _Function:
+        """Attaches a body, which computes the results with other operators.
+
+        It takes all the arguments in order, or any of them by name. It gives the operator a shape
+        rule, a kernel and a gradient, except where it has its own.
+        """
+        self.attach_body(RuleSource(function))
+        return function
+
+    def attach_body(self, source: RuleSource) -> None:
+        applied: dict[str, Any] = self._applied
+
+        def compile(function: FunctionType, definition: Definition) -> Region:
+            from opdialect.rules.compiler.bodies import compile_body
+
+            return compile_body(function, definition, applied)
+
+        self._attach(body=partial(self.compiled, source, compile))
 
     def compiled(
         self, source: RuleSource, compile: _Compiler, definition: Definition
@@ -181,9 +205,9 @@ class Operator(OperatorCallee, Packed):
             _compiling.reset(token)
 
     def applied(self, op_name: str) -> "Operator | None":
-        """The operator that the gradient rule calls `op_name`, if named or in this library."""
+        """The operator that its gradient rule or its body calls `op_name`."""
         neighbours = (each for each in self.library.values() if each.definition.op_name == op_name)
-        return self._applied.get(op_name) or next(neighbours, None)
+        return self._applied.get(op_name) or next(neighbours, None) or built_in_operator(op_name)
 
     def kernel(self, function: Kernel | None = None, *, device: str = DEFAULT_DEVICE) -> Any:
         """Attaches the function that computes the results on a device."""
@@ -221,7 +245,7 @@ class Operator(OperatorCallee, Packed):
         self.library.note_change()
         if "schema" in vars(self):
             self._attach_to(self.schema, regions)
-            self._forget_uses(reaches_callers="rule" in regions)
+            self._forget_uses(reaches_callers=set(regions) != {"gradient"})
 
     def _attach_to(self, schema: Schema, regions: dict[str, _Attached]) -> None:
         schema.attach(**{name: partial(each, schema.definition) for name, each in regions.items()})
@@ -255,7 +279,7 @@ class Operator(OperatorCallee, Packed):
         return (getattr, (self, "schema")) if is_current and self.pickled_reference() else None
 
     def __getstate__(self) -> dict[str, Any]:
-        _ = self.schema.gradient  # Compiling it finds the operators that it applies.
+        _ = self.schema.gradient, self.schema.body  # Compiling finds the operators that they call.
         kept = {name: vars(self)[name] for name in ("library", "name", "schema", "_applied")}
         return kept | {"_attached": {}}
 

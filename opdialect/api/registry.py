@@ -22,6 +22,7 @@ PASSES = {
     "memoize-stubs": _lazy("transforms.memoize_stubs:MemoizeStubsPass"),
     "infer-shapes": _lazy("transforms.infer_shapes:InferShapesPass"),
     "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),
+    "decompose": _lazy("transforms.decompose:DecomposePass"),
     "lower-ge": _lazy("transforms.lower_ge:LowerGEPass"),
     "differentiate": _lazy("transforms.differentiate:DifferentiatePass"),
 }

@@ -10,14 +10,17 @@ from typing import Any
 from opdialect.api import built_in_stubs
 from opdialect.api.generated import PicklableFunction, redirect
 from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
+from opdialect.backends.python.bodies import body_options, write_body
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.module import PythonModule
+from opdialect.backends.python.source import ModuleSource
 from opdialect.model.errors import suggest
 from opdialect.operators.operator import Schema
 from opdialect.operators.packing import Packed, Recipe
 from opdialect.runtime.dispatch import (
     ATTACHED_TO_BUILT_IN,
     DEFAULT_DEVICE,
+    Body,
     Dispatcher,
     Entry,
     Kernel,
@@ -122,16 +125,31 @@ class Stubs(Packed):
         memoize_stub(stub)
         module = PythonModule([stub])
         dispatcher = module.source.scope.claim("dispatcher")
-        (entry_name,) = module.write_stubs(dispatcher, traceable=True)
+        composites = [stub] if schema.runs_body else []
+        (entry_name,) = module.write_stubs(dispatcher, composites, traceable=True)
         text = module.source.text(f"The stub of {stub.operator}.")
         namespace = execute(text, stub.operator, {dispatcher: Dispatcher(self._device)})
         function = namespace[module.stubs[stub]]
         entry: Entry = namespace[entry_name]
         entry.search = self._search(operator.name)
         entry.contract = cache(lambda: _compile_contract(schema))
+        entry.body = self.body_of(operator) if composites else None
         # In a rule, a call of the stub is a call of its operator.
         entry.origin = function.operator = operator
         return function
+
+    def body_of(self, operator: Operator) -> Body | None:
+        """Its body as a function that calls the stubs of this device, if it has one."""
+        schema = operator.schema
+
+        def load() -> Kernel:
+            assert schema.body is not None
+            source, name = ModuleSource((), ()), schema.definition.op_name
+            function = write_body(source, "body", schema.body)
+            text = source.text(f"The body of {name}.")
+            return partial(execute(text, name, {})[function], _Callees(operator, self._device))
+
+        return Body(load, **body_options(schema)) if schema.is_composite else None
 
     def _picklable(self, stub: Callable[..., Any], name: str) -> Callable[..., Any]:
         operator = self._library[name]
@@ -166,6 +184,19 @@ class Stubs(Packed):
         if self._library.is_built_in:
             return self
         return _unpickled_stubs(deepcopy(self._library, memo), self._device)
+
+
+class _Callees(dict[str, Callable[..., Any]]):
+    """The stubs that a body calls, by their names in the IR. Each is compiled when first called."""
+
+    def __init__(self, caller: Operator, device: str) -> None:
+        self._caller = caller
+        self._device = device
+
+    def __missing__(self, name: str) -> Callable[..., Any]:
+        callee = self._caller.applied(name)
+        assert callee is not None
+        return self.setdefault(name, callee.library.stubs().on_device(self._device)[callee.name])
 
 
 def _compile_contract(schema: Schema) -> Any:

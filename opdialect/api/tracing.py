@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.api.operator import Operator
 from opdialect.api.pipeline import context_for
 from opdialect.diagnostics import Report
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import applications
 from opdialect.frontends.tracing import traced_function
 from opdialect.frontends.tracing.tracer import Tracer
 from opdialect.model.built_in import built_in_library
@@ -54,7 +54,7 @@ def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None)
 
 
 def _to_declare(called: Iterable[Operator], report: Report) -> list[Schema]:
-    """The user's operators among `called`, and those that their gradient rules call in turn."""
+    """The user's operators among `called`, and those that their regions call in turn."""
     operators = [each for each in called if not each.library.is_built_in]
     names = {each.definition.op_name for each in operators}
     schemas: list[Schema] = []
@@ -62,8 +62,8 @@ def _to_declare(called: Iterable[Operator], report: Report) -> list[Schema]:
         with report.collecting():
             gradient = operator.schema.gradient
             schemas.append(operator.schema)
-            for op in gradient.walk() if gradient else ():
-                if isinstance(op, ApplyOp) and op.operator not in names:
+            for op in (*applications(gradient), *applications(operator.schema.body)):
+                if op.operator not in names:
                     callee = operator.applied(op.operator)
                     if callee is not None and not callee.library.is_built_in:
                         names.add(op.operator)

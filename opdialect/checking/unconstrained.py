@@ -41,7 +41,9 @@ class _Twin(Operator):
             arguments=tuple(map(_of_any_dtype, original.definition.arguments)),
             results=tuple(map(_of_any_dtype, original.definition.results)),
         )
-        schema = Schema(definition, gradient=lambda: original.gradient)
+        schema = Schema(
+            definition, gradient=(lambda: original.gradient) if original.has_own_gradient else None
+        )
         schema.kernels = KernelTable()
         return schema
 

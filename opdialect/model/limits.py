@@ -3,6 +3,9 @@
 RULE_OPERATIONS = 50_000
 """Operations in one compiled rule, after its helpers are inlined."""
 
+DECOMPOSED_OPERATIONS = 2_000_000
+"""Operations that expanding composites may add to a program."""
+
 RULE_NESTING = 40
 """Depth of expressions, blocks and helper calls in one rule."""
 

@@ -57,16 +57,23 @@ def _last_attribute_class(dialect: irdl.DialectOp) -> type[Attribute]:
     return declared_attribute_class(declaration)
 
 
-def schema_from_ir(dialect: str, operation: irdl.OperationOp, sibling: OperatorOp | None) -> Schema:
+def schema_from_ir(
+    dialect: str,
+    operation: irdl.OperationOp,
+    sibling: OperatorOp | None,
+    neighbour: Callable[[str], Schema | None],
+) -> Schema:
     signature = Signature(operation)
     if sibling is None:
         return Schema(signature.plain_definition(dialect), signature=signature, is_plain=True)
     return Schema(
         sibling.definition,
         lambda: _runnable(sibling.rule),
-        lambda: _runnable(sibling.gradient),
+        partial(_runnable, sibling.gradient) if sibling.gradient.blocks else None,
         signature,
         kernels=getattr(sibling.payload, "kernels", None),
+        body=sibling.body and partial(_runnable, sibling.body),
+        neighbour=neighbour,
     )
 
 
@@ -230,7 +237,7 @@ class OperatorContext(Context):
         dialect, _, symbol = name.partition(".")
         if isinstance(operation := self._declared.get(name), irdl.OperationOp):
             sibling = self._siblings.get(name)
-            known = schema_from_ir(dialect, operation, sibling)
+            known = schema_from_ir(dialect, operation, sibling, self.schema)
             if sibling is not None and not _is_sound(sibling, known):
                 # Its mistakes are reported at the definition, so its uses pass unchecked.
                 known = _Unchecked(replace(known.definition, arguments=(), results=()))
@@ -325,7 +332,7 @@ def _is_sound(sibling: OperatorOp, schema: Schema) -> bool:
     assert schema.signature is not None
     if any(mistakes(schema.definition)) or any(schema.signature.disagreements(schema.definition)):
         return False
-    if not (sibling.rule.blocks or sibling.gradient.blocks):
+    if not any(region.blocks for region in sibling.regions):
         return True
     from opdialect.rules.analysis import misfits
 
@@ -333,7 +340,7 @@ def _is_sound(sibling: OperatorOp, schema: Schema) -> bool:
         sibling.verify()
     except Exception:  # xDSL's verifiers also assert and index.
         return False
-    return not any(misfits(sibling.rule)) and not any(misfits(sibling.gradient, True))
+    return not any(any(misfits(each, each is not sibling.rule)) for each in sibling.regions)
 
 
 def _same_ir(first: Operation, second: Operation) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Block, Operation, Region
@@ -9,6 +10,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.diagnostics import Report
 from opdialect.dialects.opdef import OperatorOp
+from opdialect.dialects.opdef.regions import applications
 from opdialect.model.definition import Definition
 from opdialect.model.validation import mistakes
 from opdialect.operators.context import (
@@ -16,6 +18,7 @@ from opdialect.operators.context import (
     remember_kernels,
     report_conflict,
     schema_from_ir,
+    schema_named,
 )
 from opdialect.operators.irdl.writing import irdl_operation
 from opdialect.operators.operations import top_level
@@ -65,12 +68,17 @@ def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation
     """One `irdl.dialect` for each dialect, then the `opdef.operator`s."""
     dialects: dict[str, list[Operation]] = {}
     siblings: list[Operation] = []
-    distinct = {schema.definition.op_name: schema for schema in _distinct(schemas, report)}
+    distinct = {
+        schema.definition.op_name: schema
+        for schema in _distinct(_with_callees(schemas, report), report)
+    }
     for schema in distinct.values():
         definition = schema.definition
         with report.collecting():
             gradient = _unambiguous_gradient(schema, distinct, report)
-            regions = [region and region.clone() for region in (schema.rule, gradient)]
+            if not schema.is_built_in:
+                _ = schema.rule  # Deriving it finds the mistakes in a body's calls.
+            regions = [each and each.clone() for each in (schema.own_rule, gradient, schema.body)]
             if not schema.is_plain or any(regions):
                 siblings.append(sibling := OperatorOp.of(definition, *regions))
                 remember_kernels(sibling, schema.kernels)
@@ -84,13 +92,26 @@ def declarations_of(schemas: Iterable[Schema], report: Report) -> list[Operation
     ]
 
 
+def _with_callees(schemas: Iterable[Schema], report: Report) -> list[Schema]:
+    """A body needs the operators that it calls, unless every context knows them."""
+    found = list(schemas)
+    seen = set(found)
+    for schema in found:
+        with report.collecting():
+            for callee in schema.callees:
+                if callee not in seen and not callee.is_built_in:
+                    seen.add(callee)
+                    found.append(callee)
+    return found
+
+
 def _unambiguous_gradient(
     schema: Schema, declared: Mapping[str, Schema], report: Report
 ) -> Region | None:
     """In IR an operator is only a name, which here could come to mean another library's."""
     gradient = schema.gradient
-    for name, operator in schema.applied.items():
-        if declared.get(name, operator.schema) is not operator.schema:
+    for name in {call.operator for call in applications(gradient)} & {*schema.applied}:
+        if name in declared and declared[name] is not schema.callee(name):
             report.warning(
                 schema.definition.location,
                 f"the gradient of '{schema.definition.name}' is left out, because it calls the "
@@ -130,14 +151,13 @@ def report_repeat(first: Schema, second: Schema, report: Report) -> None:
         report_conflict(report, later.name, earlier.location, later.location)
 
 
-def _rule_text(schema: Schema) -> str | None:
-    if schema.rule is None:
-        return None
-    return str(OperatorOp.of(schema.definition, schema.rule.clone()).clone(clone_name_hints=False))
+def _rule_text(schema: Schema) -> str:
+    rule, body = (each and each.clone() for each in (schema.own_rule, schema.body))
+    return str(OperatorOp.of(schema.definition, rule, body=body).clone(clone_name_hints=False))
 
 
-def declared_schemas(module: ModuleOp) -> list[Schema]:
-    """The operators that a module defines, in order."""
+def declared_schemas(module: ModuleOp, context: Context | None = None) -> list[Schema]:
+    """The operators that a module defines, in order. Their bodies may call those of `context`."""
     siblings: dict[str, OperatorOp] = {}
     operations: list[tuple[str, irdl.OperationOp]] = []
     for op in top_level(module):
@@ -146,10 +166,17 @@ def declared_schemas(module: ModuleOp) -> list[Schema]:
         elif isinstance(op, irdl.DialectOp):
             members = (member for member in op.body.ops if isinstance(member, irdl.OperationOp))
             operations += ((op.sym_name.data, member) for member in members)
-    return [
-        schema_from_ir(dialect, operation, siblings.get(f"{dialect}.{operation.sym_name.data}"))
-        for dialect, operation in operations
-    ]
+    schemas: list[Schema] = []
+    by_name: dict[str, Schema] = {}
+
+    def neighbour(name: str) -> Schema | None:
+        return by_name.get(name) or (context and schema_named(context, name))
+
+    for dialect, operation in operations:
+        name = f"{dialect}.{operation.sym_name.data}"
+        schemas.append(schema_from_ir(dialect, operation, siblings.get(name), neighbour))
+        by_name[name] = schemas[-1]
+    return schemas
 
 
 def drop_repeats(module: ModuleOp) -> None:

@@ -29,7 +29,7 @@ class OperatorEffects(MemoryEffect):
         schema = direct_schema(op)
         if schema is None or schema.is_plain or schema.definition.target:
             return None
-        if schema.definition.has_hidden_effects or schema.definition.writes_arguments:
+        if schema.has_hidden_effects or schema.definition.writes_arguments:
             return _WRITE
         if _may_be_written(op):
             return _READ | {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
@@ -49,7 +49,7 @@ def _may_be_written(op: Operation) -> bool:
                 if _escapes(user):
                     return True
                 continue
-            if schema.definition.has_hidden_effects or value in written_operands(schema, user):
+            if schema.has_hidden_effects or value in written_operands(schema, user):
                 return True
             if user not in seen and value in viewed_operands(schema, user):
                 seen.add(user)

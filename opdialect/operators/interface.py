@@ -20,6 +20,10 @@ class Interface:
         self.is_plain = is_plain
         """Whether that IRDL stands alone, and so has upstream's meaning and unknown effects."""
 
+    @property
+    def has_hidden_effects(self) -> bool:
+        return self.definition.has_hidden_effects
+
     @cached_property
     def form(self) -> UseForm:
         return UseForm(self.definition)

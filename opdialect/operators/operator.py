@@ -12,6 +12,10 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, OpDef, traits_def
 from xdsl.utils.exceptions import VerifyException
 
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.opdef.regions import applications
+from opdialect.model.built_in import BUILT_INS, built_in_kernel, built_in_library
 from opdialect.model.definition import Definition
 from opdialect.model.errors import OperatorError
 from opdialect.operators.aliasing import verify_isolation
@@ -21,7 +25,7 @@ from opdialect.operators.irdl.reading import Signature
 from opdialect.operators.op_class import accessors, op_def
 from opdialect.operators.packing import Packed, Recipe
 from opdialect.operators.uses import DYNAMIC_ARGS
-from opdialect.runtime.dispatch import KernelTable
+from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, KernelTable
 
 if TYPE_CHECKING:
     from opdialect.operators.calls import CallInference
@@ -32,6 +36,15 @@ RegionSource = Callable[[], Region | None]
 
 def _no_region() -> None:
     return None
+
+
+def _no_schema(name: str) -> None:
+    return None
+
+
+def built_in_schema(name: str) -> "Schema | None":
+    dialect, _, symbol = name.partition(".")
+    return built_in_library(dialect).schemas.get(symbol) if dialect in BUILT_INS else None
 
 
 def standalone_dialect(member: Operation) -> irdl.DialectOp:
@@ -88,42 +101,123 @@ class Schema(Interface, Packed):
         self,
         definition: Definition,
         rule: RegionSource = _no_region,
-        gradient: RegionSource = _no_region,
+        gradient: RegionSource | None = None,
         signature: Signature | None = None,
         is_plain: bool = False,
         kernels: KernelTable | None = None,
+        body: RegionSource | None = None,
+        neighbour: Callable[[str], "Schema | None"] = _no_schema,
     ) -> None:
+        """`neighbour` finds the operators that were defined with it, by their names in the IR."""
         super().__init__(definition, signature, is_plain)
         self.kernels = kernels
         """Those attached to this very definition. None if it belongs to no library."""
         self.applied: Mapping[str, Any] = {}
-        """The `Operator`s that a gradient rule in Python calls, once it is compiled."""
+        """The `Operator`s that its gradient rule and body in Python call, once compiled."""
         self.find_reference: Callable[[Schema], Recipe | None] | None = None
         """Set by its operator, through which another process may be able to find it."""
         self._rule = rule
         self._gradient = gradient
+        self._body = body
+        self._neighbour = neighbour
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.kernels is ATTACHED_TO_BUILT_IN
+
+    @property
+    def is_composite(self) -> bool:
+        """Whether it has a body. Asking compiles nothing."""
+        return self._body is not None
+
+    @property
+    def has_own_gradient(self) -> bool:
+        """Whether its author wrote a gradient rule. Asking compiles nothing."""
+        return self._gradient is not None
 
     @cached_property
-    def rule(self) -> Region | None:
-        """The shape region. It may belong to a module, so clone it to use it elsewhere."""
+    def own_rule(self) -> Region | None:
+        """The shape rule that its author wrote."""
         return self._rule()
 
     @cached_property
+    def rule(self) -> Region | None:
+        """Its own rule, or else its body's. It may belong to a module: clone it to use it."""
+        if self.own_rule is not None or self.body is None:
+            return self.own_rule
+        from opdialect.rules.compiler.derived_rules import derive_rule
+
+        return derive_rule(self.body, self.definition, self.callee)
+
+    @cached_property
+    def own_body(self) -> Region | None:
+        """The body as its author wrote it, not yet checked."""
+        return self._body and self._body()
+
+    @cached_property
+    def body(self) -> Region | None:
+        """The body, with the copies that make its results share memory as the definition says."""
+        if (body := self.own_body) is None:
+            return None
+        from opdialect.operators.bodies import body_problems
+        from opdialect.rules.compiler.bodies import with_declared_aliasing
+
+        report = Report()
+        for op, message in body_problems(self, body):
+            report.error(location_of(op), message)
+        report.raise_errors()
+        return with_declared_aliasing(
+            body, self.definition, lambda name: self.callee(name).definition
+        )
+
+    def callee(self, name: str) -> "Schema":
+        """The operator that its body or its gradient rule calls `name`."""
+        if name in self.applied:
+            return self.applied[name].schema
+        if (found := self._neighbour(name) or built_in_schema(name)) is None:
+            raise OperatorError(f"there is no operator '{name}'")
+        return found
+
+    @property
+    def callees(self) -> list["Schema"]:
+        """The operators that its body calls, each once."""
+        return [*map(self.callee, dict.fromkeys(op.operator for op in applications(self.body)))]
+
+    @property
+    def runs_body(self) -> bool:
+        """Whether its body computes it for as long as no user attaches a kernel."""
+        return self.is_composite and not (
+            self.is_built_in and built_in_kernel(self.definition.op_name)
+        )
+
+    @cached_property
+    def has_hidden_effects(self) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """A built-in operator declares them, so that asking need not compile its body."""
+        return self.definition.has_hidden_effects or (
+            not self.is_built_in and any(callee.has_hidden_effects for callee in self.callees)
+        )
+
+    @cached_property
     def gradient(self) -> Region | None:
-        return self._gradient()
+        return self._gradient and self._gradient()
 
     def attach(
-        self, rule: RegionSource | None = None, gradient: RegionSource | None = None
+        self,
+        rule: RegionSource | None = None,
+        gradient: RegionSource | None = None,
+        body: RegionSource | None = None,
     ) -> None:
         self._rule = rule or self._rule
         self._gradient = gradient or self._gradient
-        if rule:
+        self._body = body or self._body
+        if rule or body:
             self.forget_regions()
         vars(self).pop("gradient", None)
 
     def forget_regions(self) -> None:
         """They are compiled again when they are next needed."""
-        for stale in ("rule", "gradient", "calls", "verifier"):
+        regions = ("own_rule", "rule", "gradient", "own_body", "body")
+        for stale in (*regions, "has_hidden_effects", "calls", "verifier"):
             vars(self).pop(stale, None)
 
     def pickled_reference(self) -> Recipe | None:
@@ -131,12 +225,17 @@ class Schema(Interface, Packed):
 
     def __getstate__(self) -> tuple[Any, ...]:
         dialect = self.signature and standalone_dialect(self.signature.op)
-        return self.definition, self.rule, self.gradient, dialect, self.is_plain, self.kernels
+        regions = self.own_rule, self.gradient, self.own_body
+        callees = {each.definition.op_name: each for each in self.callees if not each.is_built_in}
+        return self.definition, regions, callees, dialect, self.is_plain, self.kernels
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        definition, rule, gradient, dialect, is_plain, kernels = state
+        definition, (rule, gradient, body), callees, dialect, is_plain, kernels = state
         signature = dialect and Signature(dialect.body.block.last_op)
-        self.__init__(definition, lambda: rule, lambda: gradient, signature, is_plain, kernels)
+        self.__init__(
+            definition, lambda: rule, None, signature, is_plain, kernels, None, callees.get
+        )
+        self.attach(gradient=gradient and (lambda: gradient), body=body and (lambda: body))
 
     @cached_property
     def op_class(self) -> type[OperatorUse]:

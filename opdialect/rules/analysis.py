@@ -8,7 +8,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, Region, SSAValue
 
 from opdialect.dialects.opdef import OperatorOp
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
 from opdialect.dialects.shapecalc.value_op import ValueOp

@@ -1,6 +1,6 @@
 """Known values as operations, in a shape region or in a program."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f64
@@ -11,6 +11,8 @@ from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
 from opdialect.model.definition import Value
 from opdialect.rules import arithmetic
 
+ConstantOp: TypeAlias = arith.ConstantOp | values.ConstantOp
+
 
 def constant_op(value: Any, type: Attribute) -> Operation:
     if type == FLOAT:
@@ -20,5 +22,5 @@ def constant_op(value: Any, type: Attribute) -> Operation:
     return values.ConstantOp.on(type=type, value=value)
 
 
-def constant_value(op: arith.ConstantOp | values.ConstantOp) -> Value:
+def constant_value(op: ConstantOp) -> Value:
     return op.value if isinstance(op, values.ConstantOp) else arithmetic.constant(op)

@@ -6,6 +6,8 @@ itself costs one attribute.
 
 import gc
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from weakref import WeakSet
@@ -16,6 +18,7 @@ from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.version import GENERATE_AGAIN
 from opdialect.runtime.kernel_errors import KernelResultError, KernelSignatureError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
+from opdialect.runtime.tracers import call_unfollowed, tapes
 
 if TYPE_CHECKING:
     from opdialect.runtime.numpy.contracts import Contract
@@ -229,6 +232,24 @@ class Dispatcher:
         return entry.contract().arguments
 
 
+@dataclass
+class Body:
+    """A composite's body, which is its kernel unless it has another."""
+
+    load: Callable[[], Kernel]
+    tensors: tuple[tuple[bool, ...], tuple[bool, ...]]
+    """Which of the arguments, and which of the results, are tensors or lists of them."""
+    gives_gradient: bool
+    """False if the operator has a gradient rule of its own, or is not differentiable."""
+    is_checked: bool
+    """Whether it is held to the operator's contract, as a user's kernel is."""
+    is_random: bool
+
+    @cached_property
+    def function(self) -> Kernel:
+        return self.load()
+
+
 class Entry:
     """What one stub keeps between calls."""
 
@@ -241,6 +262,8 @@ class Entry:
         self.kernel: Kernel = self._bind_and_call
         self.runs_built_in = False
         """Whether it is bound to the built-in kernel."""
+        self.body: Body | None = None
+        self.runs_body = False
         self.contract: Callable[[], Contract] | None = None
         """Gives what a user's kernel is held to. Built-in kernels never ask for it."""
         self.passed: set[Hashable] = set()
@@ -272,14 +295,31 @@ class Entry:
             kernel = self.contract().enforced_on(users)
         elif users is None and self.search.built_in and device == DEFAULT_DEVICE:
             kernel = built_in_kernel(self.operator)
+        runs_body = kernel is None
         if kernel is None:
-            raise self._no_kernel()
+            kernel = self._body_as_kernel()
         with _lock:
             if _time == began:
-                self.kernel, self.runs_built_in = kernel, users is None
+                self.kernel, self.runs_body = kernel, runs_body
+                self.runs_built_in = users is None and not runs_body
                 _bound.add(self)
                 return kernel
         return self.bound()
+
+    def follows_body(self) -> bool:
+        """Whether a tape is to record the calls in its body, and not the call of it."""
+        if self.body is None or not self.body.gives_gradient:
+            return False
+        self.bound()
+        return self.runs_body
+
+    def _body_as_kernel(self) -> Kernel:
+        if self.body is None:
+            raise self._no_kernel()
+        function = self.body.function
+        if self.body.is_checked and self.contract:
+            return self.contract().enforced_on(function)
+        return function if self.body.gives_gradient else partial(_call_unseen, function)
 
     def _bind_and_call(self, *arguments: Any) -> Any:
         return self.bound()(*arguments)
@@ -293,9 +333,14 @@ class Entry:
         )
 
 
+def _call_unseen(body: Kernel, *arguments: Any) -> Any:
+    return call_unfollowed(body, arguments) if tapes else body(*arguments)
+
+
 def _unbind(entries: Iterable[Entry]) -> None:
     global _time
     _time += 1
     for entry in list(entries):
-        entry.kernel, entry.runs_built_in = entry._bind_and_call, False
+        entry.kernel = entry._bind_and_call
+        entry.runs_built_in = entry.runs_body = False
         _bound.discard(entry)

@@ -17,21 +17,28 @@ from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.traits import holds_program, is_definition
+from opdialect.model.built_in import BUILT_INS
 from opdialect.model.definition import Definition
+from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
-from opdialect.operators.operator import OperatorUse, Schema
+from opdialect.operators.operator import OperatorUse, Schema, built_in_schema
 from opdialect.text.unchecked import replace_keeping_values
 
 
 @dataclass(frozen=True)
 class LowerPyBoostPass(ModulePass):
-    """The uses of an operator that has no stub, because its dispatch is off, stay as they are."""
+    """The uses of an operator that has no stub, because its dispatch is off, stay as they are.
+
+    With `callees`, the operators that a composite needs in order to run get stubs too.
+    """
 
     name = "lower-pyboost"
 
+    callees: bool = False
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         stubs = _Stubs(op)
-        for schema in declared_schemas(op):
+        for schema in declared_schemas(op, ctx):
             stubs.callee(schema)
         callees: dict[type, SymbolRefAttr | None] = {}
         rewriter = PatternRewriter(InsertPoint.at_end(op.body.block))
@@ -40,6 +47,8 @@ class LowerPyBoostPass(ModulePass):
                 callees[cls] = stubs.callee(use.SCHEMA)
             if (callee := callees[cls]) is not None:
                 replace_keeping_values(use, pyboost.CallOp, {"callee": callee}, rewriter)
+        if self.callees:
+            stubs.add_callees(ctx)
         stubs.report.raise_errors()
 
 
@@ -75,6 +84,16 @@ class _Stubs:
             self._symbols[definition.op_name] = symbol = self._new_symbol(definition)
             Rewriter.insert_op(build_stub(schema, symbol), self._place)
         return SymbolRefAttr(self._symbols[definition.op_name])
+
+    def add_callees(self, context: Context) -> None:
+        pending = [schema_named(context, name) or built_in_schema(name) for name in self._symbols]
+        for schema in pending:
+            for callee in schema.callees if schema and schema.runs_body else ():
+                if (name := callee.definition.op_name) not in self._symbols:
+                    pending.append(callee)
+                    if self.callee(callee) is None:
+                        message = f"its body calls '{name}', which has no stub"
+                        self.report.error(schema.definition.location, message)
 
     def _new_symbol(self, definition: Definition) -> str:
         first = self._classes.setdefault((definition.dialect, definition.class_name), definition)
@@ -128,7 +147,7 @@ def _stub_body(schema: Schema) -> Block:
         calc = _calc(definition, schema.rule, arguments)
         block.add_op(calc)
         shapes += calc.results
-    dispatch = _dispatch(definition, arguments, shapes)
+    dispatch = _dispatch(schema, arguments, shapes)
     record = _record(definition, arguments, dispatch.results[: len(definition.results)])
     block.add_ops([dispatch, record, pyboost.ReturnOp.of(dispatch.results)])
     return block
@@ -144,8 +163,9 @@ def _calc(definition: Definition, rule: Region, arguments: list[SSAValue]) -> Ca
 
 
 def _dispatch(
-    definition: Definition, arguments: list[SSAValue], shapes: list[SSAValue]
+    schema: Schema, arguments: list[SSAValue], shapes: list[SSAValue]
 ) -> pyboost.DispatchOp:
+    definition = schema.definition
     types = [port_type(result) for result in definition.results]
     if definition.effects.collective:
         types.append(OPAQUE)  # The handle to wait on.
@@ -158,7 +178,18 @@ def _dispatch(
         target=definition.target,
         callee=definition.target and definition.name,
         count=definition.mxnet.count,
+        checks=_body_makes_checks(schema),
     )
+
+
+def _body_makes_checks(schema: Schema) -> bool:
+    """A user's kernel is run after the whole rule, but a built-in one relies on its stub."""
+    definition = schema.definition
+    library = BUILT_INS.get(definition.dialect)
+    if not schema.is_composite or (library and library.find_kernel):
+        return False
+    # A body that writes could fail when it has written.
+    return schema.own_rule is None and not definition.writes_arguments
 
 
 def _record(

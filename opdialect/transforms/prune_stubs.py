@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import Pure
@@ -35,10 +35,13 @@ class PruneStubsPass(ModulePass):
 
 def prune_stub(stub: pyboost.StubOp) -> None:
     if (rule := stub.rule) is not None and not stub.steps(pyboost.GuardOp):
-        checks = rule.body.clone()
-        assert checks.block.last_op is not None
-        Rewriter.replace_op(checks.block.last_op, YieldOp.of())
-        _prune(checks.block)
+        if stub.dispatch.checks:
+            checks = Region(Block([YieldOp.of()], arg_types=rule.body.block.arg_types))
+        else:
+            checks = rule.body.clone()
+            assert checks.block.last_op is not None
+            Rewriter.replace_op(checks.block.last_op, YieldOp.of())
+            _prune(checks.block)
         Rewriter.insert_op(
             pyboost.GuardOp.of(rule.operands, (), [checks]), InsertPoint.before(rule)
         )

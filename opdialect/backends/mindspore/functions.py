@@ -11,7 +11,7 @@ from opdialect.backends.mindspore.cpp import NOTICE
 from opdialect.backends.mindspore.units import Package, Unit
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.stubs import parameters_of
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.model.definition import ABSENT, Definition
 from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple

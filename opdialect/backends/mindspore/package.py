@@ -12,7 +12,7 @@ from opdialect.backends.mindspore.units import Package, Unit
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.pyboost import StubOp
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.operators.context import schema_named

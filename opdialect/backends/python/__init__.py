@@ -4,16 +4,26 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.backends.stubs import missing_lowering
+from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.pyboost import GuardOp, StubOp
+from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operations import top_level
+from opdialect.operators.operator import built_in_schema
 
 
 def missing_passes(module: ModuleOp) -> str:
-    if lowering := missing_lowering(module):
-        return f"{lowering},prune-stubs,memoize-stubs"
-    stubs = (op for op in top_level(module) if isinstance(op, StubOp))
+    stubs = [op for op in top_level(module) if isinstance(op, StubOp)]
+    if missing_lowering(module) or _lacks_callees(module, {stub.operator for stub in stubs}):
+        return "lower-pyboost{callees=true},prune-stubs,memoize-stubs"
     lacks_guard = any(stub.rule and not stub.steps(GuardOp) for stub in stubs)
     return "prune-stubs,memoize-stubs" if lacks_guard else ""
+
+
+def _lacks_callees(module: ModuleOp, stubbed: set[str]) -> bool:
+    declared = {schema.definition.op_name: schema for schema in declared_schemas(module)}
+    schemas = (declared.get(name) or built_in_schema(name) for name in stubbed)
+    bodies = (schema.body for schema in schemas if schema and schema.runs_body)
+    return any(call.operator not in stubbed for body in bodies for call in applications(body))
 
 
 def emit(context: Context, module: ModuleOp) -> str:

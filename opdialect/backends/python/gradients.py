@@ -3,9 +3,9 @@
 from xdsl.dialects import scf
 from xdsl.ir import Operation, Region, SSAValue
 
-from opdialect.backends.python.regions import ArrayRegionWriter
+from opdialect.backends.python.regions import ArrayRegionWriter, region_function
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, NUMBER, TENSOR
 from opdialect.dialects.shapecalc.values import SomeOp
@@ -17,17 +17,10 @@ _NUMBERS = (NUMBER, *LITERAL_TYPES.values())
 
 def write_gradient(module: ModuleSource, wanted: str, region: Region) -> str:
     """Adds the function to the module, and returns its name."""
-    name, function = module.scope.claim(wanted), FunctionSource(module, ())
-    hints = [argument.name_hint or "argument" for argument in region.block.args]
-    calls, *parameters = map(function.scope.claim, ["calls", *hints])
-    any_type = module.refer("Any")
-    declarations = [f"{parameter}: {any_type}" for parameter in (calls, *parameters)]
-    function.wrapped(f"def {name}(", declarations, f") -> {any_type}:")
-    with function.block():
+    with region_function(module, wanted, region) as (function, name, (calls, *parameters)):
         writer = _GradientWriter(function, calls, region)
-        results = writer.write(region, parameters, hints)
+        results = writer.write(region, parameters, parameters)
         function.add(*writer.lines, f"return {python_tuple([result.text for result in results])}")
-    module.sections.append(function.lines)
     return name
 
 

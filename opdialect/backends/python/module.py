@@ -1,20 +1,22 @@
 """Puts stubs together as the text of one module."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from xdsl.ir import Region
 
+from opdialect.backends.python.bodies import body_options, write_body
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.mxnet_target import MXNetTarget
 from opdialect.backends.python.numpy_target import NumPyTarget
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.stubs import StubWriter, parameters_of
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.pyboost import StubOp
 from opdialect.model.definition import Definition
 from opdialect.model.python_text import python_identifiers
+from opdialect.operators.operator import Schema
 
 
 class PythonModule:
@@ -32,10 +34,17 @@ class PythonModule:
         self._namespace = self.source.scope.claim("functional")
         self.targets = {None: NumPyTarget(self.source), "mxnet": MXNetTarget(self.source)}
 
-    def write_stubs(self, dispatcher: str, traceable: bool = False) -> list[str]:
-        """Returns the names of their entries. `dispatcher` is the global that makes those."""
+    def write_stubs(
+        self, dispatcher: str, composites: Container[StubOp], traceable: bool = False
+    ) -> list[str]:
+        """Returns the names of their entries. `dispatcher` is the global that makes those.
+
+        `composites` are the stubs that a body may compute.
+        """
         return [
-            StubWriter(self.source, self.targets, stub).write(name, dispatcher, traceable)
+            StubWriter(self.source, self.targets, stub).write(
+                name, dispatcher, traceable, stub in composites
+            )
             for stub, name in self.stubs.items()
         ]
 
@@ -47,9 +56,23 @@ class PythonModule:
 
     def write_gradient(self, stub: StubOp, entry: str, region: Region) -> None:
         rule = write_gradient(self.source, f"_{self.stubs[stub]}_gradient", region)
-        applied = {op.operator for op in region.walk() if isinstance(op, ApplyOp)}
+        self.source.sections.append([f"{entry}.written_rule = {rule}, {self._callees(region)}"])
+
+    def write_body(self, stub: StubOp, entry: str, schema: Schema) -> None:
+        source = self.source
+        assert schema.body is not None
+        body = write_body(source, f"_{self.stubs[stub]}_body", schema.body)
+        load = f"lambda: {source.call('partial', body, self._callees(schema.body))}"
+        options = (f"{key}={value!r}" for key, value in body_options(schema).items())
+        section = FunctionSource(source, ())
+        section.wrapped(f"{entry}.body = {source.refer('Body')}(", [load, *options], ")")
+        source.sections.append(section.lines)
+
+    def _callees(self, region: Region) -> str:
+        """The module's own stubs that `region` calls, as a dictionary."""
+        applied = {op.operator for op in applications(region)}
         own = (f"{s.operator!r}: {name}" for s, name in self.stubs.items() if s.operator in applied)
-        self.source.sections.append([f"{entry}.written_rule = {rule}, {{{', '.join(own)}}}"])
+        return f"{{{', '.join(own)}}}"
 
     def write_wrappers(self) -> None:
         """A wrapper takes what its stub takes, so it is the stub under another name."""

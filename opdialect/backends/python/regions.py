@@ -1,6 +1,7 @@
 """Spells a shape region inside a generated function, where tensors are arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from xdsl.ir import Attribute, Block, Operation, Region
 
@@ -40,6 +41,22 @@ def write_region(
     results = [writer.eager(code).text for code in writer.write(region, arguments, names)]
     function.add(*writer.lines)
     return results
+
+
+@contextmanager
+def region_function(
+    module: ModuleSource, wanted: str, region: Region
+) -> Iterator[tuple[FunctionSource, str, list[str]]]:
+    """Adds a function of `calls` and what `region` takes. Gives its name and parameters."""
+    name, function = module.scope.claim(wanted), FunctionSource(module, ())
+    hints = [argument.name_hint or "argument" for argument in region.block.args]
+    parameters = [*map(function.scope.claim, ["calls", *hints])]
+    any_type = module.refer("Any")
+    declarations = [f"{parameter}: {any_type}" for parameter in parameters]
+    function.wrapped(f"def {name}(", declarations, f") -> {any_type}:")
+    with function.block():
+        yield function, name, parameters
+    module.sections.append(function.lines)
 
 
 def write_value(function: FunctionSource, op: Operation, operands: Sequence[str]) -> str | None:

@@ -47,6 +47,7 @@ _IMPORTS = {
     "NDArray": "opdialect.runtime.mxnet.NDArray",
     "programs": "opdialect.runtime.numpy.programs",
     "tracers": "opdialect.runtime.tracers",
+    "Body": "opdialect.runtime.dispatch.Body",
     "Dispatcher": "opdialect.runtime.dispatch.Dispatcher",
 }
 """What generated code may refer to besides builtins, and the full name of each."""

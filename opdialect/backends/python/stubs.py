@@ -45,9 +45,9 @@ class StubWriter:
         self.written = [self._argument(at) for at in (self.record.written if self.record else ())]
         self.guard = next(iter(stub.steps(pyboost.GuardOp)), None)
 
-    def write(self, name: str, dispatcher: str, traceable: bool = False) -> str:
+    def write(self, name: str, dispatcher: str, traceable: bool, is_composite: bool) -> str:
         """Adds the function to the module, and returns the name of its `Entry`."""
-        function = self.function
+        function, self._is_composite = self.function, is_composite
         self.entry = self.module.scope.claim(f"_{name}_entry")
         devices = [self.module.literal(self.dispatch.devices)] if self.dispatch.devices else []
         entry = ", ".join([repr(self.stub.operator), *devices])
@@ -204,6 +204,8 @@ class StubWriter:
 
     def _write_dispatch(self, op: pyboost.DispatchOp) -> None:
         function, given = self.function, self.arguments.given
+        if self._is_composite:
+            self._write_followed_body(op)
         if self.written:
             with function.block(f"if {self.module.refer('autograd.tapes')}:"):
                 taken = python_tuple(self._named(op.operands[: op.arguments]))
@@ -223,6 +225,14 @@ class StubWriter:
         for argument in self.written:
             name = self.parameters[argument]
             self.target.write_back(function, argument.keyword, given[argument], name)
+
+    def _write_followed_body(self, op: pyboost.DispatchOp) -> None:
+        refer, given = self.module.refer, self.arguments.given
+        taken = self._named(op.operands[: op.arguments])
+        originals = [given.get(argument, "None") for argument in self.parameters]
+        with self.function.block(f"if {refer('autograd.tapes')} and {self.entry}.follows_body():"):
+            parts = [self.entry, python_tuple(taken), python_tuple(originals)]
+            self.function.wrapped(f"return {refer('autograd.call_body')}(", parts, ")")
 
     def _write_record(self, op: pyboost.RecordOp) -> None:
         tensors = [a for a in self.parameters if self.arguments.form(a).element == TENSOR]

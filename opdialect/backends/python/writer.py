@@ -15,12 +15,12 @@ from opdialect.backends.python.stubs import parameters_of
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import StubOp
-from opdialect.model.built_in import BUILT_INS, built_in_library
+from opdialect.model.built_in import BUILT_INS
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.operations import top_level
-from opdialect.operators.operator import Schema
+from opdialect.operators.operator import Schema, built_in_schema
 from opdialect.runtime.dispatch import DEFAULT_DEVICE
 
 _DOC = """Operator stubs and programs on NumPy. Written by opdialect; edit the source instead.
@@ -50,16 +50,19 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     functions = _functions(module, report)
     python = PythonModule(stubs, functions)
     source = python.source
-    declared = {schema.definition.op_name: schema for schema in declared_schemas(module)}
+    declared = {schema.definition.op_name: schema for schema in declared_schemas(module, context)}
     schemas = {op: declared.get(op.operator) or _undeclared(context, op.operator) for op in stubs}
     dispatcher = None
     if stubs:
         defined = tuple(sorted({name.partition(".")[0] for name in declared} & {*BUILT_INS}))
         made = source.call("Dispatcher", repr(DEFAULT_DEVICE), defines=defined)
         dispatcher = source.constant("dispatcher", made)
-        for stub, entry in zip(stubs, python.write_stubs(dispatcher), strict=True):
+        composites = {stub: each for stub, each in schemas.items() if each and each.runs_body}
+        for stub, entry in zip(stubs, python.write_stubs(dispatcher, composites), strict=True):
             schema = schemas[stub]
             python.write_contract(stub, entry, schema and schema.definition)
+            if stub in composites:
+                python.write_body(stub, entry, composites[stub])
             # The rules of built-in operators are compiled when a backward pass asks for them.
             if stub.operator in declared and (gradient := declared[stub.operator].gradient):
                 python.write_gradient(stub, entry, gradient)
@@ -87,11 +90,7 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
 
 def _undeclared(context: Context, operator: str) -> Schema | None:
     """A trace may use built-in operators beside those of a user's own dialect named `ms`."""
-    schema = schema_named(context, operator)
-    dialect, _, name = operator.partition(".")
-    if schema is None and dialect in BUILT_INS:
-        return built_in_library(dialect).schemas.get(name)
-    return schema
+    return schema_named(context, operator) or built_in_schema(operator)
 
 
 def _functions(module: ModuleOp, report: Report) -> dict[str, func.FuncOp]:

@@ -8,6 +8,7 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
+    opt_region_def,
     prop_def,
     region_def,
     traits_def,
@@ -18,13 +19,15 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.opdef.gradient import ApplyOp, gradient_signature
+from opdialect.dialects.opdef.regions import ApplyOp, body_signature, gradient_signature
 from opdialect.dialects.opdef.syntax import parse_definition, print_definition
 from opdialect.dialects.shapecalc.regions import verify_region
 from opdialect.dialects.shapecalc.types import port_type
 from opdialect.dialects.traits import Declares
 from opdialect.model.definition import Definition
 from opdialect.model.validation import mistakes
+
+_REGIONS = ("rule", "gradient", "body")
 
 
 @irdl_attr_definition
@@ -54,23 +57,29 @@ class DefinitionAttr(Data[Definition]):
 class OperatorOp(IRDLOperation):
     """The sibling of the `irdl.operation` that it names. An empty region is a missing rule.
 
-    `rule` takes every argument and yields every tensor result; for `gradient` see
-    `gradient_signature`.
+    `rule` takes every argument and yields every tensor result. `gradient` also takes those results
+    and their gradients, and yields a gradient for each tensor argument. A composite has a third
+    region, `body`, which takes the arguments and computes the results with other operators.
     """
 
     name = "opdef.operator"
     payload = prop_def(DefinitionAttr, prop_name="definition")
     rule = region_def()
     gradient = region_def()
+    body = opt_region_def()
     traits = traits_def(Declares(), IsolatedFromAbove())
 
     @classmethod
     def of(
-        cls, definition: Definition, rule: Region | None = None, gradient: Region | None = None
+        cls,
+        definition: Definition,
+        rule: Region | None = None,
+        gradient: Region | None = None,
+        body: Region | None = None,
     ) -> Self:
         return cls.create(
             properties={"definition": DefinitionAttr(definition)},
-            regions=[rule or Region(), gradient or Region()],
+            regions=[rule or Region(), gradient or Region(), *([body] if body else [])],
         )
 
     @property
@@ -90,20 +99,22 @@ class OperatorOp(IRDLOperation):
             verify_region(self.rule, arguments, [*map(port_type, definition.tensor_results)])
         if self.gradient.blocks:
             verify_region(self.gradient, *gradient_signature(definition))
+        if self.body is not None:
+            verify_region(self.body, *body_signature(definition))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         definition = parse_definition(parser)
-        rule, gradient = (
+        regions = [
             parser.parse_region() if parser.parse_optional_keyword(keyword) else None
-            for keyword in ("rule", "gradient")
-        )
-        return cls.of(definition, rule, gradient)
+            for keyword in _REGIONS
+        ]
+        return cls.of(definition, *regions)
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         print_definition(printer, self.payload.data)
-        for keyword, region in (("rule", self.rule), ("gradient", self.gradient)):
+        for keyword, region in zip(_REGIONS, self.regions, strict=False):
             if region.blocks:
                 printer.print_string(f" {keyword} ")
                 printer.print_region(region)

@@ -267,6 +267,8 @@ class DispatchOp(Step):
     """The operator's name in that framework."""
     count = option(str, None)
     """The callee's parameter that is told the number of input tensors."""
+    checks = option(bool, False)
+    """Whether it makes the rule's checks itself, as the body from which that rule came does."""
     traits = traits_def(HasParent(StubOp))
 
     def verify_step(self) -> None:

@@ -6,7 +6,7 @@ from xdsl.ir import Region
 
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.opdef.gradient import gradient_signature
+from opdialect.dialects.opdef.regions import gradient_signature
 from opdialect.model.definition import Definition
 from opdialect.model.errors import counted
 from opdialect.model.kinds import Kind

@@ -30,7 +30,6 @@ from opdialect.rules.compiler.builder import (
     RuleError,
     RuleValue,
     Truth,
-    alone_or_tuple,
     is_constant,
     is_optional,
     spell,
@@ -43,12 +42,17 @@ _NUMBERS = (True, 1, 1.0)
 _SAMPLES = {BOOL: True, INT: 1, FLOAT: 1.0, STRING: "float32", TENSOR: Tensor((), "int64")}
 
 
+class UnreadContents(RuleError):
+    """The callee's shapes depend on what a tensor holds."""
+
+
 def inline_operator(
     build: Semantics,
     operator: CalledOperator,
     arguments: Sequence[RuleValue],
     keywords: Mapping[str, RuleValue],
-) -> RuleValue:
+) -> Sequence[SSAValue]:
+    """Returns the tensor results."""
     definition = operator.definition
     if operator.rule is None:
         raise RuleError(f"'{definition.name}' has no shape rule to call")
@@ -57,9 +61,21 @@ def inline_operator(
     try:
         given = operator.bind(arguments, {meant.get(key, key): v for key, v in keywords.items()})
         call = _Call(build, definition, operator.rule, dict(zip(names, given, strict=True)))
-        return alone_or_tuple(call.results())
+        return call.results()
     except OperatorError as error:
         raise RuleError(f"{definition.name}: {error}") from None
+
+
+def check_constraints(
+    build: Semantics, definition: Definition, arguments: Sequence[SSAValue]
+) -> None:
+    """Requires of arguments that are already converted what their constraints say."""
+    names = [argument.name for argument in definition.arguments]
+    call = _Call(build, definition, Region(), dict(zip(names, arguments, strict=True)))
+    call.prefix = ""
+    for step in argument_steps(definition)[0].ops:
+        if isinstance(step, pyboost.CheckOp):
+            call.take(step)
 
 
 class _Call(Members):
@@ -69,6 +85,7 @@ class _Call(Members):
         super().__init__(build)
         self.definition = definition
         self.rule = rule
+        self.prefix = f"{definition.name}: "
         self.arguments = {argument.name: argument for argument in definition.arguments}
         self.given = given
         self.values = dict(given)
@@ -77,7 +94,7 @@ class _Call(Members):
     def results(self) -> Sequence[SSAValue]:
         steps, _ = argument_steps(self.definition)
         for step in steps.ops:
-            self._take(step)
+            self.take(step)
         operands = {
             name: self.build.value(self._settled(argument), types.port_type(argument))
             for name, argument in self.arguments.items()
@@ -86,7 +103,7 @@ class _Call(Members):
         self._check_numbers(operands, results)
         return results
 
-    def _take(self, step: Operation) -> None:
+    def take(self, step: Operation) -> None:
         match step:
             case pyboost.ArgumentOp() | pyboost.ContiguousOp():
                 pass
@@ -203,9 +220,9 @@ class _Call(Members):
     def _unread_contents(self, argument: Argument) -> RuleValue:
         """What stands for a number that was given as a tensor."""
         if self.rule.block.args[self.definition.arguments.index(argument)].first_use is not None:
-            raise OperatorError(
-                f"its shape rule reads '{argument.name}', but a rule cannot see what a tensor "
-                "holds; pass a number or a list"
+            raise UnreadContents(
+                f"{self.definition.name}: its shape rule reads '{argument.name}', but a rule "
+                "cannot see what a tensor holds; pass a number or a list"
             )
         if argument.depth:
             return ()
@@ -356,7 +373,7 @@ class _Call(Members):
                 intrinsics.require(self.build, fits, Message([start, dtype, " cannot hold"]))
 
     def _require(self, holds: Truth, expectation: str, found: RuleValue) -> None:
-        message = Message([f"{self.definition.name}: {expectation}, got ", found])
+        message = Message([f"{self.prefix}{expectation}, got ", found])
         intrinsics.require(self.build, holds, message)
 
 

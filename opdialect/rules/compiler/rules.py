@@ -15,7 +15,7 @@ from opdialect.model.errors import counted, suggest
 from opdialect.rules.analysis import misfits
 from opdialect.rules.callees import OperatorCallee
 from opdialect.rules.compiler import functions
-from opdialect.rules.compiler.builder import RuleError, RuleValue
+from opdialect.rules.compiler.builder import RuleError, RuleValue, alone_or_tuple
 from opdialect.rules.compiler.statements import RuleCompiler
 
 
@@ -28,7 +28,7 @@ class ShapeRuleCompiler(RuleCompiler):
     ) -> RuleValue:
         from opdialect.rules.compiler.operator_calls import inline_operator
 
-        return inline_operator(self, operator.called(), arguments, keywords)
+        return alone_or_tuple(inline_operator(self, operator.called(), arguments, keywords))
 
 
 def compile_rule(function: FunctionType, definition: Definition) -> Region:

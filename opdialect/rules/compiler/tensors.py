@@ -11,7 +11,7 @@ from typing import Any, TypeGuard
 
 from xdsl.ir import Attribute, SSAValue
 
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import TENSOR, ListType, port_type, required
 from opdialect.model import vocabulary

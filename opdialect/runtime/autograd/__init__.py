@@ -1,32 +1,18 @@
 """What a stub calls while some thread takes a gradient. `tape` does the recording."""
 
-from collections.abc import Callable
 from typing import Any
 
 from numpy import ndarray
 
 from opdialect.model.errors import OperatorError
+from opdialect.runtime.autograd.composites import call_body
 from opdialect.runtime.autograd.storage import Storage
-from opdialect.runtime.autograd.tape import FOLLOWED_DTYPES, NO_EFFECTS, Effects, Tape, each_array
+from opdialect.runtime.autograd.tape import FOLLOWED_DTYPES, NO_EFFECTS, Effects, each_array
 from opdialect.runtime.autograd.watched import Watched, followed_in
 from opdialect.runtime.dispatch import Entry
-from opdialect.runtime.numpy.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import TAPE, tapes
 
-__all__ = ["Effects", "before_write", "call_recorded", "record", "tapes"]
-
-
-def call_recorded(tape: Tape, function: Callable[[], Any]) -> Any:
-    if TAPE.get() is not None:
-        raise OperatorError("a gradient cannot be taken inside another")
-    token, tape.is_recording = TAPE.set(tape), True
-    tapes.append(tape)
-    try:
-        return call_with_stand_ins(function)
-    finally:
-        tapes.remove(tape)
-        TAPE.reset(token)
-        tape.is_recording = False
+__all__ = ["Effects", "before_write", "call_body", "record", "tapes"]
 
 
 def before_write(entry: Entry, arguments: tuple[Any, ...], written: tuple[Any, ...]) -> None:

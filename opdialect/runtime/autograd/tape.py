@@ -28,6 +28,8 @@ from opdialect.runtime.numpy.aliasing import (
 )
 from opdialect.runtime.numpy.dtypes import dtype_set
 from opdialect.runtime.numpy.numbers import Converted, converted
+from opdialect.runtime.numpy.stand_in import call_with_stand_ins
+from opdialect.runtime.tracers import TAPE, tapes
 
 DIFFERENTIABLE = dtype_set(*FLOATS)
 FOLLOWED_DTYPES = dtype_set(*FLOATS, *COMPLEXES)
@@ -415,3 +417,16 @@ class _Outcome:
         if self._is_followed and storage.array.dtype not in DIFFERENTIABLE:
             operator = self._entry.operator
             storage.problem = f"'{operator}' has a complex result, which has no gradient"
+
+
+def call_recorded(tape: Tape, function: Callable[[], Any]) -> Any:
+    if TAPE.get() is not None:
+        raise OperatorError("a gradient cannot be taken inside another")
+    token, tape.is_recording = TAPE.set(tape), True
+    tapes.append(tape)
+    try:
+        return call_with_stand_ins(function)
+    finally:
+        tapes.remove(tape)
+        TAPE.reset(token)
+        tape.is_recording = False

@@ -249,3 +249,11 @@ def write_back(written: Any, value: Any) -> Any:
     if value is not None and written is not None and value is not contents(written):
         _in_our_dtype("", asarray(contents(written)))[...] = value
     return written
+
+
+def as_list(members: Sequence[Any] | None) -> list[Any] | None:
+    return None if members is None else list(members)
+
+
+def as_tuple(members: Sequence[Any] | None) -> tuple[Any, ...] | None:
+    return None if members is None else tuple(members)

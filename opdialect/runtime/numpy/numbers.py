@@ -82,6 +82,8 @@ def kernel(entry: Entry, names: tuple[str, ...], alone: tuple[int, ...] = ()) ->
     """
     if not entry.runs_built_in:
         entry.bound()  # Which tells, at the first call.
+    if entry.runs_body:
+        return entry.kernel  # The stubs that it calls know what a `Converted` is.
     if entry.runs_built_in and (exact := EXACT_KERNELS.get(entry.operator)):
         return exact
     return partial(_call_on_tensors, entry, names, alone)

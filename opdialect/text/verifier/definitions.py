@@ -12,10 +12,10 @@ from xdsl.utils.mlir_lexer import MLIRLexer
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.dialects.shapecalc.regions import CalcOp, CheckOp, FunctorOp
-from opdialect.dialects.shapecalc.types import SizesAttr, port_type
+from opdialect.dialects.shapecalc.types import SizesAttr
 from opdialect.dialects.traits import is_irdl
 from opdialect.model.definition import Definition
 from opdialect.model.errors import OperatorError, counted, suggest
@@ -46,8 +46,9 @@ def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> 
             problems = _region_problems(op.body)
         else:
             problems = _program_problems(context, op, stubs, calcs, named)
-        for culprit, message in problems:
-            report.error(location_of(culprit), message)
+        with report.collecting():
+            for culprit, message in problems:
+                report.error(location_of(culprit), message)
     # A definition travels without its context, so its rules cannot call the context's functors.
     for scope, found in ((context, calcs), (None, in_rules)):
         if calls := [calc for calc in found if calc.functor is not None]:
@@ -122,30 +123,23 @@ def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
         yield op, f"'{definition.op_name}' {disagreement}"
     yield from _region_problems(op.rule)
     problems = [*_region_problems(op.gradient, computes_tensors=True)]
-    for call in op.gradient.walk():
-        if isinstance(call, ApplyOp) and (problem := _apply_problem(context, call)):
+    for call in applications(op.gradient):
+        if (callee := context.schema(call.operator)) is None:
+            hint = suggest(call.operator, context.known_op_names())
+            problems.append((call, f"there is no operator '{call.operator}'{hint}"))
+        elif problem := call.misfit(callee.definition):
             problems.append((call, problem))
     yield from problems or writes_to_given(op.gradient, partial(_definition, context))
+    if op.body is not None:
+        yield from _region_problems(op.body, computes_tensors=True)
+        if schema := context.schema(definition.op_name):
+            _ = schema.body, schema.rule  # Each raises its own mistakes.
 
 
 def _definition(context: OperatorContext, operator: str) -> Definition:
     schema = context.schema(operator)
     assert schema is not None
     return schema.definition
-
-
-def _apply_problem(context: OperatorContext, call: ApplyOp) -> str | None:
-    if (schema := context.schema(call.operator)) is None:
-        hint = suggest(call.operator, context.known_op_names())
-        return f"there is no operator '{call.operator}'{hint}"
-    arguments, results = schema.definition.arguments, schema.definition.results
-    if len(call.operands) != len(arguments):
-        return f"'{call.operator}' takes {counted(len(arguments), 'argument')}, and needs them all"
-    if call.result_types != (types := tuple(map(port_type, results))):
-        return f"'{call.operator}' gives ({', '.join(map(str, types))})"
-    if call.writes != (writes := schema.definition.writes_arguments):
-        return f"a call of '{call.operator}' must have writes = {str(writes).lower()}"
-    return None
 
 
 def _region_problems(region: Region, computes_tensors: bool = False) -> Problems:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc.types import TENSOR
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind

@@ -9,6 +9,7 @@ from opdialect.dialects.shapecalc.regions import type_inside
 from opdialect.operators.aliasing import ssa_values
 from opdialect.operators.operator import Schema
 from opdialect.rules.analysis import Origins
+from opdialect.rules.compiler.derived_rules import with_checks
 from opdialect.rules.residual import CannotSpecialize
 from opdialect.transforms.programs import Program
 from opdialect.transforms.staging.arguments import StagedUse, UseMemo
@@ -22,6 +23,15 @@ class Expander:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._templates = UseMemo[Template](program)
+        self._bodies: dict[Schema, Region] = {}
+
+    def expand_body(self, op: Operation, builder: Builder) -> Sequence[SSAValue]:
+        """`expand` with the operator's own body, and the checks that a call of it makes."""
+        schema = self._program.schema_of(op)
+        assert schema is not None and schema.body is not None
+        if schema not in self._bodies:
+            self._bodies[schema] = with_checks(schema.body, schema.definition, schema.own_rule)
+        return self.expand(op, self._bodies[schema], builder)
 
     def expand(self, op: Operation, body: Region, builder: Builder) -> Sequence[SSAValue]:
         """Inserts the operations of `body` before `op`, and returns what can replace its results.

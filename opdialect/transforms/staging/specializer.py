@@ -6,7 +6,7 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.ir import Attribute, Operation
 
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import FLOAT, NUMBER, OptionalType, port_type
 from opdialect.model import sizes

@@ -13,7 +13,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import NoneType, UnrankedTensorType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from opdialect.dialects.opdef.gradient import ApplyOp
+from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES, TENSOR
 from opdialect.model.spec import TensorSpec

@@ -1,0 +1,98 @@
+"""`--decompose`: replaces each use of a composite by the operators in its body."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter
+
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.errors import OperatorError
+from opdialect.model.limits import DECOMPOSED_OPERATIONS
+from opdialect.operators.operations import program_operations
+from opdialect.operators.operator import Schema
+from opdialect.rules.residual import CannotSpecialize
+from opdialect.transforms.guarded_casts import guard_casts
+from opdialect.transforms.isolate_writes import isolate_writes
+from opdialect.transforms.operator_names import operators_named
+from opdialect.transforms.programs import Program
+from opdialect.transforms.staging.expanding import Expander
+
+
+@dataclass(frozen=True)
+class DecomposePass(ModulePass):
+    """Expands composites until only `ms` operators, and operators without a body, are left.
+
+    With `primitives` it also expands the composites of `ms`. With `only` it expands just those
+    operators. It never expands the operators in `keep`.
+    """
+
+    name = "decompose"
+
+    only: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    primitives: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        only = operators_named(ctx, op, self.only, "only", must_be_composite=True)
+        keep = operators_named(ctx, op, self.keep, "keep")
+
+        def is_chosen(schema: Schema) -> bool:
+            name = schema.definition.op_name
+            if only or name in keep:
+                return name in only - keep
+            return self.primitives or schema.definition.dialect != BUILT_IN
+
+        isolate_writes(ctx, op)
+        decompose(Program(ctx, op), program_operations(op), is_chosen, "decompose")
+        guard_casts(op)
+
+
+def decompose(
+    program: Program, ops: Iterable[Operation], is_chosen: Callable[[Schema], bool], verb: str
+) -> None:
+    """Expands the chosen composites among `ops`, and those in their bodies in turn.
+
+    Raises all that cannot be expanded, each as "cannot `verb` ...".
+    """
+    expander, report = Expander(program), Report()
+
+    def is_to_expand(op: Operation) -> bool:
+        schema = program.schema_of(op)
+        return schema is not None and schema.is_composite and is_chosen(schema)
+
+    # Depth first, so that each use sees what is known of the operations before it.
+    pending = [op for op in ops if is_to_expand(op)][::-1]
+    room = DECOMPOSED_OPERATIONS
+    while pending:
+        op = pending.pop()
+        schema, before, after = program.schema_of(op), op.prev_op, op.next_op
+        assert schema is not None and op.parent is not None
+        block, rewriter = op.parent, PatternRewriter(op)
+        try:
+            with report.collecting():
+                rewriter.replace(op, [], expander.expand_body(op, rewriter))
+        except (OperatorError, CannotSpecialize) as error:
+            report.error(location_of(op), f"cannot {verb} '{schema.definition.op_name}': {error}")
+        if op.parent is None:
+            added = [*_between(before.next_op if before else block.first_op, after)]
+            pending += filter(is_to_expand, reversed(added))
+            if (room := room - len(added)) < 0:
+                limit = f"the program grows by more than {DECOMPOSED_OPERATIONS:,} operations"
+                report.error(location_of(op), f"cannot {verb}: {limit}")
+                break
+    report.raise_errors()
+
+
+def _between(first: Operation | None, end: Operation | None) -> Iterable[Operation]:
+    """From `first` up to `end` in one block, with the operations inside them."""
+    while first is not None and first is not end:
+        yield first
+        if first.regions:
+            yield from program_operations(first)
+        first = first.next_op
