@@ -22,7 +22,12 @@ class Interface:
 
     @property
     def has_hidden_effects(self) -> bool:
-        return self.definition.has_hidden_effects
+        return self.definition.has_hidden_effects or self.differs_each_time
+
+    @property
+    def differs_each_time(self) -> bool:
+        """Whether a second call is not the same as the first, though it writes no argument."""
+        return self.definition.has_hidden_effects and not self.definition.writes_arguments
 
     @cached_property
     def form(self) -> UseForm:

@@ -191,10 +191,10 @@ class Schema(Interface, Packed):
         )
 
     @cached_property
-    def has_hidden_effects(self) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """A built-in operator declares them, so that asking need not compile its body."""
-        return self.definition.has_hidden_effects or (
-            not self.is_built_in and any(callee.has_hidden_effects for callee in self.callees)
+    def differs_each_time(self) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """A built-in operator declares it, so that asking need not compile its body."""
+        return super().differs_each_time or (
+            not self.is_built_in and any(callee.differs_each_time for callee in self.callees)
         )
 
     @cached_property
@@ -217,7 +217,7 @@ class Schema(Interface, Packed):
     def forget_regions(self) -> None:
         """They are compiled again when they are next needed."""
         regions = ("own_rule", "rule", "gradient", "own_body", "body")
-        for stale in (*regions, "has_hidden_effects", "calls", "verifier"):
+        for stale in (*regions, "differs_each_time", "calls", "verifier"):
             vars(self).pop(stale, None)
 
     def pickled_reference(self) -> Recipe | None:

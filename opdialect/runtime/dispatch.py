@@ -58,6 +58,9 @@ class KernelTable:
         record = self.records.get((operator, device))
         return record.kernel if record else None
 
+    def has(self, operator: str) -> bool:
+        return any(name == operator for name, _ in list(self.records))
+
     def items(self) -> list[tuple[tuple[str, str], Kernel]]:
         return [(key, record.kernel) for key, record in list(self.records.items())]
 

@@ -223,10 +223,10 @@ def test_a_random_body_is_not_merged_by_cse():
     own = opdialect.Dialect("drawing")
 
     @own.composite
-    def noisy(x: Tensor) -> Tensor:
-        return x + ms.rand_like_ext(x, 0, 0)
+    def noisy(x: Tensor, seed: Tensor) -> Tensor:
+        return ms.dropout_ext(x, 0.5, seed, seed)[0]
 
-    module = traced(lambda x: noisy(x) - noisy(x), X, passes="cse")
+    module = traced(lambda x, s: noisy(x, s) - noisy(x, s), X, np.array(1), passes="cse")
     assert str(module).count('"drawing.noisy"(') == 2
 
 

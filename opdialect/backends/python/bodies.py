@@ -41,7 +41,7 @@ def body_options(schema: Schema) -> dict[str, Any]:
         ),
         "gives_gradient": definition.differentiable and not schema.has_own_gradient,
         "is_checked": bool(has_promises) and not schema.is_built_in,
-        "is_random": schema.has_hidden_effects and bool(definition.results),
+        "is_random": schema.differs_each_time,
     }
 
 

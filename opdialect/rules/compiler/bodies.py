@@ -44,7 +44,7 @@ def _results(
         raise RuleError(f"the body of '{definition.name}' must return its result")
     if count == 1:
         return (returned,)
-    if compiler.is_list(returned) and not isinstance(returned, tuple):
+    if not isinstance(returned, tuple) and compiler.is_list(returned):
         return [compiler.item(returned, at) for at in range(count)]
     results = () if returned is None else returned
     if not isinstance(results, tuple) or len(results) != count:

@@ -20,8 +20,10 @@ from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.limits import UNROLLED_TURNS
 from opdialect.operators.analysis.size_names import shape_of
 from opdialect.operators.operations import program_operations
+from opdialect.operators.operator import Schema
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.transforms.claim_checks import check_claims
+from opdialect.transforms.decompose import decompose
 from opdialect.transforms.differentiate.backward import Backward, is_differentiable
 from opdialect.transforms.differentiate.rules import SpecializedRule
 from opdialect.transforms.guarded_casts import guard_casts
@@ -122,6 +124,7 @@ class DifferentiatePass(ModulePass):
         reverse = func.FuncOp(name, function.function_type, Region(block), function.sym_visibility)
         reverse.location, reverse.attributes[GRADIENT_OF] = function.location, function.sym_name
         build = UseBuilder(program.context, Builder(InsertPoint.at_end(block)), function.location)
+        decompose(program, program_operations(reverse), _is_expanded_first, "differentiate")
         writers = redirect_writes(program, block, "differentiate")
         for op in [*program_operations(reverse)]:
             if DYNAMIC_ARGS in op.attributes and (schema := program.schema_of(op)):
@@ -142,6 +145,21 @@ class DifferentiatePass(ModulePass):
         reverse.update_function_type()
         guard_casts(reverse)
         return reverse
+
+
+def _is_expanded_first(composite: Schema) -> bool:
+    """One that a kernel computes stays, if the backward sweep can run its body a second time."""
+    if composite.has_own_gradient or not composite.definition.differentiable:
+        return False
+    has_kernel = not composite.runs_body or (
+        composite.kernels and composite.kernels.has(composite.definition.op_name)
+    )
+    return not has_kernel or composite.differs_each_time or _writes(composite)
+
+
+def _writes(schema: Schema) -> bool:
+    is_opened = schema.is_composite and not schema.has_own_gradient
+    return schema.definition.writes_arguments or (is_opened and any(map(_writes, schema.callees)))
 
 
 def _add_cotangent(build: UseBuilder, body: Block, result: SSAValue, function: str) -> SSAValue:

@@ -1,6 +1,7 @@
 """The backward sweep: visits a block's operations last to first, and sums up cotangents."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import cast
 
 from xdsl.dialects import func, scf
@@ -26,6 +27,7 @@ from opdialect.transforms.infer_shapes.lattice import disagree
 from opdialect.transforms.programs import Program
 from opdialect.transforms.staging.arguments import UseMemo
 from opdialect.transforms.staging.building import UseBuilder, dtype_of_tensor, with_dtype
+from opdialect.transforms.staging.expanding import Expander
 from opdialect.transforms.staging.writing import write_template
 
 Seeds = Sequence[tuple[SSAValue, SSAValue]]
@@ -124,7 +126,10 @@ class Backward:
 
     def _differentiate(self, op: Operation) -> None:
         if (schema := self._program.schema_of(op)) is not None:
-            self._apply_rule(schema, op)
+            if schema.is_composite and schema.gradient is None:
+                self._through_body(op)
+            else:
+                self._apply_rule(schema, op)
         elif is_tensor_cast(op):
             self._accumulate(op.operands[0], self._cotangents[op.results[0]])
         elif isinstance(op, scf.IfOp):
@@ -136,6 +141,23 @@ class Backward:
             raise CannotSpecialize(f"only {loops} can be")
         else:
             raise CannotSpecialize("it is no operator, so it has no gradient rule")
+
+    def _through_body(self, op: Operation) -> None:
+        """A kernel has computed it, so the values inside its body are computed again."""
+        block = self._build.builder.insertion_point.block
+        last = block.last_op
+        results = Expander(self._program).expand_body(op, self._build.builder)
+        added = [*takewhile(lambda each: each is not last, reversed(block.ops))][::-1]
+        wanted = [value for value in dict.fromkeys(op.operands) if value in self._active]
+        inner = Backward(self._program, self._rules, self._writers, self._build)
+        gradients = inner.gradients(added, wanted, self._seeds(results, op))
+        for value, gradient in zip(wanted, gradients, strict=True):
+            self._accumulate(value, gradient)
+
+    def _seeds(self, copies: Sequence[SSAValue], op: Operation) -> Seeds:
+        """The cotangents of the results of `op`, for values that compute those again."""
+        pairs = zip(copies, op.results, strict=True)
+        return [(copy, self._cotangents[each]) for copy, each in pairs if each in self._cotangents]
 
     def _before_write(self, value: SSAValue, op: Operation) -> SSAValue:
         copy = value.owner
@@ -188,7 +210,7 @@ class Backward:
     def _branch(self, op: scf.IfOp) -> None:
         """The branch that was taken runs again, since its values do not outlive it."""
         for inner in op.walk():
-            if (schema := self._program.schema_of(inner)) and _differs_each_time(schema):
+            if (schema := self._program.schema_of(inner)) and schema.differs_each_time:
                 raise CannotSpecialize(
                     f"a branch would have to run '{schema.definition.op_name}' twice"
                 )
@@ -199,12 +221,7 @@ class Backward:
         self._build.add(copy)
         for source, target in zip(op.regions, copy.regions, strict=True):
             block, yielded = target.block, self._replay(source.block, target.block)
-            pairs = zip(yielded, op.results, strict=True)
-            seeds = [
-                (value, self._cotangents[result])
-                for value, result in pairs
-                if result in self._cotangents
-            ]
+            seeds = self._seeds(yielded, op)
             inner = Backward(self._program, self._rules, self._writers, self._build.inside(block))
             block.add_op(scf.YieldOp(*inner.gradients([*block.ops], wanted, seeds)))
         for value, gradient in zip(wanted, copy.results, strict=True):
@@ -220,8 +237,3 @@ class Backward:
         twins = dict(zip(source.walk(), target.walk(), strict=False))
         writes.update([(twins[op], twins[writes[op]]) for op in twins if op in writes])
         return [copies.get(value, value) for value in end.operands]
-
-
-def _differs_each_time(schema: Schema) -> bool:
-    definition = schema.definition
-    return definition.has_hidden_effects and not definition.writes_arguments
