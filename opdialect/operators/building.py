@@ -19,6 +19,7 @@ from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import NUMBER_KINDS, Kind
 from opdialect.model.nests import flatten
+from opdialect.model.sizes import Size
 from opdialect.operators.analysis.known_values import KnownValues
 from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.named_sizes import GivenSize, size_calculation
@@ -26,7 +27,6 @@ from opdialect.operators.operations import is_tensor
 from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.rules.constants import constant_op
-from opdialect.rules.sizes import Size
 
 ResultTypes: TypeAlias = Sequence[Attribute | Sequence[Attribute] | None]
 

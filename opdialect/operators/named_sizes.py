@@ -8,10 +8,10 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import INT, SHAPE
 from opdialect.model.errors import OperatorError
+from opdialect.model.sizes import Atom, Size, parse_size, terms_of
 from opdialect.operators.analysis.size_names import bears_callees_names, has_names, shape_of
 from opdialect.rules.arithmetic import ON_INTS
 from opdialect.rules.constants import constant_op
-from opdialect.rules.sizes import Atom, Size, parse_size, terms_of
 
 GivenSize = int | str | Size | SSAValue
 
