@@ -15,7 +15,7 @@ from opdialect.model.python_text import python_literal
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operations import top_level
 
-Entry = dict[str, Any]
+JsonObject = dict[str, Any]
 
 _STUB_KINDS = {**dict.fromkeys(INT_KINDS, "int"), "enum": "int", "number": "scalar"}
 """MindSpore's stubs know an enum by its number."""
@@ -48,7 +48,7 @@ def _json_value(value: Any) -> Any:
     return repr(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _operator(definition: Definition) -> Entry:
+def _operator(definition: Definition) -> JsonObject:
     return {
         "name": definition.name,
         "dialect": definition.dialect,
@@ -66,7 +66,7 @@ def _operator(definition: Definition) -> Entry:
     }
 
 
-def _port(port: Port) -> Entry:
+def _port(port: Port) -> JsonObject:
     entry = {"name": port.spelling or port.name, "type": port.type_name}
     fields = vars(port)
     for key in _DETAILS:
@@ -75,15 +75,15 @@ def _port(port: Port) -> Entry:
     return entry
 
 
-def _attribute(argument: Argument) -> Entry:
+def _attribute(argument: Argument) -> JsonObject:
     default = None if argument.required else _json_value(argument.default)
     return _port(argument) | {"required": argument.required, "default": default}
 
 
-def _stub(stub: pyboost.StubOp) -> Entry:
-    arguments: list[Entry] = []
+def _stub(stub: pyboost.StubOp) -> JsonObject:
+    arguments: list[JsonObject] = []
     parameters: list[str] = []
-    entry: Entry = {
+    entry: JsonObject = {
         "op": stub.function,
         "class": stub.class_name,
         "entry": stub.sym_name.data,
@@ -115,7 +115,7 @@ def _stub(stub: pyboost.StubOp) -> Entry:
     return entry
 
 
-def _conversion(step: pyboost.ConvertOp) -> Entry:
+def _conversion(step: pyboost.ConvertOp) -> JsonObject:
     form, kind = Form.of(step.results[0].type), _STUB_KINDS.get(step.kind) or step.kind
-    facts: Entry = {"kind": kind + "_list" * form.depth, "optional": form.optional}
+    facts: JsonObject = {"kind": kind + "_list" * form.depth, "optional": form.optional}
     return facts | {"contiguous": False} if form.element == TENSOR else facts

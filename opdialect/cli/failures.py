@@ -4,14 +4,12 @@ import atexit
 import gc
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NoReturn
 
 from opdialect.diagnostics import Diagnostic, DiagnosticError
-from opdialect.model.errors import OperatorError
-from opdialect.model.errors import UsageError as UsageError
+from opdialect.model.errors import OperatorError, UsageError
 from opdialect.model.extras import MissingExtraError
 
 _INTERRUPTED = 130
@@ -57,8 +55,6 @@ def run_and_exit(command: Callable[[], int]) -> NoReturn:
     Exit handlers still run, for the sake of a Python source that registered one.
     """
     gc.disable()
-    # Python remarks on a malformed default or size as we parse it, beside our own error.
-    warnings.filterwarnings("ignore", category=SyntaxWarning, module="<unknown>")
     status = command()
     atexit._run_exitfuncs()
     sys.stderr.flush()

@@ -51,6 +51,9 @@ FOLDED_ELEMENTS = 1 << 20
 REMEMBERED_CALLS = 1024
 """Distinct calls for which one stub remembers that its shape rule has passed."""
 
+SUGGESTIONS = 20
+"""Unknown names of one sort that get a suggestion. Each is compared with every known name."""
+
 CONSTRAINT_NESTING = 100
 """Depth of IRDL constraints built on one another."""
 

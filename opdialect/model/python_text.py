@@ -1,12 +1,19 @@
 """Names and literals in Python source."""
 
-import keyword
+import ast
 import math
 import unicodedata
+import warnings
 from collections.abc import Iterable, Sequence
 from keyword import iskeyword
 
 from opdialect.model.definition import Value
+
+
+def parse_expression(text: str) -> ast.expr:
+    """Parses a user's text, without Python's own remarks on a malformed one such as `1x`."""
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text, mode="eval").body
 
 
 def python_literal(value: Value, float_name: str = "float") -> str:
@@ -85,4 +92,4 @@ class Scope:
 
 def source_name(name: str) -> str:
     """The name behind a Python identifier: `from_` stands for `from`, `from__` for `from_`."""
-    return name[:-1] if name.endswith("_") and keyword.iskeyword(name.rstrip("_")) else name
+    return name[:-1] if name.endswith("_") and iskeyword(name.rstrip("_")) else name

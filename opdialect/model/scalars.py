@@ -208,6 +208,13 @@ def rounded(number: Number, dtype: str) -> float:
     return -magnitude if number < 0 else magnitude
 
 
+def nearest_float32(number: float) -> float:
+    """In its shortest spelling, such as 0.001 for 0.00100000005. It may be zero or infinite."""
+    exact = rounded(number, "float32")
+    candidates = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
+    return next((short for short in candidates if rounded(short, "float32") == exact), exact)
+
+
 def wrapped(number: int, dtype: str) -> int:
     lowest, highest = INTEGER_RANGES[dtype]
     return (number - lowest) % (highest - lowest + 1) + lowest

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from opdialect.model.conversions import Unknown
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import OperatorError
+from opdialect.model.python_text import parse_expression
 
 Int: TypeAlias = "int | Size"
 Bounds: TypeAlias = tuple[float, float]
@@ -339,7 +340,7 @@ def parse_size(text: str) -> Int:
     try:
         if len(text) > _LONGEST:
             raise SyntaxError
-        size = evaluate(ast.parse(text.strip(), mode="eval").body)
+        size = evaluate(parse_expression(text.strip()))
         # The result is cached, so it must not hold an unknown that stands for one size only.
         if isinstance(size, Size) and size.name is None:
             raise SyntaxError

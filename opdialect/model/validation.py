@@ -54,7 +54,7 @@ def _port_mistakes(port: Port) -> Iterator[str]:
 
 
 def _argument_mistakes(argument: Argument) -> Iterator[str]:
-    name, default = argument.name, argument.default
+    name = argument.name
     if name in RESERVED_ATTRIBUTES and not argument.is_operand:
         yield f"the name '{name}' is reserved for the form of programs"
     if argument.written and argument.kind is not Kind.TENSOR:
@@ -66,16 +66,22 @@ def _argument_mistakes(argument: Argument) -> Iterator[str]:
     if argument.handler and argument.handler not in HANDLERS:
         hint = suggest(argument.handler, HANDLERS)
         yield f"'{name}' has the unknown handler '{argument.handler}'{hint}"
-    elif argument.required or (default is None and argument.optional):
-        return
-    elif argument.is_operand:
-        if not (default == () if argument.depth else isinstance(default, int | float)):
-            yield f"bad default: '{name}' must be a {argument.type_name}, got {default!r}"
-    else:
+    elif mistake := default_mistake(argument):
+        yield mistake
+
+
+def default_mistake(argument: Argument) -> str | None:
+    name, default = argument.name, argument.default
+    if argument.required or (default is None and argument.optional):
+        return None
+    if not argument.is_operand:
         try:
             accept(argument, default)
         except OperatorError as error:
-            yield f"bad default: {error}"
+            return f"bad default: {error}"
+    elif not (default == () if argument.depth else isinstance(default, int | float)):
+        return f"bad default: '{name}' must be a {argument.type_name}, got {default!r}"
+    return None
 
 
 def _reference_mistakes(definition: Definition) -> Iterator[tuple[Port | None, str]]:

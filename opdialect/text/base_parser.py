@@ -49,35 +49,6 @@ class BaseParser(Parser):
     def advance(self) -> None:
         self._parser_state.current_token = self._lexer.lex()
 
-    # These do what xDSL's do, in fewer calls.
-
-    def _parse_optional_token(self, expected_kind: Any) -> Any:
-        state = self._parser_state
-        token = state.current_token
-        if token.kind is not expected_kind:
-            return None
-        state.current_token = self._lexer.lex()
-        return token
-
-    def parse_optional_characters(self, text: str) -> Any:
-        state = self._parser_state
-        if state.current_token.text != text:
-            return None
-        state.current_token = self._lexer.lex()
-        return text
-
-    def parse_optional_punctuation(self, punctuation: Any) -> Any:
-        return self.parse_optional_characters(punctuation)
-
-    def parse_punctuation(self, punctuation: Any, context_msg: str = "") -> Any:
-        return self.parse_optional_characters(punctuation) or super().parse_punctuation(
-            punctuation, context_msg
-        )
-
-    def parse_optional_keyword(self, keyword: str) -> str | None:
-        is_word = self.token.kind is MLIRTokenKind.BARE_IDENT
-        return self.parse_optional_characters(keyword) if is_word else None
-
     def parse_optional_str_literal(self) -> str | None:
         token = self._parse_optional_token(MLIRTokenKind.STRING_LIT)
         return None if token is None else unquote(token.text)

@@ -42,8 +42,6 @@ from opdialect.text.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue, re
 _DECLARATIONS = ("irdl.dialect", "opdef.operator")
 _STARTS_OPERATION = (Kind.PERCENT_IDENT, Kind.BARE_IDENT, Kind.STRING_LIT)
 _DEFINES_NAMES = re.compile(r"^[#!]|\b(?:irdl|opdef)\.")
-_SUGGESTIONS = 20
-"""Unknown names that get a suggestion; each search compares with every known name."""
 
 
 class _Reported(Exception):
@@ -209,7 +207,7 @@ class Parser(AttributeParser):
 
     def _unknown_operation(self, name: str) -> str:
         if name not in self._unknown_names:
-            is_early = len(self._unknown_names) < _SUGGESTIONS
+            is_early = len(self._unknown_names) < limits.SUGGESTIONS
             hint = suggest(name, self._context.known_op_names()) if is_early else ""
             if is_early and not hint and (dialect := name.rpartition(".")[0]):
                 is_known = any(n.startswith(f"{dialect}.") for n in self._context.known_op_names())

@@ -31,7 +31,7 @@ from opdialect.text.unchecked import operands_of, successors_of
 _ends_in_number = re.compile(r"_[0-9]+$").search
 
 
-class _Layout(NamedTuple):
+class _ClassFacts(NamedTuple):
     """What the printer needs to know about a class of operations."""
 
     quoted_name: str
@@ -43,9 +43,9 @@ class _Layout(NamedTuple):
     is_terminator: bool
 
 
-def _layout(all_generic: bool, op_type: type[Operation]) -> _Layout:
+def _facts_of(all_generic: bool, op_type: type[Operation]) -> _ClassFacts:
     is_isolated = op_type.get_trait(IsolatedFromAbove) is not None
-    return _Layout(
+    return _ClassFacts(
         quoted_name=f'"{op_type.name}"',
         is_generic=all_generic or op_type.print is Operation.print,
         is_irdl=is_irdl(op_type),
@@ -53,19 +53,6 @@ def _layout(all_generic: bool, op_type: type[Operation]) -> _Layout:
         is_isolated=is_isolated or op_type.name in irdl.DEFINITIONS,
         is_terminator=op_type.has_trait(IsTerminator, value_if_unregistered=False),
     )
-
-
-class _Closing(NamedTuple):
-    """A third of the cost of a `contextmanager`, and xDSL opens one for every bracket."""
-
-    write: Callable[[str], None]
-    bracket: str
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
-        self.write(self.bracket)
 
 
 def print_module(op: Operation, dialects: Iterable[Dialect] = (), generic: bool = False) -> str:
@@ -95,7 +82,7 @@ class Printer(StockPrinter):
         self._spellings: dict[int, str] = {}
         self._spelled: list[Attribute] = []
         """Keeps each key of `_spellings` from being reused by another object."""
-        self._layout = cache(partial(_layout, generic))
+        self._facts_of = cache(partial(_facts_of, generic))
         self._resources = ResourceTable()
         self._resource_keys: dict[str, set[str]] = {}
         """Those of dialects other than `builtin`."""
@@ -127,10 +114,6 @@ class Printer(StockPrinter):
         yield
         self._newline = outer
 
-    def delimited(self, start: str, end: str) -> Any:
-        self._emit(start)
-        return _Closing(self._emit, end)
-
     def print_bytes_literal(self, bytestring: bytes) -> None:
         self._emit(quoted(bytestring))
 
@@ -138,7 +121,7 @@ class Printer(StockPrinter):
         if self.printing_location:
             super().print_attribute(attribute)
         else:
-            self._emit(self._spellings.get(id(attribute)) or self._spell(attribute))
+            self._emit(self._spelling(attribute))
 
     def _spell(self, attribute: Attribute) -> str:
         if type(attribute) is TensorType and type(attribute.encoding) is NoneAttr:
@@ -202,12 +185,12 @@ class Printer(StockPrinter):
             self._next_suffix.popitem()
 
     def print_op(self, op: Operation) -> None:
-        layout = self._layout(type(op))
+        facts = self._facts_of(type(op))
         if op.results:
             self._emit(f"{self._value_names(op.results)} = ")
-        if layout.is_isolated:
+        if facts.is_isolated:
             self.enter_scope()
-        if quoted_name := self._quoted_name(op, layout):
+        if quoted_name := self._quoted_name(op, facts):
             self._print_generic(op, quoted_name)
         else:
             self._emit(op.name)
@@ -217,16 +200,16 @@ class Printer(StockPrinter):
                 self._print_function(op)
             else:
                 op.print(self)
-        if layout.is_isolated:
+        if facts.is_isolated:
             self.exit_scope()
 
-    def _quoted_name(self, op: Operation, layout: _Layout) -> str | None:
+    def _quoted_name(self, op: Operation, facts: _ClassFacts) -> str | None:
         """Present if `op` prints in generic form."""
-        if layout.is_unregistered:
+        if facts.is_unregistered:
             return self._spelling(op.attributes["op_name__"])
         # xDSL's custom forms for IRDL drop attributes.
-        if layout.is_generic or (layout.is_irdl and op.attributes):
-            return layout.quoted_name
+        if facts.is_generic or (facts.is_irdl and op.attributes):
+            return facts.quoted_name
         return None
 
     def _print_generic(self, op: Operation, quoted_name: str) -> None:
@@ -269,7 +252,7 @@ class Printer(StockPrinter):
                     self.print_list(block.args, self.print_block_argument)
             self._emit(":")
         end = block.last_op
-        if print_block_terminator or not (end and self._layout(type(end)).is_terminator):
+        if print_block_terminator or not (end and self._facts_of(type(end)).is_terminator):
             end = None
         with self.indented():
             op = block.first_op
@@ -279,7 +262,7 @@ class Printer(StockPrinter):
 
     def _print_line(self, op: Operation) -> None:
         """As a new line and `print_op`. Most of a program is generic and has one result."""
-        quoted_name = self._quoted_name(op, self._layout(type(op)))
+        quoted_name = self._quoted_name(op, self._facts_of(type(op)))
         if quoted_name is None or len(op.results) != 1 or op.regions or successors_of(op):
             self._emit(self._newline)
             self.print_op(op)
@@ -316,10 +299,9 @@ class Printer(StockPrinter):
     def _dictionary(self, attributes: Mapping[str, Attribute]) -> str:
         entries = []
         for name, value in attributes.items():
-            spelling = self._spellings.get(id(value)) or self._spell(value)
             if not (name.isascii() and name.isidentifier()):
                 name = self._captured(self.print_identifier_or_string_literal, name)
-            entries.append(name if type(value) is UnitAttr else f"{name} = {spelling}")
+            entries.append(name if type(value) is UnitAttr else f"{name} = {self._spelling(value)}")
         return f"{{{', '.join(entries)}}}"
 
     def _value_names(self, values: Iterable[SSAValue]) -> str:

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import Pure
 
 from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc import values
@@ -68,10 +67,8 @@ def _can_fail(op: Operation) -> bool:
             return not (_is_valid(op.operands[0]) and _is_valid(op.operands[1]))
         case values.DataDependentOp():
             return False
-        case _ if op.name.startswith("arith."):
-            return isinstance(op, arithmetic.CHECKED)
         case _:
-            return not op.has_trait(Pure)
+            return arithmetic.can_fail(op)
 
 
 def _is_valid(value: SSAValue) -> bool:

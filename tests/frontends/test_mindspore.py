@@ -103,6 +103,12 @@ def test_a_default_is_never_run(tmp_path):
     assert not marker.exists()
 
 
+def test_python_does_not_warn_of_a_malformed_default(recwarn):
+    _, (diagnostic,) = read(SCALE % ("int", "1if"))
+    assert "bad default" in diagnostic
+    assert not recwarn
+
+
 def test_any_default_gives_a_value_or_a_located_error():
     pieces = [*"()[],-+.'\"\\ 019ejx_:#*&é", "None", "True", "inf", "mstype.", "int8", "float("]
     draw = random.Random(2)

@@ -36,7 +36,6 @@ class GraphWriter:
         self.edges: dict[SSAValue, str] = {}
         self.constants: set[SSAValue] = set()
         self.names: set[str] = set()
-        self.outlines: dict[tuple[Any, ...], bytes] = {}
 
     def write(self, graph: Any) -> int:
         """Fills in `graph`, and returns about how many bytes it takes."""
@@ -59,25 +58,24 @@ class GraphWriter:
     def serialised(self, op: NodeOp, position: int) -> bytes:
         node, operands = op.node, tuple(op.operands)
         is_data = node.type == "Data"
-        # Most nodes differ only in their name, edges and attributes.
-        types = [value.type for value in (*operands, *op.results)]
-        is_constant = [value in self.constants for value in operands]
-        key = (is_data, node.inputs, node.outputs, node.format, *map(id, types), *is_constant)
-        if key not in self.outlines:
-            self.outlines[key] = _outline(op, None if is_data else is_constant).SerializeToString()
         name = self.unused_name(node.name or f"{node.type}_{position}")
-        message = OpDef(name=name, type=node.type, id=position)
+        # Without has_out_attr, GE ignores the descriptors and refuses the file.
+        message = OpDef(name=name, type=node.type, id=position, has_out_attr=True)
         for value in _slots(node.inputs, operands):
             is_entry = is_data and isinstance(value, BlockArgument)
             message.input.append("" if value is None or is_entry else self.edge(value))
         for label, setting in node.attributes:
             _write_setting(message.attr.add(key=label).value, setting)
+        _write_ports(message, op)
+        if operands and not is_data:
+            flags = tuple(value in self.constants for value in _slots(node.inputs, operands))
+            message.is_input_const.extend(flags)
+            _write_setting(message.attr.add(key="is_input_const").value, Setting("ListBool", flags))
         for index, value in enumerate(_slots(node.outputs, op.results)):
             self.edges[value] = f"{name}:{index}"
         if node.type == "Const":
             self.constants.update(op.results)
-        # Protobuf reads two messages in a row as one with the fields of both.
-        return message.SerializeToString() + self.outlines[key]
+        return message.SerializeToString()
 
     def unused_name(self, wanted: str) -> str:
         """GE splits an edge at its colon, so a name cannot hold one."""
@@ -104,11 +102,8 @@ def _slots(ports: Sequence[PortUse], values: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _outline(op: NodeOp, is_constant: list[bool] | None) -> Any:
-    """All of a node that its ports and types decide."""
+def _write_ports(message: Any, op: NodeOp) -> None:
     node = op.node
-    # Without has_out_attr, GE ignores the descriptors and refuses the file.
-    message = OpDef(has_out_attr=True)
     for role, ports, types, descriptors in (
         ("input", node.inputs, op.operand_types, message.input_desc),
         ("output", node.outputs, op.result_types, message.output_desc),
@@ -122,11 +117,6 @@ def _outline(op: NodeOp, is_constant: list[bool] | None) -> Any:
         if names:
             message.attr.add(key=f"_{role}_name_key").value.list.s.extend(map(str.encode, names))
             message.attr.add(key=f"_{role}_name_value").value.list.i.extend(range(len(names)))
-    if is_constant:
-        flags = tuple(map(bool, _slots(node.inputs, is_constant)))
-        message.is_input_const.extend(flags)
-        _write_setting(message.attr.add(key="is_input_const").value, Setting("ListBool", flags))
-    return message
 
 
 def _descriptor(type: Attribute | None, operator_format: str) -> Any:

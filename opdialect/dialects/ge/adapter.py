@@ -15,7 +15,6 @@ from xdsl.irdl import IRDLOperation, irdl_attr_definition, irdl_op_definition, p
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from opdialect.dialects.ge.conversions import CONVERSIONS
 from opdialect.dialects.ge.syntax import name_text, parse_name, parse_named, repeated_names
@@ -26,7 +25,7 @@ from opdialect.model.kinds import Kind
 from opdialect.model.limits import ADAPTER_NESTING
 
 _T = TypeVar("_T")
-_LITERAL_WORDS = ("none", "true", "false")
+_LITERAL_WORDS = {"none": None, "true": True, "false": False}
 """Not `inf` and `nan`, which operators use as the names of arguments."""
 
 RESULT = "result"
@@ -140,18 +139,19 @@ def parse_adapter(parser: AttrParser) -> Adapter:
         return tuple(parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse))
 
     def expression(depth: int = 0) -> Expression:
-        token = parser._current_token
         if depth > ADAPTER_NESTING:
             parser.raise_error(f"conversions are nested more than {ADAPTER_NESTING} deep")
-        if token.kind is not MLIRTokenKind.BARE_IDENT or token.text in _LITERAL_WORDS:
+        if (name := parser.parse_optional_identifier()) is None:
             return Literal(parse_literal(parser))
-        name = parser.parse_identifier()
-        if parser._current_token.kind is not MLIRTokenKind.L_PAREN:
-            return Reference(name)
-        return Applied(name, in_parens(lambda: expression(depth + 1)))
+        if name in _LITERAL_WORDS:
+            return Literal(_LITERAL_WORDS[name])
+        operands = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.PAREN, lambda: expression(depth + 1)
+        )
+        return Reference(name) if operands is None else Applied(name, tuple(operands))
 
     def feed() -> tuple[str, Expression]:
-        return parse_named(parser, "=", expression)
+        return parse_named(parser, expression)
 
     operator = parse_name(parser)
     parser.parse_keyword("to")

@@ -7,9 +7,10 @@ from typing import Any
 
 from xdsl.parser import AttrParser
 
-from opdialect.dialects.ge.types import DATA_TYPES, nearest_float32
+from opdialect.dialects.ge.types import DATA_TYPES
 from opdialect.dialects.literals import literal_text, parse_literal
 from opdialect.model.errors import counted, suggest
+from opdialect.model.scalars import nearest_float32
 
 _CODES = {
     **{"bool": "?", "float16": "e", "float32": "f", "float64": "d"},

@@ -6,7 +6,7 @@ pads or guesses in silence, these refuse.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -153,12 +153,6 @@ def _own_enum(value: Any, table: Any) -> str:
 
 def constant(value: Any, dtype: str | None = None) -> Constant:
     """A scalar, a list or a list of equally long lists. Its elements have one type."""
-    build: Any = _constant if type(value) is list else _remembered
-    return build(value, dtype, repr(value))
-
-
-def _constant(value: Any, dtype: str | None, text: str) -> Constant:
-    """`text` tells 1 from 1.0 and True, which a cache would take for one key."""
     import numpy
 
     if isinstance(value, str):
@@ -177,11 +171,8 @@ def _constant(value: Any, dtype: str | None, text: str) -> Constant:
         wide = numpy.asarray(value)
         narrow = wide.astype(numpy_dtype(dtype)) if wide.dtype != object else None
         if narrow is None or not _survives(wide, narrow):
-            raise OperatorError(f"{dtype} cannot hold {text}")
+            raise OperatorError(f"{dtype} cannot hold {value!r}")
     return Constant.of(narrow)
-
-
-_remembered = lru_cache(maxsize=1024)(_constant)
 
 
 def _survives(wide: Any, narrow: Any) -> bool:
@@ -245,7 +236,7 @@ def _to_tensor(value: Any, dtype: Any = None) -> Any:
 
 
 CONVERSIONS: dict[str, Conversion] = {
-    "int": Conversion(lambda value: _int(value), "Int"),
+    "int": Conversion(_int, "Int"),
     "float": Conversion(float32, "Float"),
     "bool": Conversion(lambda value: _exactly(bool, value), "Bool"),
     "string": Conversion(lambda value: _exactly(str, value), "String"),

@@ -27,6 +27,7 @@ from opdialect.dialects.ge.enums import DEFAULT_FORMAT, io_format
 from opdialect.dialects.ge.settings import SETTING_TYPES, Setting, data_type, map_elements, setting
 from opdialect.dialects.ge.syntax import name_text, parse_name, parse_named, repeated_names
 from opdialect.dialects.literals import literal_text, parse_literal
+from opdialect.dialects.operands import parse_defined_operand
 from opdialect.model.errors import OperatorError, suggest
 
 _T = TypeVar("_T")
@@ -80,7 +81,7 @@ def _parse_node(
     ge_type = parse_name(parser)
     inputs = parser.parse_comma_separated_list(delimiter.PAREN, lambda: port("=", parse_input))
     attributes = parser.parse_optional_comma_separated_list(
-        delimiter.BRACES, lambda: parse_named(parser, "=", lambda: _parse_setting(parser))
+        delimiter.BRACES, lambda: parse_named(parser, lambda: _parse_setting(parser))
     )
     layout = DEFAULT_FORMAT
     if parser.parse_optional_keyword("format"):
@@ -212,8 +213,7 @@ class NodeOp(IRDLOperation):
         types: list[Attribute] = []
 
         def parse_input() -> None:
-            parse = parser._parse_optional_operand_without_type
-            inputs.append(parser.expect(parse, "expected a value, none or a list of values"))
+            inputs.append(parse_defined_operand(parser, "a value, none or a list of values"))
 
         node = _parse_node(parser, parse_input, lambda: types.append(parser.parse_type()))
         return cls.of(node, inputs, types)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from opdialect.dialects.ge.constants import Constant
-from opdialect.dialects.ge.types import DATA_TYPES, DataType, nearest_float32
+from opdialect.dialects.ge.types import DATA_TYPES, DataType
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.scalars import nearest_float32
 
 _ELEMENTS: dict[str, type] = {
     "Bool": bool,

@@ -21,9 +21,9 @@ def parse_name(parser: AttrParser) -> str:
     return parse_optional_text(parser) or parser.parse_identifier()
 
 
-def parse_named(parser: AttrParser, separator: str, parse: Callable[[], _T]) -> tuple[str, _T]:
+def parse_named(parser: AttrParser, parse: Callable[[], _T]) -> tuple[str, _T]:
     name = parse_name(parser)
-    parser.parse_characters(separator)
+    parser.parse_characters("=")
     return name, parse()
 
 

@@ -1,7 +1,5 @@
 """GraphEngine's dtypes and attribute types."""
 
-import math
-import struct
 from typing import NamedTuple
 
 from opdialect.model.definition import Definition, Port
@@ -94,18 +92,3 @@ def attribute_type(port: Port) -> str | None:
 
 def is_schema(definition: Definition) -> bool:
     return (SCHEMA_LABEL, True) in definition.labels
-
-
-def nearest_float32(value: float) -> float:
-    """The float32 nearest to `value`, in its shortest spelling. It may be zero or infinite."""
-    packed = _float32_bytes(value)
-    (exact,) = struct.unpack("<f", packed)
-    candidates = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
-    return next((short for short in candidates if _float32_bytes(short) == packed), exact)
-
-
-def _float32_bytes(value: float) -> bytes:
-    try:
-        return struct.pack("<f", value)
-    except OverflowError:
-        return struct.pack("<f", math.inf if value > 0 else -math.inf)

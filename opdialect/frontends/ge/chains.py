@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from opdialect.diagnostics import DiagnosticError, Location, Report, error_at
+from opdialect.diagnostics import Report, error_at
+from opdialect.diagnostics.locations import SourceText
 
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 
@@ -66,18 +67,10 @@ class Chain:
 
 class Header:
     def __init__(self, text: str, path: str, report: Report) -> None:
-        self.path = path
+        self.location = SourceText(path, text).locate
         self.report = report
-        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self.briefs: list[Text] = []
         self.code = self._blanked(text)
-
-    def location(self, offset: int) -> Location:
-        line = bisect_right(self.line_starts, offset)
-        return Location(self.path, line, offset - self.line_starts[line - 1] + 1)
-
-    def error(self, offset: int, message: str) -> DiagnosticError:
-        return error_at(self.location(offset), message)
 
     def chains(self) -> Iterator[Chain]:
         starts = [match for match in _START.finditer(self.code) if match["macro"]]
@@ -108,7 +101,8 @@ class Header:
             depth += (match[0] == "(") - (match[0] == ")")
             if not depth:
                 return match.start()
-        raise self.error(call.start(1), f"the bracket of this {call[1]} is never closed")
+        message = f"the bracket of this {call[1]} is never closed"
+        raise error_at(self.location(call.start(1)), message)
 
     def _brief(self, after: int, before: int) -> str:
         index = bisect_right(self.briefs, before, key=lambda brief: brief.offset)

@@ -5,7 +5,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from opdialect.dialects.ge.types import DATA_TYPES, nearest_float32
+from opdialect.dialects.ge.types import DATA_TYPES
 from opdialect.frontends.ge.chains import STRING
 from opdialect.frontends.ge.dtype_sets import DTYPE_NAMES
 from opdialect.model.definition import Value
@@ -13,6 +13,7 @@ from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import suggest
 from opdialect.model.kinds import Kind
 from opdialect.model.limits import DEFAULT_CHARACTERS, HEADER_NESTING
+from opdialect.model.scalars import nearest_float32
 
 _TOKEN = re.compile(
     rf"{STRING}|0[xX][0-9a-fA-F]+[uUlL]*|\.?[0-9](?:[eE][-+]|[\w.])*|\w+(?:::\w+)*|<<|\S"

@@ -6,13 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from opdialect.diagnostics import DiagnosticError
-from opdialect.dialects.ge.types import (
-    ATTRIBUTE_TYPES,
-    DATA_TYPES,
-    SCHEMA_LABEL,
-    TYPE_LABEL,
-)
+from opdialect.diagnostics import DiagnosticError, error_at
+from opdialect.dialects.ge.types import ATTRIBUTE_TYPES, DATA_TYPES, SCHEMA_LABEL, TYPE_LABEL
 from opdialect.frontends.ge.chains import Call, Chain, Header, Text
 from opdialect.frontends.ge.defaults import DefaultError, read_default
 from opdialect.frontends.ge.dtype_sets import FILLERS, MEMBERS, MISSPELLINGS
@@ -133,7 +128,13 @@ class _SchemaReader:
         return text
 
     def error(self, offset: int, message: str) -> DiagnosticError:
-        return self.header.error(offset, f"{self.name}: {message}" if self.name else message)
+        subject = f"{self.name}: " if self.name else ""
+        return error_at(self.header.location(offset), subject + message)
+
+    def report_bad_end(self, message: str) -> None:
+        end = self.chain.end
+        place = self.header.location(end.offset if end.text else self.chain.head.offset)
+        self.header.report.error(place, f"{self.name}: {message}")
 
     def warn(self, offset: int, message: str) -> None:
         self.header.report.warning(self.header.location(offset), f"{self.name}: {message}")
@@ -152,11 +153,10 @@ class MacroReader(_SchemaReader):
         # A type variable is usually defined below its uses, and a promotion names other variables.
         self.run(sorted(calls, key=lambda c: (c.name != "DATATYPE", "Promote" in c.inside.text)))
         if not self.is_closed:
-            end = self.chain.end
-            problem = "expected '.' and a step, or" if end.text else "the chain lacks its"
-            with self.header.report.collecting():
-                place = end.offset if end.text else head.offset
-                raise self.error(place, f"{problem} .OP_END_FACTORY_REG({self.name})")
+            problem = (
+                "expected '.' and a step, or" if self.chain.end.text else "the chain lacks its"
+            )
+            self.report_bad_end(f"{problem} .OP_END_FACTORY_REG({self.name})")
         return self.definition()
 
     def port(self, call: Call, is_input: bool, form: str) -> None:
@@ -266,9 +266,7 @@ class BuilderReader(_SchemaReader):
         self.declared: set[str] = set()
         self.run(self.chain.calls)
         if self.chain.end.text not in (";", ")"):
-            with self.header.report.collecting():
-                place = self.chain.end.offset if self.chain.end.text else head.offset
-                raise self.error(place, "expected '.' and a step, or ';' to end the chain")
+            self.report_bad_end("expected '.' and a step, or ';' to end the chain")
         return self.definition()
 
     def port(self, call: Call, is_input: bool) -> None:

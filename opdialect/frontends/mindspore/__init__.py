@@ -8,14 +8,12 @@ from opdialect.diagnostics import Location, Report
 from opdialect.frontends import Source
 from opdialect.frontends.folders import files_of
 from opdialect.frontends.mindspore.entry import OperatorReader
-from opdialect.frontends.mindspore.tree import Node, read_entries
+from opdialect.frontends.mindspore.tree import YamlNode, read_entries
 from opdialect.model.definition import Definition
 from opdialect.model.errors import suggest
+from opdialect.model.limits import SUGGESTIONS
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare_all
-
-_SUGGESTIONS = 20
-"""How many stray docs get a suggestion. Each costs a pass over all the operators' names."""
 
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
@@ -25,7 +23,7 @@ def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
 def read_definitions(source: Source, report: Report) -> list[Definition]:
     dialect = source.dialect_name or "mindspore"
     definitions: list[Definition] = []
-    docs: list[tuple[str, Node]] = []
+    docs: list[tuple[str, YamlNode]] = []
     said_before = len(report.diagnostics)
     files = files_of(source, (".yaml", ".yml"), report)
     for file in files:
@@ -43,13 +41,13 @@ def read_definitions(source: Source, report: Report) -> list[Definition]:
     return _documented(definitions, docs, report)
 
 
-def _is_doc(entry: Node) -> bool:
+def _is_doc(entry: YamlNode) -> bool:
     keys = entry.content
     return "description" in keys and "args" not in keys and "returns" not in keys
 
 
 def _documented(
-    definitions: list[Definition], docs: list[tuple[str, Node]], report: Report
+    definitions: list[Definition], docs: list[tuple[str, YamlNode]], report: Report
 ) -> list[Definition]:
     """A doc names its operator, or else that operator's function."""
     operators = {definition.function_name: definition.name for definition in definitions}
@@ -62,7 +60,7 @@ def _documented(
             strays += 1
             # Among hundreds of names, some unrelated one is always close.
             alike = (other for other in operators if other[:1] == name[:1])
-            hint = suggest(name, alike) if strays <= _SUGGESTIONS else ""
+            hint = suggest(name, alike) if strays <= SUGGESTIONS else ""
             report.warning(entry.key_location, f"the doc entry '{name}' names no operator{hint}")
         elif not isinstance(text, str):
             report.warning(entry.key_location, f"the doc entry '{name}' has no description text")

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from opdialect.diagnostics import Location, Report
-from opdialect.frontends.mindspore.tree import Node
+from opdialect.frontends.mindspore.tree import YamlNode
 from opdialect.frontends.mindspore.values import LiteralError, literal_value, scalar_value
 from opdialect.model.conversions import HANDLERS
 from opdialect.model.definition import (
@@ -22,9 +21,9 @@ from opdialect.model.definition import (
 from opdialect.model.errors import suggest
 from opdialect.model.hosts import MindSporeArgument, MindSporeOperator
 from opdialect.model.kinds import Kind
-from opdialect.model.validation import mistakes
+from opdialect.model.validation import default_mistake
 
-Fields = dict[str, Node]
+Fields = dict[str, YamlNode]
 
 _DEVICES = ("Ascend", "CPU", "GPU", "meta")
 _OPERATOR_FLAGS = ("graph_view", "bprop_expander", "composite")
@@ -73,11 +72,6 @@ _CAST_HANDLERS = {
 _GROUP = re.compile(r"\(([^()]*)\)")
 
 
-@lru_cache(maxsize=256)
-def _find_type(text: str) -> tuple[Kind, str] | None:
-    return _TYPES_IN_LOWER_CASE.get("".join(text.lower().split()))
-
-
 def _split(text: str) -> list[str]:
     return [word for part in text.split(",") if (word := part.strip())]
 
@@ -90,7 +84,7 @@ class OperatorReader:
     name: str
     report: Report
 
-    def read(self, entry: Node) -> Definition:
+    def read(self, entry: YamlNode) -> Definition:
         fields = self.fields(entry, _OPERATOR_KEYS)
         self.require(entry, "the operator", _OPERATOR_KEYS, "args", "returns")
         if "returns" in fields and scalar_value(fields["returns"]) is None:
@@ -141,7 +135,7 @@ class OperatorReader:
         )
 
     def argument(
-        self, name: str, node: Node, written: bool, access: dict[str, list[str]]
+        self, name: str, node: YamlNode, written: bool, access: dict[str, list[str]]
     ) -> Argument:
         errors_before = len(self.report.diagnostics)
         fields = self.fields(node, _ARGUMENT_KEYS)
@@ -175,20 +169,13 @@ class OperatorReader:
             mindspore=MindSporeArgument(prim_init=self.flag(fields.get("prim_init"))),
             written=written,
         )
-        if spelled is None or default is None or default is ABSENT:
-            return argument
-        return self.with_fitting_default(argument, spelled.location)
-
-    def with_fitting_default(self, argument: Argument, place: Location) -> Argument:
-        """Checks the default now, while its own line is still known."""
-        alone = Definition(self.dialect, self.name, (argument,), symbol="_", class_name="_")
-        for _, message in mistakes(alone):
-            if "bad default" in message:
-                self.report.error(place, message)
-                return replace(argument, default=ABSENT)
+        # Checked now, while the default's own line is still known.
+        if spelled is not None and (mistake := default_mistake(argument)):
+            self.error(spelled.location, mistake)
+            return replace(argument, default=ABSENT)
         return argument
 
-    def result(self, name: str, node: Node, declared: Fields) -> Result:
+    def result(self, name: str, node: YamlNode, declared: Fields) -> Result:
         fields = self.fields(node, _RESULT_KEYS)
         self.require(node, f"the result '{name}'", _RESULT_KEYS, "dtype")
         kind, container = self.type(fields.get("dtype")) or (Kind.TENSOR, "")
@@ -204,23 +191,23 @@ class OperatorReader:
             inplace=bases[0] if bases else None,
         )
 
-    def type(self, node: Node | None) -> tuple[Kind, str] | None:
+    def type(self, node: YamlNode | None) -> tuple[Kind, str] | None:
         if node is None or not self.is_text(node):
             return None
         return self.named_type(node, self.text(node))
 
-    def named_type(self, node: Node, text: str) -> tuple[Kind, str] | None:
-        if (found := _find_type(text)) is None:
+    def named_type(self, node: YamlNode, text: str) -> tuple[Kind, str] | None:
+        if (found := _TYPES_IN_LOWER_CASE.get("".join(text.lower().split()))) is None:
             self.error(node.location, f"unknown type '{text}'{suggest(text, _TYPES)}")
         return found
 
-    def casts(self, node: Node | None) -> tuple[str, ...]:
+    def casts(self, node: YamlNode | None) -> tuple[str, ...]:
         if node is None:
             return ()
         types = filter(None, (self.named_type(node, word) for word in self.words(node)))
         return tuple(f"{outer}[{kind}]" if outer else kind.value for kind, outer in types)
 
-    def handler(self, node: Node | None, kind: Kind, container: str) -> str | None:
+    def handler(self, node: YamlNode | None, kind: Kind, container: str) -> str | None:
         if node is None or not (name := self.text(node)):
             return None
         if name in _KIND_HANDLERS:
@@ -236,7 +223,7 @@ class OperatorReader:
             return self.error(node.location, f"the handler '{name}' needs {wanted} as the dtype")
         return name
 
-    def dtype_groups(self, node: Node | None, declared: Fields) -> tuple[tuple[str, ...], ...]:
+    def dtype_groups(self, node: YamlNode | None, declared: Fields) -> tuple[tuple[str, ...], ...]:
         if node is None:
             return ()
         text = self.text(node)
@@ -245,7 +232,7 @@ class OperatorReader:
         groups = (self.argument_names(node, _split(g), declared) for g in _GROUP.findall(text))
         return tuple(tuple(group) for group in groups if group)
 
-    def view_base(self, node: Node | None, arguments: tuple[Argument, ...]) -> str | None:
+    def view_base(self, node: YamlNode | None, arguments: tuple[Argument, ...]) -> str | None:
         if node is None or not self.flag(node):
             return None
         for argument in arguments:
@@ -275,20 +262,22 @@ class OperatorReader:
             labels["InternalOpAscend"] = self.text(dispatch["InternalOpAscend"])
         return tuple(labels.items())
 
-    def literal(self, node: Node, kind: Kind, name: str, role: str = "default") -> "Value | Absent":
+    def literal(
+        self, node: YamlNode, kind: Kind, name: str, role: str = "default"
+    ) -> "Value | Absent":
         try:
             return literal_value(node, kind)
         except LiteralError as error:
             self.error(node.location, f"bad {role} of '{name}': {error}")
             return ABSENT
 
-    def argument_names(self, node: Node, names: list[str], declared: Fields) -> list[str]:
+    def argument_names(self, node: YamlNode, names: list[str], declared: Fields) -> list[str]:
         for name in names:
             if name not in declared:
                 self.error(node.location, f"'{name}' is no argument{suggest(name, declared)}")
         return [name for name in names if name in declared]
 
-    def fields(self, node: Node | None, known: Collection[str] | None = None) -> Fields:
+    def fields(self, node: YamlNode | None, known: Collection[str] | None = None) -> Fields:
         """The entries of a mapping, which may be left out or empty."""
         if node is None:
             return {}
@@ -305,7 +294,7 @@ class OperatorReader:
                 self.error(place, f"unknown key '{key}'{suggest(key, known)}")
         return node.content
 
-    def require(self, node: Node, subject: str, known: Collection[str], *keys: str) -> None:
+    def require(self, node: YamlNode, subject: str, known: Collection[str], *keys: str) -> None:
         """Reports missing keys, unless `fields` has already said what is wrong there."""
         present = node.content if isinstance(node.content, dict) else {}
         for key in keys:
@@ -314,21 +303,21 @@ class OperatorReader:
             if not suggest(key, [other for other in present if other not in known]):
                 self.error(node.key_location, f"{subject} has no '{key}'")
 
-    def is_text(self, node: Node) -> bool:
+    def is_text(self, node: YamlNode) -> bool:
         if not isinstance(node.content, str):
             self.error(node.location, "expected text, not a list or a mapping")
         return isinstance(node.content, str)
 
-    def text(self, node: Node | None) -> str:
+    def text(self, node: YamlNode | None) -> str:
         return str(node.content).strip() if node is not None and self.is_text(node) else ""
 
-    def words(self, node: Node) -> list[str]:
+    def words(self, node: YamlNode) -> list[str]:
         """Names with commas between them, or a YAML list of names."""
         if isinstance(node.content, list):
             return [word for element in node.content for word in _split(self.text(element))]
         return _split(self.text(node))
 
-    def flag(self, node: Node | None) -> bool:
+    def flag(self, node: YamlNode | None) -> bool:
         if node is None:
             return False
         if not isinstance(value := scalar_value(node), bool):
@@ -339,7 +328,7 @@ class OperatorReader:
         self.report.error(place, f"{self.name}: {message}")
 
 
-def _flattened(path: str, node: Node) -> Iterator[tuple[str, Value]]:
+def _flattened(path: str, node: YamlNode) -> Iterator[tuple[str, Value]]:
     """Free-form entries as labels, with dots between the keys that lead to each."""
     if isinstance(node.content, str):
         yield path, scalar_value(node)

@@ -20,8 +20,8 @@ _HARMLESS_TAGS = frozenset(
 
 
 @dataclass(slots=True)
-class Node:
-    content: "str | list[Node] | dict[str, Node]"
+class YamlNode:
+    content: "str | list[YamlNode] | dict[str, YamlNode]"
     file: str
     mark: Any
     """The parser's position, turned into a `Location` only when one is needed."""
@@ -39,7 +39,7 @@ class Node:
         return _location(self.file, self.key_mark or self.mark)
 
 
-def read_entries(text: str, file: str, report: Report) -> list[tuple[str, Node]]:
+def read_entries(text: str, file: str, report: Report) -> list[tuple[str, YamlNode]]:
     """The top-level entries of all the file's documents, repeated ones included."""
     try:
         return _Composer(text, file, report).entries()
@@ -77,11 +77,11 @@ class _Composer:
         self.next_event: Any = yaml.CBaseLoader(text).get_event
         self.file = file
         self.report = report
-        self.anchors: dict[str, Node] = {}
+        self.anchors: dict[str, YamlNode] = {}
         self.aliased = 0
 
-    def entries(self) -> list[tuple[str, Node]]:
-        entries: list[tuple[str, Node]] = []
+    def entries(self) -> list[tuple[str, YamlNode]]:
+        entries: list[tuple[str, YamlNode]] = []
         while event := self.next_event():
             if isinstance(event, yaml.MappingStartEvent):
                 entries += self.pairs(1)
@@ -89,31 +89,31 @@ class _Composer:
                 self.report.error(root.location, "expected operator names, each with a colon")
         return entries
 
-    def node(self, event: Any, depth: int) -> Node:
+    def node(self, event: Any, depth: int) -> YamlNode:
         kind, mark = type(event), event.start_mark
         if kind is yaml.ScalarEvent:
             plain = not event.style and event.tag != "tag:yaml.org,2002:str"
-            node = Node(event.value, self.file, mark, plain)
+            node = YamlNode(event.value, self.file, mark, plain)
         elif kind is yaml.AliasEvent:
             return self.alias(event, depth)
         else:
             self.check_depth(depth, mark)
             compose = self.mapping if kind is yaml.MappingStartEvent else self.sequence
-            node = Node(compose(depth + 1), self.file, mark)
+            node = YamlNode(compose(depth + 1), self.file, mark)
         if event.tag and event.tag not in _HARMLESS_TAGS:
             raise error_at(node.location, f"the YAML tag '{event.tag}' is not supported")
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
 
-    def sequence(self, depth: int) -> list[Node]:
-        elements: list[Node] = []
+    def sequence(self, depth: int) -> list[YamlNode]:
+        elements: list[YamlNode] = []
         while type(event := self.next_event()) is not yaml.SequenceEndEvent:
             elements.append(self.node(event, depth))
         return elements
 
-    def pairs(self, depth: int) -> list[tuple[str, Node]]:
-        pairs: list[tuple[str, Node]] = []
+    def pairs(self, depth: int) -> list[tuple[str, YamlNode]]:
+        pairs: list[tuple[str, YamlNode]] = []
         while type(event := self.next_event()) is not yaml.MappingEndEvent:
             key = self.node(event, depth)
             if not isinstance(key.content, str):
@@ -123,8 +123,8 @@ class _Composer:
             pairs.append((key.content, value))
         return pairs
 
-    def mapping(self, depth: int) -> dict[str, Node]:
-        mapping: dict[str, Node] = {}
+    def mapping(self, depth: int) -> dict[str, YamlNode]:
+        mapping: dict[str, YamlNode] = {}
         for key, value in self.pairs(depth):
             if key in mapping:
                 earlier = mapping[key].key_location.line
@@ -133,22 +133,22 @@ class _Composer:
             mapping[key] = value
         return self.merged(mapping.pop("<<")) | mapping if "<<" in mapping else mapping
 
-    def merged(self, sources: Node) -> dict[str, Node]:
-        merged: dict[str, Node] = {}
+    def merged(self, sources: YamlNode) -> dict[str, YamlNode]:
+        merged: dict[str, YamlNode] = {}
         for source in sources.content[::-1] if isinstance(sources.content, list) else [sources]:
             if not isinstance(source.content, dict):
                 raise error_at(source.location, "'<<' merges mappings only")
             merged |= source.content
         return merged
 
-    def alias(self, event: Any, depth: int) -> Node:
+    def alias(self, event: Any, depth: int) -> YamlNode:
         if (target := self.anchors.get(event.anchor)) is None:
             place = _location(self.file, event.start_mark)
             raise error_at(place, f"the alias '*{event.anchor}' has no complete anchor before it")
         self.weigh(target, depth, event.start_mark)
-        return Node(target.content, self.file, event.start_mark, target.plain)
+        return YamlNode(target.content, self.file, event.start_mark, target.plain)
 
-    def weigh(self, node: Node, depth: int, mark: Any) -> None:
+    def weigh(self, node: YamlNode, depth: int, mark: Any) -> None:
         """Holds what the alias at `mark` stands for to the limits of text that is written out."""
         content = node.content
         keys = sum(map(len, content)) if isinstance(content, dict) else 0

@@ -4,14 +4,14 @@ import ast
 import math
 import re
 import reprlib
-from functools import lru_cache
 
 import yaml
 
-from opdialect.frontends.mindspore.tree import Node
+from opdialect.frontends.mindspore.tree import YamlNode
 from opdialect.model.definition import Value
 from opdialect.model.kinds import Kind
 from opdialect.model.limits import DEFAULT_CHARACTERS, YAML_NESTING
+from opdialect.model.python_text import parse_expression
 
 _SPECIAL_FLOATS = {"inf": math.inf, "nan": math.nan}
 _DTYPE_MODULES = ("mstype", "mindspore", "ms")
@@ -38,14 +38,14 @@ class LiteralError(ValueError):
     """The text is no literal."""
 
 
-def scalar_value(node: Node) -> Value:
+def scalar_value(node: YamlNode) -> Value:
     """A scalar as YAML alone reads it. A mapping or a list gives an empty tuple."""
     if not isinstance(node.content, str):
         return ()
     return _resolve(node.content) if node.plain else node.content
 
 
-def literal_value(node: Node, kind: Kind) -> Value:
+def literal_value(node: YamlNode, kind: Kind) -> Value:
     """What the node spells, where `kind` says which bare words make sense."""
     if isinstance(node.content, dict):
         raise LiteralError("a mapping is no literal")
@@ -67,7 +67,6 @@ def literal_value(node: Node, kind: Kind) -> Value:
     return text if spells_a_word else value
 
 
-@lru_cache(maxsize=1024)
 def _resolve(text: str) -> Value:
     loader = yaml.CSafeLoader("")
     tag = loader.resolve(yaml.ScalarNode, text, (True, False))
@@ -77,11 +76,10 @@ def _resolve(text: str) -> Value:
         return text
 
 
-@lru_cache(maxsize=1024)
 def _parse(text: str, kind: Kind) -> Value:
     refusal = LiteralError(f"{reprlib.repr(text)} is no literal, and is never evaluated")
     try:
-        expression = ast.parse(text, mode="eval").body
+        expression = parse_expression(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise refusal from None
 

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.diagnostics import Report, error_at
 from opdialect.frontends import Source
 from opdialect.frontends.mxnet.probing import ANY_RESULTS, probe
-from opdialect.frontends.mxnet.registry import Entry, Parameter, Registry
+from opdialect.frontends.mxnet.registry import Parameter, Registration, Registry
 from opdialect.frontends.mxnet.type_strings import TypeStringError, parse_type
 from opdialect.model.definition import Argument, Definition, camel_case, irdl_name
 from opdialect.model.errors import choose
@@ -87,7 +87,7 @@ def _distinct(names: Iterable[str], derive: Callable[[str], str], mark: str) -> 
     return {name: derived for derived, name in owners.items()}
 
 
-def _operator(registry: Registry, dialect: str, entry: Entry, report: Report) -> Definition:
+def _operator(registry: Registry, dialect: str, entry: Registration, report: Report) -> Definition:
     arguments = tuple(_argument(entry, parameter, report) for parameter in entry.parameters)
     results, is_callable = ANY_RESULTS, not _needs_host_objects(entry)
     if is_callable and arguments:
@@ -108,7 +108,7 @@ def _operator(registry: Registry, dialect: str, entry: Entry, report: Report) ->
     )
 
 
-def _argument(entry: Entry, parameter: Parameter, report: Report) -> Argument:
+def _argument(entry: Registration, parameter: Parameter, report: Report) -> Argument:
     try:
         argument = parse_type(parameter.name, parameter.type)
     except TypeStringError as error:
@@ -117,7 +117,7 @@ def _argument(entry: Entry, parameter: Parameter, report: Report) -> Argument:
     return replace(argument, doc=parameter.doc.strip())
 
 
-def _needs_host_objects(entry: Entry) -> bool:
+def _needs_host_objects(entry: Registration) -> bool:
     """Callbacks, pointers and subgraphs cannot be passed as text."""
     types = {parameter.type.partition(",")[0] for parameter in entry.parameters}
     has_subgraphs = types >= {"Symbol", "NDArray-or-Symbol[]"}

@@ -7,11 +7,11 @@ and again with each one varied in turn.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from opdialect.frontends.mxnet.registry import Node
+from opdialect.frontends.mxnet.registry import ProbedNode
 from opdialect.model.definition import Argument, Result
 from opdialect.model.kinds import Kind
 
-NodeMaker = Callable[[Mapping[str, str]], Node | None]
+NodeMaker = Callable[[Mapping[str, str]], ProbedNode | None]
 
 SAMPLE_COUNT = "3"
 ONE_RESULT = (Result("output"),)
@@ -51,7 +51,7 @@ def _variations(attributes: Sequence[Argument], usual: dict[str, str]) -> Iterat
             yield from (usual | {attribute.name: sample} for sample in others)
 
 
-def _operand(operand: Argument, declared: list[Argument], nodes: Sequence[Node]) -> Argument:
+def _operand(operand: Argument, declared: list[Argument], nodes: Sequence[ProbedNode]) -> Argument:
     """A node's inputs are matched by name, or by position where it has names of its own."""
     names, position = {each.name for each in declared}, declared.index(operand)
     if operand.depth:

@@ -18,7 +18,7 @@ class Parameter(NamedTuple):
     doc: str
 
 
-class Entry(NamedTuple):
+class Registration(NamedTuple):
     """What the registry holds under one name."""
 
     canonical: str
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     """The parameter that is told the number of inputs, or an empty string."""
 
 
-class Node(NamedTuple):
+class ProbedNode(NamedTuple):
     """What an operator makes of one set of parameters."""
 
     inputs: tuple[str, ...]
@@ -47,16 +47,20 @@ class Registry:
     def names(self) -> list[str]:
         return sorted(self._strings("MXListAllOpNames"))
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> Registration:
         canonical, doc, count, returned = (c_char_p() for _ in range(4))
         length, columns = c_uint(), [_Strings() for _ in Parameter._fields]
         answers = map(byref, (canonical, doc, length, *columns, count, returned))
         self._library.call("MXSymbolGetAtomicSymbolInfo", self._library.operator(name), *answers)
         rows = zip(*(map(_text, column[: length.value]) for column in columns), strict=True)
         parameters = tuple(map(Parameter._make, rows))
-        return Entry(_text(canonical.value), _text(doc.value), parameters, _text(count.value))
+        return Registration(
+            _text(canonical.value), _text(doc.value), parameters, _text(count.value)
+        )
 
-    def node(self, name: str, inputs: Sequence[str], parameters: Mapping[str, str]) -> Node | None:
+    def node(
+        self, name: str, inputs: Sequence[str], parameters: Mapping[str, str]
+    ) -> ProbedNode | None:
         """Builds a graph of one node, which runs no kernel. None if MXNet refuses it.
 
         Most operators make a variable for each input that they need. The others get `inputs`.
@@ -71,11 +75,11 @@ class Registry:
                 owned.callback(c.MXSymbolFree, symbol)
                 self._library.call("MXSymbolGetNumOutputs", symbol, byref(outputs))
                 if not outputs.value:
-                    return Node((), (), 0)  # Composing it would crash.
+                    return ProbedNode((), (), 0)  # Composing it would crash.
                 variables = (c_void_p * len(given))(*(self._variable(v, owned) for v in given))
                 if not c.NNSymbolCompose(symbol, _NODE.encode(), len(given), None, variables):
                     needed = self._inputs(symbol, _ALL_INPUTS)
-                    return Node(needed, self._inputs(symbol, _MUTATED_INPUTS), outputs.value)
+                    return ProbedNode(needed, self._inputs(symbol, _MUTATED_INPUTS), outputs.value)
         return None
 
     def _variable(self, name: str, owned: ExitStack) -> c_void_p:

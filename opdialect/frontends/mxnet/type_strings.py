@@ -2,13 +2,13 @@
 
 import re
 import reprlib
-import struct
 from dataclasses import replace
 
 from opdialect.model.definition import Argument, Value
 from opdialect.model.dtypes import DTYPES, INT64_MAX, INT64_MIN
 from opdialect.model.kinds import Kind
 from opdialect.model.limits import DEFAULT_CHARACTERS
+from opdialect.model.scalars import nearest_float32
 
 _WIDE = (("bits", 64),)
 _TENSOR = Argument("")
@@ -98,7 +98,7 @@ def _value(argument: Argument, depth: int, text: str) -> Value:
             if (INT64_MIN if kind.lowest is None else kind.lowest) <= int(text) <= INT64_MAX:
                 return int(text)
         case Kind.FLOAT if _REAL.fullmatch(text):
-            return float(text) if argument.labels == _WIDE else _shortest_float32(float(text))
+            return float(text) if argument.labels == _WIDE else nearest_float32(float(text))
         case Kind.ENUM | Kind.DTYPE if text in (argument.choices or argument.dtypes):
             return text
         case Kind.STRING | Kind.ANY:
@@ -106,10 +106,3 @@ def _value(argument: Argument, depth: int, text: str) -> Value:
         case _:
             pass
     raise TypeStringError(f"a {argument.type_name} cannot have the default", text)
-
-
-def _shortest_float32(number: float) -> float:
-    """0.001 for 0.00100000005, which is the same float32."""
-    roundings = (float(f"{number:.{digits}g}") for digits in range(1, 10))
-    bits = struct.pack("f", number)
-    return next((short for short in roundings if struct.pack("f", short) == bits), number)

@@ -1,7 +1,7 @@
 """IRDL's constraints with upstream's meaning: a value used twice stands for one attribute."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import SymbolRefAttr
@@ -24,24 +24,7 @@ BUILTIN_BASES: dict[str, Any] = {
     "!builtin.tuple": builtin.TupleType,
     "!builtin.function": builtin.FunctionType,
     "!builtin.none": builtin.NoneType,
-    "!builtin.bf16": builtin.BFloat16Type,
-    "!builtin.f16": builtin.Float16Type,
-    "!builtin.f32": builtin.Float32Type,
-    "!builtin.f64": builtin.Float64Type,
-    "!builtin.f80": builtin.Float80Type,
-    "!builtin.f128": builtin.Float128Type,
-    "!builtin.tf32": builtin.FloatTF32Type,
-    "!builtin.f8E5M2": builtin.Float8E5M2Type,
-    "!builtin.f8E4M3": builtin.Float8E4M3Type,
-    "!builtin.f8E4M3FN": builtin.Float8E4M3FNType,
-    "!builtin.f8E5M2FNUZ": builtin.Float8E5M2FNUZType,
-    "!builtin.f8E4M3FNUZ": builtin.Float8E4M3FNUZType,
-    "!builtin.f8E4M3B11FNUZ": builtin.Float8E4M3B11FNUZType,
-    "!builtin.f8E3M4": builtin.Float8E3M4Type,
-    "!builtin.f8E8M0FNU": builtin.Float8E8M0FNUType,
-    "!builtin.f6E2M3FN": builtin.Float6E2M3FNType,
-    "!builtin.f6E3M2FN": builtin.Float6E3M2FNType,
-    "!builtin.f4E2M1FN": builtin.Float4E2M1FNType,
+    **{f"!builtin.{cls.name}": cls for cls in get_args(builtin.AnyFloat)},
     "#builtin.integer": builtin.IntegerAttr,
     "#builtin.float": builtin.FloatAttr,
     "#builtin.string": builtin.StringAttr | builtin.BytesAttr,

@@ -72,16 +72,12 @@ class Signature:
         return slots
 
     def plain_definition(self, dialect: str) -> Definition:
-        operands = [*map(_operand, self.operands)]
-        taken = {operand.name for operand in operands}
+        operands = _renamed([*map(_operand, self.operands)], self.attributes)
         return Definition(
             dialect,
             self.op.sym_name.data,
             symbol=self.op.sym_name.data,
-            arguments=(
-                *_renamed(operands, self.attributes, taken),
-                *map(_attribute, self.attributes),
-            ),
+            arguments=(*operands, *map(_attribute, self.attributes)),
             results=tuple(Result(slot.name, *_port_form(slot)) for slot in self.results),
             regions=tuple(Port(slot.name, Kind.ANY) for slot in self.regions),
             location=location_of(self.op),
@@ -159,10 +155,9 @@ def _texts(names: Iterable[StringAttr]) -> Iterator[str]:
     return (name.data for name in names)
 
 
-def _renamed(
-    operands: list[Argument], attributes: list[Slot], taken: set[str]
-) -> Iterator[Argument]:
+def _renamed(operands: list[Argument], attributes: list[Slot]) -> Iterator[Argument]:
     """IRDL lets an operand share an attribute's name, but a call cannot tell them apart."""
+    taken = {operand.name for operand in operands}
     clashing = {slot.name for slot in attributes}
     for operand in operands:
         name = operand.name

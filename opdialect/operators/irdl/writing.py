@@ -1,7 +1,6 @@
 """The `irdl.operation` of a definition, in the subset that mlir-opt loads."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from xdsl.dialects.builtin import ArrayAttr, BoolAttr, StringAttr
 from xdsl.dialects.irdl import irdl
@@ -48,12 +47,12 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
         if ports:
             properties: dict[str, Attribute] = {
                 "names": _strings(_distinct_names(ports, taken)),
-                "variadicity": _variadicities(tuple([port.variadicity for port in ports])),
+                "variadicity": _variadicities(ports),
             }
             values = [add(irdl.AnyOp) for _ in ports]
             groups.append(cls.create(operands=values, properties=properties))
     if attributes := [argument for argument in definition.attributes if not argument.optional]:
-        names = _strings(tuple([argument.name for argument in attributes]))
+        names = _strings(argument.name for argument in attributes)
         values = [constraint(argument) for argument in attributes]
         groups.append(
             irdl.AttributesOp.create(operands=values, properties={"attribute_value_names": names})
@@ -81,21 +80,18 @@ _TRUTHS = (BoolAttr.from_bool(False), BoolAttr.from_bool(True))
 def _distinct_names(ports: Iterable[Port], taken: set[str]) -> tuple[str, ...]:
     names = []
     for port in ports:
-        name = stem = irdl_name(port.name)
+        name = irdl_name(port.name)
         while name in taken:
-            name = f"{stem.rstrip('_')}_{len(taken)}"
-            stem = name
+            name = f"{name.rstrip('_')}_{len(taken)}"
         taken.add(name)
         names.append(name)
     return tuple(names)
 
 
-@lru_cache(maxsize=4096)
-def _strings(names: tuple[str, ...]) -> ArrayAttr[StringAttr]:
+def _strings(names: Iterable[str]) -> ArrayAttr[StringAttr]:
     return ArrayAttr(map(StringAttr, names))
 
 
-@lru_cache(maxsize=4096)
-def _variadicities(kinds: tuple[str, ...]) -> Attribute:
-    members = (irdl.VariadicityAttr(irdl.VariadicityEnum(kind)) for kind in kinds)
+def _variadicities(ports: Iterable[Port]) -> Attribute:
+    members = (irdl.VariadicityAttr(irdl.VariadicityEnum(port.variadicity)) for port in ports)
     return irdl.VariadicityArrayAttr(ArrayAttr(members))

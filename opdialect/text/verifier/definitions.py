@@ -31,7 +31,7 @@ Problems = Iterator[tuple[Operation, str]]
 _GROUPS = (irdl.OperandsOp, irdl.ResultsOp, irdl.AttributesOp, irdl.RegionsOp, irdl.ParametersOp)
 
 
-def verify_links(context: OperatorContext, module: ModuleOp, report: Report) -> None:
+def verify_references(context: OperatorContext, module: ModuleOp, report: Report) -> None:
     stubs = {op.sym_name.data: op for op in top_level(module) if isinstance(op, StubOp)}
     calcs: list[CalcOp] = []
     in_rules: list[CalcOp] = []

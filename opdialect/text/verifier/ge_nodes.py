@@ -17,12 +17,11 @@ from opdialect.dialects.opdef import OperatorOp
 from opdialect.model.conversions import check_range, check_tensor
 from opdialect.model.definition import Definition, Port
 from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.limits import SUGGESTIONS
 from opdialect.operators.ge_limits import PortDTypes
 from opdialect.operators.operations import top_level
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.type_variables import disagreements
-
-_SUGGESTIONS = 20
 
 
 def _schemas(module: ModuleOp) -> dict[str, Definition]:
@@ -67,7 +66,7 @@ class NodeChecker:
             yield from _attribute_mistakes(schema, node)
         elif self._should_be_known(node) and node.type not in self._unknown:
             self._unknown.add(node.type)
-            known = self.schemas if len(self._unknown) <= _SUGGESTIONS else ()
+            known = self.schemas if len(self._unknown) <= SUGGESTIONS else ()
             yield f"the headers have no such operator{suggest(node.type, known)}"
 
     def _should_be_known(self, node: Node) -> bool:

@@ -12,9 +12,10 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, OpTrait, 
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.traits import is_definition
+from opdialect.model.limits import SUGGESTIONS
 from opdialect.operators.context import OperatorContext
 from opdialect.text.unchecked import operands_of, successors_of
-from opdialect.text.verifier.definitions import verify_links
+from opdialect.text.verifier.definitions import verify_references
 from opdialect.text.verifier.dominance import dominator_tree
 from opdialect.text.verifier.operations import checker
 from opdialect.text.verifier.symbols import collect_symbols, verify_call
@@ -22,8 +23,6 @@ from opdialect.text.verifier.unread import OUR_FAULTS, UnreadOp, UnreadValue, re
 
 _GRAPH_REGIONS = frozenset(("builtin.unregistered", "opdef.unread", "hw.module", "fsm.machine"))
 """Operations inside which a value may be used before its definition."""
-
-_SUGGESTIONS = 20
 
 
 def verify_module(
@@ -37,9 +36,9 @@ def verify_module(
         return
     try:
         with report.collecting():
-            verify_links(context, module, report)
+            verify_references(context, module, report)
     except Exception:
-        # Links are also checked between malformed operations, to find more in one run.
+        # References are also checked between malformed operations, to find more in one run.
         if not (verifier.failures or verifier.unread):
             raise
 
@@ -52,7 +51,7 @@ def verify_alone(op: Operation, report: Report) -> bool:
     return not verifier.failures
 
 
-class _Plan(NamedTuple):
+class _ClassFacts(NamedTuple):
     """What the walk needs to know about a class of operations."""
 
     check: Callable[[Any], None]
@@ -71,7 +70,7 @@ class _Verifier:
         """Part of a definition, or a whole symbol, could not be read."""
         self._report = report
         self._trusted = trusted
-        self._plans: dict[type[Operation], _Plan] = {}
+        self._facts: dict[type[Operation], _ClassFacts] = {}
         self._symbols: dict[str, Operation] = {}
 
     def _fail(self, op: Operation, message: str) -> None:
@@ -88,7 +87,7 @@ class _Verifier:
             self._fail(op, reason_of(error))
 
     def _verify_block(self, block: Block, visible: set[int]) -> None:
-        plans, define = self._plans, visible.add
+        known, define = self._facts, visible.add
         visible.update(map(id, block.args))
         op = block.first_op
         while op is not None:
@@ -99,7 +98,7 @@ class _Verifier:
                 self._verify_nested(op, visible)
             else:
                 try:
-                    (plans.get(type(op)) or self._plan(type(op))).check(op)
+                    (known.get(type(op)) or self._facts_of(type(op))).check(op)
                 except Exception as error:  # xDSL's verifiers also assert and index.
                     self._explain(op, error)
             if successors_of(op) and op.next_op is not None:
@@ -120,7 +119,7 @@ class _Verifier:
 
     def verify_container(self, op: Operation) -> None:
         try:
-            self._plan(type(op)).check(op)
+            self._facts_of(type(op)).check(op)
         except Exception as error:
             self._explain(op, error)
         else:
@@ -128,14 +127,14 @@ class _Verifier:
                 self._verify_terminators(op, region)
 
     def verify_regions(self, op: Operation, visible: set[int]) -> None:
-        plan, outer_symbols = self._plan(type(op)), self._symbols
+        facts, outer_symbols = self._facts_of(type(op)), self._symbols
         for region in op.regions:
             if (entry := region.first_block) is None:
                 continue
-            if plan.is_symbol_table:
+            if facts.is_symbol_table:
                 self._symbols = collect_symbols(entry, self._report)
                 self.has_gaps |= any(type(o) is UnreadOp and not o.results for o in entry.ops)
-            inner = set[int]() if plan.is_isolated else visible
+            inner = set[int]() if facts.is_isolated else visible
             if op.name in _GRAPH_REGIONS:
                 self._verify_unordered([*region.blocks], region, inner)
             elif entry.next_block is not None:
@@ -168,12 +167,12 @@ class _Verifier:
 
     def _verify_terminators(self, op: Operation, region: Region) -> None:
         block = region.first_block
-        if block is region.last_block and not self._plan(type(op)).needs_terminator:
+        if block is region.last_block and not self._facts_of(type(op)).needs_terminator:
             return
         while block is not None:
             if (last := block.last_op) is None:
                 self._fail(op, f"'{op.name}' has an empty block, which needs a terminator")
-            elif not self._plan(type(last)).is_terminator:
+            elif not self._facts_of(type(last)).is_terminator:
                 self._fail(last, f"a block of '{op.name}' must end in a terminator")
             block = block.next_block
 
@@ -185,7 +184,7 @@ class _Verifier:
             self._fail(op, f"{operand} has been erased")
             return
         owner, barrier = value.owner, op.parent_op()
-        while barrier is not None and not self._plan(type(barrier)).is_isolated:
+        while barrier is not None and not self._facts_of(type(barrier)).is_isolated:
             barrier = barrier.parent_op()
         if barrier is not None and (owner is barrier or not barrier.is_ancestor(owner)):
             self._fail(op, f"{operand} is defined outside '{barrier.name}', which is isolated")
@@ -194,8 +193,8 @@ class _Verifier:
         if place := location_of(owner if isinstance(owner, Operation) else owner.parent_op()):
             self._report.note(place, f"{operand} is defined here")
 
-    def _plan(self, op_type: type[Operation]) -> _Plan:
-        if op_type not in self._plans:
+    def _facts_of(self, op_type: type[Operation]) -> _ClassFacts:
+        if op_type not in self._facts:
             is_isolated = op_type.get_trait(IsolatedFromAbove) is not None
             is_symbol_table = op_type.get_trait(SymbolTable) is not None
             if op_type is UnreadOp:
@@ -206,8 +205,8 @@ class _Verifier:
                 check = checker(op_type, IsolatedFromAbove | SymbolTable)
             needs_terminator = op_type is not UnreadOp and not op_type.has_trait(NoTerminator)
             traits = is_isolated, is_symbol_table, op_type.has_trait(IsTerminator), needs_terminator
-            self._plans[op_type] = _Plan(check, *traits)
-        return self._plans[op_type]
+            self._facts[op_type] = _ClassFacts(check, *traits)
+        return self._facts[op_type]
 
     def _count_unread(self, op: Operation) -> None:
         self.unread += 1
@@ -215,7 +214,7 @@ class _Verifier:
     def _check_call(self, check_form: Callable[[Any], None], call: Operation) -> None:
         check_form(call)
         if not self.has_gaps:
-            verify_call(call, self._symbols, hint=self.failures < _SUGGESTIONS)
+            verify_call(call, self._symbols, hint=self.failures < SUGGESTIONS)
 
 
 def _defined_in(block: Block) -> list[int]:

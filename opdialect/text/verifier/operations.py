@@ -54,12 +54,12 @@ def _declared_checker(op_type: type[Operation], replaced: Any) -> Callable[[Any]
             *[id(result.type) for result in op.results],
             *op.properties,
             *[
-                _form(value) if name in names else id(value)
+                _name_form(value) if name in names else id(value)
                 for name, value in op.properties.items()
             ],
             *[id(op.attributes.get(name)) for name in declared.attributes],
             len(successors_of(op)),
-            *map(_outline, op.regions),
+            *map(_region_form, op.regions),
         )
         if signature not in passed:
             declared.verify(op)
@@ -70,12 +70,12 @@ def _declared_checker(op_type: type[Operation], replaced: Any) -> Callable[[Any]
     return check
 
 
-def _form(name: Attribute) -> object:
+def _name_form(name: Attribute) -> object:
     """All that the constraints of `_ANY_NAME` look at."""
     return len(name.nested_references.data) if type(name) is SymbolRefAttr else type(name)
 
 
-def _outline(region: Region) -> tuple[int, ...]:
+def _region_form(region: Region) -> tuple[int, ...]:
     """All that a region's declaration constrains: one block or more, and the first's arguments."""
     if (entry := region.first_block) is None:
         return ()
