@@ -84,7 +84,7 @@ def _declared(old: Schema, new: Schema) -> Iterator[Difference]:
     if old.rule is None or new.rule is None:
         if _groups(old.definition, new.definition) != _groups(new.definition, old.definition, True):
             yield Difference("constraint", "other arguments are promoted to one dtype")
-    elif old.gradient is not None and new.gradient is None and new.definition.differentiable:
+    elif old.has_gradient and not new.has_gradient and new.definition.differentiable:
         yield Difference("effect", "the gradient rule is removed")
 
 

@@ -6,6 +6,7 @@ from itertools import cycle, islice
 from typing import Any, TypeAlias
 
 from opdialect.checking import gradients, kernels
+from opdialect.checking.bodies import Specification, has_more_than_a_body
 from opdialect.checking.calls import Call, extent, is_filled, shapes_in
 from opdialect.checking.contents import arrays_in
 from opdialect.checking.findings import Finding, Outcome
@@ -59,6 +60,8 @@ class Examination:
             return
         invalid = [*sample.refused, *harness.search.violations(sample.valid[0])]
         self.outcome.invalid = len(self._for_all(kernels.check_invalid, invalid, is_shrunk=False))
+        if not self.outcome.errors and has_more_than_a_body(harness.operator):
+            self._check_body(accepted[: wanted // 4 + 1])
         # A wrong kernel would only make the gradient look wrong as well.
         if not self.outcome.errors and definition.differentiable:
             self._check_gradient(accepted[: wanted // 2 + 1])
@@ -93,9 +96,19 @@ class Examination:
                 self._for_all(kernels.check_accepted, refused)
         return accepted
 
+    def _check_body(self, calls: Sequence[Call]) -> None:
+        harness, specification = self.harness, Specification(self.harness)
+        if not gradients.is_repeatable(harness, calls[::5]):
+            self._skip("gives other results each time, so it cannot be compared with its body")
+            return
+        self._for_all(specification.check_results, calls)
+        has_rule = harness.definition.differentiable and harness.operator.schema.has_own_gradient
+        if has_rule and not self.outcome.errors:
+            self._for_all(specification.check_gradient, calls[::5])
+
     def _check_gradient(self, calls: Sequence[Call]) -> None:
         harness = self.harness
-        if harness.operator.schema.gradient is None:
+        if not harness.operator.schema.has_gradient:
             if any(gradients.has_floats(harness, call) for call in calls):
                 self._skip("has no gradient rule to check")
             return

@@ -42,8 +42,9 @@ class Reference:
         """Whether some call had no float64 reference."""
         self.is_trusted = True
         """False once the kernel has shown that it computes something else in float64."""
-        has_rule = harness.operator.schema.gradient is not None
-        self.has_gradient = harness.definition.differentiable and has_rule
+        self.has_gradient = (
+            harness.definition.differentiable and harness.operator.schema.has_gradient
+        )
 
     def compare(self, trial: Trial) -> Accuracy | None:
         """None if the kernel refuses the call, or the true result does not fit its dtype."""

@@ -69,6 +69,13 @@ def nonempty(items: tuple[_T, ...], of: str) -> tuple[_T, ...]:
     return items
 
 
+def power(base: float, exponent: float, of: str) -> float:
+    try:
+        return math.pow(base, exponent)
+    except (OverflowError, ValueError):
+        raise OperatorError(f"{base:g} to the power {exponent:g} is no finite float{of}") from None
+
+
 def rounded(value: float, rounding: str, of: str) -> int:
     if not math.isfinite(value):
         raise OperatorError(f"{value} is no integer{of}")

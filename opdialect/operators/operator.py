@@ -135,6 +135,10 @@ class Schema(Interface, Packed):
         """Whether its author wrote a gradient rule. Asking compiles nothing."""
         return self._gradient is not None
 
+    @property
+    def has_gradient(self) -> bool:
+        return self.has_own_gradient or self.is_composite
+
     @cached_property
     def own_rule(self) -> Region | None:
         """The shape rule that its author wrote."""

@@ -1,6 +1,7 @@
 """What an operator gets from its body."""
 
 import copy
+import math
 import pickle
 
 import numpy as np
@@ -239,3 +240,17 @@ def test_a_mistake_in_a_body_is_located():
 
     with pytest.raises(DiagnosticError, match=r"test_composites.py:\d+.*writes 'x'"):
         sneaky(X.copy())
+
+
+def test_a_body_takes_roots_and_powers_of_sizes():
+    own = opdialect.Dialect("scaling")
+
+    @own.composite
+    def scaled(x: Tensor) -> Tensor:
+        return x * x.shape[-1] ** -0.5 / math.sqrt(x.shape[0]) * math.sqrt(2 / math.pi)
+
+    expected = X / 2 / 3**0.5 * (2 / np.pi) ** 0.5
+    module = traced(scaled, TensorSpec(("n", "d"), "float64"), passes="decompose")
+    np.testing.assert_allclose([scaled(X), opdialect.Program(module)["f"](X)], [expected] * 2)
+    with pytest.raises(OperatorError, match=r"0 to the power -0\.5 is no finite float"):
+        scaled(np.ones((3, 0)))

@@ -93,16 +93,16 @@ def _effects(schema: Schema, quote: Quote) -> Iterator[str]:
         yield f"{'others are ' * bool(written)}up to {definition.target}"
     elif definition.effects.collective:
         yield "communicates with other processes"
-    elif definition.has_hidden_effects:
+    elif schema.has_hidden_effects:
         yield "has side effects"
 
 
 def shape_rule(schema: Schema) -> list[str]:
-    if schema.rule is None:
+    if schema.own_rule is None:
         return []
     from opdialect.backends.markdown.rules import rule_lines
 
-    return rule_lines(schema.rule, [argument.name for argument in schema.definition.arguments])
+    return rule_lines(schema.own_rule, [argument.name for argument in schema.definition.arguments])
 
 
 def own_irdl(schema: Schema) -> list[str]:

@@ -214,6 +214,15 @@ class ModOp(ValueOp):
 
 
 @_operation
+class PowerOp(ValueOp):
+    """`base ** exponent` on floats. Fails where the result is no finite real number."""
+
+    name = "shapecalc.pow"
+    SIGNATURE: ClassVar = Signature((FLOAT, FLOAT), FLOAT)
+    MEANING: ClassVar = checked.power
+
+
+@_operation
 class CastOp(ValueOp):
     """`int(x)`, `math.floor(x)`, `math.ceil(x)` or `float(x)`; also wraps a scalar as a number."""
 

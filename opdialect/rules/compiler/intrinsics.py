@@ -291,6 +291,11 @@ def _nearest(build: Semantics, value: RuleValue, /) -> RuleValue:
     return build.binary(below, "+", is_up)
 
 
+@_implements(math.sqrt)
+def _sqrt(build: Semantics, value: RuleValue, /) -> RuleValue:
+    return build.binary(value, "**", 0.5)
+
+
 @_implements(math.isfinite)
 def _isfinite(build: Semantics, value: RuleValue, /) -> RuleValue:
     return build.compare(build.binary(value, "*", 0.0), "==", 0.0)

@@ -18,6 +18,7 @@ from opdialect.dialects.shapecalc.types import (
     OptionalType,
     required,
 )
+from opdialect.model import checked
 from opdialect.model.checked import known_dtype
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN, SCALAR_DTYPES
 from opdialect.model.errors import OperatorError, suggest
@@ -106,7 +107,7 @@ class Semantics(Builder):
             if isinstance(right, SSAValue) and integral:
                 return self._power(left, right)
             if type(right) is not int or not 0 <= right <= 64:
-                raise RuleError("an exponent must be a constant from 0 to 64, or an int of an int")
+                return self._float_power(left, right, integral)
             power = 1
             for _ in range(right):
                 power = self._arithmetic(power, "*", left, integral)
@@ -128,6 +129,16 @@ class Semantics(Builder):
         if symbol in ("//", "%"):
             raise RuleError(f"'{symbol}' needs ints; for floats use math.floor(a / b)")
         return self.emit_arith(ON_FLOATS[symbol], self.value(left, FLOAT), self.value(right, FLOAT))
+
+    def _float_power(self, base: RuleValue, exponent: RuleValue, integral: bool) -> RuleValue:
+        if integral and isinstance(exponent, int) and exponent > 64:
+            raise RuleError("the constant exponent of an int must be at most 64")
+        if isinstance(base, int | float) and isinstance(exponent, int | float):
+            try:
+                return checked.power(base, exponent, "")
+            except OperatorError as error:
+                raise RuleError(str(error)) from None
+        return self.emit(values.PowerOp, self.value(base, FLOAT), self.value(exponent, FLOAT))
 
     def _power(self, base: RuleValue, exponent: SSAValue) -> RuleValue:
         is_natural = self.value(self.compare(exponent, ">=", 0))
