@@ -2,24 +2,27 @@
 
 import keyword
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 from opdialect.api.library import Library
 from opdialect.api.loading import load
-from opdialect.api.output import Input, write_output
-from opdialect.api.selection import Call, Selection, unit_of
-from opdialect.backends.mindspore import cpp, kernels
-from opdialect.backends.mindspore.functions import PACKAGE_DOC
-from opdialect.backends.mindspore.package import write_package
-from opdialect.backends.mindspore.toolchain import EXTENSION, Toolchain, Workspace
-from opdialect.backends.mindspore.units import Unit
-from opdialect.backends.mindspore.wheel import Wheel
+from opdialect.api.output import write_output
+from opdialect.api.pipeline import new_context
+from opdialect.api.selection import Selection, binding_of, warn_of_callee
+from opdialect.backends.cpp import kernels
+from opdialect.backends.cpp.bindings import Binding, Package
+from opdialect.backends.cpp.package import write_sources
+from opdialect.backends.cpp.syntax import NOTICE
+from opdialect.backends.mindspore.builtins import HOST, WheelOperators
+from opdialect.backends.mindspore.functions import write_functions
 from opdialect.diagnostics import Diagnostic, Report, error_at
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import UsageError, suggest
+from opdialect.native.mindspore.wheel import Wheel
+from opdialect.native.toolchain import EXTENSION, Toolchain, Workspace
 from opdialect.operators.operator import Schema
 
 
@@ -44,50 +47,57 @@ def build_for_mindspore(
     for file in sources:
         file.open("rb").close()
     library = source if isinstance(source, Library) else load(source, report=report)
-    inputs = sources if isinstance(source, Library) else [source, *sources]
     names = _chosen(library, only)
-    toolchain = Toolchain(Wheel.find(), jobs)
-    with toolchain.workspace(folder) as workspace:
+    wheel = Wheel.find()
+    with Toolchain(wheel, jobs).workspace(folder) as workspace:
 
-        def generate() -> tuple[list[str], dict[str, str], list[Diagnostic], list[Call]]:
+        def generate() -> tuple[dict[str, list[str]], dict[str, str], list[Diagnostic]]:
+            """The callees of each operator's gradient rule, the files, and the warnings."""
+            found = Report()
             declared = _kernel_declarations(library) if sources else []
             with_kernel = _defined_kernels(workspace, declared, sources)
-            selection = Selection(library, toolchain.wheel, with_kernel, found, only is not None)
-            package = selection.package(names)
-            package.declared_kernels, package.tensor_methods = declared, tensor_methods
-            built = [unit.name for unit in package.units]
-            return built, write_package(package), found.diagnostics, selection.calls(package)
+            selection = Selection(library, wheel, with_kernel, found, only is not None)
+            bindings = selection.bindings(names)
+            functors = library.functors.values() if library.is_built_in else library.own_functors
+            if not bindings and not functors:
+                found.error(None, f"'{library.name}' has nothing that {HOST} can run")
+                found.raise_errors()
+            package = Package(bindings, [functor.body.op for functor in functors], declared)
+            files = write_sources(package, WheelOperators(wheel))
+            files |= write_functions(bindings, new_context(), tensor_methods)
+            return {each.name: each.callees for each in bindings}, files, found.diagnostics
 
         # Compiling all the rules of `ms` takes seconds, and only opdialect's files affect it.
-        found, key = Report(), (only, tensor_methods)
-        can_remember = source == BUILT_IN and not sources
-        generated = workspace.remembered(key, generate) if can_remember else generate()
-        built, files, warnings, calls = generated
+        can_remember, key = source == BUILT_IN and not sources, (only, tensor_methods)
+        built, files, warnings = workspace.remembered(key, generate) if can_remember else generate()
         report.diagnostics += warnings
+        _refuse_foreign_files(folder, files)
         write_output(files, workspace.package)
         extension = workspace.link(files)
-        obstacles = workspace.callee_obstacles()
-        for call in calls:
-            if call.callee in obstacles:
-                call.warn(report, obstacles[call.callee])
-        _install(files, extension.read_bytes(), folder, inputs)
-    return built
+        obstacles = workspace.findings()
+        for name, callees in built.items():
+            for callee in callees:
+                if callee in obstacles:
+                    warn_of_callee(report, library, name, callee, obstacles[callee])
+        write_output({**files, EXTENSION: extension.read_bytes()}, folder, sources)
+        _remove_stale_rules(folder, files)
+    return list(built)
 
 
 def kernel_skeleton(library: Library, only: Sequence[str] | None = None) -> str:
     """C++ with an empty kernel for each operator that has a shape rule, or for those of `only`."""
-    report, units = Report(), []
+    report, bindings = Report(), []
     for name in _chosen(library, only):
         with report.collecting():
-            unit = unit_of(name, library[name].schema, has_kernel=True)
-            if (obstacle := unit.obstacle()) is None:
-                units.append(unit)
+            binding = binding_of(name, library[name].schema, has_kernel=True)
+            if (obstacle := binding.obstacle(HOST)) is None:
+                bindings.append(binding)
             elif only is not None:
                 report.error(library[name].definition.location, f"'{name}': {obstacle}")
     report.raise_errors()
-    if not units:
+    if not bindings:
         raise error_at(None, "no operator has a shape rule, which a kernel needs")
-    return kernels.write_skeleton(units)
+    return kernels.write_skeleton(bindings)
 
 
 def _check_destination(folder: Path) -> None:
@@ -98,9 +108,20 @@ def _check_destination(folder: Path) -> None:
         raise UsageError(f"a package called '{name}' would hide the module of that name")
     with suppress(FileNotFoundError):
         folder.stat()  # A loop of links is an error here, and not after the build.
-    marker = folder / "__init__.py"
-    if folder.is_file() or (marker.exists() and PACKAGE_DOC.encode() not in marker.read_bytes()):
+    if folder.is_file():
         raise error_at(None, f"'{folder}' is there already, and opdialect did not write it")
+    _refuse_foreign_files(folder, ["__init__.py", "functional.py"])
+
+
+def _refuse_foreign_files(folder: Path, names: Iterable[str]) -> None:
+    """A build replaces only what a build wrote, and so never its own source."""
+    for file in (folder / name for name in names):
+        if file.exists() and not _is_generated(file):
+            raise error_at(None, f"'{file}' is there already, and opdialect did not write it")
+
+
+def _is_generated(file: Path) -> bool:
+    return NOTICE.encode() in file.read_bytes()
 
 
 def _chosen(library: Library, only: Sequence[str] | None) -> list[str]:
@@ -112,30 +133,28 @@ def _chosen(library: Library, only: Sequence[str] | None) -> list[str]:
     return [name for name in library if only is None or name in only]
 
 
-def _kernel_declarations(library: Library) -> list[Unit]:
+def _kernel_declarations(library: Library) -> list[Binding]:
     """A declaration needs no rule, so none is compiled for it."""
-    units = (unit_of(name, Schema(library[name].definition), has_kernel=True) for name in library)
-    return [unit for unit in units if not unit.type_obstacle()]
+    bindings = (
+        binding_of(name, Schema(library[name].definition), has_kernel=True) for name in library
+    )
+    return [binding for binding in bindings if not binding.type_obstacle(HOST)]
 
 
 def _defined_kernels(
-    workspace: Workspace, declared: Sequence[Unit], sources: Sequence[Path]
+    workspace: Workspace, declared: Sequence[Binding], sources: Sequence[Path]
 ) -> set[str]:
     if not sources:
         return set()
     write_output({"kernels.h": kernels.write_declarations(declared)}, workspace.package)
     defined = workspace.compile_kernels(sources)
-    if found := {unit.name for unit in declared if unit.identifier in defined}:
+    if found := {binding.name for binding in declared if binding.identifier in defined}:
         return found
     example = "void kernels::OPERATOR(...)"
     raise error_at(None, f"no kernel file defines a {example}; --skeleton writes them out")
 
 
-def _install(
-    files: dict[str, str], extension: bytes, folder: Path, inputs: Sequence[Input]
-) -> None:
-    write_output({**files, EXTENSION: extension}, folder, inputs)
+def _remove_stale_rules(folder: Path, files: dict[str, str]) -> None:
     for file in (*folder.glob("shapes/*.cc"), *folder.glob("functors/*.cc")):
-        is_stale = file.relative_to(folder).as_posix() not in files
-        if is_stale and cpp.NOTICE.encode() in file.read_bytes():
+        if file.relative_to(folder).as_posix() not in files and _is_generated(file):
             file.unlink()

@@ -20,6 +20,7 @@ PASSES = {
     "lower-pyboost": _lazy("transforms.lower_pyboost:LowerPyBoostPass"),
     "prune-stubs": _lazy("transforms.prune_stubs:PruneStubsPass"),
     "memoize-stubs": _lazy("transforms.memoize_stubs:MemoizeStubsPass"),
+    "select-kernels": _lazy("transforms.select_kernels:SelectKernelsPass"),
     "infer-shapes": _lazy("transforms.infer_shapes:InferShapesPass"),
     "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),
     "decompose": _lazy("transforms.decompose:DecomposePass"),

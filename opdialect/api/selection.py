@@ -1,41 +1,33 @@
 """Which operators of a library a MindSpore package holds, and what runs each of them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 from opdialect.api.library import Library
-from opdialect.api.loading import load
-from opdialect.backends.mindspore.package import called_built_ins, gradient_calls
-from opdialect.backends.mindspore.units import Package, Unit
-from opdialect.backends.mindspore.wheel import Wheel
-from opdialect.diagnostics import Location, Report
-from opdialect.model.built_in import BUILT_IN
+from opdialect.backends.cpp.bindings import Binding
+from opdialect.backends.mindspore.builtins import HOST, mismatch
+from opdialect.diagnostics import Report
+from opdialect.native.mindspore.wheel import Wheel
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
 from opdialect.transforms.lower_pyboost import build_stub, stub_symbol
+from opdialect.transforms.select_kernels import select_kernel
 
 
-def unit_of(name: str, schema: Schema, has_kernel: bool) -> Unit:
+def binding_of(name: str, schema: Schema, has_kernel: bool) -> Binding:
     definition = schema.definition
     symbol = stub_symbol(definition)
     if name != definition.name:
         # Two dialects may have one class name.
         symbol += f"_{definition.dialect}"
-    results = [result.name for result in definition.results]
-    return Unit(name, build_stub(schema, symbol), has_kernel, results)
+    stub = build_stub(schema, symbol)
+    select_kernel(stub, has_kernel)
+    gradient = schema.gradient if has_kernel else None
+    return Binding(name, stub, [result.name for result in definition.results], gradient)
 
 
-class Call(NamedTuple):
-    """The gradient rule of `operator` calls `callee`."""
-
-    operator: str
-    location: Location | None
-    callee: str
-
-    def warn(self, report: Report, obstacle: str) -> None:
-        message = f"its gradient rule calls '{self.callee}', which {obstacle}"
-        report.warning(self.location, f"'{self.operator}': {message}")
+def warn_of_callee(report: Report, library: Library, name: str, callee: str, obstacle: str) -> None:
+    message = f"'{name}': its gradient rule calls '{callee}', which {obstacle}"
+    report.warning(library[name].definition.location, message)
 
 
 class Selection:
@@ -55,81 +47,63 @@ class Selection:
         self._report = report
         self._is_strict = is_strict
 
-    def package(self, names: Sequence[str]) -> Package:
+    def bindings(self, names: Sequence[str]) -> list[Binding]:
         """Also holds those of the library's own operators that gradient rules call."""
-        library, report = self._library, self._report
-        pending, units = list(names), []
+        pending, bindings = list(names), []
         for name in pending:
-            with report.collecting():
-                if unit := self._unit(name):
-                    units.append(unit)
-                    pending += [each for each in self._own_callees(unit) if each not in pending]
-        self._check_symbols(units)
-        functors = library.functors.values() if library.is_built_in else library.own_functors
-        report.raise_errors()
-        if not units and not functors:
-            report.error(None, f"'{library.name}' has nothing that MindSpore can run")
-            report.raise_errors()
-        callees = {
-            name: schema.definition
-            for name in called_built_ins(units)
-            if (schema := load(BUILT_IN).schemas.get(name.removeprefix(BUILT_IN_PREFIX)))
-        }
-        return Package(units, [functor.body.op for functor in functors], [], callees)
+            with self._report.collecting():
+                if binding := self._binding(name):
+                    bindings.append(binding)
+                    pending += [each for each in self._own_callees(binding) if each not in pending]
+        self._check_symbols(bindings)
+        self._report.raise_errors()
+        return bindings
 
-    def _check_symbols(self, units: Sequence[Unit]) -> None:
-        owners: dict[str, Unit] = {}
-        for unit in units:
-            first = owners.setdefault(unit.stub.sym_name.data, unit)
-            if first is not unit:
-                names = f"'{first.name}' and '{unit.name}'"
-                clash = f"{names} both have the class name '{unit.stub.class_name}'"
-                self._report.error(self._library[unit.name].definition.location, clash)
+    def _check_symbols(self, bindings: Sequence[Binding]) -> None:
+        owners: dict[str, Binding] = {}
+        for binding in bindings:
+            first = owners.setdefault(binding.stub.sym_name.data, binding)
+            if first is not binding:
+                names = f"'{first.name}' and '{binding.name}'"
+                clash = f"{names} both have the class name '{binding.stub.class_name}'"
+                self._report.error(self._library[binding.name].definition.location, clash)
 
-    def _own_callees(self, unit: Unit) -> Iterator[str]:
-        for operator in dict.fromkeys(gradient_calls(unit)):
+    def _own_callees(self, binding: Binding) -> Iterator[str]:
+        for operator in binding.callees:
             if not operator.startswith(BUILT_IN_PREFIX):
                 if name := self._runnable(operator):
                     yield name
                 else:
-                    self._call(unit, operator).warn(self._report, "has no kernel")
-
-    def calls(self, package: Package) -> list[Call]:
-        """Each operator that a gradient rule of the package calls, once for each rule."""
-        return [
-            self._call(unit, callee)
-            for unit in package.units
-            for callee in dict.fromkeys(gradient_calls(unit))
-        ]
-
-    def _call(self, unit: Unit, callee: str) -> Call:
-        return Call(unit.name, self._library[unit.name].definition.location, callee)
+                    warn_of_callee(
+                        self._report, self._library, binding.name, operator, "has no kernel"
+                    )
 
     def _runnable(self, op_name: str) -> str | None:
         for name, operator in self._library.items():
-            can_run = name in self._with_kernel or self._wheel.has(name)
+            can_run = name in self._with_kernel or name in self._wheel.functions
             if can_run and operator.definition.op_name == op_name:
                 return name
         return None
 
-    def _unit(self, name: str) -> Unit | None:
+    def _binding(self, name: str) -> Binding | None:
         has_kernel = name in self._with_kernel
         schema = self._library[name].schema
         definition = schema.definition
         if has_kernel:
-            unit = replace(unit_of(name, schema, True), gradient=schema.gradient)
-            obstacle = unit.obstacle()
+            binding = binding_of(name, schema, has_kernel=True)
+            obstacle = binding.obstacle(HOST)
         elif not definition.dispatch and not self._is_strict and not schema.rule:
             return None
-        elif not self._wheel.has(definition.name):
-            wheel = f"MindSpore {self._wheel.version}"
-            unit, obstacle = None, f"it has no kernel, and {wheel} has no such operator"
+        elif definition.name not in self._wheel.functions:
+            binding, obstacle = (
+                None,
+                f"it has no kernel, and {self._wheel.title} has no such operator",
+            )
         else:
-            unit = unit_of(name, schema, False)
-            unit.wheel_parameters = self._wheel.parameters(definition.name)
-            obstacle = unit.obstacle() or self._wheel.mismatch(unit)
+            binding = binding_of(name, schema, has_kernel=False)
+            obstacle = binding.obstacle(HOST) or mismatch(self._wheel, binding)
         if obstacle is None:
-            return unit
+            return binding
         if has_kernel or self._is_strict:
             self._report.error(definition.location, f"'{name}' cannot be built: {obstacle}")
         else:

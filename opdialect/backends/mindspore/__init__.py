@@ -1,17 +1,19 @@
-"""A MindSpore extension: C++ stubs, shape rules and functors, and the Python that calls them.
-
-`include/` and `src/` hold the C++ that is the same for all operators.
-"""
+"""A MindSpore extension: the C++ of `backends.cpp`, and the Python that calls it."""
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.backends.stubs import missing_lowering as missing_passes
+from opdialect.backends.cpp.bindings import package_of
+from opdialect.backends.cpp.package import write_sources
+from opdialect.backends.mindspore.builtins import HOST, WheelOperators
+from opdialect.backends.mindspore.functions import write_functions
+from opdialect.backends.stubs import missing_lowering
 
-__all__ = ["emit", "missing_passes"]
+
+def missing_passes(module: ModuleOp) -> str:
+    return "lower-pyboost,select-kernels" if missing_lowering(module) else "select-kernels"
 
 
 def emit(context: Context, module: ModuleOp) -> dict[str, str]:
-    from opdialect.backends.mindspore.package import package_of, write_package
-
-    return write_package(package_of(context, module))
+    package = package_of(module, HOST)
+    return write_sources(package, WheelOperators()) | write_functions(package.bindings, context)

@@ -5,47 +5,55 @@ A function only binds keywords and defaults. It is Python so that MindSpore's co
 
 from collections.abc import Mapping, Sequence
 
+from xdsl.context import Context
 from xdsl.ir import Operation, Region
 
-from opdialect.backends.mindspore.cpp import NOTICE
-from opdialect.backends.mindspore.units import Package, Unit
+from opdialect.backends.cpp.bindings import Binding
+from opdialect.backends.cpp.syntax import NOTICE
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.stubs import parameters_of
 from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc.regions import CollectOp
-from opdialect.model.definition import ABSENT, Definition
+from opdialect.model.built_in import BUILT_IN
+from opdialect.model.definition import ABSENT
 from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
+from opdialect.operators.context import schema_named
 from opdialect.rules.code import Code
 from opdialect.rules.python import RegionWriter
 
 _RUNTIME = "opdialect.runtime.mindspore"
-PACKAGE_DOC = f"Operators for MindSpore. {NOTICE}"
 
 
-def write_functions(package: Package) -> dict[str, str]:
-    units = package.units
-    names = python_identifiers(unit.name for unit in units)
-    parameters = [name for unit in units for name in parameters_of(unit.stub).values()]
+def write_functions(
+    bindings: Sequence[Binding], context: Context, tensor_methods: bool = False
+) -> dict[str, str]:
+    names = python_identifiers(binding.name for binding in bindings)
+    parameters = [name for binding in bindings for name in parameters_of(binding.stub).values()]
     module = ModuleSource(names, parameters)
     extension = module.constant("_extension", f"{module.refer('Extension', _RUNTIME)}(__name__)")
     stubs = {
-        unit.stub.operator: module.scope.claim(f"_{name}_stub")
-        for unit, name in zip(units, names, strict=True)
+        binding.stub.operator: module.scope.claim(f"_{name}_stub")
+        for binding, name in zip(bindings, names, strict=True)
     }
-    callees = _Callees(module, extension, package.callees, stubs)
-    for unit, name in zip(units, names, strict=True):
-        arguments = [repr(unit.name)]
-        if unit.has_kernel and unit.gradient:
-            arguments.append(_write_gradient(module, f"_{name}_gradient", unit.gradient, callees))
-        method, stub = "kernel" if unit.has_kernel else "builtin", stubs[unit.stub.operator]
+    callees = _Callees(module, extension, context, stubs)
+    for binding, name in zip(bindings, names, strict=True):
+        arguments = [repr(binding.name)]
+        if binding.has_kernel and binding.gradient:
+            arguments.append(
+                _write_gradient(module, f"_{name}_gradient", binding.gradient, callees)
+            )
+        method, stub = "kernel" if binding.has_kernel else "builtin", stubs[binding.stub.operator]
         module.sections.append([f"{stub} = {extension}.{method}({', '.join(arguments)})"])
-        _write_function(module, unit, name, stub)
-    _write_exports(module, extension, package, names)
-    return {"__init__.py": module.text(PACKAGE_DOC), "functional.py": _wrappers(units, names)}
+        _write_function(module, binding, name, stub)
+    _write_exports(module, extension, bindings, names, tensor_methods)
+    return {
+        "__init__.py": module.text(f"Operators for MindSpore. {NOTICE}"),
+        "functional.py": _wrappers(bindings, names),
+    }
 
 
-def _write_function(module: ModuleSource, unit: Unit, name: str, callee: str) -> None:
-    parameters = parameters_of(unit.stub)
+def _write_function(module: ModuleSource, binding: Binding, name: str, callee: str) -> None:
+    parameters = parameters_of(binding.stub)
     function = FunctionSource(module, parameters.values())
     declarations, has_default = [], False
     for op, parameter in parameters.items():
@@ -59,40 +67,44 @@ def _write_function(module: ModuleSource, unit: Unit, name: str, callee: str) ->
         function.add(f"@{module.call('arguments.also_keywords', renamed)}")
     function.wrapped(f"def {name}(", declarations, "):")
     with function.block():
-        if unit.stub.doc.strip():
-            function.add(*python_docstring(unit.stub.doc))
+        if binding.stub.doc.strip():
+            function.add(*python_docstring(binding.stub.doc))
         function.wrapped(f"return {callee}(", [*parameters.values()], ")")
     module.sections.append(function.lines)
 
 
 def _write_exports(
-    module: ModuleSource, extension: str, package: Package, names: Sequence[str]
+    module: ModuleSource,
+    extension: str,
+    bindings: Sequence[Binding],
+    names: Sequence[str],
+    tensor_methods: bool,
 ) -> None:
     section = FunctionSource(module, ())
     section.wrapped("__all__ = [", [*map(repr, names)], "]")
-    pairs = [f"{unit.name!r}: {name}" for unit, name in zip(package.units, names, strict=True)]
+    pairs = [f"{binding.name!r}: {name}" for binding, name in zip(bindings, names, strict=True)]
     section.wrapped(f"{extension}.functions = {{", pairs, "}")
     for helper in ("infer", "functor", "register_tensor_methods"):
         section.add(f"{module.scope.claim(helper)} = {extension}.{helper}")
     section.add(f"{module.scope.claim('functional')} = {extension}.load('functional')")
-    if package.tensor_methods:
+    if tensor_methods:
         section.add(f"{extension}.register_tensor_methods()")
     module.sections.append(section.lines)
 
 
-def _wrappers(units: Sequence[Unit], names: Sequence[str]) -> str:
+def _wrappers(bindings: Sequence[Binding], names: Sequence[str]) -> str:
     wrapped = {
-        unit.stub.wrapper: (unit, name)
-        for unit, name in zip(units, names, strict=True)
-        if unit.stub.wrapper
+        binding.stub.wrapper: (binding, name)
+        for binding, name in zip(bindings, names, strict=True)
+        if binding.stub.wrapper
     }
     wrappers = python_identifiers(wrapped)
     parameters = (
-        name for unit, _ in wrapped.values() for name in parameters_of(unit.stub).values()
+        name for binding, _ in wrapped.values() for name in parameters_of(binding.stub).values()
     )
     module = ModuleSource(wrappers, parameters)
-    for wrapper, (unit, name) in zip(wrappers, wrapped.values(), strict=True):
-        _write_function(module, unit, wrapper, module.refer(name, "."))
+    for wrapper, (binding, name) in zip(wrappers, wrapped.values(), strict=True):
+        _write_function(module, binding, wrapper, module.refer(name, "."))
     return module.text(f"The `_ext` operators, under the names that users know. {NOTICE}")
 
 
@@ -100,22 +112,19 @@ class _Callees:
     """The function that a gradient rule calls for each operator."""
 
     def __init__(
-        self,
-        module: ModuleSource,
-        extension: str,
-        built_in: Mapping[str, Definition],
-        stubs: Mapping[str, str],
+        self, module: ModuleSource, extension: str, context: Context, stubs: Mapping[str, str]
     ) -> None:
         self._module = module
         self._extension = extension
-        self._built_in = built_in
+        self._context = context
         self._stubs = stubs
 
     def name_of(self, op: ApplyOp) -> str:
         if op.operator in self._stubs:
             return self._stubs[op.operator]
         facts: list[object] = [op.operator]
-        if definition := self._built_in.get(op.operator):
+        schema = schema_named(self._context, op.operator)
+        if schema and (definition := schema.definition).dialect == BUILT_IN:
             signature = tuple((each.name, each.kind.value) for each in definition.arguments)
             facts += [definition.class_name, signature]
         call = f"{self._extension}.callee({', '.join(map(repr, facts))})"

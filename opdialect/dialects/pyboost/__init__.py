@@ -261,6 +261,8 @@ class DispatchOp(Step):
     devices = option(tuple, ())
     """As `Definition.devices`."""
     collective = option(bool, False)
+    builtin = option(bool, None)
+    """Whether a native stub calls its host's own operator, once `--select-kernels` has said."""
     target = option(str, None)
     """The framework that runs the operator in place of a kernel, such as `mxnet`."""
     callee = option(str, None)

@@ -20,7 +20,7 @@ _NO_NUMBERS = Tensor([0.0], mindspore.float64)
 
 
 def _float_bits(number: float) -> int:
-    """A graph would round the float itself on its way to Python. See src/wheel/floats.cc."""
+    """A graph would round the float itself on its way to Python. See the host's floats.cc."""
     return struct.unpack("q", struct.pack("d", number))[0]
 
 

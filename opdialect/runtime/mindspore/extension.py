@@ -24,7 +24,7 @@ from opdialect.runtime.mindspore.numbers import Numbers, Signature
 
 Function = Callable[..., Any]
 
-INTERFACE = 2
+INTERFACE = 3
 """Changes whenever a compiled `_stubs` no longer fits this package."""
 
 
@@ -38,11 +38,11 @@ class Extension:
         """The package's public functions, by operator."""
         self.obstacles: dict[str, str] = {}
         """Why the wheel cannot run an operator that gradient rules call, for the build."""
-        if any(any(entry.is_written) for entry in self._stubs.entries.values()):
+        if any(entry.writes for entry in self._stubs.entries.values()):
             self._register_write_pass()
 
     def _register_write_pass(self) -> None:
-        """The backend's src/wheel/writes.cc, which keeps a graph from losing a write."""
+        """The host's writes.cc, which keeps a graph from losing a write."""
         name, file = self._stubs.write_pass, self._stubs.__file__
         if not register_custom_pass(name, file, "all", CustomPassType.FULL_GRAPH):
             raise ImportError(f"MindSpore does not accept the graph pass in {file}")
@@ -58,12 +58,13 @@ class Extension:
     def builtin(self, name: str) -> Function:
         """The stub of one of the wheel's operators."""
         entry, operator = self._stubs.entries[name], name.rpartition(".")[2]
-        mark = self._stubs.stub_attribute if any(entry.is_written) else None
+        mark = self._stubs.stub_attribute if entry.writes else None
+        signature = tuple((each.name, each.kind) for each in entry.arguments)
         if primitive := _primitive_named(entry.class_name):
-            route = primitives.route(operator, primitive, entry.arguments, mark)
+            route = primitives.route(operator, primitive, signature, mark)
         else:
             route = _refusing(operator, "MindSpore has no primitive for it")
-        return _stub(entry, route, numbers=Numbers(operator, entry.arguments))
+        return _stub(entry, route, numbers=Numbers(operator, signature))
 
     def kernel(self, name: str, gradient: Function | None = None) -> Function:
         """The stub of an operator that the user wrote a kernel for."""
@@ -86,9 +87,7 @@ class Extension:
         except OperatorError as error:
             self.obstacles[operator] = f"{error} in {wheel}"
             return _refusing(operator, f"it {self.obstacles[operator]}")
-        if not self._stubs.has_cpu_kernel(primitive.__name__) and not callees.is_composed_on_cpu(
-            name
-        ):
+        if not (self._stubs.has_cpu_kernel(primitive.__name__) or callees.is_composed_on_cpu(name)):
             self.obstacles[operator] = f"has no CPU kernel in {wheel}"
         passed = tuple(("", Kind.ANY) if at is None else signature[at] for at in order)
         route = primitives.route(name, primitive, passed)
@@ -119,12 +118,16 @@ class Extension:
         methods = {
             function.__name__: function
             for name, function in self.functions.items()
-            if self._stubs.entries[name].takes_tensor_first
+            if _takes_tensor_first(self._stubs.entries[name])
             and not hasattr(mindspore.Tensor, function.__name__)
         }
         for name, function in methods.items():
             setattr(mindspore.Tensor, name, _method(self._package, function))
         return list(methods)
+
+
+def _takes_tensor_first(entry: Any) -> bool:
+    return any(first.kind == Kind.TENSOR and not first.depth for first in entry.arguments[:1])
 
 
 def _method(package: str, function: Function) -> Function:

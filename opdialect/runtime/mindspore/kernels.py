@@ -1,6 +1,6 @@
 """An operator that has a kernel, as primitives with gradients.
 
-The backend's src/wheel/graph.cc describes the form that all these primitives have. `jit` compiles
+The host's graph.cc describes the form that all these primitives have. `jit` compiles
 the functions that `route` and `_graph_backward` return, so they keep to its Python. A
 caller's tensor passes through no comprehension or helper there: MindSpore takes it for another of
 its shape and dtype, and loses track of the writes to it. So does an index into a list.
@@ -53,11 +53,13 @@ class Kernel:
         self._name = name
         self._rule = rule
         self._prefix = f"Custom_{package.replace('.', '_')}_{name}"
-        self._is_tensor = tuple(kind == Kind.TENSOR for _, kind in entry.arguments)
+        self._is_tensor = tuple(each.kind == Kind.TENSOR for each in entry.arguments)
+        self._is_written = [each.written for each in entry.arguments]
+        self._inplace = [each.inplace for each in entry.results]
         self._primitives: dict[str, Primitive] = {}
 
     def backward(self, arguments: Any, results: Any, outputs: Any, incoming: Any) -> Any:
-        """For src/wheel/autograd.cc. `results` only shows which are lists and which are None."""
+        """For the host's autograd.cc. `results` only shows which are lists and which are None."""
         layout = self._layout(arguments, results).results
         returned = _leaves(layout)
         if any(dout is not None and at not in returned for at, dout in enumerate(incoming)):
@@ -101,10 +103,10 @@ class Kernel:
         return OperatorError(message).within(self._name)
 
     def _layout(self, arguments: Any, results: Any) -> Layout:
-        inputs, outputs, inplace = count(), count(), self.entry.inplace
+        inputs, outputs, inplace = count(), count(), self._inplace
         places = _numbered(arguments, self._is_tensor, inputs)
         fresh = _numbered(results, [at < 0 for at in inplace], outputs)
-        written = _numbered(arguments, self.entry.is_written, outputs)
+        written = _numbered(arguments, self._is_written, outputs)
         returned = [own if at < 0 else written[at] for own, at in zip(fresh, inplace, strict=True)]
         return Layout(places, tuple(returned), tuple(_placed(written)))
 
@@ -116,8 +118,8 @@ class Kernel:
         for before, after in zip(given, arguments, strict=True):
             if isinstance(before, tuple) and isinstance(after, TensorSpec):
                 raise self._error("in a graph, a list cannot stand for a tensor")
-        listed = zip(results, self.entry.is_list, strict=True)
-        if any(result is None and is_list for result, is_list in listed):
+        listed = zip(results, self.entry.results, strict=True)
+        if any(result is None and declared.depth for result, declared in listed):
             raise self._error("the number of results depends on a dynamic shape or number")
         layout = self._layout(arguments, results)
         if layout.writes:
@@ -126,9 +128,7 @@ class Kernel:
         tensors = [each if self._is_tensor[at] else None for at, each in enumerate(arguments)]
         inputs = tuple((place, DTYPES_BY_NAME[spec.dtype]) for place, spec in _placed(tensors))
         if name not in self._primitives:
-            returned = [
-                each for each, at in zip(results, self.entry.inplace, strict=True) if at < 0
-            ]
+            returned = [each for each, at in zip(results, self._inplace, strict=True) if at < 0]
             self.entry.register_primitive(name, words, len(inputs), len([*_placed(returned)]))
             backward = _spread(self._graph_backward(arguments, layout), len(inputs))
             bprop_getters.register(name)(lambda primitive: backward)

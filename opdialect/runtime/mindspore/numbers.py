@@ -1,6 +1,6 @@
 """The rule of `model.scalars`, as it applies to a call of one of the wheel's operators.
 
-The backend's src/wheel/numbers.cc follows these answers in eager mode, and `primitives.py` does
+The host's numbers.cc follows these answers in eager mode, and `primitives.py` does
 in graphs.
 """
 

@@ -38,7 +38,7 @@ def primitive_class(name: str) -> Any:
 def route(
     operator: str, primitive: Any, signature: Signature, write_mark: str | None = None
 ) -> Function:
-    """An operator that writes has a `write_mark`, the attribute that src/wheel/writes.cc seeks.
+    """An operator that writes has a `write_mark`, the attribute that the host's writes.cc seeks.
 
     A primitive takes its leading arguments when it is called, and the rest when it is made.
     """

@@ -6,9 +6,10 @@ from importlib import metadata
 import pytest
 
 import opdialect
-from opdialect.backends.mindspore import cpp, wheel
-from opdialect.backends.mindspore.toolchain import Workspace, find_compiler
+from opdialect.backends.cpp import syntax
 from opdialect.cli.main import main
+from opdialect.native.mindspore import wheel
+from opdialect.native.toolchain import Workspace, find_compiler
 
 HEAD = "import opdialect\nfrom opdialect import Tensor\nmy = opdialect.Dialect('my')\n"
 OPERATOR = "@my.operator\ndef {}(x: Tensor) -> Tensor:\n    return Tensor(({},), x.dtype)\n"
@@ -39,7 +40,7 @@ def test_class_names_that_collide_are_reported(tmp_path):
 
 def test_names_stay_distinct_and_legal():
     names = ["register", "register_", "lambda", "Tensor", "NULL", "é", "2d", "_x", "a.b", "pad_2d"]
-    spelled = [*map(cpp.identifier, names)]
+    spelled = [*map(syntax.identifier, names)]
     assert len(set(spelled)) == len(names)
     assert all(name.isascii() and name.isidentifier() for name in spelled)
     assert spelled[:3] + spelled[-1:] == ["register_", "register__", "lambda", "pad_2d"]
@@ -73,6 +74,15 @@ def test_a_foreign_package_is_left_alone(build, tmp_path):
     (tmp_path / "mine" / "__init__.py").write_text("precious = True\n")
     status, errors = build("-o", "mine")
     assert status == 1 and "opdialect did not write it" in errors
+
+
+def test_a_build_does_not_replace_its_source(tmp_path, capsys):
+    source, text = tmp_path / "mine" / "functional.py", HEAD + OPERATOR.format("double", 1)
+    source.parent.mkdir()
+    source.write_text(text)
+    assert main(["build", str(source), "-o", str(source.parent)]) == 1
+    assert "functional.py' is there already" in capsys.readouterr().err
+    assert source.read_text() == text
 
 
 def test_missing_and_unsupported_wheels(build, monkeypatch):

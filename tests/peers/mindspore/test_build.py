@@ -76,3 +76,11 @@ def test_an_operator_that_cannot_be_built(command, reference, tmp_path):
     errors = command(EXAMPLE / "yaml", "--kernels", EXAMPLE / "kernels.cc", "-o", "ops", status=1)
     assert "'leaky_gate' cannot be built: a kernel needs a shape rule" in errors
     assert not (tmp_path / "ops").exists()
+
+
+def test_a_kernel_file_in_the_package_is_not_replaced(command, tmp_path):
+    (tmp_path / "gates").mkdir()
+    kernels = Path(shutil.copy(EXAMPLE / "kernels.cc", tmp_path / "gates/registration.cc"))
+    errors = command(EXAMPLE / "rules.py", "--kernels", kernels, "-o", "gates", status=1)
+    assert "registration.cc' is there already" in errors
+    assert kernels.read_text() == (EXAMPLE / "kernels.cc").read_text()
