@@ -17,7 +17,7 @@ from opdialect.backends.cpp.bindings import Binding, Package
 from opdialect.backends.cpp.package import write_sources
 from opdialect.backends.cpp.syntax import NOTICE
 from opdialect.backends.mindspore.builtins import HOST, WheelOperators
-from opdialect.backends.mindspore.functions import write_functions
+from opdialect.backends.mindspore.functions import PACKAGE_DOC, write_functions
 from opdialect.diagnostics import Diagnostic, Report, error_at
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import UsageError, suggest
@@ -108,9 +108,10 @@ def _check_destination(folder: Path) -> None:
         raise UsageError(f"a package called '{name}' would hide the module of that name")
     with suppress(FileNotFoundError):
         folder.stat()  # A loop of links is an error here, and not after the build.
-    if folder.is_file():
+    marker = folder / "__init__.py"
+    if folder.is_file() or (marker.exists() and PACKAGE_DOC.encode() not in marker.read_bytes()):
         raise error_at(None, f"'{folder}' is there already, and opdialect did not write it")
-    _refuse_foreign_files(folder, ["__init__.py", "functional.py"])
+    _refuse_foreign_files(folder, ["functional.py"])
 
 
 def _refuse_foreign_files(folder: Path, names: Iterable[str]) -> None:

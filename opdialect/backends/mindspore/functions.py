@@ -22,6 +22,7 @@ from opdialect.rules.code import Code
 from opdialect.rules.python import RegionWriter
 
 _RUNTIME = "opdialect.runtime.mindspore"
+PACKAGE_DOC = f"Operators for MindSpore. {NOTICE}"
 
 
 def write_functions(
@@ -47,7 +48,7 @@ def write_functions(
         _write_function(module, binding, name, stub)
     _write_exports(module, extension, bindings, names, tensor_methods)
     return {
-        "__init__.py": module.text(f"Operators for MindSpore. {NOTICE}"),
+        "__init__.py": module.text(PACKAGE_DOC),
         "functional.py": _wrappers(bindings, names),
     }
 

@@ -52,9 +52,7 @@ bool Branch::next() {
       if (takes_both) ++rule_.unknown_conditions_;
       side_ = takes_both || condition_.integer ? Side::Then : Side::Else;
       return true;
-    case Side::Then:
-      side_ = Side::Else;
-      return takes_both;
+    case Side::Then: side_ = Side::Else; return takes_both;
     case Side::Else:
       if (takes_both) --rule_.unknown_conditions_;
   }

@@ -61,7 +61,8 @@ class GraphCall : public Frame {
     if (value.known()) return value;
     if (!numbers) return Unknown;
     const double number = numbers[value.integer / 2 - 1];
-    const bool is_float = kind.base == Base::Float || (kind.base == Base::Number && value.integer % 2);
+    const bool is_float =
+        kind.base == Base::Float || (kind.base == Base::Number && value.integer % 2);
     if (is_float) return Float(number);
     if (std::fabs(number) >= kExactIntegers) {
       refuse("an int that is no constant of the graph must be below 2**53, got " +

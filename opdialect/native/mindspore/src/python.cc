@@ -115,8 +115,8 @@ void Reader::read_arguments(const Frame& frame, PyObject* const* given, size_t c
       operands[at] = None;
     } else if (argument.handler || !read_plain(argument, argument.depth, given[at], operands[at])) {
       const py::object plain = support().attr("plain_form")(
-          stub.name, argument.name, py::handle(given[at]), argument.handler,
-          argument.kind.name, argument.depth, to_python(argument.casts));
+          stub.name, argument.name, py::handle(given[at]), argument.handler, argument.kind.name,
+          argument.depth, to_python(argument.casts));
       if (!read_plain(argument, argument.depth, plain.ptr(), operands[at])) {
         refuse(named(argument) + " cannot be " + std::string(py::repr(plain)));
       }

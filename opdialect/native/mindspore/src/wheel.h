@@ -21,8 +21,8 @@
 #include "pybind_api/gil_scoped_long_running.h"
 #include "utils/device_manager_conf.h"
 
-#include "opdialect/host.h"
 #include "opdialect/builtin.h"
+#include "opdialect/host.h"
 
 namespace opdialect {
 

@@ -128,7 +128,8 @@ PyMODINIT_FUNC PyInit__stubs() {
   register_package(package);
   PyObject* module = PyModule_Create(&definition);
   for (Stub& stub : package.stubs) {
-    auto method = new PyMethodDef{stub.name, reinterpret_cast<PyCFunction>(entry_point), METH_FASTCALL};
+    auto method =
+        new PyMethodDef{stub.name, reinterpret_cast<PyCFunction>(entry_point), METH_FASTCALL};
     PyModule_AddObject(module, stub.name, PyCFunction_New(method, PyCapsule_New(&stub, 0, 0)));
   }
   return module;
