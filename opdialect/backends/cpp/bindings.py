@@ -14,7 +14,7 @@ from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.opdef import OperatorOp
-from opdialect.dialects.opdef.regions import ApplyOp
+from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.dialects.shapecalc.types import TENSOR, Form
 from opdialect.model.kinds import Kind
@@ -71,8 +71,7 @@ class Binding:
     @property
     def callees(self) -> list[str]:
         """The operators that its gradient rule applies, by their names in the IR."""
-        ops = self.gradient.walk() if self.gradient else ()
-        return [*dict.fromkeys(op.operator for op in ops if isinstance(op, ApplyOp))]
+        return [*dict.fromkeys(op.operator for op in applications(self.gradient))]
 
     def type_obstacle(self, host: str) -> str | None:
         """Why its signature has no C++ form, if it has none."""

@@ -23,7 +23,7 @@ _METHODS = {
     *(arith.AndIOp, arith.OrIOp, arith.XOrIOp, arith.SelectOp),
     *(values.ModOp, values.TensorOp, values.BroadcastOp, values.IsNoneOp, values.UnwrapOp),
     *(values.LengthOp, values.GetOp, values.SetOp, values.ConcatOp),
-    *(values.ContainsOp, values.EqualOp),
+    *(values.ContainsOp, values.EqualOp, values.PowerOp),
 }
 """The operations for which `Rule` has a method with the same name and operands."""
 

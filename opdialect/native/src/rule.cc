@@ -1,6 +1,7 @@
 // The operations of a shape region. Results and messages are those of core/checked.py.
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 
 #include "opdialect/host.h"
 
@@ -96,6 +97,17 @@ Value Rule::mulf(Value left, Value right) {
 Value Rule::divf(Value left, Value right, const char* of) {
   if (right.known() && right.real == 0) return fail({Text("division by zero")}, of);
   return both_known(left, right) ? Float(left.real / right.real) : Unknown;
+}
+
+Value Rule::pow(Value base, Value exponent, const char* of) {
+  if (!both_known(base, exponent)) return Unknown;
+  const double power = std::pow(base.real, exponent.real);
+  const bool from_finite = std::isfinite(base.real) && std::isfinite(exponent.real);
+  if (std::isfinite(power) || !from_finite) return Float(power);
+  char text[80];
+  std::snprintf(text, sizeof text, "%g to the power %g is no finite float", base.real,
+                exponent.real);
+  return fail({Text(std::string_view(text))}, of);
 }
 
 Value Rule::andi(Value left, Value right) {

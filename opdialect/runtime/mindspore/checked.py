@@ -63,6 +63,10 @@ def product(sizes: tuple[int, ...], of: str) -> int:
     return total
 
 
+def power(base: float, exponent: float, of: str) -> float:
+    return base**exponent
+
+
 def rounded(value: float, rounding: str, of: str) -> int:
     whole = int(value)
     if rounding == "floor":

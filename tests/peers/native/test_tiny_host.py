@@ -66,11 +66,16 @@ def test_a_write_and_a_size_that_the_kernel_decides(stubs):
     assert stubs.positives(X)[0].tolist() == [1, 2, 3]
 
 
+def test_a_power_in_a_rule(stubs):
+    assert stubs.powered(9.0, 1.5)[0].shape == (27,)
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
         ("axpy", (X, X[0], 1.0), r"axpy: 'y' must fit \(2, 3\), got \(3,\)"),
         ("axpy", (X.astype("float16"), 70000, 1.0), "'y' is 70000, which float16 cannot hold"),
+        ("powered", (-8.0, 0.5), "-8 to the power 0.5 is no finite float"),
         ("ungraded", (X, "other"), "'mode' must be one of 'copy', 'fail', got 'other'"),
     ],
 )

@@ -26,6 +26,7 @@ class Rule : public Arena {
   Value subf(Value left, Value right);
   Value mulf(Value left, Value right);
   Value divf(Value left, Value right, const char* of);
+  Value pow(Value base, Value exponent, const char* of);
   Value andi(Value left, Value right);
   Value ori(Value left, Value right);
   Value xori(Value left, Value right);

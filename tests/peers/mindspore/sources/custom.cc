@@ -124,3 +124,5 @@ void kernels::flipped(Tensor x, Output out) {
 void kernels::window(Tensor, Tensor, int64_t, int64_t, bool, Output out) {
   std::fill_n(out.data<float>(), out.size(), 0);
 }
+
+void kernels::powered(double, double, Output) {}

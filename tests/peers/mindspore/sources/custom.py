@@ -197,6 +197,12 @@ def _(dout):
     return ms.transpose(dout, (1, 0))
 
 
+@my.operator
+def powered(base: float, exponent: float) -> Tensor:
+    """Only its rule matters."""
+    return Tensor((int(base**exponent),), "bool")
+
+
 @opdialect.functor
 def halves(shapes: tuple[Shape, ...], parts: int, *, scale: float = 1.0) -> list[list[int]]:
     return [[int(size * scale) // parts for size in shape] for shape in shapes]
