@@ -87,6 +87,17 @@ def _(fill_value: Value, dout: Value) -> Value:
     return op.reshape(op.sum_ext(dout), fill_value.shape)
 
 
+@ms.operator(differentiable=False)
+def tuple_to_tensor(input_tuple: tuple[Number, ...], dtype: DType | None = None) -> Tensor:
+    """A vector of the numbers, by default as bool, int64 or float32."""
+    widest = "bool" if input_tuple else "float32"
+    for number in input_tuple:
+        widest = promote(widest, number)
+        if dtype is not None and dtype in INTEGERS and (dtype != "int64" or widest == "float32"):
+            require_in_range(int(number), "input_tuple", dtype)
+    return Tensor((len(input_tuple),), dtype or widest)
+
+
 @_source
 def eye(n: Natural, m: Natural, dtype: DType) -> Tensor:
     """An `n` by `m` matrix with ones on its diagonal."""

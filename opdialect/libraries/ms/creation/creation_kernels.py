@@ -9,7 +9,7 @@ import numpy as np
 from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.arrays import Array, Ints, check_length, converted
 from opdialect.libraries.ms.kernels.numbers import element
-from opdialect.model.dtypes import INTEGERS, SCALAR_DTYPES
+from opdialect.model.dtypes import INTEGERS, SCALAR_DTYPES, promote_all
 from opdialect.model.scalars import Number, holds, out_of_range, stored
 from opdialect.runtime.numpy.dtypes import numpy_dtype
 
@@ -65,6 +65,15 @@ def full_like(input: Array, fill_value: float, dtype: str | None) -> Array:
 def fill_tensor(size: Ints, fill_value: Array, dtype: str | None) -> Array:
     value = converted(fill_value, np.dtype(dtype)) if dtype else fill_value
     return _full(size, value.reshape(()), value.dtype)
+
+
+@kernel
+def tuple_to_tensor(input_tuple: tuple[Number, ...], dtype: str | None) -> Array:
+    if dtype is None:
+        dtype = promote_all([SCALAR_DTYPES[type(each)] for each in input_tuple] or ["float32"])
+    return np.array(
+        [stored("input_tuple", each, dtype) for each in input_tuple], numpy_dtype(dtype)
+    )
 
 
 @kernel

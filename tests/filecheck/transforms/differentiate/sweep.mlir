@@ -56,16 +56,17 @@ func.func @unrolled(%x: !t) -> !t {
 // CHECK-LABEL: func.func @branch_grad
 // CHECK: scf.if %c
 // CHECK: %[[DX:.*]] = scf.if %c
-// CHECK-NEXT: %[[EXP:.*]] = "ms.exp"(%x)
-// CHECK-NEXT: %[[SCALED:.*]] = "ms.mul"(%dout, %[[EXP]])
+// CHECK-NEXT: "ms.sin"(%x)
+// CHECK-NEXT: %[[COS:.*]] = "ms.cos"(%x)
+// CHECK-NEXT: %[[SCALED:.*]] = "ms.mul"(%dout, %[[COS]])
 // CHECK-NEXT: scf.yield %[[SCALED]] :
 // CHECK-NEXT: } else {
 // CHECK-NEXT: scf.yield %dout :
 // CHECK: func.return %[[DX]] :
 func.func @branch(%x: !t, %c: i1) -> !t {
   %chosen = scf.if %c -> (!t) {
-    %exp = "ms.exp"(%x) : (!t) -> !t
-    scf.yield %exp : !t
+    %sin = "ms.sin"(%x) : (!t) -> !t
+    scf.yield %sin : !t
   } else {
     scf.yield %x : !t
   }

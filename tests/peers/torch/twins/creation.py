@@ -69,6 +69,7 @@ TWINS = {
     "fill_tensor": Twin(
         lambda draw: (draw.shape(), draw.floats(())), lambda size, value: value.expand(size).clone()
     ),
+    "tuple_to_tensor": Twin(lambda d: (d.shape(), d.dtype), _typed(torch.tensor)),
     "eye": Twin(lambda d: (d.size(512, 0), d.size(512, 0), d.dtype), _typed(torch.eye)),
     "arange": Twin(_arange, _typed(torch.arange)),
     "lin_space_ext": Twin(_lin_space, _typed(torch.linspace)),
