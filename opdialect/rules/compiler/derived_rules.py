@@ -1,6 +1,7 @@
 """The shape rule of a composite: its body, with each call replaced by the callee's rule."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -9,7 +10,8 @@ from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc import values
-from opdialect.model.definition import Definition
+from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.kinds import Kind
 from opdialect.rules.analysis import misfits
 from opdialect.rules.callees import CalledOperator
@@ -56,6 +58,16 @@ def with_checks(body: Region, definition: Definition, own_rule: Region | None) -
     for old, new in zip(body.block.args, build.entry.args, strict=True):
         new.name_hint = old.name_hint
     return build.finish(build.copy_of(body, build.entry.args))
+
+
+def constraint_checks(definition: Definition, argument: Argument) -> Region:
+    """A region that takes one tensor of `argument`, and requires its dtype and rank."""
+    alone = replace(argument, depth=0, optional=False)
+    build = Semantics([TENSOR])
+    check_constraints(
+        build, Definition(definition.dialect, definition.name, (alone,)), build.entry.args
+    )
+    return build.finish([])
 
 
 class _Deriver:

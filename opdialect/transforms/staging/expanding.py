@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from xdsl.builder import Builder
 from xdsl.ir import Operation, Region, SSAValue
 
-from opdialect.dialects.shapecalc.regions import type_inside
+from opdialect.dialects.shapecalc.bridges import FromTensorOp
+from opdialect.dialects.shapecalc.regions import CalcOp, type_inside
+from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, ListType
+from opdialect.model.dtypes import FLOATS
 from opdialect.operators.aliasing import ssa_values
 from opdialect.operators.operator import Schema
+from opdialect.operators.tensor_types import spec_of
+from opdialect.operators.uses import dynamic_names
 from opdialect.rules.analysis import Origins
-from opdialect.rules.compiler.derived_rules import with_checks
+from opdialect.rules.compiler.derived_rules import constraint_checks, with_checks
 from opdialect.rules.residual import CannotSpecialize
 from opdialect.transforms.programs import Program
 from opdialect.transforms.staging.arguments import StagedUse, UseMemo
@@ -31,6 +36,7 @@ class Expander:
         assert schema is not None and schema.body is not None
         if schema not in self._bodies:
             self._bodies[schema] = with_checks(schema.body, schema.definition, schema.own_rule)
+        _check_open_types(UseBuilder(self._program.context, builder, op.location), schema, op)
         return self.expand(op, self._bodies[schema], builder)
 
     def expand(self, op: Operation, body: Region, builder: Builder) -> Sequence[SSAValue]:
@@ -43,6 +49,7 @@ class Expander:
         schema = self._program.schema_of(op)
         assert schema is not None
         build = UseBuilder(self._program.context, builder, op.location)
+        _read_tensors_given_for_numbers(build, schema, op)
         widen_arguments(build, schema, op)
         template = self._templates.get(schema, op, body, lambda: self._template(schema, op, body))
         values = write_template(build, template, schema.definition.name, op.operands)
@@ -64,3 +71,25 @@ class Expander:
             for result, member in zip(results, members, strict=False):
                 yielded.append(residual.materialize(member, type_inside(result.type)))
         return Template(residual.finish(yielded), use.sources, specializer.result_types)
+
+
+def _check_open_types(build: UseBuilder, schema: Schema, op: Operation) -> None:
+    """Staging takes a rank or a dtype that a type leaves open to be as its constraint says."""
+    for argument, given in zip(schema.definition.arguments, schema.arguments_of(op), strict=True):
+        for tensor in ssa_values(given) if argument.is_operand else ():
+            spec = spec_of(tensor.type)
+            if spec and (
+                (argument.ranks and spec.shape is None) or (argument.dtypes and spec.dtype is None)
+            ):
+                checks = constraint_checks(schema.definition, argument)
+                build.add(CalcOp.of([tensor], [], [checks], origin=schema.definition.name))
+
+
+def _read_tensors_given_for_numbers(build: UseBuilder, schema: Schema, op: Operation) -> None:
+    """A stub converts such a tensor, so its body sees the numbers in it."""
+    first = len(schema.form.static_operands(op))
+    for at, name in enumerate(dynamic_names(op.attributes), first):
+        if (spec := spec_of(op.operands[at].type)) is not None and spec.dtype is not None:
+            number = FLOAT if spec.dtype in FLOATS else BOOL if spec.dtype == "bool" else INT
+            type = ListType(number) if schema.definition.argument(name).depth else number
+            (op.operands[at],) = build.add(FromTensorOp.on(op.operands[at], type))
