@@ -31,9 +31,15 @@ def _bare(pipeline: str) -> str:
     return re.sub(r'(\{(?:"[^"]*"|[^"{}])*\})|\s*(,)\s*', r"\1\2", text.strip())
 
 
+def _with_names_quoted(pipeline: str) -> str:
+    """xDSL reads an operator's name, as in `decompose{keep=my.gelu}`, only as a string."""
+    string_or_name = r'"[^"]*"|(?<=[=,])([A-Za-z_]\w*(?:\.\w+)+)'
+    return re.sub(string_or_name, lambda found: f'"{found[1]}"' if found[1] else found[0], pipeline)
+
+
 def parse_passes(pipeline: str) -> list[ModulePass]:
     try:
-        specs = list(parse_pipeline(_bare(pipeline)))
+        specs = list(parse_pipeline(_with_names_quoted(_bare(pipeline))))
     except ArgSpecParseError as error:
         reason = str(error).strip().splitlines()[-1].strip()
         raise UsageError(f"cannot read the pipeline '{pipeline}': {reason}") from None

@@ -9,8 +9,9 @@
 irdl.dialect @my {
   irdl.operation @twice {
     %0 = irdl.any
+    %1 = irdl.any
     irdl.operands(x: %0)
-    irdl.results(output: %0)
+    irdl.results(output: %1)
   }
 }
 opdef.operator @my::@twice(x: tensor) -> (output: tensor) body {
