@@ -8,7 +8,6 @@ from xdsl.ir import Operation
 
 from opdialect.checking.calls import Call, is_element
 from opdialect.dialects.shapecalc import values
-from opdialect.model.definition import ABSENT
 from opdialect.model.errors import OperatorError
 from opdialect.operators.operator import Schema
 from opdialect.rules import arithmetic
@@ -48,8 +47,6 @@ class Probe:
         self.definition = schema.definition
         self._names = [argument.name for argument in schema.definition.arguments]
         self._inference = schema.calls.inference
-        self._given: list[Any] = [ABSENT] * len(self._names)
-        self._converted: list[Any] = [None] * len(self._names)
         self._log: list[Comparison] = []
         self._writer = _ReportingWriter()
         self._origins: dict[int, str] = {}
@@ -66,12 +63,7 @@ class Probe:
 
     def __call__(self, call: Call) -> Verdict:
         try:
-            # One call differs from the one before in few arguments.
-            for at, value in enumerate(call):
-                if value is not self._given[at]:
-                    self._converted[at] = self._inference.convert(at, value)
-                    self._given[at] = value
-            prepared = self._inference.settle(self._converted.copy())
+            prepared = self._inference.prepare(call)
         except OperatorError as error:
             return Verdict(None, str(error))
         self._log.clear()

@@ -20,14 +20,10 @@ _LONGEST_LITERAL = 8
 """An array with more elements is written as the expression that made it, if one did."""
 
 
-class Expression:
-    """Stands in a call for a piece of Python."""
+class Expression(str):
+    """Stands in a call for a piece of Python, which is written without quotes."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __repr__(self) -> str:
-        return self._text
+    __repr__ = str.__str__
 
 
 def arguments_text(definition: Definition, call: Call, template: str = "{}") -> str:

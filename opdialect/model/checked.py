@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES, INT64_MAX, INT64_MIN, SCALAR_DTYPES
+from opdialect.model.dtypes import DTYPES, INT64_MAX, INT64_MIN, KNOWN_DTYPES, SCALAR_DTYPES
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.limits import RULE_STEPS
 from opdialect.model.vocabulary import Tensor, broadcast_pair, promote
@@ -16,7 +16,6 @@ __all__ = ["OperatorError", "broadcast_pair", "promote"]
 
 _T = TypeVar("_T")
 
-_DTYPES = frozenset((*DTYPES, *FOREIGN_DTYPES))
 ROUNDINGS: dict[str, Callable[[float], int]] = {
     "trunc": math.trunc,
     "floor": math.floor,
@@ -97,7 +96,7 @@ def negative_size(size: object, of: str) -> OperatorError:
 
 
 def known_dtype(dtype: str) -> str:
-    if dtype not in _DTYPES:
+    if dtype not in KNOWN_DTYPES:
         raise OperatorError(f"'{dtype}' is no dtype{suggest(dtype, DTYPES)}")
     return dtype
 
@@ -107,7 +106,7 @@ def tensor(shape: tuple[Any, ...], dtype: str, of: str) -> Tensor:
     for size in shape:
         if size is not None and not 0 <= size <= INT64_MAX:
             raise negative_size(int64(size, of), of)
-    return Tensor(shape, dtype if dtype in _DTYPES else known_dtype(dtype))
+    return Tensor(shape, dtype if dtype in KNOWN_DTYPES else known_dtype(dtype))
 
 
 class Budget:

@@ -13,11 +13,9 @@ from numbers import Integral, Real
 from typing import Any
 
 from opdialect.model.definition import Argument, Port
-from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES, INT64_MAX, INT64_MIN
+from opdialect.model.dtypes import DTYPES, INT64_MAX, INT64_MIN, KNOWN_DTYPES
 from opdialect.model.errors import OperatorError, suggest
 from opdialect.model.kinds import INT_KINDS, KINDS, NUMBER_KINDS, Kind
-
-_KNOWN_DTYPES = frozenset(DTYPES + FOREIGN_DTYPES)
 
 
 class Unknown:
@@ -40,7 +38,7 @@ def dtype_name(name: str, value: Any) -> str:
     spelled = value if isinstance(value, str) else getattr(value, "name", None)
     if not isinstance(spelled, str):
         raise refusal(name, "a dtype", value)
-    if spelled not in _KNOWN_DTYPES:
+    if spelled not in KNOWN_DTYPES:
         raise OperatorError(f"'{name}' names no dtype: '{spelled}'{suggest(spelled, DTYPES)}")
     return spelled
 
@@ -94,6 +92,15 @@ def for_tensor(name: str, value: Any, casts: tuple[str, ...]) -> Any:
     if listed and isinstance(value, tuple | list):
         return convert(name, value, min(listed) if len(listed) == 1 else Kind.NUMBER, 1)
     raise refusal(name, _tensor_or(kinds), value)
+
+
+def tensor_list(name: str, value: Any, casts: tuple[str, ...] = ()) -> tuple[Any, ...]:
+    """The members of what was given for a list of tensors, which may be cast from one tensor."""
+    if isinstance(value, (tuple, list)):
+        return tuple(value)
+    if "tensor" not in casts:
+        raise refusal(name, "a list of tensors", value)
+    return (value,)
 
 
 def is_number(value: object) -> bool:

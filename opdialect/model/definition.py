@@ -16,6 +16,13 @@ Value: TypeAlias = bool | int | float | str | tuple["Value", ...] | None
 Labels: TypeAlias = tuple[tuple[str, Value], ...]
 
 
+def is_value(value: object) -> bool:
+    """Whether it is a `Value`, or would be with tuples for its lists."""
+    if type(value) is tuple or type(value) is list:
+        return all(map(is_value, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
 class Absent(Enum):
     """The default of an argument that has none. Distinct from a default of None."""
 

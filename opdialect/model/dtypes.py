@@ -18,6 +18,8 @@ FOREIGN_DTYPES: tuple[str, ...] = (
 )
 """Element types that imported definitions may name, but that no kernel here computes with."""
 
+KNOWN_DTYPES = frozenset(DTYPES + FOREIGN_DTYPES)
+
 INT64_MIN = -(2**63)
 INT64_MAX = 2**63 - 1
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from opdialect.model.conversions import HANDLERS, accept
 from opdialect.model.definition import Argument, Definition, Port
-from opdialect.model.dtypes import DTYPES, FOREIGN_DTYPES
+from opdialect.model.dtypes import DTYPES, KNOWN_DTYPES
 from opdialect.model.errors import OperatorError, suggest
 from opdialect.model.hosts import TARGETS
 from opdialect.model.kinds import INT_KINDS, Kind
@@ -38,7 +38,7 @@ def _port_mistakes(port: Port) -> Iterator[str]:
     if not name:
         yield "an argument or result has an empty name"
     for dtype in port.dtypes:
-        if dtype not in DTYPES and dtype not in FOREIGN_DTYPES:
+        if dtype not in KNOWN_DTYPES:
             yield f"'{name}' allows the unknown dtype '{dtype}'{suggest(dtype, DTYPES)}"
     for cast in port.casts:
         if not _CAST.fullmatch(cast):

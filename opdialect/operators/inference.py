@@ -28,7 +28,7 @@ from opdialect.model.conversions import (
     convert,
     for_tensor,
     is_number,
-    refusal,
+    tensor_list,
 )
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import DTYPES, SCALAR_DTYPES, group_dtype, list_dtype
@@ -283,12 +283,9 @@ def _checker(argument: Argument, step: pyboost.CheckOp) -> _Conversion:
 def _convert_tensors(argument: Argument, value: Any) -> Any:
     if not argument.depth:
         return value if type(value) is Tensor else _one_tensor(argument, value)
-    if not isinstance(value, tuple | list):
-        if "tensor" not in argument.casts:
-            raise refusal(argument.name, "a list of tensors", value)
-        value = (value,)
+    members = tensor_list(argument.name, value, argument.casts)
     return tuple(
-        [each if type(each) is Tensor else _alone(_one_tensor(argument, each)) for each in value]
+        [each if type(each) is Tensor else _alone(_one_tensor(argument, each)) for each in members]
     )
 
 

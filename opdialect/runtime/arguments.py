@@ -5,12 +5,12 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from opdialect.model import conversions
-from opdialect.model.conversions import HANDLERS, check_choice, check_range
+from opdialect.model.conversions import HANDLERS, check_choice, check_range, tensor_list
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.autograd.watched import WAYS_OUT, Watched
 from opdialect.runtime.numpy.dtypes import numpy_dtype
 
-__all__ = ["HANDLERS", "check_choice", "check_range", "convert"]
+__all__ = ["HANDLERS", "check_choice", "check_range", "convert", "tensor_list"]
 
 _Stub = TypeVar("_Stub", bound=Callable[..., Any])
 

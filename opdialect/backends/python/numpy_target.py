@@ -42,7 +42,7 @@ class NumPyTarget:
             statements = statement("arrays.tensors")
             if "tensor" in op.casts:
                 return Spelling(statements)
-            members = self.module.call("arrays.members", repr(op.argument.keyword), name)
+            members = self.module.call("arguments.tensor_list", repr(op.argument.keyword), name)
             brief = settle_tuple(function, name, "ndarray", members, statements[0])
             return Spelling(statements, None, None if group else brief)
         statements = statement("arrays.group_member" if group else "arrays.tensor")

@@ -6,17 +6,13 @@ from opdialect.dialects import pyboost
 from opdialect.dialects.shapecalc.types import Form
 from opdialect.model.kinds import Kind
 
-_PYTHON_TYPES = {
-    Kind.BOOL: "bool",
-    Kind.INT: "int",
-    Kind.FLOAT: "float",
-    Kind.NUMBER: "float",
-    Kind.STRING: "str",
-}
-
 
 def annotation(module: ModuleSource, kind: Kind) -> str:
-    return module.refer("DTypeLike" if kind is Kind.DTYPE else _PYTHON_TYPES.get(kind.base, "Any"))
+    return module.refer("DTypeLike" if kind is Kind.DTYPE else _widest_type(kind))
+
+
+def _widest_type(kind: Kind) -> str:
+    return kind.python_types[-1].__name__ if kind.python_types else "Any"
 
 
 def handle(module: ModuleSource, op: pyboost.HandleOp, name: str) -> Spelling:
@@ -38,7 +34,7 @@ def convert(function: FunctionSource, op: pyboost.ConvertOp, name: str) -> Spell
     if depth:
         return Spelling(statements)
     kind = Kind(op.kind)
-    has_type = module.has_type(name, _PYTHON_TYPES[kind.base])
+    has_type = module.has_type(name, _widest_type(kind))
     fits = Condition.of(f"{name}.bit_length() < 64")
     match kind:
         case Kind.INT:

@@ -14,7 +14,7 @@ from xdsl.ir import Region
 
 from opdialect.diagnostics import Location, Report
 from opdialect.model.annotations import Constraint
-from opdialect.model.definition import ABSENT, Argument, Definition, Result, Value
+from opdialect.model.definition import ABSENT, Argument, Definition, Result, Value, is_value
 from opdialect.model.errors import counted, suggest
 from opdialect.model.keys import from_keys, keys_of
 from opdialect.model.kinds import Kind
@@ -106,12 +106,6 @@ def _literal(value: Any) -> Any:
     return tuple(map(_literal, value)) if isinstance(value, list | tuple) else value
 
 
-def _is_value(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return all(map(_is_value, value))
-    return value is None or type(value) in (bool, int, float, str)
-
-
 def place_of(function: FunctionType, name: str) -> Location:
     parameters = functions.syntax_of(function).args
     nodes = (node for node in ast.walk(parameters) if isinstance(node, ast.arg))
@@ -141,7 +135,7 @@ def read_argument(
     keys = _described(_resolved(function, parameter.annotation))
     default: Value | Any = ABSENT
     if parameter.default is not parameter.empty:
-        if not _is_value(default := _literal(parameter.default)):
+        if not is_value(default := _literal(parameter.default)):
             raise TypeError("needs a default that is None, a bool, a number, a string or a list")
         keys["optional"] = keys.get("optional", False) or default is None
     name = source_name(parameter.name)

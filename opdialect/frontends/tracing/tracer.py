@@ -16,7 +16,7 @@ from opdialect.dialects.shapecalc.types import LITERAL_TYPES
 from opdialect.frontends.tracing.memory import Imitation, Memory
 from opdialect.frontends.tracing.numbers import calculation, in_order
 from opdialect.frontends.tracing.values import TracedNumber, TracedTensor, TraceError, known_of
-from opdialect.model.conversions import convert
+from opdialect.model.conversions import convert, tensor_list
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import FLOATS, SCALAR_DTYPES, promote_all
 from opdialect.model.errors import OperatorError
@@ -99,10 +99,8 @@ class Tracer:
         if given is None and argument.optional:
             return None
         if argument.kind is Kind.TENSOR and argument.depth:
-            casts = argument.accepted_casts
-            is_one = "tensor" in casts and not isinstance(given, tuple | list)
-            members = (given,) if is_one else arrays.members(name, given)
-            return tuple([self.value(name, member, casts) for member in members])
+            members = tensor_list(name, given, argument.casts)
+            return tuple([self.value(name, each, argument.accepted_casts) for each in members])
         if argument.kind is Kind.TENSOR or isinstance(given, TracedTensor | TracedNumber):
             return self.value(name, given, argument.accepted_casts)
         if isinstance(given, tuple | list) and TracedNumber in map(type, given):

@@ -15,7 +15,7 @@ from opdialect.runtime.dispatch import Entry
 from opdialect.runtime.numpy.sums import wide_sum
 
 
-class Later:
+class Deferred:
     """A call in a gradient rule that has not been needed yet."""
 
     __slots__ = ("arguments", "stub", "value")
@@ -40,21 +40,21 @@ class Later:
 
 
 def _forced(values: tuple[Any, ...]) -> Sequence[Any]:
-    """With the result of each `Later` in its place, in tuples too."""
+    """With the result of each `Deferred` in its place, in tuples too."""
     for value in values:
-        if type(value) is Later or type(value) is tuple:
-            return [_force(each) if type(each) in (Later, tuple) else each for each in values]
+        if type(value) is Deferred or type(value) is tuple:
+            return [_force(each) if type(each) in (Deferred, tuple) else each for each in values]
     return values
 
 
-def _force(value: Later | tuple[Any, ...]) -> Any:
-    return value.get() if isinstance(value, Later) else tuple(_forced(value))
+def _force(value: Deferred | tuple[Any, ...]) -> Any:
+    return value.get() if isinstance(value, Deferred) else tuple(_forced(value))
 
 
 class Gradient(dict[str, Callable[..., Any]]):
     """A generated gradient rule, and by name the stubs that it calls. The rule gets this object.
 
-    For each tensor argument it gives None, an array, a `Later`, or a `partial` of a stub.
+    For each tensor argument it gives None, an array, a `Deferred`, or a `partial` of a stub.
     """
 
     def __init__(self, rule: Callable[..., Any], find: Callable[[str], Callable[..., Any]]) -> None:
@@ -65,12 +65,12 @@ class Gradient(dict[str, Callable[..., Any]]):
     def __missing__(self, operator: str) -> Callable[..., Any]:
         return self.setdefault(operator, self._find(operator))
 
-    def later(self, operator: str, *arguments: Any) -> Later:
-        return Later(self[operator], arguments)
+    def later(self, operator: str, *arguments: Any) -> Deferred:
+        return Deferred(self[operator], arguments)
 
-    def later_each(self, count: int, operator: str, *arguments: Any) -> list[Later]:
+    def later_each(self, count: int, operator: str, *arguments: Any) -> list[Deferred]:
         call = self.later(operator, *arguments)
-        return [Later(getitem, (call, position)) for position in range(count)]
+        return [Deferred(getitem, (call, position)) for position in range(count)]
 
     def now(self, operator: str, *arguments: Any) -> Any:
         results = self[operator](*_forced(arguments))
@@ -90,7 +90,7 @@ Source: TypeAlias = tuple[Storage, ndarray, int, int | None]
 position within a tensor list."""
 
 
-class Call:
+class StubCall:
     """A recorded call of a stub."""
 
     __slots__ = ("entry", "results", "sources", "values")
@@ -129,7 +129,7 @@ class Call:
             if part is not None:
                 if type(part) is partial:
                     part = part()
-                elif type(part) is Later:
+                elif type(part) is Deferred:
                     part = part.get()
                 if part.shape != argument.shape:
                     part = summed_back(self.entry.operator, part, argument.shape)

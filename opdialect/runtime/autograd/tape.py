@@ -14,7 +14,7 @@ from opdialect.model.dtypes import COMPLEXES, FLOATS
 from opdialect.model.errors import OperatorError
 from opdialect.model.nests import flatten
 from opdialect.model.tensor_operators import Caller
-from opdialect.runtime.autograd.backward import Call, Flip, Gradient, Overwrite, Place, Source
+from opdialect.runtime.autograd.backward import Flip, Gradient, Overwrite, Place, Source, StubCall
 from opdialect.runtime.autograd.indexed_writes import INDEXED_WRITES, IndexedWrite, Indexing
 from opdialect.runtime.autograd.storage import Storage
 from opdialect.runtime.autograd.watched import WAYS_OUT, Watched, contents
@@ -73,8 +73,8 @@ class Tape:
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
         self.is_recording = False
-        self._steps: list[Call | Flip | IndexedWrite | Overwrite] = []
-        self._saved: dict[int, list[tuple[Call, int]]] = {}
+        self._steps: list[StubCall | Flip | IndexedWrite | Overwrite] = []
+        self._saved: dict[int, list[tuple[StubCall, int]]] = {}
         """Where the first `_indexed` steps hold arrays, by the owner of the memory."""
         self._indexed = 0
         self._snapshots = Snapshots()
@@ -176,7 +176,7 @@ class Tape:
     def _copy_saved(self, array: ndarray) -> None:
         """Gives the recorded calls their own copies of all that they hold of this memory."""
         for step in self._steps[self._indexed :]:
-            if not isinstance(step, Call):
+            if not isinstance(step, StubCall):
                 continue
             for at, value in enumerate(step.values):
                 for saved in _tensors((value,)):
@@ -217,7 +217,7 @@ class Tape:
                     values = [*arguments, result]
                     for array in plain:
                         self._save_copy(array, values)
-                    self._steps.append(Call(entry, values, sources, storage))
+                    self._steps.append(StubCall(entry, values, sources, storage))
                 return Watched(self, result, storage)
         return self.record(entry, arguments, (result,), given, NO_EFFECTS)[0]
 
@@ -242,14 +242,15 @@ class Tape:
         for tensor in _tensors(given) if sources else ():
             if self.storage_of(tensor) is None:
                 self._save_copy(contents(tensor), values)
-        outcome = _Outcome(self, entry, given, effects, is_followed=bool(sources))
+        outcome = _WatchedResults(self, entry, given, effects, is_followed=bool(sources))
         written = effects.inplace or (None,) * len(results)
         returned = [
             outcome.new(result) if position is None else outcome.written(given[position])
             for result, position in zip(results, written, strict=False)
         ]
         if sources and outcome.has_gradient:
-            self._steps.append(Call(entry, values + outcome.values, sources, tuple(outcome.places)))
+            values = values + outcome.values
+            self._steps.append(StubCall(entry, values, sources, tuple(outcome.places)))
         for position in effects.written:
             if position not in effects.inplace or not effects.differentiable:
                 for tensor in _tensors((given[position],)):
@@ -312,8 +313,8 @@ class Tape:
                 self._steps.append(Overwrite(storage, array, problem))
 
 
-class _Outcome:
-    """Makes watched values of the results of one call, and gathers what its `Call` needs."""
+class _WatchedResults:
+    """Makes watched values of the results of one call, and gathers what its `StubCall` needs."""
 
     def __init__(
         self, tape: Tape, entry: Entry, given: tuple[Any, ...], effects: Effects, is_followed: bool

@@ -6,7 +6,7 @@ from typing import Any
 import mindspore
 import numpy as np
 
-from opdialect.model.conversions import HANDLERS, Unknown, convert, for_tensor, refusal
+from opdialect.model.conversions import HANDLERS, Unknown, convert, for_tensor, tensor_list
 from opdialect.model.dtypes import DTYPES, list_dtype
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
@@ -67,9 +67,7 @@ def plain_form(
 
 def _tensors(name: str, value: Any, depth: int, casts: tuple[str, ...]) -> Any:
     if depth:
-        if not isinstance(value, tuple | list) and "tensor" not in casts:
-            raise refusal(name, "a list of tensors", value)
-        members = value if isinstance(value, tuple | list) else (value,)
+        members = tensor_list(name, value, casts)
         return tuple([_tensors(name, member, 0, casts) for member in members])
     if isinstance(value, mindspore.Tensor | TensorSpec):
         return value

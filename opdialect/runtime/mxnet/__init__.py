@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from opdialect.model.conversions import check_dtype, check_rank, refusal
+from opdialect.model.definition import is_value
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.runtime.autograd.watched import Watched
@@ -183,7 +184,7 @@ def write_back(name: str, given: Any, written: Any) -> None:
 class Operator:
     """One of the library's operators. The library is opened at the first call."""
 
-    __slots__ = ("_call", "_count", "_defaults", "_encoded", "_free", "_handle", "_name", "_unset")
+    __slots__ = ("_call", "_count", "_defaults", "_encoded", "_free", "_handle", "_name")
 
     def __init__(self, name: str, defaults: dict[str, Any], count: str | None = None) -> None:
         """`defaults` has every parameter, with `...` for a required one.
@@ -239,7 +240,7 @@ class Operator:
         if self._count:
             given[self._count] = str(length)
         encoded = len(given), c_strings(given), c_strings(given.values())
-        if _is_plain(values):
+        if is_value(values):
             if len(self._encoded) >= REMEMBERED_CALLS:
                 self._encoded.clear()
             self._encoded[marshal.dumps((length, values), 2)] = encoded
@@ -277,12 +278,6 @@ class _MultiUpdate(Operator):
 
 def operator(name: str, defaults: dict[str, Any], count: str | None = None) -> Operator:
     return (_MultiUpdate if _MULTI_UPDATE.fullmatch(name) else Operator)(name, defaults, count)
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) in (tuple, list):
-        return all(map(_is_plain, value))
-    return value is None or type(value) in (bool, int, float, str)
 
 
 def _text(name: str, value: Any) -> str:

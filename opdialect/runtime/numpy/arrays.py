@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import asarray, ndarray
 
-from opdialect.model import dtypes, vocabulary
+from opdialect.model import conversions, dtypes, vocabulary
 from opdialect.model.conversions import check_dtype, check_rank, for_tensor, is_number, refusal
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import NUMBER_KINDS
@@ -95,16 +95,9 @@ def tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> ndarray:
     return kept(value, numpy_dtype(dtypes.SCALAR_DTYPES[type(value)]))
 
 
-def members(name: str, values: Any) -> tuple[Any, ...]:
-    if not isinstance(values, (tuple, list)):
-        raise refusal(name, "a list of tensors", values)
-    return tuple(values)
-
-
 def tensors(name: str, values: Any, casts: tuple[str, ...] = ()) -> tuple[ndarray, ...]:
-    if "tensor" in casts and not isinstance(values, tuple | list):
-        values = (values,)
-    arrays = tuple([tensor(name, value, casts) for value in members(name, values)])
+    members = conversions.tensor_list(name, values, casts)
+    arrays = tuple([tensor(name, member, casts) for member in members])
     return as_tensor(name, arrays) if casts else arrays
 
 

@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from opdialect.model.errors import counted
 from opdialect.model.limits import REMEMBERED_CALLS
+from opdialect.model.vocabulary import Tensor
 from opdialect.runtime.kernel_errors import KernelResultError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
 from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
@@ -114,8 +115,7 @@ class Contract:
             _check_constraints(output, found)
 
 
-def _type_of(tensor: Any) -> _Type:
-    """Of an array, or of the `Tensor` that a rule made."""
+def _type_of(tensor: ndarray | np.generic | Tensor) -> _Type:
     dtype = tensor.dtype
     name = dtype if isinstance(dtype, str) else DTYPE_NAMES.get(dtype) or dtype.name
     return _Type(tensor.shape, name)
@@ -138,7 +138,7 @@ def _returned_types(output: Output, value: Any) -> _Types:
     return [*map(_returned_type, value)]
 
 
-def _returned_type(value: Any) -> _Type:
+def _returned_type(value: object) -> _Type:
     if not isinstance(value, ndarray | np.generic):
         raise KernelResultError(f"the kernel must return an array, got {type(value).__name__}")
     if isinstance(value, ndarray) and type(value) is not ndarray and hasattr(value, "mask"):
