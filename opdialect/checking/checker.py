@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, nullcontext
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from opdialect.api.library import Library
 from opdialect.api.operator import Operator
 from opdialect.checking.examination import Examination
 from opdialect.checking.findings import CheckError as CheckError
@@ -63,7 +64,7 @@ class Checker:
         With 0, kernels run in this process, and nothing guards against a crash or a hang.
         """
         if isinstance(source, Operator):
-            source, only = source.library, [source.name]
+            source, only = cast(Library, source.library), [source.name]
         library, self._expression = library_of(source)
         names = library if only is None else [only] if isinstance(only, str) else only
         self.operators = {name: choose("operator", name, library) for name in names}

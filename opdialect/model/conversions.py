@@ -113,7 +113,8 @@ def _number_for_tensor(name: str, value: Any, kinds: list[str]) -> bool | int | 
         if "bool" in kinds or "number" in kinds:
             return value
     elif isinstance(value, Integral):
-        if "number" in kinds or any(value >= _lowest(kind) for kind in kinds if kind in INT_KINDS):
+        int_kinds = INT_KINDS.intersection(kinds)
+        if "number" in kinds or any(int(value) >= _lowest(kind) for kind in int_kinds):
             return int(value)
         if "float" in kinds:
             return _convert_scalar(name, value, Kind.FLOAT, ())

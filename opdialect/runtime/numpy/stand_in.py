@@ -126,11 +126,13 @@ class StandIn:
         dtype = np.dtype(dtype)
         return _rearrange(self, "astype", dtype) if copy or dtype != self.dtype else self
 
-    def __copy__(self) -> Any:
+    def copy(self) -> Any:
         return _rearrange(self, "copy")
 
+    __copy__ = copy
+
     def __deepcopy__(self, memo: object) -> Any:
-        return self.__copy__()
+        return self.copy()
 
     def __len__(self) -> int:
         if not self.ndim:

@@ -41,8 +41,8 @@ def _declared_checker(op_type: type[Operation], replaced: Any) -> Callable[[Any]
     if (parts := verifier_parts(op_type)) is None:
         return op_type.verify_
     declared, verify_as_written = copy(parts[0]), parts[1]
-    checks = [trait.verify for trait in declared.traits if not isinstance(trait, replaced)]
-    checks.append(verify_as_written)
+    traits = [trait for trait in declared.traits if not isinstance(trait, replaced)]
+    checks = [*(trait.verify for trait in traits), verify_as_written]
     declared.traits = OpTraits(tuple)
     names = {name for name, each in declared.properties.items() if each.constr in _ANY_NAME}
     passed: set[tuple[Any, ...]] = set()
