@@ -23,6 +23,7 @@ BUILT_INS["ms"] = BuiltIn(
     library="opdialect.libraries.ms.definitions:ms",
     functors="opdialect.libraries.ms.functors:SHIPPED",
     find_kernel="opdialect.libraries.ms.kernels:built_in_kernel",
+    load_patterns="opdialect.libraries.ms:load_patterns",
 )
 TYPE_READERS["xdsl"] = "opdialect.operators.tensor_types:spec_of"
 

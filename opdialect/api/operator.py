@@ -11,10 +11,11 @@ from weakref import WeakSet
 
 from xdsl.builder import Builder
 from xdsl.ir import Attribute, Region
+from xdsl.pattern_rewriter import RewritePattern
 
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import error_at
-from opdialect.model.built_in import BUILT_INS, built_in_library
+from opdialect.model.built_in import BUILT_INS, built_in_library, load_built_in_patterns
 from opdialect.model.definition import Argument, Definition, Result
 from opdialect.operators.declaration_source import DeclarationSource
 from opdialect.operators.operator import OperatorUse, Schema
@@ -78,6 +79,7 @@ class Operator(OperatorCallee, Packed):
     def schema(self) -> Schema:
         schema = self._load()
         schema.find_reference = self._schema_reference
+        schema.find_canonicalization = self.canonicalization
         self._attach_to(schema, self._attached)
         return schema
 
@@ -208,6 +210,36 @@ class Operator(OperatorCallee, Packed):
         """The operator that its gradient rule or its body calls `op_name`."""
         neighbours = (each for each in self.library.values() if each.definition.op_name == op_name)
         return self._applied.get(op_name) or next(neighbours, None) or built_in_operator(op_name)
+
+    def pattern(
+        self, function: Callable[..., Any] | None = None, *, same_view: bool = False
+    ) -> Any:
+        """Attaches a rewrite for `--canonicalize`.
+
+        The function takes a use of the operator. It returns None, or what gives the same values:
+        an SSA value, a list with one for each result, or an operation that it has built and not
+        inserted. The pass declines it where a write or a caller could tell the difference, unless
+        `same_view` promises the very memory, in the same layout, that the use gives.
+        """
+        if function is None:
+            return lambda function: self.pattern(function, same_view=same_view)
+        from opdialect.transforms.canonicalize.operators import DeclaredPattern
+
+        table = self.schema.kernels
+        assert table is not None
+        patterns = table.patterns.setdefault(self.definition.op_name, [])
+        patterns.append(DeclaredPattern(function, same_view))
+        return function
+
+    def canonicalization(self, schema: Schema) -> RewritePattern:
+        """For the uses of `schema`, which is its definition or an earlier one."""
+        from opdialect.transforms.canonicalize.operators import CanonicalizeUse
+
+        if schema.is_built_in:
+            load_built_in_patterns(schema.definition.dialect)
+        patterns = schema.kernels.patterns if schema.kernels else {}
+        stub = self if schema is self.schema else None
+        return CanonicalizeUse(stub, patterns.get(schema.definition.op_name, ()))
 
     def kernel(self, function: Kernel | None = None, *, device: str = DEFAULT_DEVICE) -> Any:
         """Attaches the function that computes the results on a device."""

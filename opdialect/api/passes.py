@@ -9,19 +9,21 @@ from xdsl.transforms import get_all_passes
 from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from opdialect.api.registry import PASSES
+from opdialect.api.registry import PASSES, REPLACED_PASSES
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.errors import UsageError, choose
 from opdialect.operators.context import OperatorContext
-from opdialect.operators.declarations import declare_used
+from opdialect.operators.declarations import declare_used, declared_schemas
+from opdialect.operators.operations import program_operations
+from opdialect.operators.operator import OperatorUse
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import isolate_writes
 
 
 def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
-    return get_all_passes() | PASSES
+    return get_all_passes() | PASSES | REPLACED_PASSES
 
 
 def _bare(pipeline: str) -> str:
@@ -67,6 +69,8 @@ def apply_passes(
         if not is_ours:
             isolate_writes(context, module)
             guard_casts(module)
+        if each.name == "canonicalize":
+            _give_stubs_to_declared(context, module)
         try:
             each.apply(context, module)
         except Exception as error:
@@ -82,3 +86,17 @@ def apply_passes(
                 found.note(None, f"found after the pass '{each.name}'")
             found.raise_errors()
             report.add_new(found)
+
+
+def _give_stubs_to_declared(context: OperatorContext, module: ModuleOp) -> None:
+    """An operator that only the IR defines belongs to no library, and so has no stub to fold by."""
+    used = {op.SCHEMA for op in program_operations(module) if isinstance(op, OperatorUse)}
+    if not (lacking := [schema for schema in used if schema.find_canonicalization is None]):
+        return
+    from opdialect.api.library import Library
+
+    library = Library("declared", declared_schemas(module, context))
+    operators = {operator.definition.op_name: operator for operator in library.values()}
+    for schema in lacking:
+        if (operator := operators.get(schema.definition.op_name)) is not None:
+            schema.find_canonicalization = lambda _, op=operator: op.canonicalization(op.schema)

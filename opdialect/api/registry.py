@@ -28,6 +28,12 @@ PASSES = {
     "differentiate": _lazy("transforms.differentiate:DifferentiatePass"),
 }
 
+REPLACED_PASSES = {
+    "canonicalize": _lazy("transforms.canonicalize:CanonicalizePass"),
+    "cse": _lazy("transforms.cse:CSEPass"),
+}
+"""These have the names of xDSL's own, so `xdsl-opt` does not get them."""
+
 FRONTENDS = {
     "mlir": "opdialect.frontends.mlir",
     "python": "opdialect.frontends.python.source",

@@ -72,7 +72,7 @@ class Harness:
 
     @property
     def is_seeded(self) -> bool:
-        return any("seed" in argument.name.split("_") for argument in self.definition.arguments)
+        return self.definition.takes_seed
 
     def text(self, values: Values, layout: Layout = CONTIGUOUS) -> str:
         arguments = arguments_text(self.definition, values, layout.template)

@@ -5,6 +5,7 @@ It is one for the process, because generated code and shape rules run without a 
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ class BuiltIn(NamedTuple):
     """A mapping of its shape functors by name."""
     find_kernel: str | None = None
     """A function from an operator's name to its kernel or None. It must not import xDSL."""
+    load_patterns: str | None = None
+    """A function that attaches its rewrite patterns to its operators."""
 
 
 BUILT_INS: dict[str, BuiltIn] = {}
@@ -42,3 +45,9 @@ def built_in_kernel(operator: str) -> Callable[..., Any] | None:
     dialect, _, name = operator.partition(".")
     find = BUILT_INS[dialect].find_kernel if dialect in BUILT_INS else None
     return resolve_name(find)(name) if find else None
+
+
+@cache
+def load_built_in_patterns(dialect: str) -> None:
+    if load := BUILT_INS[dialect].load_patterns:
+        resolve_name(load)()

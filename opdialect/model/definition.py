@@ -193,6 +193,11 @@ class Definition:
         is_labelled = any(key.startswith("side_effect") and value for key, value in self.labels)
         return is_labelled or self.effects.collective or bool(self.regions) or not self.results
 
+    @property
+    def takes_seed(self) -> bool:
+        """Whether it draws random numbers, as the name of one of its arguments tells."""
+        return any("seed" in argument.name.split("_") for argument in self.arguments)
+
     def may_write(self, arguments: Mapping[str, object]) -> bool:
         """Whether a call writes any. An argument that only a run will tell counts as set."""
         if (switch := self.effects.writes_if) is not None and switch in arguments:

@@ -80,3 +80,9 @@ FOLLOWED_VIEWS = 16
 
 SEARCHED_FOR_CALLS = 256
 """Operations among which CSE looks for a function's callers, before it takes there to be one."""
+
+CANONICALIZED_ELEMENTS = 1 << 14
+"""Elements of all the operands, and of all the results, of a use that `canonicalize` computes."""
+
+MATCHED_VALUES = 32
+"""Values above a use among which `canonicalize` looks for writes and claims, before it gives up."""

@@ -141,7 +141,13 @@ class Aliases:
     It takes linear time, and for a program without writes only one look at each operation.
     """
 
-    def __init__(self, root: Operation, schema_of: Callable[[Operation], Interface | None]) -> None:
+    def __init__(
+        self,
+        root: Operation,
+        schema_of: Callable[[Operation], Interface | None],
+        also_written: Sequence[SSAValue] = (),
+    ) -> None:
+        self._also_written = also_written
         self._root = root
         self._schema_of = schema_of
 
@@ -149,7 +155,7 @@ class Aliases:
     def written(self) -> dict[SSAValue, None]:
         """The tensors that are written, and all whose memory those may use."""
         is_writer = cache(_writes_arguments)
-        operands: list[SSAValue] = []
+        operands = [*self._also_written]
         for op in program_operations(self._root):
             if (schema := self._schema_of(op)) is not None and is_writer(schema):
                 operands += filter(is_tensor, written_operands(schema, op))
@@ -171,6 +177,27 @@ class Aliases:
         operations = program_operations(self._root)
         exits = [op for op in operations if isinstance(op, func.ReturnOp | func.CallOp)]
         return _reachable([operand for op in exits for operand in op.operands], self._sources)
+
+    @cached_property
+    def deciding_views(self) -> dict[SSAValue, None]:
+        """The tensors whose layout may decide whether a write shows through a view.
+
+        A reshape copies what it cannot view, and operators hand the order of their operands'
+        elements on to their results.
+        """
+        views = [
+            value
+            for value in self.changing
+            if isinstance(value, OpResult)
+            and (schema := self._schema_of(value.op))
+            and schema.definition.effects.view
+        ]
+        if not views:
+            return {}
+        edges = [(target, source) for source, target in self._flows]
+        for op in program_operations(self._root):
+            edges += product(op.results, filter(is_tensor, op.operands))
+        return _reachable(views, _graph(edges))
 
     def hazards(self) -> Hazards:
         results = [

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES
 from opdialect.model.conversions import convert
 from opdialect.model.definition import Argument
@@ -48,7 +49,7 @@ def build_use(
         maker = _HelperMaker(helpers, values, point.block if point else _home_block(values))
         given = [*map(maker.argument, schema.definition.arguments, given)]
         if result_types is None:
-            result_types = _inferred_types(schema, given, maker.block)
+            result_types = inferred_types(schema, given)
         points = [point or _point_for(helper, values) for helper in helpers]
         use = schema.build(given, result_types=result_types)
     except OperatorError as error:
@@ -67,7 +68,7 @@ class _HelperMaker:
     def __init__(
         self, helpers: list[Operation], values: Sequence[SSAValue], block: Block | None
     ) -> None:
-        self.block = block
+        self._block = block
         self._helpers = helpers
         self._values = values
 
@@ -110,7 +111,7 @@ class _HelperMaker:
         return self._add(constant_op(number, LITERAL_TYPES[type(number)]))
 
     def _sizes(self, sizes: GivenSize | Sequence[GivenSize]) -> SSAValue:
-        return self._add(size_calculation(sizes, [*_parameters(self.block), *self._values]))
+        return self._add(size_calculation(sizes, [*_parameters(self._block), *self._values]))
 
     def _add(self, helper: Operation) -> SSAValue:
         self._helpers.append(helper)
@@ -121,20 +122,28 @@ def _is_computed(size: object) -> bool:
     return isinstance(size, str | Size | SSAValue)
 
 
-def _inferred_types(schema: Schema, given: Sequence[Any], block: Block | None) -> ResultTypes:
+def inferred_types(schema: Schema, given: Sequence[Any]) -> ResultTypes:
     """Follows computed arguments back, as the verifier will."""
     operands, attributes = schema.form.spell(given)
     if DYNAMIC_ARGS not in attributes and all(map(is_tensor, operands)):
         return schema.calls.result_types(given, None)
-    top = block and block.get_toplevel_object()
-    has_functors = DYNAMIC_ARGS in attributes and isinstance(top, ModuleOp)
-    known = KnownValues(FunctorRegistry.of(None, top) if has_functors else FunctorRegistry())
+    known = KnownValues(functors_behind(operands))
     known.evaluate_definitions(operands)
     draft = schema.op_class.create(operands=operands, attributes=attributes)
     try:
         return schema.calls.result_types(known.arguments_of(schema, draft), known.value_of)
     finally:
         draft.erase()
+
+
+def functors_behind(values: Iterable[SSAValue]) -> FunctorRegistry:
+    """Searches the module for its own functors only if a functor gives one of `values`."""
+    for value in values:
+        if isinstance(calc := value.owner, CalcOp) and calc.functor is not None:
+            top = calc.get_toplevel_object()
+            if isinstance(top, ModuleOp):
+                return FunctorRegistry.of(None, top)
+    return FunctorRegistry()
 
 
 def _parameters(block: Block | None) -> Sequence[SSAValue]:

@@ -11,6 +11,7 @@ from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
 from opdialect.operators.aliasing import viewed_operands, written_operands
+from opdialect.operators.interface import Interface
 from opdialect.operators.operations import direct_schema
 
 _READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
@@ -29,11 +30,29 @@ class OperatorEffects(MemoryEffect):
         schema = direct_schema(op)
         if schema is None or schema.is_plain or schema.definition.target:
             return None
-        if schema.has_hidden_effects or schema.definition.writes_arguments:
+        if has_undeclared_effects(schema, op) or _writes(schema, op):
             return _WRITE
         if _may_be_written(op):
             return _READ | {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
         return _READ
+
+
+def _writes(schema: Interface, op: Operation) -> bool:
+    definition = schema.definition
+    if definition.effects.writes_if is None:
+        return definition.writes_arguments
+    return bool(written_operands(schema, op))
+
+
+def has_undeclared_effects(schema: Interface, op: Operation) -> bool:
+    """Whether a use may do more than read its arguments, and write those that are declared so."""
+    definition = schema.definition
+    if schema.is_plain or definition.target:
+        return True
+    if definition.effects.writes_if is not None and not definition.effects.collective:
+        # The label of such an operator speaks of the write, which this use may not make.
+        return schema.differs_each_time or (schema.has_hidden_effects and _writes(schema, op))
+    return schema.has_hidden_effects
 
 
 def _may_be_written(op: Operation) -> bool:
@@ -49,7 +68,7 @@ def _may_be_written(op: Operation) -> bool:
                 if _escapes(user):
                     return True
                 continue
-            if schema.has_hidden_effects or value in written_operands(schema, user):
+            if has_undeclared_effects(schema, user) or value in written_operands(schema, user):
                 return True
             if user not in seen and value in viewed_operands(schema, user):
                 seen.add(user)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, OpDef, traits_def
+from xdsl.pattern_rewriter import RewritePattern
+from xdsl.traits import HasCanonicalizationPatternsTrait
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.diagnostics import Report
@@ -56,6 +58,19 @@ def standalone_dialect(member: Operation) -> irdl.DialectOp:
     return irdl.DialectOp(dialect.sym_name, Region(Block(members)))
 
 
+class OperatorPatterns(HasCanonicalizationPatternsTrait):
+    """xDSL's `canonicalize` folds and rewrites the uses of operators through this."""
+
+    def get_patterns(self, op: type[Operation]) -> tuple[RewritePattern, ...]:
+        assert issubclass(op, OperatorUse)
+        return () if (find := op.SCHEMA.find_canonicalization) is None else (find(op.SCHEMA),)
+
+    @classmethod
+    def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
+        """They differ from operator to operator, so `get_patterns` gives them."""
+        return ()
+
+
 class OperatorUse(IRDLOperation):
     """Base of every operator's class. Arguments and results are properties of their own name.
 
@@ -64,7 +79,7 @@ class OperatorUse(IRDLOperation):
 
     SCHEMA: ClassVar["Schema"]
     DEFAULTS: ClassVar[Mapping[str, Attribute]]
-    traits = traits_def(OperatorEffects())
+    traits = traits_def(OperatorEffects(), OperatorPatterns())
 
     @classmethod
     def get_irdl_definition(cls) -> OpDef:
@@ -116,6 +131,8 @@ class Schema(Interface, Packed):
         """The `Operator`s that its gradient rule and body in Python call, once compiled."""
         self.find_reference: Callable[[Schema], Recipe | None] | None = None
         """Set by its operator, through which another process may be able to find it."""
+        self.find_canonicalization: Callable[[Schema], RewritePattern] | None = None
+        """Set by its operator, which has the stub that folds a use."""
         self._rule = rule
         self._gradient = gradient
         self._body = body

@@ -53,6 +53,8 @@ class KernelTable:
         """Whether programs may look elsewhere for a kernel that it lacks. That is so for the
         operators of a source, which a user may load a second time to attach their kernels."""
         self.records: dict[tuple[str, str], _Record] = {}
+        self.patterns: dict[str, list[Any]] = {}
+        """Rewrite patterns by operator. Here they reach every copy of its definition in IR."""
 
     def get(self, operator: str, device: str) -> Kernel | None:
         record = self.records.get((operator, device))

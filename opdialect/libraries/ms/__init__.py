@@ -1,20 +1,33 @@
 """The built-in `ms` library. A family's definitions are in `X.py`, its kernels in `X_kernels.py`.
 
+Its rewrite patterns are in `X_patterns.py`, which only `--canonicalize` loads.
 `base`, `rules` and `gradients` hold what definitions share, and `kernels` what kernels share.
 Generated code imports the kernels, so this module imports nothing of the compiler.
 """
 
+from importlib import import_module
 from pathlib import Path
+from typing import Literal
 
 _FOLDERS = ("pointwise", "reductions", "layout", "creation", "indexing", "layers", "images")
 """The most used come first, since the search for a kernel stops at the module that has it."""
 
 
-def family_modules(kernels: bool) -> list[str]:
-    """The names of the modules that hold kernels, or of all the others."""
+def family_modules(part: Literal["definitions", "kernels", "patterns"]) -> list[str]:
+    """The names of the modules that hold this part of the families."""
     return [
         f"{__name__}.{folder}.{file.stem}"
         for folder in _FOLDERS
         for file in sorted(Path(__file__).with_name(folder).glob("[!_]*.py"))
-        if file.stem.endswith("_kernels") == kernels
+        if _part_in(file) == part
     ]
+
+
+def _part_in(file: Path) -> str:
+    suffix = file.stem.rpartition("_")[2]
+    return suffix if suffix in ("kernels", "patterns") else "definitions"
+
+
+def load_patterns() -> None:
+    for module in family_modules("patterns"):
+        import_module(module)

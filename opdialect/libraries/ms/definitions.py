@@ -7,5 +7,5 @@ from opdialect.libraries.ms.base import ms
 
 __all__ = ["ms"]
 
-for _family in family_modules(kernels=False):
+for _family in family_modules("definitions"):
     import_module(_family)

@@ -24,7 +24,7 @@ def kernel(function: _Kernel) -> _Kernel:
 
 def built_in_kernel(name: str) -> Kernel | None:
     """Imports families until one has the kernel."""
-    for family in family_modules(kernels=True):
+    for family in family_modules("kernels"):
         if name in KERNELS:
             break
         import_module(family)
