@@ -1,12 +1,11 @@
 """Computes a use ahead of time, through its stub, when all its operands are small constants."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import OpResult, SSAValue
 
 from opdialect.dialects.constants import TensorConstant, dense_of
 from opdialect.dialects.shapecalc import values
@@ -19,37 +18,26 @@ from opdialect.operators.attributes import value_of
 from opdialect.operators.building import inferred_types
 from opdialect.operators.operations import is_tensor, is_tensor_cast
 from opdialect.operators.operator import OperatorUse, Schema
+from opdialect.transforms.ahead_of_time import computed_arrays, element_count
 
 
 def folded(use: OperatorUse, stub: Callable[..., Any]) -> Sequence[SSAValue] | None:
     """A new constant for each result, or None if the use has to stay."""
-    constants = {operand: _constant_behind(operand) for operand in use.operands}
-    if None in constants.values() or _is_random(use.SCHEMA) or not all(map(is_tensor, use.results)):
+    schema = use.SCHEMA
+    if not all(map(_is_constant, use.operands)) or not all(map(is_tensor, use.results)):
         return None
-    tensors = [
-        each.results[0].type for each in constants.values() if each and is_tensor(each.results[0])
-    ]
-    if (
-        _elements(tensors) > CANONICALIZED_ELEMENTS
-        or _result_elements(use) > CANONICALIZED_ELEMENTS
-    ):
+    arguments = map_leaves(_without_cast, schema.arguments_of(use))
+    if _is_random(schema) or not _is_small(schema, arguments):
         return None
-
-    import numpy
-
-    from opdialect.operators.array_constants import dense_of_array
-
-    def known(argument: Any) -> Any:
-        return _contents(constants[argument]) if isinstance(argument, SSAValue) else argument
-
     try:
-        with numpy.errstate(all="ignore"):
-            arrays = flatten(stub(*map_leaves(known, use.SCHEMA.arguments_of(use))))
+        arrays = computed_arrays(stub, map_leaves(_contents, arguments))
     except Exception:  # The run will report it, if it gets this far. A kernel may raise anything.
         return None
     if len(arrays) != len(use.results):
         return None
-    return [arith.ConstantOp(dense_of_array(numpy.asarray(array))).result for array in arrays]
+    from opdialect.operators.array_constants import dense_of_array
+
+    return [arith.ConstantOp(dense_of_array(array)).result for array in arrays]
 
 
 def _is_random(schema: Schema) -> bool:
@@ -58,45 +46,40 @@ def _is_random(schema: Schema) -> bool:
     return schema.definition.takes_seed or any(map(_is_random, callees))
 
 
-def _constant_behind(value: SSAValue) -> arith.ConstantOp | values.ConstantOp | None:
-    op = value.owner
-    # Folding leaves a cast where the program declares less than the constant's type.
-    if (
-        isinstance(value, OpResult)
-        and is_tensor_cast(value.op)
-        and cast_claim(value.op).is_proven()
-    ):
-        op = value.op.operands[0].owner
-    return op if isinstance(op, arith.ConstantOp | values.ConstantOp) else None
+def _is_small(schema: Schema, arguments: Sequence[Any]) -> bool:
+    """The results are measured by the shape rule, since a kernel ignores the declared types."""
+    given = [value for value in flatten(arguments) if isinstance(value, SSAValue)]
+    shapes = [shape_of(value.type) for value in given if is_tensor(value)]
+    if element_count(shapes) > CANONICALIZED_ELEMENTS:
+        return False
+    try:
+        types = flatten(inferred_types(schema, arguments))
+    except OperatorError:
+        return False
+    return element_count(map(shape_of, types)) <= CANONICALIZED_ELEMENTS
 
 
-def _contents(constant: arith.ConstantOp | values.ConstantOp | None) -> Any:
+def _without_cast(value: Any) -> Any:
+    """Folding leaves a cast where the program declares less than the constant's type."""
+    is_cast = isinstance(value, OpResult) and is_tensor_cast(value.op)
+    return value.op.operands[0] if is_cast and cast_claim(value.op).is_proven() else value
+
+
+def _is_constant(value: SSAValue) -> bool:
+    return isinstance(_without_cast(value).owner, arith.ConstantOp | values.ConstantOp)
+
+
+def _contents(argument: Any) -> Any:
+    """An argument as a stub takes it."""
     from opdialect.operators.array_constants import array_of_dense
 
-    match constant:
-        case values.ConstantOp():
+    if not isinstance(argument, SSAValue):
+        return argument
+    match argument.owner:
+        case values.ConstantOp() as constant:
             return constant.value
         case arith.ConstantOp(value=IntegerAttr() | FloatAttr() as number):
             return value_of(number)
         case arith.ConstantOp(value=tensor) if isinstance(tensor, TensorConstant):
             return array_of_dense(dense_of(tensor))
     raise OperatorError("this constant has no counterpart in NumPy")
-
-
-def _result_elements(use: OperatorUse) -> float:
-    """By the shape rule, since a kernel takes no notice of what the program declares."""
-    try:
-        return _elements(flatten(inferred_types(use.SCHEMA, use.SCHEMA.arguments_of(use))))
-    except OperatorError:
-        return math.inf
-
-
-def _elements(types: Iterable[Attribute]) -> float:
-    """Infinite if only a run tells a size."""
-    total = 0
-    for shape in map(shape_of, types):
-        sizes = [size for size in shape or () if isinstance(size, int)]
-        if shape is None or len(sizes) < len(shape):
-            return math.inf
-        total += math.prod(sizes)
-    return total

@@ -1,6 +1,5 @@
 """Computes a built-in operator ahead, with its NumPy kernel, when all its tensors are constants."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,8 @@ from opdialect.dialects.ge.constants import Constant, numpy_dtype
 from opdialect.model.built_in import built_in_kernel
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import FOLDED_ELEMENTS
+from opdialect.model.nests import map_leaves
+from opdialect.transforms.ahead_of_time import computed_arrays, element_count
 from opdialect.transforms.lower_ge.calls import Call
 from opdialect.transforms.lower_ge.graph import Tensor
 
@@ -23,22 +24,18 @@ def folded(call: Call) -> list[Any] | None:
     if None in call.results or _size(call.results) > _size(tensors) + FOLDED_ELEMENTS:
         return None
 
-    import numpy
-
     if (kernel := built_in_kernel(definition.op_name)) is None:
         return None
     try:
-        with numpy.errstate(all="ignore"):
-            arrays = kernel(*map(_arrays, call.arguments.values()))
+        arrays = iter(computed_arrays(kernel, map(_arrays, call.arguments.values())))
     except (IndexError, ValueError, ArithmeticError) as error:
         raise OperatorError(f"its constant arguments are invalid: {error}") from None
 
-    def constants(array: Any, like: Any) -> Any:
-        if type(like) is list:
-            return [*map(constants, array, like)]
-        return call.graph.constant(Constant.of(numpy.asarray(array, numpy_dtype(like.dtype))))
+    def constant(like: Tensor) -> Tensor:
+        array = next(arrays).astype(numpy_dtype(like.dtype), copy=False)
+        return call.graph.constant(Constant.of(array))
 
-    return constants(arrays if len(call.results) > 1 else [arrays], call.results)
+    return map_leaves(constant, call.results)
 
 
 def _tensors_in(value: Any) -> Iterator[Tensor]:
@@ -50,10 +47,7 @@ def _tensors_in(value: Any) -> Iterator[Tensor]:
 
 
 def _size(tensors: list[Any]) -> float:
-    """Infinite if a size depends on the data."""
-    shapes: list[Any] = [tensor.shape for tensor in _tensors_in(tensors)]
-    is_known = all(shape is not None and {*map(type, shape)} <= {int} for shape in shapes)
-    return sum(map(math.prod, shapes)) if is_known else math.inf
+    return element_count(tensor.shape for tensor in _tensors_in(tensors))
 
 
 def _arrays(value: Any) -> Any:

@@ -4,7 +4,7 @@
 
 !t = tensor<2x3xf32>
 !u = tensor<3x2xf32>
-!rows = tensor<?x4xf32, #shapecalc.sizes<n>>
+!rows = tensor<?x4xf32, #shapecalc.sizes<"n">>
 
 // CHECK-LABEL: @identities
 // CHECK-NEXT: %[[R:.*]] = "ms.sin"(%x)
