@@ -1,7 +1,7 @@
-"""The built-in `ms` library. A family's definitions are in `X.py`, its kernels in `X_kernels.py`.
+"""The built-in `ms` library. A family has `X.py`, `X_bodies.py` and `X_kernels.py`.
 
 Its rewrite patterns are in `X_patterns.py`, which only `--canonicalize` loads.
-`base`, `rules` and `gradients` hold what definitions share, and `kernels` what kernels share.
+`base`, `rules`, `gradients` and `bodies` hold what definitions share, and `kernels` the rest.
 Generated code imports the kernels, so this module imports nothing of the compiler.
 """
 

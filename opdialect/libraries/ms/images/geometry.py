@@ -1,6 +1,9 @@
-"""The geometry of sliding windows, for shape rules and kernels alike."""
+"""The geometry of sliding windows, for shape rules, bodies and kernels alike."""
 
 from opdialect.model.vocabulary import require
+
+CUBIC_SHARPNESS = -0.75
+"""The parameter of the cubic convolution with which images are resized."""
 
 
 def spread(values: tuple[int, ...], count: int, name: str) -> list[int]:

@@ -6,15 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from opdialect.libraries.ms.images.geometry import scaled_size
+from opdialect.libraries.ms.images.geometry import CUBIC_SHARPNESS, scaled_size
 from opdialect.libraries.ms.kernels import KERNELS
 from opdialect.libraries.ms.kernels.arrays import Array, Ints
 from opdialect.libraries.ms.kernels.resampling import AxisMap, Taps, picks, resample
 
 Scales: TypeAlias = tuple[float, ...] | None
 Method: TypeAlias = Callable[[int, int, float | None, bool], Taps]
-
-_CUBIC_SHARPNESS = -0.75
 
 
 @lru_cache(maxsize=64)
@@ -44,7 +42,7 @@ def _linear(size: int, count: int, scale: float | None, align_corners: bool) -> 
 def _cubic(size: int, count: int, scale: float | None, align_corners: bool) -> Taps:
     centres = _centres(size, count, scale, align_corners)[:, None]
     positions = np.floor(centres) + np.arange(-1, 3)
-    distance, a = np.abs(positions - centres), _CUBIC_SHARPNESS
+    distance, a = np.abs(positions - centres), CUBIC_SHARPNESS
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     far = a * (distance - 1) * (distance - 2) ** 2
     return positions.clip(0, size - 1).astype(np.intp), np.where(distance <= 1, near, far)

@@ -14,6 +14,7 @@ from opdialect.libraries.ms.base import (
     op,
 )
 from opdialect.libraries.ms.gradients import in_float64, is_half, times_slope, widened
+from opdialect.libraries.ms.layers.losses_constants import LEAST_LOG
 from opdialect.libraries.ms.rules import (
     like,
     require_broadcasts_to,
@@ -146,7 +147,7 @@ def _(input: Value, target: Value, weight: Value, reduction: str, dout: Value) -
     dinput = op.binary_cross_entropy_grad(input, target, dout, weight, reduction)
     each = each_gradient(dout, input, reduction)
     chance, truth = widened(input), widened(target)
-    yes, no = [op.clamp_scalar(log, -100.0, None) for log in (op.log(chance), op.log1p(-chance))]
+    yes, no = [op.clamp_scalar(log, LEAST_LOG) for log in (op.log(chance), op.log1p(-chance))]
     if weight is None:
         return dinput, each * (no - yes), None
     return dinput, each * weight * (no - yes), each * ((truth - 1) * no - truth * yes)

@@ -10,16 +10,10 @@ from opdialect.libraries.ms.kernels.accumulation import wide_mean
 from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, constant, to_wide, widen
 from opdialect.libraries.ms.kernels.elementwise import ONE, ZERO, chosen, clamped, masked
 from opdialect.libraries.ms.kernels.numbers import ready_to_scale
+from opdialect.libraries.ms.layers.losses_constants import CERTAIN, LEAST_LOG, VARIANCE_IF_CERTAIN
 from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.numpy.sums import wide_sum
-
-_LEAST_LOG = -100.0
-
-_CERTAIN = 2.0**-126
-"""Below this variance p * (1 - p), the slope of a cross entropy is infinite in float32."""
-_VARIANCE_IF_CERTAIN = 1e-12
-"""What PyTorch and MindSpore divide by instead."""
 
 
 def _floats(array: Array) -> Array:
@@ -124,7 +118,7 @@ def binary_cross_entropy(
     if chance.size and (chance.min() < 0 or chance.max() > 1):
         raise OperatorError("'input' must hold probabilities, from 0 to 1")
     with np.errstate(divide="ignore"):
-        yes, no = np.maximum(np.log(chance), _LEAST_LOG), np.maximum(np.log1p(-chance), _LEAST_LOG)
+        yes, no = np.maximum(np.log(chance), LEAST_LOG), np.maximum(np.log1p(-chance), LEAST_LOG)
     no *= truth - 1
     yes *= truth
     no -= yes
@@ -137,7 +131,7 @@ def binary_cross_entropy_grad(
 ) -> Array:
     chance = to_wide(_floats(input))
     variance = chance * (1 - chance)
-    variance[variance < _CERTAIN] = _VARIANCE_IF_CERTAIN
+    variance[variance < CERTAIN] = VARIANCE_IF_CERTAIN
     slopes = chance - _floats(target)
     slopes /= variance
     return _unreduce(_weighted(slopes, weight), dout, reduction, input, target)

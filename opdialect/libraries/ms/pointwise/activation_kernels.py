@@ -1,7 +1,5 @@
 """Activation functions. Formulas avoid `np.where`, which is slow on unpredictable signs."""
 
-import math
-
 import numpy as np
 from numpy import greater, maximum
 
@@ -26,20 +24,24 @@ from opdialect.libraries.ms.kernels.elementwise import (
     masked,
 )
 from opdialect.libraries.ms.kernels.numbers import element, ready_to_compare, ready_to_scale
-from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
+from opdialect.libraries.ms.pointwise.activation_constants import (
+    CLOSED,
+    GELU_CLOSED,
+    GELU_CUBIC,
+    GELU_LINEAR,
+    GELU_OPEN,
+    SATURATED,
+    SELU_ALPHA,
+    SELU_SCALE,
+)
 from opdialect.runtime.numpy.sums import wide_sum
 
-_GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
-_GELU_CUBIC = 0.044715 * _GELU_LINEAR
-_GELU_CLOSED, _GELU_OPEN = constant(-25, FLOAT32), constant(8, FLOAT32)
-"""Beyond these, the gate of `gelu` is 0 and 1 in every dtype."""
+_GELU_CLOSED, _GELU_OPEN, _CLOSED, _SATURATED = (
+    constant(value, FLOAT32) for value in (GELU_CLOSED, GELU_OPEN, CLOSED, SATURATED)
+)
 _TWO, _THREE, _SIX = (constant(value, FLOAT32) for value in (2, 3, 6))
-_CLOSED = constant(-1000, FLOAT32)
-"""Below this, exp(x) is 0 in every dtype."""
 _FADED = 2.0**-110
 """A smaller slope may have lost digits in float32."""
-_SATURATED = constant(42, FLOAT32)
-"""Beyond this, x + exp(x) equals exp(x) in float64, and its square still fits in float32."""
 
 
 def _fading_slope(function: Kernel) -> Kernel:
@@ -184,8 +186,8 @@ def tanh_grad(y: Array, dy: Array) -> Array:
 def _gelu_odds(x: Array) -> Array:
     """exp(2u). The gate (1 + tanh(u)) / 2 cancels for negative x, but equals sigmoid(2u)."""
     exponent = x * x
-    exponent *= constant(_GELU_CUBIC, x.dtype)
-    exponent += constant(_GELU_LINEAR, x.dtype)
+    exponent *= constant(GELU_CUBIC, x.dtype)
+    exponent += constant(GELU_LINEAR, x.dtype)
     exponent *= x
     return np.exp(exponent, exponent)
 
@@ -212,8 +214,8 @@ def _gated_slope(odds: Array, steepness: Array) -> Array:
 def gelu_grad(dy: Array, x: Array, y: Array) -> Array:
     x = clamped(x, _GELU_CLOSED, _GELU_OPEN)
     steepness = x * x
-    steepness *= constant(3 * _GELU_CUBIC, x.dtype)
-    steepness += constant(_GELU_LINEAR, x.dtype)
+    steepness *= constant(3 * GELU_CUBIC, x.dtype)
+    steepness += constant(GELU_LINEAR, x.dtype)
     steepness *= x
     slope = _gated_slope(_gelu_odds(x), steepness)
     slope *= dy

@@ -19,8 +19,9 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
+from opdialect.libraries.ms.bodies import reduced_count
 from opdialect.libraries.ms.gradients import widened
-from opdialect.libraries.ms.reductions.reduction import Axes, one_or_all, reduced_count, unreduced
+from opdialect.libraries.ms.reductions.reduction import Axes, one_or_all, unreduced
 from opdialect.libraries.ms.rules import (
     axis_of,
     existing_axis,

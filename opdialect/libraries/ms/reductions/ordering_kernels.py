@@ -219,9 +219,16 @@ def _row_order(rows: Array) -> Array:
     return order if is_settled and (head == head).all() else np.lexsort(rows.T[::-1])
 
 
+def _element_order(values: Array) -> Array:
+    """An unstable sort is faster. Only NaNs stay apart though they tie, so only they need order."""
+    order = values.argsort()
+    order[np.count_nonzero(values == values) :].sort()
+    return order
+
+
 def _distinct(input: Array, axis: int | None) -> Distinct:
     rows = _as_rows(input, axis)
-    order = rows.ravel().argsort() if axis is None else _row_order(rows)
+    order = _element_order(rows.ravel()) if rows.shape[1] == 1 else _row_order(rows)
     starts, runs, counts = _runs(rows.take(order, 0))
     inverse = np.empty_like(runs)
     inverse[order] = runs

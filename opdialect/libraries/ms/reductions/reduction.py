@@ -5,8 +5,9 @@ from typing import Annotated, TypeAlias
 
 from opdialect.api import Constraint, DType, Tensor, require
 from opdialect.libraries.ms.base import Dims, InitBool, Ints, Ordered, Value, ms, op
+from opdialect.libraries.ms.bodies import reduced_count
 from opdialect.libraries.ms.gradients import in_float64, is_half, widened
-from opdialect.libraries.ms.rules import axis_of, reduced_shape, size_along
+from opdialect.libraries.ms.rules import axis_of, reduced_shape
 from opdialect.model.dtypes import COMPLEXES, FLOATS, accumulated
 
 Axes: TypeAlias = Annotated[Dims, Constraint(casts=("int", "list[int]", "tensor"))]
@@ -14,11 +15,6 @@ Axes: TypeAlias = Annotated[Dims, Constraint(casts=("int", "list[int]", "tensor"
 
 def one_or_all(dim: int | None) -> Ints:
     return () if dim is None else (dim,)
-
-
-def reduced_count(shape: Ints, dims: Ints | None) -> int:
-    """How many elements go into each element of a reduction."""
-    return math.prod([size_along(shape, dim) for dim in dims] if dims else shape)
 
 
 def unreduced(reduced: Value, input: Value, dims: Ints | None) -> Value:

@@ -25,9 +25,10 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
+from opdialect.libraries.ms.bodies import reduced_count
 from opdialect.libraries.ms.gradients import is_half, widened
 from opdialect.libraries.ms.reductions.ordering import shared_among_ties
-from opdialect.libraries.ms.reductions.reduction import reduced_count, unreduced
+from opdialect.libraries.ms.reductions.reduction import unreduced
 from opdialect.libraries.ms.rules import reduced_shape, require_shape
 
 Order: TypeAlias = Annotated[float, Constraint(casts=("int", "tensor"))]
