@@ -78,7 +78,9 @@ def apply_passes(
                 raise
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             raise error_at(location_of(module), f"pass '{each.name}' failed: {reason}") from error
-        declare_used(context, module)
+        if not is_ours:
+            context.adopt(module)  # A user's pattern may have inserted any operator.
+            declare_used(context, module)
         if verify_each or not is_ours:
             found = Report()
             verify_module(context, module, found)

@@ -249,6 +249,10 @@ class OperatorContext(Context):
             self._schemas[name] = known
         return known or self._adopted_schema(name)
 
+    @property
+    def has_adopted(self) -> bool:
+        return bool(self._adopted)
+
     def adopt(self, module: ModuleOp) -> list[Schema]:
         """Takes in the operators that were built into `module` from Python, and returns them."""
         classes = dict.fromkeys(map(type, program_operations(module)))

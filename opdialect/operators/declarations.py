@@ -41,7 +41,7 @@ def declare(ops: list[Operation], context: OperatorContext, report: Report) -> M
 
 def undeclared_schemas(context: OperatorContext, module: ModuleOp) -> list[Schema]:
     """The operators that `module` uses, and that neither it nor a loaded dialect defines."""
-    if not (adopted := context.adopt(module)):
+    if not (context.has_adopted and (adopted := context.adopt(module))):
         return []
     declared = {schema.definition.op_name for schema in declared_schemas(module)}
     return [schema for schema in adopted if schema.definition.op_name not in declared]

@@ -74,13 +74,14 @@ def test_random_programs_keep_their_results():
         module = trace(random_function(seed), ONES, ONES, name="f")
         bits, shared = outcome(Program(module)["f"])
         opdialect.run_passes(module, "dce")
+        has_reshapes = "ms.reshape" in names(module)
         before += len(names(module))
         opdialect.run_passes(module, ["canonicalize", "cse,canonicalize,cse"][seed // 2 % 2])
         after += len(names(module))
         new_bits, new_shared = outcome(Program(module)["f"])
         assert new_bits == bits, seed
         # A merged reshape may view what the first of the two had to copy.
-        assert new_shared == shared or "ms.reshape" in str(trace(random_function(seed), ONES, ONES))
+        assert new_shared == shared or has_reshapes, seed
     assert after < 0.8 * before
 
 
