@@ -1,0 +1,50 @@
+"""The files that hold a model's weights, mapped into memory instead of read."""
+
+import mmap
+import os
+import stat
+from pathlib import Path
+
+from opdialect.model.errors import OperatorError
+from opdialect.model.source_runs import note_input
+
+
+def mapped(path: str | Path) -> memoryview:
+    """The mapping lasts as long as any slice of it. Raises `OSError`."""
+    with open(path, "rb") as file:
+        status = os.fstat(file.fileno())
+        if not (stat.S_ISREG(status.st_mode) and status.st_size):
+            return memoryview(file.read())  # A pipe and an empty file cannot be mapped.
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+class FilesBeside:
+    """The files that a model names. They must be in its folder, also after following links.
+
+    A model that is itself a link has two folders, as in a cache that links all files to one store.
+    """
+
+    def __init__(self, model: str) -> None:
+        self._folder = Path(os.path.realpath(Path(model).parent))
+        self._allowed = (self._folder, Path(os.path.realpath(model)).parent)
+        self._files: dict[str, memoryview] = {}
+
+    def __getitem__(self, name: str) -> memoryview:
+        if name not in self._files:
+            self._files[name] = self._map(name)
+        return self._files[name]
+
+    def _map(self, name: str) -> memoryview:
+        if "\0" in name:
+            raise OperatorError(f"{name!r} is no name of a file")
+        leaves_folder = os.path.isabs(name) or os.path.normpath(name).split(os.sep)[0] == os.pardir
+        path = Path(os.path.realpath(self._folder / name))
+        if leaves_folder or not any(map(path.is_relative_to, self._allowed)):
+            raise OperatorError(f"'{name}' is outside the model's folder")
+        if not path.is_file():
+            raise OperatorError(f"there is no file '{name}' in the model's folder")
+        note_input(str(path))
+        try:
+            return mapped(path)
+        except OSError as error:
+            raise OperatorError(f"cannot read '{name}': {error.strerror}") from None

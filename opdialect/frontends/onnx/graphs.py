@@ -1,0 +1,215 @@
+"""Reads the nodes of a graph, or of a function, into a block."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias, TypeVar
+
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import TypeProto
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import LocationAttr, NameLoc, StringAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from opdialect.diagnostics import error_at
+from opdialect.diagnostics.locations import resolved
+from opdialect.frontends.onnx.functions import standard_function
+from opdialect.frontends.onnx.nodes import NodeForm
+from opdialect.frontends.onnx.operators import Operators, domain_of
+from opdialect.frontends.onnx.tensors import Tensors
+from opdialect.frontends.onnx.types import Types
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.limits import ONNX_EXPANDED_NODES, ONNX_NESTING
+from opdialect.model.onnx import hint_for
+
+Inputs: TypeAlias = Sequence[SSAValue | None]
+"""None where a node leaves an optional input out."""
+Attributes: TypeAlias = Mapping[str, AttributeProto]
+NodeReader: TypeAlias = Callable[["GraphReader", NodeProto, Inputs, Attributes], Sequence[SSAValue]]
+
+_Op = TypeVar("_Op", bound=Operation)
+
+
+@dataclass
+class Model:
+    """What all graphs of one file share."""
+
+    location: LocationAttr
+    operators: Operators
+    tensors: Tensors
+    types: Types
+    functions: Mapping[tuple[str, str, str], FunctionProto]
+    """By domain, name and overload."""
+    structural: Mapping[str, NodeReader]
+    expanded_nodes: int = 0
+
+
+def opsets_of(holder: ModelProto | FunctionProto) -> dict[str, int]:
+    return {domain_of(each.domain): each.version for each in holder.opset_import}
+
+
+@dataclass
+class GraphReader:
+    model: Model
+    block: Block
+    values: ChainMap[str, SSAValue | None]
+    opsets: Mapping[str, int]
+    location: LocationAttr
+    """Of the node that is being read. In a function, of the node that calls it."""
+    stored: Mapping[str, TypeProto] = field(default_factory=dict)
+    depth: int = 0
+    callers: tuple[FunctionProto, ...] = ()
+    """The functions that are being expanded, outermost first."""
+    given: Attributes = field(default_factory=dict)
+    """The attributes of the innermost one."""
+    prefix: str = ""
+    """Keeps the names of its values apart from those of other calls."""
+
+    def inside(self, block: Block, **changes: Any) -> "GraphReader":
+        """A reader for a subgraph, which sees the values around it."""
+        if self.depth >= ONNX_NESTING:
+            raise OperatorError(f"graphs and functions nest more than {ONNX_NESTING} deep")
+        changes.setdefault("values", self.values.new_child())
+        return replace(self, block=block, depth=self.depth + 1, **changes)
+
+    def add(self, op: _Op) -> _Op:
+        op.location = self.location
+        self.block.add_op(op)
+        return op
+
+    def define(self, name: str, value: SSAValue) -> None:
+        if not isinstance(name, str):  # Protobuf gives bytes for text that is not UTF-8.
+            raise OperatorError(f"the name {name!r} is not UTF-8")
+        if name in self.values.maps[0]:
+            raise OperatorError(f"'{name}' is defined twice")
+        if name:
+            self.values[name], value.name_hint = value, hint_for(self.prefix + name)
+
+    def look_up(self, name: str) -> SSAValue | None:
+        try:
+            return self.values[name] if name else None
+        except KeyError:
+            raise OperatorError(f"no input, initializer or earlier node gives '{name}'") from None
+
+    def constant(self, tensor: TensorProto, name: str = "constant") -> SSAValue:
+        value = self.model.tensors.constant(tensor, name)
+        op = arith.ConstantOp.create(result_types=[value.type], properties={"value": value})
+        return self.add(op).result
+
+    def apply(self, op_type: str, *arguments: Any, **keywords: Any) -> SSAValue:
+        """A use of one of ONNX's operators that no node stands for."""
+        form = self._form("", op_type)
+        return self._use(form, form.schema.bind(arguments, keywords), [None])[0]
+
+    def read_graph(self, graph: GraphProto) -> list[SSAValue]:
+        """Its inputs must have been defined. Returns its outputs."""
+        if graph.sparse_initializer:
+            raise OperatorError("sparse initializers are not supported")
+        self.stored = {each.name: each.type for each in (*graph.output, *graph.value_info)}
+        for tensor in graph.initializer:
+            self.define(tensor.name, self.constant(tensor, tensor.name))
+        self._read_nodes(graph.node)
+        return self._outputs(each.name for each in graph.output)
+
+    def _outputs(self, names: Iterable[str]) -> list[SSAValue]:
+        outputs = []
+        for name in names:
+            if (value := self.look_up(name)) is None:
+                raise OperatorError(f"the output '{name}' has no value")
+            outputs.append(value)
+        return outputs
+
+    def _read_nodes(self, nodes: Iterable[NodeProto]) -> None:
+        outer = self.location
+        for node in nodes:
+            if not self.callers:
+                self.location = NameLoc(StringAttr(_name_of(node)), self.model.location)
+            try:
+                for name, value in zip(node.output, self._read_node(node), strict=False):
+                    self.define(name, value)
+            except OperatorError as error:
+                within = f"in the function '{self.callers[-1].name}': " if self.callers else ""
+                raise error_at(resolved(self.location), f"{within}{error}") from None
+        self.location = outer
+
+    def _read_node(self, node: NodeProto) -> Sequence[SSAValue]:
+        inputs, attributes = [*map(self.look_up, node.input)], self._attributes(node)
+        domain, op_type = domain_of(node.domain), node.op_type
+        if not (isinstance(domain, str) and isinstance(op_type, str)):
+            raise OperatorError("the name of its operator is not UTF-8")
+        if not domain and op_type in self.model.structural:
+            return self.model.structural[op_type](self, node, inputs, attributes)
+        function = self.model.functions.get((node.domain, op_type, node.overload))
+        if function is not None and not self.model.operators.is_defined(domain, op_type):
+            return self._expand(function, node, inputs, attributes)
+        form = self._form(domain, op_type)
+        keywords = form.keywords(inputs, attributes, len(node.output), self.constant)
+        given = form.schema.bind((), keywords)
+        if form.original is not None and form.is_expanded:
+            function = standard_function(form.original, self.opsets[""], node, inputs, attributes)
+            if function is not None:
+                return self._expand(function, node, inputs, attributes)
+        return self._use(form, given, self._stored_types(form, node))
+
+    def _form(self, domain: str, op_type: str) -> NodeForm:
+        if domain not in self.opsets:
+            raise OperatorError(f"the model imports no opset of '{domain or 'ai.onnx'}'")
+        return self.model.operators.form(domain, op_type, self.opsets[domain])
+
+    def _stored_types(self, form: NodeForm, node: NodeProto) -> list[Attribute | None]:
+        if form.schema.rule is not None:
+            return [None] * len(node.output)
+        types = self.model.types
+        read = types.in_subgraph if self.depth else types.stored
+        return [read(self.stored[name]) if name in self.stored else None for name in node.output]
+
+    def _use(
+        self, form: NodeForm, given: Sequence[Any], stored: Sequence[Attribute | None]
+    ) -> Sequence[SSAValue]:
+        types = form.result_types(given, stored)
+        return self.add(form.schema.build(given, result_types=types)).results
+
+    def _attributes(self, node: NodeProto) -> Attributes:
+        """With those that refer to a function's own replaced, or dropped if it has none."""
+        attributes = {}
+        for attribute in node.attribute:
+            if not attribute.ref_attr_name:
+                attributes[attribute.name] = attribute
+            elif attribute.ref_attr_name in self.given:
+                attributes[attribute.name] = self.given[attribute.ref_attr_name]
+        return attributes
+
+    def _expand(
+        self, function: FunctionProto, node: NodeProto, inputs: Inputs, attributes: Attributes
+    ) -> Sequence[SSAValue]:
+        """In place, so that each call gets its own attributes and its own shapes."""
+        if any(caller is function for caller in self.callers):
+            raise OperatorError(f"the function '{function.name}' calls itself")
+        self.model.expanded_nodes += len(function.node) + 1
+        if self.model.expanded_nodes > ONNX_EXPANDED_NODES:
+            raise OperatorError(f"the functions expand to more than {ONNX_EXPANDED_NODES:,} nodes")
+        if len(inputs) > len(function.input) or len(node.output) > len(function.output):
+            takes = counted(len(function.input), "input")
+            gives = counted(len(function.output), "output")
+            raise OperatorError(f"the function '{function.name}' has {takes} and {gives}")
+        padded = [*inputs, *[None] * (len(function.input) - len(inputs))]
+        inner = self.inside(
+            self.block,
+            values=ChainMap(dict(zip(function.input, padded, strict=True))),
+            opsets={**self.opsets, **opsets_of(function)},
+            stored={},
+            callers=(*self.callers, function),
+            given={**{each.name: each for each in function.attribute_proto}, **attributes},
+            prefix=f"{self.prefix}{next(filter(None, node.output), function.name)}/",
+        )
+        inner._read_nodes(function.node)
+        # ONNX's own functions do not compute the outputs that a node leaves out.
+        wanted = [own for own, name in zip(function.output, node.output, strict=False) if name]
+        values = iter(inner._outputs(wanted))
+        results: list[Any] = [next(values) if name else None for name in node.output]
+        # A value has one name, so one that passes through needs a node of its own.
+        return [self.apply("Identity", each) if each and each in inputs else each for each in results]
+
+
+def _name_of(node: NodeProto) -> str:
+    return str(node.name or f"{node.op_type} -> {', '.join(map(str, node.output))}")

@@ -1,0 +1,140 @@
+"""How the inputs, attributes and outputs of a node become those of an operator's use."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from onnx import AttributeProto, TensorProto, defs
+from onnx.helper import get_attribute_value
+from xdsl.ir import Attribute, SSAValue
+
+from opdialect.dialects.shapecalc.types import OPAQUE
+from opdialect.frontends.onnx.attributes import ATTRIBUTE_KINDS, plain_value
+from opdialect.frontends.onnx.tensors import dtype_named
+from opdialect.frontends.onnx.types import unranked
+from opdialect.model.conversions import check_dtype
+from opdialect.model.definition import Argument, Port
+from opdialect.model.errors import OperatorError, counted, suggest
+from opdialect.model.kinds import Kind
+from opdialect.model.onnx import Role, role_of
+from opdialect.operators.operator import Schema
+from opdialect.operators.partial_values import value_of_type
+from opdialect.operators.tensor_types import spec_of
+from opdialect.operators.type_variables import TYPE_VARIABLE_LABEL, disagreements
+from opdialect.operators.uses import members_of
+
+
+class NodeForm:
+    """A use has all of its operator's results, also those that its node leaves out."""
+
+    def __init__(self, schema: Schema, original: defs.OpSchema | None = None) -> None:
+        self.schema = schema
+        self.original = original
+        """None unless the operator is ONNX's own."""
+        self._definition = definition = schema.definition
+        roles = {each.name: role_of(each) for each in definition.arguments}
+        self._inputs = [each for each in definition.arguments if roles[each.name] is Role.INPUT]
+        self._counts = [name for name, role in roles.items() if role is Role.OUTPUT_COUNT]
+        self._arguments = {each.name: each for each in definition.arguments}
+
+    @cached_property
+    def is_expanded(self) -> bool:
+        """Whether only ONNX's own function says what it computes."""
+        original = self.original
+        if original is None or not (original.has_function or original.has_context_dependent_function):
+            return False
+        return self.schema.body is None and self.schema.rule is None
+
+    def keywords(
+        self,
+        inputs: Sequence[SSAValue | None],
+        attributes: Mapping[str, AttributeProto],
+        output_count: int,
+        constant: Callable[[TensorProto], SSAValue],
+    ) -> dict[str, Any]:
+        keywords: dict[str, Any] = dict.fromkeys(self._counts, output_count)
+        remaining = [*inputs]
+        for argument in self._inputs:
+            if argument.is_operand and argument.depth:
+                keywords[argument.name], remaining = tuple(remaining), []
+            elif remaining and (value := remaining.pop(0)) is not None:
+                keywords[argument.name] = value
+        if any(remaining):
+            most = counted(len(self._inputs), "input")
+            raise OperatorError(f"'{self._definition.name}' takes {most}, got {len(inputs)}")
+        for name, attribute in attributes.items():
+            if name in keywords or name not in self._arguments:
+                hint = suggest(name, self._arguments.keys() - keywords.keys())
+                raise OperatorError(f"'{self._definition.name}' has no attribute '{name}'{hint}")
+            keywords[name] = _value(self._arguments[name], attribute, constant)
+        return keywords
+
+    def result_types(
+        self, given: Sequence[Any], stored: Sequence[Attribute | None]
+    ) -> list[Attribute | list[Attribute]]:
+        """`stored` has an entry for each of the node's outputs: its type, if the file has one."""
+        results = self._definition.results
+        if len(stored) > len(results) and not any(result.depth for result in results):
+            most = counted(len(results), "output")
+            raise OperatorError(f"'{self._definition.name}' has {most}, got {len(stored)}")
+        variables = self._type_variables(given)
+        types: list[Attribute | list[Attribute]] = []
+        outputs = iter(stored)
+        for at, result in enumerate(results):
+            count = len(stored) - len(results) + 1 if result.depth else 1
+            own = [next(outputs, None) for _ in range(count)]
+            members = [self._result_type(at, variables, given, each) for each in own]
+            types.append(members if result.depth else members[0])
+        return types
+
+    def _type_variables(self, given: Sequence[Any]) -> dict[Any, str]:
+        """The dtype that each stands for. Checks the operands' dtypes on the way."""
+        tensors = [
+            (argument, value.type)
+            for argument, entry in zip(self._definition.arguments, given, strict=True)
+            if argument.kind is Kind.TENSOR
+            for value in members_of(entry)
+            if isinstance(value, SSAValue)
+        ]
+        for problem in disagreements(tensors):
+            raise OperatorError(problem)
+        variables: dict[Any, str] = {}
+        for argument, type in tensors:
+            if (spec := spec_of(type)) and spec.dtype and (variable := _variable(argument)):
+                check_dtype(argument.name, spec.dtype, argument.dtypes)
+                variables[variable] = spec.dtype
+        return variables
+
+    def _result_type(
+        self, at: int, variables: Mapping[Any, str], given: Sequence[Any], stored: Attribute | None
+    ) -> Attribute:
+        result = self._definition.results[at]
+        if result.kind is not Kind.TENSOR:
+            return OPAQUE
+        if stored is not None and spec_of(stored):
+            return stored
+        if len(result.dtypes) == 1:
+            return unranked(result.dtypes[0])
+        if (dtype := variables.get(_variable(result))) is None:
+            inferred = self.schema.calls.result_values(given, value_of_type)[at]
+            dtype = getattr(next(iter(members_of(inferred)), None), "dtype", None)
+        return unranked(dtype if isinstance(dtype, str) else None)
+
+
+def _variable(port: Port) -> Any:
+    return dict(port.labels).get(TYPE_VARIABLE_LABEL)
+
+
+def _value(
+    argument: Argument, attribute: AttributeProto, constant: Callable[[TensorProto], SSAValue]
+) -> Any:
+    if attribute.type not in ATTRIBUTE_KINDS:
+        type = AttributeProto.AttributeType.Name(attribute.type)
+        raise OperatorError(f"the attribute '{attribute.name}' is a {type}, which is not supported")
+    if attribute.type == AttributeProto.TENSOR:
+        return constant(attribute.t)
+    value = plain_value(get_attribute_value(attribute))
+    # ONNX has neither dtypes nor bools among its attributes, and spells both as ints.
+    if isinstance(value, int) and argument.kind is Kind.DTYPE:
+        return dtype_named(value) if value else None
+    return bool(value) if isinstance(value, int) and argument.kind is Kind.BOOL else value

@@ -1,0 +1,114 @@
+"""Which operator a node means: one of ONNX's own, a user's, or one that is only known by name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from onnx import AttributeProto, ModelProto, NodeProto, defs
+from xdsl.ir import Operation
+
+from opdialect.diagnostics import Report
+from opdialect.frontends.onnx.attributes import ATTRIBUTE_KINDS
+from opdialect.frontends.onnx.nodes import NodeForm
+from opdialect.model import onnx
+from opdialect.model.built_in import BUILT_INS
+from opdialect.model.definition import Argument, Definition, Result, irdl_name
+from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.kinds import Kind
+from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import declarations_of
+from opdialect.operators.operator import Schema
+
+
+class Operators:
+    def __init__(self, model: ModelProto, context: OperatorContext, report: Report) -> None:
+        self._model = model
+        self._context = context
+        self._report = report
+        self._forms: dict[tuple[str, str, int], NodeForm] = {}
+        self.declarations: list[Operation] = []
+        """Of the operators that nobody has defined, as far as their nodes show them."""
+        self.custom_names: dict[str, tuple[str, str]] = {}
+        """The domain and name of each operator that is not ONNX's own, by its name in the IR."""
+
+    def form(self, domain: str, op_type: str, opset: int) -> NodeForm:
+        key = (domain, op_type, opset)
+        if key not in self._forms:
+            self._forms[key] = self._standard(*key) or NodeForm(self._custom(domain, op_type))
+        return self._forms[key]
+
+    def _standard(self, domain: str, op_type: str, opset: int) -> NodeForm | None:
+        if domain:
+            return None
+        if opset > (newest := defs.onnx_opset_version()):
+            raise OperatorError(f"opset {opset} needs a newer onnx; this one knows up to {newest}")
+        if not defs.has(op_type):
+            return None
+        if opset < 1 or not defs.has(op_type, opset):
+            raise OperatorError(f"opset {opset} does not have '{op_type}' yet")
+        original = defs.get_schema(op_type, opset)
+        name = f"{onnx.DIALECT}.{onnx.symbol_of(op_type, original.since_version)}"
+        if (schema := self._context.schema(name)) is None:
+            raise OperatorError(f"an earlier input defines the dialect 'onnx' without '{name}'")
+        return NodeForm(schema, original)
+
+    def _custom(self, domain: str, op_type: str) -> Schema:
+        dialect, symbol = irdl_name(domain or "ai.onnx"), irdl_name(op_type)
+        if (schema := self._context.schema(f"{dialect}.{symbol}")) is None:
+            if dialect in (*BUILT_INS, *self._context.registered_dialect_names):
+                dialect += "_domain"
+            schema = self._context.schema(f"{dialect}.{symbol}")
+            schema = schema or self._declare(dialect, op_type, self._nodes[domain, op_type])
+        name = schema.definition.op_name
+        if (first := self.custom_names.setdefault(name, (domain, op_type))) != (domain, op_type):
+            raise OperatorError(f"it would be '{name}', as '{first[1]}' of '{first[0]}' is")
+        return schema
+
+    def _declare(self, dialect: str, op_type: str, nodes: list[NodeProto]) -> Schema:
+        self._warn_if_misspelt(f"{dialect}.{irdl_name(op_type)}")
+        inputs = [
+            Argument(f"input{at}", optional=True, default=None)
+            for at in range(max((len(node.input) for node in nodes), default=0))
+        ]
+        attributes = {each.name: each for node in nodes for each in node.attribute}
+        arguments = (*inputs, *map(_attribute, attributes.values()))
+        definition = Definition(dialect, op_type, arguments, (Result("outputs", depth=1),))
+        declarations = declarations_of([Schema(definition)], self._report)
+        for op in declarations:
+            self._context.declare(op, self._report)
+        self._report.raise_errors()
+        self.declarations += declarations
+        schema = self._context.schema(definition.op_name)
+        assert schema is not None
+        return schema
+
+    def _warn_if_misspelt(self, name: str) -> None:
+        dialect = name.partition(".")[0]
+        known = {each for each in self._context.known_op_names() if each.startswith(f"{dialect}.")}
+        if hint := suggest(name, known - {*self.custom_names}):
+            self._report.warning(None, f"no earlier input defines '{name}'{hint}")
+
+    @cached_property
+    def _nodes(self) -> dict[tuple[str, str], list[NodeProto]]:
+        found: dict[tuple[str, str], list[NodeProto]] = defaultdict(list)
+        for holder in (self._model.graph, *self._model.functions):
+            for node in _with_nested(holder.node):
+                found[domain_of(node.domain), node.op_type].append(node)
+        return found
+
+
+def domain_of(spelling: str) -> str:
+    return "" if spelling in onnx.MAIN_DOMAINS else spelling
+
+
+def _with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from _with_nested(attribute.g.node)
+
+
+def _attribute(example: AttributeProto) -> Argument:
+    kind, depth = ATTRIBUTE_KINDS.get(example.type, (Kind.ANY, 0))
+    labels = onnx.role_labels(onnx.Role.ATTRIBUTE) if kind is Kind.TENSOR else ()
+    return Argument(example.name, kind, depth, optional=True, default=None, labels=labels)
