@@ -26,6 +26,7 @@ BUILT_INS["ms"] = BuiltIn(
     load_patterns="opdialect.libraries.ms:load_patterns",
 )
 TYPE_READERS["xdsl"] = "opdialect.operators.tensor_types:spec_of"
+BUILT_INS["onnx"] = BuiltIn(library="opdialect.libraries.onnx.definitions:onnx", extra="onnx")
 
 _HOMES = {
     **dict.fromkeys(api.__all__, "opdialect.api"),

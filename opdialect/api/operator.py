@@ -183,13 +183,14 @@ class Operator(OperatorCallee, Packed):
         self.attach_body(RuleSource(function))
         return function
 
-    def attach_body(self, source: RuleSource) -> None:
+    def attach_body(self, source: RuleSource, constants: Mapping[str, Any] = {}) -> None:
+        """`constants` are the values of parameters that are no arguments of the operator."""
         applied: dict[str, Any] = self._applied
 
         def compile(function: FunctionType, definition: Definition) -> Region:
             from opdialect.rules.compiler.bodies import compile_body
 
-            return compile_body(function, definition, applied)
+            return compile_body(function, definition, applied, constants)
 
         self._attach(body=partial(self.compiled, source, compile))
 

@@ -28,7 +28,8 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
 
     def __init__(self, module: ModuleOp, context: Context | None = None) -> None:
         context = context_for(context, module)
-        written = write_module(context, prepared(module, python, context))
+        written = write_module(context, prepared(module, python, context), stands_alone=False)
+        self._given = written.given
         self.source = written.text
         self._names = written.functions
         self._dispatcher = written.dispatcher
@@ -42,7 +43,7 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
                 entry.search = Search.of_program(table)
 
     def _run_source(self) -> None:
-        self._globals = execute(self.source, "program", {})
+        self._globals = execute(self.source, "program", {**self._given})
         self._functions = {
             symbol: PicklableFunction.of(self._globals[name], (getitem, (self, symbol)))
             for symbol, name in self._names.items()
@@ -79,6 +80,7 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
     def __getstate__(self) -> dict[str, Any]:
         return {
             "source": self.source,
+            "_given": self._given,
             "_names": self._names,
             "_dispatcher": self._dispatcher,
             "_origins": {

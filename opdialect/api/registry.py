@@ -40,6 +40,7 @@ FRONTENDS = {
     "mindspore": "opdialect.frontends.mindspore",
     "ge": "opdialect.frontends.ge",
     "mxnet": "opdialect.frontends.mxnet",
+    "onnx": "opdialect.frontends.onnx",
 }
 
 TARGETS = {

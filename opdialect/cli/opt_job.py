@@ -87,7 +87,7 @@ class _Job:
 
     def _is_text(self, source: Source) -> bool:
         is_file = source.path not in BUILT_INS and os.path.isfile(source.path)
-        return source.text is not None or (is_file and frontend_of(source) != "mxnet")
+        return source.text is not None or (is_file and frontend_of(source) not in ("mxnet", "onnx"))
 
     def _compile(self, sources: Sequence[Source], report: Report) -> Output:
         arguments = self._arguments

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
-from xdsl.ir import BuiltinAttribute, Operation
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, NameLoc, StringAttr
+from xdsl.ir import Attribute, BuiltinAttribute, Operation
 from xdsl.printer import Printer
 
 from opdialect.model.location import Location
@@ -60,13 +60,21 @@ def location_attribute(location: Location) -> FileLineColLoc:
     return FileLineColLoc(StringAttr(file), IntAttr(line), IntAttr(column))
 
 
+def resolved(place: Attribute) -> Location | None:
+    match place:
+        case OffsetLoc():
+            return place.resolve()
+        case FileLineColLoc():
+            return Location(place.filename.data, place.line.data, place.column.data)
+        case NameLoc(location=FileLineColLoc(filename=file, line=IntAttr(data=0))):
+            return Location(f"{file.data}: node '{place.desc.data}'", 0, 0)
+    return None
+
+
 def location_of(op: Operation | None) -> Location | None:
     """Where the user wrote `op`, or else the nearest operation around it."""
     while op is not None:
-        place = op.location
-        if isinstance(place, OffsetLoc):
-            return place.resolve()
-        if isinstance(place, FileLineColLoc):
-            return Location(place.filename.data, place.line.data, place.column.data)
+        if location := resolved(op.location):
+            return location
         op = op.parent_op()
     return None

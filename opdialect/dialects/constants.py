@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeGuard
+from typing import TypeAlias, TypeGuard, cast
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
@@ -31,8 +31,12 @@ _WIDEST_ELEMENT = 64
 class Blob:
     """The bytes of a resource: its elements in row-major order, with a whole byte for a bool."""
 
-    data: bytes = field(repr=False)
+    data: bytes | memoryview = field(repr=False)
+    """A view where they are still in their file, which is mapped into memory."""
     alignment: int
+
+    def __reduce__(self) -> tuple[type["Blob"], tuple[bytes, int]]:
+        return Blob, (bytes(self.data), self.alignment)
 
     @staticmethod
     def from_text(text: str) -> "Blob":
@@ -105,7 +109,7 @@ def dense_of(constant: TensorConstant) -> DenseIntOrFPElementsAttr:
     if len(blob.data) != needed:
         given = counted(len(blob.data), "byte")
         raise OperatorError(f"{resource} has {given}, but {type} takes {needed}")
-    return DenseIntOrFPElementsAttr.new([type, BytesAttr(blob.data)])
+    return DenseIntOrFPElementsAttr.new([type, BytesAttr(cast(bytes, blob.data))])
 
 
 def is_element(type: Attribute | None) -> TypeGuard[Element]:
@@ -118,5 +122,5 @@ def is_element(type: Attribute | None) -> TypeGuard[Element]:
 
 def is_splat(dense: DenseIntOrFPElementsAttr) -> bool:
     """By its bytes: comparing values is slow, and confuses 0.0 with -0.0."""
-    data = dense.data.data
+    data = bytes(dense.data.data)
     return bool(data) and data.startswith(memoryview(data)[len(data) // len(dense) :])

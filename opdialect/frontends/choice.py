@@ -9,6 +9,7 @@ _IN_FOLDERS = {".yaml": "mindspore", ".yml": "mindspore", ".h": "ge", ".hpp": "g
 _BY_EXTENSION = {
     **_IN_FOLDERS,
     ".py": "python",
+    ".onnx": "onnx",
     **dict.fromkeys((".cc", ".cpp"), "ge"),
     **dict.fromkeys((".so", ".dylib", ".dll"), "mxnet"),
 }

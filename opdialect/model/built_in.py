@@ -23,6 +23,8 @@ class BuiltIn(NamedTuple):
     """A function from an operator's name to its kernel or None. It must not import xDSL."""
     load_patterns: str | None = None
     """A function that attaches its rewrite patterns to its operators."""
+    extra: str | None = None
+    """The extra that it needs. Such a library is loaded only when something names it."""
 
 
 BUILT_INS: dict[str, BuiltIn] = {}

@@ -86,3 +86,14 @@ CANONICALIZED_ELEMENTS = 1 << 14
 
 MATCHED_VALUES = 32
 """Values above a use among which `canonicalize` looks for writes and claims, before it gives up."""
+ONNX_NESTING = 16
+"""Depth of subgraphs and calls of functions in an ONNX model."""
+
+ONNX_MESSAGE_NESTING = 100
+"""Depth of the messages in an ONNX file, as in protobuf's own parser."""
+
+ONNX_EXPANDED_NODES = 500_000
+"""Nodes to which the functions of one ONNX model expand."""
+
+ONNX_BYTES = 2_000_000_000
+"""Size of a written `.onnx` file, a little under the most that protobuf reads."""

@@ -15,6 +15,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.dialects.shapecalc.regions import CalcOp
+from opdialect.model.built_in import BUILT_INS
 from opdialect.model.validation import mistakes
 from opdialect.operators.irdl.constraints import attribute_class
 from opdialect.operators.irdl.reading import Signature
@@ -297,11 +298,14 @@ class OperatorContext(Context):
         op_type = self._holder(name).get_optional_op(name)
         return None if op_type is None or issubclass(op_type, UnregisteredOp) else op_type
 
-    def known_op_names(self) -> Iterator[str]:
+    def known_op_names(self, near: str) -> Iterator[str]:
+        """To suggest for `near`. A library that needs an extra is loaded only if it is meant."""
         yield from (cls.name for cls in self.loaded_ops if not issubclass(cls, UnregisteredOp))
         yield from (name for name, op in self._declared.items() if isinstance(op, irdl.OperationOp))
         for dialect, load in self._libraries.items():
-            yield from (f"{dialect}.{symbol}" for symbol in load())
+            is_optional = dialect in BUILT_INS and BUILT_INS[dialect].extra
+            if not is_optional or near.startswith(f"{dialect}."):
+                yield from (f"{dialect}.{symbol}" for symbol in load())
 
 
 def schema_named(context: Context, name: str) -> Schema | None:

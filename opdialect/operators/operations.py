@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator
 
-from xdsl.dialects.builtin import ModuleOp, TensorType, UnrankedTensorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import (
+    ModuleOp,
+    TensorType,
+    UnrankedTensorType,
+    UnrealizedConversionCastOp,
+)
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.dialects.traits import holds_program
 from opdialect.operators.interface import Interface
@@ -56,3 +61,12 @@ def is_tensor_cast(op: Operation) -> bool:
         is_unary = len(op.operands) == len(op.results) == 1
         return is_unary and is_tensor(op.operands[0]) and is_tensor(op.results[0])
     return op.name in ("tensor.cast", "shapecalc.checked_cast")
+
+
+def cast_op(value: SSAValue, type: Attribute) -> Operation:
+    """The same tensor under another type. `tensor.cast` cannot learn or forget a dtype."""
+    from xdsl.dialects import tensor
+
+    before, after = (getattr(each, "element_type", None) for each in (value.type, type))
+    cls = tensor.CastOp if before == after else UnrealizedConversionCastOp
+    return cls.create(operands=[value], result_types=[type])

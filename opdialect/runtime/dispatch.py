@@ -332,10 +332,23 @@ class Entry:
     def _no_kernel(self) -> OperatorError:
         device = self.dispatcher.device
         excluded = ", which its definition leaves out" if device in self._unsupported else ""
+        # An imported model may lack many, and its user wants to hear of them at once.
+        entries = self.dispatcher.entries.values()
+        lacking = [each for each in entries if each is not self and each._lacks_kernel]
+        others = [repr(each.operator) for each in lacking]
         return NoKernelError(
             f"no kernel for device '{device}'{excluded}; attach one with @operator.kernel, or call "
             f"opdialect.runtime.register_kernel({self.operator!r}, function)"
+            + (f"; there is none for {', '.join(others)} either" if others else "")
         )
+
+    @property
+    def _lacks_kernel(self) -> bool:
+        device = self.dispatcher.device
+        if self.body is not None or self.search.users_kernel(self.operator, device):
+            return False
+        has_built_ins = self.search.built_in and device == DEFAULT_DEVICE
+        return not (has_built_ins and built_in_kernel(self.operator))
 
 
 def _call_unseen(body: Kernel, *arguments: Any) -> Any:

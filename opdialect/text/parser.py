@@ -208,9 +208,11 @@ class Parser(AttributeParser):
     def _unknown_operation(self, name: str) -> str:
         if name not in self._unknown_names:
             is_early = len(self._unknown_names) < limits.SUGGESTIONS
-            hint = suggest(name, self._context.known_op_names()) if is_early else ""
+            hint = suggest(name, self._context.known_op_names(name)) if is_early else ""
             if is_early and not hint and (dialect := name.rpartition(".")[0]):
-                is_known = any(n.startswith(f"{dialect}.") for n in self._context.known_op_names())
+                is_known = any(
+                    n.startswith(f"{dialect}.") for n in self._context.known_op_names(name)
+                )
                 hint = "" if is_known else f"; no earlier input defines the dialect '{dialect}'"
             self._unknown_names[name] = f"unknown operation '{name}'{hint}"
         return self._unknown_names[name]

@@ -34,7 +34,7 @@ def operators_named(
             known[schema.definition.op_name] = schema
             meant = {schema.definition.op_name}
         if not meant:
-            others = context.known_op_names() if isinstance(context, OperatorContext) else ()
+            others = context.known_op_names(name) if isinstance(context, OperatorContext) else ()
             symbols = (each.partition(".")[2] for each in known)
             hint = suggest(name, [*known, *others] if "." in name else symbols)
             raise UsageError(f"'{option}' names '{name}', which is no operator{hint}")

@@ -1,8 +1,8 @@
 """What passes over programs share: which operator an operation uses, and what its values are."""
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
 
 from opdialect.operators.analysis.known_values import KnownValues
 from opdialect.operators.context import schema_finder
@@ -21,12 +21,3 @@ class Program(KnownValues):
 def terminator(block: Block) -> Operation:
     assert block.last_op is not None
     return block.last_op
-
-
-def cast_op(value: SSAValue, type: Attribute) -> Operation:
-    """The same tensor under another type. `tensor.cast` cannot learn or forget a dtype."""
-    from xdsl.dialects import tensor
-
-    before, after = (getattr(each, "element_type", None) for each in (value.type, type))
-    cls = tensor.CastOp if before == after else UnrealizedConversionCastOp
-    return cls.create(operands=[value], result_types=[type])

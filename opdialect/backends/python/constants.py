@@ -2,13 +2,19 @@
 
 from base64 import b64encode
 
-from xdsl.dialects.builtin import ComplexType, DenseIntOrFPElementsAttr, IndexType, TensorType
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    ComplexType,
+    DenseIntOrFPElementsAttr,
+    IndexType,
+    TensorType,
+)
 from xdsl.ir import Attribute, Operation
 
 from opdialect.backends.python.source import ModuleSource
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.constants import TensorConstant, dense_of, is_splat
+from opdialect.dialects.constants import Blob, TensorConstant, dense_of, is_splat
 from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import OperatorError
 from opdialect.operators.tensor_types import dtype_of
@@ -32,13 +38,17 @@ def dense_constant(module: ModuleSource, op: Operation, constant: TensorConstant
     except OperatorError as error:
         raise error_at(location_of(op), str(error)) from None
     dtype, data, count = element_dtype(op, value.type), value.data.data, len(value)
+    if isinstance(data, memoryview) and module.given is not None:
+        module.given[name := module.scope.claim("_BYTES")] = Blob(data, 1)
+        array = module.call("programs.constant", repr(dtype), value.get_shape(), f"{name}.data")
+        return module.constant("_CONSTANT", array)
     if is_splat(value):
         data, count = data[: len(data) // count], 1
     element = value.get_element_type()
     if count > _LISTED_ELEMENTS or isinstance(element, ComplexType):
         elements = repr(b64encode(data).decode())
     else:
-        listed = DenseIntOrFPElementsAttr(TensorType(element, [count]), type(value.data)(data))
+        listed = DenseIntOrFPElementsAttr(TensorType(element, [count]), BytesAttr(bytes(data)))
         elements = module.literal(tuple(listed.get_values()))  # pyright: ignore[reportArgumentType]
     array = module.call("programs.constant", repr(dtype), value.get_shape(), elements)
     return module.constant("_CONSTANT", array)

@@ -16,6 +16,7 @@ from xdsl.ir import Operation
 
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.constants import Blob
 from opdialect.model.definition import Value
 from opdialect.model.limits import PYTHON_BLOCKS, PYTHON_LOOPS
 from opdialect.model.python_text import Scope, python_docstring, python_literal
@@ -92,6 +93,10 @@ class ModuleSource:
         self.scope = Scope(functions)
         self.scope.avoid(parameters)
         self.sections: list[list[str]] = []
+        self.given: dict[str, Blob] | None = None
+        """The bytes of mapped files, by the global that whoever runs the text must set to them.
+
+        None where the text has to stand alone."""
         self._spellings: dict[str, str] = {}
         self._imports: set[tuple[str, str]] = set()
         self._constants: dict[str, str] = {}

@@ -14,6 +14,7 @@ from opdialect.backends.python.source import check_nesting
 from opdialect.backends.python.stubs import parameters_of
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.constants import Blob
 from opdialect.dialects.pyboost import StubOp
 from opdialect.model.built_in import BUILT_INS
 from opdialect.operators.context import schema_named
@@ -42,14 +43,17 @@ class WrittenModule:
     """By Python name, `FunctionWriter.origins`."""
     dispatcher: str | None
     """The name of its `Dispatcher`, if it has stubs."""
+    given: Mapping[str, Blob]
+    """The globals that the text needs, unless it stands alone."""
 
 
-def write_module(context: Context, module: ModuleOp) -> WrittenModule:
+def write_module(context: Context, module: ModuleOp, stands_alone: bool = True) -> WrittenModule:
     report = Report()
     stubs = [op for op in top_level(module) if isinstance(op, StubOp)]
     functions = _functions(module, report)
     python = PythonModule(stubs, functions)
     source = python.source
+    source.given = None if stands_alone else {}
     declared = {schema.definition.op_name: schema for schema in declared_schemas(module, context)}
     schemas = {op: declared.get(op.operator) or _undeclared(context, op.operator) for op in stubs}
     dispatcher = None
@@ -85,7 +89,9 @@ def write_module(context: Context, module: ModuleOp) -> WrittenModule:
     report.raise_errors()
     targets = {schema.definition.target for schema in schemas.values() if schema}
     doc = _MXNET_DOC if targets == {"mxnet"} else _DOC
-    return WrittenModule(source.text(doc), python.functions, origins, dispatcher)
+    return WrittenModule(
+        source.text(doc), python.functions, origins, dispatcher, source.given or {}
+    )
 
 
 def _undeclared(context: Context, operator: str) -> Schema | None:

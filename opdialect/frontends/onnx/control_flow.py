@@ -33,7 +33,9 @@ def read_if(reader: GraphReader, node: NodeProto, inputs: Inputs, attributes: At
     types = [*map(_common_type, *yielded)]
     for branch, values in zip(branches, yielded, strict=True):
         branch.add(scf.YieldOp(*_as_types(branch, values, types)))
-    return reader.add(scf.IfOp(condition, types, *(Region(each.block) for each in branches))).results
+    return reader.add(
+        scf.IfOp(condition, types, *(Region(each.block) for each in branches))
+    ).results
 
 
 def read_loop(
@@ -181,7 +183,8 @@ def _loop(
     test.add(scf.ConditionOp(*test.block.args))
     operands = [goes_on(reader, zero, condition), *_as_types(reader, first, types)]
     loop = reader.add(scf.WhileOp(operands, types, Region(test.block), Region(body.block)))
-    count, finals, parts = loop.results[0], loop.results[1 : 1 + len(states)], loop.results[1 + len(states) :]
+    count, *results = loop.results
+    finals, parts = results[: len(states)], results[len(states) :]
     stacked = [
         stack.finished(reader, count, elements, shape)
         for stack, elements, shape in zip(stacks, parts[::2], parts[1::2], strict=True)

@@ -5,8 +5,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
-from onnx import TypeProto
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    TypeProto,
+)
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import LocationAttr, NameLoc, StringAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -208,7 +215,9 @@ class GraphReader:
         values = iter(inner._outputs(wanted))
         results: list[Any] = [next(values) if name else None for name in node.output]
         # A value has one name, so one that passes through needs a node of its own.
-        return [self.apply("Identity", each) if each and each in inputs else each for each in results]
+        return [
+            self.apply("Identity", each) if each and each in inputs else each for each in results
+        ]
 
 
 def _name_of(node: NodeProto) -> str:

@@ -22,6 +22,7 @@ from opdialect.frontends.onnx.wire import parse_model
 from opdialect.model import onnx
 from opdialect.model.errors import OperatorError
 from opdialect.operators.context import OperatorContext
+from opdialect.operators.declarations import drop_repeats
 from opdialect.text.module import Module
 
 _STRUCTURAL = {"Constant": read_constant, "If": read_if, "Loop": read_loop, "Scan": read_scan}
@@ -44,7 +45,9 @@ def read_model(source: Source, context: OperatorContext, report: Report) -> Modu
         main = _main(proto, model)
     except OperatorError as error:
         raise error_at(place, str(error)) from None
-    return Module([*operators.declarations, main])
+    module = Module([*operators.declarations, main])
+    drop_repeats(module)
+    return module
 
 
 def _parsed(path: str) -> tuple[memoryview, ModelProto]:

@@ -41,9 +41,11 @@ class NodeForm:
     def is_expanded(self) -> bool:
         """Whether only ONNX's own function says what it computes."""
         original = self.original
-        if original is None or not (original.has_function or original.has_context_dependent_function):
+        if original is None or not (
+            original.has_function or original.has_context_dependent_function
+        ):
             return False
-        return self.schema.body is None and self.schema.rule is None
+        return not self.schema.is_composite and self.schema.rule is None
 
     def keywords(
         self,

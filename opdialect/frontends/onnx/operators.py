@@ -37,6 +37,10 @@ class Operators:
             self._forms[key] = self._standard(*key) or NodeForm(self._custom(domain, op_type))
         return self._forms[key]
 
+    def is_defined(self, domain: str, op_type: str) -> bool:
+        """Whether a user's definition takes the place of the model's own function."""
+        return self._context.declared(f"{irdl_name(domain)}.{irdl_name(op_type)}") is not None
+
     def _standard(self, domain: str, op_type: str, opset: int) -> NodeForm | None:
         if domain:
             return None
@@ -84,7 +88,8 @@ class Operators:
 
     def _warn_if_misspelt(self, name: str) -> None:
         dialect = name.partition(".")[0]
-        known = {each for each in self._context.known_op_names() if each.startswith(f"{dialect}.")}
+        names = self._context.known_op_names(name)
+        known = {each for each in names if each.startswith(f"{dialect}.")}
         if hint := suggest(name, known - {*self.custom_names}):
             self._report.warning(None, f"no earlier input defines '{name}'{hint}")
 

@@ -39,7 +39,9 @@ class Types:
     def of_inputs(self, inputs: Sequence[ValueInfoProto]) -> list[Attribute]:
         types = [*map(self._of_input, inputs)]
         if unknown := self._may_be_empty - {*self._names, *self._bounds}:
-            raise OperatorError(f"may_be_empty names '{min(unknown)}', which is no size of an input")
+            raise OperatorError(
+                f"may_be_empty names '{min(unknown)}', which is no size of an input"
+            )
         return types
 
     def _of_input(self, input: ValueInfoProto) -> Attribute:

@@ -8,7 +8,7 @@ from opdialect.libraries.onnx.base import Ints, Value, Values, body, ms
 @body("Shape", differentiable=False)
 def shape_of(data: Value, start: int = 0, end: int | None = None) -> Value:
     sizes = data.shape[start:] if end is None else data.shape[start:end]
-    return ms.tensor_of_sizes(sizes)
+    return ms.tuple_to_tensor(sizes, "int64")
 
 
 @body("Reshape", view="data")
@@ -16,7 +16,9 @@ def reshape(data: Value, shape: Ints, allowzero: int = 0) -> Value:
     if allowzero:
         return ms.reshape(data, shape)
     require(0 not in shape[data.ndim :], f"'shape' {shape} copies a size that {data.shape} lacks")
-    copied = [data.shape[axis] if size == 0 else size for axis, size in enumerate(shape[: data.ndim])]
+    copied = [
+        data.shape[axis] if size == 0 else size for axis, size in enumerate(shape[: data.ndim])
+    ]
     return ms.reshape(data, (*copied, *shape[data.ndim :]))
 
 

@@ -1,6 +1,6 @@
 """Compiles a Python function to an operator's body, and makes a body keep to its definition."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from types import FunctionType
 
@@ -22,13 +22,16 @@ from opdialect.rules.writes import Definitions, memory_of, written_operand
 
 
 def compile_body(
-    function: FunctionType, definition: Definition, applied: dict[str, OperatorCallee]
+    function: FunctionType,
+    definition: Definition,
+    applied: dict[str, OperatorCallee],
+    constants: Mapping[str, RuleValue] = {},
 ) -> Region:
     """`applied` gets the operators that the body calls, by their names in the IR."""
     takes, yields = body_signature(definition)
     compiler = TensorCompiler(takes, applied)
     available = named_arguments(definition, compiler.entry.args)
-    returned = compiler.inline(function, parameters_of(function, available))
+    returned = compiler.inline(function, parameters_of(function, {**available, **constants}))
     with compiler.at(functions.syntax_of(function)):
         results = _results(compiler, definition, returned)
         region = compiler.finish([*map(compiler.value, results, yields)])

@@ -159,14 +159,18 @@ def scalar(name: str, value: Any, dtype: str) -> bool | int | float:
     return number
 
 
-def constant(name: str, shape: tuple[int, ...], elements: tuple[Any, ...] | str) -> np.ndarray:
-    """A read-only array. `elements` lists one or all of them, or has their bytes in Base64."""
+def constant(
+    name: str, shape: tuple[int, ...], elements: tuple[Any, ...] | str | bytes | memoryview
+) -> np.ndarray:
+    """A read-only array. `elements` lists one or all of them, or is their bytes or Base64."""
     dtype = numpy_dtype(name)
-    if isinstance(elements, str):
-        stored = np.uint8 if name == "bool" else dtype
-        flat = np.frombuffer(b64decode(elements), stored).astype(dtype, copy=False)
-    else:
+    if isinstance(elements, tuple):
         flat = np.array(elements, dtype)
+    else:
+        data = b64decode(elements) if isinstance(elements, str) else elements
+        stored = np.frombuffer(data, np.uint8 if name == "bool" else dtype)
+        # A file need not align its tensors, and BLAS takes only those that are.
+        flat = np.require(stored, dtype, ["ALIGNED"])
     array = np.full(shape, flat[0], dtype) if flat.size == 1 else flat.reshape(shape)
     array.flags.writeable = False
     return array

@@ -116,7 +116,7 @@ def _constraint_problem(context: OperatorContext, op: Operation) -> str | None:
 def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
     definition = op.payload.data
     if not isinstance(operation := context.declared(definition.op_name), irdl.OperationOp):
-        hint = suggest(definition.op_name, context.known_op_names())
+        hint = suggest(definition.op_name, context.known_op_names(definition.op_name))
         yield op, f"there is no irdl.operation '{definition.op_name}'{hint}"
         return
     for disagreement in Signature(operation).disagreements(definition):
@@ -125,7 +125,7 @@ def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
     problems = [*_region_problems(op.gradient, computes_tensors=True)]
     for call in applications(op.gradient):
         if (callee := context.schema(call.operator)) is None:
-            hint = suggest(call.operator, context.known_op_names())
+            hint = suggest(call.operator, context.known_op_names(call.operator))
             problems.append((call, f"there is no operator '{call.operator}'{hint}"))
         elif problem := call.misfit(callee.definition):
             problems.append((call, problem))

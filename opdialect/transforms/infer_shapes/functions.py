@@ -21,7 +21,7 @@ from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import CALL_CONTEXTS
 from opdialect.operators.analysis.size_names import names_in, names_inside, shape_of, shared_names
-from opdialect.operators.operations import program_operations
+from opdialect.operators.operations import cast_op, program_operations
 from opdialect.operators.operator import OperatorUse
 from opdialect.text.unchecked import set_type
 from opdialect.transforms.guarded_casts import guard_cast
@@ -29,7 +29,7 @@ from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
 from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet
 from opdialect.transforms.infer_shapes.replaced_names import check_replaced_names
 from opdialect.transforms.isolate_writes import isolate_writes
-from opdialect.transforms.programs import Program, cast_op
+from opdialect.transforms.programs import Program
 
 Evaluation = Generator[func.CallOp, Types, Types]
 

@@ -12,10 +12,10 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.traits import holds_program
 from opdialect.model.limits import INLINED_OPERATIONS, REGION_NESTING
 from opdialect.operators.analysis.size_names import bears_callees_names, names_inside
-from opdialect.operators.operations import is_tensor_cast
+from opdialect.operators.operations import cast_op, is_tensor_cast
 from opdialect.transforms.infer_shapes.lattice import meet, nameless
 from opdialect.transforms.inlining.names import InlinedNames
-from opdialect.transforms.programs import cast_op, terminator
+from opdialect.transforms.programs import terminator
 
 Copies = dict[SSAValue, SSAValue]
 Task = Iterator["Task"]

@@ -12,9 +12,9 @@ from xdsl.rewriter import InsertPoint
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.context import schema_named
+from opdialect.operators.operations import cast_op
 from opdialect.operators.operator import Schema
 from opdialect.operators.tensor_types import spec_of, type_of
-from opdialect.transforms.programs import cast_op
 
 
 @dataclass
