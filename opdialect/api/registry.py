@@ -50,6 +50,7 @@ TARGETS = {
     "python": "opdialect.backends.python",
     "mindspore": "opdialect.backends.mindspore",
     "air": "opdialect.backends.air",
+    "onnx": "opdialect.backends.onnx",
     "scala": "opdialect.backends.scala",
     "markdown": "opdialect.backends.markdown",
 }

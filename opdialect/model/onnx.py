@@ -38,10 +38,20 @@ DTYPE_NUMBERS = {
 }
 """The members of `TensorProto.DataType` that have a dtype here."""
 DTYPE_NAMES = {number: name for name, number in DTYPE_NUMBERS.items()}
+_C_NAMES = {"float32": "float", "float64": "double"}
+TENSOR_TYPES = {
+    f"tensor({_C_NAMES.get(dtype, dtype)})": dtype
+    for dtype in (*DTYPE_NUMBERS, "string")
+}
+"""The dtypes by the names that the type constraints of a schema use."""
 
 ROLE_LABEL = "onnx_role"
 OP_TYPE_LABEL = "onnx_op_type"
 VERSION_LABEL = "onnx_since_version"
+BODY_LABEL = "onnx_body"
+"""Versions of an operator that have the same value compute the same."""
+OPTIONAL_LABEL = "onnx_optional"
+"""On a result that a node may leave out."""
 
 
 class Role(StrEnum):

@@ -18,10 +18,6 @@ from opdialect.model.onnx import Role, role_labels
 from opdialect.operators.type_variables import TYPE_VARIABLE_LABEL
 
 _Option = OpSchema.FormalParameterOption
-_DTYPES = {f"tensor({name})": name for name in (*onnx.DTYPE_NUMBERS, "string")} | {
-    "tensor(float)": "float32",
-    "tensor(double)": "float64",
-}
 
 
 def read_schema(schema: OpSchema) -> tuple[Definition, Body | None]:
@@ -37,14 +33,16 @@ def _declared(schema: OpSchema) -> Definition:
     name, version = schema.name, schema.since_version
     attributes = sorted(schema.attributes.values(), key=lambda each: (not each.required, each.name))
     graphs = [each for each in attributes if each.type == OpSchema.AttrType.GRAPH]
+    # The first Split has both an input and an attribute called `split`.
+    taken = {each.name for each in (*graphs, *schema.inputs)}
     return Definition(
         onnx.DIALECT,
         onnx.versioned_name(name, version),
         arguments=(
             *map(_input, schema.inputs),
-            *(_attribute(each) for each in attributes if each not in graphs),
+            *(_attribute(each) for each in attributes if each.name not in taken),
         ),
-        results=tuple(Result(**_port(each)) for each in schema.outputs),
+        results=tuple(map(_output, schema.outputs)),
         regions=tuple(Port(each.name, doc=each.description) for each in graphs),
         symbol=onnx.symbol_of(name, version),
         labels=((onnx.OP_TYPE_LABEL, name), (onnx.VERSION_LABEL, version)),
@@ -61,7 +59,7 @@ def _port(parameter: OpSchema.FormalParameter) -> dict[str, Any]:
     }
     if not any(type.startswith("tensor(") for type in parameter.types):
         return keys | {"kind": Kind.VALUE}
-    dtypes = tuple(dtype for type, dtype in _DTYPES.items() if type in parameter.types)
+    dtypes = tuple(dtype for type, dtype in onnx.TENSOR_TYPES.items() if type in parameter.types)
     is_variable = len(parameter.types) > 1 and parameter.is_homogeneous
     labels = ((TYPE_VARIABLE_LABEL, parameter.type_str),) if is_variable else ()
     return keys | {"dtypes": dtypes, "labels": labels}
@@ -71,6 +69,13 @@ def _input(parameter: OpSchema.FormalParameter) -> Argument:
     if parameter.option == _Option.Optional:
         return Argument(**_port(parameter), optional=True, default=None)
     return Argument(**_port(parameter))
+
+
+def _output(parameter: OpSchema.FormalParameter) -> Result:
+    result = Result(**_port(parameter))
+    if parameter.option == _Option.Optional:
+        return replace(result, labels=(*result.labels, (onnx.OPTIONAL_LABEL, True)))
+    return result
 
 
 def _attribute(attribute: OpSchema.Attribute) -> Argument:
@@ -101,12 +106,13 @@ def _fitted(definition: Definition, body: Body) -> Definition | None:
         arguments.append(argument)
     if any(parameter.default is parameter.empty for parameter in parameters.values()):
         return None
+    labels = (*definition.labels, (onnx.BODY_LABEL, body.function.__name__))
     return replace(
         definition,
         arguments=tuple(arguments),
         effects=Effects(view=body.view),
         differentiable=body.is_differentiable,
-        labels=definition.labels + ((("side_effect_hidden", True),) if body.is_random else ()),
+        labels=(*labels, ("side_effect_hidden", True)) if body.is_random else labels,
     )
 
 
@@ -123,7 +129,7 @@ def _output_count(definition: Definition, body: Body) -> Iterator[Argument]:
 
 def _as_taken(declared: Argument, annotated: Argument) -> Argument | None:
     if annotated.kind is Kind.ANY:
-        return declared if declared.is_operand else None
+        return declared if declared.is_operand or declared.kind is Kind.ANY else None
     taken = replace(
         declared,
         kind=annotated.kind,

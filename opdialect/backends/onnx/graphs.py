@@ -1,0 +1,199 @@
+"""The blocks of a program as a graph and its subgraphs."""
+
+from collections.abc import Sequence
+from functools import singledispatchmethod
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto, GraphProto, TensorProto, ValueInfoProto, helper
+from xdsl.dialects import arith, func, scf, tensor
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, NameLoc
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+
+from opdialect.backends.onnx.nodes import Named, NodeWriter, dtype_number
+from opdialect.diagnostics import Report
+from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.constants import dense_of
+from opdialect.dialects.shapecalc import bridges, regions, values
+from opdialect.model import onnx
+from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.array_constants import array_of_dense
+from opdialect.operators.attributes import value_of
+from opdialect.operators.operations import is_tensor_cast
+from opdialect.operators.operator import OperatorUse
+from opdialect.operators.tensor_types import dtype_of, scalar_class, spec_of
+from opdialect.runtime.numpy.dtypes import numpy_dtype
+
+
+class GraphWriter:
+    """A scalar of the program is a tensor of rank 0 in the graph."""
+
+    def __init__(
+        self,
+        nodes: NodeWriter,
+        graph: GraphProto,
+        report: Report,
+        meanings: dict[SSAValue, Any] | None = None,
+    ) -> None:
+        self.nodes = nodes
+        self._graph = graph
+        self._report = report
+        self._meanings = {} if meanings is None else meanings
+        """A `Named`, or the plain value of a constant that is no tensor."""
+        self._types: dict[str, Attribute] = {}
+        """Of the values that this graph's own nodes make."""
+
+    def write_main(self, main: func.FuncOp) -> None:
+        block = main.body.block
+        assert block.last_op is not None
+        returned = block.last_op.operands
+        stored = value_of(main.attributes.get(onnx.OUTPUTS_ATTRIBUTE, main.sym_name))
+        names = stored if isinstance(stored, tuple) and len(stored) == len(returned) else None
+        for argument in block.args:
+            self._add_input(argument)
+        self._write_block(block)
+        self._report.raise_errors()
+        self._finish(returned, names)
+
+    def _add_input(self, value: SSAValue) -> None:
+        self._meanings[value] = named = Named(self.nodes.names.of(value))
+        self._graph.input.append(_value_info(named.name, value.type))
+
+    def _finish(self, returned: Sequence[SSAValue], names: Sequence[str] | None = None) -> None:
+        """Each output must be made by a node of its own in this very graph."""
+        for value, wanted in zip(returned, names or [None] * len(returned), strict=True):
+            name = self._name_of(value)
+            is_input = wanted == name and name not in self._types
+            if not is_input and (name not in self._types or wanted not in (None, name)):
+                copy = self.nodes.names.claim(wanted or name)
+                self.nodes.add("Identity", [name], [name := copy])
+            self._types.pop(name, None)
+            self._graph.output.append(_value_info(name, value.type))
+        typed = ((name, type) for name, type in self._types.items() if _spec(type).dtype)
+        self._graph.value_info.extend(_value_info(*each) for each in typed)
+
+    def _write_block(self, block: Block) -> Sequence[SSAValue]:
+        """Returns the operands of its terminator."""
+        *body, terminator = block.ops
+        for op in body:
+            try:
+                self._write_op(op)
+            except OperatorError as error:
+                self._report.error(location_of(op), str(error))
+                self._define(op.results)
+        return terminator.operands
+
+    def _define(self, results: Sequence[SSAValue]) -> list[str]:
+        names = [*map(self.nodes.names.of, results)]
+        for name, result in zip(names, results, strict=True):
+            self._meanings[result], self._types[name] = Named(name), result.type
+        return names
+
+    def _name_of(self, value: SSAValue) -> str:
+        if not isinstance(meaning := self._meanings[value], Named):
+            array = np.array(meaning, numpy_dtype(_spec(value.type).dtype or "int64"))
+            meaning = self.nodes.constant(array, self.nodes.names.of(value))
+        return meaning.name
+
+    @singledispatchmethod
+    def _write_op(self, op: Operation) -> None:
+        is_scalar = isinstance(op, tensor.ExtractOp) and not op.indices
+        if is_scalar or is_tensor_cast(op) or isinstance(op, bridges.FromTensorOp):
+            self._alias(op.results[0], op.operands[0])
+        elif not isinstance(op, regions.BindOp | regions.CheckOp):
+            hint = "; run --inline first" if isinstance(op, func.CallOp) else ""
+            raise OperatorError(f"the onnx target cannot write '{op.name}'{hint}")
+
+    def _alias(self, value: SSAValue, source: SSAValue) -> None:
+        meaning = self._meanings[value] = self._meanings[source]
+        if value.name_hint and isinstance(meaning, Named):
+            if onnx.name_from(value.name_hint) != meaning.name and spec_of(value.type):
+                self.nodes.add("Identity", [meaning.name], self._define([value]))
+
+    @_write_op.register
+    def _(self, op: arith.ConstantOp) -> None:
+        if isinstance(op.value, IntegerAttr | FloatAttr):
+            self._meanings[op.result] = value_of(op.value)
+        else:
+            dense = dense_of(op.value)
+            dtype_number(str(dtype_of(dense.get_element_type())))
+            name = self.nodes.names.of(op.result)
+            self._meanings[op.result] = self.nodes.constant(array_of_dense(dense), name)
+
+    @_write_op.register
+    def _(self, op: values.ConstantOp) -> None:
+        self._meanings[op.results[0]] = op.value
+
+    @_write_op.register
+    def _(self, op: OperatorUse) -> None:
+        def meaning(entry: Any) -> Any:
+            if isinstance(entry, tuple):
+                return tuple(map(meaning, entry))
+            return self._meanings[entry] if isinstance(entry, SSAValue) else entry
+
+        outputs = [self._define([each])[0] if _is_wanted(op, each) else "" for each in op.results]
+        given = [*map(meaning, op.SCHEMA.arguments_of(op))]
+        self.nodes.use(op.SCHEMA, given, outputs, _node_name(op))
+
+    def _subgraph(self, name: str) -> tuple["GraphWriter", AttributeProto]:
+        attribute = AttributeProto(name=name, type=AttributeProto.GRAPH, g=GraphProto(name=name))
+        nodes = self.nodes.into(attribute.g)
+        return GraphWriter(nodes, attribute.g, self._report, self._meanings), attribute
+
+    @_write_op.register
+    def _(self, op: scf.IfOp) -> None:
+        if not op.results:
+            raise OperatorError("an If of ONNX must have a result")
+        branches = []
+        for name, region in (("then_branch", op.true_region), ("else_branch", op.false_region)):
+            writer, attribute = self._subgraph(name)
+            writer._finish(writer._write_block(region.block))
+            branches.append(attribute)
+        inputs = [self._name_of(op.cond)]
+        node = self.nodes.add("If", inputs, self._define(op.results), _node_name(op))
+        node.attribute.extend(branches)
+
+    @_write_op.register
+    def _(self, op: scf.WhileOp) -> None:
+        """A Loop tests at the end of its body, so the test also stands once before it."""
+        first = [*map(self._name_of, self._write_test(op, op.operands))]
+        body, attribute = self._subgraph("body")
+        for name, type in (("turn", TensorProto.INT64), ("goes_on", TensorProto.BOOL)):
+            info = helper.make_tensor_value_info(self.nodes.names.claim(name), type, [])
+            attribute.g.input.append(info)
+        for argument in op.after_region.block.args:
+            body._add_input(argument)
+        body._finish(body._write_test(op, body._write_block(op.after_region.block)))
+        node = self.nodes.add("Loop", ["", *first], self._define(op.results), _node_name(op))
+        node.attribute.append(attribute)
+
+    def _write_test(self, loop: scf.WhileOp, carried: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        block = loop.before_region.block
+        self._meanings.update(
+            zip(block.args, [self._meanings[each] for each in carried], strict=True)
+        )
+        return self._write_block(block)
+
+
+def _is_wanted(op: OperatorUse, result: OpResult) -> bool:
+    """A use has every result, but an optional output changes what some operators do."""
+    ports = op.SCHEMA.definition.results
+    is_optional = result.index < len(ports) and onnx.OPTIONAL_LABEL in dict(
+        ports[result.index].labels
+    )
+    return bool(not is_optional or result.name_hint or result.first_use)
+
+
+def _node_name(op: Operation) -> str:
+    return op.location.desc.data if isinstance(op.location, NameLoc) else ""
+
+
+def _spec(type: Attribute) -> TensorSpec:
+    return spec_of(type) or TensorSpec((), dtype_of(type) if scalar_class(type) else None)
+
+
+def _value_info(name: str, type: Attribute) -> ValueInfoProto:
+    if (spec := _spec(type)).dtype is None:
+        return ValueInfoProto(name=name)
+    return helper.make_tensor_value_info(name, dtype_number(spec.dtype), spec.shape)
