@@ -107,9 +107,9 @@ class GraphWriter:
 
     def _alias(self, value: SSAValue, source: SSAValue) -> None:
         meaning = self._meanings[value] = self._meanings[source]
-        if value.name_hint and isinstance(meaning, Named):
-            if onnx.name_from(value.name_hint) != meaning.name and spec_of(value.type):
-                self.nodes.add("Identity", [meaning.name], self._define([value]))
+        name = onnx.name_from(value.name_hint or "") if spec_of(value.type) else ""
+        if name and isinstance(meaning, Named) and name != meaning.name:
+            self.nodes.add("Identity", [meaning.name], self._define([value]))
 
     @_write_op.register
     def _(self, op: arith.ConstantOp) -> None:

@@ -117,10 +117,10 @@ class NodeWriter:
             if role is Role.INPUT:
                 members = value if argument.is_operand and argument.depth else (value,)
                 inputs += [self._input(definition, argument, each) for each in members or ()]
-            elif role is Role.ATTRIBUTE and value is not None:
-                # Only ONNX's own operators have defaults that a runtime knows.
-                if domain or _differs(value, argument.default):
-                    attributes.append(_attribute(argument, value))
+            # Only ONNX's own operators have defaults that a runtime knows.
+            is_implied = value is None or (not domain and not _differs(value, argument.default))
+            if role is Role.ATTRIBUTE and not is_implied:
+                attributes.append(_attribute(argument, value))
         node = self.add(op_type, _trimmed(inputs), _trimmed(outputs), name)
         node.attribute.extend(attributes)
         if domain:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from opdialect.libraries.ms.definitions import ms as _ms_library
+from opdialect.model.definition import Definition
 from opdialect.model.dtypes import INT64_MAX
 
 ms = _ms_library.operators
@@ -34,10 +35,16 @@ class Body:
     view: str | None
     is_random: bool
     is_differentiable: bool
+    is_kernel: bool
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
         return dict(inspect.signature(self.function).parameters)
+
+    def defaults_beside(self, definition: Definition) -> dict[str, Any]:
+        """The values of its parameters that one version has no argument for."""
+        given = {argument.name for argument in definition.arguments}
+        return {name: each.default for name, each in self.parameters.items() if name not in given}
 
 
 BODIES: dict[str, list[Body]] = {}
@@ -51,6 +58,7 @@ def body(
     view: str | None = None,
     random: bool = False,
     differentiable: bool = True,
+    is_kernel: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Makes a function the body of some operators, in the versions from `since` up to `before`.
 
@@ -60,8 +68,32 @@ def body(
 
     def register(function: _Function) -> _Function:
         for op_type in op_types:
-            entry = Body(function, range(since, before), view, random, differentiable)
+            entry = Body(function, range(since, before), view, random, differentiable, is_kernel)
             BODIES.setdefault(op_type, []).append(entry)
         return function
 
     return register
+
+
+RULES: dict[str, Callable[..., Any]] = {}
+
+
+def rule(*op_types: str) -> Callable[[_Function], _Function]:
+    """A shape rule, where that of the body says too little.
+
+    It takes any of the body's parameters by name.
+    """
+
+    def register(function: _Function) -> _Function:
+        RULES.update(dict.fromkeys(op_types, function))
+        return function
+
+    return register
+
+
+def kernel(*op_types: str, **options: Any) -> Callable[[_Function], _Function]:
+    """As `body`, for a function on NumPy arrays, where no composition of `ms` will do.
+
+    The operator also needs a `rule`.
+    """
+    return body(*op_types, differentiable=False, is_kernel=True, **options)

@@ -9,14 +9,15 @@ from types import SimpleNamespace
 from opdialect.api import Dialect, Operator
 from opdialect.api.rule_source import RuleSource
 from opdialect.libraries import onnx as package
+from opdialect.libraries.onnx.base import RULES
 from opdialect.model.definition import irdl_name
 from opdialect.model.extras import needs_extra
-from opdialect.model.onnx import DIALECT, MAIN_DOMAINS, symbol_of, versioned_name
+from opdialect.model.onnx import DIALECT, MAIN_DOMAINS, standard_operator, symbol_of, versioned_name
 from opdialect.operators.operator import Schema
-from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN
+from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, Kernel
 
 with needs_extra("onnx", "the library 'onnx'"):
-    from onnx.defs import OpSchema, get_all_schemas_with_history
+    from onnx.defs import OpSchema, get_all_schemas_with_history, get_schema
 
     from opdialect.libraries.onnx.schemas import read_schema
 
@@ -40,14 +41,13 @@ class OnnxLibrary(Dialect):
 
     def _load(self, schema: OpSchema) -> Schema:
         definition, body = read_schema(schema)
+        operator = self[definition.name]
         if body is not None:
-            given = {argument.name for argument in definition.arguments}
-            lacking = {
-                name: parameter.default
-                for name, parameter in body.parameters.items()
-                if name not in given
-            }
-            self[definition.name].attach_body(RuleSource(body.function), lacking)
+            lacking = body.defaults_beside(definition)
+            if not body.is_kernel:
+                operator.attach_body(RuleSource(body.function), lacking)
+            if schema.name in RULES:
+                operator.attach_rule(RuleSource(RULES[schema.name]), lacking)
         return Schema(definition, kernels=ATTACHED_TO_BUILT_IN)
 
     def __getitem__(self, name: str) -> Operator:
@@ -70,3 +70,15 @@ for _family in iter_modules(package.__path__, f"{package.__name__}."):
     import_module(_family.name)
 
 onnx = OnnxLibrary()
+
+
+def find_kernel(symbol: str) -> Kernel | None:
+    """Of the few operators that have a kernel in place of a body."""
+    operator = onnx.by_symbol(symbol)
+    if operator is None or (standard := standard_operator(operator.definition)) is None:
+        return None
+    definition, body = read_schema(get_schema(*standard))
+    if body is None or not body.is_kernel:
+        return None
+    names = [each.name for each in definition.arguments]
+    return lambda *values: body.function(**dict(zip(names, values, strict=True)))

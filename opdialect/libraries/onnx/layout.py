@@ -64,3 +64,16 @@ def _slice_backwards(data: Value, axis: int, start: int, end: int, step: int) ->
     size = data.shape[existing_axis(axis, data.ndim, "axes")]
     first = max(start, -size)
     return ms.slice_ext(ms.reverse_v2(data, (axis,)), axis, -1 - first, -1 - end, -step)
+
+
+@body("Split", view="input")
+def split(
+    input: Value, split: Ints | None, axis: int, output_count: int, num_outputs: int | None = None
+) -> Values:
+    if split is not None:
+        return ms.split_with_size(input, split, axis)
+    count = output_count if num_outputs is None else num_outputs
+    require(count > 0, "it needs an output")
+    size = input.shape[existing_axis(axis, input.ndim, "axis")]
+    each = (size + count - 1) // count
+    return ms.split_with_size(input, [*[each] * (count - 1), size - each * (count - 1)], axis)
