@@ -153,14 +153,18 @@ class Operator(OperatorCallee, Packed):
 
     def rule(self, function: _Function) -> _Function:
         """Attaches a shape rule, which takes all the arguments in order or any of them by name."""
+        self.attach_rule(RuleSource(function))
+        return function
+
+    def attach_rule(self, source: RuleSource, constants: Mapping[str, Any] = {}) -> None:
+        """For `constants`, see `attach_body`."""
 
         def compile(function: FunctionType, definition: Definition) -> Region:
             from opdialect.rules.compiler.rules import compile_rule
 
-            return compile_rule(function, definition)
+            return compile_rule(function, definition, constants)
 
-        self._attach(rule=partial(self.compiled, RuleSource(function), compile))
-        return function
+        self._attach(rule=partial(self.compiled, source, compile))
 
     def gradient(self, function: _Function) -> _Function:
         """Attaches a gradient rule, which takes any of the arguments, `out` and `dout` by name."""

@@ -40,8 +40,7 @@ DTYPE_NUMBERS = {
 DTYPE_NAMES = {number: name for name, number in DTYPE_NUMBERS.items()}
 _C_NAMES = {"float32": "float", "float64": "double"}
 TENSOR_TYPES = {
-    f"tensor({_C_NAMES.get(dtype, dtype)})": dtype
-    for dtype in (*DTYPE_NUMBERS, "string")
+    f"tensor({_C_NAMES.get(dtype, dtype)})": dtype for dtype in (*DTYPE_NUMBERS, "string")
 }
 """The dtypes by the names that the type constraints of a schema use."""
 

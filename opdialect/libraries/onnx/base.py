@@ -35,7 +35,6 @@ class Body:
     view: str | None
     is_random: bool
     is_differentiable: bool
-    is_kernel: bool
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -58,7 +57,6 @@ def body(
     view: str | None = None,
     random: bool = False,
     differentiable: bool = True,
-    is_kernel: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Makes a function the body of some operators, in the versions from `since` up to `before`.
 
@@ -68,7 +66,7 @@ def body(
 
     def register(function: _Function) -> _Function:
         for op_type in op_types:
-            entry = Body(function, range(since, before), view, random, differentiable, is_kernel)
+            entry = Body(function, range(since, before), view, random, differentiable)
             BODIES.setdefault(op_type, []).append(entry)
         return function
 
@@ -89,11 +87,3 @@ def rule(*op_types: str) -> Callable[[_Function], _Function]:
         return function
 
     return register
-
-
-def kernel(*op_types: str, **options: Any) -> Callable[[_Function], _Function]:
-    """As `body`, for a function on NumPy arrays, where no composition of `ms` will do.
-
-    The operator also needs a `rule`.
-    """
-    return body(*op_types, differentiable=False, is_kernel=True, **options)

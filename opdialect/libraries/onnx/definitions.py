@@ -12,12 +12,12 @@ from opdialect.libraries import onnx as package
 from opdialect.libraries.onnx.base import RULES
 from opdialect.model.definition import irdl_name
 from opdialect.model.extras import needs_extra
-from opdialect.model.onnx import DIALECT, MAIN_DOMAINS, standard_operator, symbol_of, versioned_name
+from opdialect.model.onnx import DIALECT, MAIN_DOMAINS, symbol_of, versioned_name
 from opdialect.operators.operator import Schema
-from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, Kernel
+from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN
 
 with needs_extra("onnx", "the library 'onnx'"):
-    from onnx.defs import OpSchema, get_all_schemas_with_history, get_schema
+    from onnx.defs import OpSchema, get_all_schemas_with_history
 
     from opdialect.libraries.onnx.schemas import read_schema
 
@@ -44,8 +44,7 @@ class OnnxLibrary(Dialect):
         operator = self[definition.name]
         if body is not None:
             lacking = body.defaults_beside(definition)
-            if not body.is_kernel:
-                operator.attach_body(RuleSource(body.function), lacking)
+            operator.attach_body(RuleSource(body.function), lacking)
             if schema.name in RULES:
                 operator.attach_rule(RuleSource(RULES[schema.name]), lacking)
         return Schema(definition, kernels=ATTACHED_TO_BUILT_IN)
@@ -70,15 +69,3 @@ for _family in iter_modules(package.__path__, f"{package.__name__}."):
     import_module(_family.name)
 
 onnx = OnnxLibrary()
-
-
-def find_kernel(symbol: str) -> Kernel | None:
-    """Of the few operators that have a kernel in place of a body."""
-    operator = onnx.by_symbol(symbol)
-    if operator is None or (standard := standard_operator(operator.definition)) is None:
-        return None
-    definition, body = read_schema(get_schema(*standard))
-    if body is None or not body.is_kernel:
-        return None
-    names = [each.name for each in definition.arguments]
-    return lambda *values: body.function(**dict(zip(names, values, strict=True)))

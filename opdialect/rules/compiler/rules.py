@@ -1,7 +1,7 @@
 """Compiles a Python function to an operator's shape region."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import FunctionType
 
 from xdsl.ir import Region, SSAValue
@@ -31,11 +31,13 @@ class ShapeRuleCompiler(RuleCompiler):
         return alone_or_tuple(inline_operator(self, operator.called(), arguments, keywords))
 
 
-def compile_rule(function: FunctionType, definition: Definition) -> Region:
+def compile_rule(
+    function: FunctionType, definition: Definition, constants: Mapping[str, RuleValue] = {}
+) -> Region:
     """The function takes the operator's arguments: all of them in order, or any of them by name."""
     compiler = ShapeRuleCompiler([port_type(argument) for argument in definition.arguments])
     available = named_arguments(definition, compiler.entry.args)
-    returned = compiler.inline(function, parameters_of(function, available))
+    returned = compiler.inline(function, parameters_of(function, {**available, **constants}))
     results = definition.tensor_results
     with compiler.at(functions.syntax_of(function)):
         if returned is None and results:
