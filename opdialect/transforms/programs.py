@@ -7,6 +7,7 @@ from xdsl.ir import Block, Operation
 from opdialect.operators.analysis.known_values import KnownValues
 from opdialect.operators.context import schema_finder
 from opdialect.operators.functor_calls import FunctorRegistry
+from opdialect.operators.operations import cast_op as cast_op
 from opdialect.operators.operations import outermost_module
 
 

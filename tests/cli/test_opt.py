@@ -52,7 +52,7 @@ def test_pass_flags_and_pipelines_keep_their_order(run, monkeypatch):
         (["-p", "cse{"], "cannot read the pipeline 'cse{'"),
         (["--cse=speed=3"], "pass 'cse': "),
         (["-t", "jsno"], "unknown target 'jsno'; did you mean 'json'?"),
-        (["-f", "onnx"], "unknown frontend 'onnx'; choose from mlir, python"),
+        (["-f", "caffe"], "unknown frontend 'caffe'; choose from mlir, python"),
         (["-f", "mlir{"], "cannot read the frontend"),
         (["-f", "mlir{a=b}"], "the mlir frontend takes no options"),
     ],
