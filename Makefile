@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 
 # Needs the peers; docs/performance.md lists them.
 benchmark: .venv/installed-dev
-	$(BIN)/pip install --quiet torch==2.13.0 onnx
+	$(BIN)/pip install --quiet --requirement .ci/requirements.txt
 	$(BIN)/python -m tools.benchmarks
 
 $(BIN)/python:
