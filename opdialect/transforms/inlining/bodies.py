@@ -1,23 +1,30 @@
 """Copies a function with its calls inlined, and its loops of a known length unrolled."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NoReturn
 
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.shapecalc.regions import CalcOp, RequireOp, YieldOp
+from opdialect.dialects.shapecalc.types import INT, TENSOR
+from opdialect.dialects.shapecalc.values import GetOp, ShapeOp
+from opdialect.rules.constants import constant_op
 from opdialect.dialects.traits import holds_program
 from opdialect.model.limits import INLINED_OPERATIONS, REGION_NESTING
-from opdialect.operators.analysis.size_names import bears_callees_names, names_inside
-from opdialect.operators.operations import cast_op, is_tensor_cast
+from opdialect.operators.analysis.size_names import bears_callees_names, names_inside, shape_of
+from opdialect.operators.operations import cast_op, is_tensor_cast, program_operations
 from opdialect.transforms.infer_shapes.lattice import meet, nameless
 from opdialect.transforms.inlining.names import InlinedNames
 from opdialect.transforms.programs import terminator
 
 Copies = dict[SSAValue, SSAValue]
+Axis = tuple[SSAValue, int]
+Verb = Literal["inline", "functionalize", "differentiate"]
+"""Says in an error what cannot be done."""
 Task = Iterator["Task"]
 """Yields the tasks that must finish before it goes on, since calls can nest past Python's stack."""
 
@@ -27,20 +34,23 @@ class InlinedBody:
         self,
         functions: Mapping[str, func.FuncOp],
         function: func.FuncOp,
-        verb: Literal["inline", "functionalize", "differentiate"],
-        max_turns: int = 0,
+        verb: Verb,
+        max_turns: int | None = None,
+        inlines: Callable[[func.CallOp], bool] = lambda call: True,
+        max_added: int = INLINED_OPERATIONS,
     ) -> None:
-        """`verb` says in an error what cannot be done. A loop of more turns stays a loop."""
+        """A loop of up to `max_turns` is unrolled. Only the calls that `inlines` accepts go."""
         self.block = Block()
         self.external: dict[func.FuncOp, None] = {}
-        """The functions without a body that it calls."""
+        """The functions that it still calls."""
         self._block = self.block
         """The block that is being filled."""
         self._functions = functions
         self._verb = verb
         self._max_turns = max_turns
         self._running = {function}
-        self._copied = 0
+        self._inlines = inlines
+        self._copies_left = max_added + sum(1 for _ in program_operations(function))
         self._depth = 0
         self._names = InlinedNames(names_inside(function))
         tasks = [self._copy_whole(self._body(function, function), self.block, {})]
@@ -76,7 +86,7 @@ class InlinedBody:
         while op is not None and op is not end:
             self._count(op)
             operands = [copies[value] for value in op.operands]
-            if isinstance(op, func.CallOp) and self._callee(op).body.blocks:
+            if isinstance(op, func.CallOp) and self._inlines(op) and self._callee(op).body.blocks:
                 yield self._call(op, operands, copies)
             elif isinstance(op, func.CallOp):
                 self._call_external(op, operands, copies)
@@ -97,8 +107,8 @@ class InlinedBody:
         self._block.add_op(copy)
 
     def _count(self, op: Operation) -> None:
-        self._copied += 1
-        if self._copied > INLINED_OPERATIONS:
+        self._copies_left -= 1
+        if self._copies_left < 0:
             limit = f"{INLINED_OPERATIONS:,} operations"
             _refuse(op, f"once inlined and unrolled there are over {limit}")
 
@@ -113,9 +123,26 @@ class InlinedBody:
         with self._names.of_callee(body.arg_types, [value.type for value in values]):
             parameters = map(self._names.translated, body.arg_types)
             values = [self._as_type(*pair, call) for pair in zip(values, parameters, strict=True)]
+            self._check_shared_sizes(call, body.arg_types, values)
             yield self._inline(body, values, {})
         self._running.remove(callee)
         self._receive(call, values, copies)
+
+    def _check_shared_sizes(
+        self, call: func.CallOp, parameters: Sequence[Attribute], values: Sequence[SSAValue]
+    ) -> None:
+        """In a loop a callee's size may lose its name, and then no type says where it recurs."""
+        places: dict[str, list[Axis]] = {}
+        for parameter, value in zip(parameters, values, strict=True):
+            sizes = zip(shape_of(parameter) or (), shape_of(value.type) or (), strict=False)
+            for axis, (name, size) in enumerate(sizes):
+                if isinstance(name, str) and size is None:
+                    places.setdefault(name, []).append((value, axis))
+        for name, (first, *others) in places.items():
+            for other in others:
+                check = _same_size_check(name, first, other, call.callee.string_value())
+                check.location = call.location
+                self._block.add_op(check)
 
     def _call_external(self, call: func.CallOp, values: list[SSAValue], copies: Copies) -> None:
         self.external[self._callee(call)] = None
@@ -141,6 +168,8 @@ class InlinedBody:
 
     def _indices(self, bounds: Sequence[SSAValue]) -> range | None:
         """None if the loop must stay."""
+        if self._max_turns is None:
+            return None
         numbers: list[int] = []
         for op in (bound.owner for bound in bounds):
             if not (isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr)):
@@ -179,6 +208,18 @@ class InlinedBody:
                 with self._names.in_region_of(op):
                     yield self._copy_whole(source.block, block, copies)
         self._depth -= 1
+
+
+def _same_size_check(name: str, first: Axis, second: Axis, function: str) -> CalcOp:
+    body, sizes = Block(arg_types=[TENSOR, TENSOR]), []
+    for tensor, (_, axis) in zip(body.args, (first, second), strict=True):
+        shape, index = ShapeOp.on(tensor), constant_op(axis, INT)
+        body.add_ops([shape, index, size := GetOp.on(shape.results[0], index.results[0])])
+        sizes.append(size.results[0])
+    body.add_op(equal := arith.CmpiOp(sizes[0], sizes[1], "eq"))
+    message = f"the size {name} must be {{}}, got {{}}"
+    body.add_ops([RequireOp.of([equal.result, *sizes], message=message), YieldOp.of()])
+    return CalcOp.of([first[0], second[0]], [], [Region(body)], origin=function)
 
 
 def _refuse(op: Operation, message: str) -> NoReturn:
