@@ -25,6 +25,8 @@ PASSES = {
     "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),
     "decompose": _lazy("transforms.decompose:DecomposePass"),
     "lower-ge": _lazy("transforms.lower_ge:LowerGEPass"),
+    "inline": _lazy("transforms.inlining:InlinePass"),
+    "functionalize": _lazy("transforms.functionalize:FunctionalizePass"),
     "differentiate": _lazy("transforms.differentiate:DifferentiatePass"),
 }
 

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import Rewriter
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
@@ -54,11 +55,16 @@ class DecomposePass(ModulePass):
 
 
 def decompose(
-    program: Program, ops: Iterable[Operation], is_chosen: Callable[[Schema], bool], verb: str
+    program: Program,
+    ops: Iterable[Operation],
+    is_chosen: Callable[[Schema], bool],
+    verb: str,
+    may_stay: bool = False,
 ) -> None:
     """Expands the chosen composites among `ops`, and those in their bodies in turn.
 
-    Raises all that cannot be expanded, each as "cannot `verb` ...".
+    Raises all that cannot be expanded, each as "cannot `verb` ...". With `may_stay`, a use is
+    left as it is if only a run tells which operators its body applies.
     """
     expander, report = Expander(program), Report()
 
@@ -78,6 +84,9 @@ def decompose(
             with report.collecting():
                 rewriter.replace(op, [], expander.expand_body(op, rewriter))
         except (OperatorError, CannotSpecialize) as error:
+            if may_stay and isinstance(error, CannotSpecialize):
+                _erase_unused(before.next_op if before else block.first_op, op)
+                continue
             report.error(location_of(op), f"cannot {verb} '{schema.definition.op_name}': {error}")
         if op.parent is None:
             added = [*_between(before.next_op if before else block.first_op, after)]
@@ -87,6 +96,13 @@ def decompose(
                 report.error(location_of(op), f"cannot {verb}: {limit}")
                 break
     report.raise_errors()
+
+
+def _erase_unused(first: Operation | None, end: Operation) -> None:
+    """What an expansion has inserted before it failed."""
+    for op in reversed([each for each in _between(first, end) if each.parent is end.parent]):
+        if not any(result.first_use for result in op.results):
+            Rewriter.erase_op(op)
 
 
 def _between(first: Operation | None, end: Operation | None) -> Iterable[Operation]:

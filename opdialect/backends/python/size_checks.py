@@ -8,6 +8,7 @@ from xdsl.dialects import func
 
 from opdialect.backends.python.constants import element_dtype
 from opdialect.backends.python.source import FunctionSource
+from opdialect.dialects.opdef.assumptions import ROW_MAJOR, disjoint_arguments
 from opdialect.dialects.shapecalc.types import SHAPE
 from opdialect.model.sizes import Int, Size, parse_size, terms_of, text_of
 from opdialect.model.spec import Shape, TensorSpec
@@ -43,10 +44,19 @@ class SizeChecks:
             else:
                 continue
             checks.append(f"{name} = {check}")
+        checks += self._memory_checks(op, names)
         self._bound = set(filter(str.isidentifier, sizes))
         if checks or has_claims:
             with self._function.naming_errors(op.sym_name.data):
                 self._function.add(f"{self._sizes} = {{}}", *checks, *self._formula_checks(sizes))
+
+    def _memory_checks(self, op: func.FuncOp, names: Sequence[str]) -> Iterator[str]:
+        tensors = {at: names[at] for at, each in enumerate(op.args) if spec_of(each.type)}
+        named = "{" + ", ".join(f"{name!r}: {name}" for name in tensors.values()) + "}"
+        if ROW_MAJOR in op.attributes:
+            yield self._call("programs.require_row_major", named)
+        if written := [tensors[at] for at in disjoint_arguments(op) if at in tensors]:
+            yield self._call("programs.require_disjoint", named, tuple(written))
 
     def write_claim(self, subject: str, value: str, declared: TensorSpec) -> None:
         dtype = "int64" if declared.dtype == "index" else declared.dtype

@@ -1,7 +1,7 @@
 """What the functions of a compiled program need beside their stubs."""
 
 from base64 import b64decode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any
 
@@ -37,6 +37,29 @@ def tensor(
     if expected := _misfit(array.shape, shape, sizes):
         raise OperatorError(f"'{name}' must have shape {expected}, got {list(array.shape)}")
     return array
+
+
+def require_row_major(arguments: Mapping[str, Any]) -> None:
+    for name, value in arguments.items():
+        if not contents(value).flags.c_contiguous:
+            raise OperatorError(
+                f"'{name}' must be row-major, since the function was functionalized for that "
+                "layout; pass it through np.ascontiguousarray"
+            )
+
+
+def require_disjoint(arguments: Mapping[str, Any], written: Sequence[str]) -> None:
+    by_owner: dict[int, list[str]] = {}
+    for name, value in arguments.items():
+        by_owner.setdefault(owner_of(contents(value)), []).append(name)
+    for name in written:
+        array = contents(arguments[name])
+        for other in by_owner[owner_of(array)]:
+            if other != name and np.shares_memory(array, contents(arguments[other])):
+                raise OperatorError(
+                    f"'{name}' must not overlap '{other}', which would miss the write to it "
+                    "now that the function is functionalized"
+                )
 
 
 def claim(value: Any, dtype: str | None, shape: Shape, sizes: dict[str, int]) -> None:

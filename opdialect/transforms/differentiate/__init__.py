@@ -26,12 +26,12 @@ from opdialect.transforms.claim_checks import check_claims
 from opdialect.transforms.decompose import decompose
 from opdialect.transforms.differentiate.backward import Backward, is_differentiable
 from opdialect.transforms.differentiate.rules import SpecializedRule
+from opdialect.transforms.functionalize.bodies import remove_writes
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.infer_shapes.functions import refine_module
 from opdialect.transforms.inlining.bodies import InlinedBody
 from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.programs import Program, terminator
-from opdialect.transforms.redirect_writes import redirect_writes
 from opdialect.transforms.staging.arguments import UseMemo
 from opdialect.transforms.staging.building import UseBuilder
 from opdialect.transforms.staging.numbers import widen_arguments
@@ -125,7 +125,7 @@ class DifferentiatePass(ModulePass):
         reverse.location, reverse.attributes[GRADIENT_OF] = function.location, function.sym_name
         build = UseBuilder(program.context, Builder(InsertPoint.at_end(block)), function.location)
         decompose(program, program_operations(reverse), _is_expanded_first, "differentiate")
-        writers = redirect_writes(program, block, "differentiate")
+        writers = remove_writes(program, block, "differentiate", copies_back=False).writers
         for op in [*program_operations(reverse)]:
             if DYNAMIC_ARGS in op.attributes and (schema := program.schema_of(op)):
                 widen_arguments(build.at(InsertPoint.before(op)), schema, op)

@@ -45,7 +45,7 @@ def _can_vary(type: Attribute) -> bool:
 
 
 class Backward:
-    """Appends to the block of `build`. `writers` is as `redirect_writes` returns it."""
+    """Appends to the block of `build`. `writers` is as `remove_writes` returns it."""
 
     def __init__(
         self,

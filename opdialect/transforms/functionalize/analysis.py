@@ -1,10 +1,10 @@
 """Finds the alias of each tensor in a function, and refuses the writes that have no pure form."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import NamedTuple, NoReturn
 
-from xdsl.dialects import scf
+from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from opdialect.diagnostics import Report, error_at
@@ -20,7 +20,7 @@ from opdialect.operators.operations import is_tensor, is_tensor_cast
 from opdialect.operators.operator import Schema
 from opdialect.transforms.functionalize.control_flow import carried_arguments, last_operands
 from opdialect.transforms.functionalize.invariants import invariant_arguments
-from opdialect.transforms.functionalize.layouts import Layout, Order
+from opdialect.transforms.functionalize.layouts import Layout, Order, runs_by_rows
 from opdialect.transforms.functionalize.memory import (
     Alias,
     Doubt,
@@ -34,6 +34,10 @@ from opdialect.transforms.functionalize.views import Sharing, View, is_described
 from opdialect.transforms.programs import Program, terminator
 
 _ROW_MAJOR_COPIES = ("ms.clone", "ms.copy", "ms.flatten_ext")
+_REORDERING = ("ms.t_ext",)
+"""Their results need not be row-major, even if their operands are."""
+
+CallFilter = Callable[[func.CallOp], bool]
 
 
 class _Enclosing(NamedTuple):
@@ -44,35 +48,40 @@ class _Enclosing(NamedTuple):
 class Analysis:
     """The calls in `body` that write, or that give back what is written, must be inlined."""
 
-    def __init__(self, program: Program, body: Block, verb: str) -> None:
+    def __init__(self, program: Program, body: Block, verb: str, shares: CallFilter) -> None:
+        """`shares` tells the calls whose results may be their operands, or views of them."""
         self.aliases: dict[SSAValue, Alias] = {}
         self.written_in: dict[Operation, dict[Storage, None]] = {}
         """For an operation with regions, the storages from outside it that it writes."""
         self._program = program
         self._verb = verb
+        self._shares = shares
         self._invariant = invariant_arguments(program, body)
         self._clock = count(1)
         self._now = 0
         self._enclosing: list[_Enclosing] = []
         self._families: dict[int, list[Usage]] = {}
-        self.arguments = [self._new(each, Order.ROW_MAJOR) for each in filter(is_tensor, body.args)]
+        self.arguments = {
+            each.index: self._new(each, Order.ROW_MAJOR) for each in body.args if is_tensor(each)
+        }
+        for alias in self.arguments.values():
+            alias.storage.is_fresh, alias.storage.inherits_layout = False, True
         self._visit_block(body)
 
-    def require_known_arguments(self, end: Operation) -> None:
+    def require_known_arguments(self) -> None:
         """The caller sees each argument once the function has returned."""
-        for alias in self.arguments:
+        for index, alias in self.arguments.items():
             if (doubt := alias.storage.doubt) is not None:
-                index = alias.storage.value.index  # pyright: ignore[reportAttributeAccessIssue]
                 self._refuse(doubt.write, f"a write that may reach argument {index}", doubt)
             alias.side.usage.last_use = self._now
 
-    def arguments_that_must_not_overlap(self) -> list[SSAValue]:
+    def arguments_that_must_not_overlap(self) -> list[int]:
         """Those whose write another argument would see, if the caller gave the two one array."""
-        seen = set(seen_by_others([alias.storage.usage for alias in self.arguments]))
-        return [alias.storage.value for alias in self.arguments if alias.storage.usage in seen]
+        indices = {alias.storage.usage: index for index, alias in self.arguments.items()}
+        return [indices[usage] for usage in seen_by_others([*indices])]
 
     def relies_on_layouts(self) -> bool:
-        """Whether it matters that some reshape is a view, or that it is a copy."""
+        """Whether it matters that a reshape is a view, or a copy, given row-major arguments."""
         return any(map(seen_by_others, self._families.values()))
 
     def _visit_block(self, block: Block) -> None:
@@ -91,7 +100,8 @@ class Analysis:
                 self._visit_other(op)
 
     def _new(self, value: SSAValue, layout: Layout, side: Side | None = None) -> Alias:
-        alias = self.aliases[value] = Alias(Storage(value, self._now), layout, side or Side([]))
+        storage = Storage(value, self._now)
+        alias = self.aliases[value] = Alias(storage, self._now, layout, side or Side([]))
         return alias
 
     def _use(self, alias: Alias, user: Operation) -> None:
@@ -102,7 +112,12 @@ class Analysis:
         storage.usage.last_user = user
 
     def _visit_other(self, op: Operation) -> None:
-        is_constant = not op.operands and op.name == "arith.constant"
+        if isinstance(op, func.CallOp) and self._shares(op):
+            earlier = [self.aliases[each] for each in op.operands if is_tensor(each)]
+            for result in filter(is_tensor, op.results):
+                earlier.append(self._any_of(result, Order.UNKNOWN, earlier))
+            return
+        is_constant = op.name == "arith.constant"
         for result in filter(is_tensor, op.results):
             sources = [self.aliases[source] for source, target in passed_on(op) if target is result]
             if sources:
@@ -122,33 +137,46 @@ class Analysis:
             for view in views_of(schema, op):
                 self._take(view, viewed[0])
             return
-        layout = Order.UNKNOWN if viewed else self._layout_of_results(schema, op)
         for result in op.results:
             if is_tensor(result) and result not in self.aliases:
-                storage = self._new(result, layout).storage
-                for source in viewed:
-                    storage.may_be(source.storage)
+                if viewed:
+                    self._any_of(result, Order.UNKNOWN, viewed)
+                else:
+                    self._allocate(schema, op, result)
 
-    def _layout_of_results(self, schema: Schema, op: Operation) -> Layout:
+    def _allocate(self, schema: Schema, op: Operation, result: SSAValue) -> None:
         """NumPy gives a result the order of its operands, so that of `x.T + 1` is by columns."""
-        if schema.definition.op_name in _ROW_MAJOR_COPIES:
-            return Order.ROW_MAJOR
-        layouts = (self.aliases[each].layout for each in op.operands if each in self.aliases)
-        keeps_order = schema.definition.op_name != "ms.t_ext"
-        return Order.ROW_MAJOR if keeps_order and all(map(runs_by_rows, layouts)) else Order.UNKNOWN
+        name = schema.definition.op_name
+        if name in _ROW_MAJOR_COPIES:
+            self._new(result, Order.ROW_MAJOR)
+            return
+        operands = [self.aliases[each] for each in op.operands if each in self.aliases]
+        keeps_order = schema.is_built_in and name not in _REORDERING
+        is_row_major = keeps_order and all(runs_by_rows(each.layout) for each in operands)
+        storage = self._new(result, Order.ROW_MAJOR if is_row_major else Order.UNKNOWN).storage
+        storage.inherits_layout = any(each.storage.inherits_layout for each in operands)
+
+    def _any_of(self, value: SSAValue, layout: Layout, candidates: Sequence[Alias]) -> Alias:
+        """For a tensor that may use the memory of any of `candidates`."""
+        alias = self._new(value, layout)
+        for each in candidates:
+            alias.storage.may_be(each.storage)
+        return alias
 
     def _take(self, view: View, parent: Alias) -> None:
         sharing, layout = view.outcome(parent.layout)
         side = parent.side
-        if sharing in (Sharing.IN_THIS_LAYOUT, Sharing.NOT_IN_THIS_LAYOUT):
+        is_conditional = sharing in (Sharing.IN_THIS_LAYOUT, Sharing.NOT_IN_THIS_LAYOUT)
+        if is_conditional and parent.storage.inherits_layout:
             side = Side(side.family)
             self._families[id(side.family)] = side.family
         if sharing in (Sharing.ALWAYS, Sharing.IN_THIS_LAYOUT):
-            self.aliases[view.result] = Alias(parent.storage, layout, side, parent, view)
-            return
-        storage = self._new(view.result, layout, side).storage
-        if sharing is Sharing.UNKNOWN:
-            storage.may_be(parent.storage)
+            self.aliases[view.result] = Alias(parent.storage, self._now, layout, side, parent, view)
+        elif sharing is Sharing.UNKNOWN:
+            self._any_of(view.result, layout, [parent])
+        else:
+            # In another layout it would be a view, perhaps of an argument.
+            self._new(view.result, layout, side).storage.is_fresh = False
 
     def _require_apart(self, schema: Schema, op: Operation, written: SSAValue) -> None:
         """Built-in kernels read their operands as they were before the write. Others may not."""
@@ -170,17 +198,20 @@ class Analysis:
                 report = Report()
                 problem = "a write to a view that may hold an element more than once"
                 report.error(location_of(write), f"cannot {self._verb} {problem}")
-                report.note(location_of(view.op), "the view is made here; write an 'ms.clone' of it")
+                report.note(
+                    location_of(view.op), "the view is made here; write an 'ms.clone' of it"
+                )
                 report.raise_errors()
         storage = alias.storage
-        storage.last_change = self._now
+        storage.first_writer, storage.last_change = storage.first_writer or write, self._now
         for op, start in self._enclosing:
             if start > storage.created:
                 self.written_in[op][storage] = None
         # In a loop, what comes before the write also comes after it.
         first = self._first_turn(storage)
-        for usage in storage.usage, alias.side.usage:
-            usage.first_write = min(usage.first_write, first)
+        storage.usage.first_write = min(storage.usage.first_write, first)
+        if len(alias.side.family) > 1:
+            alias.side.usage.first_write = min(alias.side.usage.first_write, first)
         if storage.sources or storage.sinks:
             self._cast_doubt(storage, write)
 
@@ -220,9 +251,7 @@ class Analysis:
         blocks = [region.block for region in op.regions if region.blocks]
         for block in blocks:
             self._visit_block(block)
-        for result in filter(is_tensor, op.results):
-            yielded = [terminator(block).operands[result.index] for block in blocks]  # pyright: ignore
-            self._receive(result, [self.aliases[value] for value in yielded], start)
+        self._receive_each(op.results, [terminator(block).operands for block in blocks], start)
 
     def _visit_loop(self, op: scf.ForOp | scf.WhileOp, start: int) -> None:
         carried = carried_arguments(op)
@@ -231,8 +260,7 @@ class Analysis:
             if argument in self._invariant:
                 self.aliases[argument] = self.aliases[initial[argument]]
             else:
-                storage = self._new(argument, Order.UNKNOWN).storage
-                storage.may_be(self.aliases[initial[argument]].storage)
+                self._any_of(argument, Order.UNKNOWN, [self.aliases[initial[argument]]])
         self._visit_block(block := op.regions[0].block)
         if isinstance(op, scf.WhileOp):
             forwarded = terminator(block).operands[1:]
@@ -276,22 +304,16 @@ class Analysis:
             carried.may_be(renewal)
 
     def _visit_unknown_regions(self, op: Operation, start: int) -> None:
-        inputs = [self.aliases[each].storage for each in op.operands if each in self.aliases]
-        outputs: list[Storage] = []
+        passed = [self.aliases[each] for each in op.operands if is_tensor(each)]
         for block in (block for region in op.regions for block in region.blocks):
-            for argument in filter(is_tensor, block.args):
-                outputs.append(self._new(argument, Order.UNKNOWN).storage)
-            parameters = [*outputs]
+            parameters = [self._new(each, Order.UNKNOWN) for each in block.args if is_tensor(each)]
             self._visit_block(block)
-            if self.written_in[op] or any(each.last_change >= start for each in parameters):
+            if self.written_in[op] or any(each.storage.last_change >= start for each in parameters):
                 problem = f"a write inside '{op.name}' to a tensor from outside it"
                 raise error_at(location_of(op), f"cannot {self._verb} {problem}")
-            yielded = terminator(block).operands
-            outputs += [self.aliases[each].storage for each in yielded if each in self.aliases]
+            passed += [self.aliases[each] for each in terminator(block).operands if is_tensor(each)]
         for result in filter(is_tensor, op.results):
-            storage = self._new(result, Order.UNKNOWN).storage
-            for source in (*inputs, *outputs):
-                storage.may_be(source)
+            self._any_of(result, Order.UNKNOWN, passed)
 
     def _receive_each(
         self, targets: Sequence[SSAValue], outcomes: Sequence[Sequence[SSAValue]], start: int
@@ -307,9 +329,7 @@ class Analysis:
             self.aliases[target] = first
             return
         are_row_major = all(each.layout is Order.ROW_MAJOR for each in candidates)
-        storage = self._new(target, Order.ROW_MAJOR if are_row_major else Order.UNKNOWN).storage
-        for each in candidates:
-            storage.may_be(each.storage)
+        self._any_of(target, Order.ROW_MAJOR if are_row_major else Order.UNKNOWN, candidates)
 
     def _refuse(self, op: Operation, problem: str, doubt: Doubt) -> NoReturn:
         report = Report()

@@ -32,7 +32,9 @@ def channels_of(op: Structured) -> list[Channel]:
 
 def carried_arguments(loop: scf.ForOp | scf.WhileOp) -> Sequence[SSAValue]:
     """The block arguments that the loop's operands start, and its last terminator renews."""
-    return loop.body.block.args[1:] if isinstance(loop, scf.ForOp) else loop.before_region.block.args
+    return (
+        loop.body.block.args[1:] if isinstance(loop, scf.ForOp) else loop.before_region.block.args
+    )
 
 
 def last_operands(op: Operation, count: int) -> Sequence[SSAValue]:

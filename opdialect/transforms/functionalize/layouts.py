@@ -65,6 +65,14 @@ def _runs(strides: Sequence[int], shape: Ints) -> list[tuple[int, int]]:
     return runs
 
 
+def runs_by_rows(layout: Layout) -> bool:
+    """Whether its axes lie in memory in their own order, with or without gaps."""
+    if isinstance(layout, Order):
+        return layout is Order.ROW_MAJOR
+    steps = [stride for stride in layout if stride]
+    return steps == sorted(steps, reverse=True)
+
+
 def may_overlap(strides: Sequence[int], shape: Sequence[int]) -> bool:
     """Whether two elements may lie at one place."""
     reach = 0

@@ -32,6 +32,7 @@ class Storage:
     value: SSAValue
     created: int
     usage: Usage = field(default_factory=Usage)
+    first_writer: Operation | None = None
     last_change: float = -inf
     """When it was last written, or put in doubt."""
     sources: list["Storage"] = field(default_factory=list)
@@ -39,8 +40,14 @@ class Storage:
     sinks: list["Storage"] = field(default_factory=list)
     """The storages that have it among their sources."""
     doubt: "Doubt | None" = None
+    is_fresh: bool = True
+    """Whether an operation of the function has allocated it for certain."""
+    inherits_layout: bool = False
+    """Whether its layout follows from those of the function's arguments."""
 
     def may_be(self, source: "Storage") -> None:
+        self.is_fresh = False
+        self.inherits_layout |= source.inherits_layout
         self.sources.append(source)
         source.sinks.append(self)
 
@@ -69,6 +76,7 @@ class Alias:
     """A storage's own tensor, or a view of another alias. Casts and in-place results add none."""
 
     storage: Storage
+    created: int
     layout: Layout
     side: Side
     parent: "Alias | None" = None

@@ -42,13 +42,13 @@ class Rewriting:
         self._analysis = analysis
         self._aliases = analysis.aliases
         self._body = body
-        self._arguments = {alias.storage for alias in analysis.arguments}
         self._contents: dict[Storage, SSAValue] = {}
         """For each storage that has been written so far, the tensor that has its elements now."""
         self._taken: dict[Alias, list[tuple[SSAValue, SSAValue]]] = {}
         """The contents that a view was taken of, and the result. One pair for each open block."""
-        self._defined_at: dict[SSAValue, SSAValue] = {}
-        """The contents of a tensor's storage where the tensor is defined."""
+        self._defined_at: dict[SSAValue, SSAValue | None] = {}
+        """The contents of a tensor's storage where it is defined. None if it is to be erased."""
+        self._copies: list[Operation] = []
         self._open: set[Block | None] = set()
         self._bypassed: dict[Operation, None] = {}
         """The views that were written through, which may have no other use."""
@@ -62,6 +62,8 @@ class Rewriting:
             self._copy_back(end)
         else:
             self._refresh_operands(end)
+        for op in reversed(self._copies):
+            Rewriter.erase_op(op)
         for op in sorted(self._bypassed, key=self._created, reverse=True):
             if not any(result.first_use for result in op.results):
                 Rewriter.erase_op(op)
@@ -77,7 +79,7 @@ class Rewriting:
             # A view's computed bounds may be in a tensor that is about to be overwritten.
             if alias and any(DYNAMIC_ARGS in view.op.attributes for view, _ in alias.views()):
                 returned[at] = self._latest(build, value)
-        for alias in self._analysis.arguments:
+        for alias in self._analysis.arguments.values():
             if (contents := self._contents.get(alias.storage)) is not None:
                 argument = alias.storage.value
                 self._contents[alias.storage] = build.use(COPY, argument.type, argument, contents)
@@ -121,7 +123,10 @@ class Rewriting:
     def _latest(self, build: UseBuilder, value: SSAValue) -> SSAValue:
         if not self._is_outdated(value):
             return value
-        return build.as_type(self._read(build, self._aliases[value]), value.type)
+        return self._read_as(build, self._aliases[value], value.type)
+
+    def _read_as(self, build: UseBuilder, alias: Alias, type: Attribute) -> SSAValue:
+        return build.as_type(self._read(build, alias), type)
 
     def _read(self, build: UseBuilder, alias: Alias) -> SSAValue:
         """Takes again those views between the storage and `alias` that a write has outdated."""
@@ -162,11 +167,7 @@ class Rewriting:
         for view, parent in alias.views():
             self._count(view.op)
             self._bypassed[view.op] = None
-            whole_type = view.op.operands[0].type
-
-            def whole(parent: Alias = parent, type: Attribute = whole_type) -> SSAValue:
-                return build.as_type(self._read(build, parent), type)
-
+            whole = partial(self._read_as, build, parent, view.op.operands[0].type)
             tensor = view.put(build, whole, build.as_type(tensor, view.result.type))
             is_own |= view.puts_into_a_copy
         if not is_own:
@@ -183,7 +184,7 @@ class Rewriting:
         build, (target, source) = self._before(op), op.operands
         latest = self._latest(build, source)
         tensor = build.as_dtype(latest, dtype_of_tensor(target))
-        is_own = tensor is not latest or self._is_own(self._aliases[source])
+        is_own = tensor is not latest or _is_own(self._aliases[source])
         shape = shape_of(target.type)
         if shape is None or None in shape or shape != shape_of(tensor.type):
             if is_static(shape):
@@ -192,19 +193,8 @@ class Rewriting:
                 tensor = build.use("ms.expand_as", target.type, tensor, target)
             is_own = False
         self._store(build, self._aliases[target], tensor, is_own)
-        # The result is the same alias as the target, so `_latest` gives its uses the new elements.
-        (result,) = op.results
-        if result.first_use:
-            stand_in = build.as_type(target, result.type)
-            if stand_in is not target:
-                self._aliases[stand_in] = self._aliases[target]
-            result.replace_all_uses_with(stand_in)
-        Rewriter.erase_op(op)
-
-    def _is_own(self, alias: Alias) -> bool:
-        """Whether it is a whole tensor that the function has made."""
-        storage = alias.storage
-        return alias.view is None and storage not in self._arguments and not storage.sources
+        self._defined_at[op.results[0]] = None
+        self._copies.append(op)
 
     def _write_clones(self, schema: Schema, op: Operation) -> None:
         """For an operator that has no pure form."""
@@ -296,6 +286,11 @@ class Rewriting:
 
     def _stands_for(self, new: SSAValue, old: SSAValue) -> None:
         self._aliases[new] = self._aliases[old]
+
+
+def _is_own(alias: Alias) -> bool:
+    """Whether it is a whole tensor that the function has made."""
+    return alias.view is None and alias.storage.is_fresh
 
 
 def _is_plain_copy(copy: Operation) -> bool:

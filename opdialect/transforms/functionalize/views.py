@@ -6,7 +6,7 @@ A view with a body is expanded before it gets here. One that nothing describes m
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, ClassVar
 
 from xdsl.ir import Operation, OpResult, SSAValue
 
@@ -23,7 +23,12 @@ from opdialect.transforms.functionalize.layouts import (
     strided,
     strides_of,
 )
-from opdialect.transforms.staging.building import UseBuilder, dtype_of_tensor, needed_schema, with_dtype
+from opdialect.transforms.staging.building import (
+    UseBuilder,
+    dtype_of_tensor,
+    needed_schema,
+    with_dtype,
+)
 
 
 class Sharing(Enum):
@@ -43,6 +48,8 @@ class View:
     """One result of a use, whose first operand is the tensor that it views."""
 
     result: OpResult
+    puts_into_a_copy: ClassVar[bool] = True
+    """False where `put` gives a view of the part."""
 
     @property
     def op(self) -> Operation:
@@ -81,14 +88,18 @@ class View:
         numbers = _inferred(build, "ms.sub", _inferred(build, "ms.cumsum_ext", ones, 0), ones)
         places = self.take(build, _shaped_like(build, numbers, old))
         index, elements = (_inferred(build, "ms.reshape", each, (-1,)) for each in (places, part))
-        return _shaped_like(build, build.use("ms.scatter", flat.type, flat, 0, index, elements), old)
+        return _shaped_like(
+            build, build.use("ms.scatter", flat.type, flat, 0, index, elements), old
+        )
 
 
 class Reshape(View):
+    puts_into_a_copy = False
+
     def outcome(self, layout: Layout) -> Outcome:
         old, new = self.shapes
         if _have_same_long_axes(old, new):
-            return Sharing.ALWAYS, _reshaped(layout, old, new) or Order.UNKNOWN
+            return Squeeze(self.result).outcome(layout)
         if (found := _reshaped(layout, old, new)) is None:
             return Sharing.NOT_IN_THIS_LAYOUT, Order.ROW_MAJOR
         return (Sharing.UNKNOWN if found is Order.UNKNOWN else Sharing.IN_THIS_LAYOUT), found
@@ -104,10 +115,13 @@ class Squeeze(Reshape):
     """Adds or drops axes of size 1."""
 
     def outcome(self, layout: Layout) -> Outcome:
-        return Sharing.ALWAYS, _reshaped(layout, *self.shapes) or Order.UNKNOWN
+        found = _reshaped(layout, *self.shapes)
+        return Sharing.ALWAYS, Order.UNKNOWN if found is None else found
 
 
 class Contiguous(View):
+    puts_into_a_copy = False
+
     def outcome(self, layout: Layout) -> Outcome:
         known = {Order.ROW_MAJOR: Sharing.IN_THIS_LAYOUT, Order.UNKNOWN: Sharing.UNKNOWN}
         sharing = known[layout] if isinstance(layout, Order) else Sharing.NOT_IN_THIS_LAYOUT
@@ -120,6 +134,7 @@ class Contiguous(View):
 @dataclass
 class Transpose(View):
     axes: Sequence[int]
+    puts_into_a_copy = False
 
     def outcome(self, layout: Layout) -> Outcome:
         old, new = self.shapes
@@ -220,9 +235,9 @@ class Strided(View):
         return sharing, strided(self.strides, self.shapes[1]) if is_known else Order.UNKNOWN
 
     def may_repeat_elements(self) -> bool:
-        shape = self.shapes[1]
-        is_known = isinstance(self.strides, tuple) and is_static(shape)
-        return not is_known or may_overlap(self.strides, shape)  # pyright: ignore[reportArgumentType]
+        if isinstance(self.strides, tuple) and is_static(shape := self.shapes[1]):
+            return may_overlap(self.strides, shape)
+        return True
 
 
 def is_described(schema: Schema) -> bool:

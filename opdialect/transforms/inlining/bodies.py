@@ -12,18 +12,18 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.shapecalc.regions import CalcOp, RequireOp, YieldOp
 from opdialect.dialects.shapecalc.types import INT, TENSOR
 from opdialect.dialects.shapecalc.values import GetOp, ShapeOp
-from opdialect.rules.constants import constant_op
 from opdialect.dialects.traits import holds_program
 from opdialect.model.limits import INLINED_OPERATIONS, REGION_NESTING
 from opdialect.operators.analysis.size_names import bears_callees_names, names_inside, shape_of
 from opdialect.operators.operations import cast_op, is_tensor_cast, program_operations
+from opdialect.rules.constants import constant_op
 from opdialect.transforms.infer_shapes.lattice import meet, nameless
 from opdialect.transforms.inlining.names import InlinedNames
 from opdialect.transforms.programs import terminator
 
 Copies = dict[SSAValue, SSAValue]
 Axis = tuple[SSAValue, int]
-Verb = Literal["inline", "functionalize", "differentiate"]
+Verb = Literal["inline", "functionalize", "differentiate", "lower"]
 """Says in an error what cannot be done."""
 Task = Iterator["Task"]
 """Yields the tasks that must finish before it goes on, since calls can nest past Python's stack."""
@@ -63,7 +63,7 @@ class InlinedBody:
     def _body(self, function: func.FuncOp, op: Operation) -> Block:
         if len(function.body.blocks) != 1:
             name = function.sym_name.data
-            _refuse(op, f"'@{name}' needs a body of one block to be {self._verb}d")
+            _refuse(op, f"'@{name}' needs a body of one block to be {_participle(self._verb)}")
         return function.body.block
 
     def _copy_whole(self, source: Block, target: Block, copies: Copies) -> Task:
@@ -202,7 +202,9 @@ class InlinedBody:
         self._depth += 1
         for source, target in zip(op.regions, copy.regions, strict=True):
             if len(source.blocks) > 1:
-                _refuse(op, f"'{op.name}' needs regions of one block to be {self._verb}d")
+                _refuse(
+                    op, f"'{op.name}' needs regions of one block to be {_participle(self._verb)}"
+                )
             if source.blocks:
                 target.add_block(block := Block())
                 with self._names.in_region_of(op):
@@ -220,6 +222,10 @@ def _same_size_check(name: str, first: Axis, second: Axis, function: str) -> Cal
     message = f"the size {name} must be {{}}, got {{}}"
     body.add_ops([RequireOp.of([equal.result, *sizes], message=message), YieldOp.of()])
     return CalcOp.of([first[0], second[0]], [], [Region(body)], origin=function)
+
+
+def _participle(verb: Verb) -> str:
+    return f"{verb.removesuffix('e')}ed"
 
 
 def _refuse(op: Operation, message: str) -> NoReturn:

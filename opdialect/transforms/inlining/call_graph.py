@@ -70,7 +70,9 @@ class CallGraph:
         entries = [
             function
             for function in self.callees
-            if not _is_private(function) or function not in called or function.sym_name.data in named
+            if not _is_private(function)
+            or function not in called
+            or function.sym_name.data in named
         ]
         reached = set(_postorder(entries, self.callees, set()))
         return entries + [function for function in self.callees if function not in reached]

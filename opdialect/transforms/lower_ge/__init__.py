@@ -18,13 +18,16 @@ from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.operations import top_level
 from opdialect.operators.operator import OperatorUse
 from opdialect.text.verifier.ge_nodes import NodeChecker, header_dtypes
+from opdialect.transforms.inlining.call_graph import CallGraph, modules_in
+from opdialect.transforms.lower_ge.flattening import flat_body
 from opdialect.transforms.lower_ge.function import FunctionLowering
 from opdialect.transforms.lower_ge.routes import Routes
+from opdialect.transforms.programs import Program
 
 
 @dataclass(frozen=True)
 class LowerGEPass(ModulePass):
-    """Changes nothing unless every function can be lowered."""
+    """Changes nothing unless every function can be lowered. Calls are inlined."""
 
     name = "lower-ge"
 
@@ -40,6 +43,12 @@ class LowerGEPass(ModulePass):
         checker = NodeChecker(op, report)
         dtypes = header_dtypes(op)
         left_out = self._left_out(op)
+        program = Program(ctx, op)
+        calls: dict[Operation | None, CallGraph] = {
+            each: CallGraph(each) for each in modules_in(op)
+        }
+        for graph in calls.values() if self.function is None else ():
+            left_out |= graph.callees.keys() - set(graph.entries)
         lowerings: list[FunctionLowering] = []
         unadapted: dict[str, Operation] = {}
         for member in top_level(op):
@@ -52,13 +61,15 @@ class LowerGEPass(ModulePass):
             elif isinstance(member, func.FuncOp) and len(member.body.blocks) > 1:
                 report.error(location_of(member), "a GE graph cannot branch between blocks")
             elif isinstance(member, func.FuncOp) and member.body.blocks:
-                lowering = FunctionLowering(
-                    member, routes, functors.region_of, claims, dtypes, report
-                )
-                lowerings.append(lowering)
-                lowering.run()
-                checker.check(lowering.graph.block)
-                unadapted = lowering.unadapted | unadapted
+                with report.collecting():
+                    body = flat_body(program, calls[member.parent_op()], routes, member)
+                    lowering = FunctionLowering(
+                        member, routes, functors.region_of, claims, dtypes, report
+                    )
+                    lowerings.append(lowering)
+                    lowering.run(body)
+                    checker.check(lowering.graph.block)
+                    unadapted = lowering.unadapted | unadapted
         if unadapted:
             names = ", ".join(sorted(unadapted))
             first = min(filter(None, map(location_of, unadapted.values())), default=None)

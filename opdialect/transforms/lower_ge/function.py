@@ -72,8 +72,8 @@ class FunctionLowering:
         self.lost: set[Tensor] = set()
         """Stand-ins for results that the graph does not have."""
 
-    def run(self) -> None:
-        block = self.function.body.blocks[0]
+    def run(self, block: Block) -> None:
+        """`block` is the function's body, or what stands for it."""
         self.graph.location = self.function.location
         for old, new in zip(block.args, self.graph.block.args, strict=True):
             new.name_hint = old.name_hint

@@ -65,6 +65,13 @@ class Routes:
             self._routes[schema] = self._choose(schema)
         return self._routes[schema]
 
+    def has_route(self, schema: Schema) -> bool:
+        """Whether GE can run it as it is. Of a custom node, only a label says that it can."""
+        route, labels = self[schema], dict(schema.definition.labels)
+        if route.is_custom and schema.definition.op_name not in self._own:
+            return "type" in labels or "func_type" in labels
+        return bool(route.adapter or route.decomposition)
+
     def _choose(self, schema: Schema) -> Route:
         definition = schema.definition
         if own := self._own.get(definition.op_name):
