@@ -246,7 +246,7 @@ class RandomProgram:
 def parsed(text):
     """The module, and a context that knows `my`."""
     context = opdialect.new_context()
-    context.load_library(my)
+    context.load_dialect(my.dialect)
     return opdialect.parse(text, context), context
 
 

@@ -198,9 +198,7 @@ class Analysis:
                 report = Report()
                 problem = "a write to a view that may hold an element more than once"
                 report.error(location_of(write), f"cannot {self._verb} {problem}")
-                report.note(
-                    location_of(view.op), "the view is made here; write an 'ms.clone' of it"
-                )
+                report.note(location_of(view.op), "the view is made here; write a clone of it")
                 report.raise_errors()
         storage = alias.storage
         storage.first_writer, storage.last_change = storage.first_writer or write, self._now
@@ -279,7 +277,7 @@ class Analysis:
         self._receive_each(op.results, outcomes, start)
 
     def _link_turns(self, loop: Operation, start: int, renewals: dict[Storage, Storage]) -> None:
-        """The body was visited as in its first turn. Later ones must not share more that changes."""
+        """The body was visited as in its first turn. What later turns share must not change."""
         heirs: dict[Storage, Storage] = {}
         """For each storage that a turn hands on, the first carried tensor that may get it."""
         shared: list[Storage] = []
