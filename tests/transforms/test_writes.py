@@ -238,7 +238,7 @@ def test_a_functor_reads_a_written_constant_as_it_is_at_the_call(
     assert main() == main() == expected
 
 
-def test_the_way_out_of_a_write_to_a_row_can_be_differentiated():
+def test_a_write_to_a_row_can_be_differentiated():
     ops = opdialect.load("ms").stubs()
 
     def buffered(x):
@@ -246,14 +246,9 @@ def test_the_way_out_of_a_write_to_a_row_can_be_differentiated():
         out[0] = x[1] * x[1]
         return out.sum()
 
-    def stacked(x):
-        return ops.stack_ext([x[1] * x[1], ops.zeros_like_ext(x[1])]).sum()
-
     x = np.array([2.0, 3.0])
-    with pytest.raises(opdialect.DiagnosticError, match=r"'out\[i\] = y' does.*ms\.stack_ext"):
-        opdialect.run_passes(opdialect.trace(buffered, x), "differentiate")
-    opdialect.run_passes(module := opdialect.trace(stacked, x), "differentiate")
-    gradient = opdialect.Program(module)["stacked_grad"](x, np.ones(()))
+    opdialect.run_passes(module := opdialect.trace(buffered, x), "differentiate")
+    gradient = opdialect.Program(module)["buffered_grad"](x, np.ones(()))
     assert gradient.tolist() == opdialect.grad(buffered)(x)[0].tolist() == [0, 6]
 
 

@@ -223,6 +223,7 @@ class Analysis:
         for storage in sharers:
             doubt = Doubt(write, (written if written.sources else storage).value)
             storage.doubt, storage.last_change = storage.doubt or doubt, self._now
+            storage.first_writer = storage.first_writer or write
             first, usage = self._first_turn(storage), storage.usage
             if first < self._now and usage.last_use >= first and usage.last_user is not None:
                 problem = "this use of a tensor that an earlier turn may have written"

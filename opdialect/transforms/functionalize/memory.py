@@ -33,6 +33,7 @@ class Storage:
     created: int
     usage: Usage = field(default_factory=Usage)
     first_writer: Operation | None = None
+    """The first operation that writes it, or may do so."""
     last_change: float = -inf
     """When it was last written, or put in doubt."""
     sources: list["Storage"] = field(default_factory=list)

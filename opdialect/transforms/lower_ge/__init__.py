@@ -62,7 +62,7 @@ class LowerGEPass(ModulePass):
                 report.error(location_of(member), "a GE graph cannot branch between blocks")
             elif isinstance(member, func.FuncOp) and member.body.blocks:
                 with report.collecting():
-                    body = flat_body(program, calls[member.parent_op()], routes, member)
+                    body = flat_body(program, calls[member.parent_op()], routes, member, report)
                     lowering = FunctionLowering(
                         member, routes, functors.region_of, claims, dtypes, report
                     )

@@ -18,7 +18,9 @@ from opdialect.transforms.programs import Program
 _VERB = "lower"
 
 
-def flat_body(program: Program, calls: CallGraph, routes: Routes, function: func.FuncOp) -> Block:
+def flat_body(
+    program: Program, calls: CallGraph, routes: Routes, function: func.FuncOp, report: Report
+) -> Block:
     """The function's own body if that will do, and otherwise a changed copy."""
 
     def lacks_route(composite: Schema) -> bool:
@@ -39,9 +41,8 @@ def flat_body(program: Program, calls: CallGraph, routes: Routes, function: func
 
     # Bodies may write tensors of their own, and the pure forms of writes may be composites.
     decompose(program, program_operations(copy), is_expanded_first, _VERB, may_stay=True)
-    report = Report()
-    for index, write in remove_writes(program, body, _VERB).argument_writes.items():
+    removal = remove_writes(program, body, _VERB, copies_back=False)
+    for index, write in removal.argument_writes.items():
         report.error(location_of(write), f"a GE graph cannot write argument {index} in place")
-    report.raise_errors()
     decompose(program, program_operations(copy), lacks_route, _VERB, may_stay=True)
     return body
