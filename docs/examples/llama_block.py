@@ -14,6 +14,10 @@ ops = opdialect.load("ms").stubs()
 WIDTH, HIDDEN, HEAD_WIDTH, KEY_HEADS = 256, 688, 32, 2
 
 
+def rms_norm(x, scale):
+    return scale * (x * ops.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6))
+
+
 def heads(x, matrix):
     """Projects to [batch, key head, query head of that key, sequence, head width]."""
     batch, sequence, _ = x.shape
@@ -38,9 +42,8 @@ def attention(x, cos, sin, weights):
 
 
 def llama_block(x, cos, sin, weights):
-    normed, _ = ops.rms_norm(x, weights["attention_scale"])
-    x = x + attention(normed, cos, sin, weights)
-    normed, _ = ops.rms_norm(x, weights["mlp_scale"])
+    x = x + attention(rms_norm(x, weights["attention_scale"]), cos, sin, weights)
+    normed = rms_norm(x, weights["mlp_scale"])
     return x + (ops.silu(normed @ weights["gate"]) * (normed @ weights["up"])) @ weights["down"]
 
 

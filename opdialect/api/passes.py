@@ -20,6 +20,7 @@ from opdialect.operators.operator import OperatorUse
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import isolate_writes
+from opdialect.transforms.remarks import RemarkingPass
 
 
 def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
@@ -72,7 +73,10 @@ def apply_passes(
         if each.name == "canonicalize":
             _give_stubs_to_declared(context, module)
         try:
-            each.apply(context, module)
+            if isinstance(each, RemarkingPass):
+                each.run(context, module, report)
+            else:
+                each.apply(context, module)
         except Exception as error:
             if is_ours or isinstance(error, DiagnosticError):
                 raise

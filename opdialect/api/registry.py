@@ -24,6 +24,7 @@ PASSES = {
     "infer-shapes": _lazy("transforms.infer_shapes:InferShapesPass"),
     "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),
     "decompose": _lazy("transforms.decompose:DecomposePass"),
+    "fuse": _lazy("transforms.fuse:FusePass"),
     "lower-ge": _lazy("transforms.lower_ge:LowerGEPass"),
     "inline": _lazy("transforms.inlining:InlinePass"),
     "functionalize": _lazy("transforms.functionalize:FunctionalizePass"),

@@ -86,6 +86,7 @@ CANONICALIZED_ELEMENTS = 1 << 14
 
 MATCHED_VALUES = 32
 """Values above a use among which `canonicalize` looks for writes and claims, before it gives up."""
+
 ONNX_NESTING = 16
 """Depth of subgraphs and calls of functions in an ONNX model."""
 
@@ -97,3 +98,12 @@ ONNX_EXPANDED_NODES = 500_000
 
 ONNX_BYTES = 2_000_000_000
 """Size of a written `.onnx` file, a little under the most that protobuf reads."""
+
+FUSION_STEPS = 20_000
+"""Arguments that `fuse` compares in one search for a body at one operation."""
+
+FUSION_PROPOSALS = 256
+"""Combinations of flags and other open arguments that `fuse` tries for one match."""
+
+FUSION_NEIGHBOURS = 128
+"""Operations around a match among which `fuse` looks for a composite's further results."""

@@ -298,10 +298,13 @@ class OperatorContext(Context):
         op_type = self._holder(name).get_optional_op(name)
         return None if op_type is None or issubclass(op_type, UnregisteredOp) else op_type
 
+    def declared_op_names(self) -> Iterator[str]:
+        return (name for name, op in self._declared.items() if isinstance(op, irdl.OperationOp))
+
     def known_op_names(self, near: str) -> Iterator[str]:
         """To suggest for `near`. A library that needs an extra is loaded only if it is meant."""
         yield from (cls.name for cls in self.loaded_ops if not issubclass(cls, UnregisteredOp))
-        yield from (name for name, op in self._declared.items() if isinstance(op, irdl.OperationOp))
+        yield from self.declared_op_names()
         for dialect, load in self._libraries.items():
             is_optional = dialect in BUILT_INS and BUILT_INS[dialect].extra
             if not is_optional or near.startswith(f"{dialect}."):

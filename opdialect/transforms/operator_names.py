@@ -10,7 +10,17 @@ from opdialect.model.errors import UsageError, suggest
 from opdialect.operators.context import OperatorContext, schema_named
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operations import program_operations
-from opdialect.operators.operator import OperatorUse
+from opdialect.operators.operator import OperatorUse, Schema
+
+
+def schemas_at_hand(context: Context, module: ModuleOp) -> dict[str, Schema]:
+    """The operators that are declared, loaded or used, by name. It loads no library."""
+    classes = dict.fromkeys([*context.loaded_ops, *map(type, program_operations(module))])
+    schemas = [*declared_schemas(module, context)]
+    schemas += [cls.SCHEMA for cls in classes if issubclass(cls, OperatorUse)]
+    if isinstance(context, OperatorContext):
+        schemas += filter(None, map(context.schema, context.declared_op_names()))
+    return {schema.definition.op_name: schema for schema in schemas}
 
 
 def operators_named(
@@ -23,9 +33,7 @@ def operators_named(
     """Their names in the IR. A name may leave out its dialect, and then means each that has it."""
     if not names:
         return set()
-    used = {type(op) for op in program_operations(module)}
-    schemas = [*declared_schemas(module), *(c.SCHEMA for c in used if issubclass(c, OperatorUse))]
-    known = {schema.definition.op_name: schema for schema in schemas}
+    known = schemas_at_hand(context, module)
     found: set[str] = set()
     for name in names:
         meant = {each for each in known if name in (each, each.partition(".")[2])}

@@ -28,16 +28,19 @@ class Expander:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._templates = UseMemo[Template](program)
-        self._bodies: dict[Schema, Region] = {}
+        self._checked: dict[Region, Region] = {}
 
-    def expand_body(self, op: Operation, builder: Builder) -> Sequence[SSAValue]:
-        """`expand` with the operator's own body, and the checks that a call of it makes."""
+    def expand_body(
+        self, op: Operation, builder: Builder, body: Region | None = None
+    ) -> Sequence[SSAValue]:
+        """`expand` with the checks that a call makes. `body` is by default the operator's."""
         schema = self._program.schema_of(op)
         assert schema is not None and schema.body is not None
-        if schema not in self._bodies:
-            self._bodies[schema] = with_checks(schema.body, schema.definition, schema.own_rule)
+        body = body or schema.body
+        if body not in self._checked:
+            self._checked[body] = with_checks(body, schema.definition, schema.own_rule)
         _check_open_types(UseBuilder(self._program.context, builder, op.location), schema, op)
-        return self.expand(op, self._bodies[schema], builder)
+        return self.expand(op, self._checked[body], builder)
 
     def expand(self, op: Operation, body: Region, builder: Builder) -> Sequence[SSAValue]:
         """Inserts the operations of `body` before `op`, and returns what can replace its results.

@@ -92,7 +92,7 @@ def llama_block(example, is_static):
 
 @pytest.mark.parametrize("is_static", [True, False], ids=["static", "named sizes"])
 @pytest.mark.parametrize(
-    ("model", "node", "count"), [(resnet18, "Conv2D", 20), (llama_block, "RmsNorm", 2)]
+    ("model", "node", "count"), [(resnet18, "Conv2D", 20), (llama_block, "Rsqrt", 2)]
 )
 def test_an_example_model(decode, export, model, node, count, is_static):
     example = runpy.run_path(str(EXAMPLES / f"{model.__name__}.py"))
