@@ -375,6 +375,17 @@ def test_writes_before_and_after():
     assert "scaled_sum" in names_left("scaled_sum", f, X, Y)
 
 
+def test_an_in_place_composite_needs_its_write():
+    @my.composite(inplace="total")
+    def accumulate(total: Tensor, x: Tensor) -> Tensor:
+        return total + x * x
+
+    only_call("accumulate", lambda t, x: ops.inplace_copy(t, t + x * x), X, Y)
+    only_call("accumulate", lambda t, x: accumulate(t, x), X, Y, before="decompose")
+    assert reason("accumulate", lambda t, x: t + x * x, X, Y) == ""
+    assert "elsewhere" in reason("accumulate", lambda t, x: ops.inplace_copy(x, t + x * x), X, Y)
+
+
 def test_a_view_is_not_turned_into_a_copy_where_that_shows():
     @my.composite
     def column(x: Tensor) -> Tensor:

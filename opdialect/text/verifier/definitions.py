@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Operation, Region
+from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.mlir_lexer import MLIRLexer
 
@@ -113,9 +114,16 @@ def _constraint_problem(context: OperatorContext, op: Operation) -> str | None:
     return None
 
 
+def _declared_beside(op: OperatorOp) -> Operation | None:
+    """For a module that was built in Python, so that no parser has told the context of it."""
+    dialect, _, name = op.payload.data.op_name.partition(".")
+    return SymbolTable.lookup_symbol(op, SymbolRefAttr(dialect, [name]))
+
+
 def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
     definition = op.payload.data
-    if not isinstance(operation := context.declared(definition.op_name), irdl.OperationOp):
+    operation = context.declared(definition.op_name) or _declared_beside(op)
+    if not isinstance(operation, irdl.OperationOp):
         hint = suggest(definition.op_name, context.known_op_names(definition.op_name))
         yield op, f"there is no irdl.operation '{definition.op_name}'{hint}"
         return

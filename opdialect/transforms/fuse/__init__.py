@@ -20,10 +20,10 @@ from opdialect.diagnostics import Report
 from opdialect.model.built_in import BUILT_INS
 from opdialect.operators.context import schema_named
 from opdialect.operators.operator import Schema
+from opdialect.transforms.fuse.formulas import ProgramWithStableUnknowns
 from opdialect.transforms.fuse.fuser import Fuser
 from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.operator_names import operators_named, schemas_at_hand
-from opdialect.transforms.programs import Program
 from opdialect.transforms.remarks import RemarkingPass
 
 
@@ -41,7 +41,7 @@ class FusePass(RemarkingPass):
 
     def run(self, context: Context, module: ModuleOp, report: Report) -> None:
         isolate_writes(context, module)
-        fuser = Fuser(Program(context, module), self._chosen(context, module))
+        fuser = Fuser(ProgramWithStableUnknowns(context, module), self._chosen(context, module))
         fuser.fuse()
         if self.explain:
             fuser.explain(report)

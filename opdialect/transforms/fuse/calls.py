@@ -1,7 +1,7 @@
 """Uses of operators, read so that what means the same compares as equal."""
 
 from dataclasses import dataclass
-from math import copysign
+from math import copysign, prod
 from typing import Any, TypeAlias
 
 from xdsl.dialects import arith
@@ -14,6 +14,7 @@ from opdialect.model.conversions import accept
 from opdialect.model.definition import Argument
 from opdialect.model.dtypes import FLOATS, INTEGERS
 from opdialect.model.scalars import Use
+from opdialect.model.sizes import Size
 from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.operators.tensor_types import spec_of
 from opdialect.transforms.fuse.effects import Writes
@@ -49,6 +50,8 @@ class Scalar:
     """Set if it holds axes."""
     is_a_set: bool = False
     """Whether the order of those axes means nothing."""
+    elements: int | Size | None = None
+    """Set if it is the new shape of a tensor with that many elements."""
 
     def __str__(self) -> str:
         return text_of(self.value) + (f" as {self.dtype}" if self.dtype else "")
@@ -132,6 +135,8 @@ class CallReader:
             elif value is None:
                 value = Scalar(None)
             given.append(value)
+        if op.name == "ms.reshape" and isinstance(given[1], Scalar) and rank_of(written[0]):
+            given[1].elements = prod(self._program.value_of(written[0]).shape)
         return given
 
     def operand(self, value: SSAValue) -> SSAValue | Scalar:

@@ -130,7 +130,7 @@ class _Scratch:
         for at, (value, name) in enumerate(zip(values, names, strict=True)):
             self._nodes.setdefault(value, Parameter(at, name, is_tensor=True))
         try:
-            use = schema.build(arguments, value_of=self._reader.formulas.known)
+            use = schema.build(arguments, value_of=self._program.value_of)
         except OperatorError as error:
             raise Miss(f"it would refuse the call: {error}") from None
         self._block.add_op(use)
@@ -151,12 +151,13 @@ class _Scratch:
         except (OperatorError, CannotSpecialize) as error:
             raise Miss(f"its body does not apply to these arguments: {error}") from None
         written = [*_operations_after(last)]
+        final_write = _final_write(use, results)
         for op in written:
             if isinstance(op, scf.IfOp):
                 raise Miss("only a run tells which branch its body takes")
             if isinstance(op, CheckOp):
                 raise Miss("only a run tells whether the arguments have types that it allows")
-            if isinstance(op, OperatorUse) and _has_effects(op):
+            if isinstance(op, OperatorUse) and op is not final_write and _has_effects(op):
                 raise Miss(f"its body calls '{op.name}', which has effects")
         self._refuse_new_checks(written)
         for op in written:
@@ -194,7 +195,7 @@ class _Scratch:
         checks = [op for op in written if isinstance(op, CalcOp) and is_check(op)]
         if not checks:
             return
-        program, known = self._program, self._reader.formulas.known
+        program, known = self._program, self._program.value_of
         interpreter = Interpreter(Origins(self._region, ()))
         program.evaluate_definitions([operand for op in written for operand in op.operands])
         try:
@@ -217,6 +218,19 @@ class _Scratch:
 def _operations_after(op: Operation) -> Iterator[Operation]:
     while (following := op.next_op) is not None:
         yield (op := following)
+
+
+def _final_write(use: OperatorUse, results: Sequence[SSAValue]) -> Operation | None:
+    """The built-in operator that gives the one result of an in-place composite."""
+    if not use.SCHEMA.definition.writes_arguments or len(results) != 1:
+        return None
+    last = results[0].owner
+    is_plain_write = (
+        isinstance(last, OperatorUse)
+        and last.SCHEMA.is_built_in
+        and not last.SCHEMA.differs_each_time
+    )
+    return last if is_plain_write else None  # pyright: ignore[reportReturnType]
 
 
 def _has_effects(op: OperatorUse) -> bool:

@@ -41,6 +41,15 @@ class Formula:
         return f"({text_of(self.left)} {self.symbol} {text_of(self.right)})"
 
 
+class ProgramWithStableUnknowns(Program):
+    """An unknown size of a value is the same unknown each time that it is asked for."""
+
+    def value_of(self, value: SSAValue) -> Any:
+        if value not in self.scalars:
+            self.scalars[value] = value_of_type(value)
+        return self.scalars[value]
+
+
 class Formulas:
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -48,7 +57,7 @@ class Formulas:
     def of(self, value: SSAValue, depth: int = 0) -> Any:
         """A literal, a `Size`, a tuple of those or a `Formula`. Failing that, an SSA value."""
         self._program.evaluate_definitions([value])
-        known = self.known(value)
+        known = self._program.value_of(value)
         if _is_exact(known):
             return known
         if not isinstance(value, OpResult) or depth > _DEEPEST:
@@ -58,17 +67,11 @@ class Formulas:
         operands = (self.of(operand, depth + 1) for operand in value.op.operands)
         return _applied(value, operands)
 
-    def known(self, value: SSAValue) -> Any:
-        """As `Program.value_of`, but an unknown size is the same unknown each time."""
-        if value not in self._program.scalars:
-            self._program.scalars[value] = value_of_type(value)
-        return self._program.scalars[value]
-
     def _of_calculation(self, calc: CalcOp, result: OpResult, depth: int) -> Any:
         try:
             region = self._program.functors.region_of(calc)
             interpreter = Interpreter(Origins(region, argument_names(region)))
-            interpreter.run(region.block, [*map(self.known, calc.operands)])
+            interpreter.run(region.block, [*map(self._program.value_of, calc.operands)])
         except OperatorError:
             return result
         outside: Mapping[SSAValue, SSAValue] = dict(

@@ -39,7 +39,9 @@ class Site(NamedTuple):
 def _composites(schemas: Sequence[Schema]) -> Iterator[Composite]:
     """A body may need copies to keep to its definition, and a program may have them or not."""
     for schema in schemas:
-        for body in dict.fromkeys((schema.body, schema.own_body)):
+        # Without the copy into an argument that it updates, a body would fit code that writes none.
+        own_body = schema.body if schema.definition.writes_arguments else schema.own_body
+        for body in dict.fromkeys((schema.body, own_body)):
             assert body is not None
             yield Composite(schema, body, outline_of(schema, body))
 

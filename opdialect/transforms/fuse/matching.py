@@ -62,7 +62,7 @@ class Attempt:
 
 class Mismatch(NamedTuple):
     progress: int
-    """How many calls did fit."""
+    """How many operations did fit."""
     goal: Goal | None
     """None if all that is missing is a further result."""
 
@@ -102,8 +102,10 @@ class Matcher:
             if failed is None and (further := self._with_next_result(pattern, attempt)):
                 pending += reversed(further)
                 steps -= len(further)
-            elif closest is None or len(attempt.pairs) > closest.progress:
-                closest = Mismatch(len(attempt.pairs), failed)
+            if closest is None or len(attempt.pairs) > closest.progress:
+                progress = len({op for _, op in attempt.pairs})
+                if closest is None or progress > closest.progress:
+                    closest = Mismatch(progress, failed)
         self.closest = closest
 
     def _meets(self, attempt: Attempt, goal: Goal, pending: list[Attempt]) -> bool:

@@ -48,8 +48,11 @@ def _bound(argument: Argument, given: Given) -> list[Any]:
     if argument.is_operand:
         if given.source is not None or value is None:
             return [given.source]
-        is_number = isinstance(value, int | float) and argument.takes_number
-        return [constant_op(value, LITERAL_TYPES[type(value)]).results[0]] if is_number else []
+        if not (isinstance(value, int | float) and argument.takes_number):
+            return []
+        # Alone, an int becomes an integer tensor. Beside floats it stood for a float.
+        numbers = [value, float(value)] if type(value) is int else [value]
+        return [constant_op(each, LITERAL_TYPES[type(each)]).results[0] for each in numbers]
     if not is_literal(value):
         return [] if given.number is None else [given.number]
     found = [_in_kind(argument, value)]

@@ -4,12 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import TypeAlias
 
-from xdsl.ir import SSAValue
-
 from opdialect.model.dtypes import COMPLEXES
 from opdialect.model.sizes import Size, exact_quotient
 from opdialect.operators.operator import OperatorUse
-from opdialect.operators.partial_values import value_of_type
 from opdialect.transforms.fuse.calls import Given, Scalar, axes_of, rank_of
 from opdialect.transforms.staging.building import dtype_of_tensor
 
@@ -71,10 +68,10 @@ def _other_shapes(arguments: Arguments) -> Iterator[Arguments]:
     if not isinstance(given, Scalar) or not isinstance(shape := given.value, tuple):
         return
     if -1 in shape:
-        if not isinstance(tensor, SSAValue) or rank_of(tensor) is None:
+        if given.elements is None:
             return
         others = prod(size for size in shape if size != -1)
-        rest = exact_quotient(prod(value_of_type(tensor).shape), others) if others != 0 else None
+        rest = exact_quotient(given.elements, others) if others != 0 else None
         if rest is None:
             return
         shape = tuple([rest if size == -1 else size for size in shape])
