@@ -1,22 +1,24 @@
 """Programs as Python functions on NumPy arrays."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import wraps
 from operator import getitem
 from traceback import walk_tb
 from typing import Any, Self
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, NameLoc
 from xdsl.ir import Operation
 
 from opdialect.api.generated import PicklableFunction
 from opdialect.api.pipeline import context_for, prepared
-from opdialect.backends import python
+from opdialect.backends.python import in_process
 from opdialect.backends.python.writer import write_module
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
-from opdialect.model.errors import suggest
+from opdialect.model.errors import OperatorError, suggest
 from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.operations import program_operations
 from opdialect.operators.operator import OperatorUse
 from opdialect.operators.packing import Packed
 from opdialect.runtime.dispatch import Entry, KernelTable, Search
@@ -28,13 +30,14 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
 
     def __init__(self, module: ModuleOp, context: Context | None = None) -> None:
         context = context_for(context, module)
-        written = write_module(context, prepared(module, python, context), stands_alone=False)
+        written = write_module(context, prepared(module, in_process, context), stands_alone=False)
         self._given = written.given
         self.source = written.text
         self._names = written.functions
         self._dispatcher = written.dispatcher
         self._origins: Mapping[str, Mapping[int, Operation | Location | None]] = written.origins
         """A source map: by function and line, an operation, or after pickling its location."""
+        self._has_nodes = any(isinstance(op.location, NameLoc) for op in program_operations(module))
         self._run_source()
         tables = _kernel_tables(module)
         for operator, entry in self._entries.items():
@@ -45,9 +48,24 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
     def _run_source(self) -> None:
         self._globals = execute(self.source, "program", {**self._given})
         self._functions = {
-            symbol: PicklableFunction.of(self._globals[name], (getitem, (self, symbol)))
+            symbol: PicklableFunction.of(self._function(name), (getitem, (self, symbol)))
             for symbol, name in self._names.items()
         }
+
+    def _function(self, name: str) -> Callable[..., Any]:
+        """A model has no lines for a traceback to show, so its errors name their node."""
+        function = self._globals[name]
+
+        @wraps(function)
+        def naming_the_node(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return function(*arguments, **keywords)
+            except OperatorError as error:
+                if location := self.locate(error):
+                    error.args = (f"{location}: {error}",)
+                raise
+
+        return naming_the_node if self._has_nodes else function
 
     @property
     def _entries(self) -> Mapping[str, Entry]:
@@ -81,6 +99,7 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
         return {
             "source": self.source,
             "_given": self._given,
+            "_has_nodes": self._has_nodes,
             "_names": self._names,
             "_dispatcher": self._dispatcher,
             "_origins": {

@@ -67,7 +67,7 @@ def run(arguments: Namespace) -> int:
             returned = function(*inputs)
     except OperatorError as error:
         if location := program.locate(error):
-            raise error_at(location, str(error)) from None
+            raise error_at(location, str(error).removeprefix(f"{location}: ")) from None
         raise
     except RecursionError as error:
         raise error_at(program.locate(error), "the program's calls nest too deeply") from None

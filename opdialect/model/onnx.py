@@ -59,6 +59,8 @@ class Role(StrEnum):
     INPUT = "input"
     ATTRIBUTE = "attribute"
     OUTPUT_COUNT = "output_count"
+    INPUT_DTYPE = "input_dtype"
+    """That of the first input, for an operator that takes its inputs as numbers."""
 
 
 def role_of(argument: Argument) -> Role:

@@ -211,6 +211,11 @@ class Schema(Interface, Packed):
             self.is_built_in and built_in_kernel(self.definition.op_name)
         )
 
+    @property
+    def is_built_in_composite(self) -> bool:
+        """Whether it is a built-in operator that has only a body, as those of `onnx` have."""
+        return self.is_built_in and self.runs_body
+
     @cached_property
     def differs_each_time(self) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]
         """A built-in operator declares it, so that asking need not compile its body."""

@@ -30,11 +30,13 @@ class LowerPyBoostPass(ModulePass):
     """The uses of an operator that has no stub, because its dispatch is off, stay as they are.
 
     With `callees`, the operators that a composite needs in order to run get stubs too.
+    Without `library_composites`, the uses of built-in composites stay as they are.
     """
 
     name = "lower-pyboost"
 
     callees: bool = False
+    library_composites: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         stubs = _Stubs(op)
@@ -44,7 +46,8 @@ class LowerPyBoostPass(ModulePass):
         rewriter = PatternRewriter(InsertPoint.at_end(op.body.block))
         for use in [*_uses(op)]:
             if (cls := type(use)) not in callees:
-                callees[cls] = stubs.callee(use.SCHEMA)
+                stays = not self.library_composites and use.SCHEMA.is_built_in_composite
+                callees[cls] = None if stays else stubs.callee(use.SCHEMA)
             if (callee := callees[cls]) is not None:
                 replace_keeping_values(use, pyboost.CallOp, {"callee": callee}, rewriter)
         if self.callees:

@@ -110,13 +110,14 @@ class NodeWriter:
         names = (argument.name for argument in schema.definition.arguments)
         arguments = dict(zip(names, given, strict=True))
         definition = self.operators.in_opset(schema.definition, arguments)
+        dtype = arguments.get(Role.INPUT_DTYPE) if not domain else None
         inputs: list[str] = []
         attributes: list[AttributeProto] = []
         for argument in definition.arguments:
             value, role = arguments.get(argument.name, argument.default), role_of(argument)
             if role is Role.INPUT:
                 members = value if argument.is_operand and argument.depth else (value,)
-                inputs += [self._input(definition, argument, each) for each in members or ()]
+                inputs += [self._input(definition, argument, each, dtype) for each in members or ()]
             # Only ONNX's own operators have defaults that a runtime knows.
             is_implied = value is None or (not domain and not _differs(value, argument.default))
             if role is Role.ATTRIBUTE and not is_implied:
@@ -126,7 +127,9 @@ class NodeWriter:
         if domain:
             node.domain = domain
 
-    def _input(self, definition: Definition, argument: Argument, value: Any) -> str:
+    def _input(
+        self, definition: Definition, argument: Argument, value: Any, dtype: str | None
+    ) -> str:
         if value is None or isinstance(value, Named):
             return value.name if value else ""
         name = self.names.claim(f"_{argument.name}")
@@ -135,7 +138,7 @@ class NodeWriter:
             attribute.name = f"value_{AttributeProto.AttributeType.Name(attribute.type).lower()}"
             self.add("Constant", [], [name]).attribute.append(attribute)
             return name
-        dtype = _input_dtype(definition, argument, value)
+        dtype = dtype or _input_dtype(definition, argument, value)
         return self.constant(np.array(value, numpy_dtype(dtype)), name).name
 
 

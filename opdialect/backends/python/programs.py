@@ -48,6 +48,8 @@ class Symbols:
     functors: FunctorRegistry
     called: Set[str]
     """The symbols of the functions that the program itself calls."""
+    library_stubs: Mapping[Schema, Callee]
+    """For the uses that are not lowered. See `in_process`."""
 
     def schema_of(self, op: Operation) -> Schema | None:
         if not isinstance(op, pyboost.CallOp):
@@ -57,7 +59,12 @@ class Symbols:
 
     @cached_property
     def claims(self) -> Claims:
-        return Claims(self.schema_of, self.functors)
+        return Claims(self.schema_of, self.functors, skipped=self._is_cheaper_to_check)
+
+    def _is_cheaper_to_check(self, op: Operation) -> bool:
+        """Without ranks, the rule of a body takes as long as thousands of checks of a dtype."""
+        specs = filter(None, map(spec_of, op.result_types))
+        return self.schema_of(op) in self.library_stubs and all(s.shape is None for s in specs)
 
 
 def _are_several_tensors(types: Iterable[Attribute]) -> bool:
@@ -167,8 +174,6 @@ class FunctionWriter:
             self._assign(op, self.module.call("programs.extract", *operands))
         elif op.name == "tensor.dim":
             self._assign(op, self.module.call("checked.item", "{}.shape, {}, ''".format(*operands)))
-        elif isinstance(op, OperatorUse):
-            raise error_at(location_of(op), f"'{op.name}' has no stub, so Python cannot call it")
         else:
             raise error_at(location_of(op), f"the python target cannot run '{op.name}'")
 
@@ -241,7 +246,15 @@ class FunctionWriter:
 
     @_write_op.register
     def _(self, op: pyboost.CallOp) -> None:
-        callee, schema = self._callee(op)
+        self._write_call(op, *self._callee(op))
+
+    @_write_op.register
+    def _(self, op: OperatorUse) -> None:
+        if op.SCHEMA not in self.symbols.library_stubs:
+            raise error_at(location_of(op), f"'{op.name}' has no stub, so Python cannot call it")
+        self._write_call(op, self.symbols.library_stubs[op.SCHEMA], op.SCHEMA)
+
+    def _write_call(self, op: Operation, callee: Callee, schema: Schema) -> None:
         arguments, is_positional = [], True
         given = zip(schema.definition.arguments, schema.arguments_of(op), strict=True)
         for parameter, (argument, value) in zip(callee.parameters, given, strict=True):

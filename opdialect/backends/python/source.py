@@ -10,13 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count, groupby
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from xdsl.ir import Operation
 
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.constants import Blob
 from opdialect.model.definition import Value
 from opdialect.model.limits import PYTHON_BLOCKS, PYTHON_LOOPS
 from opdialect.model.python_text import Scope, python_docstring, python_literal
@@ -93,8 +92,8 @@ class ModuleSource:
         self.scope = Scope(functions)
         self.scope.avoid(parameters)
         self.sections: list[list[str]] = []
-        self.given: dict[str, Blob] | None = None
-        """The bytes of mapped files, by the global that whoever runs the text must set to them.
+        self.given: dict[str, Any] | None = None
+        """The globals that whoever runs the text must set, such as the bytes of mapped files.
 
         None where the text has to stand alone."""
         self._spellings: dict[str, str] = {}

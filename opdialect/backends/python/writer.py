@@ -1,7 +1,9 @@
 """A whole module of IR as one Python module: its stubs, their wrappers and its functions."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -10,18 +12,17 @@ from xdsl.ir import Operation
 
 from opdialect.backends.python.module import PythonModule
 from opdialect.backends.python.programs import Callee, FunctionWriter, Symbols
-from opdialect.backends.python.source import check_nesting
+from opdialect.backends.python.source import ModuleSource, check_nesting
 from opdialect.backends.python.stubs import parameters_of
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.constants import Blob
 from opdialect.dialects.pyboost import StubOp
-from opdialect.model.built_in import BUILT_INS
+from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.operations import top_level
-from opdialect.operators.operator import Schema, built_in_schema
+from opdialect.operators.operations import program_operations, top_level
+from opdialect.operators.operator import OperatorUse, Schema, built_in_schema
 from opdialect.runtime.dispatch import DEFAULT_DEVICE
 
 _DOC = """Operator stubs and programs on NumPy. Written by opdialect; edit the source instead.
@@ -43,7 +44,7 @@ class WrittenModule:
     """By Python name, `FunctionWriter.origins`."""
     dispatcher: str | None
     """The name of its `Dispatcher`, if it has stubs."""
-    given: Mapping[str, Blob]
+    given: Mapping[str, Any]
     """The globals that the text needs, unless it stands alone."""
 
 
@@ -77,9 +78,10 @@ def write_module(context: Context, module: ModuleOp, stands_alone: bool = True) 
             stub.sym_name.data: Callee(name, [*parameters_of(stub).values()], schemas[stub])
             for stub, name in python.stubs.items()
         }
-        inner = (op for function in functions.values() for op in function.walk())
+        inner = [op for function in functions.values() for op in program_operations(function)]
         called = {op.callee.string_value() for op in inner if type(op) is func.CallOp}
-        symbols = Symbols(python.functions, callees, FunctorRegistry.of(context, module), called)
+        functors, library_stubs = FunctorRegistry.of(context, module), _library_stubs(source, inner)
+        symbols = Symbols(python.functions, callees, functors, called, library_stubs)
         for symbol, op in functions.items():
             with report.collecting():
                 check_nesting(op)
@@ -92,6 +94,18 @@ def write_module(context: Context, module: ModuleOp, stands_alone: bool = True) 
     return WrittenModule(
         source.text(doc), python.functions, origins, dispatcher, source.given or {}
     )
+
+
+def _library_stubs(source: ModuleSource, ops: Iterable[Operation]) -> dict[Schema, Callee]:
+    """Makes globals of them, unless the text has to stand alone."""
+    callees: dict[Schema, Callee] = {}
+    for schema in dict.fromkeys(op.SCHEMA for op in ops if isinstance(op, OperatorUse)):
+        if source.given is not None and schema.is_built_in_composite:
+            definition = schema.definition
+            stub = built_in_library(definition.dialect).stubs()[definition.name]
+            source.given[name := source.scope.claim(definition.name)] = stub
+            callees[schema] = Callee(name, [*inspect.signature(stub).parameters], schema)
+    return callees
 
 
 def _undeclared(context: Context, operator: str) -> Schema | None:

@@ -164,7 +164,7 @@ class GraphReader:
         return self.model.operators.form(domain, op_type, self.opsets[domain])
 
     def _stored_types(self, form: NodeForm, node: NodeProto) -> list[Attribute | None]:
-        if form.schema.rule is not None:
+        if form.has_rule:
             return [None] * len(node.output)
         types = self.model.types
         read = types.in_subgraph if self.depth else types.stored

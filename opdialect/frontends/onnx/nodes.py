@@ -35,7 +35,10 @@ class NodeForm:
         roles = {each.name: role_of(each) for each in definition.arguments}
         self._inputs = [each for each in definition.arguments if roles[each.name] is Role.INPUT]
         self._counts = [name for name, role in roles.items() if role is Role.OUTPUT_COUNT]
-        self._arguments = {each.name: each for each in definition.arguments}
+        self._dtypes = [name for name, role in roles.items() if role is Role.INPUT_DTYPE]
+        self._attributes = {
+            each.name: each for each in definition.arguments if roles[each.name] is Role.ATTRIBUTE
+        }
 
     @cached_property
     def is_expanded(self) -> bool:
@@ -45,7 +48,12 @@ class NodeForm:
             original.has_function or original.has_context_dependent_function
         ):
             return False
-        return not self.schema.is_composite and self.schema.rule is None
+        return not self.has_rule
+
+    @property
+    def has_rule(self) -> bool:
+        """Asking compiles no body."""
+        return self.schema.is_composite or self.schema.rule is not None
 
     def keywords(
         self,
@@ -55,6 +63,8 @@ class NodeForm:
         constant: Callable[[TensorProto], SSAValue],
     ) -> dict[str, Any]:
         keywords: dict[str, Any] = dict.fromkeys(self._counts, output_count)
+        if self._dtypes:
+            keywords |= dict.fromkeys(self._dtypes, _first_dtype(inputs))
         remaining = [*inputs]
         for argument in self._inputs:
             if argument.is_operand and argument.depth:
@@ -65,10 +75,10 @@ class NodeForm:
             most = counted(len(self._inputs), "input")
             raise OperatorError(f"'{self._definition.name}' takes {most}, got {len(inputs)}")
         for name, attribute in attributes.items():
-            if name in keywords or name not in self._arguments:
-                hint = suggest(name, self._arguments.keys() - keywords.keys())
+            if name not in self._attributes:
+                hint = suggest(str(name), self._attributes)
                 raise OperatorError(f"'{self._definition.name}' has no attribute '{name}'{hint}")
-            keywords[name] = _value(self._arguments[name], attribute, constant)
+            keywords[name] = _value(self._attributes[name], attribute, constant)
         return keywords
 
     def result_types(
@@ -121,6 +131,12 @@ class NodeForm:
             inferred = self.schema.calls.result_values(given, value_of_type)[at]
             dtype = getattr(next(iter(members_of(inferred)), None), "dtype", None)
         return unranked(dtype if isinstance(dtype, str) else None)
+
+
+def _first_dtype(inputs: Sequence[SSAValue | None]) -> str:
+    if not (inputs and inputs[0] and (spec := spec_of(inputs[0].type)) and spec.dtype):
+        raise OperatorError("the element type of its first input is not known")
+    return spec.dtype
 
 
 def _variable(port: Port) -> Any:

@@ -61,7 +61,8 @@ def body(
     """Makes a function the body of some operators, in the versions from `since` up to `before`.
 
     `view` names the input whose memory the result may share. Beside ONNX's arguments, the function
-    may take `output_count`, which is the number of outputs that the node has.
+    may take `output_count`, which is the number of outputs that the node has, and `input_dtype`,
+    which is the dtype of its first input.
     """
 
     def register(function: _Function) -> _Function:

@@ -98,7 +98,7 @@ def _fitted(definition: Definition, body: Body) -> Definition | None:
     """`definition` with its arguments as `body` takes them. None unless it takes just these."""
     parameters = body.parameters
     arguments: list[Argument] = []
-    for declared in (*definition.arguments, *_output_count(definition, body)):
+    for declared in (*definition.arguments, *_implied_arguments(definition, body)):
         if (parameter := parameters.pop(declared.name, None)) is None:
             return None
         if (argument := _as_taken(declared, read_argument(body.function, parameter, ()))) is None:
@@ -116,7 +116,8 @@ def _fitted(definition: Definition, body: Body) -> Definition | None:
     )
 
 
-def _output_count(definition: Definition, body: Body) -> Iterator[Argument]:
+def _implied_arguments(definition: Definition, body: Body) -> Iterator[Argument]:
+    """What `body` wants to know of a node beside its inputs and attributes."""
     if Role.OUTPUT_COUNT in body.parameters:
         yield Argument(
             Role.OUTPUT_COUNT.value,
@@ -124,6 +125,14 @@ def _output_count(definition: Definition, body: Body) -> Iterator[Argument]:
             default=len(definition.results),
             labels=role_labels(Role.OUTPUT_COUNT),
             doc="The number of outputs that the node has.",
+        )
+    if Role.INPUT_DTYPE in body.parameters:
+        yield Argument(
+            Role.INPUT_DTYPE.value,
+            Kind.DTYPE,
+            default="int64",
+            labels=role_labels(Role.INPUT_DTYPE),
+            doc="The dtype of the node's first input.",
         )
 
 
@@ -145,5 +154,5 @@ def _as_taken(declared: Argument, annotated: Argument) -> Argument | None:
         default = onnx.DTYPE_NAMES.get(declared.default)
         return replace(taken, default=default, optional=default is None)
     if annotated.kind is Kind.DTYPE:
-        return taken if declared.kind is Kind.INT else None
+        return taken if declared.kind in (Kind.INT, Kind.DTYPE) else None
     return taken if (annotated.kind.base, taken.depth) == (declared.kind, declared.depth) else None

@@ -4,7 +4,7 @@ Each proof takes the types of an operation's operands as true. They are, once th
 function and all earlier claims have been checked.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -50,8 +50,17 @@ class Claim(NamedTuple):
 
 
 class Claims:
-    def __init__(self, schema_of: SchemaFinder, functors: FunctorRegistry) -> None:
-        """It remembers what it has worked out, so types must not change while it is in use."""
+    def __init__(
+        self,
+        schema_of: SchemaFinder,
+        functors: FunctorRegistry,
+        skipped: Callable[[Operation], bool] = lambda op: False,
+    ) -> None:
+        """It remembers what it has worked out, so types must not change while it is in use.
+
+        No proof is tried for the uses that are `skipped`, so all that they declare is a claim.
+        """
+        self._skipped = skipped
         self.binds = BindProver(schema_of, functors)
         self._schema_of = schema_of
         self._known = KnownValues(functors)
@@ -84,7 +93,9 @@ class Claims:
                 yield Claim(result, declared, TensorSpec.trusted(shape, declared.dtype))
 
     def _operator_statements(self, schema: Schema, op: Operation) -> Iterator[Claim]:
-        if DYNAMIC_ARGS in op.attributes:
+        if self._skipped(op):
+            proven = [_NOTHING] * len(op.results)
+        elif DYNAMIC_ARGS in op.attributes:
             self._known.evaluate_definitions(op.operands)
             proven = self._proven_by_rule(schema, op)
         else:
