@@ -19,6 +19,7 @@ from opdialect.backends.cpp.syntax import NOTICE
 from opdialect.backends.mindspore.builtins import HOST, WheelOperators
 from opdialect.backends.mindspore.functions import PACKAGE_DOC, write_functions
 from opdialect.diagnostics import Diagnostic, Report, error_at
+from opdialect.dialects.pyboost import Implementation
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import UsageError, suggest
 from opdialect.native.mindspore.wheel import Wheel
@@ -38,8 +39,8 @@ def build_for_mindspore(
 ) -> list[str]:
     """Builds the package in the folder `output`, and returns the names of its operators.
 
-    An operator runs its kernel if `kernel_files` define one, and else the wheel's operator of its
-    name. One that can do neither is a warning in `report`, or an error if `only` names it.
+    An operator runs its kernel if `kernel_files` define one, or else its body, or else the wheel's
+    operator of its name. One with none is a warning in `report`, or an error if `only` names it.
     """
     folder, report = Path(output).absolute(), report or Report()
     _check_destination(folder)
@@ -52,7 +53,7 @@ def build_for_mindspore(
     with Toolchain(wheel, jobs).workspace(folder) as workspace:
 
         def generate() -> tuple[dict[str, list[str]], dict[str, str], list[Diagnostic]]:
-            """The callees of each operator's gradient rule, the files, and the warnings."""
+            """The callees of each operator's gradient rule or body, the files, and the warnings."""
             found = Report()
             declared = _kernel_declarations(library) if sources else []
             with_kernel = _defined_kernels(workspace, declared, sources)
@@ -89,7 +90,7 @@ def kernel_skeleton(library: Library, only: Sequence[str] | None = None) -> str:
     report, bindings = Report(), []
     for name in _chosen(library, only):
         with report.collecting():
-            binding = binding_of(name, library[name].schema, has_kernel=True)
+            binding = binding_of(name, library[name].schema, Implementation.KERNEL)
             if (obstacle := binding.obstacle(HOST)) is None:
                 bindings.append(binding)
             elif only is not None:
@@ -137,7 +138,8 @@ def _chosen(library: Library, only: Sequence[str] | None) -> list[str]:
 def _kernel_declarations(library: Library) -> list[Binding]:
     """A declaration needs no rule, so none is compiled for it."""
     bindings = (
-        binding_of(name, Schema(library[name].definition), has_kernel=True) for name in library
+        binding_of(name, Schema(library[name].definition), Implementation.KERNEL)
+        for name in library
     )
     return [binding for binding in bindings if not binding.type_obstacle(HOST)]
 

@@ -6,6 +6,7 @@ from opdialect.api.library import Library
 from opdialect.backends.cpp.bindings import Binding
 from opdialect.backends.mindspore.builtins import HOST, mismatch
 from opdialect.diagnostics import Report
+from opdialect.dialects.pyboost import Implementation
 from opdialect.native.mindspore.wheel import Wheel
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
@@ -13,20 +14,20 @@ from opdialect.transforms.lower_pyboost import build_stub, stub_symbol
 from opdialect.transforms.select_kernels import select_kernel
 
 
-def binding_of(name: str, schema: Schema, has_kernel: bool) -> Binding:
+def binding_of(name: str, schema: Schema, implementation: Implementation) -> Binding:
     definition = schema.definition
     symbol = stub_symbol(definition)
     if name != definition.name:
         # Two dialects may have one class name.
         symbol += f"_{definition.dialect}"
     stub = build_stub(schema, symbol)
-    select_kernel(stub, has_kernel)
-    gradient = schema.gradient if has_kernel else None
-    return Binding(name, stub, [result.name for result in definition.results], gradient)
+    select_kernel(stub, implementation)
+    return Binding(name, stub, schema)
 
 
 def warn_of_callee(report: Report, library: Library, name: str, callee: str, obstacle: str) -> None:
-    message = f"'{name}': its gradient rule calls '{callee}', which {obstacle}"
+    region = "gradient rule" if library[name].schema.has_own_gradient else "body"
+    message = f"'{name}': its {region} calls '{callee}', which {obstacle}"
     report.warning(library[name].definition.location, message)
 
 
@@ -48,7 +49,7 @@ class Selection:
         self._is_strict = is_strict
 
     def bindings(self, names: Sequence[str]) -> list[Binding]:
-        """Also holds those of the library's own operators that gradient rules call."""
+        """Also holds those of the library's own operators that gradient rules and bodies call."""
         pending, bindings = list(names), []
         for name in pending:
             with self._report.collecting():
@@ -80,28 +81,29 @@ class Selection:
 
     def _runnable(self, op_name: str) -> str | None:
         for name, operator in self._library.items():
-            can_run = name in self._with_kernel or name in self._wheel.functions
-            if can_run and operator.definition.op_name == op_name:
-                return name
+            if operator.definition.op_name == op_name:
+                has_code = name in self._with_kernel or name in self._wheel.functions
+                return name if has_code or operator.schema.is_composite else None
         return None
 
     def _binding(self, name: str) -> Binding | None:
         has_kernel = name in self._with_kernel
         schema = self._library[name].schema
         definition = schema.definition
-        if has_kernel:
-            binding = binding_of(name, schema, has_kernel=True)
+        is_in_wheel = definition.name in self._wheel.functions
+        if has_kernel or (schema.is_composite and not (schema.is_built_in and is_in_wheel)):
+            binding = binding_of(
+                name, schema, Implementation.KERNEL if has_kernel else Implementation.BODY
+            )
             obstacle = binding.obstacle(HOST)
         elif not definition.dispatch and not self._is_strict and not schema.rule:
             return None
-        elif definition.name not in self._wheel.functions:
-            binding, obstacle = (
-                None,
-                f"it has no kernel, and {self._wheel.title} has no such operator",
-            )
-        else:
-            binding = binding_of(name, schema, has_kernel=False)
+        elif is_in_wheel:
+            binding = binding_of(name, schema, Implementation.BUILTIN)
             obstacle = binding.obstacle(HOST) or mismatch(self._wheel, binding)
+        else:
+            binding = None
+            obstacle = f"it has no kernel, and {self._wheel.title} has no such operator"
         if obstacle is None:
             return binding
         if has_kernel or self._is_strict:

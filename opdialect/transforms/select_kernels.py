@@ -1,4 +1,4 @@
-"""`--select-kernels`: whether a native stub runs the user's kernel or its host's own operator."""
+"""`--select-kernels`: whether a native stub runs a kernel, a body, or its host's own operator."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from xdsl.rewriter import Rewriter
 
 from opdialect.diagnostics import error_at
 from opdialect.dialects import pyboost
+from opdialect.dialects.pyboost import Implementation
 from opdialect.dialects.step import options_of
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import suggest
@@ -18,9 +19,9 @@ from opdialect.operators.operations import top_level
 
 @dataclass(frozen=True)
 class SelectKernelsPass(ModulePass):
-    """Sets `builtin` on each dispatch that lacks it. `kernels` names the operators that have one.
+    """Sets `runs` on each dispatch that lacks it. `kernels` names the operators that have one.
 
-    By default those are the operators with a shape rule, except for collectives and those of `ms`.
+    By default those are the ones with a shape rule, except for composites, collectives and `ms`.
     """
 
     name = "select-kernels"
@@ -33,19 +34,24 @@ class SelectKernelsPass(ModulePass):
             if name not in functions:
                 raise error_at(None, f"there is no stub of '{name}'{suggest(name, functions)}")
         for stub in stubs:
-            if stub.dispatch.builtin is None:
-                select_kernel(stub, self._has_kernel(ctx, stub))
+            if stub.dispatch.runs is None:
+                select_kernel(stub, self._implementation(ctx, stub))
 
-    def _has_kernel(self, context: Context, stub: pyboost.StubOp) -> bool:
-        if self.kernels:
-            return stub.function in self.kernels
+    def _implementation(self, context: Context, stub: pyboost.StubOp) -> Implementation:
+        if stub.function in self.kernels:
+            return Implementation.KERNEL
         schema = schema_named(context, stub.operator)
-        is_hosts_own = schema is not None and schema.definition.dialect == BUILT_IN
-        return stub.rule is not None and not stub.dispatch.collective and not is_hosts_own
+        if schema and schema.definition.dialect == BUILT_IN:
+            return Implementation.BUILTIN
+        if schema and schema.is_composite:
+            return Implementation.BODY
+        if self.kernels or stub.rule is None or stub.dispatch.collective:
+            return Implementation.BUILTIN
+        return Implementation.KERNEL
 
 
-def select_kernel(stub: pyboost.StubOp, has_kernel: bool) -> None:
+def select_kernel(stub: pyboost.StubOp, implementation: Implementation) -> None:
     old = stub.dispatch
     options = {name: getattr(old, name) for name in options_of(pyboost.DispatchOp)}
-    options["builtin"] = not has_kernel
+    options["runs"] = implementation.value
     Rewriter.replace_op(old, pyboost.DispatchOp.of(old.operands, old.result_types, **options))

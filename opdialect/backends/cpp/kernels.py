@@ -55,7 +55,7 @@ def _parameters(binding: Binding) -> list[str]:
     }
     for position, form in enumerate(binding.results):
         if binding.inplace[position] is None:
-            name = binding.result_names[position] if binding.result_names else "out"
+            name = binding.schema.definition.results[position].name if binding.schema else "out"
             while name in declared:
                 name += str(position)
             declared[name] = _declaration("Output", form, name)

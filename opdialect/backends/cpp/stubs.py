@@ -72,7 +72,10 @@ def _declare_builtins(
 ) -> None:
     with source.namespace(builtins.namespace):
         for binding in bindings:
-            if not binding.has_kernel and not binding.stub.dispatch.collective:
+            if (
+                binding.runs is pyboost.Implementation.BUILTIN
+                and not binding.stub.dispatch.collective
+            ):
                 result, parameters = builtins.declaration(binding)
                 start = f"{result} {syntax.foreign_identifier(binding.stub.function)}("
                 source.wrapped(start, [f"const {type}&" for type in parameters], ");")
@@ -109,6 +112,8 @@ class _StubWriter:
                 self.step("calc", f"shapes::{self.binding.identifier}")
             case pyboost.DispatchOp() if op.collective:
                 self.step("dispatch_collective")
+            case pyboost.DispatchOp(runs=pyboost.Implementation.BODY):
+                self.step("dispatch_body")
             case pyboost.DispatchOp() if self.binding.has_kernel:
                 self.step("dispatch", f"kernel(::kernels::{self.binding.identifier})")
             case pyboost.DispatchOp() if self.builtins:

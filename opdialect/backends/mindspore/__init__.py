@@ -15,5 +15,5 @@ def missing_passes(module: ModuleOp) -> str:
 
 
 def emit(context: Context, module: ModuleOp) -> dict[str, str]:
-    package = package_of(module, HOST)
+    package = package_of(context, module, HOST)
     return write_sources(package, WheelOperators()) | write_functions(package.bindings, context)

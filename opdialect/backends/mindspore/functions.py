@@ -1,4 +1,4 @@
-"""The Python of a package: one function for each operator, their wrappers and gradient rules.
+"""The Python of a package: one function for each operator, their wrappers and regions.
 
 A function only binds keywords and defaults. It is Python so that MindSpore's compiler can read it.
 """
@@ -13,6 +13,7 @@ from opdialect.backends.cpp.syntax import NOTICE
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.stubs import parameters_of
 from opdialect.dialects.opdef.regions import ApplyOp
+from opdialect.dialects.pyboost import Implementation
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import ABSENT
@@ -39,11 +40,12 @@ def write_functions(
     callees = _Callees(module, extension, context, stubs)
     for binding, name in zip(bindings, names, strict=True):
         arguments = [repr(binding.name)]
-        if binding.has_kernel and binding.gradient:
-            arguments.append(
-                _write_gradient(module, f"_{name}_gradient", binding.gradient, callees)
-            )
-        method, stub = "kernel" if binding.has_kernel else "builtin", stubs[binding.stub.operator]
+        if gradient := binding.gradient:
+            arguments.append(_write_region(module, f"_{name}_gradient", gradient, callees))
+        elif body := binding.body:
+            arguments.append(f"body={_write_region(module, f'_{name}_body', body, callees)}")
+        method = "composite" if binding.runs is Implementation.BODY else binding.runs
+        stub = stubs[binding.stub.operator]
         module.sections.append([f"{stub} = {extension}.{method}({', '.join(arguments)})"])
         _write_function(module, binding, name, stub)
     _write_exports(module, extension, bindings, names, tensor_methods)
@@ -110,7 +112,7 @@ def _wrappers(bindings: Sequence[Binding], names: Sequence[str]) -> str:
 
 
 class _Callees:
-    """The function that a gradient rule calls for each operator."""
+    """The function that a gradient rule or a body calls for each operator."""
 
     def __init__(
         self, module: ModuleSource, extension: str, context: Context, stubs: Mapping[str, str]
@@ -132,7 +134,7 @@ class _Callees:
         return self._module.constant(f"_{op.operator}", call)
 
 
-def _write_gradient(module: ModuleSource, wanted: str, region: Region, callees: _Callees) -> str:
+def _write_region(module: ModuleSource, wanted: str, region: Region, callees: _Callees) -> str:
     for op in region.ops:
         check_nesting(op)
     name, function = module.scope.claim(wanted), FunctionSource(module, ())
@@ -140,14 +142,14 @@ def _write_gradient(module: ModuleSource, wanted: str, region: Region, callees: 
     parameters = [*map(function.scope.claim, hints)]
     function.wrapped(f"def {name}(", parameters, "):")
     with function.block():
-        writer = _GradientWriter(function, callees)
+        writer = _GraphRegionWriter(function, callees)
         results = writer.write(region, parameters, hints)
         function.add(*writer.lines, f"return {python_tuple([result.text for result in results])}")
     module.sections.append(function.lines)
     return name
 
 
-class _GradientWriter(RegionWriter):
+class _GraphRegionWriter(RegionWriter):
     """Keeps to the Python that MindSpore compiles, with a `checked` that does too."""
 
     def __init__(self, function: FunctionSource, callees: _Callees) -> None:

@@ -249,6 +249,13 @@ class GuardOp(Step):
             raise VerifyException(f"the key needs one of {', '.join(Read)} for each operand")
 
 
+class Implementation(StrEnum):
+    KERNEL = auto()
+    BUILTIN = auto()
+    """The host's own operator of the same name."""
+    BODY = auto()
+
+
 @irdl_op_definition
 class DispatchOp(Step):
     """Runs the kernel on the first `arguments` operands. The rest describe its tensor results.
@@ -261,8 +268,8 @@ class DispatchOp(Step):
     devices = option(tuple, ())
     """As `Definition.devices`."""
     collective = option(bool, False)
-    builtin = option(bool, None)
-    """Whether a native stub calls its host's own operator, once `--select-kernels` has said."""
+    runs = option(str, None)
+    """For a native stub, the `Implementation` that `--select-kernels` has chosen."""
     target = option(str, None)
     """The framework that runs the operator in place of a kernel, such as `mxnet`."""
     callee = option(str, None)
@@ -278,6 +285,8 @@ class DispatchOp(Step):
             raise VerifyException("pyboost.dispatch has fewer operands than 'arguments' says")
         if self.target not in (None, *TARGETS):
             raise VerifyException(f"unknown target '{self.target}'{suggest(self.target, TARGETS)}")
+        if self.runs not in (None, *Implementation):
+            raise VerifyException(f"a dispatch runs one of {', '.join(Implementation)}")
         if (self.target is None) != (self.callee is None):
             raise VerifyException("pyboost.dispatch has both a target and a callee, or neither")
         for index in range(self.arguments):

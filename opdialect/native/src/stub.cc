@@ -45,6 +45,7 @@ void Stub::calc(ShapeRule shape_rule) { rule = shape_rule; }
 void Stub::dispatch(Builtin function) { builtin = function; }
 void Stub::dispatch(Kernel function) { kernel = function; }
 void Stub::dispatch_collective() { collective = true; }
+void Stub::dispatch_body() { runs_body = true; }
 void Stub::record_view(size_t at) { view = static_cast<int>(at); }
 void Stub::record_write(size_t at) { writes = arguments[at].written = true; }
 void Stub::record_no_gradient() { differentiable = false; }

@@ -30,11 +30,7 @@ convert_object_map[_float_bits] = ops.Primitive("OpdialectFloatBits")
 def describe(argument: Any) -> Any:
     """Its description, and its numbers that are no constants."""
     if isinstance(argument, (tuple, list)):
-        described, numbers = (), ()
-        for member in argument:
-            description, unknown = describe(member)
-            described += (description,)
-            numbers += unknown
+        described, numbers = describe_all(argument)
         return (_SEQUENCE, described), numbers
     if isinstance(argument, Tensor):
         return (_TENSOR, (_static_shape(argument), argument.dtype)), ()
@@ -43,6 +39,15 @@ def describe(argument: Any) -> Any:
     if not isinstance(argument, (int, float)) or ops.isconstant(argument):
         return (_CONSTANT, argument), ()
     return (_FLOAT if isinstance(argument, float) else _INT, None), (argument,)
+
+
+def describe_all(arguments: Any) -> Any:
+    described, numbers = (), ()
+    for argument in arguments:
+        description, unknown = describe(argument)
+        described += (description,)
+        numbers += unknown
+    return described, numbers
 
 
 def _static_shape(tensor: Tensor) -> Any:
@@ -79,7 +84,7 @@ def describe_converted(value: Any) -> Any:
     return _CONSTANT, value
 
 
-def restored(description: Any, numbers: Tensor) -> Any:
+def restored(description: Any, numbers: Any) -> Any:
     tag, content = description
     if tag == _CONSTANT:
         return content

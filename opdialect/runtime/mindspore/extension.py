@@ -17,7 +17,7 @@ from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import OperatorError, suggest
 from opdialect.model.kinds import Kind
 from opdialect.model.version import GENERATE_AGAIN
-from opdialect.runtime.mindspore import callees, primitives
+from opdialect.runtime.mindspore import callees, composites, primitives
 from opdialect.runtime.mindspore.gradients import refuse
 from opdialect.runtime.mindspore.kernels import Kernel
 from opdialect.runtime.mindspore.numbers import Numbers, Signature
@@ -37,7 +37,7 @@ class Extension:
         self.functions: dict[str, Function] = {}
         """The package's public functions, by operator."""
         self.obstacles: dict[str, str] = {}
-        """Why the wheel cannot run an operator that gradient rules call, for the build."""
+        """Why the wheel cannot run an operator that regions call, for the build."""
         if any(entry.writes for entry in self._stubs.entries.values()):
             self._register_write_pass()
 
@@ -66,15 +66,23 @@ class Extension:
             route = _refusing(operator, "MindSpore has no primitive for it")
         return _stub(entry, route, numbers=Numbers(operator, signature))
 
-    def kernel(self, name: str, gradient: Function | None = None) -> Function:
-        """The stub of an operator that the user wrote a kernel for."""
-        kernel = Kernel(self._package, name, self._stubs.entries[name], gradient)
-        return _stub(kernel.entry, kernel.route(), backward=kernel.backward)
+    def kernel(
+        self, name: str, gradient: Function | None = None, body: Function | None = None
+    ) -> Function:
+        """The stub of an operator that the user wrote a kernel for. A `body` gives its gradient."""
+        entry = self._stubs.entries[name]
+        rule = composites.gradient_of_body(entry, body) if body else gradient
+        kernel = Kernel(self._package, name, entry, rule)
+        return _stub(entry, kernel.route(), backward=kernel.backward)
+
+    def composite(self, name: str, body: Function) -> Function:
+        """The stub of a composite that has no kernel."""
+        return composites.composite_stub(self._stubs.entries[name], body)
 
     def callee(
         self, operator: str, class_name: str | None = None, signature: Signature = ()
     ) -> Function:
-        """What a gradient rule calls for an operator that has no stub in the package."""
+        """What a gradient rule or a body calls for an operator that has no stub in the package."""
         name, wheel = operator.removeprefix(f"{BUILT_IN}."), f"MindSpore {mindspore.__version__}"
         if (primitive := _primitive_named(class_name)) is None:
             if class_name:

@@ -34,7 +34,7 @@ def stubs(tmp_path_factory):
     context = opdialect.new_context()
     module = opdialect.read(f"{CUSTOM}.py", HERE / "sources/ordered.mlir", context=context)
     opdialect.run_passes(module, "lower-pyboost,select-kernels", context)
-    files = write_sources(package_of(module, TinyHost.title)) | {
+    files = write_sources(package_of(context, module, TinyHost.title)) | {
         "__init__.py": "from . import _stubs"
     }
     with pytest.MonkeyPatch.context() as patch:

@@ -74,6 +74,7 @@ class Stub {
   void dispatch(Builtin function);
   void dispatch(Kernel function);
   void dispatch_collective();
+  void dispatch_body();
   void record_view(size_t argument);
   void record_write(size_t argument);
   void record_no_gradient();
@@ -90,6 +91,7 @@ class Stub {
   int view = -1;
   bool writes = false;
   bool collective = false;
+  bool runs_body = false;  // The host calls the operators of its body, in place of a kernel.
   bool differentiable = true;
 
  private:

@@ -62,7 +62,7 @@ py::tuple prepare(const Entry& entry, const py::tuple& given) {
     PyObject* const* items = PySequence_Fast_ITEMS(given.ptr());
     SpecReader(frame.rule).read_arguments(frame, items, given.size());
     frame.promote_and_check();
-    if (entry.stub.kernel) frame.fit_numbers();
+    if (entry.stub.kernel || entry.stub.runs_body) frame.fit_numbers();
     if (!entry.stub.rule) refuse("it has no shape rule");
     frame.calc_results();
   });
