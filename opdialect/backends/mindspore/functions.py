@@ -10,8 +10,8 @@ from xdsl.ir import Operation, Region
 
 from opdialect.backends.cpp.bindings import Binding
 from opdialect.backends.cpp.syntax import NOTICE
+from opdialect.backends.python.signatures import parameters_of
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
-from opdialect.backends.python.stubs import parameters_of
 from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.pyboost import Implementation
 from opdialect.dialects.shapecalc.regions import CollectOp

@@ -10,8 +10,9 @@ from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.mxnet_target import MXNetTarget
 from opdialect.backends.python.numpy_target import NumPyTarget
+from opdialect.backends.python.signatures import parameters_of
 from opdialect.backends.python.source import FunctionSource, ModuleSource
-from opdialect.backends.python.stubs import StubWriter, parameters_of
+from opdialect.backends.python.stubs import StubWriter
 from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.pyboost import StubOp
 from opdialect.model.definition import Definition

@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from opdialect.backends.python import scalars
 from opdialect.backends.python.arguments import ArgumentWriter
 from opdialect.backends.python.regions import key_parts, write_region
+from opdialect.backends.python.signatures import (
+    HostTypes,
+    late_required,
+    parameters_of,
+    write_signature,
+)
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.python.target import Target
 from opdialect.diagnostics import error_at
@@ -14,17 +19,8 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost import Read
 from opdialect.dialects.shapecalc.regions import CalcOp
-from opdialect.dialects.shapecalc.types import LITERAL_TYPES, NUMBER, TENSOR, Form
-from opdialect.model.definition import ABSENT
-from opdialect.model.kinds import NUMBER_KINDS, Kind
-from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
-
-_RESULT_TYPES = {type: cls.__name__ for cls, type in LITERAL_TYPES.items()} | {NUMBER: "float"}
-
-
-def parameters_of(stub: pyboost.StubOp) -> dict[pyboost.ArgumentOp, str]:
-    arguments = stub.steps(pyboost.ArgumentOp)
-    return dict(zip(arguments, python_identifiers(op.keyword for op in arguments), strict=True))
+from opdialect.dialects.shapecalc.types import TENSOR
+from opdialect.model.python_text import python_docstring, python_tuple
 
 
 class StubWriter:
@@ -52,14 +48,15 @@ class StubWriter:
         devices = [self.module.literal(self.dispatch.devices)] if self.dispatch.devices else []
         entry = ", ".join([repr(self.stub.operator), *devices])
         self.module.sections.append([f"{self.entry} = {dispatcher}.entry({entry})"])
-        self._write_signature(name)
+        types = HostTypes(self.target.annotation(), self.target.list_annotation())
+        write_signature(function, self.stub, name, types)
         with function.block():
             if self.stub.doc.strip():
                 function.add(*python_docstring(self.stub.doc))
             if traceable:
                 self._write_tracing()
             with function.naming_errors(self.stub.function):
-                for op in self._late_required():
+                for op in late_required(self.stub):
                     self._write_required(op)
                 self.arguments.write(self.written, self._always_writes(), self._keyed())
                 for op in self.ops:
@@ -90,60 +87,6 @@ class StubWriter:
             for index, read in enumerate(self.guard.key)
             if read not in (Read.NOTHING, Read.PRESENCE)
         }
-
-    def _late_required(self) -> list[pyboost.ArgumentOp]:
-        """Python has no required parameter after one with a default, so these get a sentinel."""
-        defaulted = [op.position for op in self.parameters if op.default is not ABSENT]
-        first = min(defaulted, default=len(self.parameters))
-        return [op for op in self.parameters if op.default is ABSENT and op.position > first]
-
-    def _write_signature(self, name: str) -> None:
-        late = self._late_required()
-        declarations = []
-        for op, parameter in self.parameters.items():
-            declaration = f"{parameter}: {self._parameter_annotation(op)}"
-            if op in late:
-                declaration += f" = {self.module.refer('arguments.REQUIRED')}"
-            elif op.default is not ABSENT:
-                declaration += f" = {self.module.literal(op.default)}"
-            declarations.append(declaration)
-        if renamed := {op.keyword: p for op, p in self.parameters.items() if op.keyword != p}:
-            self.function.add(f"@{self.module.call('arguments.also_keywords', renamed)}")
-        self.function.signature(
-            name, declarations, [*map(self._result_annotation, self.ops[-1].operand_types)]
-        )
-
-    def _parameter_annotation(self, argument: pyboost.ArgumentOp) -> str:
-        form = self.arguments.form(argument)
-        if (convert := self.arguments.converts.get(argument)) is None:
-            return self.module.refer("Any")
-        is_tensor, kind = form.element == TENSOR, Kind(convert.kind)
-        element = self.target.annotation() if is_tensor else scalars.annotation(self.module, kind)
-        options = [self._nested("Sequence", element, form.depth)]
-        if not form.depth:
-            if is_tensor and not NUMBER_KINDS.isdisjoint(convert.casts):
-                options.append(self.module.refer("float"))
-        elif not is_tensor:
-            is_handled = isinstance(convert.operands[0].owner, pyboost.HandleOp)
-            if is_handled or kind in convert.casts:
-                options.append(element)
-        if form.optional:
-            options.append("None")
-        return " | ".join(options)
-
-    def _result_annotation(self, type: Attribute) -> str:
-        form = Form.of(type)
-        if form.element == TENSOR:
-            nested = self.target.list_annotation() if form.depth else self.target.annotation()
-        else:
-            element = self.module.refer(_RESULT_TYPES.get(form.element, "Any"))
-            nested = self._nested("Sequence", element, form.depth)
-        return f"{nested} | None" if form.optional else nested
-
-    def _nested(self, container: str, element: str, depth: int) -> str:
-        for _ in range(depth):
-            element = f"{self.module.refer(container)}[{element}]"
-        return element
 
     def _write_tracing(self) -> None:
         refer, tracer = self.module.refer, self.function.scope.claim("tracer")

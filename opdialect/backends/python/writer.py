@@ -12,8 +12,8 @@ from xdsl.ir import Operation
 
 from opdialect.backends.python.module import PythonModule
 from opdialect.backends.python.programs import Callee, FunctionWriter, Symbols
+from opdialect.backends.python.signatures import parameters_of
 from opdialect.backends.python.source import ModuleSource, check_nesting
-from opdialect.backends.python.stubs import parameters_of
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.pyboost import StubOp
