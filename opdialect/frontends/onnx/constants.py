@@ -7,7 +7,8 @@ from onnx import AttributeProto, NodeProto, numpy_helper
 from onnx.helper import get_attribute_value
 from xdsl.ir import SSAValue
 
-from opdialect.frontends.onnx.graphs import Attributes, GraphReader, Inputs
+from opdialect.frontends.onnx.graphs import GraphReader
+from opdialect.frontends.onnx.nodes import Attributes, Inputs
 from opdialect.model.errors import OperatorError
 
 _DTYPES = {

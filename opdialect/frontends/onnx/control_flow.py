@@ -10,7 +10,8 @@ from xdsl.dialects import scf, tensor
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
-from opdialect.frontends.onnx.graphs import Attributes, GraphReader, Inputs
+from opdialect.frontends.onnx.graphs import GraphReader
+from opdialect.frontends.onnx.nodes import Attributes, Inputs
 from opdialect.frontends.onnx.types import unranked
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.spec import TensorSpec

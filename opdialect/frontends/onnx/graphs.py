@@ -21,17 +21,15 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import resolved
 from opdialect.frontends.onnx.functions import standard_function
-from opdialect.frontends.onnx.nodes import NodeForm
+from opdialect.frontends.onnx.nodes import Attributes, Inputs, Node, NodeForm
 from opdialect.frontends.onnx.operators import Operators, domain_of
 from opdialect.frontends.onnx.tensors import Tensors
 from opdialect.frontends.onnx.types import Types
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.limits import ONNX_EXPANDED_NODES, ONNX_NESTING
 from opdialect.model.onnx import hint_for
+from opdialect.text.unchecked import append_op, unchecked_attribute, unchecked_op
 
-Inputs: TypeAlias = Sequence[SSAValue | None]
-"""None where a node leaves an optional input out."""
-Attributes: TypeAlias = Mapping[str, AttributeProto]
 NodeReader: TypeAlias = Callable[["GraphReader", NodeProto, Inputs, Attributes], Sequence[SSAValue]]
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -81,7 +79,7 @@ class GraphReader:
 
     def add(self, op: _Op) -> _Op:
         op.location = self.location
-        self.block.add_op(op)
+        append_op(self.block, op)
         return op
 
     def define(self, name: str, value: SSAValue) -> None:
@@ -100,13 +98,13 @@ class GraphReader:
 
     def constant(self, tensor: TensorProto, name: str = "constant") -> SSAValue:
         value = self.model.tensors.constant(tensor, name)
-        op = arith.ConstantOp.create(result_types=[value.type], properties={"value": value})
+        op = unchecked_op(arith.ConstantOp, (), [value.type], {"value": value}, {})
         return self.add(op).result
 
     def apply(self, op_type: str, *arguments: Any, **keywords: Any) -> SSAValue:
         """A use of one of ONNX's operators that no node stands for."""
         form = self._form("", op_type)
-        return self._use(form, form.schema.bind(arguments, keywords), [None])[0]
+        return self.add(form.build(form.schema.bind(arguments, keywords), [None])).results[0]
 
     def read_graph(self, graph: GraphProto) -> list[SSAValue]:
         """Its inputs must have been defined. Returns its outputs."""
@@ -130,7 +128,7 @@ class GraphReader:
         outer = self.location
         for node in nodes:
             if not self.callers:
-                self.location = NameLoc(StringAttr(_name_of(node)), self.model.location)
+                self.location = _node_location(node, self.model.location)
             try:
                 for name, value in zip(node.output, self._read_node(node), strict=False):
                     self.define(name, value)
@@ -150,13 +148,18 @@ class GraphReader:
         if function is not None and not self.model.operators.is_defined(domain, op_type):
             return self._expand(function, node, inputs, attributes)
         form = self._form(domain, op_type)
-        keywords = form.keywords(inputs, attributes, len(node.output), self.constant)
-        given = form.schema.bind((), keywords)
+        tensors = {
+            name: self.constant(each.t)
+            for name, each in attributes.items()
+            if each.type == AttributeProto.TENSOR
+        }
+        read = Node(inputs, attributes, tensors, self._stored_types(form, node))
         if form.original is not None and form.is_expanded:
+            form.arguments(read)  # ONNX makes its functions only for valid nodes.
             function = standard_function(form.original, self.opsets[""], node, inputs, attributes)
             if function is not None:
                 return self._expand(function, node, inputs, attributes)
-        return self._use(form, given, self._stored_types(form, node))
+        return self.add(form.use(read)).results
 
     def _form(self, domain: str, op_type: str) -> NodeForm:
         if domain not in self.opsets:
@@ -169,12 +172,6 @@ class GraphReader:
         types = self.model.types
         read = types.in_subgraph if self.depth else types.stored
         return [read(self.stored[name]) if name in self.stored else None for name in node.output]
-
-    def _use(
-        self, form: NodeForm, given: Sequence[Any], stored: Sequence[Attribute | None]
-    ) -> Sequence[SSAValue]:
-        types = form.result_types(given, stored)
-        return self.add(form.schema.build(given, result_types=types)).results
 
     def _attributes(self, node: NodeProto) -> Attributes:
         """With those that refer to a function's own replaced, or dropped if it has none."""
@@ -220,5 +217,6 @@ class GraphReader:
         ]
 
 
-def _name_of(node: NodeProto) -> str:
-    return str(node.name or f"{node.op_type} -> {', '.join(map(str, node.output))}")
+def _node_location(node: NodeProto, file: LocationAttr) -> NameLoc:
+    name = str(node.name or f"{node.op_type} -> {', '.join(map(str, node.output))}")
+    return unchecked_attribute(NameLoc, desc=StringAttr(name), location=file)

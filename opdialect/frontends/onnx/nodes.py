@@ -1,12 +1,12 @@
 """How the inputs, attributes and outputs of a node become those of an operator's use."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from onnx import AttributeProto, TensorProto, defs
+from onnx import AttributeProto, defs
 from onnx.helper import get_attribute_value
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.frontends.onnx.attributes import ATTRIBUTE_KINDS, plain_value
@@ -22,6 +22,30 @@ from opdialect.operators.partial_values import value_of_type
 from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.type_variables import TYPE_VARIABLE_LABEL, disagreements
 from opdialect.operators.uses import members_of
+from opdialect.text.unchecked import unchecked_op
+
+Inputs: TypeAlias = Sequence[SSAValue | None]
+"""None where a node leaves an optional input out."""
+Attributes: TypeAlias = Mapping[str, AttributeProto]
+
+
+class Node(NamedTuple):
+    inputs: Inputs
+    attributes: Attributes
+    tensors: Mapping[str, SSAValue]
+    """A constant for each attribute that holds a tensor."""
+    stored: Sequence[Attribute | None]
+    """For each of its outputs, the type that the file has for it, if that is needed."""
+
+
+class _Precedent(NamedTuple):
+    """A use that has been checked, from which those of like nodes are copied."""
+
+    op: Operation
+    positions: Sequence[int]
+    """Of each operand, among the node's inputs and tensors."""
+    node: Node
+    """Keeps the identities of its types from being reused."""
 
 
 class NodeForm:
@@ -39,6 +63,7 @@ class NodeForm:
         self._attributes = {
             each.name: each for each in definition.arguments if roles[each.name] is Role.ATTRIBUTE
         }
+        self._precedents: dict[Hashable, _Precedent] = {}
 
     @cached_property
     def is_expanded(self) -> bool:
@@ -55,14 +80,32 @@ class NodeForm:
         """Asking compiles no body."""
         return self.schema.is_composite or self.schema.rule is not None
 
-    def keywords(
-        self,
-        inputs: Sequence[SSAValue | None],
-        attributes: Mapping[str, AttributeProto],
-        output_count: int,
-        constant: Callable[[TensorProto], SSAValue],
-    ) -> dict[str, Any]:
-        keywords: dict[str, Any] = dict.fromkeys(self._counts, output_count)
+    def use(self, node: Node) -> Operation:
+        """Models repeat their layers, so most nodes are like an earlier one."""
+        values = [*node.inputs, *node.tensors.values()]
+        first_places: dict[SSAValue | None, int] = {}
+        key = (
+            tuple([first_places.setdefault(value, at) for at, value in enumerate(values)]),
+            tuple([value and id(value.type) for value in values]),
+            tuple([(name, each.SerializeToString()) for name, each in node.attributes.items()]),
+            tuple(map(id, node.stored)),
+        )
+        if (precedent := self._precedents.get(key)) is None:
+            op = self.build(self.arguments(node), node.stored)
+            positions = [first_places[operand] for operand in op.operands]
+            self._precedents[key] = _Precedent(op, positions, node)
+            return op
+        first, operands = precedent.op, [values[at] for at in precedent.positions]
+        types = [result.type for result in first.results]
+        return unchecked_op(type(first), operands, types, {}, {**first.attributes})  # pyright: ignore[reportArgumentType]
+
+    def build(self, given: Sequence[Any], stored: Sequence[Attribute | None]) -> Operation:
+        return self.schema.build(given, result_types=self._result_types(given, stored))
+
+    def arguments(self, node: Node) -> Sequence[Any]:
+        """One value for each of the operator's arguments."""
+        inputs, attributes = node.inputs, node.attributes
+        keywords: dict[str, Any] = dict.fromkeys(self._counts, len(node.stored))
         if self._dtypes:
             keywords |= dict.fromkeys(self._dtypes, _first_dtype(inputs))
         remaining = [*inputs]
@@ -78,13 +121,12 @@ class NodeForm:
             if name not in self._attributes:
                 hint = suggest(str(name), self._attributes)
                 raise OperatorError(f"'{self._definition.name}' has no attribute '{name}'{hint}")
-            keywords[name] = _value(self._attributes[name], attribute, constant)
-        return keywords
+            keywords[name] = node.tensors.get(name) or _value(self._attributes[name], attribute)
+        return self.schema.bind((), keywords)
 
-    def result_types(
+    def _result_types(
         self, given: Sequence[Any], stored: Sequence[Attribute | None]
     ) -> list[Attribute | list[Attribute]]:
-        """`stored` has an entry for each of the node's outputs: its type, if the file has one."""
         results = self._definition.results
         if len(stored) > len(results) and not any(result.depth for result in results):
             most = counted(len(results), "output")
@@ -133,7 +175,7 @@ class NodeForm:
         return unranked(dtype if isinstance(dtype, str) else None)
 
 
-def _first_dtype(inputs: Sequence[SSAValue | None]) -> str:
+def _first_dtype(inputs: Inputs) -> str:
     if not (inputs and inputs[0] and (spec := spec_of(inputs[0].type)) and spec.dtype):
         raise OperatorError("the element type of its first input is not known")
     return spec.dtype
@@ -143,14 +185,10 @@ def _variable(port: Port) -> Any:
     return dict(port.labels).get(TYPE_VARIABLE_LABEL)
 
 
-def _value(
-    argument: Argument, attribute: AttributeProto, constant: Callable[[TensorProto], SSAValue]
-) -> Any:
+def _value(argument: Argument, attribute: AttributeProto) -> Any:
     if attribute.type not in ATTRIBUTE_KINDS:
         type = AttributeProto.AttributeType.Name(attribute.type)
         raise OperatorError(f"the attribute '{attribute.name}' is a {type}, which is not supported")
-    if attribute.type == AttributeProto.TENSOR:
-        return constant(attribute.t)
     value = plain_value(get_attribute_value(attribute))
     # ONNX has neither dtypes nor bools among its attributes, and spells both as ints.
     if isinstance(value, int) and argument.kind is Kind.DTYPE:
