@@ -86,12 +86,12 @@ def mean(data_0: Values) -> Value:
 def clip(input: Value, min: Value | None, max: Value | None) -> Value:
     if min is None and max is None:
         return input
-    return ms.clamp_tensor(input, _bound(min, "min"), _bound(max, "max"))
+    lowest = None if min is None else scalar(min, "min")
+    highest = None if max is None else scalar(max, "max")
+    return ms.clamp_tensor(input, lowest, highest)
 
 
-def _bound(bound: Value | None, name: str) -> Value | None:
+def scalar(tensor: Value, name: str) -> Value:
     """Exporters also write a vector of one element for a scalar."""
-    if bound is None or bound.ndim == 0:
-        return bound
-    require(bound.size == 1, f"'{name}' must be a scalar, got shape {bound.shape}")
-    return ms.reshape(bound, ())
+    require(tensor.size == 1, f"'{name}' must be a scalar, got shape {tensor.shape}")
+    return tensor if tensor.ndim == 0 else ms.reshape(tensor, ())

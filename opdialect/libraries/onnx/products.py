@@ -1,10 +1,11 @@
-"""Products of matrices."""
+"""Products of matrices, and determinants."""
 
 from opdialect.api import require
-from opdialect.libraries.ms.bodies import is_exact, rounded_like
+from opdialect.libraries.ms.bodies import flat, is_exact, positions, rounded_like
 from opdialect.libraries.ms.gradients import in_float64, widened
-from opdialect.libraries.ms.rules import require_broadcasts_to
+from opdialect.libraries.ms.rules import require_broadcasts_to, require_shape
 from opdialect.libraries.onnx.base import Value, body, ms
+from opdialect.libraries.onnx.reductions import argmax
 
 
 @body("MatMul")
@@ -40,3 +41,51 @@ def gemm_of_matrices(
 ) -> Value:
     require(A.ndim == 2, f"'A' must have rank 2, got shape {A.shape}")
     return gemm(A, B, C, alpha, beta, transA, transB)
+
+
+@body("GroupedMatMul")
+def grouped_matmul(
+    input: Value, weights: Value, group_indices: Value, bias: Value | None, transB: int
+) -> Value:
+    """Each group multiplies the rows that chose it, so no matrix is copied for a row."""
+    require(input.ndim == 2, f"'input' must have rank 2, got shape {input.shape}")
+    require(weights.ndim == 3, f"'weights' must have rank 3, got shape {weights.shape}")
+    require(group_indices.ndim == 2, f"'group_indices' must have rank 2: {group_indices.shape}")
+    matrices = ms.transpose_ext(weights, 1, 2) if transB else weights
+    groups, inner, width = matrices.shape
+    rows, choices = group_indices.shape
+    require_shape(input, (rows, inner), "input")
+    require_shape(bias, (groups, width), "bias")
+    chosen = flat(group_indices)
+    if bias is None:
+        bias = ms.broadcast_to(ms.zeros((), input.dtype), (groups, width))
+    result = ms.index_select(widened(bias), 0, chosen)
+    for group in range(groups):
+        places = flat(ms.non_zero(chosen == group))
+        tokens = ms.index_select(input, 0, places // max(choices, 1))
+        product = ms.matmul_ext(widened(tokens), widened(ms.select_ext(matrices, 0, group)))
+        result = ms.index_add_ext(result, places, product, 0)
+    return rounded_like(ms.reshape(result, (rows, choices, width)), input)
+
+
+@body("Det")
+def determinant(X: Value) -> Value:
+    """Gaussian elimination, which takes the greatest element of each column as its pivot."""
+    require(
+        X.ndim >= 2 and X.shape[-1] == X.shape[-2],
+        f"'X' must hold square matrices, got shape {X.shape}",
+    )
+    batch, order = X.shape[:-2], X.shape[-1]
+    rest = in_float64(X)
+    product = ms.ones((*batch, 1, 1), "float64")
+    for size in range(order, 0, -1):
+        best = argmax(abs(rest[..., :1]), -2, 1)
+        pivot_row = ms.gather_d(rest, -2, ms.broadcast_to(best, (*batch, 1, size)))
+        pivot = pivot_row[..., :1]
+        product = product * ms.select(best == 0, pivot, -pivot)
+        # The first row takes the place of the pivot's.
+        is_pivot_row = ms.expand_dims(positions(size), 1) == best
+        below = ms.select(is_pivot_row, rest[..., :1, :], rest)[..., 1:, :]
+        multiples = below[..., :1] / ms.select(pivot == 0, 1, pivot)
+        rest = below[..., 1:] - multiples * pivot_row[..., 1:]
+    return ms.cast(ms.reshape(product, batch), X.dtype)
