@@ -6,7 +6,7 @@ Between the operators, heads may be packed into the last axis. Here they have an
 import math
 from typing import Literal, TypeAlias
 
-from opdialect.api import DType, Tensor, require
+from opdialect.api import DType, require
 from opdialect.libraries.ms.bodies import as_dtype, flat, positions, rounded_like
 from opdialect.libraries.ms.gradients import widened
 from opdialect.libraries.ms.rules import require_broadcasts_to, require_shape, with_size
@@ -29,7 +29,7 @@ def _packed(x: Value) -> Value:
 
 
 def _product_by_groups(many: Value, few: Value) -> Value:
-    """Adjacent heads of `many` share one of `few`. Their rows are joined, so that none is copied."""
+    """Adjacent heads of `many` share one of `few`. Joining their rows saves copying it."""
     batch, heads, length, width = many.shape
     groups = few.shape[1]
     if groups == heads:
@@ -39,7 +39,7 @@ def _product_by_groups(many: Value, few: Value) -> Value:
     return ms.reshape(ms.matmul_ext(rows, few), (batch, heads, length, few.shape[3]))
 
 
-@body("Attention")
+@body("Attention", since=24)
 def attention(
     Q: Value,
     K: Value,
@@ -54,7 +54,7 @@ def attention(
     scale: float | None,
     softcap: float,
     softmax_precision: DType | None,
-    nonpad_kv_seqlen: Value | None = None,
+    nonpad_kv_seqlen: Value | None,
     left_window_size: int = -1,
     right_window_size: int = -1,
 ) -> tuple[Value, Value, Value, Value]:
@@ -105,6 +105,31 @@ def attention(
     y = _product_by_groups(rounded_like(weights, raw), rounded_like(values, raw))
     shown = [raw, capped, biased, weights][qk_matmul_output_mode]
     return rounded_like(_packed(y) if Q.ndim == 3 else y, Q), keys, values, rounded_like(shown, Q)
+
+
+@body("Attention", before=24)
+def attention_with_whole_mask(
+    Q: Value,
+    K: Value,
+    V: Value,
+    attn_mask: Value | None,
+    past_key: Value | None,
+    past_value: Value | None,
+    is_causal: int,
+    kv_num_heads: int | None,
+    q_num_heads: int | None,
+    qk_matmul_output_mode: int,
+    scale: float | None,
+    softcap: float,
+    softmax_precision: DType | None,
+) -> tuple[Value, Value, Value, Value]:
+    """A mask with one column is stretched over the keys. Later versions pad it."""
+    if attn_mask is not None and K.ndim > 2:
+        key_count = K.shape[-2] + (0 if past_key is None else past_key.shape[-2])
+        attn_mask = ms.broadcast_to(attn_mask, (*attn_mask.shape[:-1], key_count))
+    heads = (kv_num_heads, q_num_heads)
+    scoring = (qk_matmul_output_mode, scale, softcap, softmax_precision)
+    return attention(Q, K, V, attn_mask, past_key, past_value, is_causal, *heads, *scoring, None)
 
 
 def _bias_of(mask: Value, scores: Value) -> Value:

@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from opdialect.api import require
-from opdialect.libraries.ms.bodies import flat, rounded_like, zero_where
+from opdialect.libraries.ms.bodies import flat, rounded_like
 from opdialect.libraries.ms.gradients import widened
 from opdialect.libraries.ms.rules import require_shape, without
 from opdialect.libraries.onnx.base import Value, body, ms

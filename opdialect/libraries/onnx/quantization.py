@@ -7,8 +7,14 @@ from opdialect.api import DType, require
 from opdialect.libraries.ms.bodies import along, as_dtype, is_exact, positions, rounded_like
 from opdialect.libraries.ms.creation.limits import HIGHEST_WHOLE, LOWEST_WHOLE
 from opdialect.libraries.ms.gradients import in_float64, widened
+from opdialect.libraries.ms.rules import (
+    existing_axis,
+    require_broadcasts_to,
+    require_dtype,
+    require_shape,
+    with_size,
+)
 from opdialect.libraries.onnx.arithmetic import scalar
-from opdialect.libraries.ms.rules import existing_axis, require_broadcasts_to, require_dtype, require_shape, with_size
 from opdialect.libraries.onnx.base import Ints, Value, body, ms
 from opdialect.libraries.onnx.convolution import conv
 from opdialect.libraries.onnx.reductions import reduce_max, reduce_min
@@ -71,7 +77,9 @@ def dequantize_linear(
 ) -> Value:
     steps = ms.cast(x, "float32")
     if x_zero_point is not None:
-        steps = steps - _spread(rounded_like(x_zero_point, steps), x, axis, block_size, "x_zero_point")
+        steps = steps - _spread(
+            rounded_like(x_zero_point, steps), x, axis, block_size, "x_zero_point"
+        )
     scale = _spread(widened(x_scale), x, axis, block_size, "x_scale")
     return as_dtype(steps * scale, output_dtype or x_scale.dtype)
 
