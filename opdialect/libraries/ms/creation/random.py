@@ -47,6 +47,12 @@ def _seeded(result: Tensor, seed: Tensor, offset: Tensor) -> Tensor:
     return result
 
 
+@ms.operator(labels={"side_effect_hidden": True}, results="seed", **_SOURCE)
+def random_seed() -> Tensor:
+    """A seed from the system's entropy, which differs from call to call."""
+    return Tensor((), "int64")
+
+
 def _of_shape(
     shape: Size, seed: IntTensor, offset: IntTensor, dtype: FloatDType | None = None
 ) -> Tensor:

@@ -1,5 +1,6 @@
 """Random tensors and dropout, as pure functions of `seed` and `offset`."""
 
+import secrets
 import threading
 from hashlib import blake2b
 from typing import Any
@@ -37,6 +38,11 @@ def _generator(seed: Array, offset: Array) -> Generator:
         "uinteger": 0,
     }
     return generator
+
+
+@kernel
+def random_seed() -> Array:
+    return np.array(secrets.randbits(63), np.int64)
 
 
 def _drawn_as(dtype: np.dtype[Any]) -> Any:

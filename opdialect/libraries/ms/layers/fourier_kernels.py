@@ -1,0 +1,14 @@
+"""The fast Fourier transform."""
+
+import numpy as np
+
+from opdialect.libraries.ms.kernels import kernel
+from opdialect.libraries.ms.kernels.arrays import Array, as_dtype
+
+
+@kernel
+def fourier_transform(input: Array, inverse: bool) -> Array:
+    samples = np.ascontiguousarray(input, np.float64).view(np.complex128)[..., 0]
+    # "forward" puts the scaling on the transform that is not computed here.
+    spectrum = np.fft.ifft(samples, norm="forward") if inverse else np.fft.fft(samples)
+    return as_dtype(np.stack((spectrum.real, spectrum.imag), -1), input.dtype)
