@@ -56,7 +56,7 @@ def eye_like(input: Value, dtype: DType | None, k: int) -> Value:
 
 
 def seeding(seed: float | None) -> tuple[Value, Value]:
-    """The seed and the offset of a draw in `ms`. A node with a `seed` draws the same in each run."""
+    """The seed and the offset of a draw. A node with a `seed` draws the same in each run."""
     offset = ms.zeros((), "int64")
     if seed is None:
         return ms.random_seed(), offset

@@ -14,8 +14,9 @@ from opdialect.libraries.ms.rules import (
     without,
 )
 from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
+from opdialect.model.dtypes import COMPLEXES, FLOATS
 
-Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min"]
+Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
 
 
 @body("Gather")
@@ -34,7 +35,8 @@ def gather_elements(data: Value, indices: Value, axis: int) -> Value:
 
 @body("GatherND")
 def gather_nd(data: Value, indices: Value, batch_dims: int = 0) -> Value:
-    return ms.index(data, _coordinates(data, indices, batch_dims))
+    whole, coordinates = _with_coordinates(data, indices, batch_dims)
+    return ms.index(whole, coordinates)
 
 
 @rule("GatherND")
@@ -51,23 +53,27 @@ def _addressed_shape(data: Value, indices: Value, batch_dims: int) -> Ints:
         f"'data' {data.shape} and 'indices' {indices.shape} must have the same batch sizes",
     )
     depth, most = indices.shape[-1], data.ndim - batch_dims
-    require(1 <= depth <= most, f"the last size of 'indices' must be in [1, {most}], got {depth}")
+    require(depth <= most, f"the last size of 'indices' must be at most {most}, got {depth}")
     return (*indices.shape[:-1], *data.shape[batch_dims + depth :])
 
 
-def _coordinates(data: Value, indices: Value, batch_dims: int) -> list[Value]:
-    """A tensor of positions for each leading axis of `data`."""
-    rank = indices.ndim - 1
+def _with_coordinates(data: Value, indices: Value, batch_dims: int) -> tuple[Value, list[Value]]:
+    """`data`, and a tensor of positions for each of its leading axes."""
+    rank, depth = indices.ndim - 1, indices.shape[-1]
     batches = [along(positions(data.shape[axis]), axis, rank) for axis in range(batch_dims)]
-    return [*batches, *[ms.select_ext(indices, -1, at) for at in range(indices.shape[-1])]]
+    if depth == 0:
+        # A row without indices names everything, which is the one slice of a new axis.
+        return ms.expand_dims(data, batch_dims), [*batches, ms.zeros(indices.shape[:-1], "int64")]
+    return data, [*batches, *[ms.select_ext(indices, -1, at) for at in range(depth)]]
 
 
 @body("ScatterND")
 def scatter_nd(data: Value, indices: Value, updates: Value, reduction: Reduction = "none") -> Value:
-    coordinates = _coordinates(data, indices, 0)
+    whole, coordinates = _with_coordinates(data, indices, 0)
     if reduction in ("none", "add"):
-        return ms.inplace_index_put(ms.clone(data), coordinates, updates, reduction == "add")
-    return _combined(data, ms.index(numbered(data.shape), coordinates), updates, reduction)
+        written = ms.inplace_index_put(ms.clone(whole), coordinates, updates, reduction == "add")
+        return ms.reshape(written, data.shape)
+    return _combined(data, ms.index(numbered(whole.shape), coordinates), updates, reduction)
 
 
 @rule("ScatterND")
@@ -95,8 +101,10 @@ def numbered(shape: Ints) -> Value:
 
 
 def _combined(data: Value, places: Value, updates: Value, reduction: str) -> Value:
-    """The product, maximum or minimum of each element and the updates for its place."""
+    """Reduces each element together with the updates for its place."""
     result, places, updates = ms.clone(flat(data)), flat(places), flat(updates)
+    if reduction == "mean":
+        return ms.reshape(_means(result, places, updates), data.shape)
     if reduction == "mul":
         result = ms.inplace_scatter_src_reduce(result, 0, places, updates, "multiply")
         return ms.reshape(result, data.shape)
@@ -108,6 +116,20 @@ def _combined(data: Value, places: Value, updates: Value, reduction: str) -> Val
     places, updates = ms.index_select(places, 0, order), ms.index_select(updates, 0, order)
     written = ms.reshape(ms.inplace_scatter_src(result, 0, places, updates), data.shape)
     return ms.maximum(data, written) if reduction == "max" else ms.minimum(data, written)
+
+
+def _means(data: Value, places: Value, updates: Value) -> Value:
+    require(data.dtype not in ("bool", *COMPLEXES), f"there is no mean of {data.dtype}")
+    wide = "float64" if data.dtype in FLOATS else "uint64" if data.dtype == "uint64" else "int64"
+    own, given = as_dtype(data, wide), as_dtype(updates, wide)
+    counts = ms.scatter_add_ext(ms.ones_like_ext(own), 0, places, ms.ones_like_ext(given))
+    if not is_exact(data):
+        return as_dtype(ms.scatter_add_ext(own, 0, places, given) / counts, data.dtype)
+    # Quotients and remainders are summed apart, since the sum itself may overflow.
+    shares = ms.index_select(counts, 0, places)
+    quotients = ms.scatter_add_ext(own // counts, 0, places, given // shares)
+    remainders = ms.scatter_add_ext(own % counts, 0, places, given % shares)
+    return as_dtype(quotients + remainders // counts, data.dtype)
 
 
 @body("TensorScatter")

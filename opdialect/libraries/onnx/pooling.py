@@ -99,10 +99,16 @@ def average_pool(
         X, kernel_shape, auto_pad, ceil_mode, dilations, pads, strides
     )
     sums = _window_sums(padded(floated(X), before, reach), kernel_shape, dilations, strides)
-    # What overhangs the padding never counts.
+    # What overhangs the padding does not count, as in PyTorch and onnxruntime.
     ones = ms.new_ones(sums, (1, 1, *X.shape[2:]))
     counted = padded(ones, before, after, 1 if count_include_pad else 0)
     overhang = [reach[at] - after[at] for at in range(len(reach))]
+    if count_include_pad and ceil_mode and dilations and max(dilations) > 1:
+        # ONNX's own tests count the overhang of a dilated window, and onnxruntime does not.
+        require(
+            max(overhang) <= 0,
+            "with 'count_include_pad', a dilated window that overhangs has no agreed divisor",
+        )
     counted = padded(counted, [0] * len(reach), overhang)
     return rounded_like(sums / _window_sums(counted, kernel_shape, dilations, strides), X)
 

@@ -82,21 +82,30 @@ def stft(
     return rounded_like(_spectrum(frames, length, onesided), signal)
 
 
-def _define_window(op_type: str, constant: float, first: float, second: float) -> None:
-    """A window that sums a constant and the first two harmonics of a cosine."""
-
-    @body(op_type, differentiable=False)
-    def cosine_window(size: int, output_datatype: DType, periodic: int) -> Value:
-        require(size >= 0, f"'size' must not be negative, got {size}")
-        period = max(size if periodic else size - 1, 1)
-        angles = ms.arange(0, size, 1, "float64") * (math.tau / period)
-        window = constant - first * ms.cos(angles) + second * ms.cos(2 * angles)
-        return as_dtype(window, output_datatype)
+def _cosine(size: int, periodic: int, harmonic: int = 1) -> Value:
+    """It makes `harmonic` turns over a window."""
+    require(size >= 0, f"'size' must not be negative, got {size}")
+    period = max(size if periodic else size - 1, 1)
+    return ms.cos(ms.arange(0, size, 1, "float64") * (harmonic * math.tau / period))
 
 
-_define_window("HannWindow", 0.5, 0.5, 0.0)
-_define_window("HammingWindow", 25 / 46, 21 / 46, 0.0)
-_define_window("BlackmanWindow", 0.42, 0.5, 0.08)
+@body("HannWindow", differentiable=False)
+def hann_window(size: int, output_datatype: DType, periodic: int) -> Value:
+    return as_dtype(0.5 - 0.5 * _cosine(size, periodic), output_datatype)
+
+
+@body("HammingWindow", differentiable=False)
+def hamming_window(
+    size: int, output_datatype: DType, periodic: int, alpha: float = 25 / 46, beta: float = 21 / 46
+) -> Value:
+    return as_dtype(alpha - beta * _cosine(size, periodic), output_datatype)
+
+
+@body("BlackmanWindow", differentiable=False)
+def blackman_window(size: int, output_datatype: DType, periodic: int) -> Value:
+    window = 0.42 - 0.5 * _cosine(size, periodic) + 0.08 * _cosine(size, periodic, 2)
+    return as_dtype(window, output_datatype)
+
 
 _MEL_CORNER = 700.0
 """In hertz. The mel scale is proportional to the logarithm of `1 + frequency / _MEL_CORNER`."""

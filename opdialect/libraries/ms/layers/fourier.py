@@ -9,6 +9,7 @@ def fourier_transform(input: FloatTensor, inverse: bool = False) -> Tensor:
     """The unscaled transform along the last dimension but one.
 
     The last dimension holds a real and an imaginary part. `inverse` makes the exponent positive.
+    A signal that is not finite gives NaN throughout.
     """
     require(
         input.ndim >= 2 and input.shape[-1] == 2,

@@ -11,4 +11,7 @@ def fourier_transform(input: Array, inverse: bool) -> Array:
     samples = np.ascontiguousarray(input, np.float64).view(np.complex128)[..., 0]
     # "forward" puts the scaling on the transform that is not computed here.
     spectrum = np.fft.ifft(samples, norm="forward") if inverse else np.fft.fft(samples)
-    return as_dtype(np.stack((spectrum.real, spectrum.imag), -1), input.dtype)
+    parts = np.stack((spectrum.real, spectrum.imag), -1)
+    # Which bins an infinity would spoil depends on how the length factors.
+    parts[~np.isfinite(samples).all(-1)] = np.nan
+    return as_dtype(parts, input.dtype)
