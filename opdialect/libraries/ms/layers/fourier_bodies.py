@@ -11,7 +11,8 @@ def _(input: Value, inverse: bool) -> Value:
     length = input.shape[-2]
     turns = along(positions(length), 0, 2) * positions(length) % length
     angles = op.cast(turns, "float64") * ((math.tau if inverse else -math.tau) / length)
-    samples = op.masked_fill(widest(input), op.isinf(input), math.nan)
+    is_finite = op.reduce_all(op.isfinite(input), (-2, -1), True)
+    samples = op.select(is_finite, widest(input), math.nan)
     real, imaginary = op.select_ext(samples, -1, 0), op.select_ext(samples, -1, 1)
     times_i = op.stack_ext((-imaginary, real), -1)
     return rounded_like(op.cos(angles) @ samples + op.sin(angles) @ times_i, input)

@@ -85,7 +85,18 @@ def invertible(draw: Draw) -> tuple[Any]:
     return (noise + np.eye(size, dtype=draw.dtype) * (size + 1),)
 
 
+def _signals(draw: Draw) -> tuple:
+    return draw.floats((draw.size(256), draw.size(512, high=6), 2)), draw.flag()
+
+
+def _fourier_transform(input: torch.Tensor, inverse: bool) -> torch.Tensor:
+    samples = torch.view_as_complex(input)
+    spectrum = torch.fft.ifft(samples, norm="forward") if inverse else torch.fft.fft(samples)
+    return torch.view_as_real(spectrum)
+
+
 TWINS = {
+    "fourier_transform": Twin(_signals, _fourier_transform),
     "matmul_ext": Twin(any_ranks, torch.matmul),
     "matmul": Twin(lambda draw: flipped(draw, factors(draw)), flipped_product),
     "batch_mat_mul": Twin(lambda draw: flipped(draw, broadcasting(draw)), flipped_product),

@@ -62,6 +62,7 @@ def _adamw(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 TWINS = {
+    "random_seed": Twin(lambda draw: (), lambda: torch.randint(2**62, ()), same_values=False),
     "rand_ext": _seeded(lambda draw: (draw.shape(),), torch.rand),
     "randn": _seeded(lambda draw: (draw.shape(),), torch.randn),
     "randint": _seeded(lambda draw: (-3, 9, draw.shape()), torch.randint),
