@@ -9,7 +9,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, Region
 
 from opdialect.dialects.shapecalc import regions, values
-from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, element_of
+from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, SHAPE, element_of
 from opdialect.model import checked, sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.definition import Value
@@ -201,6 +201,10 @@ class Interpreter(PathWalker):
     @interprets(values.EqualOp)
     def _equal(self, op: Operation, left: Partial, right: Partial) -> Truth:
         return partial.equal(left, right)
+
+    @interprets(values.EncodeOp)
+    def _encode(self, op: Operation, text: Partial) -> Partial:
+        return tuple(text.encode()) if isinstance(text, str) else partial.unknown(SHAPE)
 
     @interprets(values.SortOp)
     def _sort(self, op: values.SortOp, items: Items) -> Items:

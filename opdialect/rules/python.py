@@ -197,6 +197,8 @@ class RegionWriter:
                 return infix(value, "in", items)
             case values.EqualOp(), left, right:
                 return infix(left, "==", right)
+            case values.EncodeOp(), text:
+                return self.call("tuple", self.call("bytes", text, Code('"utf-8"')))
             case values.SortOp(), items:
                 elements = self.call("set", items) if op.unique else items
                 return self.call("tuple", self.call("sorted", elements))

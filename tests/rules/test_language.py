@@ -104,6 +104,11 @@ def optionals(x, y, k, dims, mode, scale):
 
 
 @rule
+def bytes_of_strings(x, y, k, dims, mode, scale):
+    return [code % 7 for code in mode.encode()][:k] + list("é".encode())
+
+
+@rule
 def strings(x, y, k, dims, mode, scale):
     require(mode in WIDTHS, f"'mode' is {mode}, for {x.size // max(k, 1)} elements")
     return (WIDTHS[mode],) * k + x.shape * 2

@@ -144,6 +144,10 @@ class _RuleWriter:
         return self.call(op, "sort", items, syntax.boolean(op.unique))
 
     @spell.register
+    def _(self, op: values.EncodeOp, text: str) -> str:
+        return self.call(op, "encode", text)
+
+    @spell.register
     def _(self, op: values.ReduceOp, items: str) -> str:
         return self.call(op, op.kind, items)
 

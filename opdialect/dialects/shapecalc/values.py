@@ -191,6 +191,15 @@ class SortOp(ValueOp):
 
 
 @_operation
+class EncodeOp(ValueOp):
+    """`text.encode()`: the bytes of a string in UTF-8."""
+
+    name = "shapecalc.encode"
+    SIGNATURE: ClassVar = Signature((STRING,), SHAPE)
+    traits = traits_def(Pure())
+
+
+@_operation
 class ReduceOp(ValueOp):
     """`sum`, `prod`, `min` or `max` of ints. The last two fail on an empty list."""
 

@@ -274,6 +274,14 @@ Value Rule::sort(Value items, bool unique) {
   return List(first, last - first);
 }
 
+Value Rule::encode(Value text) {
+  if (!text.known()) return Unknown;
+  Value* bytes = values(text.length);
+  std::transform(text.characters, text.characters + text.length, bytes,
+                 [](unsigned char byte) { return Int(byte); });
+  return List(bytes, text.length);
+}
+
 Value Rule::sum(Value items, const char* of) {
   Value total = items.known() ? Int(0) : Unknown;
   for (Value item : items) total = addi(total, item, of);

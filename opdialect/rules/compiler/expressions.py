@@ -279,6 +279,8 @@ class Expressions(Semantics, ABC):
         match node:
             case ast.Call(func=ast.Attribute(value=owner, attr="copy"), args=[], keywords=[]):
                 return self.copy(self.evaluate(owner))
+            case ast.Call(func=ast.Attribute(value=owner, attr="encode"), args=[], keywords=[]):
+                return intrinsics.encoded(self, self.evaluate(owner))
         callee = self.evaluate(node.func)
         if any(keyword.arg is None for keyword in node.keywords):
             raise outside_subset(node)

@@ -167,6 +167,12 @@ def _set(build: Semantics, items: RuleValue, /) -> RuleValue:
     return build.emit(values.SortOp, build.value(items, SHAPE), unique=True)
 
 
+def encoded(build: Semantics, text: RuleValue) -> RuleValue:
+    if isinstance(text, str):
+        return tuple(text.encode())
+    return build.emit(values.EncodeOp, build.value(text, STRING))
+
+
 def fold(build: Semantics, items: RuleValue, initial: RuleValue, step: Callable[..., Any]) -> Any:
     items = build.iterable(items)
     if isinstance(items, tuple):

@@ -49,6 +49,7 @@ class Rule : public Arena {
   Value contains(Value items, Value value);
   Value equal(Value left, Value right);
   Value sort(Value items, bool unique);
+  Value encode(Value text);
   Value sum(Value items, const char* of);
   Value prod(Value items, const char* of);
   Value min(Value items, const char* of);
