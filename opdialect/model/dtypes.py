@@ -11,6 +11,14 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 COMPLEXES = ("complex64", "complex128")
 DTYPES = ("bool", *INTEGERS, *FLOATS, *COMPLEXES)
 
+ELEMENT_BYTES = {
+    **dict.fromkeys(("bool", "int8", "uint8"), 1),
+    **dict.fromkeys(("int16", "uint16", "float16", "bfloat16"), 2),
+    **dict.fromkeys(("int32", "uint32", "float32"), 4),
+    **dict.fromkeys(("int64", "uint64", "float64", "complex64"), 8),
+    "complex128": 16,
+}
+
 FOREIGN_DTYPES: tuple[str, ...] = (
     *("int4", "int2", "uint2", "uint1", "complex32", "string", "string_ref"),
     *("qint8", "qint16", "qint32", "quint8", "quint16"),

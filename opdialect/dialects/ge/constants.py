@@ -9,6 +9,7 @@ from xdsl.parser import AttrParser
 
 from opdialect.dialects.ge.types import DATA_TYPES
 from opdialect.dialects.literals import literal_text, parse_literal
+from opdialect.model.dtypes import ELEMENT_BYTES
 from opdialect.model.errors import counted, suggest
 from opdialect.model.scalars import nearest_float32
 
@@ -16,11 +17,6 @@ _CODES = {
     **{"bool": "?", "float16": "e", "float32": "f", "float64": "d"},
     **{"int8": "b", "int16": "h", "int32": "i", "int64": "q"},
     **{"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"},
-}
-_ELEMENT_BYTES = {dtype: struct.calcsize(f"<{code}") for dtype, code in _CODES.items()} | {
-    "bfloat16": 2,
-    "complex64": 8,
-    "complex128": 16,
 }
 _LISTED_ELEMENTS = 16
 
@@ -82,6 +78,6 @@ def parse_constant(parser: AttrParser) -> Constant:
             data = struct.pack(f"<{count}{_CODES[dtype]}", *elements)
     except (ValueError, KeyError, TypeError, OverflowError, struct.error):
         data = None
-    if data is None or (dtype in _ELEMENT_BYTES and len(data) != count * _ELEMENT_BYTES[dtype]):
+    if data is None or (dtype in ELEMENT_BYTES and len(data) != count * ELEMENT_BYTES[dtype]):
         parser.raise_error(f"expected {counted(count, 'element')} of {dtype}", start)
     return Constant(dtype, shape, data)

@@ -5,10 +5,7 @@ from typing import Literal
 
 from opdialect.libraries.ms.bodies import is_nan
 from opdialect.libraries.onnx.base import Value, body, ms
-from opdialect.model.dtypes import SIGNED
-from opdialect.model.scalars import INTEGER_RANGES
-
-BITS = {dtype: (high - low).bit_length() for dtype, (low, high) in INTEGER_RANGES.items()}
+from opdialect.model.dtypes import ELEMENT_BYTES, SIGNED
 
 
 @body("Equal", differentiable=False)
@@ -98,7 +95,7 @@ def bitwise_not(X: Value) -> Value:
 @body("BitShift", differentiable=False)
 def bit_shift(X: Value, Y: Value, direction: Literal["LEFT", "RIGHT"]) -> Value:
     """A product with a power of two that wraps round, or a quotient that is rounded down."""
-    bits = BITS[X.dtype]
+    bits = 8 * ELEMENT_BYTES[X.dtype]
     is_in_range = (Y >= 0) & (bits > Y)
     if direction == "LEFT":
         return ms.select(is_in_range, X * 2 ** ms.select(is_in_range, Y, 0), 0)

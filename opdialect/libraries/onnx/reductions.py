@@ -7,13 +7,11 @@ alone, so that ReduceL1 still takes its magnitude.
 import math
 
 from opdialect.libraries.ms.bodies import is_exact, reduced_count, rounded_like
+from opdialect.libraries.ms.creation.limits import LOWEST_WHOLE
 from opdialect.libraries.ms.gradients import in_float64, widened
 from opdialect.libraries.ms.rules import axes_of, existing_axis, reduced_shape, with_size
 from opdialect.libraries.onnx.base import Ints, Value, body, ms
 from opdialect.model.dtypes import FLOATS
-from opdialect.model.scalars import INTEGER_RANGES
-
-_LOWEST = {dtype: lowest for dtype, (lowest, _) in INTEGER_RANGES.items()}
 
 
 def _real(data: Value) -> Value:
@@ -120,7 +118,7 @@ def _lowest(shape: Ints, dtype: str) -> Value:
     """The maximum of no elements."""
     if dtype in FLOATS:
         return ms.fill_scalar(shape, -math.inf, dtype)
-    return ms.fill_scalar(shape, 0 if dtype == "bool" else _LOWEST[dtype], dtype)
+    return ms.fill_scalar(shape, 0 if dtype == "bool" else LOWEST_WHOLE[dtype], dtype)
 
 
 @body("ArgMax", differentiable=False)

@@ -16,6 +16,11 @@ def cast_like(input: Value, target_type: Value, saturate: int = 1, round_mode: s
     return ms.cast(input, target_type.dtype)
 
 
+@body("BitCast", differentiable=False)
+def bit_cast(input: Value, to: DType) -> Value:
+    return ms.bitcast(input, to)
+
+
 @body("Identity", view="input")
 def identity(input: Value) -> Value:
     return input

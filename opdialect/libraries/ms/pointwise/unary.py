@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from opdialect.api import Constraint, DType, Tensor, TensorOrNumber
+from opdialect.api import Constraint, DType, Tensor, TensorOrNumber, require
 from opdialect.libraries.ms.base import (
     INPLACE,
     INTERNAL,
@@ -18,6 +18,7 @@ from opdialect.libraries.ms.base import (
 )
 from opdialect.libraries.ms.gradients import safe_divisor, times_slope, wide_result, widened
 from opdialect.libraries.ms.pointwise.signatures import floating, same_float, same_real
+from opdialect.model.dtypes import ELEMENT_BYTES
 
 _LN_2 = math.log(2)
 _LN_10 = math.log(10)
@@ -52,6 +53,16 @@ def cast(input: TensorOrNumber, dtype: DType) -> Tensor:
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """A copy with the dtype of `other`."""
     return Tensor(input.shape, other.dtype)
+
+
+@ms.operator(differentiable=False, **INTERNAL)
+def bitcast(input: Tensor, dtype: DType) -> Tensor:
+    """A copy whose bits are read as another dtype of the same width. Any set bit is True."""
+    require(
+        ELEMENT_BYTES[dtype] == ELEMENT_BYTES[input.dtype],
+        f"'dtype' must be as wide as {input.dtype}, got {dtype}",
+    )
+    return Tensor(input.shape, dtype)
 
 
 @type_as.gradient

@@ -65,6 +65,12 @@ def cast(input: Array, dtype: str | np.dtype) -> Array:
 
 
 @kernel
+def bitcast(input: Array, dtype: str | np.dtype) -> Array:
+    # NumPy expects the byte of a bool to be 0 or 1.
+    return input.view(np.uint8).astype(bool) if dtype == "bool" else input.copy().view(dtype)
+
+
+@kernel
 def type_as(input: Array, other: Array) -> Array:
     return cast(input, other.dtype)
 

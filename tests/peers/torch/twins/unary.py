@@ -38,6 +38,10 @@ TWINS = {
         lambda draw: (draw.floats(), draw.choice("float64", "int32", "bool", "complex128")),
         lambda input, dtype: input.to(getattr(torch, dtype)),
     ),
+    "bitcast": Twin(
+        lambda draw: (draw.floats(), "int64"),
+        lambda input, dtype: input.view(getattr(torch, dtype)),
+    ),
     "type_as": Twin(
         lambda draw: (draw.floats(), draw.choice(draw.ints, draw.floats, draw.bools)()),
         torch.Tensor.type_as,
