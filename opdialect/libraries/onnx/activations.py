@@ -1,4 +1,4 @@
-"""Activation functions: those of single elements, gated ones, and those along an axis."""
+"""Activation functions of single elements, with gates or along an axis, and dropout."""
 
 import math
 from typing import Literal, TypeAlias
@@ -6,7 +6,9 @@ from typing import Literal, TypeAlias
 from opdialect.libraries.ms.bodies import along, is_exact, positions, rounded_like
 from opdialect.libraries.ms.gradients import in_float64, widened
 from opdialect.libraries.ms.rules import existing_axis, require_broadcasts_to, require_shape
+from opdialect.libraries.onnx.arithmetic import scalar
 from opdialect.libraries.onnx.base import Value, body, ms
+from opdialect.libraries.onnx.creation import seeding
 
 Approximation: TypeAlias = Literal["none", "tanh"]
 
@@ -156,3 +158,20 @@ def hardmax_of_trailing_axes(input: Value, axis: int) -> Value:
 def _joined_from(input: Value, axis: int) -> Value:
     at = existing_axis(axis, input.ndim, "axis")
     return ms.reshape(input, (*input.shape[:at], math.prod(input.shape[at:])))
+
+
+@body("Dropout", since=12, random=True)
+def dropout(
+    data: Value, ratio: Value | None, training_mode: bool | None, seed: int | None
+) -> tuple[Value, Value]:
+    if not training_mode:
+        return dropout_for_inference(data, 0.0)
+    share = ms.fill_scalar((), 0.5, "float32") if ratio is None else widened(scalar(ratio, "ratio"))
+    key, offset = seeding(seed)
+    is_kept = ms.rand_ext(data.shape, key, offset, "float32") >= share
+    return rounded_like(ms.select(is_kept, widened(data) / (1 - share), 0), data), is_kept
+
+
+@body("Dropout", since=10, before=12)
+def dropout_for_inference(data: Value, ratio: float) -> tuple[Value, Value]:
+    return data, ms.ones(data.shape, "bool")

@@ -15,7 +15,8 @@ from opdialect.libraries.ms.rules import (
     with_size,
 )
 from opdialect.libraries.onnx.arithmetic import scalar
-from opdialect.libraries.onnx.base import Value, body, ms
+from opdialect.libraries.onnx.base import Ints, Value, body, ms
+from opdialect.libraries.onnx.convolution import AutoPad, conv
 from opdialect.libraries.onnx.reductions import reduce_max, reduce_min
 
 _QUANTIZED = ("int8", "uint8", "int16", "uint16")
@@ -141,3 +142,50 @@ def _requantized(total: Value, scale: Value, y_scale: Value, y_zero_point: Value
     ratio = scale / widened(scalar(y_scale, "y_scale"))
     zero_point = scalar(y_zero_point, "y_zero_point")
     return _quantized(in_float64(total) * in_float64(ratio), zero_point, zero_point.dtype)
+
+
+@body("ConvInteger", differentiable=False)
+def conv_integer(
+    x: Value,
+    w: Value,
+    x_zero_point: Value | None,
+    w_zero_point: Value | None,
+    auto_pad: AutoPad,
+    dilations: Ints | None,
+    group: int,
+    kernel_shape: Ints | None,
+    pads: Ints | None,
+    strides: Ints | None,
+) -> Value:
+    image = _centered(x, x_zero_point, 1, "x_zero_point")
+    filters = _centered(w, w_zero_point, 0, "w_zero_point")
+    return _accumulated(
+        conv(image, filters, None, auto_pad, dilations, group, kernel_shape, pads, strides)
+    )
+
+
+@body("QLinearConv", differentiable=False)
+def qlinear_conv(
+    x: Value,
+    x_scale: Value,
+    x_zero_point: Value,
+    w: Value,
+    w_scale: Value,
+    w_zero_point: Value,
+    y_scale: Value,
+    y_zero_point: Value,
+    B: Value | None,
+    auto_pad: AutoPad,
+    dilations: Ints | None,
+    group: int,
+    kernel_shape: Ints | None,
+    pads: Ints | None,
+    strides: Ints | None,
+) -> Value:
+    total = conv_integer(
+        x, w, x_zero_point, w_zero_point, auto_pad, dilations, group, kernel_shape, pads, strides
+    )
+    if B is not None:
+        total = total + _spread(B, total, 1, 0, "B")
+    scale = scalar(x_scale, "x_scale") * _spread(w_scale, total, 1, 0, "w_scale")
+    return _requantized(total, scale, y_scale, y_zero_point)

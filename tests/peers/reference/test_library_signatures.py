@@ -14,7 +14,7 @@ from opdialect.model.definition import ABSENT
 
 ms = opdialect.load("ms")
 
-OUR_OWN = {"fourier_transform", "random_seed", "stop_gradient"}
+OUR_OWN = {"bitcast", "fourier_transform", "random_seed", "stop_gradient"}
 IN_THE_YAML = [name for name in ms if name not in OUR_OWN]
 TRUE_VIEWS = {"copy": None, "view_as": "input"}
 TRUE_WRITES = {

@@ -39,7 +39,7 @@ TWINS = {
         lambda input, dtype: input.to(getattr(torch, dtype)),
     ),
     "bitcast": Twin(
-        lambda draw: (draw.floats(), "int64"),
+        lambda draw: (draw.bools(), draw.choice("int8", "uint8")),
         lambda input, dtype: input.view(getattr(torch, dtype)),
     ),
     "type_as": Twin(
