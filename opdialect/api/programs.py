@@ -6,6 +6,7 @@ from operator import getitem
 from traceback import walk_tb
 from typing import Any, Self
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, NameLoc
 from xdsl.ir import Operation
@@ -53,13 +54,17 @@ class Program(Mapping[str, Callable[..., Any]], Packed):
         }
 
     def _function(self, name: str) -> Callable[..., Any]:
-        """A model has no lines for a traceback to show, so its errors name their node."""
+        """A model has no lines for a traceback to show, so its errors name their node.
+
+        NumPy's warnings are off for it, since its masks make infinities on purpose.
+        """
         function = self._globals[name]
 
         @wraps(function)
         def naming_the_node(*arguments: Any, **keywords: Any) -> Any:
             try:
-                return function(*arguments, **keywords)
+                with np.errstate(all="ignore"):
+                    return function(*arguments, **keywords)
             except OperatorError as error:
                 if location := self.locate(error):
                     error.args = (f"{location}: {error}",)

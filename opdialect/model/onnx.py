@@ -18,6 +18,11 @@ OPERATORS_ATTRIBUTE = "onnx.operators"
 """On a function: the domain and name that its model had for each custom operator."""
 OUTPUTS_ATTRIBUTE = "onnx.outputs"
 """On a function: the names of its model's outputs."""
+METADATA_ATTRIBUTE = "onnx.metadata"
+"""On a function: its model's `metadata_props`, as pairs of a key and a value."""
+
+UNNAMED_NODE = " -> "
+"""The location of a node without a name has this between its operator and its outputs."""
 
 DTYPE_NUMBERS = {
     "float32": 1,

@@ -186,7 +186,8 @@ def _is_wanted(op: OperatorUse, result: OpResult) -> bool:
 
 
 def _node_name(op: Operation) -> str:
-    return op.location.desc.data if isinstance(op.location, NameLoc) else ""
+    name = op.location.desc.data if isinstance(op.location, NameLoc) else ""
+    return "" if onnx.UNNAMED_NODE in name else name
 
 
 def _spec(type: Attribute) -> TensorSpec:

@@ -12,7 +12,9 @@ from opdialect.backends.onnx.operators import Operators
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.limits import ONNX_BYTES
+from opdialect.model.onnx import METADATA_ATTRIBUTE
 from opdialect.model.version import VERSION
+from opdialect.operators.attributes import value_of
 from opdialect.operators.operations import top_level
 
 _FIRST_WITH_FUNCTIONS = 8
@@ -23,6 +25,8 @@ def write_model(context: Context, module: ModuleOp) -> bytes:
     main, report = _main(module), Report()
     operators = Operators(context, main)
     model = ModelProto(producer_name="opdialect", producer_version=VERSION)
+    if metadata := main.attributes.get(METADATA_ATTRIBUTE):
+        helper.set_model_props(model, dict(value_of(metadata)))
     graph: GraphProto = model.graph
     graph.name = main.sym_name.data
     writer = GraphWriter(NodeWriter(operators, graph), graph, report)

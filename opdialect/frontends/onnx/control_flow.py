@@ -125,10 +125,9 @@ class _Stack:
     def empty(self, reader: GraphReader, dtype: str | None) -> Values:
         if dtype is None:
             raise OperatorError("the element type of a scan output is not known")
-        # Before opset 14, Reshape cannot make a size of 0.
-        unknown = 0 if _has_allowzero(reader) else 1
-        sizes = [size if isinstance(size, int) else unknown for size in self.item.shape or ()]
-        return _constant(reader, [], dtype), _constant(reader, sizes)
+        sizes = tuple(_declared_size(reader, size) for size in self.item.shape or ())
+        shape = reader.apply("Concat", sizes, axis=0) if sizes else _constant(reader, [])
+        return _constant(reader, [], dtype), shape
 
     def finished(
         self, reader: GraphReader, count: SSAValue, elements: SSAValue, shape: SSAValue
@@ -185,6 +184,9 @@ def _loop(
     operands = [goes_on(reader, zero, condition), *_as_types(reader, first, types)]
     loop = reader.add(scf.WhileOp(operands, types, Region(test.block), Region(body.block)))
     count, *results = loop.results
+    if limit is not None and condition is None and stacks:
+        # The same number, in a form that inference can follow.
+        count = reader.apply("Where", reader.apply("Less", limit, zero), zero, limit)
     finals, parts = results[: len(states)], results[len(states) :]
     stacked = [
         stack.finished(reader, count, elements, shape)
@@ -222,6 +224,15 @@ def _all_given(inputs: Inputs) -> list[SSAValue]:
     if len(given) < len(inputs):
         raise OperatorError("the values that a loop starts with cannot be left out")
     return given
+
+
+def _declared_size(reader: GraphReader, size: int | str | None) -> SSAValue:
+    """As a vector of one element. An unknown size is the least that Reshape can make."""
+    if isinstance(size, str):
+        input, axis = reader.model.input_sizes[size]
+        return reader.apply("Gather", reader.apply("Shape", input), _constant(reader, [axis]))
+    least = 0 if _has_allowzero(reader) else 1
+    return _constant(reader, [least if size is None else size])
 
 
 def _has_allowzero(reader: GraphReader) -> bool:

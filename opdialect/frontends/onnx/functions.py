@@ -1,13 +1,49 @@
-"""The functions by which ONNX defines some of its operators in terms of others."""
+"""A model's own functions, and those by which ONNX defines some operators in terms of others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, defs, helper
 from xdsl.ir import SSAValue
 
+from opdialect.frontends.onnx.operators import domain_of, with_nested
 from opdialect.model.errors import OperatorError
+from opdialect.model.limits import ONNX_EXPANDED_NODES, ONNX_NESTING
 from opdialect.model.onnx import DTYPE_NUMBERS
 from opdialect.operators.tensor_types import spec_of
+
+
+class LocalFunctions:
+    def __init__(self, functions: Iterable[FunctionProto]) -> None:
+        self._functions = {
+            (domain_of(each.domain), each.name, each.overload): each for each in functions
+        }
+        self._sizes: dict[int, int] = {}
+        """By the identity of the function."""
+
+    def called_by(self, node: NodeProto) -> FunctionProto | None:
+        return self._functions.get((domain_of(node.domain), node.op_type, node.overload))
+
+    def expanded_size(self, function: FunctionProto, callers: Sequence[int] = ()) -> int:
+        """Its nodes and those of all its calls. A small file can stand for billions."""
+        if id(function) in callers:
+            raise OperatorError(f"the function '{function.name}' calls itself")
+        check_nesting(len(callers))
+        if id(function) not in self._sizes:
+            callees = [*map(self.called_by, with_nested(function.node))]
+            inside = (*callers, id(function))
+            calls = (self.expanded_size(each, inside) for each in callees if each is not None)
+            self._sizes[id(function)] = len(callees) + sum(calls)
+        return self._sizes[id(function)]
+
+
+def check_nesting(depth: int) -> None:
+    if depth >= ONNX_NESTING:
+        raise OperatorError(f"graphs and functions nest more than {ONNX_NESTING} deep")
+
+
+def check_expanded_size(nodes: int) -> None:
+    if nodes > ONNX_EXPANDED_NODES:
+        raise OperatorError(f"the functions expand to more than {ONNX_EXPANDED_NODES:,} nodes")
 
 
 def standard_function(

@@ -20,14 +20,18 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import resolved
-from opdialect.frontends.onnx.functions import standard_function
+from opdialect.frontends.onnx.functions import (
+    LocalFunctions,
+    check_expanded_size,
+    check_nesting,
+    standard_function,
+)
 from opdialect.frontends.onnx.nodes import Attributes, Inputs, Node, NodeForm
 from opdialect.frontends.onnx.operators import Operators, domain_of
 from opdialect.frontends.onnx.tensors import Tensors
 from opdialect.frontends.onnx.types import Types
 from opdialect.model.errors import OperatorError, counted
-from opdialect.model.limits import ONNX_EXPANDED_NODES, ONNX_NESTING
-from opdialect.model.onnx import hint_for
+from opdialect.model.onnx import UNNAMED_NODE, hint_for
 from opdialect.text.unchecked import append_op, unchecked_attribute, unchecked_op
 
 NodeReader: TypeAlias = Callable[["GraphReader", NodeProto, Inputs, Attributes], Sequence[SSAValue]]
@@ -43,9 +47,10 @@ class Model:
     operators: Operators
     tensors: Tensors
     types: Types
-    functions: Mapping[tuple[str, str, str], FunctionProto]
-    """By domain, name and overload."""
+    functions: LocalFunctions
     structural: Mapping[str, NodeReader]
+    input_sizes: dict[str, tuple[SSAValue, int]] = field(default_factory=dict)
+    """For each name of a size, an input that has it, and its axis there."""
     expanded_nodes: int = 0
 
 
@@ -72,8 +77,7 @@ class GraphReader:
 
     def inside(self, block: Block, **changes: Any) -> "GraphReader":
         """A reader for a subgraph, which sees the values around it."""
-        if self.depth >= ONNX_NESTING:
-            raise OperatorError(f"graphs and functions nest more than {ONNX_NESTING} deep")
+        check_nesting(self.depth)
         changes.setdefault("values", self.values.new_child())
         return replace(self, block=block, depth=self.depth + 1, **changes)
 
@@ -130,6 +134,9 @@ class GraphReader:
             if not self.callers:
                 self.location = _node_location(node, self.model.location)
             try:
+                if self.callers:
+                    self.model.expanded_nodes += 1
+                    check_expanded_size(self.model.expanded_nodes)
                 for name, value in zip(node.output, self._read_node(node), strict=False):
                     self.define(name, value)
             except OperatorError as error:
@@ -144,8 +151,9 @@ class GraphReader:
             raise OperatorError("the name of its operator is not UTF-8")
         if not domain and op_type in self.model.structural:
             return self.model.structural[op_type](self, node, inputs, attributes)
-        function = self.model.functions.get((node.domain, op_type, node.overload))
+        function = self.model.functions.called_by(node)
         if function is not None and not self.model.operators.is_defined(domain, op_type):
+            check_expanded_size(self.model.functions.expanded_size(function))
             return self._expand(function, node, inputs, attributes)
         form = self._form(domain, op_type)
         tensors = {
@@ -187,11 +195,6 @@ class GraphReader:
         self, function: FunctionProto, node: NodeProto, inputs: Inputs, attributes: Attributes
     ) -> Sequence[SSAValue]:
         """In place, so that each call gets its own attributes and its own shapes."""
-        if any(caller is function for caller in self.callers):
-            raise OperatorError(f"the function '{function.name}' calls itself")
-        self.model.expanded_nodes += len(function.node) + 1
-        if self.model.expanded_nodes > ONNX_EXPANDED_NODES:
-            raise OperatorError(f"the functions expand to more than {ONNX_EXPANDED_NODES:,} nodes")
         if len(inputs) > len(function.input) or len(node.output) > len(function.output):
             takes = counted(len(function.input), "input")
             gives = counted(len(function.output), "output")
@@ -218,5 +221,5 @@ class GraphReader:
 
 
 def _node_location(node: NodeProto, file: LocationAttr) -> NameLoc:
-    name = str(node.name or f"{node.op_type} -> {', '.join(map(str, node.output))}")
+    name = str(node.name or f"{node.op_type}{UNNAMED_NODE}{', '.join(map(str, node.output))}")
     return unchecked_attribute(NameLoc, desc=StringAttr(name), location=file)

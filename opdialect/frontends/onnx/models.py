@@ -14,6 +14,7 @@ from opdialect.frontends import Source
 from opdialect.frontends.mapped_files import mapped
 from opdialect.frontends.onnx.constants import read_constant
 from opdialect.frontends.onnx.control_flow import read_if, read_loop, read_scan
+from opdialect.frontends.onnx.functions import LocalFunctions
 from opdialect.frontends.onnx.graphs import GraphReader, Model, opsets_of
 from opdialect.frontends.onnx.operators import Operators
 from opdialect.frontends.onnx.tensors import Tensors
@@ -23,6 +24,7 @@ from opdialect.model import onnx
 from opdialect.model.errors import OperatorError
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import drop_repeats
+from opdialect.operators.tensor_types import spec_of
 from opdialect.text.module import Module
 
 _STRUCTURAL = {"Constant": read_constant, "If": read_if, "Loop": read_loop, "Scan": read_scan}
@@ -39,7 +41,7 @@ def read_model(source: Source, context: OperatorContext, report: Report) -> Modu
             operators,
             Tensors(source.path, file),
             Types(source.options.get("may_be_empty", "").split(",")),
-            {(each.domain, each.name, each.overload): each for each in proto.functions},
+            LocalFunctions(proto.functions),
             _STRUCTURAL,
         )
         main = _main(proto, model)
@@ -73,6 +75,9 @@ def _main(proto: ModelProto, model: Model) -> func.FuncOp:
     reader = GraphReader(model, block, ChainMap(), opsets, model.location)
     for each, argument in zip(inputs, block.args, strict=True):
         reader.define(each.name, argument)
+        for axis, size in enumerate(((spec := spec_of(argument.type)) and spec.shape) or ()):
+            if isinstance(size, str):
+                model.input_sizes.setdefault(size, (argument, axis))
     results = reader.read_graph(graph)
     reader.add(func.ReturnOp(*results))
     main = func.FuncOp("main", (block.arg_types, [each.type for each in results]), Region(block))
@@ -83,6 +88,10 @@ def _main(proto: ModelProto, model: Model) -> func.FuncOp:
     main.attributes[onnx.OPSETS_ATTRIBUTE] = DictionaryAttr(
         {domain or "ai.onnx": IntegerAttr(version, i64) for domain, version in opsets.items()}
     )
+    if pairs := [(str(each.key), str(each.value)) for each in proto.metadata_props]:
+        main.attributes[onnx.METADATA_ATTRIBUTE] = ArrayAttr(
+            [ArrayAttr(map(StringAttr, pair)) for pair in pairs]
+        )
     if custom := model.operators.custom_names:
         main.attributes[onnx.OPERATORS_ATTRIBUTE] = DictionaryAttr(
             {name: ArrayAttr(map(StringAttr, spelling)) for name, spelling in custom.items()}

@@ -97,7 +97,7 @@ class Operators:
     def _nodes(self) -> dict[tuple[str, str], list[NodeProto]]:
         found: dict[tuple[str, str], list[NodeProto]] = defaultdict(list)
         for holder in (self._model.graph, *self._model.functions):
-            for node in _with_nested(holder.node):
+            for node in with_nested(holder.node):
                 found[domain_of(node.domain), node.op_type].append(node)
         return found
 
@@ -106,11 +106,11 @@ def domain_of(spelling: str) -> str:
     return "" if spelling in onnx.MAIN_DOMAINS else spelling
 
 
-def _with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+def with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
     for node in nodes:
         yield node
         for attribute in node.attribute:
-            yield from _with_nested(attribute.g.node)
+            yield from with_nested(attribute.g.node)
 
 
 def _attribute(example: AttributeProto) -> Argument:
