@@ -20,7 +20,7 @@ def einsum(Inputs: Values, equation: str) -> Value:
     text = [code for code in equation.encode() if code != _SPACE]
     arrow = text.index(_DASH) if _DASH in text else len(text)
     commas = [-1, *[at for at in range(arrow) if text[at] == _COMMA], arrow]
-    require(len(commas) == len(Inputs) + 1, f"{equation!r} is not for {len(Inputs)} inputs")
+    require(len(commas) == len(Inputs) + 1, f"{equation!r} must have a term for each input")
 
     every_label: list[int] = []
     for at, tensor in enumerate(Inputs):

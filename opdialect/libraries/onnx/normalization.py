@@ -33,7 +33,7 @@ def rms_normalization(
     at = existing_axis(axis, X.ndim, "axis")
     require_broadcasts_to(scale, X.shape, "scale")
     x = _stashed(X, stash_type)
-    if scale.shape == X.shape[at:] and x.dtype == scale.dtype:
+    if scale.shape == X.shape[at:] and x.dtype == scale.dtype and x.size > 0:
         return ms.rms_norm(x, scale, epsilon)[0]
     mean_square = ms.mean_ext(x * x, tuple(range(at, X.ndim)), True)
     return rounded_like(x * ms.rsqrt(mean_square + epsilon), scale) * scale

@@ -12,7 +12,7 @@ from opdialect.libraries.ms.rules import require_shape
 from opdialect.libraries.onnx.base import Ints, Value, body, ms
 from opdialect.model.dtypes import FLOATS
 
-_ELEMENTS_AND_BYTES = {
+ELEMENTS_AND_BYTES = {
     "gguf:q4_0": (32, 18),
     "gguf:q4_1": (32, 20),
     "gguf:q5_0": (32, 22),
@@ -27,10 +27,14 @@ _ELEMENTS_AND_BYTES = {
     "gguf:q8_k": (256, 292),
     "gguf:iq4_nl": (32, 18),
     "gguf:iq4_xs": (256, 136),
+    "gguf:tq1_0": (256, 54),
     "gguf:tq2_0": (256, 66),
     "gguf:mxfp4": (32, 17),
+    "gguf:nvfp4": (64, 36),
+    "gguf:q1_0": (128, 18),
+    "gguf:q2_0": (64, 18),
 }
-_FORMATS = tuple(_ELEMENTS_AND_BYTES)
+_FORMATS = tuple(ELEMENTS_AND_BYTES)
 _NONLINEAR_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
 _DOUBLED_FLOAT4 = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 
@@ -39,7 +43,7 @@ _DOUBLED_FLOAT4 = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 def dequantize_packed(x: Value, format: str, shape: Ints, output_dtype: DType) -> Value:
     require(format in _FORMATS, f"the format {format!r} is not supported")
     require(output_dtype in FLOATS, f"'output_dtype' must be floating, got {output_dtype}")
-    elements, width = _ELEMENTS_AND_BYTES[format]
+    elements, width = ELEMENTS_AND_BYTES[format]
     require(
         len(shape) > 0 and min(shape) >= 0 and shape[-1] % elements == 0,
         f"'shape' {shape} must have no negative size, and end in a multiple of {elements}",
@@ -51,6 +55,10 @@ def dequantize_packed(x: Value, format: str, shape: Ints, output_dtype: DType) -
 
 
 def _decoded(blocks: Value, format: str) -> Value:
+    if format == "gguf:q1_0":
+        return _half(blocks, 0) * (_fields(blocks[:, 2:], 1, 1) * 2 - 1)
+    if format == "gguf:q2_0":
+        return _half(blocks, 0) * (_fields(blocks[:, 2:], 2, 1) - 1)
     if format == "gguf:q4_0":
         return _half(blocks, 0) * (_fields(blocks[:, 2:], 4, 16) - 8)
     if format == "gguf:q4_1":
@@ -66,6 +74,9 @@ def _decoded(blocks: Value, format: str) -> Value:
     if format == "gguf:mxfp4":
         scale = ms.cast(ms.exp2(ms.cast(blocks[:, :1] - 128, "float64")), "float32")
         return scale * _looked_up(_DOUBLED_FLOAT4, _fields(blocks[:, 1:], 4, 16))
+    if format == "gguf:nvfp4":
+        scales = ms.repeat_interleave_int(_unsigned_float8(blocks[:, :4]) * 0.5, 16, 1)
+        return scales * _looked_up(_DOUBLED_FLOAT4, _fields(blocks[:, 4:], 4, 8))
     return _decoded_long(blocks, format)
 
 
@@ -96,6 +107,9 @@ def _decoded_long(blocks: Value, format: str) -> Value:
         scales = _fields(blocks[:, 4:8], 4, 1) + 16 * _fields(blocks[:, 2:4], 2, 1) - 32
         levels = _looked_up(_NONLINEAR_LEVELS, _fields(blocks[:, 8:], 4, 16))
         return _by_part(_half(blocks, 0) * scales) * levels
+    if format == "gguf:tq1_0":
+        runs = (_trits(blocks[:, :32], 5), _trits(blocks[:, 32:48], 5), _trits(blocks[:, 48:52], 4))
+        return _half(blocks, 52) * (ms.concat(runs, 1) - 1)
     return _half(blocks, 64) * (_fields(blocks[:, :64], 2, 32) - 1)  # tq2_0
 
 
@@ -106,6 +120,11 @@ def _fields(data: Value, bits: int, run: int) -> Value:
     runs = ms.reshape(data, (count, width // run, 1, run))
     fields = runs // ms.expand_dims(divisors, 1) % 2**bits
     return ms.reshape(fields, (count, width * 8 // bits))
+
+
+def _trits(data: Value, digits: int) -> Value:
+    """The first ternary digits of each byte, which is read as a fraction of 256."""
+    return ms.concat([data * 3**place % 256 * 3 // 256 for place in range(digits)], 1)
 
 
 def _five_bit_codes(data: Value) -> Value:
@@ -126,6 +145,13 @@ def _little_endian(data: Value) -> Value:
 def _half(blocks: Value, start: int) -> Value:
     bits = ms.cast(_little_endian(blocks[:, start : start + 2]), "uint16")
     return ms.cast(ms.bitcast(bits, "float16"), "float32")
+
+
+def _unsigned_float8(data: Value) -> Value:
+    """Four bits of exponent and three of fraction. The code of NaN counts as 0."""
+    exponent, fraction = data // 8 % 16, data % 8
+    whole = ms.select(exponent == 0, fraction, fraction + 8)
+    return ms.select(data == 127, 0, whole * ms.exp2(ms.maximum(exponent, 1) - 10))
 
 
 def _signed(data: Value) -> Value:

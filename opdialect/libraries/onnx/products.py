@@ -1,10 +1,10 @@
 """Products of matrices, and determinants."""
 
-from opdialect.api import require
+from opdialect.api import Tensor, require
 from opdialect.libraries.ms.bodies import flat, is_exact, positions, rounded_like
 from opdialect.libraries.ms.gradients import in_float64, widened
 from opdialect.libraries.ms.rules import require_broadcasts_to, require_shape
-from opdialect.libraries.onnx.base import Value, body, ms
+from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
 from opdialect.libraries.onnx.reductions import argmax
 
 
@@ -43,19 +43,33 @@ def gemm_of_matrices(
     return gemm(A, B, C, alpha, beta, transA, transB)
 
 
+def _grouped_shape(
+    input: Value, weights: Value, group_indices: Value, bias: Value | None, transB: int
+) -> Ints:
+    require(weights.ndim == 3, f"'weights' must have rank 3, got shape {weights.shape}")
+    require(group_indices.ndim == 2, f"'group_indices' must have rank 2: {group_indices.shape}")
+    groups, height, width = weights.shape
+    inner, outer = (width, height) if transB else (height, width)
+    require_shape(input, (group_indices.shape[0], inner), "input")
+    require_shape(bias, (groups, outer), "bias")
+    return (*group_indices.shape, outer)
+
+
+@rule("GroupedMatMul")
+def _(
+    input: Value, weights: Value, group_indices: Value, bias: Value | None, transB: int
+) -> Tensor:
+    return Tensor(_grouped_shape(input, weights, group_indices, bias, transB), input.dtype)
+
+
 @body("GroupedMatMul")
 def grouped_matmul(
     input: Value, weights: Value, group_indices: Value, bias: Value | None, transB: int
 ) -> Value:
     """Each group multiplies the rows that chose it, so no matrix is copied for a row."""
-    require(input.ndim == 2, f"'input' must have rank 2, got shape {input.shape}")
-    require(weights.ndim == 3, f"'weights' must have rank 3, got shape {weights.shape}")
-    require(group_indices.ndim == 2, f"'group_indices' must have rank 2: {group_indices.shape}")
+    rows, choices, width = _grouped_shape(input, weights, group_indices, bias, transB)
     matrices = ms.transpose_ext(weights, 1, 2) if transB else weights
-    groups, inner, width = matrices.shape
-    rows, choices = group_indices.shape
-    require_shape(input, (rows, inner), "input")
-    require_shape(bias, (groups, width), "bias")
+    groups = weights.shape[0]
     chosen = flat(group_indices)
     if bias is None:
         bias = ms.broadcast_to(ms.zeros((), input.dtype), (groups, width))

@@ -16,7 +16,8 @@ from opdialect.libraries.ms.rules import (
 )
 from opdialect.libraries.onnx.arithmetic import scalar
 from opdialect.libraries.onnx.base import Ints, Value, body, ms
-from opdialect.libraries.onnx.convolution import AutoPad, conv
+from opdialect.libraries.onnx.convolution import conv
+from opdialect.libraries.onnx.windows import AutoPad
 from opdialect.libraries.onnx.reductions import reduce_max, reduce_min
 
 _QUANTIZED = ("int8", "uint8", "int16", "uint16")
@@ -42,7 +43,9 @@ def _quantized(steps: Value, zero_point: Value | None, dtype: str) -> Value:
     whole = ms.round(widened(steps))
     if zero_point is not None:
         whole = whole + rounded_like(zero_point, whole)
-    return ms.cast(ms.clamp_scalar(whole, LOWEST_WHOLE[dtype], HIGHEST_WHOLE[dtype]), dtype)
+    lowest, highest = LOWEST_WHOLE[dtype], HIGHEST_WHOLE[dtype]
+    # NaN is not above the lowest value, so it becomes that.
+    return ms.cast(ms.select(whole > lowest, ms.minimum(whole, highest), lowest), dtype)
 
 
 @body("QuantizeLinear", differentiable=False)
@@ -141,7 +144,7 @@ def qlinear_matmul(
 def _requantized(total: Value, scale: Value, y_scale: Value, y_zero_point: Value) -> Value:
     ratio = scale / widened(scalar(y_scale, "y_scale"))
     zero_point = scalar(y_zero_point, "y_zero_point")
-    return _quantized(in_float64(total) * in_float64(ratio), zero_point, zero_point.dtype)
+    return _quantized(ms.cast(total, "float32") * ratio, zero_point, zero_point.dtype)
 
 
 @body("ConvInteger", differentiable=False)

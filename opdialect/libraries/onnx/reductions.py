@@ -85,10 +85,15 @@ def reduce_prod(
 ) -> Value:
     if not axes and noop_with_empty_axes:
         return data
-    product = widened(data)
-    for axis in sorted(axes_of(axes or tuple(range(data.ndim)), data.ndim, "axes"), reverse=True):
-        product = ms.prod_ext(product, axis, bool(keepdims), product.dtype)
-    return rounded_like(product, data)
+    # `ms` multiplies along one axis, so those of the factors are joined.
+    shape = reduced_shape(data.shape, axes, bool(keepdims), "axes")
+    factors = widened(data)
+    if axes and data.ndim > 0:
+        reduced = axes_of(axes, data.ndim, "axes")
+        kept = [axis for axis in range(data.ndim) if axis not in reduced]
+        factors = ms.transpose(factors, (*kept, *reduced))
+    factors = ms.reshape(factors, (*shape, reduced_count(data.shape, axes)))
+    return rounded_like(ms.prod_ext(factors, -1, False, factors.dtype), data)
 
 
 @body("ReduceMax")
@@ -97,7 +102,7 @@ def reduce_max(
 ) -> Value:
     if not axes and noop_with_empty_axes:
         return data
-    if reduced_count(data.shape, axes or None) == 0:
+    if reduced_count(data.shape, axes) == 0:
         return _lowest(reduced_shape(data.shape, axes, bool(keepdims), "axes"), data.dtype)
     return ms.reduce_max(data, axes or (), bool(keepdims))
 
@@ -108,7 +113,7 @@ def reduce_min(
 ) -> Value:
     if not axes and noop_with_empty_axes:
         return data
-    if reduced_count(data.shape, axes or None) == 0:
+    if reduced_count(data.shape, axes) == 0:
         lowest = _lowest(reduced_shape(data.shape, axes, bool(keepdims), "axes"), data.dtype)
         return -lowest if data.dtype in FLOATS else ms.bitwise_not(lowest)
     return ms.reduce_min(data, axes or (), bool(keepdims))
@@ -160,8 +165,11 @@ def _delayed(x: Value, axis: int, steps: int, fill: float) -> Value:
     return ms.narrow(ms.concat((front, x), axis), axis, 0, x.shape[axis])
 
 
-# The next two double the reach of each element in every pass, so an axis of n takes log2(n) passes.
-_REACHES = tuple(2**power for power in range(62))
+_REACHES = tuple(2**power for power in range(40))
+"""A running total takes log2(n) passes, if each doubles the stretch that an element covers.
+
+A fixed list of passes can be expanded even where n is unknown. No memory holds a longer axis.
+"""
 
 
 @body("CumProd")
