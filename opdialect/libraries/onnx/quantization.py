@@ -17,8 +17,8 @@ from opdialect.libraries.ms.rules import (
 from opdialect.libraries.onnx.arithmetic import scalar
 from opdialect.libraries.onnx.base import Ints, Value, body, ms
 from opdialect.libraries.onnx.convolution import conv
-from opdialect.libraries.onnx.windows import AutoPad
 from opdialect.libraries.onnx.reductions import reduce_max, reduce_min
+from opdialect.libraries.onnx.windows import AutoPad
 
 _QUANTIZED = ("int8", "uint8", "int16", "uint16")
 
