@@ -107,3 +107,6 @@ FUSION_PROPOSALS = 256
 
 FUSION_NEIGHBOURS = 128
 """Operations around a match among which `fuse` looks for a composite's further results."""
+
+BIN_SAMPLES = 2**16
+"""That ONNX's RoiAlign takes from one bin. A region far larger than its image asks for more."""

@@ -22,6 +22,7 @@ from opdialect.libraries.onnx.interpolation import (
     weighted_neighbours,
 )
 from opdialect.libraries.onnx.padding import padded
+from opdialect.model.limits import BIN_SAMPLES
 
 Alignment: TypeAlias = Literal["half_pixel", "output_half_pixel"]
 
@@ -73,6 +74,10 @@ def roi_align(
     lefts = left + positions(output_width) * bin_width
     down, most_down = _sample_counts(bin_height, sampling_ratio)
     across, most_across = _sample_counts(bin_width, sampling_ratio)
+    require(
+        most_down * most_across <= BIN_SAMPLES,
+        f"a bin would take {most_down} by {most_across} samples, and the limit is {BIN_SAMPLES}",
+    )
 
     _, channels, height, width = X.shape
     rows, sizes, image = pixel_rows(floated(X)), [height, width], along(batch_indices, 0, 3)

@@ -3,12 +3,17 @@
 import math
 
 from opdialect.api import require
-from opdialect.libraries.ms.bodies import flat, zero_where
+from opdialect.libraries.ms.bodies import flat, floated, is_exact, zero_where
 from opdialect.libraries.ms.images.geometry import CUBIC_SHARPNESS
 from opdialect.libraries.onnx.base import Value, ms
 
 _FAR = 2**31
 """Coordinates are clamped to this, so that they fit an int64 and still lie outside the image."""
+
+
+def blendable(image: Value) -> Value:
+    """In a float dtype that keeps the digits of half precision, and of integers up to 2**53."""
+    return ms.cast(image, "float64") if is_exact(image) else floated(image)
 
 
 def radius_of(mode: str) -> int:
@@ -48,7 +53,10 @@ def reflected(coordinate: Value, size: int, padding: str) -> Value:
 def _neighbours(
     coordinate: Value, size: int, mode: str, padding: str
 ) -> tuple[list[Value], list[Value]]:
-    """The indices and the weights of the elements that points read along one axis."""
+    """The indices and the weights of the elements that points read along one axis.
+
+    With "zeros" as `padding`, they index an axis that has a zero added at each end.
+    """
     if mode == "nearest":
         places = [ms.round(coordinate)]
     else:
@@ -62,10 +70,11 @@ def _neighbours(
         else:
             weight = weight_at(coordinate - place, mode)
         if padding == "zeros":
-            weight = zero_where(is_outside(place, size), weight)
-        elif padding != "border":
-            place = reflected(place, size, padding)
-        indices.append(as_index(place, size))
+            indices.append(as_index(place + 1, size + 2))
+        elif padding == "border":
+            indices.append(as_index(place, size))
+        else:
+            indices.append(as_index(reflected(place, size, padding), size))
         weights.append(weight)
     return indices, weights
 
@@ -86,10 +95,11 @@ def weighted_neighbours(
     rows: Value, sizes: list[int], image: Value, coordinates: list[Value], mode: str, padding: str
 ) -> list[Value]:
     """The terms of `interpolated`, from the images' `pixel_rows` and spatial sizes."""
-    indices, weights = [image], [ms.new_ones(rows, ())]
+    indices, weights = [image], [ms.new_ones(coordinates[0], ())]
+    border = 2 if padding == "zeros" else 0
     for size, coordinate in zip(sizes, coordinates, strict=True):
         own_indices, own_weights = _neighbours(coordinate, size, mode, padding)
-        indices = [outer * size + own for outer in indices for own in own_indices]
+        indices = [outer * (size + border) + own for outer in indices for own in own_indices]
         weights = [outer * own for outer in weights for own in own_weights]
     return [
         pixels_at(rows, index) * ms.expand_dims(weight, -1)
@@ -106,6 +116,9 @@ def interpolated(
     `padding` is "zeros", "border", "mirror_edges" or "mirror_centres".
     """
     sizes = list(images.shape[2:])
+    if padding == "zeros":
+        # A weight of zero would not do, since the nearest element may be infinite.
+        images = ms.constant_pad_nd(images, [1, 1] * len(sizes))
     total, *others = weighted_neighbours(
         pixel_rows(images), sizes, image, coordinates, mode, padding
     )

@@ -7,16 +7,20 @@ from opdialect.api import Tensor, require
 from opdialect.libraries.ms.bodies import (
     along,
     as_dtype,
-    flat,
-    floated,
     is_exact,
     positions,
     zero_where,
 )
 from opdialect.libraries.ms.creation.limits import HIGHEST_WHOLE, LOWEST_WHOLE
-from opdialect.libraries.ms.rules import require_shape, with_new_axis, with_size
+from opdialect.libraries.ms.rules import require_shape
 from opdialect.libraries.onnx.base import Floats, Ints, Value, body, ms, rule
-from opdialect.libraries.onnx.interpolation import as_index, is_outside, radius_of, weight_at
+from opdialect.libraries.onnx.interpolation import (
+    as_index,
+    blendable,
+    is_outside,
+    radius_of,
+    weight_at,
+)
 from opdialect.libraries.onnx.padding import chosen_axes
 
 Transformation: TypeAlias = Literal[
@@ -57,10 +61,10 @@ def _common_scale(old: list[int], sizes: Ints, policy: str) -> float:
 
 def _new_sizes(old: list[int], scales: Floats | None, sizes: Ints | None, policy: str) -> list[int]:
     count = len(old)
-    if sizes is None:
-        require(scales is not None and len(scales) == count, f"'scales' needs {count} values")
-        assert scales is not None
-        return [_scaled_size(old[at], scales[at]) for at in range(count)]
+    if not sizes:
+        factors = scales or ()
+        require(len(factors) == count, f"'scales' needs {count} values, got {factors}")
+        return [_scaled_size(old[at], factors[at]) for at in range(count)]
     require(not scales, "give either 'scales' or 'sizes'")
     require(len(sizes) == count, f"'sizes' needs {count} values, got {sizes}")
     if policy == "stretch":
@@ -90,7 +94,7 @@ def resize(
     new = _new_sizes(old, scales, sizes, keep_aspect_ratio_policy)
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
     precision = "float64" if X.dtype == "float64" else "float32"
-    result = X if mode == "nearest" else floated(X)
+    result = X if mode == "nearest" else blendable(X)
     is_extrapolated = ms.zeros((), "bool")
     for at, axis in enumerate(chosen):
         size, count = old[at], new[at]
@@ -195,7 +199,7 @@ def _blended(
     exclude_outside: int,
 ) -> Value:
     """Interpolates along one axis. A `stretch` above 1 widens the filter, against aliasing."""
-    size, count = image.shape[axis], sources.size
+    size = image.shape[axis]
     radius = math.ceil(radius_of(mode) * stretch)
     places = ms.floor(sources) + along(positions(2 * radius) + (1 - radius), 0, 2)
     weights = weight_at((places - sources) / stretch, mode, sharpness)
@@ -203,13 +207,16 @@ def _blended(
         weights = zero_where(is_outside(places, size), weights)
     if exclude_outside or stretch > 1:
         weights = weights / ms.sum_ext(weights, (0,), True)
-    taken = ms.index_select(image, axis, flat(as_index(places, size)))
-    taps = ms.reshape(taken, with_new_axis(with_size(image.shape, axis, count), axis, 2 * radius))
-    trailing = [1] * (image.ndim - 1 - axis)
-    return ms.sum_ext(taps * ms.reshape(weights, (2 * radius, count, *trailing)), (axis,))
+    indices = as_index(places, size)
+    total = ms.index_select(image, axis, indices[0]) * along(weights[0], axis, image.ndim)
+    for tap in range(1, 2 * radius):
+        taken = ms.index_select(image, axis, indices[tap])
+        total = total + taken * along(weights[tap], axis, image.ndim)
+    return total
 
 
 def _saturated(image: Value, dtype: str) -> Value:
     """Rounds to an integer dtype. Cubic interpolation can overshoot its range."""
-    wide = ms.round(ms.cast(image, "float64"))
-    return ms.cast(ms.clamp_scalar(wide, LOWEST_WHOLE[dtype], HIGHEST_WHOLE[dtype]), dtype)
+    return ms.cast(
+        ms.clamp_scalar(ms.round(image), LOWEST_WHOLE[dtype], HIGHEST_WHOLE[dtype]), dtype
+    )

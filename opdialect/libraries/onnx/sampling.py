@@ -6,7 +6,7 @@ from opdialect.api import Tensor, require
 from opdialect.libraries.ms.bodies import along, as_dtype, floated, positions, rounded_like
 from opdialect.libraries.ms.rules import require_shape
 from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
-from opdialect.libraries.onnx.interpolation import interpolated, reflected
+from opdialect.libraries.onnx.interpolation import blendable, interpolated, reflected
 from opdialect.libraries.onnx.windows import spatial_sizes
 
 
@@ -23,8 +23,7 @@ def grid_sample(
     padding: str = padding_mode
     if padding_mode == "reflection":
         padding = "mirror_centres" if align_corners else "mirror_edges"
-    images = floated(X)
-    points = as_dtype(grid, "float64" if grid.dtype == "float64" else images.dtype)
+    points = as_dtype(grid, "float64") if X.dtype == "float64" else floated(grid)
     coordinates: list[Value] = []
     for at, size in enumerate(X.shape[2:]):
         doubled = ms.select_ext(points, -1, -1 - at) + 1
@@ -34,7 +33,7 @@ def grid_sample(
             coordinate = reflected(coordinate, size, padding)
         coordinates.append(coordinate)
     image = along(positions(X.shape[0]), 0, grid.ndim - 1)
-    samples = interpolated(images, image, coordinates, method, padding)
+    samples = interpolated(blendable(X), image, coordinates, method, padding)
     return rounded_like(ms.transpose(samples, (0, X.ndim - 1, *range(1, X.ndim - 1))), X)
 
 

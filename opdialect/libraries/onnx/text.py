@@ -20,8 +20,7 @@ def tf_idf(
     pool_strings: tuple[str, ...] | None,
     weights: Floats | None,
 ) -> Value:
-    require(pool_int64s is not None and not pool_strings, "it needs a pool of integers")
-    assert pool_int64s is not None
+    assert pool_int64s is not None and not pool_strings, "it needs a pool of integers"
     tokens = as_dtype(X if X.ndim == 2 else ms.expand_dims(X, 0), "int64")
     pool, bounds = ms.tuple_to_tensor(pool_int64s, "int64"), [*ngram_counts, len(pool_int64s)]
     counts: list[Value] = []
