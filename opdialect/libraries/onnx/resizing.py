@@ -217,6 +217,5 @@ def _blended(
 
 def _saturated(image: Value, dtype: str) -> Value:
     """Rounds to an integer dtype. Cubic interpolation can overshoot its range."""
-    return ms.cast(
-        ms.clamp_scalar(ms.round(image), LOWEST_WHOLE[dtype], HIGHEST_WHOLE[dtype]), dtype
-    )
+    bounded = ms.clamp_scalar(image, LOWEST_WHOLE[dtype], HIGHEST_WHOLE[dtype])
+    return ms.cast(ms.round(bounded), dtype)
