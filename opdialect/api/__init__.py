@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from opdialect.model.annotations import Unsigned as Unsigned
     from opdialect.model.errors import OperatorError as OperatorError
     from opdialect.model.nests import flatten as flatten
+    from opdialect.model.sizes import Size as Size
     from opdialect.model.spec import TensorSpec as TensorSpec
     from opdialect.model.vocabulary import Tensor as Tensor
     from opdialect.model.vocabulary import broadcast as broadcast
@@ -59,6 +60,7 @@ _EXPORTS = {
     ),
     "model.errors": "OperatorError",
     "model.nests": "flatten",
+    "model.sizes": "Size",
     "model.spec": "TensorSpec",
     "model.vocabulary": "Tensor broadcast data_dependent promote require",
     "diagnostics": "DiagnosticError",

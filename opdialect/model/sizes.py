@@ -1,157 +1,168 @@
 """Symbolic integers: polynomials over named sizes, anonymous unknowns, `//`, `%`, `min` and `max`.
 
 Every operation returns a plain int when the unknowns cancel, and equal polynomials have equal text.
+
+Note "one extreme". `min(a, b)` is `a + b - max(a, b)`, and `max(a + 1, b + 1)` is `max(a, b) + 1`.
+So all the minima and maxima whose operands differ by multiples of one formula are kept in terms of
+one atom, and `n - min(1, n)` equals `max(n - 1, 0)`. The text is the shortest of those spellings.
 """
 
 import ast
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import count
 from math import gcd, inf
-from typing import Any, NamedTuple, TypeAlias
+from operator import index
+from typing import Any, TypeAlias
 
+from opdialect.model import polynomials
 from opdialect.model.conversions import Unknown
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import OperatorError
+from opdialect.model.polynomials import Atom, Bounds, Terms
 from opdialect.model.python_text import parse_expression
+from opdialect.model.size_bounds import Bound, NamedBounds, tightest
 
 Int: TypeAlias = "int | Size"
-Bounds: TypeAlias = tuple[float, float]
 
 _LONGEST = 200
-"""An expression with longer text is forgotten, which keeps inference linear in a deep program."""
+"""Inference forgets a formula with longer text, which keeps it linear in a deep program."""
+
+_CASE_SPLITS = 3
+"""How many minima, maxima and quotients of one formula are looked into for its bounds."""
+
+_OTHER_EXTREME = {"min": "max", "max": "min"}
 
 serials = count(1)
 
 
-class Atom(NamedTuple):
-    """A factor. Atoms are ordered and compared by their text; an anonymous one starts with `?`."""
-
-    text: str
-    low: float = 0
-    high: float = inf
-    serial: int = 0
-    """When its newest anonymous unknown was made; 0 if it has none."""
-    function: str | None = None
-    operands: "tuple[Int, ...]" = ()
-
-
-Monomial: TypeAlias = tuple[Atom, ...]
-
-
 class Size(Unknown):
-    __slots__ = ("terms", "text")
+    """An integer that is a formula of named sizes. It has `+`, `-`, `*`, `//` and `%`."""
 
-    def __init__(self, terms: Mapping[Monomial, int], text: str) -> None:
+    def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self.text = text
+
+    @staticmethod
+    def of(formula: str) -> Int:
+        """A name, or a formula as a shape spells it."""
+        return parse_size(formula)
+
+    @staticmethod
+    def max(first: Int, *others: Int) -> Int:
+        return reduce(lambda left, right: extreme("max", left, right), others, first)
+
+    @staticmethod
+    def min(first: Int, *others: Int) -> Int:
+        return reduce(lambda left, right: extreme("min", left, right), others, first)
+
+    def evaluate(self, /, **values: int) -> int:
+        """Its value where each name has the given one. Names that it lacks are ignored."""
+        for atom in self.unknowns():
+            if atom.serial:
+                raise OperatorError(f"{self} holds a size that has no name, and so has no value")
+            if atom not in values:
+                raise OperatorError(f"{self} needs a value for '{atom}'")
+            if not atom.low <= values[atom] <= atom.high:
+                ends = f"[{atom.low}, {'?' if atom.high == inf else atom.high}]"
+                raise OperatorError(f"'{atom}' must be in {ends}, got {values[atom]}")
+        value = substitute(self, {name: index(number) for name, number in values.items()})
+        if isinstance(value, Size):
+            raise OperatorError(f"{self} divides by zero")
+        return value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Size) and self.text == other.text
+        return isinstance(other, Size) and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash(self.text)
+        return hash(tuple(self.terms))
 
     def __repr__(self) -> str:
-        return self.name or "?"
+        return "?" if self.serial else self.text
+
+    @cached_property
+    def text(self) -> str:
+        return min(_spellings(self), key=len)
 
     @property
     def name(self) -> str | None:
-        """Its text, unless that mentions an anonymous unknown."""
-        return None if "?" in self.text else self.text
+        """Its text, if a type can hold that."""
+        return None if self.serial or len(self.text) > _LONGEST else self.text
 
-    @property
+    @cached_property
     def serial(self) -> int:
+        """When its newest anonymous unknown was made; 0 if it has none."""
         return max(atom.serial for atom in self.atoms())
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return refined_bounds(self, lambda size: polynomials.interval(size.terms))
+
+    @cached_property
+    def named_bounds(self) -> NamedBounds:
+        """What a type that holds it says of its names."""
+        return tightest(
+            Bound(str(atom), int(atom.low), None if atom.high == inf else int(atom.high))
+            for atom in self.unknowns()
+            if not atom.serial
+        )
 
     def atoms(self) -> Iterator[Atom]:
         return (atom for monomial in self.terms for atom in monomial)
 
-    def names(self) -> Iterator[str]:
-        """The text of each unknown in it, also inside `//`, `%`, `min` and `max`."""
+    def unknowns(self) -> Iterator[Atom]:
+        """Its names and anonymous unknowns, also those inside `//`, `%`, `min` and `max`."""
         for atom in self.atoms():
             if atom.function is None:
-                yield atom.text
+                yield atom
             for operand in atom.operands:
-                yield from operand.names() if isinstance(operand, Size) else ()
+                yield from operand.unknowns() if isinstance(operand, Size) else ()
 
     def __add__(self, other: Int) -> Int:
-        terms = dict(self.terms)
-        for monomial, factor in terms_of(other).items():
-            terms[monomial] = terms.get(monomial, 0) + factor
-        return polynomial(terms)
+        return polynomial(polynomials.add(self.terms, terms_of(other)))
+
+    def __sub__(self, other: Int) -> Int:
+        return polynomial(polynomials.add(self.terms, terms_of(other), -1))
+
+    def __rsub__(self, other: int) -> Int:
+        return polynomial(polynomials.add(terms_of(other), self.terms, -1))
 
     def __mul__(self, other: Int) -> Int:
-        terms: dict[Monomial, int] = {}
-        for left, left_factor in self.terms.items():
-            for right, right_factor in terms_of(other).items():
-                monomial = tuple(sorted(left + right, key=_text))
-                terms[monomial] = terms.get(monomial, 0) + left_factor * right_factor
-        return polynomial(terms)
+        return polynomial(polynomials.multiply(self.terms, terms_of(other)))
 
     __radd__ = __add__
     __rmul__ = __mul__
 
     def __neg__(self) -> Int:
-        return self * -1
+        return Size({monomial: -factor for monomial, factor in self.terms.items()})
 
-    def __sub__(self, other: Int) -> Int:
-        return self + -other
+    def __floordiv__(self, other: Int) -> Int:
+        return _compute("//", self, other)
 
-    def __rsub__(self, other: int) -> Int:
-        return -self + other
+    def __rfloordiv__(self, other: int) -> Int:
+        return _compute("//", other, self)
+
+    def __mod__(self, other: Int) -> Int:
+        return _compute("%", self, other)
+
+    def __rmod__(self, other: int) -> Int:
+        return _compute("%", other, self)
 
 
-def _text(atom: Atom) -> str:
-    return atom.text
-
-
-def terms_of(value: Int) -> Mapping[Monomial, int]:
-    return value.terms if isinstance(value, Size) else {(): value}
+def terms_of(value: Int) -> Terms:
+    return value.terms if isinstance(value, Size) else {(): index(value)}
 
 
 def text_of(value: Int) -> str:
     return value.text if isinstance(value, Size) else str(value)
 
 
-def _order(term: tuple[Monomial, int]) -> tuple[int, list[str]]:
-    """Highest degree first, so the constant is last."""
-    return -len(term[0]), [atom.text for atom in term[0]]
-
-
-def polynomial(terms: Mapping[Monomial, int]) -> Int:
-    kept = dict(sorted((term for term in terms.items() if term[1]), key=_order))
-    if not any(kept):
-        return kept.get((), 0)
-    text = ""
-    for monomial, factor in kept.items():
-        factors = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
-        # Without brackets, 2*a//3 and -a//3 would divide more than the atom does.
-        alone = len(monomial) == 1 and not factors and (factor > 0 or text)
-        for atom in monomial:
-            bare = alone or atom.function not in ("//", "%")
-            factors.append(atom.text if bare else f"({atom.text})")
-        if factor < 0:
-            text += "-"
-        elif text:
-            text += "+"
-        text += "*".join(factors)
-    size = Size(kept, text)
-    return size if len(text) <= _LONGEST else _forgotten(size)
-
-
-def _forgotten(size: Size) -> Int:
-    """Huge bounds are loosened too: they would grow at each step, and past what a float holds."""
-    try:
-        low, high = bounds(size)
-    except OverflowError:
-        low, high = -inf, inf
-    low = min(low, INT64_MAX) if low >= INT64_MIN else -inf
-    return fresh(low, max(high, INT64_MIN) if high <= INT64_MAX else inf)
+def polynomial(terms: Terms) -> Int:
+    kept = polynomials.in_order(terms)
+    return Size(kept) if any(kept) else kept.get((), 0)
 
 
 def of_atom(atom: Atom) -> Size:
-    return Size({(atom,): 1}, atom.text)
+    return Size({(atom,): 1})
 
 
 def fresh(low: float = 0, high: float = inf) -> Int:
@@ -162,20 +173,94 @@ def fresh(low: float = 0, high: float = inf) -> Int:
     return of_atom(Atom(f"?{serial}", low, high, serial))
 
 
-def bounds(value: Int, of_atom: Callable[[Atom], Bounds] = lambda atom: atom[1:3]) -> Bounds:
+def _linear_in(size: Size, atom: Atom) -> tuple[Int, Int] | None:
+    """`slope` and `rest`, free of `atom`, such that `size == slope * atom + rest`."""
+    slope, rest = {}, {}
+    for monomial, factor in size.terms.items():
+        others = tuple([each for each in monomial if each != atom])
+        if len(monomial) - len(others) > 1:
+            return None
+        (rest if others == monomial else slope)[others] = factor
+    return polynomial(slope), polynomial(rest)
+
+
+def _holds_extreme(value: Int) -> bool:
+    return isinstance(value, Size) and any(atom.is_extreme for atom in value.atoms())
+
+
+def _only_extreme(size: Size) -> tuple[Atom, Int, Int] | None:
+    """Its one minimum or maximum, with what `_linear_in` gives for that."""
+    extremes = [*{atom for atom in size.atoms() if atom.is_extreme}]
+    parts = _linear_in(size, extremes[0]) if len(extremes) == 1 else None
+    return parts and (extremes[0], *parts)
+
+
+def _spellings(size: Size) -> Iterator[str]:
+    """See the note "one extreme"."""
+    yield polynomials.spell(size.terms)
+    if (found := _only_extreme(size)) is None:
+        return
+    atom, slope, rest = found
+    if any(map(_holds_extreme, atom.operands)):
+        return
+    (left, right), other = atom.operands, _OTHER_EXTREME[atom.function or ""]
+    flipped = left + right - _applied(other, left, right)
+    yield polynomials.spell(terms_of(slope * flipped + rest))
+    if (shift := exact_quotient(rest, slope)) is not None:
+        inside = _applied(atom.function or "", left + shift, right + shift)
+        negated = _applied(other, -left - shift, -right - shift)
+        for spelled in (slope * inside, -slope * negated):
+            yield polynomials.spell(terms_of(spelled))
+
+
+def bounds(value: Int) -> Bounds:
+    return value.bounds if isinstance(value, Size) else (value, value)
+
+
+def refined_bounds(
+    value: Int, rough: Callable[[Size], Bounds], splits: int = _CASE_SPLITS
+) -> Bounds:
+    """`rough` bounds miss that an atom moves with its operands, as in `n - min(n, 512)`."""
     if not isinstance(value, Size):
         return value, value
-    low = high = 0
-    for monomial, factor in value.terms.items():
-        term: Bounds = (factor, factor)
-        for atom in monomial:
-            corners = [a * b if a and b else 0 for a in term for b in of_atom(atom)]
-            term = (min(corners), max(corners))
-        low, high = low + term[0], high + term[1]
-    return low, high
+    low, high = rough(value)
+    atom = next((each for each in value.atoms() if each.is_extreme or _is_quotient(each)), None)
+    if not splits or atom is None or (parts := _linear_in(value, atom)) is None:
+        return low, high
+    slope, rest = parts
+
+    def inner(part: Int) -> Bounds:
+        return refined_bounds(part, rough, splits - 1)
+
+    if atom.is_extreme:
+        lows, highs = zip(*(inner(slope * side + rest) for side in atom.operands), strict=True)
+        least, most = inner(slope)
+        if least < 0 < most:
+            return max(low, min(lows)), min(high, max(highs))
+        pick = max if (atom.function == "max") == (least >= 0) else min
+        return max(low, pick(lows)), min(high, pick(highs))
+    if isinstance(slope, Size):
+        return low, high
+    # divisor * atom == dividend - remainder
+    dividend, divisor = atom.operands
+    least, most = inner(slope * dividend + divisor * rest)
+    slack = slope * (1 - divisor)
+    least, most = least + min(slack, 0), most + max(slack, 0)
+    return max(low, -_floor(-least, divisor)), min(high, _floor(most, divisor))
 
 
-def _applied(function: str, left: Int, right: Int, low: float, high: float) -> Int:
+def _is_quotient(atom: Atom) -> bool:
+    """Whether it divides by a number, and by one that is small enough to compute bounds with."""
+    divisor = atom.operands[1] if atom.function == "//" else None
+    return isinstance(divisor, int) and divisor <= INT64_MAX
+
+
+def _floor(end: float, divisor: int) -> float:
+    return end if abs(end) == inf else end // divisor
+
+
+def _applied(function: str, left: Int, right: Int, low: float = -inf, high: float = inf) -> Int:
+    """A new atom, with nothing simplified."""
     if low == high:
         return int(low)
     if function.isalpha():
@@ -185,9 +270,7 @@ def _applied(function: str, left: Int, right: Int, low: float, high: float) -> I
             side if side.lstrip("?").isalnum() else f"({side})"
             for side in (text_of(left), text_of(right))
         )
-    if len(text) > _LONGEST:
-        return fresh(low, high)
-    serial = max(side.serial for side in (left, right) if isinstance(side, Size))
+    serial = max((side.serial for side in (left, right) if isinstance(side, Size)), default=0)
     return of_atom(Atom(text, low, high, serial, function, (left, right)))
 
 
@@ -228,8 +311,9 @@ def floor_divide(dividend: Int, divisor: Int) -> Int:
     if isinstance(divisor, Size):
         if (quotient := exact_quotient(dividend, divisor)) is not None:
             return quotient
-        natural = bounds(dividend)[0] >= 0 and bounds(divisor)[0] >= 0
-        return _applied("//", dividend, divisor, 0 if natural else -inf, inf)
+        low, high = bounds(dividend)
+        ends = (0, high) if low >= 0 and bounds(divisor)[0] >= 0 else (-inf, inf)
+        return _applied("//", dividend, divisor, *ends)
     if not isinstance(dividend, Size):
         return dividend // divisor
     if divisor < 0:
@@ -237,6 +321,8 @@ def floor_divide(dividend: Int, divisor: Int) -> Int:
     whole, rest = _split(dividend, divisor)
     if not isinstance(rest, Size):
         return whole + rest // divisor
+    if next(iter(rest.terms.values())) < 0:  # So that -(-n // 2) is (n + 1) // 2.
+        return whole - floor_divide(divisor - 1 - rest, divisor)
     if (common := gcd(divisor, *(f for monomial, f in rest.terms.items() if monomial))) > 1:
         reduced = polynomial({monomial: f // common for monomial, f in rest.terms.items()})
         return whole + floor_divide(reduced, divisor // common)
@@ -245,7 +331,7 @@ def floor_divide(dividend: Int, divisor: Int) -> Int:
             isinstance(offset := rest - of_atom(atom), int) and first * divisor <= INT64_MAX
         ):
             return whole + floor_divide(inner + offset * first, first * divisor)
-    low, high = (end if abs(end) == inf else end // divisor for end in bounds(rest))
+    low, high = (_floor(end, divisor) for end in bounds(rest))
     return whole + _applied("//", rest, divisor, low, high)
 
 
@@ -264,17 +350,44 @@ def modulo(dividend: Int, divisor: Int) -> Int:
 
 def extreme(function: str, left: Int, right: Int, bounds: Callable[[Int], Bounds] = bounds) -> Int:
     """`min` or `max`. Tighter `bounds` may pick a side, but never go into the result."""
-    low, high = bounds(left - right)
+    gap = left - right
+    low, high = bounds(gap)
     if low >= 0 or high <= 0:
         return left if (low >= 0) == (function == "max") else right
+    assert isinstance(gap, Size)
+    if (excess := _positive_part(gap)) is None:
+        return _extreme_atom(function, left, right)
+    return right + excess if function == "max" else left - excess
+
+
+def _extreme_atom(function: str, left: Int, right: Int) -> Int:
     pick = max if function == "max" else min
-    return _applied(function, left, right, *map(pick, _own_bounds(left), _own_bounds(right)))
+    return _applied(function, left, right, *map(pick, bounds(left), bounds(right)))
 
 
-_own_bounds = bounds
+def _positive_part(size: Size) -> "Int | None":
+    """`max(size, 0)`, as the note "one extreme" has it. None if that would nest extremes."""
+    if not _holds_extreme(size):
+        scale = gcd(*size.terms.values())
+        plus = polynomial({each: f // scale for each, f in size.terms.items() if f > 0})
+        minus = polynomial({each: -f // scale for each, f in size.terms.items() if f < 0})
+        if isinstance(plus, Size) and isinstance(minus, Size):
+            return scale * (_extreme_atom("max", plus, minus) - minus)
+        return scale * (plus - _extreme_atom("min", plus, minus))
+    match _only_extreme(size):
+        case atom, int(slope), rest:
+            # `size` is the greater or the lesser of two sides, of which one may not matter.
+            sides = [slope * side + rest for side in atom.operands]
+            is_greater = (atom.function == "max") == (slope > 0)
+            for side, other in (sides, sides[::-1]):
+                if is_greater and bounds(side)[1] <= 0:
+                    return extreme("max", other, 0)
+                if not is_greater and bounds(side)[0] >= 0:
+                    return size + extreme("max", -other, 0)
+    return None
 
 
-def apply(symbol: str, left: Int, right: Int) -> Int:
+def _compute(symbol: str, left: Int, right: Int) -> Int:
     match symbol:
         case "+":
             return left + right
@@ -283,6 +396,9 @@ def apply(symbol: str, left: Int, right: Int) -> Int:
         case "*":
             return left * right
         case "//" | "%":
+            left, right = (
+                each if isinstance(each, Size) else index(each) for each in (left, right)
+            )
             if right == 0:
                 raise OperatorError("division by zero")
             return (floor_divide if symbol == "//" else modulo)(left, right)
@@ -290,20 +406,42 @@ def apply(symbol: str, left: Int, right: Int) -> Int:
             return extreme(symbol, left, right)
 
 
+def apply(symbol: str, left: Int, right: Int) -> Int:
+    """An operator, `min` or `max` for inference, which forgets a formula that grows too long."""
+    return shortened(_compute(symbol, left, right))
+
+
+def shortened(value: Int) -> Int:
+    """Of a long formula only the bounds are kept, and of those only what int64 holds."""
+    if _length(value) <= _LONGEST:
+        return value
+    low, high = bounds(value)
+    low = min(low, INT64_MAX) if low >= INT64_MIN else -inf
+    return fresh(low, max(high, INT64_MIN) if high <= INT64_MAX else inf)
+
+
+def _length(value: Int) -> int:
+    """About that of a formula's text, which takes longer to make."""
+    terms = value.terms.items() if isinstance(value, Size) else ()
+    return sum([len("*".join(atoms)) + 1 + factor.bit_length() // 3 for atoms, factor in terms])
+
+
 def substitute(value: Int, known: Mapping[str, Int]) -> Int:
     """`value` with each atom whose text is in `known` replaced."""
-    if not isinstance(value, Size) or not any(text in value.text for text in known):
+    if not isinstance(value, Size) or not any(
+        text in atom for atom in value.atoms() for text in known
+    ):
         return value
     total: Int = 0
     for monomial, term in value.terms.items():
         for atom in monomial:
-            if atom.text in known:
-                term *= known[atom.text]
+            if atom in known:
+                term *= known[atom]
             elif atom.function:
                 left, right = (substitute(side, known) for side in atom.operands)
                 # A quotient from one branch may meet the facts of another, where it has no value.
                 is_undefined = right == 0 and not atom.function.isalpha()
-                term *= of_atom(atom) if is_undefined else apply(atom.function, left, right)
+                term *= of_atom(atom) if is_undefined else _compute(atom.function, left, right)
             else:
                 term *= of_atom(atom)
         total += term
@@ -320,33 +458,46 @@ _SYMBOLS: dict[Any, str] = {
 
 
 @lru_cache(maxsize=4096)
-def parse_size(text: str) -> Int:
+def parse_size(text: str, named_bounds: NamedBounds = ()) -> Int:
     """A name, or an expression over names with `+ - * // %`, `min` and `max`."""
+    ends = {name: (low, inf if high is None else high) for name, low, high in named_bounds}
 
     def evaluate(node: ast.expr) -> Int:
         match node:
             case ast.Name():
-                return of_atom(Atom(node.id))
+                return of_atom(Atom(node.id, *ends.get(node.id, (0, inf))))
             case ast.Constant(value=int(value)) if INT64_MIN <= value <= INT64_MAX:
                 return int(value)
             case ast.UnaryOp(op=ast.USub()):
                 return -evaluate(node.operand)
             case ast.BinOp() if type(node.op) in _SYMBOLS:
-                return apply(_SYMBOLS[type(node.op)], evaluate(node.left), evaluate(node.right))
+                return combine(_SYMBOLS[type(node.op)], node.left, node.right)
             case ast.Call(func=ast.Name(id="min" | "max" as name), args=[left, right], keywords=[]):
-                return apply(name, evaluate(left), evaluate(right))
+                return combine(name, left, right)
         raise SyntaxError
+
+    def combine(symbol: str, left: ast.expr, right: ast.expr) -> Int:
+        size = _compute(symbol, evaluate(left), evaluate(right))
+        if _length(size) > 10 * _LONGEST:  # A short product of sums can have countless terms.
+            raise SyntaxError
+        return size
 
     try:
         if len(text) > _LONGEST:
             raise SyntaxError
-        size = evaluate(parse_expression(text.strip()))
-        # The result is cached, so it must not hold an unknown that stands for one size only.
-        if isinstance(size, Size) and size.name is None:
-            raise SyntaxError
+        return evaluate(parse_expression(text.strip()))
     except (SyntaxError, ValueError):
         raise OperatorError(
             f"{text[:_LONGEST]!r} is no size: write a name, or up to {_LONGEST} characters of "
             "names, integers, + - * // %, min and max"
         ) from None
-    return size
+
+
+def sizes_of(shape: tuple[int | str | None, ...], named_bounds: NamedBounds) -> tuple[Int, ...]:
+    """Each size without a name becomes an unknown of its own."""
+    return tuple(
+        [
+            fresh() if n is None else parse_size(n, named_bounds) if isinstance(n, str) else n
+            for n in shape
+        ]
+    )

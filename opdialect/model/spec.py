@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from operator import index
 from pkgutil import resolve_name
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opdialect.model.built_in import TYPE_READERS
 from opdialect.model.conversions import dtype_name, refusal
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
 from opdialect.model.size_bounds import NamedBounds, checked_bounds
+
+if TYPE_CHECKING:
+    from opdialect.model.sizes import Size
 
 Shape: TypeAlias = tuple[int | str | None, ...] | None
 
@@ -69,6 +72,13 @@ class TensorSpec:
     @property
     def dtype(self) -> str | None:
         return self.key[1]
+
+    @property
+    def sizes(self) -> "tuple[int | Size, ...] | None":
+        """The shape as ints and `Size`s, to compute with."""
+        from opdialect.model.sizes import sizes_of
+
+        return None if self.shape is None else sizes_of(self.shape, self.named_bounds)
 
     @property
     def bounds(self) -> dict[str, tuple[int, int | None]]:

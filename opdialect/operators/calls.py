@@ -52,7 +52,7 @@ def _outline(
         cls = type(value)
         if cls is TensorSpec:
             shape, dtype = value.key
-            parts.append((dtype, None if shape is None else len(shape)))
+            parts.append((dtype, None if shape is None else len(shape), value.named_bounds))
             sizes += (None,) if shape is None else shape
         elif cls is tuple or cls is list:
             parts.append((cls, _outline(value, (), sizes, numbers)))

@@ -6,6 +6,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
 from opdialect.model import sizes
+from opdialect.model.size_bounds import tightest
 from opdialect.model.sizes import Size
 from opdialect.model.spec import TensorSpec
 from opdialect.model.vocabulary import Tensor
@@ -23,23 +24,21 @@ def tensor_of(spec: TensorSpec) -> Tensor:
     if shape is None:
         shape = partial.unknown_shape()
     elif not _ONLY_INTS.issuperset(map(type, shape)):
-        shape = tuple(map(_size_of, shape))
+        shape = sizes.sizes_of(shape, spec.named_bounds)
     return partial_tensor(shape, dtype or Opaque())
-
-
-def _size_of(size: int | str | None) -> sizes.Int:
-    if size is None:
-        return sizes.fresh()
-    return sizes.parse_size(size) if isinstance(size, str) else size
 
 
 def spec_of_tensor(tensor: Tensor) -> TensorSpec:
     shape: Any = tensor.shape
+    bounds = ()
     if isinstance(shape, Unsized):
         shape = None
     elif Size in map(type, shape):
+        named = [size for size in shape if isinstance(size, Size) and size.name]
+        bounds = tightest(bound for size in named for bound in size.named_bounds)
         shape = tuple([size.name if isinstance(size, Size) else size for size in shape])
-    return TensorSpec.trusted(shape, tensor.dtype if isinstance(tensor.dtype, str) else None)
+    dtype = tensor.dtype if isinstance(tensor.dtype, str) else None
+    return TensorSpec.trusted(shape, dtype, bounds)
 
 
 @by_identity

@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 from opdialect.model import sizes
 from opdialect.model.conversions import Unknown
-from opdialect.model.sizes import Atom, Bounds, Int, Size
+from opdialect.model.polynomials import Atom, Bounds, interval
+from opdialect.model.sizes import Int, Size
 
 Truth: TypeAlias = "bool | Condition"
 
@@ -87,7 +88,8 @@ def in_range(value: Int, low: Int, stop: Int) -> Truth:
 class Facts:
     equal: dict[str, Int] = field(default_factory=dict[str, Int])
     """Atoms, by text, that turned out to be something else."""
-    ranges: dict[str, Bounds] = field(default_factory=dict[str, Bounds])
+    ranges: dict[Size, Bounds] = field(default_factory=dict[Size, Bounds])
+    """The bounds of cores, as `_factor` gives them."""
     truths: dict[Condition, bool] = field(default_factory=dict[Condition, bool])
 
     def copy(self) -> "Facts":
@@ -98,9 +100,9 @@ class Facts:
         return Facts(
             {text: value for text, value in self.equal.items() if other.equal.get(text) == value},
             {
-                text: (min(low, other.ranges[text][0]), max(high, other.ranges[text][1]))
-                for text, (low, high) in self.ranges.items()
-                if text in other.ranges
+                core: (min(low, other.ranges[core][0]), max(high, other.ranges[core][1]))
+                for core, (low, high) in self.ranges.items()
+                if core in other.ranges
             },
             {key: truth for key, truth in self.truths.items() if other.truths.get(key) is truth},
         )
@@ -110,7 +112,7 @@ class Facts:
             return value
         # Each round removes an atom for good, since none is ever solved in terms of itself.
         for _ in self.equal:
-            value, before = sizes.substitute(value, self._relevant(value)), value
+            value, before = sizes.shortened(sizes.substitute(value, self._relevant(value))), value
             if value == before:
                 break
         return value
@@ -118,23 +120,26 @@ class Facts:
     def _relevant(self, value: Int) -> dict[str, Int]:
         known: dict[str, Int] = {}
         for atom in value.atoms() if isinstance(value, Size) else ():
-            if atom.text in self.equal:
-                known[atom.text] = self.equal[atom.text]
+            if atom in self.equal:
+                known[atom] = self.equal[atom]
             for operand in atom.operands:
                 known |= self._relevant(operand)
         return known
 
     def bounds(self, value: Int) -> Bounds:
         value = self.simplify(value)
-        low, high = sizes.bounds(value, self._atom_bounds)
-        if isinstance(value, Size) and self.ranges:
-            scale, core, offset = _factor(value)
-            ends = [scale * end + offset for end in self.ranges.get(core.text, (-inf, inf))]
+        return sizes.refined_bounds(value, self._rough) if self.ranges else sizes.bounds(value)
+
+    def _rough(self, size: Size) -> Bounds:
+        low, high = interval(size.terms, self._atom_bounds)
+        scale, core, offset = _factor(size)
+        if core in self.ranges:
+            ends = [scale * end + offset for end in self.ranges[core]]
             low, high = max(low, min(ends)), min(high, max(ends))
         return low, high
 
     def _atom_bounds(self, atom: Atom) -> Bounds:
-        low, high = self.ranges.get(atom.text, (-inf, inf))
+        low, high = self.ranges.get(sizes.of_atom(atom), (-inf, inf))
         return max(low, atom.low), min(high, atom.high)
 
     def decide(self, truth: Truth) -> Truth:
@@ -188,7 +193,7 @@ class Facts:
             high = min(high, offset // -scale)
         if low == high:
             return self._assume_zero(core - int(low))
-        self.ranges[core.text] = (low, high)
+        self.ranges[core] = (low, high)
         return low <= high
 
     def _assume_zero(self, size: Int) -> bool:
@@ -198,19 +203,19 @@ class Facts:
         value = -offset // scale
         # Anonymous unknowns give way to names, and later names to earlier ones.
         lone = [(term[0], factor) for term, factor in core.terms.items() if len(term) == 1]
-        for atom, factor in sorted(lone, key=lambda pair: (pair[0].serial, pair[0].text))[::-1]:
+        for atom, factor in sorted(lone, key=lambda pair: (pair[0].serial, pair[0]))[::-1]:
             solution = (value - core) * factor + sizes.of_atom(atom)
             is_free = isinstance(solution, int) or (
-                not atom.function and sizes.substitute(solution, {atom.text: 1}) == solution
+                not atom.function and sizes.substitute(solution, {atom: 1}) == solution
             )
             if abs(factor) == 1 and is_free:
                 low, high = self._atom_bounds(atom)
-                self.equal[atom.text] = solution
+                self.equal[atom] = solution
                 ends = (">=", low), ("<=", high)
                 return all(
                     self.assume(compare(solution, symbol, int(end)))
                     for symbol, end in ends
                     if abs(end) != inf
                 )
-        self.ranges[core.text] = (value, value)
+        self.ranges[core] = (value, value)
         return True

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from math import inf
+from math import frexp, inf
 from typing import Any
 
 from xdsl.dialects import arith
@@ -36,6 +36,7 @@ from opdialect.rules.partial import (
     Maybe,
     Opaque,
     Partial,
+    Scaled,
     Unsized,
     is_known,
     length_of,
@@ -74,7 +75,7 @@ class Interpreter(PathWalker):
                 self.concretely(checked.int64, result, blame=op.operands)
             return result
         if op.results[0].type == FLOAT:
-            return Opaque()
+            return _scaled(left, symbol, right)
         if symbol in ("min", "max"):
             return self.extreme(symbol, left, right)
         if symbol == "%" and self.facts.decide(in_range(left, 0, right)) is True:
@@ -222,11 +223,11 @@ class Interpreter(PathWalker):
                 self.open_checks += 1
             return sizes.fresh(-inf if _may_be_negative(items) else 0)
         if op.kind == "sum":
-            return sum(items)
+            return reduce(lambda left, right: sizes.apply("+", left, right), items, 0)
         if op.kind == "prod" and is_known(items):
             return self.concretely(checked.product, items, blame=op.operands)
         if op.kind == "prod":
-            return reduce(lambda left, right: left * right, items)
+            return reduce(lambda left, right: sizes.apply("*", left, right), items)
         self.concretely(checked.nonempty, items, blame=op.operands)
         return reduce(lambda left, right: self.extreme(op.kind, left, right), items)
 
@@ -236,10 +237,15 @@ class Interpreter(PathWalker):
         if isinstance(value, Unknown):
             if target == INT and isinstance(value, Size | Condition):
                 return value if isinstance(value, Size) else sizes.fresh(0, 1)
+            if target == FLOAT and isinstance(value, Size):
+                return Scaled(value)
             if target == NUMBER:
                 return partial.Real() if op.operands[0].type == FLOAT else value
             if target == INT:
                 self.open_checks += 1
+                size = value.rounded(op.rounding, self.facts) if isinstance(value, Scaled) else None
+                if size is not None:
+                    return size
             return partial.unknown(target)
         if target == INT:
             return self.concretely(checked.rounded, value, op.rounding, blame=op.operands)
@@ -280,7 +286,12 @@ class Interpreter(PathWalker):
             )
             if self.facts.decide(a_is_one) is False:
                 return a
-            return b if self.facts.decide(b_is_one) is False else partial.any_element(INT, (a, b))
+            if self.facts.decide(b_is_one) is False:
+                return b
+            # Only a 0 can make the lesser size win, by meeting a 1.
+            if min(self.facts.bounds(a)[0], self.facts.bounds(b)[0]) >= 1:
+                return self.extreme("max", a, b)
+            return partial.any_element(INT, (a, b))
 
         rank = max(len(left), len(right))
         return tuple(map(common, *((1,) * (rank - len(side)) + side for side in (left, right))))
@@ -296,6 +307,16 @@ class Interpreter(PathWalker):
     @interprets(regions.RequireOp)
     def _require(self, op: regions.RequireOp, condition: Truth, *shown: Partial) -> None:
         self.check(condition, lambda: OperatorError(op.message.format(*shown)))
+
+
+def _scaled(left: Any, symbol: str, right: Any) -> Opaque:
+    """Arithmetic on floats, of which one or both are unknown."""
+    match left, symbol, right:
+        case (Scaled() as size, "*", float(factor)) | (float(factor), "*", Scaled() as size):
+            return size.times(factor)
+        case Scaled(), "/", float() if abs(frexp(right)[0]) == 0.5:
+            return left.times(1 / right)
+    return Opaque()
 
 
 def _may_be_negative(items: Unsized) -> bool:

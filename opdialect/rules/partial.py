@@ -5,7 +5,7 @@ A known value is the Python value itself. An unknown int is a `Size` and an unkn
 """
 
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, isfinite
 from typing import Any
 
 from xdsl.ir import Attribute
@@ -20,6 +20,9 @@ from opdialect.rules.facts import Condition, Facts, Truth, all_of, any_of, compa
 _LONGEST_LISTED = 1024
 """A list that turns out to be this long stays `Unsized`."""
 
+_LARGEST_SCALE = 1024
+"""The greatest numerator or denominator of a float by which a size is still scaled exactly."""
+
 
 class Opaque(Unknown):
     """An unknown float, number or string."""
@@ -32,12 +35,40 @@ class Real(Opaque):
     """An unknown number that is known to be a float."""
 
 
+@dataclass(eq=False)
+class Scaled(Real):
+    """A float that is exactly `size / denominator`, where that is a power of two.
+
+    Floats hold such numbers exactly, as long as sizes stay below 2**53.
+    """
+
+    size: Int
+    denominator: int = 1
+
+    __repr__ = Real.__repr__
+
+    def times(self, factor: float) -> Real:
+        if not (isfinite(factor) and 0 < abs(factor) <= _LARGEST_SCALE):
+            return Real()
+        numerator, denominator = factor.as_integer_ratio()
+        denominator *= self.denominator
+        size = sizes.apply("*", self.size, numerator)
+        is_exact = max(denominator, *map(abs, sizes.terms_of(size).values())) <= _LARGEST_SCALE
+        return Scaled(size, denominator) if is_exact else Real()
+
+    def rounded(self, rounding: str, facts: Facts) -> "Int | None":
+        if rounding == "trunc" and self.denominator > 1 and facts.bounds(self.size)[0] < 0:
+            return None
+        up = self.denominator - 1 if rounding == "ceil" else 0
+        return sizes.apply("//", self.size + up, self.denominator)
+
+
 def sample_of(value: Any) -> Any:
     """A known number of the kind that `value` is known to be of, or else `value`."""
     return _SAMPLES.get(type(value), value)
 
 
-_SAMPLES: dict[type, Any] = {Condition: True, Size: 1, Real: 1.0}
+_SAMPLES: dict[type, Any] = {Condition: True, Size: 1, Real: 1.0, Scaled: 1.0}
 
 
 @dataclass(eq=False)
@@ -113,7 +144,7 @@ def renew(value: Partial, since: int) -> Any:
         case Condition():
             return opaque()
         case Opaque():
-            return type(value)()
+            return Real() if isinstance(value, Real) else Opaque()
         case Maybe():
             return Maybe(opaque(), renew(value.value, since))
         case Unsized():
@@ -223,7 +254,7 @@ class Join:
         if self.condition.kind == "natural":
             for function, gap in (("max", left - right), ("min", right - left)):
                 if gap - self.condition.operands[0] in (0, 1):
-                    return sizes.extreme(function, left, right)
+                    return sizes.apply(function, left, right)
         lows, highs = zip(self.first.bounds(left), self.second.bounds(right), strict=True)
         return sizes.fresh(min(lows), max(highs))
 

@@ -109,7 +109,7 @@ class PathWalker:
             raise OperatorError(f"{error}{self.origins.of(*blame)}") from None
 
     def extreme(self, function: str, left: Int, right: Int) -> Int:
-        return sizes.extreme(function, left, right, self.facts.bounds)
+        return sizes.shortened(sizes.extreme(function, left, right, self.facts.bounds))
 
     def on_path(
         self, truth: Truth, block: Block | None, arguments: Sequence[Any] = ()

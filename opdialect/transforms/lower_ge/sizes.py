@@ -12,7 +12,8 @@ from xdsl.ir import Region
 
 from opdialect.dialects.ge.settings import Setting, data_type
 from opdialect.model.errors import OperatorError
-from opdialect.model.sizes import Atom, Size
+from opdialect.model.polynomials import Atom
+from opdialect.model.sizes import Size
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.partial_values import tensor_of
 from opdialect.rules.partial import is_known
@@ -80,19 +81,19 @@ class Sizes:
         return self._computed[size.text]
 
     def _atom(self, atom: Atom) -> Tensor:
-        if atom.text in self._computed:
-            return self._computed[atom.text]
+        if atom in self._computed:
+            return self._computed[atom]
         if atom.function:
             made = self._chain(_FUNCTIONS[atom.function], [*map(self._size, atom.operands)])
-        elif atom.text in self._sources:
-            tensor, axis = self._sources[atom.text]
+        elif atom in self._sources:
+            tensor, axis = self._sources[atom]
             inputs = {"x": self._shape(tensor), "indices": axis, "axis": 0}
             (made,) = self._graph.node("GatherV2", inputs, {}, {"y": _SIZE})
         else:
             raise OperatorError(
                 "GE cannot compute this size: it needs a rank or a choice to be known"
             )
-        self._computed[atom.text] = made
+        self._computed[atom] = made
         return made
 
     def _shape(self, tensor: Tensor) -> Tensor:
