@@ -70,11 +70,11 @@ class _Body:
         return self._combined("*", factors)
 
     def _atom(self, atom: Atom) -> SSAValue:
-        if atom.text in self._axes:
-            return self._read(atom.text)
+        if atom in self._axes:
+            return self._read(atom)
         if atom.function is None:
             raise OperatorError(
-                f"no operand, and no argument of the function, has the size '{atom.text}'"
+                f"no operand, and no argument of the function, has the size '{atom}'"
             )
         return self._combined(atom.function, [*map(self.size, atom.operands)])
 
