@@ -15,6 +15,9 @@ RULE_STEPS = 1_000_000
 FOLLOWED_PATHS = 16_384
 """Branches on unknowns after which inference no longer runs a rule's loops turn by turn."""
 
+FOLLOWED_ELEMENTS = 64
+"""Elements of a tensor whose contents inference follows."""
+
 YAML_NESTING = 32
 """Depth of mappings and lists in a YAML file, and of brackets in a default."""
 

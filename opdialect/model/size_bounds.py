@@ -44,6 +44,16 @@ def tightest(bounds: Iterable[Bound]) -> NamedBounds:
     return tuple(sorted(each for each in by_name.values() if each.low or each.high is not None))
 
 
+def loosest(left: NamedBounds, right: NamedBounds) -> NamedBounds:
+    """What holds if one of the two does."""
+    others, either = {bound.name: bound for bound in right}, []
+    for name, low, high in left:
+        if other := others.get(name):
+            greatest = None if high is None or other.high is None else max(high, other.high)
+            either.append(Bound(name, min(low, other.low), greatest))
+    return tightest(either)
+
+
 def bounds_for(shape: Sizes, bounds: NamedBounds) -> NamedBounds:
     """What `bounds` say of the names in `shape`."""
     if not bounds:

@@ -31,6 +31,7 @@ _LONGEST = 200
 _CASE_SPLITS = 3
 """How many minima, maxima and quotients of one formula are looked into for its bounds."""
 
+_FROM_DATA = "?data"
 _OTHER_EXTREME = {"min": "max", "max": "min"}
 
 serials = count(1)
@@ -92,6 +93,10 @@ class Size(Unknown):
     def serial(self) -> int:
         """When its newest anonymous unknown was made; 0 if it has none."""
         return max(atom.serial for atom in self.atoms())
+
+    @property
+    def is_from_data(self) -> bool:
+        return self.serial > 0 and _FROM_DATA in self.text
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -171,6 +176,14 @@ def fresh(low: float = 0, high: float = inf) -> Int:
         return int(low)
     serial = next(serials)
     return of_atom(Atom(f"?{serial}", low, high, serial))
+
+
+def from_data(low: float = 0, high: float = inf) -> Int:
+    """As `fresh`, for an integer that the elements of a tensor decide."""
+    if low == high:
+        return int(low)
+    serial = next(serials)
+    return of_atom(Atom(f"{_FROM_DATA}{serial}", low, high, serial))
 
 
 def _linear_in(size: Size, atom: Atom) -> tuple[Int, Int] | None:

@@ -216,7 +216,7 @@ def _known(argument: Argument, value: Any, value_of: Callable[[SSAValue], Any]) 
     if not isinstance(value, SSAValue):
         return value
     if argument.kind is Kind.TENSOR:
-        if type(found := value_of(value)) is Tensor:
+        if isinstance(found := value_of(value), Tensor):
             return found
         if (cls := scalar_class(value.type)) and argument.takes_number:
             # Every dtype holds 1, so it can stand for a number that only a run will tell.

@@ -49,6 +49,8 @@ _Conversion = Callable[[Any], Any]
 class Inference:
     def __init__(self, definition: Definition, rule: Region | None) -> None:
         self.definition = definition
+        self.by_body: Callable[[Sequence[Any]], Sequence[Any]] | None = None
+        """Gives the results of a composite from whose body no rule can be derived."""
         arguments = definition.arguments
         self.rule = rule and Runner(rule, [argument.name for argument in arguments])
         self.gives_only_tensors = definition.tensor_results == definition.results
@@ -123,6 +125,8 @@ class Inference:
 
     def rule_results(self, prepared: Sequence[Any]) -> Sequence[Any]:
         """As `results`, but without asking whether numbers fit the dtypes that they meet."""
+        if self.by_body is not None:
+            return self.by_body(prepared)
         if self.rule is None:
             found = [
                 partial.unknown(ListType(TENSOR) if result.depth else TENSOR)

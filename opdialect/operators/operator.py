@@ -31,6 +31,7 @@ from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, KernelTable
 
 if TYPE_CHECKING:
     from opdialect.operators.calls import CallInference
+    from opdialect.operators.following import Follower
     from opdialect.operators.verification import Verifier
 
 RegionSource = Callable[[], Region | None]
@@ -243,7 +244,7 @@ class Schema(Interface, Packed):
     def forget_regions(self) -> None:
         """They are compiled again when they are next needed."""
         regions = ("own_rule", "rule", "gradient", "own_body", "body")
-        for stale in (*regions, "differs_each_time", "calls", "verifier"):
+        for stale in (*regions, "differs_each_time", "calls", "follower", "verifier"):
             vars(self).pop(stale, None)
 
     def pickled_reference(self) -> Recipe | None:
@@ -283,7 +284,17 @@ class Schema(Interface, Packed):
     def calls(self) -> "CallInference":
         from opdialect.operators.calls import CallInference
 
-        return CallInference(self, self.rule)
+        calls = CallInference(self, self.rule)
+        if self.rule is None and self.is_composite:
+            calls.inference.by_body = lambda arguments: self.follower.run_body(arguments)
+        return calls
+
+    @cached_property
+    def follower(self) -> "Follower":
+        from opdialect.operators.following import Follower
+
+        inference = self.calls.inference
+        return Follower(inference, lambda: self.body, lambda name: self.callee(name).follower)
 
     @cached_property
     def verifier(self) -> "Verifier":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from math import frexp, inf
+from math import inf
 from typing import Any
 
 from xdsl.dialects import arith
@@ -75,7 +75,7 @@ class Interpreter(PathWalker):
                 self.concretely(checked.int64, result, blame=op.operands)
             return result
         if op.results[0].type == FLOAT:
-            return _scaled(left, symbol, right)
+            return partial.float_arithmetic(left, symbol, right)
         if symbol in ("min", "max"):
             return self.extreme(symbol, left, right)
         if symbol == "%" and self.facts.decide(in_range(left, 0, right)) is True:
@@ -302,21 +302,11 @@ class Interpreter(PathWalker):
 
     @interprets(values.DataDependentOp)
     def _data_dependent(self, op: Operation) -> Int:
-        return sizes.fresh()
+        return sizes.from_data()
 
     @interprets(regions.RequireOp)
     def _require(self, op: regions.RequireOp, condition: Truth, *shown: Partial) -> None:
         self.check(condition, lambda: OperatorError(op.message.format(*shown)))
-
-
-def _scaled(left: Any, symbol: str, right: Any) -> Opaque:
-    """Arithmetic on floats, of which one or both are unknown."""
-    match left, symbol, right:
-        case (Scaled() as size, "*", float(factor)) | (float(factor), "*", Scaled() as size):
-            return size.times(factor)
-        case Scaled(), "/", float() if abs(frexp(right)[0]) == 0.5:
-            return left.times(1 / right)
-    return Opaque()
 
 
 def _may_be_negative(items: Unsized) -> bool:

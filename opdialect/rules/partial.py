@@ -5,7 +5,7 @@ A known value is the Python value itself. An unknown int is a `Size` and an unkn
 """
 
 from dataclasses import dataclass, field
-from math import inf, isfinite
+from math import frexp, inf, isfinite
 from typing import Any
 
 from xdsl.ir import Attribute
@@ -61,6 +61,16 @@ class Scaled(Real):
             return None
         up = self.denominator - 1 if rounding == "ceil" else 0
         return sizes.apply("//", self.size + up, self.denominator)
+
+
+def float_arithmetic(left: Any, symbol: str, right: Any) -> Opaque:
+    """Arithmetic on floats, of which one or both are unknown."""
+    match left, symbol, right:
+        case (Scaled() as size, "*", float(factor)) | (float(factor), "*", Scaled() as size):
+            return size.times(factor)
+        case Scaled(), "/", float() if abs(frexp(right)[0]) == 0.5:
+            return left.times(1 / right)
+    return Opaque()
 
 
 def sample_of(value: Any) -> Any:

@@ -34,6 +34,7 @@ def check_at_definition(value: SSAValue, declared: TensorSpec) -> None:
 
 
 def _insert_check(value: SSAValue, spec: TensorSpec, origin: Operation, point: InsertPoint) -> None:
-    check = CheckOp.of([value], shape=spec.shape, dtype=spec.dtype)
+    bounds = tuple(map(tuple, spec.named_bounds))
+    check = CheckOp.of([value], shape=spec.shape, dtype=spec.dtype, bounds=bounds)
     check.location = origin.location
     Rewriter.insert_op(check, point)

@@ -13,10 +13,10 @@ from opdialect.operators.operations import outermost_module
 
 class Program(KnownValues):
     def __init__(self, context: Context, module: ModuleOp) -> None:
-        super().__init__(FunctorRegistry.of(context, outermost_module(module)))
         self.context = context
         self.module = module
         self.schema_of = schema_finder(context, module)
+        super().__init__(FunctorRegistry.of(context, outermost_module(module)), self.schema_of)
 
 
 def terminator(block: Block) -> Operation:

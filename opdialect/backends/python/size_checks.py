@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from math import inf
 
 from xdsl.dialects import func
 
@@ -10,7 +11,7 @@ from opdialect.backends.python.constants import element_dtype
 from opdialect.backends.python.source import FunctionSource
 from opdialect.dialects.opdef.assumptions import ROW_MAJOR, disjoint_arguments
 from opdialect.dialects.shapecalc.types import SHAPE
-from opdialect.model.sizes import Int, Size, parse_size, terms_of, text_of
+from opdialect.model.sizes import Int, Size, bounds, parse_size, terms_of, text_of
 from opdialect.model.spec import Shape, TensorSpec
 from opdialect.operators.analysis.size_names import names_of
 from opdialect.operators.tensor_types import scalar_class, spec_of
@@ -32,11 +33,13 @@ class SizeChecks:
         call = self._call
         checks: list[str] = []
         sizes: list[str] = []
+        bounded: dict[str, None] = {}
         for name, type in zip(names, op.body.block.arg_types, strict=True):
             if spec := spec_of(type):
                 dtype = repr(spec.dtype and element_dtype(op, type))
                 check = call("programs.tensor", repr(name), name, dtype, spec.shape, self._sizes)
                 sizes += _named_sizes(spec.shape)
+                bounded |= dict.fromkeys(self._bound_checks(spec))
             elif scalar_class(type):
                 check = call("programs.scalar", repr(name), name, repr(element_dtype(op, type)))
             elif type == SHAPE:
@@ -49,6 +52,7 @@ class SizeChecks:
         if checks or has_claims:
             with self._function.naming_errors(op.sym_name.data):
                 self._function.add(f"{self._sizes} = {{}}", *checks, *self._formula_checks(sizes))
+                self._function.add(*bounded)
 
     def _memory_checks(self, op: func.FuncOp, names: Sequence[str]) -> Iterator[str]:
         tensors = {at: names[at] for at, each in enumerate(op.args) if spec_of(each.type)}
@@ -63,6 +67,17 @@ class SizeChecks:
         check = self._call("programs.claim", value, repr(dtype), declared.shape, self._sizes)
         with self._function.naming_errors(subject):
             self._function.add(check, *self._formula_checks(_named_sizes(declared.shape)))
+            self._function.add(*self._bound_checks(declared))
+
+    def _bound_checks(self, spec: TensorSpec) -> Iterator[str]:
+        """Formulas are checked too, since a name that only `n*m` mentions never gets a value."""
+        ends: dict[str, tuple[int, int | None]] = spec.bounds
+        for formula in _named_sizes(spec.shape) if spec.named_bounds else ():
+            low, high = bounds(parse_size(formula, spec.named_bounds))
+            if low > 0 or high < inf:
+                ends.setdefault(formula, (int(max(low, 0)), None if high == inf else int(high)))
+        for size, (low, high) in ends.items():
+            yield self._call("programs.bounded", repr(size), self._sizes, low, high)
 
     def _formula_checks(self, sizes: Sequence[str]) -> Iterator[str]:
         """For the formulas among `sizes`, and the earlier ones whose names these may bind."""

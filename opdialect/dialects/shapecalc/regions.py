@@ -37,6 +37,9 @@ from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, SHAPE, TENSOR, 
 from opdialect.dialects.step import Step, option
 from opdialect.dialects.traits import ShapeRegions
 from opdialect.model.definition import Value
+from opdialect.model.errors import OperatorError
+from opdialect.model.size_bounds import checked_bounds
+from opdialect.model.spec import TensorSpec
 
 
 @irdl_op_definition
@@ -196,7 +199,14 @@ class CheckOp(Step):
     name = "shapecalc.check"
     shape = option(tuple, None)
     dtype = option(str, None)
+    bounds = option(tuple, ())
+    """Of names in the shape, each as `["n", least, greatest or none]`."""
     traits = traits_def(_MayFail())
+
+    @property
+    def spec(self) -> TensorSpec:
+        bounds = checked_bounds({name: tuple(ends) for name, *ends in self.bounds}, self.shape)
+        return TensorSpec.trusted(self.shape, self.dtype, bounds)
 
     def verify_step(self) -> None:
         if self.results or len(self.operands) != 1 or not _is_builtin_tensor(self.operands[0].type):
@@ -204,6 +214,12 @@ class CheckOp(Step):
         for size in self.shape or ():
             if not (size is None or type(size) is str or (type(size) is int and size >= 0)):
                 raise VerifyException(f"{literal_text(size)} is no size, no name and not none")
+        if not all(type(each) is tuple and len(each) == 3 for each in self.bounds):
+            raise VerifyException('each of the bounds has the form ["n", least, greatest or none]')
+        try:
+            _ = self.spec
+        except OperatorError as error:
+            raise VerifyException(str(error)) from None
 
 
 @irdl_op_definition

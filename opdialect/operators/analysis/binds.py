@@ -8,6 +8,7 @@ from xdsl.ir import OpResult, SSAValue
 from opdialect.dialects.shapecalc.regions import BindOp
 from opdialect.model.errors import OperatorError
 from opdialect.operators.analysis.known_values import KnownValues
+from opdialect.operators.analysis.size_names import has_unnamed_size
 from opdialect.operators.context import SchemaFinder
 from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.rules import partial
@@ -21,6 +22,10 @@ class BindProver(KnownValues):
     def value_of(self, value: SSAValue) -> Any:
         """A size without a name is the same unknown each time that it is asked for."""
         return self.scalars.setdefault(value, super().value_of(value))
+
+    def followed(self, value: SSAValue) -> Any:
+        """A bind may have told more of a tensor since it was followed."""
+        return self.value_of(value) if has_unnamed_size(value.type) else super().followed(value)
 
     def proves(self, bind: BindOp) -> bool:
         """Ask in the order of the text. A bind holds afterwards, whether proven or checked."""

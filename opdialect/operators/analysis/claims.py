@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 from xdsl.dialects import arith, func, scf
 from xdsl.ir import Operation, SSAValue
 
+from opdialect.dialects.shapecalc.bridges import ToTensorOp
 from opdialect.dialects.shapecalc.regions import CheckOp
 from opdialect.model.errors import OperatorError
-from opdialect.model.sizes import parse_size
+from opdialect.model.size_bounds import NamedBounds, follow_from
+from opdialect.model.sizes import sizes_of
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.aliasing import passed_on
 from opdialect.operators.analysis.binds import BindProver
@@ -22,7 +24,7 @@ from opdialect.operators.analysis.size_names import (
     bears_callees_names,
     names_of,
     shared_names,
-    without_names,
+    spec_without,
 )
 from opdialect.operators.context import SchemaFinder
 from opdialect.operators.functor_calls import FunctorRegistry
@@ -63,7 +65,7 @@ class Claims:
         self._skipped = skipped
         self.binds = BindProver(schema_of, functors)
         self._schema_of = schema_of
-        self._known = KnownValues(functors)
+        self._known = KnownValues(functors, schema_of)
         self._proven: dict[Hashable, Sequence[TensorSpec]] = {}
 
     def of(self, op: Operation) -> list[Claim]:
@@ -72,7 +74,7 @@ class Claims:
         A claim that a `shapecalc.check` states belongs to that operation alone.
         """
         if isinstance(op, CheckOp):
-            return [Claim(op.operands[0], TensorSpec.trusted(op.shape, op.dtype), _NOTHING)]
+            return [Claim(op.operands[0], op.spec, _NOTHING)]
         unproven = (claim for claim in self._statements(op) if not claim.is_proven())
         return [claim for claim in unproven if not _is_checked(claim, op)]
 
@@ -82,6 +84,9 @@ class Claims:
             yield from self._operator_statements(schema, op)
         elif is_tensor_cast(op):
             yield cast_claim(op)
+        elif isinstance(op, ToTensorOp):
+            (result,) = op.results
+            yield Claim(result, _own_spec(result), spec_of_tensor(self._known.made_tensor(op)))
         elif isinstance(op, func.CallOp):
             yield from _call_statements(op)
         elif isinstance(op, scf.YieldOp | scf.ConditionOp):
@@ -89,14 +94,14 @@ class Claims:
                 yield Claim(source, _own_spec(target), _own_spec(source))
         elif op.dialect_name() == arith.Arith.name and op.operands:
             for result in filter(is_tensor, op.results):
-                declared, shape = _own_spec(result), _own_spec(op.operands[-1]).shape
-                yield Claim(result, declared, TensorSpec.trusted(shape, declared.dtype))
+                declared, source = _own_spec(result), _own_spec(op.operands[-1])
+                proven = TensorSpec.trusted(source.shape, declared.dtype, source.named_bounds)
+                yield Claim(result, declared, proven)
 
     def _operator_statements(self, schema: Schema, op: Operation) -> Iterator[Claim]:
         if self._skipped(op):
             proven = [_NOTHING] * len(op.results)
         elif DYNAMIC_ARGS in op.attributes:
-            self._known.evaluate_definitions(op.operands)
             proven = self._proven_by_rule(schema, op)
         else:
             # Repeated layers share their attribute objects, whose identities hash fast.
@@ -137,7 +142,7 @@ def _facts(schema: Schema, given: Sequence[Any]) -> Facts:
     assert schema.rule is not None
     names = [argument.name for argument in schema.definition.arguments]
     interpreter = Interpreter(Origins(schema.rule, names))
-    interpreter.run(schema.rule.block, schema.calls.inference.prepare(given))
+    interpreter.run(schema.rule.block, schema.follower.prepared(given))
     return interpreter.facts
 
 
@@ -145,34 +150,41 @@ def _respelled(proven: TensorSpec, declared: TensorSpec, facts: Facts) -> Tensor
     """`proven`, with each size that `facts` make equal to the declared one spelt as that is."""
     if proven.shape is None or declared.shape is None or len(proven.shape) != len(declared.shape):
         return proven
-    sizes = zip(proven.shape, declared.shape, strict=True)
-    shape = [wanted if are_equal_sizes(size, wanted, facts) else size for size, wanted in sizes]
-    return TensorSpec.trusted(tuple(shape), proven.dtype)
+    sizes, bounds = zip(proven.shape, declared.shape, strict=True), proven.named_bounds
+    shape = [new if are_equal_sizes(old, new, bounds, facts) else old for old, new in sizes]
+    return TensorSpec.trusted(tuple(shape), proven.dtype, bounds)
 
 
-def are_equal_sizes(first: int | str | None, second: int | str | None, facts: Facts) -> bool:
+def are_equal_sizes(
+    first: int | str | None,
+    second: int | str | None,
+    bounds: NamedBounds = (),
+    facts: Facts | None = None,
+) -> bool:
     if first is None or second is None:
         return False
-    left, right = (parse_size(size) if isinstance(size, str) else size for size in (first, second))
-    return left == right or facts.simplify(left - right) == 0
+    left, right = sizes_of((first, second), bounds)
+    return left == right or (facts is not None and facts.simplify(left - right) == 0)
 
 
 def implies(proven: TensorSpec, declared: TensorSpec) -> bool:
     if declared.dtype not in (None, proven.dtype):
+        return False
+    if not follow_from(declared.named_bounds, bounds := proven.named_bounds):
         return False
     if declared.shape in (None, proven.shape):
         return True
     if proven.shape is None or len(proven.shape) != len(declared.shape):
         return False
     sizes = zip(proven.shape, declared.shape, strict=True)
-    return all(wanted is None or are_equal_sizes(size, wanted, Facts()) for size, wanted in sizes)
+    return all(wanted is None or are_equal_sizes(size, wanted, bounds) for size, wanted in sizes)
 
 
 def _own_spec(value: SSAValue) -> TensorSpec:
     """What the type of `value` says in the terms of its own function."""
     spec = spec_of(value.type) or _NOTHING
     if bears_callees_names(value):
-        return TensorSpec.trusted(without_names(spec.shape, names_of(spec.shape)), spec.dtype)
+        return spec_without(spec, names_of(spec.shape))
     return spec
 
 
@@ -182,13 +194,10 @@ def _call_statements(call: Operation) -> Iterator[Claim]:
     shared = shared_names(parameters, [_own_spec(operand).shape for operand in call.operands])
     for result in filter(is_tensor, call.results):
         declared = _own_spec(result)
-        shape = without_names(declared.shape, names_of(declared.shape) - shared)
-        yield Claim(result, declared, TensorSpec.trusted(shape, declared.dtype))
+        yield Claim(result, declared, spec_without(declared, names_of(declared.shape) - shared))
 
 
 def _is_checked(claim: Claim, op: Operation) -> bool:
     users = (use.operation for use in claim.value.uses)
     checks = (user for user in users if isinstance(user, CheckOp) and user.parent is op.parent)
-    return any(
-        implies(TensorSpec.trusted(check.shape, check.dtype), claim.declared) for check in checks
-    )
+    return any(implies(check.spec, claim.declared) for check in checks)

@@ -18,7 +18,6 @@ from opdialect.operators.analysis.claims import Claim, Claims, are_equal_sizes
 from opdialect.operators.analysis.size_names import names_in, names_of
 from opdialect.operators.context import schema_finder
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.rules.facts import Facts
 
 
 def warn_of_other_formulas(
@@ -50,7 +49,8 @@ def _other_formulas(claim: Claim, names: set[str]) -> Iterator[tuple[int, str, s
     for axis, (declared, proven) in enumerate(sizes):
         if not (isinstance(declared, str) and isinstance(proven, str)):
             continue
-        if names_of((declared,)) <= names and not are_equal_sizes(declared, proven, Facts()):
+        is_equal = are_equal_sizes(declared, proven, claim.proven.named_bounds)
+        if names_of((declared,)) <= names and not is_equal:
             yield axis, declared, proven
 
 

@@ -12,8 +12,8 @@ from xdsl.dialects import func
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from opdialect.dialects.shapecalc.regions import CheckOp
-from opdialect.model.size_bounds import names_of
-from opdialect.model.spec import Shape
+from opdialect.model.size_bounds import bounds_for, names_of
+from opdialect.model.spec import Shape, TensorSpec
 from opdialect.operators.memo import by_identity
 from opdialect.operators.operations import is_tensor_cast, program_operations
 from opdialect.operators.tensor_types import spec_of
@@ -23,6 +23,12 @@ from opdialect.operators.tensor_types import spec_of
 def has_names(type: Attribute) -> bool:
     spec = spec_of(type)
     return spec is not None and any(isinstance(size, str) for size in spec.shape or ())
+
+
+@by_identity
+def has_unnamed_size(type: Attribute) -> bool:
+    spec = spec_of(type)
+    return spec is not None and (spec.shape is None or None in spec.shape)
 
 
 def shape_of(type: Attribute) -> Shape:
@@ -68,6 +74,12 @@ def shared_names(parameters: Iterable[Shape], arguments: Iterable[Shape]) -> set
             is_same = given is not None and given[axis : axis + 1] == (size,)
             (matched if is_same else unmatched).update(names_of((size,)))
     return matched - unmatched
+
+
+def spec_without(spec: TensorSpec, names: set[str]) -> TensorSpec:
+    """`spec` without the sizes that mention one of `names`."""
+    shape = without_names(spec.shape, names)
+    return TensorSpec.trusted(shape, spec.dtype, bounds_for(shape, spec.named_bounds))
 
 
 def without_names(shape: Shape, names: set[str]) -> Shape:

@@ -150,6 +150,13 @@ def formula(size: str, sizes: dict[str, int], evaluate: Callable[[], int]) -> No
         raise OperatorError(f"the size {size} must be {expected}, got {sizes[size]}")
 
 
+def bounded(size: str, sizes: dict[str, int], low: int, high: int | None) -> None:
+    if (value := sizes.get(size, low)) < low:
+        raise OperatorError(f"the size {size} must be at least {low}, got {value}")
+    if high is not None and value > high:
+        raise OperatorError(f"the size {size} must be at most {high}, got {value}")
+
+
 def solve(
     size: str, sizes: dict[str, int], name: str, factor: int, rest: Callable[[], int]
 ) -> None:

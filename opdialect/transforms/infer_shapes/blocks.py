@@ -10,17 +10,26 @@ from typing import Any
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriterListener
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.shapecalc.bridges import FromTensorOp, ToTensorOp
 from opdialect.dialects.shapecalc.regions import BindOp, CalcOp, CheckOp
 from opdialect.dialects.traits import holds_program
 from opdialect.model.errors import OperatorError
-from opdialect.operators.analysis.size_names import bears_callees_names, has_names
+from opdialect.operators.analysis.size_names import (
+    bears_callees_names,
+    has_names,
+    names_in,
+    names_inside,
+)
+from opdialect.operators.partial_values import spec_of_tensor
+from opdialect.operators.tensor_types import type_of
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.text.unchecked import operands_of, retype_known_uses, set_type
+from opdialect.transforms.infer_shapes.fresh_names import FreshNames
 from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
 from opdialect.transforms.programs import Program, terminator
@@ -59,6 +68,11 @@ class Refiner:
         self._held: list[object] = []
         """Keeps the identities in those keys from being reused."""
         self._handlers: dict[type[Operation], Handler] = {}
+        self._walked: set[Block] = set()
+        self._fresh_names = FreshNames(self._names_in_use)
+
+    def _names_in_use(self) -> set[str]:
+        return names_inside(self.program.module) | names_in(self._declared.values())
 
     def declared(self, value: SSAValue) -> Attribute:
         return self._declared.setdefault(id(value), value.type)
@@ -83,6 +97,9 @@ class Refiner:
     def walk(self, region: Region) -> Walk:
         """Uses that share their types and attributes share their outcome."""
         for block in region.blocks:
+            if block in self._walked:
+                self.program.forget(block)
+            self._walked.add(block)
             for op, key in retype_known_uses(
                 block, self._use_classes, self._outcomes, self._declared, self.listener
             ):
@@ -102,6 +119,7 @@ class Refiner:
             scf.IndexSwitchOp: self._branches,
             scf.ForOp: self._for,
             scf.WhileOp: self._while,
+            ToTensorOp: self._to_tensor,
             **dict.fromkeys((func.FuncOp, ModuleOp, BindOp, CheckOp), lambda op: None),
         }
         if cls in special:
@@ -126,12 +144,16 @@ class Refiner:
         if (schema := program.schema_of(op)) is None or schema.is_plain:
             self._give_up(op, declared)
             return
-        is_repeatable = not op.regions
+        # Where only its body tells a composite's results, any operand's contents may matter.
+        is_repeatable = not op.regions and not (schema.is_composite and schema.rule is None)
+        names_before = self._fresh_names.given
         if DYNAMIC_ARGS in op.attributes:
-            signature = program.signature(op.operands[len(schema.form.static_operands(op)) :])
+            signature = program.followed_key(op.operands[len(schema.form.static_operands(op)) :])
             key, is_repeatable = (key, signature), is_repeatable and signature is not None
         try:
-            types = self._outcomes.get(key) or result_types(program, schema, op, declared)
+            types = self._outcomes.get(key) or result_types(
+                program, schema, op, declared, self._fresh_names
+            )
         except OperatorError as error:
             self.fail(op, f"'{schema.definition.op_name}': {error}")
             self._give_up(op, declared)
@@ -140,7 +162,7 @@ class Refiner:
             set_type(result, types[result.index], self.listener)
         if schema.signature is not None and not irdl_allows(schema, op):
             self._give_up(op, declared)
-        elif is_repeatable:
+        elif is_repeatable and self._fresh_names.given == names_before:
             self._outcomes[key] = types
             self._held += [operand.type for operand in operands_of(op)]
 
@@ -166,8 +188,16 @@ class Refiner:
             # The program's own arithmetic may be guarded by a branch, and is not ours to judge.
             if not op.name.startswith("arith."):
                 self.fail(op, str(error))
-        if not isinstance(op, CalcOp) and op.name != "tensor.dim":
+        if not isinstance(op, CalcOp | FromTensorOp) and op.name != "tensor.dim":
             self._pin(op)
+
+    def _to_tensor(self, op: ToTensorOp) -> None:
+        declared = self.declared(op.results[0])
+        found = type_of(spec_of_tensor(self.program.made_tensor(op)))
+        if disagree(declared, found):
+            self.fail(op, f"the list gives a {found}, not a {declared}")
+            found = declared
+        self.assign(op.results, [meet(declared, found)])
 
     def _cast(self, op: Operation) -> None:
         source, target = op.operands[0].type, self._declared_at_call(op.results[0])

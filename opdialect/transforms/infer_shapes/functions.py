@@ -26,7 +26,7 @@ from opdialect.operators.operator import OperatorUse
 from opdialect.text.unchecked import set_type
 from opdialect.transforms.guarded_casts import guard_cast
 from opdialect.transforms.infer_shapes.blocks import Refiner, Types, Walk
-from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet
+from opdialect.transforms.infer_shapes.lattice import forgetting, join, meet, sharing_bounds
 from opdialect.transforms.infer_shapes.replaced_names import check_replaced_names
 from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.programs import Program
@@ -172,6 +172,8 @@ class _SymbolTable:
             inputs = [
                 join(declared, types) for declared, *types in zip(inputs, *given, strict=True)
             ]
+        if not function.is_fixed:
+            inputs = tuple(sharing_bounds(inputs))
         returns = self._refiner.returns = []
         outputs = self._drive(self._evaluate(function, inputs, returns))
         function.is_settled = True

@@ -1,6 +1,6 @@
 """Tensor types, ordered by how much they tell. Any other type is left as it is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -8,8 +8,9 @@ from xdsl.dialects.builtin import NoneAttr, NoneType
 from xdsl.ir import Attribute, ParametrizedAttribute
 
 from opdialect.dialects.shapecalc.types import SizesAttr
+from opdialect.model.size_bounds import NamedBounds, bounds_for, loosest
 from opdialect.model.spec import Shape, TensorSpec
-from opdialect.operators.analysis.size_names import names_in, without_names
+from opdialect.operators.analysis.size_names import has_names, names_in, shape_of, spec_without
 from opdialect.operators.memo import by_identity
 from opdialect.operators.partial_values import tensor_of
 from opdialect.operators.tensor_types import ELEMENT_TYPES, spec_of, type_of
@@ -20,12 +21,13 @@ Size = int | str | None
 
 def sharpened(declared: Attribute, found: TensorSpec | None) -> Attribute:
     """`declared` with its gaps filled. A number beats a name, and a declared name any other."""
-    if found is None or (old := spec_of(declared)) is None or old.key == found.key:
+    if found is None or (old := spec_of(declared)) is None or old == found:
         return declared
     shape = found.shape if old.shape is None else old.shape
     if old.shape is not None and found.shape is not None:
         shape = tuple(map(_sharper, old.shape, found.shape))
-    return _respelled(declared, TensorSpec.trusted(shape, old.dtype or found.dtype))
+    bounds = bounds_for(shape, old.named_bounds + found.named_bounds)
+    return _respelled(declared, TensorSpec.trusted(shape, old.dtype or found.dtype, bounds))
 
 
 def filled_in(declared: Attribute, found: TensorSpec) -> Attribute | None:
@@ -59,7 +61,7 @@ def _respelled(type: Attribute, spec: TensorSpec) -> Attribute:
     element: Any = getattr(type, "element_type", None)
     if isinstance(element, NoneType):
         return type_of(spec)
-    plain = type_of(TensorSpec.trusted(spec.shape, None))
+    plain = type_of(TensorSpec.trusted(spec.shape, None, spec.named_bounds))
     assert isinstance(plain, ParametrizedAttribute)
     return plain.new([element if isinstance(part, NoneType) else part for part in plain.parameters])
 
@@ -91,21 +93,32 @@ def _common(left: TensorSpec, right: TensorSpec) -> TensorSpec:
     shape = None
     if left.shape is not None and right.shape is not None and len(left.shape) == len(right.shape):
         shape = tuple([a if a == b else None for a, b in zip(left.shape, right.shape, strict=True)])
-    return TensorSpec.trusted(shape, left.dtype if left.dtype == right.dtype else None)
+    bounds = bounds_for(shape, loosest(left.named_bounds, right.named_bounds))
+    return TensorSpec.trusted(shape, left.dtype if left.dtype == right.dtype else None, bounds)
 
 
 def forgetting(type: Attribute, names: set[str]) -> Attribute:
     """`type` without the sizes that mention one of `names`."""
     if (spec := spec_of(type)) is None or not names:
         return type
-    return _respelled(type, TensorSpec.trusted(without_names(spec.shape, names), spec.dtype))
+    return _respelled(type, spec_without(spec, names))
 
 
 def nameless(type: Attribute) -> Attribute:
     return forgetting(type, names_in([type]))
 
 
-def reshaped(type: Attribute, shape: Shape) -> Attribute:
+def reshaped(type: Attribute, shape: Shape, bounds: NamedBounds = ()) -> Attribute:
     """The tensor type `type` with other sizes."""
     spec = spec_of(type)
-    return _respelled(type, TensorSpec.trusted(shape, spec and spec.dtype))
+    return _respelled(
+        type, TensorSpec.trusted(shape, spec and spec.dtype, bounds_for(shape, bounds))
+    )
+
+
+def sharing_bounds(types: Sequence[Attribute]) -> Sequence[Attribute]:
+    """Gives each of a function's arguments the bounds that the others state for its names."""
+    bounds = tuple(each for spec in map(spec_of, types) if spec for each in spec.named_bounds)
+    if not bounds:
+        return types
+    return [reshaped(each, shape_of(each), bounds) if has_names(each) else each for each in types]

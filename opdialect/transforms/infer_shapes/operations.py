@@ -1,9 +1,9 @@
 """What one operation without control flow tells of its results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, OpResult
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.model.errors import OperatorError
@@ -19,15 +19,19 @@ from opdialect.transforms.programs import Program
 
 
 def result_types(
-    program: Program, schema: Schema, op: Operation, declared: Sequence[Attribute]
+    program: Program,
+    schema: Schema,
+    op: Operation,
+    declared: Sequence[Attribute],
+    name_sizes: Callable[[OpResult, Tensor], Tensor],
 ) -> list[Attribute]:
     """The types of a use's results, which were `declared`. Raises a contradiction."""
     if accepted := schema.calls.specialized_use(op):
         _, specs = accepted
         filled = [type for type in map(filled_in, declared, specs) if type is not None]
-        if len(filled) == len(declared):
+        if len(filled) == len(declared) and not any(None in (s.shape or ()) for s in specs):
             return filled
-    inferred = schema.calls.result_values(program.arguments_of(schema, op), program.value_of)
+    inferred = program.results_of(schema, op)
     types = list(declared)
     for entry, found in zip(schema.form.results_of(op), inferred, strict=True):
         if found is None or entry is None:
@@ -40,7 +44,8 @@ def result_types(
         if len(tensors) != len(results) or not all(map(_fits, ports, tensors)):
             raise OperatorError("; ".join(result_problems(schema, op, inferred, declared)))
         for result, tensor in zip(results, tensors, strict=True):
-            types[result.index] = sharpened(declared[result.index], spec_of_tensor(tensor))
+            spec = spec_of_tensor(name_sizes(result, tensor))
+            types[result.index] = sharpened(declared[result.index], spec)
     return types
 
 

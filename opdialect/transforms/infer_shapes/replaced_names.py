@@ -25,12 +25,13 @@ def check_replaced_names(function: Operation, declared: Callable[[SSAValue], Att
     for value in values_inside(function):
         if not has_names(declared(value)):
             continue
-        before = shape_of(declared(value))
+        spec = TensorSpec.of(declared(value))
+        before, bounds = spec.shape, spec.named_bounds
         for old, new in zip(before or (), shape_of(value.type) or (), strict=False):
             if isinstance(old, str) and isinstance(new, int):
-                replaced[value] = TensorSpec.trusted(before, None)
+                replaced[value] = TensorSpec.trusted(before, None, bounds)
                 names |= names_of((old,))
-                are_consistent &= facts.assume(compare(parse_size(old), "==", new))
+                are_consistent &= facts.assume(compare(parse_size(old, bounds), "==", new))
     if replaced and not (are_consistent and names.isdisjoint(names_inside(function))):
         for value, spec in replaced.items():
             check_at_definition(value, spec)

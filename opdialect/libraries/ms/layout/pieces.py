@@ -9,9 +9,9 @@ def pieces_of_size(length: int, size: int) -> list[int]:
 
 def chunks_of(length: int, count: int) -> list[int]:
     """At most `count` pieces, all but the last of one size."""
-    if length == 0:
-        return [0] * count
-    return pieces_of_size(length, (length - 1) // count + 1)
+    if length % count == 0:
+        return [length // count] * count
+    return pieces_of_size(length, length // count + 1)
 
 
 def grid_axis(position: int, indexing: str) -> int:
