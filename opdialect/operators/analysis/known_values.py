@@ -24,7 +24,7 @@ from opdialect.model.sizes import Size
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators import attributes, contents
 from opdialect.operators.aliasing import Aliases
-from opdialect.operators.analysis.size_names import has_unnamed_size
+from opdialect.operators.analysis.size_names import bears_callees_names, has_unnamed_size
 from opdialect.operators.contents import Contents, NoKey, is_small, value_key
 from opdialect.operators.functor_calls import FunctorRegistry, constant_ints
 from opdialect.operators.memo import by_identity
@@ -225,7 +225,8 @@ class KnownValues:
         if isinstance(op, ToTensorOp):
             return {result: self.made_tensor(op)}
         if is_tensor_cast(op):
-            return {result: self.followed(op.operands[0])}
+            (source,) = op.operands
+            return {} if bears_callees_names(source) else {result: self.followed(source)}
         if (schema := self._schema_to_follow(op)) is None:
             return {}
         if _reads_contents(schema, op):
