@@ -48,7 +48,7 @@ func.func @foreign(%a: tensor<2xf32>) {
 }
 
 // CHECK-LABEL: func.func @several_results
-// CHECK-SAME: -> (tensor<?x2xf32, #shapecalc.sizes<"n">>, tensor<?x2xi64>)
+// CHECK-SAME: -> (tensor<?x2xf32, #shapecalc.sizes<"n">>, tensor<?x2xi64, #shapecalc.sizes<"u0">>)
 func.func @several_results(%a: !n4) -> (!any, tensor<*xi64>) {
   %0:2 = "ms.split"(%a) {axis = 1, output_num = 2} : (!n4) -> (!any, !any)
   %1 = "ms.non_zero"(%0#1) : (!any) -> tensor<*xi64>

@@ -89,6 +89,7 @@ func.func @learning(%n: i64, %m: i64) {
 
 // CHECK-LABEL: func.func @data_dependent
 // CHECK-NEXT: "ms.non_zero"
+// CHECK-NEXT: shapecalc.check(%0) [shape = ["u0", 2], dtype = "int64"]
 // CHECK-NEXT: func.return
 func.func @data_dependent(%a: !n4) -> tensor<*xi64> {
   %0 = "ms.non_zero"(%a) : (!n4) -> tensor<*xi64>
