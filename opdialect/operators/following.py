@@ -260,10 +260,10 @@ def _agreeing(by_rule: Any, by_body: Any) -> Any:
     """An author's own rule takes precedence over the body."""
     if isinstance(by_rule, tuple) and isinstance(by_body, tuple) and len(by_rule) == len(by_body):
         return tuple(map(_agreeing, by_rule, by_body))
-    if isinstance(by_rule, Tensor) and isinstance(by_body, Contents):
-        if (by_rule.shape, by_rule.dtype) == (by_body.shape, by_body.dtype):
-            return by_body
-    return by_rule
+    if not (isinstance(by_rule, Tensor) and isinstance(by_body, Contents)):
+        return by_rule
+    is_alike = (by_rule.shape, by_rule.dtype) == (by_body.shape, by_body.dtype)
+    return by_body if is_alike else by_rule
 
 
 def _promoted(given: Any, prepared: Any) -> Any:

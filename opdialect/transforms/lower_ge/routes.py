@@ -16,7 +16,7 @@ from opdialect.dialects.ge.types import is_schema
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition, Value
 from opdialect.model.errors import suggest
-from opdialect.operators.context import report_conflict, schema_named
+from opdialect.operators.context import OperatorContext, report_conflict, schema_named
 from opdialect.operators.operations import top_level
 from opdialect.operators.operator import Schema
 from opdialect.transforms.lower_ge.calls import Route
@@ -52,7 +52,8 @@ class Routes:
         adapter, place = op.payload.data, location_of(op)
         name = adapter.operator
         if (schema := schema_named(self._context, name)) is None:
-            known = getattr(self._context, "known_op_names", tuple)()
+            context = self._context
+            known = context.known_op_names(name) if isinstance(context, OperatorContext) else ()
             report.error(place, f"the adapter names no operator: '{name}'{suggest(name, known)}")
             return
         for message in adapter.mismatches(schema.definition):
