@@ -105,7 +105,8 @@ def conv_transpose(
     covered = ms.convolution(floated(X), floated(W), None, steps, 0, gaps, True, groups=group)
     full = [covered.shape[2 + at] + extras[at] for at in range(rank)]
     if output_shape or auto_pad in SAME:
-        wanted = [size * step for size, step in zip(sizes, steps, strict=True)]
+        # As in ONNX's own inference, SAME adds nothing where the kernel is shorter than its step.
+        wanted = [min(sizes[at] * steps[at], full[at]) for at in range(rank)]
         if output_shape:
             # Some exporters list the batch and the channels as well.
             wanted = per_axis(output_shape[-rank:], rank, "output_shape")
