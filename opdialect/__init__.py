@@ -26,7 +26,11 @@ BUILT_INS["ms"] = BuiltIn(
     load_patterns="opdialect.libraries.ms:load_patterns",
 )
 TYPE_READERS["xdsl"] = "opdialect.operators.tensor_types:spec_of"
-BUILT_INS["onnx"] = BuiltIn(library="opdialect.libraries.onnx.definitions:onnx", extra="onnx")
+BUILT_INS["onnx"] = BuiltIn(
+    library="opdialect.libraries.onnx.definitions:onnx",
+    find_kernel="opdialect.libraries.onnx.sequence_kernels:built_in_kernel",
+    extra="onnx",
+)
 
 _HOMES = {
     **dict.fromkeys(api.__all__, "opdialect.api"),

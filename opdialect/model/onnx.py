@@ -82,6 +82,10 @@ def versioned_name(op_type: str, since_version: int) -> str:
     return f"{op_type}_v{since_version}"
 
 
+def unversioned_name(name: str) -> str:
+    return name.rpartition("_v")[0]
+
+
 def symbol_of(op_type: str, since_version: int) -> str:
     return versioned_name(irdl_name(op_type), since_version)
 

@@ -17,7 +17,7 @@ from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.traits import holds_program, is_definition
-from opdialect.model.built_in import BUILT_INS
+from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
@@ -188,8 +188,7 @@ def _dispatch(
 def _body_makes_checks(schema: Schema) -> bool:
     """A user's kernel is run after the whole rule, but a built-in one relies on its stub."""
     definition = schema.definition
-    library = BUILT_INS.get(definition.dialect)
-    if not schema.is_composite or (library and library.find_kernel):
+    if not schema.is_composite or definition.dialect == BUILT_IN:
         return False
     # A body that writes could fail when it has written.
     return schema.own_rule is None and not definition.writes_arguments

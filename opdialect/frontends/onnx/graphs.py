@@ -20,6 +20,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import resolved
+from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.frontends.onnx.functions import (
     LocalFunctions,
     check_expanded_size,
@@ -30,6 +31,7 @@ from opdialect.frontends.onnx.nodes import Attributes, Inputs, Node, NodeForm
 from opdialect.frontends.onnx.operators import Operators, domain_of
 from opdialect.frontends.onnx.tensors import Tensors
 from opdialect.frontends.onnx.types import Types
+from opdialect.frontends.onnx.wire import checked_text
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.onnx import UNNAMED_NODE, hint_for
 from opdialect.text.unchecked import append_op, unchecked_attribute, unchecked_op
@@ -87,9 +89,7 @@ class GraphReader:
         return op
 
     def define(self, name: str, value: SSAValue) -> None:
-        if not isinstance(name, str):  # Protobuf gives bytes for text that is not UTF-8.
-            raise OperatorError(f"the name {name!r} is not UTF-8")
-        if name in self.values.maps[0]:
+        if checked_text(name) in self.values.maps[0]:
             raise OperatorError(f"'{name}' is defined twice")
         if name:
             self.values[name], value.name_hint = value, hint_for(self.prefix + name)
@@ -146,11 +146,11 @@ class GraphReader:
 
     def _read_node(self, node: NodeProto) -> Sequence[SSAValue]:
         inputs, attributes = [*map(self.look_up, node.input)], self._attributes(node)
-        domain, op_type = domain_of(node.domain), node.op_type
-        if not (isinstance(domain, str) and isinstance(op_type, str)):
-            raise OperatorError("the name of its operator is not UTF-8")
+        domain, op_type = domain_of(node.domain), checked_text(node.op_type)
         if not domain and op_type in self.model.structural:
             return self.model.structural[op_type](self, node, inputs, attributes)
+        if (domain, op_type) == ("", "Identity") and _is_one_sequence(inputs):
+            return inputs  # pyright: ignore[reportReturnType]
         function = self.model.functions.called_by(node)
         if function is not None and not self.model.operators.is_defined(domain, op_type):
             check_expanded_size(self.model.functions.expanded_size(function))
@@ -218,6 +218,11 @@ class GraphReader:
         return [
             self.apply("Identity", each) if each and each in inputs else each for each in results
         ]
+
+
+def _is_one_sequence(inputs: Inputs) -> bool:
+    """An operator that also takes tensors takes only those here."""
+    return len(inputs) == 1 and inputs[0] is not None and inputs[0].type == OPAQUE
 
 
 def _node_location(node: NodeProto, file: LocationAttr) -> NameLoc:

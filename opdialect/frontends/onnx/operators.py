@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from opdialect.diagnostics import Report
 from opdialect.frontends.onnx.attributes import ATTRIBUTE_KINDS
 from opdialect.frontends.onnx.nodes import NodeForm
+from opdialect.frontends.onnx.wire import checked_text
 from opdialect.model import onnx
 from opdialect.model.built_in import BUILT_INS
 from opdialect.model.definition import Argument, Definition, Result, irdl_name
@@ -103,7 +104,7 @@ class Operators:
 
 
 def domain_of(spelling: str) -> str:
-    return "" if spelling in onnx.MAIN_DOMAINS else spelling
+    return "" if spelling in onnx.MAIN_DOMAINS else checked_text(spelling)
 
 
 def with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
@@ -116,4 +117,6 @@ def with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
 def _attribute(example: AttributeProto) -> Argument:
     kind, depth = ATTRIBUTE_KINDS.get(example.type, (Kind.ANY, 0))
     labels = onnx.role_labels(onnx.Role.ATTRIBUTE) if kind is Kind.TENSOR else ()
-    return Argument(example.name, kind, depth, optional=True, default=None, labels=labels)
+    return Argument(
+        checked_text(example.name), kind, depth, optional=True, default=None, labels=labels
+    )

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import DenseResourceAttr
 
 from opdialect.dialects.constants import Blob, ResourceKey, TensorConstant
 from opdialect.frontends.mapped_files import FilesBeside
-from opdialect.frontends.onnx.wire import SMALLEST_MAPPED, span_of
+from opdialect.frontends.onnx.wire import SMALLEST_MAPPED, checked_text, span_of
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.onnx import DTYPE_NAMES
 from opdialect.model.spec import TensorSpec
@@ -60,7 +60,7 @@ class Tensors:
 
     def _bytes_of(self, tensor: TensorProto) -> bytes | memoryview:
         if tensor.data_location == TensorProto.EXTERNAL:
-            keys = {entry.key: entry.value for entry in tensor.external_data}
+            keys = {entry.key: checked_text(entry.value) for entry in tensor.external_data}
             file = self._beside[keys.get("location", "")]
             start = int(keys.get("offset", 0))
             end = start + int(keys["length"]) if "length" in keys else len(file)

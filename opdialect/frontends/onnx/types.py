@@ -9,6 +9,7 @@ from xdsl.ir import Attribute
 
 from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.frontends.onnx.tensors import dtype_named
+from opdialect.frontends.onnx.wire import checked_text
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.tensor_types import type_of
@@ -78,7 +79,7 @@ class Types:
         shape = [
             dim.dim_value
             if dim.HasField("dim_value") and dim.dim_value >= 0
-            else open_size(axis, dim.dim_param)
+            else open_size(axis, checked_text(dim.dim_param))
             for axis, dim in enumerate(tensor.shape.dim)
         ]
         bounds = {name: self._bounds[name] for name in shape if name in self._bounds}

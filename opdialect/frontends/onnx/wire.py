@@ -10,6 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, StringStringEntryProto, TensorProto
 
+from opdialect.model.errors import OperatorError
 from opdialect.model.limits import ONNX_MESSAGE_NESTING
 
 SMALLEST_MAPPED = 4096
@@ -23,6 +24,13 @@ _RAW_DATA = TensorProto.DESCRIPTOR.fields_by_name["raw_data"]
 def parse_model(file: memoryview) -> ModelProto:
     """Raises `DecodeError`."""
     return ModelProto.FromString(_without_raw_data(file, 0, len(file), ModelProto.DESCRIPTOR, 0))
+
+
+def checked_text(field: str | bytes) -> str:
+    """Protobuf gives bytes for a text field that is not UTF-8."""
+    if isinstance(field, bytes):
+        raise OperatorError(f"the name {field!r} is not UTF-8")
+    return field
 
 
 def span_of(tensor: TensorProto) -> slice | None:
