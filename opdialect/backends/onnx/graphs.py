@@ -18,6 +18,7 @@ from opdialect.dialects.shapecalc import bridges, regions, values
 from opdialect.model import onnx
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
+from opdialect.operators.analysis.known_values import KnownValues
 from opdialect.operators.array_constants import array_of_dense
 from opdialect.operators.attributes import value_of
 from opdialect.operators.operations import is_tensor_cast
@@ -34,11 +35,13 @@ class GraphWriter:
         nodes: NodeWriter,
         graph: GraphProto,
         report: Report,
+        known: KnownValues,
         meanings: dict[SSAValue, Any] | None = None,
     ) -> None:
         self.nodes = nodes
         self._graph = graph
         self._report = report
+        self._known = known
         self._meanings = {} if meanings is None else meanings
         """A `Named`, or the plain value of a constant that is no tensor."""
         self._types: dict[str, Attribute] = {}
@@ -139,12 +142,17 @@ class GraphWriter:
     def _subgraph(self, name: str) -> tuple["GraphWriter", AttributeProto]:
         attribute = AttributeProto(name=name, type=AttributeProto.GRAPH, g=GraphProto(name=name))
         nodes = self.nodes.into(attribute.g)
-        return GraphWriter(nodes, attribute.g, self._report, self._meanings), attribute
+        return GraphWriter(nodes, attribute.g, self._report, self._known, self._meanings), attribute
 
     @_write_op.register
     def _(self, op: scf.IfOp) -> None:
         if not op.results:
             raise OperatorError("an If of ONNX must have a result")
+        if (taken := self._known.branch_taken(op)) is not None:
+            # With the inferred shapes in the file, a runtime may refuse the other branch.
+            for result, value in zip(op.results, self._write_block(taken.block), strict=True):
+                self.nodes.add("Identity", [self._name_of(value)], self._define([result]))
+            return
         branches = []
         for name, region in (("then_branch", op.true_region), ("else_branch", op.false_region)):
             writer, attribute = self._subgraph(name)

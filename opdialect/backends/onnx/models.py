@@ -14,7 +14,10 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.model.limits import ONNX_BYTES
 from opdialect.model.onnx import METADATA_ATTRIBUTE
 from opdialect.model.version import VERSION
+from opdialect.operators.analysis.known_values import KnownValues
 from opdialect.operators.attributes import value_of
+from opdialect.operators.context import schema_finder
+from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.operations import top_level
 
 _FIRST_WITH_FUNCTIONS = 8
@@ -29,7 +32,8 @@ def write_model(context: Context, module: ModuleOp) -> bytes:
         helper.set_model_props(model, dict(value_of(metadata)))
     graph: GraphProto = model.graph
     graph.name = main.sym_name.data
-    writer = GraphWriter(NodeWriter(operators, graph), graph, report)
+    known = KnownValues(FunctorRegistry.of(context, module), schema_finder(context, module))
+    writer = GraphWriter(NodeWriter(operators, graph), graph, report, known)
     writer.write_main(main)
     # Writing a function may meet further composites, which join the list.
     for schema in operators.custom:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Container, Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from xdsl.dialects import arith
+from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 
 from opdialect.dialects.shapecalc.bridges import FromTensorOp, ToTensorOp
 from opdialect.dialects.shapecalc.regions import CalcOp, argument_names
@@ -74,6 +74,20 @@ class KnownValues:
         if is_tensor(value) and not has_unnamed_size(value.type):
             return self.value_of(value)
         return contents.without_contents(self.followed(value))
+
+    def branch_taken(self, op: scf.IfOp) -> Region | None:
+        """The only one that can run, if the condition is the known element of a tensor.
+
+        Exporters test sizes that way, and the other branch may be invalid for those sizes.
+        """
+        test = op.cond.owner
+        if not (isinstance(test, Operation) and test.name == "tensor.extract"):
+            return None
+        tensor = self.followed(test.operands[0])
+        elements = tensor.elements if isinstance(tensor, Contents) else ()
+        if len(elements) != 1 or not isinstance(elements[0], bool):
+            return None
+        return op.true_region if elements[0] else op.false_region
 
     def forget(self, block: Block) -> None:
         """Call it before the types in `block` are inferred once more."""

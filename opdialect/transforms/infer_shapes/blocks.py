@@ -68,6 +68,7 @@ class Refiner:
         self._held: list[object] = []
         """Keeps the identities in those keys from being reused."""
         self._handlers: dict[type[Operation], Handler] = {}
+        self._dead: set[Region] = set()
         self._walked: set[Block] = set()
         self._fresh_names = FreshNames(self._names_in_use)
 
@@ -219,11 +220,39 @@ class Refiner:
         ]
 
     def _branches(self, op: Operation) -> Walk:
-        for region in op.regions:
-            yield from self.walk(region)
+        taken = self.program.branch_taken(op) if isinstance(op, scf.IfOp) else None
+        possible: list[Types] = []
+        dead: list[Types] = []
+        for region in (region for region in op.regions if region.blocks):
+            if taken is None or region is taken:
+                yield from self._walk_branch(region)
+                possible.append(terminator(region.block).operand_types)
+            else:
+                self._leave_as_declared(region)
+                dead.append([*map(self.declared, terminator(region.block).operands)])
+        types = self._joined(op.results, *possible)
+        # What a dead branch yields is cast to these types, so it must not contradict them.
+        if any(any(map(disagree, types, yielded)) for yielded in dead):
+            types = self._joined(op.results, *possible, *dead)
+        self.assign(op.results, types)
         ends = [terminator(region.block) for region in op.regions if region.blocks]
-        self.assign(op.results, self._joined(op.results, *(end.operand_types for end in ends)))
         self.demands.update(dict.fromkeys(ends, op.result_types))
+
+    def _walk_branch(self, region: Region) -> Walk:
+        """It may have been dead under the types of an earlier turn or call."""
+        if region in self._dead:
+            self._dead.remove(region)
+            for op in region.walk():
+                self.demands.pop(op, None)
+        yield from self.walk(region)
+
+    def _leave_as_declared(self, region: Region) -> None:
+        self._dead.add(region)
+        for op in region.walk():
+            inner = (block for each in op.regions for block in each.blocks)
+            values = [*op.results, *(argument for block in inner for argument in block.args)]
+            self.assign(values, [*map(self.declared, values)])
+            self._pin(op)
 
     def _for(self, op: scf.ForOp) -> Walk:
         carried = op.body.block.args[1:]
