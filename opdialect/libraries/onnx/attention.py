@@ -7,7 +7,7 @@ import math
 from typing import Literal, TypeAlias
 
 from opdialect.api import DType, require
-from opdialect.libraries.ms.bodies import as_dtype, flat, positions, rounded_like
+from opdialect.libraries.ms.bodies import as_dtype, flat, positions, rounded_like, zero_where
 from opdialect.libraries.ms.gradients import widened
 from opdialect.libraries.ms.rules import require_broadcasts_to, require_shape, with_size
 from opdialect.libraries.onnx.base import Value, body, ms
@@ -82,7 +82,7 @@ def attention(
 
     factor = 1 / math.sqrt(width) if scale is None else scale
     raw = _product_by_groups(widened(queries) * factor, ms.transpose_ext(widened(keys), 2, 3))
-    capped = ms.tanh(raw / softcap) * softcap if softcap > 0 else raw
+    capped = ms.tanh(raw / softcap) * softcap if softcap else raw
 
     key_places = positions(keys.shape[2])
     bias = None if attn_mask is None else _bias_of(attn_mask, raw)
@@ -97,11 +97,10 @@ def attention(
         reach = 0 if is_causal else right_window_size
         bias = _hiding(key_places - query_places > reach, bias, raw.dtype)
 
-    biased = capped if bias is None else capped + bias
-    weights = ms.softmax(as_dtype(biased, "float64") if softmax_precision == "float64" else biased)
-    if bias is not None:
-        sees_nothing = ms.reduce_all(bias == -math.inf, (-1,), True)
-        weights = ms.masked_fill(weights, sees_nothing, 0)
+    weights = _weights(
+        as_dtype(capped, "float64") if softmax_precision == "float64" else capped, bias
+    )
+    biased = capped + bias if qk_matmul_output_mode == 2 and bias is not None else capped
     y = _product_by_groups(rounded_like(weights, raw), rounded_like(values, raw))
     shown = [raw, capped, biased, weights][qk_matmul_output_mode]
     return rounded_like(_packed(y) if Q.ndim == 3 else y, Q), keys, values, rounded_like(shown, Q)
@@ -144,6 +143,14 @@ def _bias_of(mask: Value, scores: Value) -> Value:
     require(lacking >= 0, f"'attn_mask' {mask.shape} is longer than the {scores.shape[3]} keys")
     require_broadcasts_to(bias, with_size(scores.shape, 3, bias.shape[-1]), "attn_mask")
     return ms.constant_pad_nd(bias, (0, lacking), -math.inf)
+
+
+def _weights(scores: Value, bias: Value | None) -> Value:
+    """A query that sees no key has weights of zero, where a plain softmax would give NaN."""
+    if bias is None:
+        return ms.softmax(scores)
+    sees_nothing = ms.reduce_all(bias == -math.inf, (-1,), True)
+    return zero_where(sees_nothing, ms.softmax(scores + zero_where(sees_nothing, bias)))
 
 
 def _hiding(is_hidden: Value, bias: Value | None, dtype: str) -> Value:

@@ -9,7 +9,7 @@ import math
 from opdialect.api import broadcast, require
 from opdialect.libraries.ms.bodies import positions, rounded_like
 from opdialect.libraries.ms.gradients import widened
-from opdialect.libraries.onnx.base import Ints, Value, Values, body, ms
+from opdialect.libraries.onnx.base import Value, Values, body, ms
 
 _SPACE, _COMMA, _DOT, _DASH, _ARROWHEAD = b" ,.->"
 _A, _Z, _LOWER_A, _LOWER_Z = b"AZaz"
@@ -40,7 +40,7 @@ def einsum(Inputs: Values, equation: str) -> Value:
     return rounded_like(_arranged(result, labels, output), first)
 
 
-def _labels(term: Ints, ellipsis_rank: int, equation: str) -> Ints:
+def _labels(term: list[int], ellipsis_rank: int, equation: str) -> list[int]:
     before, after = term, []
     if _DOT in term:
         dot = term.index(_DOT)
@@ -50,10 +50,10 @@ def _labels(term: Ints, ellipsis_rank: int, equation: str) -> Ints:
         all(_A <= code <= _Z or _LOWER_A <= code <= _LOWER_Z for code in (*before, *after)),
         f"each term of {equation!r} may hold only letters and one ellipsis",
     )
-    return (*before, *range(-ellipsis_rank, 0), *after) if _DOT in term else term
+    return [*before, *range(-ellipsis_rank, 0), *after] if _DOT in term else term
 
 
-def _output_labels(from_arrow: Ints, every_label: Ints, equation: str) -> Ints:
+def _output_labels(from_arrow: list[int], every_label: list[int], equation: str) -> list[int]:
     if not from_arrow:
         kept = [each for each in every_label if each < 0 or every_label.count(each) == 1]
         return sorted(set(kept))
@@ -66,7 +66,7 @@ def _output_labels(from_arrow: Ints, every_label: Ints, equation: str) -> Ints:
     return labels
 
 
-def _diagonals(x: Value, labels: Ints) -> tuple[Value, Ints]:
+def _diagonals(x: Value, labels: list[int]) -> tuple[Value, list[int]]:
     """With one axis for each label."""
     for label in set(labels):
         count = labels.count(label)
@@ -82,11 +82,11 @@ def _diagonals(x: Value, labels: Ints) -> tuple[Value, Ints]:
             joined = ms.reshape(moved, (*moved.shape[:-count], math.prod(moved.shape[-count:])))
             stride = sum([math.prod([size] * power) for power in range(count)])
             x = ms.index_select(joined, -1, positions(size) * stride)
-            labels = (*[labels[axis] for axis in others], label)
+            labels = [*[labels[axis] for axis in others], label]
     return x, labels
 
 
-def _arranged(x: Value, labels: Ints, wanted: Ints) -> Value:
+def _arranged(x: Value, labels: list[int], wanted: list[int]) -> Value:
     """With the axes of `wanted` in that order, and summed over the rest."""
     summed = [axis for axis, label in enumerate(labels) if label not in wanted]
     if summed:
@@ -96,8 +96,8 @@ def _arranged(x: Value, labels: Ints, wanted: Ints) -> Value:
 
 
 def _contracted(
-    a: Value, a_labels: Ints, b: Value, b_labels: Ints, needed: Ints
-) -> tuple[Value, Ints]:
+    a: Value, a_labels: list[int], b: Value, b_labels: list[int], needed: list[int]
+) -> tuple[Value, list[int]]:
     """The product of two tensors, summed over each label that is not `needed` afterwards."""
     batch = [label for label in a_labels if label in b_labels and label in needed]
     inner = [label for label in a_labels if label in b_labels and label not in needed]

@@ -19,9 +19,12 @@ class Fed:
     dtype: str
     low: float
     high: float
+    choices: tuple = ()
 
     def drawn(self, random):
         shape = [SIZES.get(dim, dim) for dim in self.dims]
+        if self.choices:
+            return random.choice(np.array(self.choices, self.dtype), shape)
         values = random.uniform(self.low, self.high, shape)
         return np.asarray(values if "float" in self.dtype else np.floor(values), self.dtype)
 
@@ -32,6 +35,10 @@ def fed(*dims, dtype="float32", low=-1, high=1):
 
 def ints(*dims, low=-3, high=3, dtype="int64"):
     return Fed(dims, dtype, low, high)
+
+
+def among(choices, *dims, dtype="float32"):
+    return Fed(dims, dtype, 0, 0, choices)
 
 
 def floats(*values):
