@@ -1,6 +1,7 @@
 """The terms that a `Size` is made of: sums of products of atoms, with integer factors."""
 
 from collections.abc import Callable, Mapping
+from functools import reduce
 from math import inf
 from typing import Any, Self, TypeAlias
 
@@ -9,6 +10,9 @@ Bounds: TypeAlias = tuple[float, float]
 
 _HUGE = 1 << 256
 """A bound past this is loosened, so that products of bounds stay within what a float holds."""
+
+_HIGHEST_EXPANDED = 4
+"""The greatest degree of a polynomial that is multiplied out to find its bounds."""
 
 
 class Atom(str):
@@ -95,7 +99,24 @@ def own_bounds(atom: Atom) -> Bounds:
 
 
 def interval(terms: Terms, bounds_of: Callable[[Atom], Bounds] = own_bounds) -> Bounds:
-    """Bounds that take each atom, wherever it stands, to vary freely."""
+    """Bounds that take the atoms to be independent of each other."""
+    low, high = _term_by_term(terms, bounds_of)
+    if not 1 < len(next(iter(terms), ())) <= _HIGHEST_EXPANDED:
+        return low, high
+    ends = {atom: bounds_of(atom) for monomial in terms for atom in monomial}
+    signs = {factor > 0 for monomial, factor in terms.items() if monomial}
+    if len(signs) == 1 or any(least == -inf for least, _ in ends.values()):
+        return low, high
+    # Where n is at least 1, 2*n*n - n is positive. That shows once n is written as 1 + t.
+    shifted: Terms = {}
+    for monomial, factor in terms.items():
+        factors = [{(atom,): 1, (): int(ends[atom][0])} for atom in monomial]
+        shifted = add(shifted, reduce(multiply, factors, {(): factor}))
+    least, most = _term_by_term(shifted, lambda atom: (0, ends[atom][1] - ends[atom][0]))
+    return max(low, least), min(high, most)
+
+
+def _term_by_term(terms: Terms, bounds_of: Callable[[Atom], Bounds]) -> Bounds:
     low = high = 0
     for monomial, factor in terms.items():
         term = _loosened(factor, factor)

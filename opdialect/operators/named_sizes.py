@@ -1,6 +1,6 @@
 """Computes sizes such as "2*n" in a program, from the tensors whose types name them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -14,6 +14,7 @@ from opdialect.rules.arithmetic import ON_INTS
 from opdialect.rules.constants import constant_op
 
 GivenSize = int | str | Size | SSAValue
+Axis = tuple[SSAValue, int]
 
 _OPERATIONS = {**ON_INTS, "%": values.ModOp.on}
 
@@ -23,7 +24,20 @@ def size_calculation(
 ) -> regions.CalcOp:
     """Its one result is the size, or the list of them. A name is read from the first of `tensors`
     that has it."""
-    body = _Body(tensors)
+    axes: dict[str, Axis] = {}
+    for tensor in tensors:
+        if has_names(tensor.type) and not bears_callees_names(tensor):
+            for axis, size in enumerate(shape_of(tensor.type) or ()):
+                if isinstance(size, str):
+                    axes.setdefault(size, (tensor, axis))
+    return calculation_on_axes(sizes, axes)
+
+
+def calculation_on_axes(
+    sizes: GivenSize | Sequence[GivenSize], axes: Mapping[str, Axis]
+) -> regions.CalcOp:
+    """As `size_calculation`. `axes` tells where to read each name or formula."""
+    body = _Body(axes)
     if isinstance(sizes, GivenSize):
         result = body.size(sizes)
     else:
@@ -32,18 +46,21 @@ def size_calculation(
     return regions.CalcOp.of([*body.arguments], [result.type], [Region(body.block)])
 
 
+def can_calculate(size: object, axes: Mapping[str, Axis]) -> bool:
+    if not isinstance(size, Size):
+        return isinstance(size, int)
+    return size.text in axes or all(
+        atom in axes or (atom.function and all(can_calculate(each, axes) for each in atom.operands))
+        for atom in size.atoms()
+    )
+
+
 class _Body:
-    def __init__(self, tensors: Iterable[SSAValue]) -> None:
+    def __init__(self, axes: Mapping[str, Axis]) -> None:
         self.block = Block()
         self.arguments: dict[SSAValue, SSAValue] = {}
         """The region's argument for each value of the program that it reads."""
-        self._axes: dict[str, tuple[SSAValue, int]] = {}
-        """A tensor and its axis for each name or formula."""
-        for tensor in tensors:
-            if has_names(tensor.type) and not bears_callees_names(tensor):
-                for axis, size in enumerate(shape_of(tensor.type) or ()):
-                    if isinstance(size, str):
-                        self._axes.setdefault(size, (tensor, axis))
+        self._axes = axes
 
     def add(self, op: Operation) -> SSAValue:
         self.block.add_op(op)

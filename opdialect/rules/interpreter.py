@@ -93,7 +93,10 @@ class Interpreter(PathWalker):
         symbol = arithmetic.comparison(op) or ""
         if isinstance(left, Size) or isinstance(right, Size):
             return compare(left, symbol, right)
-        return arithmetic.FUNCTIONS[symbol](left, right) if is_known((left, right)) else opaque()
+        if is_known((left, right)):
+            return arithmetic.FUNCTIONS[symbol](left, right)
+        terms = partial.in_common_units(left, right)
+        return compare(terms[0], symbol, terms[1]) if terms else opaque()
 
     @interprets(arith.SelectOp)
     def _select(
@@ -239,6 +242,8 @@ class Interpreter(PathWalker):
                 return value if isinstance(value, Size) else sizes.fresh(0, 1)
             if target == FLOAT and isinstance(value, Size):
                 return Scaled(value)
+            if target != INT and isinstance(value, partial.Real):
+                return value
             if target == NUMBER:
                 return partial.Real() if op.operands[0].type == FLOAT else value
             if target == INT:

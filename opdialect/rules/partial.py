@@ -10,7 +10,15 @@ from typing import Any
 
 from xdsl.ir import Attribute
 
-from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, TENSOR, ListType, OptionalType
+from opdialect.dialects.shapecalc.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    NUMBER,
+    TENSOR,
+    ListType,
+    OptionalType,
+)
 from opdialect.model import sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.sizes import Int, Size
@@ -22,6 +30,9 @@ _LONGEST_LISTED = 1024
 
 _LARGEST_SCALE = 1024
 """The greatest numerator or denominator of a float by which a size is still scaled exactly."""
+
+_LARGEST_OFFSET = 2**31
+"""The greatest float that is still added to a scaled size exactly."""
 
 
 class Opaque(Unknown):
@@ -70,7 +81,30 @@ def float_arithmetic(left: Any, symbol: str, right: Any) -> Opaque:
             return size.times(factor)
         case Scaled(), "/", float() if abs(frexp(right)[0]) == 0.5:
             return left.times(1 / right)
-    return Opaque()
+    if symbol in ("+", "-") and (terms := in_common_units(left, right)):
+        first, second, denominator = terms
+        return Scaled(sizes.apply(symbol, first, second), denominator)
+    return Real()
+
+
+def in_common_units(left: Any, right: Any) -> tuple[Int, Int, int] | None:
+    """Two exact floats as numerators over one denominator, which comes last."""
+    first, second = _as_scaled(left), _as_scaled(right)
+    if first is None or second is None:
+        return None
+    denominator = max(first.denominator, second.denominator)
+    return (
+        first.size * (denominator // first.denominator),
+        second.size * (denominator // second.denominator),
+        denominator,
+    )
+
+
+def _as_scaled(value: Any) -> Scaled | None:
+    if isinstance(value, float) and abs(value) <= _LARGEST_OFFSET:
+        numerator, denominator = value.as_integer_ratio()
+        return Scaled(numerator, denominator) if denominator <= _LARGEST_SCALE else None
+    return value if isinstance(value, Scaled) else None
 
 
 def sample_of(value: Any) -> Any:
@@ -240,7 +274,7 @@ class Join:
     def __call__(self, left: Any, right: Any, type: Attribute) -> Any:
         if left is right:
             return left
-        if type == INT:
+        if type == INT or (type == NUMBER and {left.__class__, right.__class__} <= {int, Size}):
             return self._ints(left, right)
         if type == BOOL:
             return self._truths(left, right)
@@ -254,7 +288,10 @@ class Join:
                 resolve(left.shape, self.first), resolve(right.shape, self.second), INT
             )
             return partial_tensor(shape, left.dtype if left.dtype == right.dtype else Opaque())
-        return left if repr(left) == repr(right) and is_known(left) else Opaque()
+        if repr(left) == repr(right) and is_known(left):
+            return left
+        are_floats = isinstance(left, float | Real) and isinstance(right, float | Real)
+        return Real() if are_floats else Opaque()
 
     def _ints(self, left: Int, right: Int) -> Int:
         if self.first.simplify(left - right) == 0:

@@ -10,6 +10,7 @@ from xdsl.dialects import arith, func, scf, tensor
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, NameLoc
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
+from opdialect.backends.onnx.calculations import write_calculation
 from opdialect.backends.onnx.nodes import Named, NodeWriter, dtype_number
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
@@ -127,6 +128,21 @@ class GraphWriter:
     @_write_op.register
     def _(self, op: values.ConstantOp) -> None:
         self._meanings[op.results[0]] = op.value
+
+    @_write_op.register
+    def _(self, op: regions.CalcOp) -> None:
+        operands = [self._name_of(operand) for operand in op.operands]
+        write_calculation(self.nodes, op, operands, self._define_numbers(op.results))
+
+    def _define_numbers(self, results: Sequence[SSAValue]) -> list[str]:
+        """The program has no tensor type to state for them."""
+        names = [*map(self.nodes.names.of, results)]
+        self._meanings.update(zip(results, map(Named, names), strict=True))
+        return names
+
+    @_write_op.register
+    def _(self, op: bridges.ToTensorOp) -> None:
+        self.nodes.add("Identity", [self._name_of(op.numbers)], self._define(op.results))
 
     @_write_op.register
     def _(self, op: OperatorUse) -> None:

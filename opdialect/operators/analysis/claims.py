@@ -67,6 +67,8 @@ class Claims:
         self._schema_of = schema_of
         self._known = KnownValues(functors, schema_of)
         self._proven: dict[Hashable, Sequence[TensorSpec]] = {}
+        self._held: list[object] = []
+        """Keeps the identities in those keys from being reused when an operation is erased."""
 
     def of(self, op: Operation) -> list[Claim]:
         """What must be checked once `op` has run, or for a terminator before it does.
@@ -112,6 +114,7 @@ class Claims:
                 if schema.verifier.has_proven(op):
                     return
                 self._proven[key] = self._proven_by_rule(schema, op)
+                self._held += parts
             proven = self._proven[key]
         for result, spec in zip(op.results, proven, strict=True):
             if declared := spec_of(result.type):

@@ -262,8 +262,12 @@ class KnownValues:
             return not isinstance(tensor.owner, arith.ConstantOp | ToTensorOp)
         if self._changing is None:
             root: Any = tensor.owner.get_toplevel_object()
-            self._changing = Aliases(root, self._followed_schema_of).changing
+            self._changing = Aliases(root, self._followed_schema_of, self.also_written()).changing
         return tensor in self._changing
+
+    def also_written(self) -> Sequence[SSAValue]:
+        """The tensors to distrust, beside those that an operator declares as written."""
+        return ()
 
     def evaluate(self, op: Operation) -> None:
         """Fills `scalars` from a constant, a size, integer arithmetic or a `shapecalc.calc`."""
@@ -318,9 +322,18 @@ def _is_small(type: Attribute) -> bool:
     return spec is not None and is_small(*spec.key)
 
 
+@by_identity
+def may_be_small(type: Attribute) -> bool:
+    """Whether it is small if each size that its type leaves open turns out to be 1."""
+    spec = spec_of(type)
+    if spec is None:
+        return False
+    return is_small(tuple([1 if size is None else size for size in spec.shape or ()]), spec.dtype)
+
+
 def _reads_contents(schema: Schema, op: Operation) -> bool:
     """Whether what is known of the results of a use depends on the contents of its operands."""
-    return schema.rule is None or any(_is_small(result.type) for result in op.results)
+    return schema.rule is None or any(may_be_small(result.type) for result in op.results)
 
 
 def _by_result(schema: Schema, op: Operation, inferred: Sequence[Any]) -> dict[SSAValue, Tensor]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import Rewriter
@@ -21,8 +22,8 @@ from opdialect.model.built_in import built_in_library
 from opdialect.model.limits import FOLLOWED_VIEWS, MATCHED_VALUES
 from opdialect.operators.aliasing import Aliases, viewed_operands
 from opdialect.operators.analysis.claims import Claims, cast_claim
-from opdialect.operators.building import functors_behind
 from opdialect.operators.effects import has_undeclared_effects
+from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.operations import (
     direct_schema,
     is_tensor,
@@ -37,7 +38,11 @@ class Replacer:
     def __init__(self, rewriter: PatternRewriter, op: Operation) -> None:
         root = op.get_toplevel_object()
         root = root if isinstance(root, Operation) else op
-        aliases = Aliases(root, direct_schema, also_written=[*_given_to_unknown_code(root)])
+        aliases = Aliases(root, direct_schema, also_written=[*given_to_unknown_code(root)])
+        functors = (
+            FunctorRegistry.of(None, root) if isinstance(root, ModuleOp) else FunctorRegistry()
+        )
+        self._claims = Claims(direct_schema, functors)
         self._rewriter = rewriter
         self._pinned = {*aliases.changing, *aliases.deciding_views}
         """The tensors that must stay in the memory, and the layout, that they have."""
@@ -57,7 +62,7 @@ class Replacer:
         is_allowed = (
             not any(value.owner is use for value in inputs)
             and (same_view or not self._meets_a_write(use, inputs))
-            and not _loses_a_claim(use, values, inputs)
+            and not _loses_a_claim(self._claims, use, values, inputs)
         )
         shared = [
             not same_view and self._shares_anew(*pair)
@@ -105,7 +110,9 @@ class Replacer:
         return owner in self._escaping or not _is_new_memory(owner)
 
 
-def _loses_a_claim(use: Operation, values: Sequence[SSAValue], inputs: Sequence[SSAValue]) -> bool:
+def _loses_a_claim(
+    claims: Claims, use: Operation, values: Sequence[SSAValue], inputs: Sequence[SSAValue]
+) -> bool:
     """Whether a type that a run must check would go, with `use` or with what only it needs."""
     keeps_its_types = use.result_types == tuple([value.type for value in values])
     dying = [use]
@@ -113,7 +120,7 @@ def _loses_a_claim(use: Operation, values: Sequence[SSAValue], inputs: Sequence[
         if len(dying) > MATCHED_VALUES + len(use.operands):
             return True
         is_vouched_for = op is use and keeps_its_types
-        if not is_vouched_for and Claims(direct_schema, functors_behind(op.operands)).of(op):
+        if not is_vouched_for and claims.of(op):
             return True
         for operand in op.operands:
             if isinstance(operand, OpResult) and operand.op.operands and operand not in inputs:
@@ -196,7 +203,7 @@ def _with_type_of(old: OpResult, new: SSAValue) -> SSAValue:
     return cast.results[0]
 
 
-def _given_to_unknown_code(root: Operation) -> Iterator[SSAValue]:
+def given_to_unknown_code(root: Operation) -> Iterator[SSAValue]:
     """The tensors of operations that do not declare what they write."""
     operations = [*program_operations(root)]
     functions = (op for op in operations if isinstance(op, func.FuncOp) and op.body.blocks)
