@@ -31,6 +31,7 @@ BUILT_INS["onnx"] = BuiltIn(
     find_kernel="opdialect.libraries.onnx.sequence_kernels:built_in_kernel",
     extra="onnx",
 )
+BUILT_INS["aten"] = BuiltIn(library="opdialect.libraries.aten.definitions:aten")
 
 _HOMES = {
     **dict.fromkeys(api.__all__, "opdialect.api"),

@@ -44,6 +44,7 @@ FRONTENDS = {
     "ge": "opdialect.frontends.ge",
     "mxnet": "opdialect.frontends.mxnet",
     "onnx": "opdialect.frontends.onnx",
+    "torch": "opdialect.frontends.torch",
 }
 
 TARGETS = {

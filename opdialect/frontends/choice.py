@@ -10,6 +10,7 @@ _BY_EXTENSION = {
     **_IN_FOLDERS,
     ".py": "python",
     ".onnx": "onnx",
+    ".pt2": "torch",
     **dict.fromkeys((".cc", ".cpp"), "ge"),
     **dict.fromkeys((".so", ".dylib", ".dll"), "mxnet"),
 }

@@ -24,7 +24,7 @@ class BuiltIn(NamedTuple):
     load_patterns: str | None = None
     """A function that attaches its rewrite patterns to its operators."""
     extra: str | None = None
-    """The extra that it needs. Such a library is loaded only when something names it."""
+    """The extra that it needs."""
 
 
 BUILT_INS: dict[str, BuiltIn] = {}

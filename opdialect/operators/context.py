@@ -15,7 +15,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef import OperatorOp
 from opdialect.dialects.pyboost import CallOp, StubOp
 from opdialect.dialects.shapecalc.regions import CalcOp
-from opdialect.model.built_in import BUILT_INS
+from opdialect.model.built_in import BUILT_IN, BUILT_INS
 from opdialect.model.validation import mistakes
 from opdialect.operators.irdl.constraints import attribute_class
 from opdialect.operators.irdl.reading import Signature
@@ -302,12 +302,12 @@ class OperatorContext(Context):
         return (name for name, op in self._declared.items() if isinstance(op, irdl.OperationOp))
 
     def known_op_names(self, near: str) -> Iterator[str]:
-        """To suggest for `near`. A library that needs an extra is loaded only if it is meant."""
+        """To suggest for `near`. A foreign library is loaded only if it is meant."""
         yield from (cls.name for cls in self.loaded_ops if not issubclass(cls, UnregisteredOp))
         yield from self.declared_op_names()
         for dialect, load in self._libraries.items():
-            is_optional = dialect in BUILT_INS and BUILT_INS[dialect].extra
-            if not is_optional or near.startswith(f"{dialect}."):
+            is_foreign = dialect in BUILT_INS and dialect != BUILT_IN
+            if not is_foreign or near.startswith(f"{dialect}."):
                 yield from (f"{dialect}.{symbol}" for symbol in load())
 
 

@@ -1,0 +1,136 @@
+"""Activation functions."""
+
+import math
+from typing import Literal
+
+from opdialect.api import DType, Number, require
+from opdialect.libraries.aten.base import Floating, Real, Value, ms, overload
+from opdialect.libraries.aten.promotion import or_own
+from opdialect.libraries.ms.bodies import as_dtype, rounded_like
+from opdialect.libraries.ms.gradients import widened
+from opdialect.model.dtypes import FLOATS
+
+
+@overload("relu", in_place=True)
+def relu(self: Real) -> Value:
+    """`max(self, 0)`"""
+    return ms.relu(self)
+
+
+@overload("relu6", in_place=True)
+def relu6(self: Real) -> Value:
+    """Each element, kept between 0 and 6."""
+    return ms.hardtanh(self, 0, 6)
+
+
+@overload("hardtanh", in_place=True)
+def hardtanh(self: Real, min_val: Number = -1, max_val: Number = 1) -> Value:
+    """Each element, kept between two bounds."""
+    if self.dtype in FLOATS:
+        return ms.hardtanh(self, min_val, max_val)
+    return ms.clamp_scalar(self, int(min_val), int(max_val))
+
+
+@overload("leaky_relu", in_place=True)
+def leaky_relu(self: Floating, negative_slope: Number = 0.01) -> Value:
+    """Scales the negative elements."""
+    return ms.leaky_relu_ext(self, negative_slope)
+
+
+@overload("elu", in_place=True)
+def elu(self: Floating, alpha: Number = 1, scale: Number = 1, input_scale: Number = 1) -> Value:
+    """`scale * self` above zero, and `scale * alpha * expm1(input_scale * self)` elsewhere."""
+    if scale == 1 and input_scale == 1:
+        return ms.elu_ext(self, float(alpha))
+    x = widened(self)
+    below = ms.expm1(ms.clamp_scalar(x, None, 0) * input_scale) * alpha
+    return rounded_like(ms.select(x > 0, x, below) * scale, self)
+
+
+@overload("gelu", in_place=True)
+def gelu(self: Floating, approximate: Literal["none", "tanh"] = "none") -> Value:
+    """`self` times the normal distribution function of it, exactly or by way of tanh."""
+    if approximate == "tanh":
+        return ms.gelu(self)
+    x = widened(self)
+    return rounded_like(x * 0.5 * (ms.erf(x * math.sqrt(0.5)) + 1), self)
+
+
+@overload("silu", in_place=True)
+def silu(self: Floating) -> Value:
+    """`self * sigmoid(self)`"""
+    return ms.silu(self)
+
+
+@overload("mish", in_place=True)
+def mish(self: Floating) -> Value:
+    """`self * tanh(softplus(self))`"""
+    return ms.mish_ext(self)
+
+
+@overload("hardsigmoid", in_place=True)
+def hardsigmoid(self: Floating) -> Value:
+    """`relu6(self + 3) / 6`"""
+    return ms.hsigmoid(self)
+
+
+@overload("hardswish", in_place=True)
+def hardswish(self: Floating) -> Value:
+    """`self * hardsigmoid(self)`"""
+    return ms.hswish(self)
+
+
+@overload("softplus")
+def softplus(self: Floating, beta: Number = 1, threshold: Number = 20) -> Value:
+    """`log1p(exp(beta * self)) / beta`, which is taken as `self` past the threshold."""
+    return ms.softplus_ext(self, beta, threshold)
+
+
+@overload("log_sigmoid")
+def log_sigmoid(self: Floating) -> Value:
+    """`log(sigmoid(self))`"""
+    return ms.logsigmoid(self)[0]
+
+
+@overload("glu")
+def glu(self: Floating, dim: int = -1) -> Value:
+    """The first half along `dim`, times the sigmoid of the second."""
+    return ms.glu(self, dim)
+
+
+@overload("softmax.int")
+def softmax(self: Value, dim: int, dtype: DType | None = None) -> Value:
+    """Exponentials that add up to 1 along `dim`, after a cast to `dtype`."""
+    return ms.softmax(as_dtype(self, or_own(dtype, self)), (dim,))
+
+
+@overload("log_softmax.int")
+def log_softmax(self: Value, dim: int, dtype: DType | None = None) -> Value:
+    """The logarithm of `softmax`."""
+    return ms.log_softmax(as_dtype(self, or_own(dtype, self)), dim)
+
+
+def _half_as_float(self: Value, half_to_float: bool) -> Value:
+    require(self.dtype == "float16" or not half_to_float, "'half_to_float' needs float16")
+    return ms.cast(self, "float32") if half_to_float else self
+
+
+@overload("_softmax")
+def core_softmax(self: Floating, dim: int, half_to_float: bool) -> Value:
+    """Exponentials that add up to 1 along `dim`."""
+    return ms.softmax(_half_as_float(self, half_to_float), (dim,))
+
+
+@overload("_log_softmax")
+def core_log_softmax(self: Floating, dim: int, half_to_float: bool) -> Value:
+    """The logarithm of `_softmax`."""
+    return ms.log_softmax(_half_as_float(self, half_to_float), dim)
+
+
+@overload("_safe_softmax")
+def safe_softmax(self: Value, dim: int, dtype: DType | None = None) -> Value:
+    """As `softmax`, but zeros where all elements along `dim` are minus infinity."""
+    logits = as_dtype(self, or_own(dtype, self))
+    is_masked = ms.reduce_all(logits == -math.inf, (dim,), True)
+    weights = ms.softmax(ms.masked_fill(logits, is_masked, 0), (dim,))
+    return ms.masked_fill(weights, is_masked, 0)

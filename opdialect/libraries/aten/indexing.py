@@ -1,0 +1,139 @@
+"""Operators that read or write the elements that indices name."""
+
+from opdialect.api import broadcast, require
+from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload
+from opdialect.libraries.aten.views import slice_
+from opdialect.libraries.ms.indexing.indexing import MASK_DTYPES
+from opdialect.libraries.ms.rules import require_dtype, require_shape
+
+
+def _indexed_axes(self: Value, indices: Values, skipped: Ints) -> list[int]:
+    """The dimensions that the indices cover. A mask covers as many as it has."""
+    entries = range(len(indices) + len(skipped))
+    places = [at for at in entries if at not in skipped]
+    require(len(places) == len(indices), f"'skipped' must name distinct entries, got {skipped}")
+    widths = [index.ndim if index.dtype in MASK_DTYPES else 1 for index in indices]
+    covered = sum(widths) + len(skipped)
+    require(covered <= self.ndim, f"'indices' cover {covered} dimensions of {self.shape}")
+    return [
+        places[at] - at + sum(widths[:at]) + step
+        for at in range(len(indices))
+        for step in range(widths[at])
+    ]
+
+
+def _in_front(self: Value, axes: list[int]) -> Value:
+    return ms.transpose(self, (*axes, *[axis for axis in range(self.ndim) if axis not in axes]))
+
+
+def _leading_count(axes: list[int]) -> int:
+    """How many dimensions of a result come before those of the indices.
+
+    As in NumPy, those stay in place if the indices are adjacent, and else go first.
+    """
+    return axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+
+
+def _swap_groups(tensor: Value, first: int, second: int) -> Value:
+    """Swaps the `first` leading dimensions with the `second` that follow."""
+    both = first + second
+    return ms.transpose(tensor, (*range(first, both), *range(first), *range(both, tensor.ndim)))
+
+
+@overload("index.Tensor", "_unsafe_index.Tensor")
+def index(self: Value, indices: Values, skipped: Ints = ()) -> Value:
+    """NumPy's `self[indices]`. `skipped` lists the places at which `indices` would hold None."""
+    if not skipped:
+        return ms.index(self, indices)
+    axes = _indexed_axes(self, indices, skipped)
+    picked = ms.index(_in_front(self, axes), indices)
+    return _swap_groups(picked, picked.ndim - (self.ndim - len(axes)), _leading_count(axes))
+
+
+@overload("index_put", in_place=True)
+@overload("_unsafe_index_put")
+def index_put(
+    self: Value, indices: Values, values: Value, accumulate: bool = False, skipped: Ints = ()
+) -> Value:
+    """A copy after `self[indices] = values`, or `+=`. For `skipped`, see `index.Tensor`."""
+    require_dtype(values, self.dtype, "values")
+    if not skipped:
+        return ms.inplace_index_put(ms.clone(self), indices, values, accumulate)
+    axes = _indexed_axes(self, indices, skipped)
+    index_rank = max([1 if each.dtype in MASK_DTYPES else each.ndim for each in indices])
+    rank = index_rank + self.ndim - len(axes)
+    extra = max(values.ndim - rank, 0)
+    aligned = ms.reshape(values, broadcast(values.shape[extra:], (1,) * rank))
+    updates = _swap_groups(aligned, _leading_count(axes), index_rank)
+    result = ms.clone(self)
+    ms.inplace_index_put(_in_front(result, axes), indices, updates, accumulate)
+    return result
+
+
+@overload("index_select")
+def index_select(self: Value, dim: int, index: Value) -> Value:
+    """The slices along a dimension that `index` names."""
+    return ms.index_select(self, dim, index)
+
+
+@overload("gather")
+def gather(self: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
+    """For each place in `index`, the element there, moved along `dim` to that index."""
+    if self.ndim > 0 and index.ndim > 0:
+        return ms.gather_d(self, dim, index)
+    vector = self if self.ndim else ms.reshape(self, (1,))
+    places = index if index.ndim else ms.reshape(index, (1,))
+    return ms.reshape(ms.gather_d(vector, dim, places), index.shape)
+
+
+@overload("embedding")
+def embedding(
+    weight: Value,
+    indices: Value,
+    padding_idx: int = -1,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Value:
+    """The rows of `weight` that the indices name."""
+    padding = None if padding_idx < 0 else padding_idx
+    return ms.embedding(indices, weight, padding, None, 2.0, scale_grad_by_freq)
+
+
+@overload("nonzero", differentiable=False)
+def nonzero(self: Value) -> Value:
+    """The coordinates of the elements that are not zero, one element to a row."""
+    return ms.non_zero(self)
+
+
+@overload("masked_select")
+def masked_select(self: Value, mask: Value) -> Value:
+    """The elements where the mask holds, as a vector."""
+    return ms.masked_select(self, mask)
+
+
+def _overwrite(part: Value, src: Value) -> None:
+    require_shape(src, part.shape, "src")
+    ms.inplace_copy(part, src)
+
+
+@overload("slice_scatter")
+def slice_scatter(
+    self: Value,
+    src: Value,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
+) -> Value:
+    """A copy with `src` in the place of a slice."""
+    result = ms.clone(self)
+    _overwrite(slice_(result, dim, start, end, step), src)
+    return result
+
+
+@overload("select_scatter")
+def select_scatter(self: Value, src: Value, dim: int, index: int) -> Value:
+    """A copy with `src` in the place of what `select` gives."""
+    result = ms.clone(self)
+    _overwrite(ms.select_ext(result, dim, index), src)
+    return result

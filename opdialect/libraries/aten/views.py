@@ -1,0 +1,210 @@
+"""Operators that reshape, reorder or cut a tensor without moving its elements."""
+
+import math
+
+from opdialect.api import require
+from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload
+from opdialect.libraries.ms.rules import axes_of, axis_of, existing_axis
+from opdialect.model.dtypes import INT64_MAX
+
+_VIEW = {"view": "self"}
+
+
+@overload("view", **_VIEW)
+@overload("_unsafe_view", **_VIEW)
+@overload("view_copy")
+def view(self: Value, size: Ints) -> Value:
+    """The same elements in another shape. One size may be -1, for whatever is left."""
+    return ms.reshape(self, size)
+
+
+@overload("reshape", **_VIEW)
+def reshape(self: Value, shape: Ints) -> Value:
+    """As `view`."""
+    return ms.reshape(self, shape)
+
+
+@overload("view_as", "reshape_as", **_VIEW)
+def view_as(self: Value, other: Value) -> Value:
+    """The same elements in the shape of `other`."""
+    return ms.reshape(self, other.shape)
+
+
+@overload("flatten.using_ints", **_VIEW)
+def flatten(self: Value, start_dim: int = 0, end_dim: int = -1) -> Value:
+    """Merges the dimensions from `start_dim` to `end_dim`."""
+    first = axis_of(start_dim, self.ndim, "start_dim")
+    last = axis_of(end_dim, self.ndim, "end_dim")
+    require(first <= last, f"'start_dim' {start_dim} comes after 'end_dim' {end_dim}")
+    merged = math.prod(self.shape[first : last + 1])
+    return ms.reshape(self, (*self.shape[:first], merged, *self.shape[last + 1 :]))
+
+
+@overload("unflatten.int", **_VIEW)
+def unflatten(self: Value, dim: int, sizes: Ints) -> Value:
+    """Splits one dimension into several."""
+    axis = existing_axis(dim, self.ndim, "dim")
+    given, size = math.prod([1 if each == -1 else each for each in sizes]), self.shape[axis]
+    require(len(sizes) > 0 and sizes.count(-1) <= 1, f"'sizes' cannot be {sizes}")
+    parts = [size // given if each == -1 else each for each in sizes]
+    require(math.prod(parts) == size, f"'sizes' {sizes} do not multiply to {size}")
+    return ms.reshape(self, (*self.shape[:axis], *parts, *self.shape[axis + 1 :]))
+
+
+@overload("unsqueeze", **_VIEW)
+def unsqueeze(self: Value, dim: int) -> Value:
+    """Inserts a dimension of size 1."""
+    return ms.expand_dims(self, dim)
+
+
+@overload("squeeze", **_VIEW)
+def squeeze(self: Value) -> Value:
+    """Drops all dimensions of size 1."""
+    return ms.squeeze(self, ())
+
+
+@overload("squeeze.dim", **_VIEW)
+def squeeze_one(self: Value, dim: int) -> Value:
+    """Drops a dimension if its size is 1."""
+    return ms.squeeze(self, (dim,))
+
+
+@overload("squeeze.dims", **_VIEW)
+def squeeze_some(self: Value, dim: Ints) -> Value:
+    """Drops those of some dimensions whose size is 1."""
+    return ms.squeeze(self, dim) if dim else self
+
+
+@overload("expand", **_VIEW)
+def expand(self: Value, size: Ints, implicit: bool = False) -> Value:
+    """The tensor repeated to fill `size`, in which -1 keeps its own."""
+    return ms.broadcast_to(self, size)
+
+
+@overload("broadcast_to", **_VIEW)
+def broadcast_to(self: Value, size: Ints) -> Value:
+    """As `expand`."""
+    return ms.broadcast_to(self, size)
+
+
+@overload("expand_as", **_VIEW)
+def expand_as(self: Value, other: Value) -> Value:
+    """The tensor repeated to fill the shape of `other`."""
+    return ms.broadcast_to(self, other.shape)
+
+
+@overload("permute", **_VIEW)
+def permute(self: Value, dims: Ints) -> Value:
+    """Dimension `i` of the result is dimension `dims[i]` of the tensor."""
+    return ms.transpose(self, dims)
+
+
+@overload("transpose.int", **_VIEW)
+def transpose(self: Value, dim0: int, dim1: int) -> Value:
+    """Swaps two dimensions."""
+    return ms.transpose_ext(self, dim0, dim1)
+
+
+@overload("swapaxes", **_VIEW)
+def swapaxes(self: Value, axis0: int, axis1: int) -> Value:
+    """Swaps two dimensions."""
+    return ms.transpose_ext(self, axis0, axis1)
+
+
+@overload("t", **_VIEW)
+def transposed_matrix(self: Value) -> Value:
+    """A transposed matrix. A vector or a scalar stays as it is."""
+    require(self.ndim <= 2, f"'self' must have a rank of at most 2, got {self.shape}")
+    return self.T
+
+
+@overload("numpy_T", **_VIEW)
+def reversed_dimensions(self: Value) -> Value:
+    """Reverses the order of the dimensions."""
+    return self.T
+
+
+@overload("mT", **_VIEW)
+def transposed_matrices(self: Value) -> Value:
+    """Swaps the last two dimensions."""
+    require(self.ndim != 1, "'self' must not be a vector")
+    return ms.transpose_ext(self, -1, -2) if self.ndim else self
+
+
+@overload("movedim.intlist", "moveaxis.intlist", **_VIEW)
+def move_dimensions(self: Value, source: Ints, destination: Ints) -> Value:
+    """Moves some dimensions, and keeps the order of the others."""
+    require(len(source) == len(destination), "'source' and 'destination' must have one length")
+    moved = axes_of(source, self.ndim, "source")
+    places = axes_of(destination, self.ndim, "destination")
+    others = [axis for axis in range(self.ndim) if axis not in moved]
+    free = [axis for axis in range(self.ndim) if axis not in places]
+    order = [
+        moved[places.index(axis)] if axis in places else others[free.index(axis)]
+        for axis in range(self.ndim)
+    ]
+    return ms.transpose(self, order)
+
+
+@overload("movedim.int", "moveaxis.int", **_VIEW)
+def move_dimension(self: Value, source: int, destination: int) -> Value:
+    """Moves one dimension."""
+    return move_dimensions(self, (source,), (destination,))
+
+
+@overload("slice.Tensor", **_VIEW)
+def slice_(
+    self: Value, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
+) -> Value:
+    """Python's `start:end:step` along one dimension."""
+    return ms.slice_ext(
+        self, dim, 0 if start is None else start, INT64_MAX if end is None else end, step
+    )
+
+
+@overload("select.int", **_VIEW)
+def select(self: Value, dim: int, index: int) -> Value:
+    """One slice along a dimension, without that dimension."""
+    return ms.select_ext(self, dim, index)
+
+
+@overload("narrow", **_VIEW)
+def narrow(self: Value, dim: int, start: int, length: int) -> Value:
+    """`length` slices along a dimension, from `start` on."""
+    return ms.narrow(self, dim, start, length)
+
+
+@overload("split.Tensor", "unsafe_split.Tensor", **_VIEW)
+def split(self: Value, split_size: int, dim: int = 0) -> Values:
+    """Pieces of one size along a dimension. The last may be smaller."""
+    return ms.split_tensor(self, split_size, dim)
+
+
+@overload("split_with_sizes", **_VIEW)
+def split_with_sizes(self: Value, split_sizes: Ints, dim: int = 0) -> Values:
+    """Pieces of the given sizes along a dimension."""
+    return ms.split_with_size(self, split_sizes, dim)
+
+
+@overload("split.sizes", **_VIEW)
+def split_sizes(self: Value, split_size: Ints, dim: int = 0) -> Values:
+    """As `split_with_sizes`."""
+    return ms.split_with_size(self, split_size, dim)
+
+
+@overload("chunk", "unsafe_chunk", **_VIEW)
+def chunk(self: Value, chunks: int, dim: int = 0) -> Values:
+    """Up to `chunks` pieces of one size along a dimension. The last may be smaller."""
+    return ms.chunk(self, chunks, dim)
+
+
+@overload("unbind.int", **_VIEW)
+def unbind(self: Value, dim: int = 0) -> Values:
+    """All slices along a dimension, without that dimension."""
+    return ms.unstack_ext(self, dim)
+
+
+@overload("as_strided", **_VIEW)
+def as_strided(self: Value, size: Ints, stride: Ints, storage_offset: int | None = None) -> Value:
+    """Steps through the elements by the given strides, as if they were stored row by row."""
+    return ms.as_strided(self, size, stride, 0 if storage_offset is None else storage_offset)
