@@ -110,7 +110,7 @@ def read_sources(
     """Reads in order, so that a later source can use what an earlier one defines."""
     modules: list[ModuleOp] = []
     trusted: list[Operation] = []
-    has_text = False
+    has_text = may_write = False
     for source in sources:
         with report.collecting():
             if len(sources) > 1 and source.path.endswith(".mlir"):
@@ -119,6 +119,7 @@ def read_sources(
             else:
                 name, module = _read_one(source, context, report, frontend)
             modules.append(module)
+            may_write |= name in ("mlir", "torch")
             if name == "mlir":
                 has_text = True
             else:
@@ -133,6 +134,7 @@ def read_sources(
     report.raise_errors()
     if has_text:
         guard_casts(merged)
+    if may_write:
         isolate_writes(context, merged, must_clone=False)
     return merged
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from opdialect.model.definition import Definition
+from opdialect.model.definition import Definition, irdl_name
 
 DIALECT = "aten"
 
@@ -21,6 +21,16 @@ def overload_of(definition: Definition) -> str:
 def identifier_of(overload: str) -> str:
     """`add.Tensor` is `add_Tensor`, and `relu.default` is `relu`, as in ATen's C++."""
     return overload.removesuffix(".default").replace(".", "_")
+
+
+def symbol_of(overload: str) -> str:
+    """Its name in the IR, which has no capitals and no leading underscore.
+
+    The underscore that marks an overload as in place goes last: `add_.Tensor` is `add_tensor_`.
+    """
+    name, _, variant = overload.removesuffix(".default").partition(".")
+    words = irdl_name(f"{name.strip('_')}_{variant.lower()}").removesuffix("_")
+    return f"{words}_" if name.endswith("_") and not name.endswith("__") else words
 
 
 def scalar_twin(overload: str) -> str:

@@ -113,3 +113,14 @@ FUSION_NEIGHBOURS = 128
 
 BIN_SAMPLES = 2**16
 """That ONNX's RoiAlign takes from one bin. A region far larger than its image asks for more."""
+PT2_UNPACKED_BYTES = 2**30
+"""Memory for what a `.pt2` file cannot give by mapping: compressed entries and strided weights."""
+
+PT2_JSON_BYTES = 256 * 2**20
+"""Size of the graph in a `.pt2` file."""
+
+PT2_NESTING = 32
+"""Depth of the subgraphs, the inputs' containers and the size expressions in a `.pt2` file."""
+
+PT2_EXPRESSION_CHARACTERS = 20_000
+"""Length of one stored size or guard in a `.pt2` file."""

@@ -11,7 +11,7 @@ from xdsl.ir import Block, Region
 from opdialect.diagnostics import Location, Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.frontends import Source
-from opdialect.frontends.mapped_files import mapped
+from opdialect.frontends.importing.mapped_files import mapped
 from opdialect.frontends.onnx.constants import read_constant
 from opdialect.frontends.onnx.control_flow import read_if, read_loop, read_scan
 from opdialect.frontends.onnx.functions import LocalFunctions
@@ -47,7 +47,7 @@ def read_model(source: Source, context: OperatorContext, report: Report) -> Modu
         main = _main(proto, model)
     except OperatorError as error:
         raise error_at(place, str(error)) from None
-    module = Module([*operators.declarations, main])
+    module = Module([*operators.custom.declarations, main])
     drop_repeats(module)
     return module
 

@@ -2,22 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 from onnx import AttributeProto, ModelProto, NodeProto, defs
-from xdsl.ir import Operation
 
 from opdialect.diagnostics import Report
+from opdialect.frontends.importing.custom_operators import CustomOperators
 from opdialect.frontends.onnx.attributes import ATTRIBUTE_KINDS
 from opdialect.frontends.onnx.nodes import NodeForm
 from opdialect.frontends.onnx.wire import checked_text
 from opdialect.model import onnx
-from opdialect.model.built_in import BUILT_INS
 from opdialect.model.definition import Argument, Definition, Result, irdl_name
-from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.operators.context import OperatorContext
-from opdialect.operators.declarations import declarations_of
 from opdialect.operators.operator import Schema
 
 
@@ -25,10 +23,8 @@ class Operators:
     def __init__(self, model: ModelProto, context: OperatorContext, report: Report) -> None:
         self._model = model
         self._context = context
-        self._report = report
         self._forms: dict[tuple[str, str, int], NodeForm] = {}
-        self.declarations: list[Operation] = []
-        """Of the operators that nobody has defined, as far as their nodes show them."""
+        self.custom = CustomOperators(context, report, "_domain")
         self.custom_names: dict[str, tuple[str, str]] = {}
         """The domain and name of each operator that is not ONNX's own, by its name in the IR."""
 
@@ -58,41 +54,22 @@ class Operators:
         return NodeForm(schema, original)
 
     def _custom(self, domain: str, op_type: str) -> Schema:
-        dialect, symbol = irdl_name(domain or "ai.onnx"), irdl_name(op_type)
-        if (schema := self._context.schema(f"{dialect}.{symbol}")) is None:
-            if dialect in (*BUILT_INS, *self._context.registered_dialect_names):
-                dialect += "_domain"
-            schema = self._context.schema(f"{dialect}.{symbol}")
-            schema = schema or self._declare(dialect, op_type, self._nodes[domain, op_type])
+        describe = partial(self._undefined, domain, op_type)
+        schema = self.custom.schema(irdl_name(domain or "ai.onnx"), irdl_name(op_type), describe)
         name = schema.definition.op_name
         if (first := self.custom_names.setdefault(name, (domain, op_type))) != (domain, op_type):
             raise OperatorError(f"it would be '{name}', as '{first[1]}' of '{first[0]}' is")
         return schema
 
-    def _declare(self, dialect: str, op_type: str, nodes: list[NodeProto]) -> Schema:
-        self._warn_if_misspelt(f"{dialect}.{irdl_name(op_type)}")
+    def _undefined(self, domain: str, op_type: str, dialect: str) -> Definition:
+        nodes = self._nodes[domain, op_type]
         inputs = [
             Argument(f"input{at}", optional=True, default=None)
             for at in range(max((len(node.input) for node in nodes), default=0))
         ]
         attributes = {each.name: each for node in nodes for each in node.attribute}
         arguments = (*inputs, *map(_attribute, attributes.values()))
-        definition = Definition(dialect, op_type, arguments, (Result("outputs", depth=1),))
-        declarations = declarations_of([Schema(definition)], self._report)
-        for op in declarations:
-            self._context.declare(op, self._report)
-        self._report.raise_errors()
-        self.declarations += declarations
-        schema = self._context.schema(definition.op_name)
-        assert schema is not None
-        return schema
-
-    def _warn_if_misspelt(self, name: str) -> None:
-        dialect = name.partition(".")[0]
-        names = self._context.known_op_names(name)
-        known = {each for each in names if each.startswith(f"{dialect}.")}
-        if hint := suggest(name, known - {*self.custom_names}):
-            self._report.warning(None, f"no earlier input defines '{name}'{hint}")
+        return Definition(dialect, op_type, arguments, (Result("outputs", depth=1),))
 
     @cached_property
     def _nodes(self) -> dict[tuple[str, str], list[NodeProto]]:

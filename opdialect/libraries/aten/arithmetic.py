@@ -19,7 +19,8 @@ def _require_alpha(self: Value, other: Value, alpha: float) -> None:
     dtype = result_type(self, other)
     require(dtype == "bool" or not isinstance(alpha, bool), f"'alpha' cannot be a bool for {dtype}")
     require(
-        category(dtype) > 1 or not isinstance(alpha, float), f"'alpha' cannot be a float for {dtype}"
+        category(dtype) > 1 or not isinstance(alpha, float),
+        f"'alpha' cannot be a float for {dtype}",
     )
 
 

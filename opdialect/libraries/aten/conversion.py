@@ -1,10 +1,9 @@
-"""Copies, casts, and the checks that `torch.export` puts into a graph."""
+"""Copies, casts and fills."""
 
-from opdialect.api import DType, Tensor, require
-from opdialect.libraries.aten.base import Ints, Value, ms, overload
+from opdialect.api import DType, require
+from opdialect.libraries.aten.base import Value, ms, overload
 from opdialect.libraries.aten.promotion import as_tensor, is_tensor, or_own
 from opdialect.libraries.ms.bodies import as_dtype
-from opdialect.libraries.ms.rules import require_dtype, require_shape
 
 
 @overload("clone")
@@ -135,19 +134,3 @@ def fill(self: Value, value: Value) -> Value:
 def zero(self: Value) -> Value:
     """Zeros in the shape and the dtype of `self`."""
     return ms.zeros_like_ext(self)
-
-
-@overload("_assert_tensor_metadata")
-def assert_tensor_metadata(
-    a: Tensor,
-    size: Ints | None = None,
-    stride: Ints | None = None,
-    dtype: DType | None = None,
-    device: str | None = None,
-    layout: str | None = None,
-) -> None:
-    """Refuses a tensor of another shape or dtype."""
-    if size is not None:
-        require_shape(a, size, "a")
-    if dtype is not None:
-        require_dtype(a, dtype, "a")

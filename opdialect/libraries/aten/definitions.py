@@ -23,10 +23,11 @@ from opdialect.model.aten import (
     identifier_of,
     overload_of,
     scalar_twin,
+    symbol_of,
     without_nones,
 )
 from opdialect.model.conversions import is_number
-from opdialect.model.definition import Definition, irdl_name
+from opdialect.model.definition import Definition
 from opdialect.model.kinds import Kind
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN
@@ -78,8 +79,8 @@ class AtenLibrary(Dialect):
     def __init__(self) -> None:
         super().__init__(DIALECT)
         self._overloads: dict[str, AtenOperator] = {}
-        for name, overload in sorted(OVERLOADS.items()):
-            symbol = _symbol(name, overload)
+        for name in sorted(OVERLOADS):
+            symbol = _symbol(name)
             operator = AtenOperator(self, identifier_of(name), partial(self._load, name, symbol))
             self._overloads[name] = self._overloads[f"{DIALECT}.{name}"] = operator
             self.add(operator, symbol)
@@ -102,14 +103,9 @@ class AtenLibrary(Dialect):
         return name in self._overloads or super().__contains__(name)
 
 
-def _symbol(name: str, overload: Overload) -> str:
-    """IRDL has no capitals and no leading underscore. A trailing one means in place."""
-    stem = name.partition(".")[0]
-    plain = irdl_name(identifier_of(name).lower()).removesuffix("_")
-    is_in_place = overload.is_in_place or (stem.endswith("_") and not stem.endswith("__"))
-    if name.startswith("_") and name[1:] in OVERLOADS:
-        plain = f"private_{plain}"
-    return f"{plain}_" if is_in_place else plain
+def _symbol(name: str) -> str:
+    is_private_twin = name.startswith("_") and name[1:] in OVERLOADS
+    return f"private_{symbol_of(name)}" if is_private_twin else symbol_of(name)
 
 
 def _definition(name: str, symbol: str, overload: Overload) -> Definition:

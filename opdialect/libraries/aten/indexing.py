@@ -1,9 +1,9 @@
 """Operators that read or write the elements that indices name."""
 
-from opdialect.api import broadcast, require
-from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload
+from opdialect.api import Tensor, broadcast, data_dependent, require
+from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload, rule
 from opdialect.libraries.aten.views import slice_
-from opdialect.libraries.ms.indexing.indexing import MASK_DTYPES
+from opdialect.libraries.ms.indexing.indexing import MASK_DTYPES, has_mask, indexed_parts
 from opdialect.libraries.ms.rules import require_dtype, require_shape
 
 
@@ -22,8 +22,12 @@ def _indexed_axes(self: Value, indices: Values, skipped: Ints) -> list[int]:
     ]
 
 
+def _order(self: Value, axes: list[int]) -> list[int]:
+    return [*axes, *[axis for axis in range(self.ndim) if axis not in axes]]
+
+
 def _in_front(self: Value, axes: list[int]) -> Value:
-    return ms.transpose(self, (*axes, *[axis for axis in range(self.ndim) if axis not in axes]))
+    return ms.transpose(self, _order(self, axes))
 
 
 def _leading_count(axes: list[int]) -> int:
@@ -48,6 +52,17 @@ def index(self: Value, indices: Values, skipped: Ints = ()) -> Value:
     axes = _indexed_axes(self, indices, skipped)
     picked = ms.index(_in_front(self, axes), indices)
     return _swap_groups(picked, picked.ndim - (self.ndim - len(axes)), _leading_count(axes))
+
+
+@rule(index)
+def _(self: Tensor, indices: Values, skipped: Ints) -> Tensor:
+    """The body's rule would pass a size that depends on the data through a transpose."""
+    axes = _indexed_axes(self, indices, skipped)
+    common, rest = indexed_parts(tuple([self.shape[at] for at in _order(self, axes)]), indices)
+    before, after = rest[: _leading_count(axes)], rest[_leading_count(axes) :]
+    if has_mask(indices):
+        return Tensor((*before, *common[:-1], data_dependent(), *after), self.dtype)
+    return Tensor((*before, *common, *after), self.dtype)
 
 
 @overload("index_put", in_place=True)

@@ -6,7 +6,16 @@ from functools import partial, reduce
 from typing import Any
 
 from opdialect.dialects.shapecalc import regions, values
-from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT, NUMBER, SHAPE, STRING, TENSOR, ListType, required
+from opdialect.dialects.shapecalc.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    NUMBER,
+    SHAPE,
+    STRING,
+    TENSOR,
+    ListType,
+)
 from opdialect.model import checked, vocabulary
 from opdialect.rules.compiler.builder import (
     NUMERIC,
@@ -311,7 +320,7 @@ def _isfinite(build: Semantics, value: RuleValue, /) -> RuleValue:
 def _isinstance(build: Semantics, value: RuleValue, classes: Any, /) -> RuleValue:
     """Tells the three kinds of number apart, and for a helper that takes either, a tensor."""
     if classes is vocabulary.Tensor:
-        return required(build.type_of(value)) == TENSOR and build.negate(build.is_none(value))
+        return build.type_of(build.present(value)) == TENSOR
     classes = classes if isinstance(classes, tuple) else (classes,)
     type = build.type_of(value := build.present(value))
     if type not in NUMERIC or not all(cls in (bool, int, float) for cls in classes):

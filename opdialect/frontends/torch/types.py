@@ -1,0 +1,146 @@
+"""The types that a program stores. Their sizes are SymPy expressions, as `srepr` prints them."""
+
+import ast
+import keyword
+from collections.abc import Mapping
+from functools import reduce
+
+from xdsl.ir import Attribute
+
+from opdialect.frontends.torch.records import (
+    STRIDED,
+    Record,
+    checked,
+    damaged,
+    dtype_numbered,
+    field,
+    variant,
+)
+from opdialect.model.dtypes import INT64_MAX
+from opdialect.model.errors import OperatorError
+from opdialect.model.limits import PT2_EXPRESSION_CHARACTERS, PT2_NESTING
+from opdialect.model.python_text import parse_expression
+from opdialect.model.size_bounds import names_of
+from opdialect.model.sizes import parse_size, text_of
+from opdialect.model.spec import TensorSpec
+from opdialect.operators.tensor_types import type_of
+
+_FORMS = {
+    "Add": "({} + {})",
+    "Mul": "({} * {})",
+    **dict.fromkeys(("FloorDiv", "CleanDiv"), "({} // {})"),
+    **dict.fromkeys(("Mod", "PythonMod"), "({} % {})"),
+    "Max": "max({}, {})",
+    "Min": "min({}, {})",
+}
+_LARGEST_POWER = 8
+
+
+class _NoFormula(Exception):
+    """The expression uses more than our sizes have, such as floats."""
+
+
+def parsed(text: str) -> ast.expr:
+    if len(text) > PT2_EXPRESSION_CHARACTERS:
+        raise OperatorError(f"an expression has more than {PT2_EXPRESSION_CHARACTERS:,} characters")
+    try:
+        return parse_expression(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise damaged(f"{text[:80]!r} is no expression") from None
+
+
+def is_size_name(name: str) -> bool:
+    is_taken = keyword.iskeyword(name) or name in ("min", "max")
+    return name.isascii() and name.isidentifier() and not is_taken
+
+
+class Types:
+    """PyTorch calls the inputs' sizes `s0`, `s1`, ..., and those that depend on data `u0`, ..."""
+
+    def __init__(self, ranges: Record, names: Mapping[str, str] = {}) -> None:
+        """`names` gives symbols other names. Symbols that get the same one are one size."""
+        self._names = names
+        self._sizes: dict[str, int | str | None] = {}
+        self._bounds: dict[str, tuple[int, int | None]] = {}
+        self._may_be_negative: set[str] = set()
+        for symbol, limits in ranges.items():
+            self._note_range(names.get(symbol, symbol), checked(limits, dict, symbol))
+
+    def _note_range(self, name: str, limits: Record) -> None:
+        low = field(limits, "min_val", int, -1)
+        high = field(limits, "max_val", int, INT64_MAX)
+        if low < 0:
+            self._may_be_negative.add(name)
+        if low == 2 and high >= INT64_MAX - 1:
+            # `Dim.DYNAMIC` and `Dim.AUTO` store this, and PyTorch runs them on a size of 1 too.
+            low = 1
+        earlier_low, earlier_high = self._bounds.get(name, (0, None))
+        high = min(high, INT64_MAX if earlier_high is None else earlier_high)
+        self._bounds[name] = max(low, earlier_low), None if high >= INT64_MAX - 1 else high
+
+    def spec(self, meta: Record) -> TensorSpec:
+        if field(meta, "layout", int) != STRIDED:
+            raise OperatorError("sparse tensors are not supported")
+        shape = [*map(self.size, field(meta, "sizes", list))]
+        bounds = {name: self._bounds[name] for name in names_of(shape) if name in self._bounds}
+        return TensorSpec(shape, dtype_numbered(meta.get("dtype")), bounds)
+
+    def size(self, stored: Record) -> int | str | None:
+        """None where no formula of ours says it."""
+        kind, value = variant(stored, "size")
+        if kind == "as_int":
+            return checked(value, int, "size")
+        text = field(value, "expr_str", str)
+        if text not in self._sizes:
+            self._sizes[text] = self._size(parsed(text))
+        return self._sizes[text]
+
+    def _size(self, expression: ast.expr) -> int | str | None:
+        try:
+            size = parse_size(self._formula(expression, 0).replace(" ", ""))
+        except (_NoFormula, OperatorError):
+            return None
+        if isinstance(size, int):
+            return size
+        text = text_of(size)
+        return (
+            text if is_size_name(text) or self._may_be_negative.isdisjoint(size.names()) else None
+        )
+
+    def _formula(self, node: ast.expr, depth: int) -> str:
+        if depth > PT2_NESTING or not isinstance(node, ast.Call):
+            raise _NoFormula
+        match getattr(node.func, "id", None), node.args:
+            case "Symbol", [ast.Constant(value=str(name))] if is_size_name(name):
+                return self._names.get(name, name)
+            case "Integer", [ast.Constant(value=int(value))]:
+                return str(value)
+            case "Integer", [ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value)))]:
+                return f"(-{value})"
+            case "Pow", [base, ast.Call(args=[ast.Constant(value=int(power))])] if (
+                0 < power <= _LARGEST_POWER
+            ):
+                return _short(f"({'*'.join([self._formula(base, depth + 1)] * power)})")
+            case str(function), [_, _, *_] if function in _FORMS:
+                operands = [self._formula(each, depth + 1) for each in node.args]
+                return reduce(lambda *pair: _short(_FORMS[function].format(*pair)), operands)
+        raise _NoFormula
+
+
+def _short(formula: str) -> str:
+    if len(formula) > PT2_EXPRESSION_CHARACTERS:
+        raise _NoFormula
+    return formula
+
+
+def without_shape(spec: TensorSpec) -> Attribute:
+    return type_of(TensorSpec.trusted(None, spec.dtype))
+
+
+def example_of(stored: Record) -> int | None:
+    """What a stored size or stride was for the inputs that the program was exported with."""
+    kind, value = variant(stored, "size")
+    if kind == "as_int":
+        return checked(value, int, "size")
+    hint = checked(value, dict, "size").get("hint")
+    return None if hint is None else field(hint, "as_int", int)
