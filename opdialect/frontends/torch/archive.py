@@ -1,4 +1,4 @@
-"""The entries of a `.pt2` file. PyTorch stores them uncompressed, so they are slices of the file."""
+"""The entries of a `.pt2` file. PyTorch does not compress them, so they are slices of it."""
 
 import io
 import json
@@ -58,7 +58,7 @@ class Archive:
             )
         if "data.pkl" in self._entries:
             raise OperatorError(
-                "this is a pickle from torch.save or torch.jit.save; write it with torch.export.save"
+                "this is a pickle from torch.save or torch.jit.save; use torch.export.save"
             )
         if "archive_format" not in self._entries or self.read("archive_format") != b"pt2":
             raise OperatorError("the file is a zip, but no .pt2 archive")

@@ -1,4 +1,4 @@
-"""The nodes that hold graphs: `cond` and `while_loop`, and the wrappers for no-grad and autocast."""
+"""The nodes that hold graphs: `cond`, `while_loop`, and the wrappers for no-grad and autocast."""
 
 from collections.abc import Sequence
 from dataclasses import replace

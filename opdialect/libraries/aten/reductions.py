@@ -5,6 +5,7 @@ from opdialect.libraries.aten.base import Inexact, IntOrInts, Ints, Ordered, Val
 from opdialect.libraries.aten.comparison import truth
 from opdialect.libraries.aten.promotion import or_own
 from opdialect.libraries.ms.bodies import as_dtype, is_exact
+from opdialect.model.dtypes import accumulated
 
 
 @overload("sum.dim_IntList")
@@ -40,7 +41,8 @@ def mean(self: Value, dtype: DType | None = None) -> Value:
 @overload("cumsum", in_place=True)
 def cumsum(self: Value, dim: int, dtype: DType | None = None) -> Value:
     """The running sums along a dimension."""
-    return ms.cumsum_ext(as_dtype(self, or_own(dtype, self)), dim, dtype)
+    total_dtype = accumulated(self.dtype) if dtype is None else dtype
+    return ms.cumsum_ext(as_dtype(self, total_dtype), dim)
 
 
 @overload("amax")
