@@ -104,7 +104,9 @@ class Types:
             return size
         text = text_of(size)
         return (
-            text if is_size_name(text) or self._may_be_negative.isdisjoint(size.names()) else None
+            text
+            if is_size_name(text) or self._may_be_negative.isdisjoint(names_of([text]))
+            else None
         )
 
     def _formula(self, node: ast.expr, depth: int) -> str:
