@@ -3,6 +3,7 @@
 from opdialect.api import DType, Number, require
 from opdialect.libraries.ms.bodies import along, as_dtype, floated, positions
 from opdialect.libraries.onnx.base import Floats, Ints, Value, body, ms
+from opdialect.model.dtypes import INTEGERS
 
 
 @body("Constant", differentiable=False)
@@ -43,6 +44,12 @@ def range_(
 ) -> Value:
     """Each element is computed on its own in full precision, so `stash_type` changes nothing."""
     require(delta != 0, "'delta' must not be 0")
+    if input_dtype in INTEGERS:
+        # As ints, the sizes of other tensors stay formulas.
+        first, last, step = int(start), int(limit), int(delta)
+        return ms.arange(
+            first, max(first, last) if step > 0 else min(first, last), step, input_dtype
+        )
     end = max(start, limit) if delta > 0 else min(start, limit)
     return ms.arange(start, end, delta, input_dtype)
 
