@@ -1,38 +1,45 @@
-"""`opdialect build`: from a library and its C++ kernels to a package that MindSpore can import."""
+"""`opdialect build`: from a library and its C++ kernels to a package for one host."""
 
-import keyword
-import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api.library import Library
 from opdialect.api.loading import load
 from opdialect.api.output import write_output
-from opdialect.api.pipeline import new_context
-from opdialect.api.selection import Selection, binding_of, warn_of_callee
+from opdialect.api.package_folder import PackageFolder
+from opdialect.api.pipeline import context_for, new_context, prepared
+from opdialect.api.selection import ANY_HOST, PlainSelection, Selection, binding_of, warn_of_callee
 from opdialect.backends.cpp import kernels
 from opdialect.backends.cpp.bindings import Binding, Package
 from opdialect.backends.cpp.package import write_sources
 from opdialect.backends.cpp.syntax import NOTICE
 from opdialect.backends.mindspore.builtins import HOST, WheelOperators
-from opdialect.backends.mindspore.functions import PACKAGE_DOC, write_functions
+from opdialect.backends.mindspore.functions import write_functions
+from opdialect.backends.packages.project import write_project
 from opdialect.diagnostics import Diagnostic, Report, error_at
 from opdialect.dialects.pyboost import Implementation
 from opdialect.model.built_in import BUILT_IN
-from opdialect.model.errors import UsageError, suggest
+from opdialect.model.errors import suggest
+from opdialect.native.host import Host
 from opdialect.native.mindspore.wheel import Wheel
-from opdialect.native.toolchain import EXTENSION, Toolchain, Workspace
+from opdialect.native.toolchain import Toolchain, Workspace
+from opdialect.operators.declarations import declarations_of
 from opdialect.operators.operator import Schema
+from opdialect.text.printer import print_module
+
+FilePath: TypeAlias = str | PathLike[str]
 
 
 def build_for_mindspore(
-    source: Library | str | PathLike[str],
-    output: str | PathLike[str],
+    source: Library | FilePath,
+    output: FilePath,
     *,
     only: Sequence[str] | None = None,
-    kernel_files: Sequence[str | PathLike[str]] = (),
+    kernel_files: Sequence[FilePath] = (),
     tensor_methods: bool = False,
     jobs: int | None = None,
     report: Report | None = None,
@@ -42,22 +49,18 @@ def build_for_mindspore(
     An operator runs its kernel if `kernel_files` define one, or else its body, or else the wheel's
     operator of its name. One with none is a warning in `report`, or an error if `only` names it.
     """
-    folder, report = Path(output).absolute(), report or Report()
-    _check_destination(folder)
-    sources = [Path(file) for file in kernel_files]
-    for file in sources:
-        file.open("rb").close()
+    folder, sources, report = PackageFolder(output), readable(kernel_files), report or Report()
+    folder.refuse_foreign(["functional.py"])
     library = source if isinstance(source, Library) else load(source, report=report)
     names = _chosen(library, only)
     wheel = Wheel.find()
-    with Toolchain(wheel, jobs).workspace(folder) as workspace:
+    with Toolchain(wheel, jobs).workspace(folder.path) as workspace:
 
         def generate() -> tuple[dict[str, list[str]], dict[str, str], list[Diagnostic]]:
             """The callees of each operator's gradient rule or body, the files, and the warnings."""
             found = Report()
-            declared = _kernel_declarations(library) if sources else []
-            with_kernel = _defined_kernels(workspace, declared, sources)
-            selection = Selection(library, wheel, with_kernel, found, only is not None)
+            declared, defined = compile_kernels(workspace, library, sources)
+            selection = Selection(library, wheel, defined, found, only is not None)
             bindings = selection.bindings(names)
             functors = library.functors.values() if library.is_built_in else library.own_functors
             if not bindings and not functors:
@@ -65,14 +68,15 @@ def build_for_mindspore(
                 found.raise_errors()
             package = Package(bindings, [functor.body.op for functor in functors], declared)
             files = write_sources(package, WheelOperators(wheel))
-            files |= write_functions(bindings, new_context(), tensor_methods)
+            files |= write_functions(bindings, new_context(), tensor_methods, wheel)
+            files |= write_project(folder.name, wheel)
             return {each.name: each.callees for each in bindings}, files, found.diagnostics
 
         # Compiling all the rules of `ms` takes seconds, and only opdialect's files affect it.
         can_remember, key = source == BUILT_IN and not sources, (only, tensor_methods)
         built, files, warnings = workspace.remembered(key, generate) if can_remember else generate()
         report.diagnostics += warnings
-        _refuse_foreign_files(folder, files)
+        folder.refuse_foreign(files)
         write_output(files, workspace.package)
         extension = workspace.link(files)
         obstacles = workspace.findings()
@@ -80,9 +84,86 @@ def build_for_mindspore(
             for callee in callees:
                 if callee in obstacles:
                     warn_of_callee(report, library, name, callee, obstacles[callee])
-        write_output({**files, EXTENSION: extension.read_bytes()}, folder, sources)
-        _remove_stale_rules(folder, files)
+        folder.write(files, extension, sources)
     return list(built)
+
+
+def build_for_numpy(
+    source: Library | FilePath,
+    output: FilePath,
+    *,
+    only: Sequence[str] | None = None,
+    kernel_files: Sequence[FilePath] = (),
+    jobs: int | None = None,
+    report: Report | None = None,
+) -> list[str]:
+    """As `build_for_mindspore`. An operator runs its kernel, or else its body."""
+    from opdialect.native.numpy.installation import NumPy
+
+    return _build(_Job(source, output, only, kernel_files, jobs, report), NumPy, _numpy_files)
+
+
+def build_for_torch(
+    source: Library | FilePath,
+    output: FilePath,
+    *,
+    only: Sequence[str] | None = None,
+    kernel_files: Sequence[FilePath] = (),
+    jobs: int | None = None,
+    report: Report | None = None,
+) -> list[str]:
+    """As `build_for_numpy`. Importing the package also registers `torch.ops.DIALECT.op`."""
+    from opdialect.native.torch.installation import PyTorch
+
+    return _build(_Job(source, output, only, kernel_files, jobs, report), PyTorch, _torch_files)
+
+
+class _Job(NamedTuple):
+    source: Library | FilePath
+    output: FilePath
+    only: Sequence[str] | None
+    kernel_files: Sequence[FilePath]
+    jobs: int | None
+    report: Report | None
+
+
+def _build(
+    job: _Job,
+    find_host: Callable[[], Host],
+    python_files: Callable[[PlainSelection, Host], dict[str, str]],
+) -> list[str]:
+    folder, sources = PackageFolder(job.output), readable(job.kernel_files)
+    report = job.report or Report()
+    library = job.source if isinstance(job.source, Library) else load(job.source, report=report)
+    names, host = _chosen(library, job.only), find_host()
+    with Toolchain(host, job.jobs).workspace(folder.path) as workspace:
+        declared, defined = compile_kernels(workspace, library, sources)
+        selection = PlainSelection(library, names, defined, report, job.only is not None)
+        files = write_sources(Package(selection.compiled, [], declared))
+        files |= python_files(selection, host) | write_project(folder.name, host)
+        folder.refuse_foreign(files)
+        write_output(files, workspace.package)
+        folder.write(files, workspace.link(files), sources)
+    return [binding.name for binding in selection.bindings]
+
+
+def _numpy_files(selection: PlainSelection, host: Host) -> dict[str, str]:
+    from opdialect.backends import python
+    from opdialect.backends.packages.numpy import write_python
+    from opdialect.backends.python.writer import write_module
+    from opdialect.runtime.numpy.extension import DEFINITIONS
+
+    report = Report()
+    module = ModuleOp(declarations_of(selection.schemas, report))
+    report.raise_errors()
+    context = context_for(None, module)
+    general = write_module(context, prepared(module, python, context))
+    definitions = f"// {NOTICE}\n{print_module(module)}"
+    return write_python(selection.bindings, general, host) | {DEFINITIONS: definitions}
+
+
+def _torch_files(selection: PlainSelection, host: Host) -> dict[str, str]:
+    raise NotImplementedError
 
 
 def kernel_skeleton(library: Library, only: Sequence[str] | None = None) -> str:
@@ -91,7 +172,7 @@ def kernel_skeleton(library: Library, only: Sequence[str] | None = None) -> str:
     for name in _chosen(library, only):
         with report.collecting():
             binding = binding_of(name, library[name].schema, Implementation.KERNEL)
-            if (obstacle := binding.obstacle(HOST)) is None:
+            if (obstacle := binding.obstacle(ANY_HOST)) is None:
                 bindings.append(binding)
             elif only is not None:
                 report.error(library[name].definition.location, f"'{name}': {obstacle}")
@@ -101,29 +182,11 @@ def kernel_skeleton(library: Library, only: Sequence[str] | None = None) -> str:
     return kernels.write_skeleton(bindings)
 
 
-def _check_destination(folder: Path) -> None:
-    name = folder.name
-    if not name.isidentifier() or keyword.iskeyword(name):
-        raise UsageError(f"the output's last part names the package, so it cannot be '{name}'")
-    if name in ("mindspore", "numpy", "opdialect", *sys.stdlib_module_names):
-        raise UsageError(f"a package called '{name}' would hide the module of that name")
-    with suppress(FileNotFoundError):
-        folder.stat()  # A loop of links is an error here, and not after the build.
-    marker = folder / "__init__.py"
-    if folder.is_file() or (marker.exists() and PACKAGE_DOC.encode() not in marker.read_bytes()):
-        raise error_at(None, f"'{folder}' is there already, and opdialect did not write it")
-    _refuse_foreign_files(folder, ["functional.py"])
-
-
-def _refuse_foreign_files(folder: Path, names: Iterable[str]) -> None:
-    """A build replaces only what a build wrote, and so never its own source."""
-    for file in (folder / name for name in names):
-        if file.exists() and not _is_generated(file):
-            raise error_at(None, f"'{file}' is there already, and opdialect did not write it")
-
-
-def _is_generated(file: Path) -> bool:
-    return NOTICE.encode() in file.read_bytes()
+def readable(kernel_files: Sequence[FilePath]) -> list[Path]:
+    sources = [Path(file) for file in kernel_files]
+    for file in sources:
+        file.open("rb").close()
+    return sources
 
 
 def _chosen(library: Library, only: Sequence[str] | None) -> list[str]:
@@ -135,29 +198,21 @@ def _chosen(library: Library, only: Sequence[str] | None) -> list[str]:
     return [name for name in library if only is None or name in only]
 
 
-def _kernel_declarations(library: Library) -> list[Binding]:
-    """A declaration needs no rule, so none is compiled for it."""
+def compile_kernels(
+    workspace: Workspace, library: Library, sources: Sequence[Path]
+) -> tuple[list[Binding], set[str]]:
+    """The operators that `kernels.h` declares, and the names of those that `sources` define."""
+    if not sources:
+        return [], set()
+    # A declaration needs no rule, so none is compiled for it.
     bindings = (
         binding_of(name, Schema(library[name].definition), Implementation.KERNEL)
         for name in library
     )
-    return [binding for binding in bindings if not binding.type_obstacle(HOST)]
-
-
-def _defined_kernels(
-    workspace: Workspace, declared: Sequence[Binding], sources: Sequence[Path]
-) -> set[str]:
-    if not sources:
-        return set()
+    declared = [binding for binding in bindings if not binding.type_obstacle(ANY_HOST)]
     write_output({"kernels.h": kernels.write_declarations(declared)}, workspace.package)
-    defined = workspace.compile_kernels(sources)
-    if found := {binding.name for binding in declared if binding.identifier in defined}:
-        return found
+    symbols = workspace.compile_kernels(sources)
+    if defined := {binding.name for binding in declared if binding.identifier in symbols}:
+        return declared, defined
     example = "void kernels::OPERATOR(...)"
     raise error_at(None, f"no kernel file defines a {example}; --skeleton writes them out")
-
-
-def _remove_stale_rules(folder: Path, files: dict[str, str]) -> None:
-    for file in (*folder.glob("shapes/*.cc"), *folder.glob("functors/*.cc")):
-        if file.relative_to(folder).as_posix() not in files and _is_generated(file):
-            file.unlink()

@@ -1,17 +1,22 @@
-"""Which operators of a library a MindSpore package holds, and what runs each of them."""
+"""Which operators of a library a package holds, and what runs each of them."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from opdialect.api.library import Library
+from opdialect.api.operator import Operator
 from opdialect.backends.cpp.bindings import Binding
 from opdialect.backends.mindspore.builtins import HOST, mismatch
 from opdialect.diagnostics import Report
+from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.pyboost import Implementation
 from opdialect.native.mindspore.wheel import Wheel
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
 from opdialect.transforms.lower_pyboost import build_stub, stub_symbol
 from opdialect.transforms.select_kernels import select_kernel
+
+ANY_HOST = "C++"
+"""Stands in messages about what no host can build."""
 
 
 def binding_of(name: str, schema: Schema, implementation: Implementation) -> Binding:
@@ -32,7 +37,7 @@ def warn_of_callee(report: Report, library: Library, name: str, callee: str, obs
 
 
 class Selection:
-    """With `is_strict`, an operator that cannot be built is an error and not a warning."""
+    """For MindSpore. With `is_strict`, an operator that cannot be built is an error."""
 
     def __init__(
         self,
@@ -56,18 +61,9 @@ class Selection:
                 if binding := self._binding(name):
                     bindings.append(binding)
                     pending += [each for each in self._own_callees(binding) if each not in pending]
-        self._check_symbols(bindings)
+        _check_symbols(self._library, bindings, self._report)
         self._report.raise_errors()
         return bindings
-
-    def _check_symbols(self, bindings: Sequence[Binding]) -> None:
-        owners: dict[str, Binding] = {}
-        for binding in bindings:
-            first = owners.setdefault(binding.stub.sym_name.data, binding)
-            if first is not binding:
-                names = f"'{first.name}' and '{binding.name}'"
-                clash = f"{names} both have the class name '{binding.stub.class_name}'"
-                self._report.error(self._library[binding.name].definition.location, clash)
 
     def _own_callees(self, binding: Binding) -> Iterator[str]:
         for operator in binding.callees:
@@ -106,8 +102,95 @@ class Selection:
             obstacle = f"it has no kernel, and {self._wheel.title} has no such operator"
         if obstacle is None:
             return binding
-        if has_kernel or self._is_strict:
-            self._report.error(definition.location, f"'{name}' cannot be built: {obstacle}")
-        else:
-            self._report.warning(definition.location, f"'{name}' is skipped: {obstacle}")
+        _leave_out(self._library[name], obstacle, self._report, has_kernel or self._is_strict)
         return None
+
+
+class PlainSelection:
+    """For a host that has no stubs of its own operators, and that runs bodies in Python."""
+
+    def __init__(
+        self,
+        library: Library,
+        names: Sequence[str],
+        with_kernel: Collection[str],
+        report: Report,
+        is_strict: bool,
+    ) -> None:
+        self._library = library
+        self._with_kernel = with_kernel
+        self._report = report
+        self.bindings: list[Binding] = []
+        """The package's functions."""
+        self._operators: list[Operator] = []
+        for name in names:
+            with report.collecting():
+                if obstacle := self._add(library[name]):
+                    _leave_out(library[name], obstacle, report, is_strict or name in with_kernel)
+        for operator in self._operators:
+            with report.collecting():
+                self._add_callees(operator)
+        _check_symbols(library, self.compiled, report)
+        report.raise_errors()
+        if not self.bindings:
+            report.error(None, f"'{library.name}' has no operator with a kernel or a body")
+            report.raise_errors()
+
+    @property
+    def compiled(self) -> list[Binding]:
+        return [binding for binding in self.bindings if binding.has_kernel]
+
+    @property
+    def schemas(self) -> list[Schema]:
+        """Those of `bindings`, and of the user's other operators that their regions call."""
+        return [operator.schema for operator in self._operators]
+
+    def _add(self, operator: Operator) -> str | None:
+        """Gives the obstacle, if there is one."""
+        name, schema = operator.name, operator.schema
+        is_own = self._library.get(name) is operator
+        if not schema.definition.dispatch or schema.definition.regions:
+            return "it has no stub"
+        if is_own and name in self._with_kernel:
+            binding = binding_of(name, schema, Implementation.KERNEL)
+            if obstacle := binding.obstacle(ANY_HOST):
+                return obstacle
+        elif schema.is_composite:
+            binding = binding_of(name, schema, Implementation.BODY)
+        else:
+            return "it has no kernel in C++, and no body"
+        self._operators.append(operator)
+        if is_own:
+            self.bindings.append(binding)
+        return None
+
+    def _add_callees(self, operator: Operator) -> None:
+        schema = operator.schema
+        own_gradient = schema.gradient if schema.has_own_gradient else None
+        for region, noun in ((own_gradient, "gradient rule"), (schema.body, "body")):
+            for name in dict.fromkeys(op.operator for op in applications(region)):
+                callee = operator.applied(name)
+                if callee is None or callee.schema.is_built_in or callee in self._operators:
+                    continue
+                if obstacle := self._add(callee):
+                    self._operators.append(callee)
+                    message = f"'{operator.name}': its {noun} calls '{name}', but {obstacle}"
+                    self._report.warning(schema.definition.location, message)
+
+
+def _leave_out(operator: Operator, obstacle: str, report: Report, is_error: bool) -> None:
+    location = operator.definition.location
+    if is_error:
+        report.error(location, f"'{operator.name}' cannot be built: {obstacle}")
+    else:
+        report.warning(location, f"'{operator.name}' is skipped: {obstacle}")
+
+
+def _check_symbols(library: Library, bindings: Sequence[Binding], report: Report) -> None:
+    owners: dict[str, Binding] = {}
+    for binding in bindings:
+        first = owners.setdefault(binding.stub.sym_name.data, binding)
+        if first is not binding:
+            names = f"'{first.name}' and '{binding.name}'"
+            clash = f"{names} both have the class name '{binding.stub.class_name}'"
+            report.error(library[binding.name].definition.location, clash)

@@ -12,7 +12,7 @@ from opdialect.cli.version import add_version
 SUBCOMMANDS = {
     "show": "list a source's operators, or describe one",
     "run": "run a program on NumPy",
-    "build": "build operators for MindSpore",
+    "build": "compile operators for MindSpore, PyTorch or NumPy",
     "check": "test kernels and gradients against their definitions",
     "diff": "compare two sets of operators",
 }

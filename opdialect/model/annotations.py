@@ -19,6 +19,7 @@ class Constraint:
     maximum: float | None = None
     casts: tuple[str, ...] | None = None
     handler: str | None = None
+    strided: bool | None = None
     prim_init: bool | None = None
     doc: str | None = None
 

@@ -84,6 +84,8 @@ class Argument(Port):
     mindspore: MindSporeArgument = MindSporeArgument()
     written: bool = False
     """Whether the operator writes this tensor in place."""
+    strided: bool = False
+    """Whether a compiled kernel takes this tensor with its strides, and not a copy of it."""
 
     @property
     def required(self) -> bool:

@@ -59,6 +59,8 @@ def _argument_mistakes(argument: Argument) -> Iterator[str]:
         yield f"the name '{name}' is reserved for the form of programs"
     if argument.written and argument.kind is not Kind.TENSOR:
         yield f"'{name}' is no tensor, so it cannot be written in place"
+    if argument.strided and argument.kind is not Kind.TENSOR:
+        yield f"'{name}' is no tensor, so it has no strides"
     if argument.choices and argument.kind is not Kind.ENUM:
         yield f"'{name}' lists choices but is no enum"
     if (argument.minimum, argument.maximum) != (None, None) and argument.kind.base not in _NUMERIC:

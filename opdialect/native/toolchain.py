@@ -71,8 +71,14 @@ class Toolchain:
         self.host = host
         self.jobs = jobs or len(os.sched_getaffinity(0))
         self.compiler = find_compiler()
-        self.flags: list[Word] = [*self.compiler, *host.flags, "-fPIC", "-fvisibility=hidden"]
-        self.flags += ["-I", _CORE / "include", "-I", host.folder / "include"]
+        self.flags: list[Word] = [*self.compiler, "-std=c++17", *host.flags, "-fPIC"]
+        self.flags += [
+            "-fvisibility=hidden",
+            "-I",
+            _CORE / "include",
+            "-I",
+            host.folder / "include",
+        ]
 
     def runtime(self) -> Path:
         """The object file of the shipped C++."""
@@ -81,9 +87,9 @@ class Toolchain:
         with _locked("runtime", host, self.compiler, python, _CORE) as folder:
             if not (folder / "runtime.o").exists():
                 notice = f"Compiling the runtime for {host.title}."
-                print(notice, "This takes about a minute, once.", file=sys.stderr)
+                print(notice, "This is done only once.", file=sys.stderr)
             ninja = Ninja(folder)
-            command = [*self.flags, "-O2", "-fno-plt", "-w", *system]
+            command = [*self.flags, *host.runtime_flags, "-O2", "-fno-plt", "-w", *system]
             sources = [*sorted(_CORE.glob("src/*.cc")), *sorted(host.folder.glob("src/*.cc"))]
             _compile_together(ninja, "the runtime", "runtime.o", sources, command)
             ninja.run([], self.jobs, f"the runtime does not compile against {host.title}")

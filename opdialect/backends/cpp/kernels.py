@@ -7,7 +7,6 @@ from opdialect.backends.cpp.bindings import Binding
 from opdialect.dialects.shapecalc.types import Form
 from opdialect.model.kinds import Kind
 
-_VOCABULARY = ("Number", "Output", "Shape", "Tensor", "for_dtype", "refuse")
 _TYPES = {
     Kind.TENSOR: "Tensor",
     Kind.BOOL: "bool",
@@ -21,7 +20,7 @@ _TYPES = {
 def write_declarations(bindings: Sequence[Binding]) -> str:
     source = syntax.Source("opdialect/kernel.h", is_header=True)
     with source.namespace("kernels"):
-        for name in _VOCABULARY:
+        for name in syntax.KERNEL_VOCABULARY:
             source.add(f"using opdialect::{name};")
         source.add()
         for binding in bindings:

@@ -22,10 +22,14 @@ signed sizeof static static_assert static_cast struct switch template this threa
 try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor
 xor_eq"""
 _MACROS = "alloca assert errno linux offsetof stderr stdin stdout unix"
-_OURS = """Bool Float Int Kind None Number Output Shape Tensor Text builtin for_dtype int64_t kernel
-kernels opdialect refuse size_t std stub"""
+_OURS = "Bool Float Int Kind None Text builtin int64_t kernel kernels opdialect size_t std stub"
+KERNEL_VOCABULARY = (
+    *("BFloat16", "Float16", "Number", "Output", "Shape", "Tensor", "Wide", "Workspace"),
+    *("for_dtype", "parallel_for", "refuse"),
+)
+"""What is in scope in a kernel."""
 _ILLEGAL = frozenset(f"{_KEYWORDS} {_MACROS}".split())
-_RESERVED = _ILLEGAL | frozenset(_OURS.split())
+_RESERVED = _ILLEGAL | {*_OURS.split(), *KERNEL_VOCABULARY}
 _ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
     ord(character): f"\\{letter}" for character, letter in zip('\n\t"\\?', 'nt"\\?', strict=True)
 }

@@ -10,24 +10,28 @@ from xdsl.ir import Operation, Region
 
 from opdialect.backends.cpp.bindings import Binding
 from opdialect.backends.cpp.syntax import NOTICE
-from opdialect.backends.python.signatures import parameters_of
+from opdialect.backends.mindspore.builtins import HOST
+from opdialect.backends.packages.project import package_doc, package_stamp
+from opdialect.backends.python.signatures import HostTypes, parameters_of, write_signature
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.pyboost import Implementation
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.model.built_in import BUILT_IN
-from opdialect.model.definition import ABSENT
 from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
+from opdialect.native.host import Host
 from opdialect.operators.context import schema_named
 from opdialect.rules.code import Code
 from opdialect.rules.python import RegionWriter
 
 _RUNTIME = "opdialect.runtime.mindspore"
-PACKAGE_DOC = f"Operators for MindSpore. {NOTICE}"
 
 
 def write_functions(
-    bindings: Sequence[Binding], context: Context, tensor_methods: bool = False
+    bindings: Sequence[Binding],
+    context: Context,
+    tensor_methods: bool = False,
+    host: Host | None = None,
 ) -> dict[str, str]:
     names = python_identifiers(binding.name for binding in bindings)
     parameters = [name for binding in bindings for name in parameters_of(binding.stub).values()]
@@ -50,7 +54,7 @@ def write_functions(
         _write_function(module, binding, name, stub)
     _write_exports(module, extension, bindings, names, tensor_methods)
     return {
-        "__init__.py": module.text(PACKAGE_DOC),
+        "__init__.py": module.text(package_doc(HOST), package_stamp(host)),
         "functional.py": _wrappers(bindings, names),
     }
 
@@ -58,17 +62,9 @@ def write_functions(
 def _write_function(module: ModuleSource, binding: Binding, name: str, callee: str) -> None:
     parameters = parameters_of(binding.stub)
     function = FunctionSource(module, parameters.values())
-    declarations, has_default = [], False
-    for op, parameter in parameters.items():
-        has_default = has_default or op.default is not ABSENT
-        if op.default is not ABSENT:
-            parameter += f"={module.literal(op.default)}"
-        elif has_default:
-            parameter += f"={module.refer('arguments.REQUIRED')}"
-        declarations.append(parameter)
-    if renamed := {op.keyword: each for op, each in parameters.items() if op.keyword != each}:
-        function.add(f"@{module.call('arguments.also_keywords', renamed)}")
-    function.wrapped(f"def {name}(", declarations, "):")
+    tensor = module.refer("Tensor", "mindspore")
+    types = HostTypes(tensor, f"{module.refer('tuple')}[{tensor}, ...]", module.refer("Any"))
+    write_signature(function, binding.stub, name, types)
     with function.block():
         if binding.stub.doc.strip():
             function.add(*python_docstring(binding.stub.doc))

@@ -130,13 +130,13 @@ class ModuleSource:
             self._constants[expression] = self.scope.claim(wanted)
         return self._constants[expression]
 
-    def text(self, doc: str) -> str:
+    def text(self, doc: str, stamp: Sequence[str] = STAMP) -> str:
         imports = [
             f"from {home} import {', '.join(name for _, name in names)}"
             for home, names in groupby(sorted(self._imports), lambda entry: entry[0])
         ]
         constants = [f"{name} = {expression}" for expression, name in self._constants.items()]
-        parts = (python_docstring(doc), STAMP, imports, constants)
+        parts = (python_docstring(doc), stamp, imports, constants)
         head = "\n\n".join("\n".join(part) for part in parts if part)
         return "\n\n\n".join([head, *map("\n".join, self.sections)]) + "\n"
 

@@ -40,6 +40,8 @@ class WrittenModule:
     text: str
     functions: Mapping[str, str]
     """The Python name of each function of the program, by its symbol."""
+    stubs: Mapping[str, str]
+    """The Python name of each stub, by its operator's name in the IR."""
     origins: Mapping[str, Mapping[int, Operation]]
     """By Python name, `FunctionWriter.origins`."""
     dispatcher: str | None
@@ -91,8 +93,9 @@ def write_module(context: Context, module: ModuleOp, stands_alone: bool = True) 
     report.raise_errors()
     targets = {schema.definition.target for schema in schemas.values() if schema}
     doc = _MXNET_DOC if targets == {"mxnet"} else _DOC
+    names = {stub.operator: name for stub, name in python.stubs.items()}
     return WrittenModule(
-        source.text(doc), python.functions, origins, dispatcher, source.given or {}
+        source.text(doc), python.functions, names, origins, dispatcher, source.given or {}
     )
 
 

@@ -52,7 +52,7 @@ def _receive(block: Block, argument: Argument, position: int, is_view: bool) -> 
         [value], [port_type(argument)], kind=argument.kind.value, casts=argument.accepted_casts
     )
     value = _add(block, convert)
-    if argument.kind is Kind.TENSOR and not is_view:
+    if argument.kind is Kind.TENSOR and not (is_view or argument.strided):
         value = _add(block, pyboost.ContiguousOp.of([value], [value.type]))
     return value
 

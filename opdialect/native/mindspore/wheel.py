@@ -3,12 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from importlib import metadata
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from opdialect.diagnostics import error_at
+from opdialect.native.host import find_installed
 
 SUPPORTED = "2.10"
 _INSTALL = f"pip install 'mindspore=={SUPPORTED}.*' 'numpy<2'"
@@ -18,7 +16,7 @@ _OWN_INCLUDES = (
     *("include", "core/include", "core/mindrt", "core/mindrt/include", "ops", "ops/include"),
     *("ccsrc", "ccsrc/include", "ccsrc/minddata/mindrecord/include"),
 )
-_LIBRARIES = ("core", "ms_backend", "pynative", "pyboost")
+_LIBRARIES = ("common", "core", "ms_backend", "pynative", "pyboost")
 _PYNATIVE = "include/mindspore/ccsrc/include/pynative"
 _FUNCTION = re.compile(r"^(.+) PYBOOST_API (\w+)\(([^;]*)\);$", re.MULTILINE)
 _PARAMETER = re.compile(r"\s*const (.+?) ?& ?\w+")
@@ -34,13 +32,11 @@ class Wheel:
     """The `Host`, and the operators that it has of its own."""
 
     folder = Path(__file__).parent
+    module = "mindspore"
     # The wheel is built with these two definitions. The wrong ABI fails on import; without the hash
     # table's, classes have other layouts and a call crashes.
-    flags: Sequence[str] = (
-        "-std=c++17",
-        "-D_GLIBCXX_USE_CXX11_ABI=0",
-        "-DENABLE_FAST_HASH_TABLE=1",
-    )
+    flags: Sequence[str] = ("-D_GLIBCXX_USE_CXX11_ABI=0", "-DENABLE_FAST_HASH_TABLE=1")
+    runtime_flags: Sequence[str] = ()
     build_findings = (
         "from opdialect.runtime.mindspore import Extension\n"
         "(findings,) = [x.obstacles for x in vars(package).values() if isinstance(x, Extension)]"
@@ -48,6 +44,7 @@ class Wheel:
 
     def __init__(self, root: Path, version: str) -> None:
         self.root = root
+        self.version = version
         self.title = f"MindSpore {version}"
         self.framework_includes: Sequence[Path] = [
             *(root / folder for folder in _INCLUDES),
@@ -61,17 +58,7 @@ class Wheel:
 
     @classmethod
     def find(cls) -> "Wheel":
-        spec = find_spec("mindspore")
-        try:
-            version = metadata.version("mindspore")
-        except metadata.PackageNotFoundError:
-            spec, version = None, ""
-        if spec is None or spec.origin is None:
-            raise error_at(None, f"MindSpore is not installed for this Python; run {_INSTALL}")
-        if version.split(".")[:2] != SUPPORTED.split("."):
-            message = f"MindSpore {version} is not supported, only {SUPPORTED}; run {_INSTALL}"
-            raise error_at(None, message)
-        return cls(Path(spec.origin).parent, version)
+        return cls(*find_installed("MindSpore", cls.module, SUPPORTED, _INSTALL))
 
     @cached_property
     def functions(self) -> Mapping[str, Declaration]:

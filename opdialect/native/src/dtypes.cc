@@ -34,6 +34,10 @@ long double rounded(long double number, const DtypeFacts& dtype) {
 }  // namespace
 
 std::optional<size_t> dtype_index(Value dtype) {
+  // Mostly it is the table's own text, which its address tells.
+  for (size_t index = 0; index < kDtypeCount; ++index) {
+    if (kDtypes[index].name.data() == dtype.characters) return index;
+  }
   for (size_t index = 0; index < kDtypeCount; ++index) {
     if (kDtypes[index].name == view(dtype)) return index;
   }

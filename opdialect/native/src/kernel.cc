@@ -3,19 +3,12 @@
 
 namespace opdialect {
 
-int64_t Tensor::size() const {
-  int64_t elements = 1;
-  for (int64_t axis = 0; axis < rank(); ++axis) elements *= size(axis);
-  return elements;
+void Tensor::refuse_axis(int64_t axis) const {
+  refuse("the kernel reads axis " + std::to_string(axis) + " of shape " + repr(value_->shape));
 }
 
-int64_t Tensor::size(int64_t axis) const {
-  if (axis < -rank() || axis >= rank()) {
-    refuse("the kernel reads axis " + std::to_string(axis) + " of shape " + repr(value_->shape));
-  }
-  const Value size = value_->shape.items[axis < 0 ? axis + rank() : axis];
-  if (!size.known()) refuse("the kernel reads a size of a result before it calls allocate()");
-  return size.integer;
+void Tensor::refuse_unallocated() const {
+  refuse("the kernel reads a size of a result before it calls allocate()");
 }
 
 Shape Tensor::shape() const {
@@ -24,14 +17,27 @@ Shape Tensor::shape() const {
   return sizes;
 }
 
-void* Tensor::bytes_of(std::string_view element) const {
+int64_t Tensor::stride(int64_t axis) const {
+  const int64_t position = position_of(axis);
+  if (value_->strides) return value_->strides[position];
+  int64_t elements = 1;
+  for (int64_t later = position + 1; later < rank(); ++later) elements *= size(later);
+  return elements;
+}
+
+Shape Tensor::strides() const {
+  Shape all(rank());
+  for (int64_t axis = 0; axis < rank(); ++axis) all[axis] = stride(axis);
+  return all;
+}
+
+void Tensor::check_access(std::string_view element) const {
   if (element != dtype()) {
     refuse("the kernel reads a tensor of " + str(value_->dtype) + " as " + std::string(element));
   }
   if (!value_->data && !is_static(value_->shape)) {
     refuse("the kernel writes a result before it calls allocate()");
   }
-  return value_->data;
 }
 
 void Number::refuse_narrowing() const {

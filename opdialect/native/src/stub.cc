@@ -46,10 +46,15 @@ void Stub::dispatch(Builtin function) { builtin = function; }
 void Stub::dispatch(Kernel function) { kernel = function; }
 void Stub::dispatch_collective() { collective = true; }
 void Stub::dispatch_body() { runs_body = true; }
-void Stub::record_view(size_t at) { view = static_cast<int>(at); }
 void Stub::record_write(size_t at) { writes = arguments[at].written = true; }
 void Stub::record_no_gradient() { differentiable = false; }
 void Stub::returns(std::initializer_list<Result> all) { results = all; }
+
+void Stub::record_view(size_t at) {
+  view = static_cast<int>(at);
+  // The IR leaves the layout of a view's base alone, but a kernel can only fill new memory.
+  for (Argument& argument : arguments) argument.contiguous |= static_cast<bool>(kernel);
+}
 
 std::string named(const Argument& argument) { return std::string("'") + argument.name + "'"; }
 
@@ -175,6 +180,12 @@ void Frame::promote_and_check() const {
   }
 }
 
+void Frame::promote() const {
+  for (const Step& step : stub.steps) {
+    if (step.action == Action::Promote) promote_group(stub, step.arguments, operands);
+  }
+}
+
 void Frame::check_attributes() const {
   for (const Step& step : stub.steps) {
     if (step.action == Action::Promote) continue;
@@ -200,6 +211,7 @@ void Frame::calc_results() {
 }
 
 void Frame::call_kernel(Allocator& allocator) const {
+  if (!stub.writes) return stub.kernel(operands, allocator);
   Arena arena;
   Value* passed = arena.values(stub.arguments.size() + stub.results.size());
   Value* next = std::copy_n(operands, stub.arguments.size(), passed);

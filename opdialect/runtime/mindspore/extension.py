@@ -16,7 +16,7 @@ from mindspore.graph._parse.resources import convert_object_map
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import OperatorError, suggest
 from opdialect.model.kinds import Kind
-from opdialect.model.version import GENERATE_AGAIN
+from opdialect.model.version import BUILD_AGAIN
 from opdialect.runtime.mindspore import callees, composites, primitives
 from opdialect.runtime.mindspore.gradients import refuse
 from opdialect.runtime.mindspore.kernels import Kernel
@@ -33,7 +33,9 @@ class Extension:
         self._package = package
         self._stubs = self.load("_stubs")
         if getattr(self._stubs, "interface", None) != INTERFACE:
-            raise ImportError(f"the package '{package}' {GENERATE_AGAIN}")
+            raise ImportError(
+                f"'{package}' was built by another version of opdialect; {BUILD_AGAIN}"
+            )
         self.functions: dict[str, Function] = {}
         """The package's public functions, by operator."""
         self.obstacles: dict[str, str] = {}

@@ -8,7 +8,7 @@ import pytest
 import opdialect
 from opdialect.backends.cpp import syntax
 from opdialect.cli.main import main
-from opdialect.native.mindspore import wheel
+from opdialect.native import host
 from opdialect.native.toolchain import Workspace, find_compiler
 
 HEAD = "import opdialect\nfrom opdialect import Tensor\nmy = opdialect.Dialect('my')\n"
@@ -86,9 +86,9 @@ def test_a_build_does_not_replace_its_source(tmp_path, capsys):
 
 
 def test_missing_and_unsupported_wheels(build, monkeypatch):
-    monkeypatch.setattr(wheel, "find_spec", lambda name: None)
+    monkeypatch.setattr(host, "find_spec", lambda name: None)
     assert "MindSpore is not installed for this Python; run pip install" in build("-o", "ops")[1]
-    monkeypatch.setattr(wheel, "find_spec", lambda name: opdialect.__spec__)
+    monkeypatch.setattr(host, "find_spec", lambda name: opdialect.__spec__)
     monkeypatch.setattr(metadata, "version", lambda name: "2.1.0")
     assert "MindSpore 2.1.0 is not supported, only 2.10" in build("-o", "ops")[1]
 

@@ -4,11 +4,15 @@
 // - Registration. It calls `register_package`, and offers each `Stub` to Python.
 // - Tensors. For a call it fills the arguments of a `Frame`, each as its `Argument` says. A tensor
 //   is a `TensorValue`: a shape, a dtype, and a `slot` by which the host finds its own.
-// - Allocation. It gives `data` to each tensor, contiguous and in the dtype that the frame's steps
-//   have chosen. Its `Allocator` serves the results whose size only the kernel knows.
+// - Allocation. It gives `data` to each tensor, in the dtype that the frame's steps have chosen,
+//   and contiguous if its `Argument` asks for that. Its `Allocator` serves the results whose size
+//   only the kernel knows.
+// - Threads. It defines the two functions of namespace `host`.
 // - Autograd. It records the call by the stub's `view`, `writes` and `differentiable`.
 // - Errors. It turns a `Refusal` into an OperatorError.
 // - Flags for the compiler and the linker, through `Host` in native/host.py.
+//
+// prepared.h, cpython.h and direct.h do most of this for a host whose kernels run at once.
 #pragma once
 
 #include <stdexcept>
@@ -20,6 +24,27 @@ namespace opdialect {
 // An invalid call. It reaches Python as an OperatorError.
 struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
+};
+
+struct Tasks {
+  virtual void run(size_t task) noexcept = 0;
+};
+
+namespace host {
+size_t thread_count();
+void run_tasks(Tasks& tasks, size_t count);  // Returns when all have run.
+}  // namespace host
+
+// Watches a kernel for `opdialect check`. Meanwhile `parallel_for` keeps to one thread.
+struct Inspector {
+  virtual void* workspace(size_t bytes) = 0;
+};
+
+inline thread_local Inspector* inspector = nullptr;
+
+struct Inspection {
+  explicit Inspection(Inspector& watching) { inspector = &watching; }
+  ~Inspection() { inspector = nullptr; }
 };
 
 inline std::string_view view(Value text) { return {text.characters, text.length}; }
@@ -89,6 +114,9 @@ struct Frame {
   void fit_numbers() const;        // Those that stand for tensors.
   void calc_results();
   void call_kernel(Allocator& allocator) const;
+
+  // The promotions alone, for a host that casts before it knows sizes.
+  void promote() const;
 
   // The checks that need no tensor, for a host that learns of shapes and dtypes later.
   void check_attributes() const;

@@ -1,7 +1,7 @@
 // All that the author of a kernel needs. It is the same for every host.
 //
-// A kernel takes the operator's arguments and then its results. Every tensor is contiguous, has
-// been promoted, and has passed the definition's checks and its shape rule.
+// A kernel takes the operator's arguments and then its results. Every tensor has been promoted, and
+// has passed the definition's checks and its shape rule. It is contiguous unless it is `strided`.
 #pragma once
 
 #include <cmath>
@@ -12,16 +12,12 @@
 #include <type_traits>
 #include <utility>
 
+#include "opdialect/half.h"
 #include "opdialect/stub.h"
 
 namespace opdialect {
 
 using Shape = std::vector<int64_t>;
-
-// The upper half of a float, for kernels that read or write bfloat16.
-struct BFloat16 {
-  uint16_t bits;
-};
 
 // clang-format off
 template <class T> inline constexpr std::string_view dtype_of = T::is_no_element_type;
@@ -34,6 +30,7 @@ template <> inline constexpr std::string_view dtype_of<uint8_t> = "uint8";
 template <> inline constexpr std::string_view dtype_of<uint16_t> = "uint16";
 template <> inline constexpr std::string_view dtype_of<uint32_t> = "uint32";
 template <> inline constexpr std::string_view dtype_of<uint64_t> = "uint64";
+template <> inline constexpr std::string_view dtype_of<Float16> = "float16";
 template <> inline constexpr std::string_view dtype_of<BFloat16> = "bfloat16";
 template <> inline constexpr std::string_view dtype_of<float> = "float32";
 template <> inline constexpr std::string_view dtype_of<double> = "float64";
@@ -53,9 +50,26 @@ class Tensor {
 
   std::string_view dtype() const { return {value_->dtype.characters, value_->dtype.length}; }
   int64_t rank() const { return value_->shape.length; }
-  int64_t size() const;              // The number of elements.
-  int64_t size(int64_t axis) const;  // A negative axis counts from the end.
   Shape shape() const;
+
+  // The number of elements.
+  int64_t size() const {
+    int64_t elements = 1;
+    for (int64_t axis = 0; axis < rank(); ++axis) elements *= size(axis);
+    return elements;
+  }
+
+  // A negative axis counts from the end.
+  int64_t size(int64_t axis) const {
+    const Value size = value_->shape.items[position_of(axis)];
+    if (!size.known()) refuse_unallocated();
+    return size.integer;
+  }
+
+  // In elements. That of a `strided` argument may be anything, also 0 or negative.
+  int64_t stride(int64_t axis) const;
+  Shape strides() const;
+  bool is_contiguous() const { return !value_->strides; }
 
   // Refuses a T that is not the tensor's element type.
   template <class T>
@@ -64,9 +78,22 @@ class Tensor {
   }
 
  protected:
-  void* bytes_of(std::string_view element) const;
+  void* bytes_of(std::string_view element) const {
+    if (element != dtype() || !value_->data) check_access(element);
+    return value_->data;
+  }
 
   TensorValue* value_;
+
+ private:
+  int64_t position_of(int64_t axis) const {
+    if (axis < -rank() || axis >= rank()) refuse_axis(axis);
+    return axis < 0 ? axis + rank() : axis;
+  }
+
+  void check_access(std::string_view element) const;
+  [[noreturn]] void refuse_axis(int64_t axis) const;
+  [[noreturn]] void refuse_unallocated() const;
 };
 
 // A result, or an argument that is written in place.
@@ -139,6 +166,56 @@ void for_dtype(const Tensor& tensor, Body body) {
     refuse("the kernel has no code for " + std::string(tensor.dtype()));
   }
 }
+
+struct RangeBody {
+  void (*call)(const void* closure, int64_t begin, int64_t end);
+  const void* closure;
+};
+
+void run_in_parts(int64_t begin, int64_t end, int64_t grain, RangeBody body);
+
+// Calls `body(first, past)` on the host's threads, for parts that together are [begin, end).
+// `grain` is the shortest part that is worth a thread. The body may call `refuse`.
+template <class Body>
+void parallel_for(int64_t begin, int64_t end, int64_t grain, const Body& body) {
+  const auto call = [](const void* closure, int64_t first, int64_t past) {
+    (*static_cast<const Body*>(closure))(first, past);
+  };
+  run_in_parts(begin, end, grain, {call, &body});
+}
+
+// The memory of a `Workspace`.
+class Scratch {
+ public:
+  Scratch(int64_t count, size_t element_bytes);
+  Scratch(const Scratch&) = delete;
+  ~Scratch();
+
+  void* memory() const { return memory_; }
+
+ private:
+  void* memory_;
+  bool is_own_;
+};
+
+// Elements for a kernel's own use, not initialized and aligned to 64 bytes. A check fences them.
+template <class T>
+class Workspace {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  explicit Workspace(int64_t count) : scratch_(count, sizeof(T)), count_(count) {}
+
+  int64_t size() const { return count_; }
+  T* data() const { return static_cast<T*>(scratch_.memory()); }
+  T* begin() const { return data(); }
+  T* end() const { return data() + count_; }
+  T& operator[](int64_t at) const { return data()[at]; }
+
+ private:
+  Scratch scratch_;
+  int64_t count_;
+};
 
 template <class T>
 struct Unpack {

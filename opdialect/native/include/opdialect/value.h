@@ -43,7 +43,8 @@ struct TensorValue {
   Value scalar;              // The Python number that was given in its place, if any.
   int64_t graph_number = 0;  // The host's code for that number, if only a run will tell it.
   void* data = nullptr;
-  size_t slot = 0;  // Its place among the tensors of its call.
+  const int64_t* strides = nullptr;  // In elements. Null if it is contiguous.
+  size_t slot = 0;                   // Its place among the tensors of its call.
 };
 
 inline constexpr Value Unknown{};

@@ -114,7 +114,8 @@ void convert_tensors(Call& call) {
       return;
     }
     TensorPtr& tensor = call.slots[value.slot].tensor;
-    if (argument.contiguous && tensor->storage_info()) {
+    // A kernel that could take strides gets a copy too.
+    if ((argument.contiguous || call.entry.stub.kernel) && tensor->storage_info()) {
       OperatorScope scope(call);
       const bool in_place = argument.written && call.entry.stub.builtin;
       tensor =

@@ -1,0 +1,1 @@
+"""The files of a built package beside its C++: its Python, and what `pip wheel` needs."""
