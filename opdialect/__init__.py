@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from opdialect.checking.checker import CheckError as CheckError
     from opdialect.checking.checker import check as check
     from opdialect.checking.compatibility import diff as diff
+    from opdialect.checking.compiled import with_kernels as with_kernels
 
 __version__ = VERSION
 
@@ -36,6 +37,7 @@ BUILT_INS["aten"] = BuiltIn(library="opdialect.libraries.aten.definitions:aten")
 _HOMES = {
     **dict.fromkeys(api.__all__, "opdialect.api"),
     **dict.fromkeys(("CheckError", "Checker", "check"), "opdialect.checking.checker"),
+    "with_kernels": "opdialect.checking.compiled",
     "diff": "opdialect.checking.compatibility",
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
@@ -26,7 +27,7 @@ from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import suggest
 from opdialect.native.host import Host
 from opdialect.native.mindspore.wheel import Wheel
-from opdialect.native.toolchain import Toolchain, Workspace
+from opdialect.native.toolchain import Toolchain, Workspace, load_extension
 from opdialect.operators.declarations import declarations_of
 from opdialect.operators.operator import Schema
 from opdialect.text.printer import print_module
@@ -49,7 +50,7 @@ def build_for_mindspore(
     An operator runs its kernel if `kernel_files` define one, or else its body, or else the wheel's
     operator of its name. One with none is a warning in `report`, or an error if `only` names it.
     """
-    folder, sources, report = PackageFolder(output), readable(kernel_files), report or Report()
+    folder, sources, report = PackageFolder(output), _readable(kernel_files), report or Report()
     folder.refuse_foreign(["functional.py"])
     library = source if isinstance(source, Library) else load(source, report=report)
     names = _chosen(library, only)
@@ -59,7 +60,7 @@ def build_for_mindspore(
         def generate() -> tuple[dict[str, list[str]], dict[str, str], list[Diagnostic]]:
             """The callees of each operator's gradient rule or body, the files, and the warnings."""
             found = Report()
-            declared, defined = compile_kernels(workspace, library, sources)
+            declared, defined = _compile_kernels(workspace, library, sources)
             selection = Selection(library, wheel, defined, found, only is not None)
             bindings = selection.bindings(names)
             functors = library.functors.values() if library.is_built_in else library.own_functors
@@ -103,21 +104,6 @@ def build_for_numpy(
     return _build(_Job(source, output, only, kernel_files, jobs, report), NumPy, _numpy_files)
 
 
-def build_for_torch(
-    source: Library | FilePath,
-    output: FilePath,
-    *,
-    only: Sequence[str] | None = None,
-    kernel_files: Sequence[FilePath] = (),
-    jobs: int | None = None,
-    report: Report | None = None,
-) -> list[str]:
-    """As `build_for_numpy`. Importing the package also registers `torch.ops.DIALECT.op`."""
-    from opdialect.native.torch.installation import PyTorch
-
-    return _build(_Job(source, output, only, kernel_files, jobs, report), PyTorch, _torch_files)
-
-
 class _Job(NamedTuple):
     source: Library | FilePath
     output: FilePath
@@ -132,12 +118,12 @@ def _build(
     find_host: Callable[[], Host],
     python_files: Callable[[PlainSelection, Host], dict[str, str]],
 ) -> list[str]:
-    folder, sources = PackageFolder(job.output), readable(job.kernel_files)
+    folder, sources = PackageFolder(job.output), _readable(job.kernel_files)
     report = job.report or Report()
     library = job.source if isinstance(job.source, Library) else load(job.source, report=report)
     names, host = _chosen(library, job.only), find_host()
     with Toolchain(host, job.jobs).workspace(folder.path) as workspace:
-        declared, defined = compile_kernels(workspace, library, sources)
+        declared, defined = _compile_kernels(workspace, library, sources)
         selection = PlainSelection(library, names, defined, report, job.only is not None)
         files = write_sources(Package(selection.compiled, [], declared))
         files |= python_files(selection, host) | write_project(folder.name, host)
@@ -162,8 +148,21 @@ def _numpy_files(selection: PlainSelection, host: Host) -> dict[str, str]:
     return write_python(selection.bindings, general, host) | {DEFINITIONS: definitions}
 
 
-def _torch_files(selection: PlainSelection, host: Host) -> dict[str, str]:
-    raise NotImplementedError
+def load_kernels(
+    library: Library, kernel_files: Sequence[FilePath]
+) -> tuple[ModuleType, list[str]]:
+    """The module `_stubs` of a package for NumPy, and the operators that have a kernel in it."""
+    from opdialect.native.numpy.installation import NumPy
+
+    sources, report = _readable(kernel_files), Report()
+    with Toolchain(NumPy()).workspace(sources[0].absolute() / "kernels") as workspace:
+        declared, defined = _compile_kernels(workspace, library, sources)
+        names = [name for name in library if name in defined]
+        compiled = PlainSelection(library, names, defined, report, is_strict=True).compiled
+        files = write_sources(Package(compiled, [], declared))
+        files["__init__.py"] = "from . import _stubs\n"
+        write_output(files, workspace.package)
+        return load_extension(workspace.link(files)), names
 
 
 def kernel_skeleton(library: Library, only: Sequence[str] | None = None) -> str:
@@ -182,7 +181,7 @@ def kernel_skeleton(library: Library, only: Sequence[str] | None = None) -> str:
     return kernels.write_skeleton(bindings)
 
 
-def readable(kernel_files: Sequence[FilePath]) -> list[Path]:
+def _readable(kernel_files: Sequence[FilePath]) -> list[Path]:
     sources = [Path(file) for file in kernel_files]
     for file in sources:
         file.open("rb").close()
@@ -198,7 +197,7 @@ def _chosen(library: Library, only: Sequence[str] | None) -> list[str]:
     return [name for name in library if only is None or name in only]
 
 
-def compile_kernels(
+def _compile_kernels(
     workspace: Workspace, library: Library, sources: Sequence[Path]
 ) -> tuple[list[Binding], set[str]]:
     """The operators that `kernels.h` declares, and the names of those that `sources` define."""

@@ -1,4 +1,7 @@
-"""A body is a specification: a rule, a kernel or a gradient rule beside it must agree with it."""
+"""A body is a specification: a rule, a kernel or a gradient rule beside it must agree with it.
+
+A NumPy kernel is one too, for a kernel in C++.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +20,7 @@ from opdialect.checking.harness import Fault, Harness, Run
 from opdialect.checking.spelling import type_text
 from opdialect.checking.weighted_sum import WeightedSum
 from opdialect.operators.operator import Schema
-from opdialect.runtime.dispatch import KernelTable
+from opdialect.runtime.dispatch import DEFAULT_DEVICE, Kernel, KernelTable
 
 _REPEATS = 3
 """A difference that rounding or a kink could explain must show with this many contents."""
@@ -30,11 +33,12 @@ def has_more_than_a_body(operator: Operator) -> bool:
 
 
 class Specification:
-    """The operator of a harness, with nothing but its body."""
+    """The operator of a harness, with nothing but its body, or else with a reference `kernel`."""
 
-    def __init__(self, harness: Harness) -> None:
+    def __init__(self, harness: Harness, kernel: Kernel | None = None) -> None:
+        self._noun, self._kind = ("NumPy kernel", "values") if kernel else ("body", "body")
         library = Library(f"{harness.definition.dialect}_body")
-        bare = _Bare(library, harness.operator)
+        bare = _Bare(library, harness.operator, kernel)
         library.add(bare, harness.definition.symbol)
         self._bare = Harness(bare, harness.library, 0, harness.calling)
 
@@ -43,15 +47,18 @@ class Specification:
         run = harness.accepted_run(call)
         if run.refusal is not None:
             return
-        if misfit := _misfit(harness, run, self._run(harness, run)):
-            raise Fault("body", misfit, harness.text(run.values))
-        wide = widest_call(harness, call) or call
+        if misfit := _misfit(harness, run, self._run(harness, run), self._noun):
+            raise Fault(self._kind, misfit, harness.text(run.values))
+        self.check_values(harness, widest_call(harness, call) or call)
+
+    def check_values(self, harness: Harness, call: Call) -> None:
+        """In the dtypes of `call`."""
         faults: list[Fault] = []
-        for run in _accepted_runs(harness, wide):
-            specified = self._run(harness, run)
-            if not (misfit := _misfit(harness, run, specified) or _miss(harness, run, specified)):
+        for run in _accepted_runs(harness, call):
+            both = harness, run, self._run(harness, run), self._noun
+            if not (misfit := _misfit(*both) or _miss(*both)):
                 return
-            faults.append(Fault("body", misfit, harness.text(run.values)))
+            faults.append(Fault(self._kind, misfit, harness.text(run.values)))
             is_exact = tolerance_of(arrays_in((run.values, run.results))) <= 1e-7
             if is_exact or len(faults) == _REPEATS:
                 raise faults[0]
@@ -88,7 +95,8 @@ class Specification:
         try:
             return self._bare.run(run.values)
         except Fault as fault:
-            raise Fault("body", f"in the body, {fault.message}", harness.text(run.values)) from None
+            message = f"in the {self._noun}, {fault.message}"
+            raise Fault(self._kind, message, harness.text(run.values)) from None
 
 
 def _accepted_runs(harness: Harness, call: Call, *fills: Fill) -> Iterator[Run]:
@@ -110,23 +118,23 @@ def _types(value: Any) -> list[tuple[tuple[int, ...], np.dtype]]:
     return [(array.shape, array.dtype) for array in arrays_in(value)]
 
 
-def _misfit(harness: Harness, run: Run, specified: Run) -> str | None:
+def _misfit(harness: Harness, run: Run, specified: Run, noun: str) -> str | None:
     if specified.refusal is not None:
-        return f"the body refuses a call that the operator takes: {specified.refusal}"
+        return f"the {noun} refuses a call that the operator takes: {specified.refusal}"
     for name, ours, theirs in _side_by_side(harness, run, specified):
         if _types(ours) != _types(theirs):
-            return f"'{name}' is {type_text(ours)}, but the body gives {type_text(theirs)}"
+            return f"'{name}' is {type_text(ours)}, but the {noun} gives {type_text(theirs)}"
     return None
 
 
-def _miss(harness: Harness, run: Run, specified: Run) -> str | None:
+def _miss(harness: Harness, run: Run, specified: Run, noun: str) -> str | None:
     tolerance = tolerance_of(arrays_in((run.values, run.results)))
     for name, ours, theirs in _side_by_side(harness, run, specified):
         for found, expected in zip(arrays_in(ours), arrays_in(theirs), strict=True):
             if not are_close(expected, found, tolerance):
                 at = _furthest(found, expected)
                 element = f"'{name}' at {[*at]}" if at else f"'{name}'"
-                return f"{element} is {found[at]}, but the body gives {expected[at]}"
+                return f"{element} is {found[at]}, but the {noun} gives {expected[at]}"
     return None
 
 
@@ -138,15 +146,20 @@ def _furthest(found: ndarray, expected: ndarray) -> tuple[int, ...]:
 
 
 class _Bare(Operator):
-    def __init__(self, library: Library, original: Operator) -> None:
+    def __init__(self, library: Library, original: Operator, kernel: Kernel | None) -> None:
         super().__init__(library, original.name, self._schema)
         self._original = original
+        self._kernel = kernel
 
     def _schema(self) -> Schema:
         original = self._original.schema
         definition = replace(original.definition, dialect=self.library.name)
+        kernels = KernelTable()
+        if self._kernel:
+            kernels.set(definition.op_name, self._kernel, DEFAULT_DEVICE)
+            return Schema(definition, lambda: original.rule, kernels=kernels)
         return Schema(
-            definition, kernels=KernelTable(), body=lambda: original.body, neighbour=original.callee
+            definition, kernels=kernels, body=lambda: original.body, neighbour=original.callee
         )
 
     def applied(self, op_name: str) -> Operator | None:

@@ -2,7 +2,7 @@
 
 import signal
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from os import PathLike
 from typing import Any, cast
@@ -11,6 +11,7 @@ import numpy as np
 
 from opdialect.api.library import Library
 from opdialect.api.operator import Operator
+from opdialect.checking.compiled import expression_with_kernels, with_kernels
 from opdialect.checking.examination import Examination
 from opdialect.checking.findings import CheckError as CheckError
 from opdialect.checking.findings import Finding, Outcome
@@ -56,12 +57,15 @@ class Checker:
         python: str | PathLike[str] | None = None,
         jobs: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
+        kernels: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
     ) -> None:
         """`calls` is the number of valid calls for each operator. `against` names a framework to
         compare with, which the interpreter `python` has; by default this one.
 
         `jobs` is the number of worker processes, in which a call may take `timeout` seconds.
         With 0, kernels run in this process, and nothing guards against a crash or a hang.
+
+        `kernels` are C++ files. Their kernels are checked, with the NumPy kernels as references.
         """
         if isinstance(source, Operator):
             source, only = cast(Library, source.library), [source.name]
@@ -78,6 +82,10 @@ class Checker:
             raise UsageError("an interpreter is named, but no framework to check against")
         if not self.operators:
             raise UsageError("there is no operator to check")
+        if files := [kernels] if isinstance(kernels, str | PathLike) else kernels:
+            library = with_kernels(library, *files)
+            self._expression = expression_with_kernels(self._expression, files)
+            self.operators = {name: library[name] for name in self.operators}
         self._seed, self._calls = seed, calls
         self._jobs = available_cores() if jobs is None else jobs
         self._timeout = min(timeout, _LONGEST_TIMEOUT)

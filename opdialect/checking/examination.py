@@ -2,26 +2,33 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
 from typing import Any, TypeAlias
 
 from opdialect.checking import gradients, kernels
 from opdialect.checking.bodies import Specification, has_more_than_a_body
-from opdialect.checking.calls import Call, extent, is_filled, shapes_in
+from opdialect.checking.calls import Call, extent, is_filled, replaced, shapes_in
 from opdialect.checking.contents import arrays_in
+from opdialect.checking.fences import GuardedKernel
 from opdialect.checking.findings import Finding, Outcome
 from opdialect.checking.harness import Fault, Harness
+from opdialect.checking.lengthening import LONG, long_calls
 from opdialect.checking.mindspore import MindSpore
 from opdialect.checking.precision import check_precision
 from opdialect.checking.reference import Reference
 from opdialect.checking.shrinking import shrink
 from opdialect.checking.unknowns import check_unknowns
+from opdialect.checking.workers import Reached
 from opdialect.model.errors import counted
 from opdialect.model.kinds import Kind
 from opdialect.runtime.dispatch import NoKernelError
 
 _RETRIES = 4
 """Draws of contents in which a smaller call gets to show the same fault."""
+_LONG_CALLS = 4
+_LONG_SIZES = (67, LONG, LONG + 1)
+"""The odd ones leave a remainder to a loop that works in blocks."""
 _LEAST_ACCEPTED = 0.1
 """The share of the valid calls for which contents must be found."""
 
@@ -60,6 +67,9 @@ class Examination:
             return
         invalid = [*sample.refused, *harness.search.violations(sample.valid[0])]
         self.outcome.invalid = len(self._for_all(kernels.check_invalid, invalid, is_shrunk=False))
+        kernel = harness.operator.library.stubs().get_kernel(harness.operator.name)
+        if not self.outcome.errors and isinstance(kernel, GuardedKernel):
+            self._check_compiled(kernel, accepted)
         if not self.outcome.errors and has_more_than_a_body(harness.operator):
             self._check_body(accepted[: wanted // 4 + 1])
         # A wrong kernel would only make the gradient look wrong as well.
@@ -73,7 +83,7 @@ class Examination:
     def _check_kernel(self, calls: Sequence[Call]) -> list[Call]:
         """Gives the calls for which it found contents that the kernel takes."""
         harness = self.harness
-        # The smallest come first, since a call that crashes or hangs cannot be shrunk.
+        # The smallest come first, since a call that crashes or hangs is slow to shrink.
         runs = self._for_all(kernels.check_valid, sorted(calls, key=_size))
         order = {call: position for position, call in enumerate(dict.fromkeys(calls))}
         runs.sort(key=lambda pair: order[pair[0]])
@@ -95,6 +105,23 @@ class Examination:
             if not harness.minds_contents:
                 self._for_all(kernels.check_accepted, refused)
         return accepted
+
+    def _check_compiled(self, kernel: GuardedKernel, calls: Sequence[Call]) -> None:
+        """C++ has other code for each dtype, and often for long axes, so all those are compared."""
+        harness = self.harness
+        found = islice(long_calls(harness, calls), _LONG_CALLS)
+        varied = (replaced(each.call, LONG, size) for each in found for size in _LONG_SIZES)
+        long = [*filter(harness.is_valid, varied)]
+        self._for_all(kernels.check_valid, long)
+        if self.outcome.errors:
+            return
+        if kernel.reference is None and not harness.operator.schema.is_composite:
+            self._skip("has no NumPy kernel and no body, so its values are not compared")
+        elif not gradients.is_repeatable(harness, calls[::5]):
+            self._skip("gives other results each time, so its values are not compared")
+        else:
+            specification = Specification(harness, kernel.reference)
+            self._for_all(specification.check_values, [*calls, *long])
 
     def _check_body(self, calls: Sequence[Call]) -> None:
         harness, specification = self.harness, Specification(self.harness)
@@ -165,7 +192,23 @@ class Examination:
                 if all(error.kind != fault.kind for error in self.outcome.errors):
                     least = self._shrunk(property, call, fault) if is_shrunk else fault
                     self._report(least.kind, least.message, least.call)
+            except Reached as fatal:
+                if is_shrunk:
+                    self._shrink_fatal(property, call, fatal)
+                raise
         return passed
+
+    def _shrink_fatal(self, property: Property, call: Call, fatal: Reached) -> None:
+        def run(smaller: Call) -> None:
+            for _ in range(_RETRIES):
+                with suppress(Fault):
+                    property(self.harness, smaller)
+
+        def show(smaller: Call) -> Call | None:
+            return smaller if fatal.recurs(partial(run, smaller), is_hasty=True) else None
+
+        if (least := shrink(self.harness.search, call, call, show)) is not call:
+            fatal.call = fatal.recurs(partial(run, least), is_hasty=False) or fatal.call
 
     def _shrunk(self, property: Property, call: Call, fault: Fault) -> Fault:
         def show(smaller: Call) -> Fault | None:

@@ -38,6 +38,14 @@ class Fault(Exception):
         self.call = call
 
 
+class UnsafeKernelError(KernelResultError):
+    """A compiled kernel has used memory wrongly. `kind` is that of the finding."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 class Run(NamedTuple):
     values: Values
     """The arguments as they were before the call."""
@@ -99,7 +107,8 @@ class Harness:
         except NoKernelError:
             raise
         except KernelResultError as error:
-            raise Fault("results", reason_of(error), self.text(values, layout)) from None
+            kind = error.kind if isinstance(error, UnsafeKernelError) else "results"
+            raise Fault(kind, reason_of(error), self.text(values, layout)) from None
         except OperatorError as error:
             return Run(values, given, (), reason_of(error))
         except (Exception, SystemExit) as error:

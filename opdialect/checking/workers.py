@@ -2,7 +2,8 @@
 
 Workers are forked, so they have the libraries and kernels of this process, wherever those were
 defined. A worker only counts its calls, since writing each one down would be slow. When it dies,
-another repeats the task up to that count, and spells the call instead of making it.
+another repeats the task up to that count, and spells the call instead of making it. From
+there it may try smaller calls, each in a fork of its own.
 """
 
 import faulthandler
@@ -16,8 +17,9 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
+from tempfile import TemporaryFile
 from threading import Thread
-from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
+from typing import IO, Any, Generic, NoReturn, TypeAlias, TypeVar
 
 from opdialect.checking.harness import Watch
 
@@ -27,6 +29,10 @@ Task: TypeAlias = Callable[[int, Watch], _Result]
 """Gets the number of the task, and what to put around each call. It must be repeatable."""
 
 _SECONDS_BETWEEN_CALLS = 600
+_HASTY_SECONDS = 0.5
+
+_server: "_Server | None" = None
+"""Set in a worker."""
 
 
 @dataclass
@@ -52,6 +58,14 @@ class Reached(BaseException):
         self.call = call
         self.partial: Any = None
         """The task may put here what it has found so far."""
+
+    def recurs(self, action: Callable[[], None], is_hasty: bool) -> str | None:
+        """Runs `action` in a fork. If that ends as the worker did, gives the call it ended in.
+
+        With `is_hasty`, a call counts as a hang after a fraction of the usual time.
+        """
+        assert _server is not None
+        return _server.fatal_call_of(action, is_hasty)
 
 
 @dataclass
@@ -163,9 +177,13 @@ class _Server:
         self._connection = connection
         self._calls = calls
         self._job = _Job(0)
+        self._last_call: IO[str] | None = None
+        """Where each call is spelled before it is made, in a fork that is expected to die."""
 
     def live(self, lifeline: Connection) -> NoReturn:
         """Serves until the parent is gone, however that ends."""
+        global _server
+        _server = self
         try:
             os.setpgid(0, 0)
             faulthandler.disable()
@@ -202,11 +220,36 @@ class _Server:
             error.add_note(f"In a worker process:\n{traceback.format_exc()}")
             return error
 
+    def fatal_call_of(self, action: Callable[[], None], is_hasty: bool) -> str | None:
+        signal.setitimer(signal.ITIMER_REAL, _SECONDS_BETWEEN_CALLS)
+        _flush()
+        with TemporaryFile("w+") as last_call:
+            if not (child := os.fork()):
+                try:
+                    self._last_call = last_call
+                    self._timeout = (
+                        min(self._timeout, _HASTY_SECONDS) if is_hasty else self._timeout
+                    )
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Its last words are known.
+                    (thread := Thread(target=action)).start()
+                    thread.join()
+                    last_call.truncate(0)
+                finally:
+                    os._exit(0)
+            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            last_call.seek(0)
+            return (last_call.read() or None) if status == self._job.status else None
+
     @contextmanager
     def _calling(self, spell: Callable[[], str]) -> Iterator[None]:
-        self._calls[0] += 1
-        if self._calls[0] == self._job.fatal_call:
-            raise Reached(spell())
+        if self._last_call:
+            self._last_call.seek(0)
+            self._last_call.write(spell())
+            self._last_call.truncate()
+        else:
+            self._calls[0] += 1
+            if self._calls[0] == self._job.fatal_call:
+                raise Reached(spell())
         signal.setitimer(signal.ITIMER_REAL, self._timeout)
         try:
             yield

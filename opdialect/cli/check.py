@@ -22,6 +22,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the operators to check; by default all",
     )
     parser.add_argument(
+        "--kernels",
+        action="append",
+        default=[],
+        metavar="FILE.cc",
+        help="check the kernels in this C++ file, in poisoned and fenced memory; may be repeated",
+    )
+    parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="the same seed draws the same calls"
     )
     parser.add_argument(
@@ -55,7 +62,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    names = ("seed", "calls", "against", "python", "jobs", "timeout")
+    names = ("seed", "calls", "against", "python", "jobs", "timeout", "kernels")
     options = {name: getattr(arguments, name) for name in names}
     checker = Checker(arguments.source, arguments.only, **options)
     progress, outcomes = _Progress([*checker.operators]), []

@@ -14,7 +14,10 @@ import sysconfig
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import TypeVar
 from zlib import crc32
 
@@ -169,6 +172,14 @@ class Workspace:
     def findings(self) -> dict[str, str]:
         """After `link`: what the host's `build_findings` found."""
         return json.loads((self._ninja.folder / "imported").read_text())
+
+
+def load_extension(file: Path) -> ModuleType:
+    """Loads a copy, because a process takes a library for the last one that had the same path."""
+    with TemporaryDirectory() as folder:
+        spec = spec_from_file_location(f"{Path(folder).name}._stubs", shutil.copy(file, folder))
+        assert spec is not None
+        return module_from_spec(spec)
 
 
 def _compile_together(
