@@ -64,6 +64,7 @@ def test_arguments_that_are_no_tensors(host, custom):
     assert custom.full([1], 0.5).tolist() == [0.5]
     assert custom.keywords(1, 2, 3, 4, 5, 6, self=7).tolist() == [1, 2, 3, 4, 5, 6, 7]
     assert custom.powered(9, 1.5).shape == (27,)
+    assert custom.spelled("aé").shape == (97, 195, 169)
     text, low, least = custom.literals()
     assert bytes(text.tolist()).decode() == 'a", b\\\né??/\0'
     assert (low.item(), least.item()) == (-np.inf, -(2**63))

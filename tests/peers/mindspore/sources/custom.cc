@@ -126,3 +126,5 @@ void kernels::window(Tensor, Tensor, int64_t, int64_t, bool, Output out) {
 }
 
 void kernels::powered(double, double, Output) {}
+
+void kernels::spelled(std::string_view, Output) {}

@@ -206,3 +206,9 @@ def powered(base: float, exponent: float) -> Tensor:
 @opdialect.functor
 def halves(shapes: tuple[Shape, ...], parts: int, *, scale: float = 1.0) -> list[list[int]]:
     return [[int(size * scale) // parts for size in shape] for shape in shapes]
+
+
+@my.operator
+def spelled(text: str) -> Tensor:
+    """Only its rule matters."""
+    return Tensor(text.encode(), "bool")
