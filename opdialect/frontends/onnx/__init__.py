@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
+from opdialect.model.collector import collector_paused
 from opdialect.model.extras import needs_extra
 from opdialect.operators.context import OperatorContext
 
@@ -15,6 +16,7 @@ OPTIONS = ("may_be_empty",)
 """`may_be_empty=a,b` names the sizes of the inputs that can be 0."""
 
 
+@collector_paused()
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
     with needs_extra("onnx", "reading an ONNX model"):
         from opdialect.frontends.onnx.models import read_model

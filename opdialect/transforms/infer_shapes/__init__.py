@@ -6,6 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from opdialect.model.collector import collector_paused
 from opdialect.transforms.infer_shapes.functions import refine_module
 
 
@@ -16,4 +17,5 @@ class InferShapesPass(ModulePass):
     name = "infer-shapes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        refine_module(ctx, op)
+        with collector_paused():
+            refine_module(ctx, op)

@@ -53,6 +53,7 @@ class Expander:
         assert schema is not None
         build = UseBuilder(self._program.context, builder, op.location)
         _read_tensors_given_for_numbers(build, schema, op)
+        self._program.evaluate_definitions(op.operands)
         widen_arguments(build, schema, op)
         template = self._templates.get(schema, op, body, lambda: self._template(schema, op, body))
         values = write_template(build, template, schema.definition.name, op.operands)
