@@ -12,7 +12,7 @@ from opdialect.api.library import Library
 from opdialect.api.loading import load
 from opdialect.api.output import write_output
 from opdialect.api.package_folder import PackageFolder
-from opdialect.api.pipeline import context_for, new_context, prepared
+from opdialect.api.pipeline import context_for, new_context, run_passes
 from opdialect.api.selection import ANY_HOST, PlainSelection, Selection, binding_of, warn_of_callee
 from opdialect.backends.cpp import kernels
 from opdialect.backends.cpp.bindings import Binding, Package
@@ -31,6 +31,7 @@ from opdialect.native.toolchain import Toolchain, Workspace, load_extension
 from opdialect.operators.declarations import declarations_of
 from opdialect.operators.operator import Schema
 from opdialect.text.printer import print_module
+from opdialect.transforms.lower_pyboost import build_stub
 
 FilePath: TypeAlias = str | PathLike[str]
 
@@ -134,17 +135,20 @@ def _build(
 
 
 def _numpy_files(selection: PlainSelection, host: Host) -> dict[str, str]:
-    from opdialect.backends import python
     from opdialect.backends.packages.numpy import write_python
+    from opdialect.backends.python import LOWERING
     from opdialect.backends.python.writer import write_module
     from opdialect.runtime.numpy.extension import DEFINITIONS
 
     report = Report()
     module = ModuleOp(declarations_of(selection.schemas, report))
     report.raise_errors()
-    context = context_for(None, module)
-    general = write_module(context, prepared(module, python, context))
-    definitions = f"// {NOTICE}\n{print_module(module)}"
+    definitions, context = f"// {NOTICE}\n{print_module(module)}", context_for(None, module)
+    # Lowering leaves these out, but YAML has no `dispatch` key for an operator with its own kernel.
+    undispatched = (each for each in selection.schemas if not each.definition.dispatch)
+    module.body.block.add_ops([*map(build_stub, undispatched)])
+    run_passes(module, LOWERING, context)
+    general = write_module(context, module)
     return write_python(selection.bindings, general, host) | {DEFINITIONS: definitions}
 
 

@@ -149,7 +149,7 @@ class PlainSelection:
         """Gives the obstacle, if there is one."""
         name, schema = operator.name, operator.schema
         is_own = self._library.get(name) is operator
-        if not schema.definition.dispatch or schema.definition.regions:
+        if schema.definition.target or schema.definition.regions:
             return "it has no stub"
         if is_own and name in self._with_kernel:
             binding = binding_of(name, schema, Implementation.KERNEL)

@@ -10,11 +10,13 @@ from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operations import top_level
 from opdialect.operators.operator import built_in_schema
 
+LOWERING = "lower-pyboost{callees=true},prune-stubs,memoize-stubs"
+
 
 def missing_passes(module: ModuleOp) -> str:
     stubs = [op for op in top_level(module) if isinstance(op, StubOp)]
     if missing_lowering(module) or _lacks_callees(module, {stub.operator for stub in stubs}):
-        return "lower-pyboost{callees=true},prune-stubs,memoize-stubs"
+        return LOWERING
     lacks_guard = any(stub.rule and not stub.steps(GuardOp) for stub in stubs)
     return "prune-stubs,memoize-stubs" if lacks_guard else ""
 
