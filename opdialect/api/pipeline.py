@@ -19,7 +19,7 @@ from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from opdialect.api.registry import DIALECTS, FRONTENDS, TARGETS
+from opdialect.api.registry import DIALECTS, FRONTENDS, REPLACED_DIALECTS, TARGETS
 from opdialect.backends import Output
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
@@ -44,7 +44,7 @@ def new_context(allow_unregistered: bool = False) -> OperatorContext:
 def _with_built_ins(context: OperatorContext) -> OperatorContext:
     """What `context` already has takes precedence."""
     taken = {*context.registered_dialect_names, *BUILT_INS}
-    for name, load in (get_all_dialects() | DIALECTS).items():
+    for name, load in (get_all_dialects() | DIALECTS | REPLACED_DIALECTS).items():
         if name not in taken:
             context.register_dialect(name, load)
     loaded = {dialect.name for dialect in context.loaded_dialects}

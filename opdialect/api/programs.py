@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
 from operator import getitem
+from pkgutil import resolve_name
 from traceback import walk_tb
 from typing import Any, Self
 
@@ -13,11 +14,12 @@ from xdsl.ir import Operation
 
 from opdialect.api.generated import PicklableFunction
 from opdialect.api.pipeline import context_for, prepared
+from opdialect.api.registry import ENGINES
 from opdialect.backends.python import in_process
 from opdialect.backends.python.writer import write_module
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_of
-from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.errors import OperatorError, choose, suggest
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operations import program_operations
 from opdialect.operators.operator import OperatorUse
@@ -27,9 +29,18 @@ from opdialect.runtime.source import execute
 
 
 class Program(Mapping[str, Callable[..., Any]], Packed):
-    """The functions of a module by their symbols, compiled as the `python` target writes them."""
+    """The functions of a module by their symbols.
 
-    def __init__(self, module: ModuleOp, context: Context | None = None) -> None:
+    The engine "numpy" runs them as the `python` target writes them, and "iree" compiles them.
+    """
+
+    def __new__(cls, module: Any = None, context: Any = None, engine: str = "numpy") -> Self:
+        chosen = resolve_name(choose("engine", engine, ENGINES)) if cls is Program else cls
+        return super().__new__(chosen)
+
+    def __init__(
+        self, module: ModuleOp, context: Context | None = None, engine: str = "numpy"
+    ) -> None:
         context = context_for(context, module)
         written = write_module(context, prepared(module, in_process, context), stands_alone=False)
         self._given = written.given

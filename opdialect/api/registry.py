@@ -16,6 +16,9 @@ DIALECTS = {
     "ge": _lazy("dialects.ge:GE"),
 }
 
+REPLACED_DIALECTS = {"linalg": _lazy("dialects.linalg:Linalg")}
+"""These extend xDSL's own, so `xdsl-opt` does not get them."""
+
 PASSES = {
     "lower-pyboost": _lazy("transforms.lower_pyboost:LowerPyBoostPass"),
     "prune-stubs": _lazy("transforms.prune_stubs:PruneStubsPass"),
@@ -26,6 +29,7 @@ PASSES = {
     "decompose": _lazy("transforms.decompose:DecomposePass"),
     "fuse": _lazy("transforms.fuse:FusePass"),
     "lower-ge": _lazy("transforms.lower_ge:LowerGEPass"),
+    "lower-linalg": _lazy("transforms.lower_linalg:LowerLinalgPass"),
     "inline": _lazy("transforms.inlining:InlinePass"),
     "functionalize": _lazy("transforms.functionalize:FunctionalizePass"),
     "differentiate": _lazy("transforms.differentiate:DifferentiatePass"),
@@ -57,4 +61,9 @@ TARGETS = {
     "onnx": "opdialect.backends.onnx",
     "scala": "opdialect.backends.scala",
     "markdown": "opdialect.backends.markdown",
+}
+
+ENGINES = {
+    "numpy": "opdialect.api.programs:Program",
+    "iree": "opdialect.api.iree_programs:IreeProgram",
 }

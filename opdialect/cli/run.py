@@ -18,6 +18,7 @@ from xdsl.ir import Attribute
 from opdialect.api.output import indirect_inputs, write_output
 from opdialect.api.pipeline import new_context, read
 from opdialect.api.programs import Program
+from opdialect.api.registry import ENGINES
 from opdialect.cli.failures import show
 from opdialect.diagnostics import Report, error_at
 from opdialect.model.dtypes import DTYPES
@@ -47,6 +48,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--function", metavar="NAME", help="needed if there are several but no main"
     )
     parser.add_argument(
+        "--engine",
+        choices=ENGINES,
+        default="numpy",
+        help="what runs the program: its operators' stubs, or code that IREE compiles",
+    )
+    parser.add_argument(
         "-o",
         "--output",
         metavar="FILE",
@@ -57,7 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     context, report = new_context(), Report()
     module = read(*arguments.files, context=context, report=report)
-    program = Program(module, context)
+    program = Program(module, context, arguments.engine)
     show(report.diagnostics)
     name = _function_name(program, arguments.function, arguments.files[-1])
     function = choose("function", name, program)

@@ -173,6 +173,20 @@ def operand(use: Use, name: str, number: Number, tensor: str) -> Operand:
             assert_never(use)
 
 
+def quick_operand(use: Use, name: str, number: Number, tensor: str) -> Operand:
+    """`operand`, but a term meets float32 in two steps of float32 where one needs float64.
+
+    That is within a unit in the last place too, and far quicker.
+    """
+    found = operand(use, name, number, tensor)
+    if use is Use.TERM and tensor == "float32" != found.dtype and 1e-30 < abs(found.value) < 1e30:
+        value = rounded(number, "float32")
+        return Operand(
+            value, tensor, float(number - (value if type(number) is float else int(value)))
+        )
+    return found
+
+
 def own_dtype(number: Number) -> str:
     """Where two numbers meet, the first stands for a tensor of this dtype."""
     if type(number) is float:

@@ -52,7 +52,7 @@ class Expander:
         schema = self._program.schema_of(op)
         assert schema is not None
         build = UseBuilder(self._program.context, builder, op.location)
-        _read_tensors_given_for_numbers(build, schema, op)
+        read_tensors_given_for_numbers(build, schema, op)
         self._program.evaluate_definitions(op.operands)
         widen_arguments(build, schema, op)
         template = self._templates.get(schema, op, body, lambda: self._template(schema, op, body))
@@ -89,7 +89,7 @@ def _check_open_types(build: UseBuilder, schema: Schema, op: Operation) -> None:
                 build.add(CalcOp.of([tensor], [], [checks], origin=schema.definition.name))
 
 
-def _read_tensors_given_for_numbers(build: UseBuilder, schema: Schema, op: Operation) -> None:
+def read_tensors_given_for_numbers(build: UseBuilder, schema: Schema, op: Operation) -> None:
     """A stub converts such a tensor, so its body sees the numbers in it."""
     first = len(schema.form.static_operands(op))
     for at, name in enumerate(dynamic_names(op.attributes), first):

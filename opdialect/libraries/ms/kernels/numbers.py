@@ -85,12 +85,8 @@ def operand(use: Use, name: str, number: Number, tensor: np.dtype[Any]) -> Opera
 
 
 def _operand(use: Use, name: str, number: Number, tensor: np.dtype[Any]) -> Operand:
-    value, working, rest = scalars.operand(use, name, number, DTYPE_NAMES[tensor])
+    value, working, rest = scalars.quick_operand(use, name, number, DTYPE_NAMES[tensor])
     dtype = numpy_dtype(working)
-    if use is Use.TERM and tensor == FLOAT32 and dtype != FLOAT32 and 1e-30 < abs(value) < 1e30:
-        # Two steps in float32 are within a unit in the last place, and far quicker than float64.
-        value, dtype = scalars.rounded(number, "float32"), FLOAT32
-        rest = number - (value if type(number) is float else int(value))
     return Operand(np.array(value, dtype), np.array(float(rest), dtype) if rest else None)
 
 

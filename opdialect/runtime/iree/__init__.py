@@ -1,0 +1,1 @@
+"""IREE as an engine: `compiler` makes a binary of MLIR text, and `functions` runs it."""

@@ -1,0 +1,70 @@
+"""Compiles MLIR text for this machine's CPU, once: binaries are kept in a folder."""
+
+import hashlib
+import os
+import platform
+import re
+import subprocess
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import numpy as np
+
+from opdialect.model.extras import needs_extra
+
+FLAGS = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    # The default is a CPU without vector instructions.
+    "--iree-llvmcpu-target-cpu=host",
+    # By default IREE computes float64 in float32, silently.
+    "--iree-input-demote-f64-to-f32=false",
+    *os.environ.get("XFLAGS", "").split(),
+)
+
+
+class CompilerError(Exception):
+    """`iree-compile` has failed, and said this."""
+
+    @property
+    def reason(self) -> str:
+        """Its first error, without the place in a text that the user has not seen."""
+        first = re.search(r"error: (.*)", str(self))
+        return (first[1] if first else "iree-compile has crashed")[:300]
+
+
+def compiled(text: str, cache: Path) -> bytes:
+    with needs_extra("iree", "the engine 'iree'"):
+        from iree.compiler.tools.binaries import find_tool
+
+    path = cache / f"{_key(text)}.vmfb"
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if _digest(binary := stored[_DIGEST_BYTES:]) == stored[:_DIGEST_BYTES]:
+            return binary
+    command = [find_tool("iree-compile"), "-", *FLAGS]
+    finished = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    if finished.returncode:
+        raise CompilerError(finished.stderr.decode(errors="replace"))
+    with suppress(OSError):  # A program also runs where nothing can be written.
+        cache.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=cache, delete=False) as file:
+            file.write(_digest(finished.stdout) + finished.stdout)
+        os.replace(file.name, path)
+    return finished.stdout
+
+
+_DIGEST_BYTES = 32
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def _key(text: str) -> str:
+    """Machines with other CPUs may share a home folder."""
+    instructions = np.show_config("dicts")["SIMD Extensions"]
+    facts = (version("iree-base-compiler"), FLAGS, platform.node(), instructions, text)
+    return _digest(repr(facts).encode()).hex()
