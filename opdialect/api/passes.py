@@ -1,18 +1,17 @@
 """Passes by name, ours and xDSL's, with their failures as diagnostics."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.transforms import get_all_passes
-from xdsl.utils.arg_spec import parse_pipeline
-from xdsl.utils.exceptions import ArgSpecParseError
 
+from opdialect.api.foreign_code import reported_as
 from opdialect.api.registry import PASSES, REPLACED_PASSES
-from opdialect.diagnostics import DiagnosticError, Report, error_at
-from opdialect.diagnostics.locations import location_of
-from opdialect.model.errors import UsageError, choose
+from opdialect.api.specs import configured, parse_specs
+from opdialect.diagnostics import Report
+from opdialect.model.errors import choose
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare_used, declared_schemas
 from opdialect.operators.operations import program_operations
@@ -22,37 +21,26 @@ from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.remarks import RemarkingPass
 
+PassLoader = Callable[[], type[ModulePass]]
 
-def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
+
+def _usual_passes() -> dict[str, PassLoader]:
     return get_all_passes() | PASSES | REPLACED_PASSES
 
 
-def _bare(pipeline: str) -> str:
-    """Without what mlir-opt's users write around passes: `builtin.module(cse, dce)`."""
-    anchored = re.fullmatch(r"(?s)\s*builtin\.module\((.*)\)\s*", pipeline)
-    text = anchored[1] if anchored else pipeline
-    return re.sub(r'(\{(?:"[^"]*"|[^"{}])*\})|\s*(,)\s*', r"\1\2", text.strip())
+def all_passes(loaded: Mapping[str, PassLoader] = {}) -> dict[str, PassLoader]:
+    from opdialect.api.plugins import installed
+
+    return installed().all_passes | _usual_passes() | {**loaded}
 
 
-def _with_names_quoted(pipeline: str) -> str:
-    """xDSL reads an operator's name, as in `decompose{keep=my.gelu}`, only as a string."""
-    string_or_name = r'"[^"]*"|(?<=[=,])([A-Za-z_]\w*(?:\.\w+)+)'
-    return re.sub(string_or_name, lambda found: f'"{found[1]}"' if found[1] else found[0], pipeline)
-
-
-def parse_passes(pipeline: str) -> list[ModulePass]:
-    try:
-        specs = list(parse_pipeline(_with_names_quoted(_bare(pipeline))))
-    except ArgSpecParseError as error:
-        reason = str(error).strip().splitlines()[-1].strip()
-        raise UsageError(f"cannot read the pipeline '{pipeline}': {reason}") from None
+def parse_passes(pipeline: str, loaded: Mapping[str, PassLoader] = {}) -> list[ModulePass]:
+    """`loaded` has a user's own passes, which take precedence."""
     passes: list[ModulePass] = []
-    for spec in specs:
-        pass_type = choose("pass", spec.name, all_passes())()
-        try:
-            passes.append(pass_type.from_spec(spec))
-        except ValueError as error:
-            raise UsageError(f"pass '{spec.name}': {error}") from None
+    for spec in parse_specs(pipeline, "pipeline"):
+        table = _usual_passes() | {**loaded}
+        load = table.get(spec.name) or choose("pass", spec.name, all_passes(loaded))
+        passes.append(configured(load(), spec, "pass"))
     return passes
 
 
@@ -62,36 +50,45 @@ def apply_passes(
     module: ModuleOp,
     verify_each: bool,
     report: Report,
+    around: Callable[[ModulePass], AbstractContextManager[object]] = nullcontext,
 ) -> None:
-    """xDSL's passes know nothing of operators, so what they leave is always verified."""
+    """Others' passes know nothing of operators, so what they leave is always verified."""
     declare_used(context, module)
     for each in passes:
-        is_ours = each.name in PASSES
-        if not is_ours:
-            isolate_writes(context, module)
-            guard_casts(module)
-        if each.name == "canonicalize":
-            _give_stubs_to_declared(context, module)
-        try:
-            if isinstance(each, RemarkingPass):
-                each.run(context, module, report)
-            else:
-                each.apply(context, module)
-        except Exception as error:
-            if is_ours or isinstance(error, DiagnosticError):
-                raise
-            reason = str(error).strip().partition("\n")[0] or type(error).__name__
-            raise error_at(location_of(module), f"pass '{each.name}' failed: {reason}") from error
-        if not is_ours:
-            context.adopt(module)  # A user's pattern may have inserted any operator.
-            declare_used(context, module)
-        if verify_each or not is_ours:
-            found = Report()
-            verify_module(context, module, found)
-            if any(diagnostic.severity == "error" for diagnostic in found.diagnostics):
-                found.note(None, f"found after the pass '{each.name}'")
-            found.raise_errors()
-            report.add_new(found)
+        is_ours = type(each).__module__.startswith("opdialect.") and each.name in PASSES
+        with around(each):
+            _apply(each, context, module, is_ours, report)
+            if verify_each or not is_ours:
+                _verify_after(each, context, module, report)
+
+
+def _apply(
+    each: ModulePass, context: OperatorContext, module: ModuleOp, is_ours: bool, report: Report
+) -> None:
+    if not is_ours:
+        isolate_writes(context, module)
+        guard_casts(module)
+    if each.name == "canonicalize":
+        _give_stubs_to_declared(context, module)
+    with nullcontext() if is_ours else reported_as(f"pass '{each.name}'", module):
+        if isinstance(each, RemarkingPass):
+            each.run(context, module, report)
+        else:
+            each.apply(context, module)
+    if not is_ours:
+        context.adopt(module)  # A user's pattern may have inserted any operator.
+        declare_used(context, module)
+
+
+def _verify_after(
+    each: ModulePass, context: OperatorContext, module: ModuleOp, report: Report
+) -> None:
+    found = Report()
+    verify_module(context, module, found)
+    if any(diagnostic.severity == "error" for diagnostic in found.diagnostics):
+        found.note(None, f"found after the pass '{each.name}'")
+    found.raise_errors()
+    report.add_new(found)
 
 
 def _give_stubs_to_declared(context: OperatorContext, module: ModuleOp) -> None:

@@ -7,7 +7,7 @@ given, and without one to Python's `warnings`.
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -17,7 +17,7 @@ from types import ModuleType
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Dialect, Operation
 
 from opdialect.api.registry import DIALECTS, FRONTENDS, REPLACED_DIALECTS, TARGETS
 from opdialect.backends import Output
@@ -47,11 +47,18 @@ def _with_built_ins(context: OperatorContext) -> OperatorContext:
     for name, load in (get_all_dialects() | DIALECTS | REPLACED_DIALECTS).items():
         if name not in taken:
             context.register_dialect(name, load)
+    context.find_dialect = _installed_dialect
     loaded = {dialect.name for dialect in context.loaded_dialects}
     for name in BUILT_INS:
         if name not in loaded:
             context.register_library(name, lambda name=name: built_in_library(name).schemas)
     return context
+
+
+def _installed_dialect(name: str) -> Callable[[], Dialect] | None:
+    from opdialect.api.plugins import installed
+
+    return installed().all_dialects.get(name)
 
 
 def context_for(context: Context | None, module: ModuleOp | None = None) -> OperatorContext:
@@ -126,7 +133,7 @@ def read_sources(
                 trusted += module.ops
     if len(modules) < len(sources):
         report.raise_errors()
-    merged = _merge(modules)
+    merged = merge(modules)
     if has_text or len(modules) > 1:
         drop_repeats(merged)
     if has_text:
@@ -156,7 +163,7 @@ def _read_one(
     return name, reader.read(source, context, report)
 
 
-def _merge(modules: Sequence[ModuleOp]) -> ModuleOp:
+def merge(modules: Sequence[ModuleOp]) -> ModuleOp:
     merged, *others = modules or [ModuleOp([])]
     for other in others:
         merged.attributes = other.attributes | merged.attributes
@@ -190,7 +197,11 @@ def run_passes(
 
 def emit(module: ModuleOp, target: str, context: Context | None = None) -> Output:
     context = context_for(context, module)
-    backend = import_module(choose("target", target, TARGETS))
+    if target not in TARGETS:
+        from opdialect.api.plugins import emit_by, find_target
+
+        return emit_by(find_target(target, TARGETS), context, module)
+    backend = import_module(TARGETS[target])
     if undeclared_schemas(context, module):
         module = module.clone()
         declare_used(context, module)

@@ -60,6 +60,7 @@ TARGETS = {
     "air": "opdialect.backends.air",
     "onnx": "opdialect.backends.onnx",
     "scala": "opdialect.backends.scala",
+    "dot": "opdialect.backends.dot",
     "markdown": "opdialect.backends.markdown",
 }
 

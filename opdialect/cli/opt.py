@@ -15,10 +15,19 @@ _SWITCHES = {
     "--split-input-file": "treat each part between `// -----` lines as a file of its own",
     "--verify-diagnostics": "succeed only if the diagnostics match the `expected-error` comments",
     "--verify-each": "verify after reading and after every pass",
-    "--print-op-generic": "print every operation in generic form",
     "--allow-unregistered-dialect": "accept operations, types and attributes of unknown dialects",
     "--list-passes": "print the name of every pass, with xDSL's",
 }
+_DEBUGGING = {
+    "print-op-generic": "print every operation in generic form",
+    "print-debuginfo": "print each operation's location",
+    "print-ir-before-all": "print the IR to standard error before each pass",
+    "print-ir-after-all": "print the IR after each pass",
+    "print-ir-after-change": "print the IR after each pass that changes it",
+    "print-ir-after-failure": "print the IR after a pass that fails",
+    "timing": "report the time of reading, of each pass and of writing",
+}
+"""As mlir-opt spells them, after `--mlir-`. The prefix may be left out."""
 
 
 def main() -> NoReturn:
@@ -86,5 +95,25 @@ def _parser() -> ArgumentParser:
     add("--dialect-name", metavar="NAME", help="for imported operators; by default the frontend's")
     for switch, explanation in _SWITCHES.items():
         add(switch, action="store_true", help=explanation)
+    add(
+        "--load",
+        metavar="FILE.py",
+        action="append",
+        default=[],
+        help="run a file, and use the passes, dialects, frontends and targets that it defines",
+    )
     add_version(parser)
+    add = parser.add_argument_group("looking inside").add_argument
+    for name, explanation in _DEBUGGING.items():
+        add(f"--{name}", f"--mlir-{name}", action="store_true", help=explanation)
+    for when in ("before", "after"):
+        add(
+            f"--print-ir-{when}",
+            f"--mlir-print-ir-{when}",
+            metavar="PASSES",
+            type=lambda names: names.split(","),
+            action="extend",
+            default=[],
+            help=f"print the IR {when} these passes, separated by commas",
+        )
     return parser

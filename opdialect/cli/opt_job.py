@@ -7,51 +7,83 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api import pipeline
-from opdialect.api.registry import TARGETS
+from opdialect.api.registry import FRONTENDS, TARGETS
 from opdialect.backends import Output, mlir
 from opdialect.cli.failures import show
 from opdialect.cli.frontend_option import parse_frontend
+from opdialect.cli.stages import Stages
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.files import read_text
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
 from opdialect.model.built_in import BUILT_INS
-from opdialect.model.errors import UsageError, choose
+from opdialect.model.errors import UsageError
+from opdialect.operators.context import OperatorContext
+
+if TYPE_CHECKING:
+    from xdsl.universe import Universe
 
 _STDIN = "<stdin>"
 _SPLIT_MARKER = "// -----"
 
 
 def run_job(arguments: Namespace) -> int:
+    loaded = _load(arguments.load)
     if arguments.list_passes:
         from opdialect.api.passes import all_passes
 
-        print(*sorted(all_passes()), sep="\n")
+        print(*sorted(all_passes(loaded.all_passes if loaded else {})), sep="\n")
         return 0
-    job = _Job(arguments)
+    job = _Job(arguments, loaded)
     sources = [job.source(path) for path in arguments.inputs or ["-"]]
     parts = _split(sources) if arguments.split_input_file else [sources]
     outputs = [job.process(part) for part in parts]
     if job.status == 0 or arguments.output == "-":
         _deliver(outputs, arguments, job.inputs_to_keep(sources))
+    job.stages.report_times()
     return job.status
+
+
+def _load(paths: Sequence[str]) -> "Universe | None":
+    if not paths:
+        return None
+    from opdialect.api.plugins import load_files
+
+    # What a Python file prints must not end up in the output.
+    with redirect_stdout(sys.stderr):
+        return load_files(paths)
 
 
 class _Job:
     """Refuses a wrong call when it is made, before any input is read."""
 
-    def __init__(self, arguments: Namespace) -> None:
+    def __init__(self, arguments: Namespace, loaded: "Universe | None") -> None:
         self.status = 0
         self._arguments = arguments
+        self._dialects = loaded.all_dialects if loaded else {}
         self._frontend, self._options = parse_frontend(arguments.frontend)
-        choose("target", arguments.target, TARGETS)
+        self._foreign_frontend = self._foreign_target = None
+        if self._frontend not in (None, *FRONTENDS):
+            from opdialect.api.plugins import find_frontend
+
+            self._foreign_frontend = find_frontend(arguments.frontend, FRONTENDS, loaded)
+        if arguments.target not in TARGETS:
+            from opdialect.api.plugins import find_target
+
+            self._foreign_target = find_target(arguments.target, TARGETS, loaded)
         self._passes = []
         if arguments.passes:
             from opdialect.api.passes import parse_passes
 
-            self._passes = [each for text in arguments.passes for each in parse_passes(text)]
+            own = loaded.all_passes if loaded else {}
+            self._passes = [each for text in arguments.passes for each in parse_passes(text, own)]
+        self.stages = Stages(arguments, [each.name for each in self._passes])
 
     def source(self, path: str) -> Source:
         name, options = self._arguments.dialect_name, self._options
@@ -92,18 +124,47 @@ class _Job:
     def _compile(self, sources: Sequence[Source], report: Report) -> Output:
         arguments = self._arguments
         context = pipeline.new_context(arguments.allow_unregistered_dialect)
-        # What a Python source prints must not end up in the output.
+        for load in self._dialects.values():
+            context.load_dialect(load())
+        # What a Python source or a user's pass prints must not end up in the output.
         with redirect_stdout(sys.stderr):
-            module = pipeline.read_sources(sources, context, report, self._frontend)
-        if arguments.verify_each:
-            pipeline.verify(module, context, report)
-        if self._passes:
-            from opdialect.api.passes import apply_passes
+            with self.stages.stage("reading"):
+                module = self._read(sources, context, report)
+            if self._passes:
+                from opdialect.api.passes import apply_passes
 
-            apply_passes(self._passes, context, module, arguments.verify_each, report)
-        if arguments.target == "mlir":
-            return mlir.emit(context, module, arguments.print_op_generic)
-        return pipeline.emit(module, arguments.target, context)
+                around = partial(self.stages.around_pass, partial(self._text, context, module))
+                apply_passes(self._passes, context, module, arguments.verify_each, report, around)
+            with self.stages.stage("writing"):
+                return self._emit(context, module)
+
+    def _read(
+        self, sources: Sequence[Source], context: OperatorContext, report: Report
+    ) -> ModuleOp:
+        if self._foreign_frontend:
+            from opdialect.api.plugins import read_by
+
+            *earlier, last = sources
+            modules = [pipeline.read_sources(earlier, context, report)] if earlier else []
+            module = pipeline.merge([*modules, read_by(self._foreign_frontend, context, last)])
+        else:
+            module = pipeline.read_sources(sources, context, report, self._frontend)
+        if self._arguments.verify_each or self._foreign_frontend:
+            pipeline.verify(module, context, report)
+        return module
+
+    def _emit(self, context: OperatorContext, module: ModuleOp) -> Output:
+        if self._foreign_target:
+            from opdialect.api.plugins import emit_by
+
+            return emit_by(self._foreign_target, context, module)
+        if self._arguments.target == "mlir":
+            return self._text(context, module)
+        return pipeline.emit(module, self._arguments.target, context)
+
+    def _text(self, context: OperatorContext, module: ModuleOp) -> str:
+        arguments = self._arguments
+        return mlir.emit(context, module, arguments.print_op_generic, arguments.print_debuginfo)
 
 
 def _split(sources: Sequence[Source]) -> Iterator[list[Source]]:

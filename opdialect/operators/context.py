@@ -107,6 +107,9 @@ class OperatorContext(Context):
     _own_dialects: set[str] = field(default_factory=set[str])
     _replacements: dict[str, Context] = field(default_factory=dict[str, Context])
     """xDSL cannot unload a dialect, so one that replaces another gets a context of its own."""
+    find_dialect: Callable[[str], Callable[[], Dialect] | None] | None = None
+    """Asked once for each dialect that is needed and unknown."""
+    _sought: set[str] = field(default_factory=set[str])
 
     @classmethod
     def extending(cls, stock: Context) -> "OperatorContext":
@@ -186,7 +189,16 @@ class OperatorContext(Context):
 
     def _holder(self, name: str) -> Context:
         """The context that holds a dialect, or an operation or attribute of that full name."""
-        return self._replacements.get(name.partition(".")[0]) or cast(Context, super())
+        dialect, dot, _ = name.partition(".")
+        if dot and dialect not in self._sought:
+            self._seek(dialect)
+        return self._replacements.get(dialect) or cast(Context, super())
+
+    def _seek(self, dialect: str) -> None:
+        self._sought.add(dialect)
+        known = (*self.registered_dialect_names, *self._libraries, *self._replacements)
+        if self.find_dialect and dialect not in known and (load := self.find_dialect(dialect)):
+            self.load_dialect(load())
 
     def _holders(self) -> list[Context]:
         return [cast(Context, super()), *self._replacements.values()]

@@ -55,9 +55,11 @@ def _facts_of(all_generic: bool, op_type: type[Operation]) -> _ClassFacts:
     )
 
 
-def print_module(op: Operation, dialects: Iterable[Dialect] = (), generic: bool = False) -> str:
+def print_module(
+    op: Operation, dialects: Iterable[Dialect] = (), generic: bool = False, locations: bool = False
+) -> str:
     """The text of `op`, then the resources that it uses: its constants' and those of `dialects`."""
-    printer = Printer(generic)
+    printer = (_LocatingPrinter if locations else Printer)(generic)
     printer.print_op(op)
     printer.print_string("\n")
     printer.print_metadata(dialects)
@@ -357,6 +359,18 @@ class Printer(StockPrinter):
     def _outputs(self, types: Sequence[Attribute]) -> str:
         is_bare = len(types) == 1 and type(types[0]) is not FunctionType
         return self._spelling(types[0]) if is_bare else f"({self._types(types)})"
+
+
+class _LocatingPrinter(Printer):
+    """Ends each operation with its location."""
+
+    def print_op(self, op: Operation) -> None:
+        super().print_op(op)
+        self._emit(f" {self._spelling(op.location)}")
+
+    def _print_line(self, op: Operation) -> None:
+        self._emit(self._newline)
+        self.print_op(op)
 
 
 def _unused_name(hint: str, next_suffix: dict[str, int]) -> str:

@@ -4,6 +4,7 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -29,7 +30,16 @@ def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
 
 
 def run(source: Source) -> list[DeclarationSource]:
-    """Like a script, the file can import the modules beside it."""
+    found = {id(v): v for v in run_file(source).values() if isinstance(v, DeclarationSource)}
+    own = [each for each in found.values() if not each.is_built_in]
+    if not found:
+        message = 'the file defines no operators; start with opdialect.Dialect("name")'
+        raise error_at(Location(source.path), message)
+    return own or [*found.values()]
+
+
+def run_file(source: Source) -> dict[str, Any]:
+    """Returns its globals. Like a script, the file can import the modules beside it."""
     path, text = source.path, source.read_text()
     # Rules are compiled from their source, which has to be what ran even if it is in no file.
     register_source(text, path)
@@ -56,10 +66,4 @@ def run(source: Source) -> list[DeclarationSource]:
         SOURCE_RUN.reset(token)
         sys.path.remove(folder)
         sys.modules.pop(module.__name__, None)
-    found = {id(v): v for v in vars(module).values() if isinstance(v, DeclarationSource)}
-    own = [each for each in found.values() if not each.is_built_in]
-    if not found:
-        raise error_at(
-            Location(path), 'the file defines no operators; start with opdialect.Dialect("name")'
-        )
-    return own or [*found.values()]
+    return vars(module)
