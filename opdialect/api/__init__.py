@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from opdialect.api.pipeline import run_passes as run_passes
     from opdialect.api.pipeline import verify as verify
     from opdialect.api.programs import Program as Program
+    from opdialect.api.storing import write as write
     from opdialect.api.tracing import trace as trace
     from opdialect.diagnostics import DiagnosticError as DiagnosticError
     from opdialect.model.annotations import Constraint as Constraint
@@ -54,6 +55,7 @@ _EXPORTS = {
     "api.output": "write_output",
     "api.pipeline": "emit new_context parse read run_passes verify",
     "api.programs": "Program",
+    "api.storing": "write",
     "api.tracing": "trace",
     "model.annotations": (
         "Constraint DType FloatTensor IntTensor Number Shape TensorOrNumber Unsigned"

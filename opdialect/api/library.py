@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 from xdsl import ir
 from xdsl.dialects.builtin import ModuleOp
 
+from opdialect.api.module import Module
 from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import DiagnosticError, Report, error_at
@@ -113,6 +114,11 @@ class Library(OperatorSet):
     def __hash__(self) -> int:
         return id(self)
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from opdialect.api.notebooks import library_display
+
+        return library_display(self)
+
     def __repr__(self) -> str:
         return f"<library {self.name} of {len(self)} operators>"
 
@@ -162,7 +168,7 @@ class Library(OperatorSet):
     def module(self) -> ModuleOp:
         """The definitions as IR."""
         report = Report()
-        module = ModuleOp(self.declarations(report))
+        module = Module(self.declarations(report))
         report.raise_errors()
         return module
 

@@ -320,6 +320,11 @@ class Operator(OperatorCallee, Packed):
         kept = {name: vars(self)[name] for name in ("library", "name", "schema", "_applied")}
         return kept | {"_attached": {}}
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from opdialect.api.notebooks import operator_display
+
+        return operator_display(self)
+
     def __repr__(self) -> str:
         parameters = (
             f"{each.name}: {each.type_name}" + ("" if each.required else f" = {each.default!r}")

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -15,6 +15,8 @@ from opdialect.model.source_runs import LOADED_BY_SOURCES
 
 Input: TypeAlias = str | PathLike[str] | int
 """A path, or the descriptor of standard input."""
+Content: TypeAlias = str | bytes | Sequence[bytes | memoryview]
+"""What a file holds. Weights come in pieces, which are never copied into one."""
 
 
 def write_output(
@@ -27,18 +29,23 @@ def write_output(
     Refuses to replace any of `inputs`, or a source in a folder among them, under whatever name.
     """
     if isinstance(output, str | bytes):
-        files, folders = {Path(path): _encoded(output)}, set[Path]()
+        write_files({Path(path): output}, inputs)
     else:
-        files = {Path(path, name): _encoded(content) for name, content in output.items()}
-        folders = {Path(path), *(file.parent for file in files)}
+        files = {Path(path, name): content for name, content in output.items()}
+        write_files(files, inputs, {Path(path), *(file.parent for file in files)})
+
+
+def write_files(
+    files: Mapping[Path, Content], inputs: Iterable[Input] = (), folders: Iterable[Path] = ()
+) -> None:
     _protect(inputs, files)
     for folder in sorted(folders):
         folder.mkdir(parents=True, exist_ok=True)
-    _replace(files)
+    _replace({file: _pieces(content) for file, content in files.items()})
 
 
 def indirect_inputs() -> Iterator[str]:
-    """What a source in Python loads, and the modules that it imports, are inputs too."""
+    """A model's files of weights are inputs too, and what a source in Python loads or imports."""
     yield from LOADED_BY_SOURCES
     for module in [*sys.modules.values()]:
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
@@ -80,18 +87,28 @@ def _files(given: Input) -> Iterator[Input]:
             yield from (os.path.join(folder, name) for name in names if is_source_in_folder(name))
 
 
-def _encoded(content: str | bytes) -> bytes:
-    return content.encode() if isinstance(content, str) else content
+def _pieces(content: Content) -> Sequence[bytes | memoryview]:
+    if isinstance(content, str):
+        return [content.encode()]
+    return [content] if isinstance(content, bytes) else content
 
 
-def _replace(files: dict[Path, bytes]) -> None:
+def _holds(file: Path, content: Sequence[bytes | memoryview]) -> bool:
+    if not file.exists() or file.stat().st_size != sum(map(len, content)):
+        return False
+    with file.open("rb") as stream:
+        return all(stream.read(len(piece)) == bytes(piece) for piece in content)
+
+
+def _replace(files: dict[Path, Sequence[bytes | memoryview]]) -> None:
     """Nothing is renamed into place until every new file is complete."""
     staged: dict[Path, Path] = {}
     try:
         for file, content in files.items():
             if file.exists() and not file.is_file():
-                file.write_bytes(content)  # A pipe or a device; for a folder, this is the error.
-            elif not file.exists() or file.read_bytes() != content:
+                # A pipe or a device. For a folder, this is the error.
+                file.write_bytes(b"".join(content))
+            elif not _holds(file, content):
                 _stage(file, content, staged)
         for draft, destination in staged.items():
             draft.replace(destination)
@@ -100,13 +117,13 @@ def _replace(files: dict[Path, bytes]) -> None:
             draft.unlink(missing_ok=True)
 
 
-def _stage(file: Path, content: bytes, staged: dict[Path, Path]) -> None:
+def _stage(file: Path, content: Sequence[bytes | memoryview], staged: dict[Path, Path]) -> None:
     destination = file.resolve()
     draft = destination.with_name(f".opdialect-{os.urandom(6).hex()}")
     try:
         with draft.open("xb") as stream:
             staged[draft] = destination
-            stream.write(content)
+            stream.writelines(content)
         if destination.exists():
             draft.chmod(stat.S_IMODE(destination.stat().st_mode))
     except OSError as error:

@@ -19,6 +19,7 @@ from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Dialect, Operation
 
+from opdialect.api.module import Module
 from opdialect.api.registry import DIALECTS, FRONTENDS, REPLACED_DIALECTS, TARGETS
 from opdialect.backends import Output
 from opdialect.diagnostics import Report
@@ -30,7 +31,6 @@ from opdialect.model.source_runs import note_input
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare, declare_used, drop_repeats, undeclared_schemas
 from opdialect.operators.operations import top_level
-from opdialect.text.module import Module
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
@@ -202,10 +202,15 @@ def emit(module: ModuleOp, target: str, context: Context | None = None) -> Outpu
 
         return emit_by(find_target(target, TARGETS), context, module)
     backend = import_module(TARGETS[target])
+    return backend.emit(context, prepared(with_declarations(context, module), backend, context))
+
+
+def with_declarations(context: OperatorContext, module: ModuleOp) -> ModuleOp:
+    """`module`, or a copy that also defines the user's operators that were inserted into it."""
     if undeclared_schemas(context, module):
         module = module.clone()
         declare_used(context, module)
-    return backend.emit(context, prepared(module, backend, context))
+    return module
 
 
 def prepared(module: ModuleOp, backend: ModuleType, context: OperatorContext) -> ModuleOp:

@@ -23,7 +23,7 @@ from opdialect.diagnostics import Location, error_at
 from opdialect.frontends import Source
 from opdialect.frontends.python.source import run_file
 from opdialect.model.errors import UsageError, choose
-from opdialect.model.source_runs import note_input
+from opdialect.model.source_runs import note_loaded
 
 _Plugin = TypeVar("_Plugin", bound=ArgSpecConvertible)
 _TABLES = ("all_dialects", "all_passes", "all_targets", "all_frontends")
@@ -50,7 +50,7 @@ def load_files(paths: Iterable[str]) -> Universe:
     """Runs Python files, and takes the plug-ins among their globals."""
     found = Universe()
     for path in paths:
-        note_input(path)
+        note_loaded(path)
         own = Universe()
         for value in run_file(Source(path)).values():
             _take(own, value)

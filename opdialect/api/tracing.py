@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
 
+from opdialect.api.module import Module
 from opdialect.api.operator import Operator
 from opdialect.api.pipeline import context_for
 from opdialect.diagnostics import Report
@@ -17,19 +17,15 @@ from opdialect.operators.declarations import declarations_of
 from opdialect.operators.operator import Schema
 from opdialect.operators.packing import pickle_as_module
 from opdialect.runtime.numpy.stand_in import StubCaller
-from opdialect.text.printer import print_module
 from opdialect.transforms.isolate_writes import isolate_writes
 
 
-class TracedModule(ModuleOp):
+class TracedModule(Module):
     """The function, after the definitions of the operators that are not built in."""
 
     @property
     def function(self) -> func.FuncOp:
         return next(op for op in self.ops if isinstance(op, func.FuncOp))
-
-    def __str__(self) -> str:
-        return print_module(self)
 
 
 pickle_as_module(TracedModule)

@@ -186,10 +186,7 @@ def _draw_steps(picture: _Picture, stub: pyboost.StubOp) -> None:
             if isinstance(op, pyboost.ArgumentOp):
                 node = picture.node("argument", [op.keyword])
             else:
-                options = (
-                    f"{key} = {literal_text(value_of(value))}"
-                    for key, value in op.properties.items()
-                )
+                options = (f"{key} = {literal_text(getattr(op, key))}" for key in op.attributes)
                 style = "result" if isinstance(op, pyboost.ReturnOp) else "operation"
                 node = picture.node(style, [op.name, *options])
             for source in dict.fromkeys(map(nodes.__getitem__, op.operands)):

@@ -6,5 +6,5 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.text.printer import print_module
 
 
-def emit(context: Context, module: ModuleOp, generic: bool = False, locations: bool = False) -> str:
-    return print_module(module, context.loaded_dialects, generic, locations)
+def emit(context: Context, module: ModuleOp, generic: bool = False) -> str:
+    return print_module(module, context.loaded_dialects, generic)

@@ -16,6 +16,7 @@ _SWITCHES = {
     "--verify-diagnostics": "succeed only if the diagnostics match the `expected-error` comments",
     "--verify-each": "verify after reading and after every pass",
     "--allow-unregistered-dialect": "accept operations, types and attributes of unknown dialects",
+    "--external-weights": "write large constants to a .safetensors file beside the output",
     "--list-passes": "print the name of every pass, with xDSL's",
 }
 _DEBUGGING = {
@@ -106,6 +107,13 @@ def _parser() -> ArgumentParser:
     add = parser.add_argument_group("looking inside").add_argument
     for name, explanation in _DEBUGGING.items():
         add(f"--{name}", f"--mlir-{name}", action="store_true", help=explanation)
+    add(
+        "--elide-elementsattrs-if-larger",
+        "--mlir-elide-elementsattrs-if-larger",
+        metavar="N",
+        type=int,
+        help="leave out the elements of constants that have more than N",
+    )
     for when in ("before", "after"):
         add(
             f"--print-ir-{when}",

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api import pipeline
 from opdialect.api.registry import FRONTENDS, TARGETS
-from opdialect.backends import Output, mlir
+from opdialect.backends import Output
 from opdialect.cli.failures import show
 from opdialect.cli.frontend_option import parse_frontend
 from opdialect.cli.stages import Stages
@@ -25,12 +26,22 @@ from opdialect.frontends.choice import frontend_of
 from opdialect.model.built_in import BUILT_INS
 from opdialect.model.errors import UsageError
 from opdialect.operators.context import OperatorContext
+from opdialect.text.printer import print_module
+from opdialect.text.resources import ResourceTable
 
 if TYPE_CHECKING:
     from xdsl.universe import Universe
 
+    from opdialect.api.output import Content
+
 _STDIN = "<stdin>"
 _SPLIT_MARKER = "// -----"
+
+
+class _Files(NamedTuple):
+    """IR text and its weights."""
+
+    contents: "dict[Path, Content]"
 
 
 def run_job(arguments: Namespace) -> int:
@@ -68,6 +79,8 @@ class _Job:
         self._arguments = arguments
         self._dialects = loaded.all_dialects if loaded else {}
         self._frontend, self._options = parse_frontend(arguments.frontend)
+        if arguments.external_weights:
+            _check_external_weights(arguments)
         self._foreign_frontend = self._foreign_target = None
         if self._frontend not in (None, *FRONTENDS):
             from opdialect.api.plugins import find_frontend
@@ -91,7 +104,7 @@ class _Job:
             return Source(_STDIN, name, options, read_text(_STDIN, descriptor=0))
         return Source(path, name, options)
 
-    def process(self, sources: Sequence[Source]) -> Output | None:
+    def process(self, sources: Sequence[Source]) -> Output | _Files | None:
         report, output = Report(), None
         with report.collecting():
             output = self._compile(sources, report)
@@ -115,13 +128,24 @@ class _Job:
                 yield 0 if source.text is not None else source.path
         from opdialect.api.output import indirect_inputs
 
-        yield from indirect_inputs()
+        own_weights = self._weights_to_rewrite(sources)
+        yield from (path for path in indirect_inputs() if path != own_weights)
+
+    def _weights_to_rewrite(self, sources: Sequence[Source]) -> str | None:
+        """A text that is rewritten in place takes its weights along."""
+        output = os.path.realpath(self._arguments.output)
+        is_in_place = any(os.path.realpath(source.path) == output for source in sources)
+        if not (is_in_place and self._arguments.external_weights):
+            return None
+        from opdialect.api.storing import weights_path
+
+        return os.path.realpath(weights_path(Path(self._arguments.output)))
 
     def _is_text(self, source: Source) -> bool:
         is_file = source.path not in BUILT_INS and os.path.isfile(source.path)
         return source.text is not None or (is_file and frontend_of(source) not in ("mxnet", "onnx"))
 
-    def _compile(self, sources: Sequence[Source], report: Report) -> Output:
+    def _compile(self, sources: Sequence[Source], report: Report) -> Output | _Files:
         arguments = self._arguments
         context = pipeline.new_context(arguments.allow_unregistered_dialect)
         for load in self._dialects.values():
@@ -153,18 +177,36 @@ class _Job:
             pipeline.verify(module, context, report)
         return module
 
-    def _emit(self, context: OperatorContext, module: ModuleOp) -> Output:
+    def _emit(self, context: OperatorContext, module: ModuleOp) -> Output | _Files:
+        arguments = self._arguments
         if self._foreign_target:
             from opdialect.api.plugins import emit_by
 
             return emit_by(self._foreign_target, context, module)
-        if self._arguments.target == "mlir":
+        if arguments.external_weights:
+            from opdialect.api.storing import files_with_weights
+
+            style = arguments.print_op_generic, arguments.print_debuginfo
+            return _Files(files_with_weights(context, module, Path(arguments.output), *style))
+        if arguments.target == "mlir":
             return self._text(context, module)
-        return pipeline.emit(module, self._arguments.target, context)
+        return pipeline.emit(module, arguments.target, context)
 
     def _text(self, context: OperatorContext, module: ModuleOp) -> str:
         arguments = self._arguments
-        return mlir.emit(context, module, arguments.print_op_generic, arguments.print_debuginfo)
+        style = arguments.print_op_generic, arguments.print_debuginfo
+        resources = ResourceTable(elide_above=arguments.elide_elementsattrs_if_larger)
+        return print_module(module, context.loaded_dialects, *style, resources)
+
+
+def _check_external_weights(arguments: Namespace) -> None:
+    from opdialect.api.storing import weights_path
+
+    if arguments.output == "-" or arguments.target != "mlir":
+        raise UsageError("--external-weights needs IR text as the target, and a file named by -o")
+    if arguments.split_input_file or arguments.elide_elementsattrs_if_larger is not None:
+        raise UsageError("--external-weights cannot split the input or elide constants")
+    weights_path(Path(arguments.output))
 
 
 def _split(sources: Sequence[Source]) -> Iterator[list[Source]]:
@@ -177,7 +219,7 @@ def _split(sources: Sequence[Source]) -> Iterator[list[Source]]:
 
 
 def _deliver(
-    outputs: Sequence[Output | None], arguments: Namespace, inputs: Iterable[str | int]
+    outputs: Sequence[Output | _Files | None], arguments: Namespace, inputs: Iterable[str | int]
 ) -> None:
     output = outputs[0]
     if len(outputs) > 1:
@@ -187,7 +229,11 @@ def _deliver(
         output = f"{_SPLIT_MARKER}\n".join(texts)
     if output is None:
         return
-    if arguments.output != "-":
+    if isinstance(output, _Files):
+        from opdialect.api.output import write_files
+
+        write_files(output.contents, inputs)
+    elif arguments.output != "-":
         from opdialect.api.output import write_output
 
         write_output(output, arguments.output, inputs)

@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
 def _listing(library: Library, width: int) -> Iterator[str]:
     column = min(max(map(len, library)), width // 3)
     for name in sorted(library, key=str.lower):
-        summary = " ".join(library[name].definition.doc.strip().partition("\n\n")[0].split())
+        summary = description.summary(library[name].definition)
         line = f"{name:{column}}  {summary}".rstrip()
         end = max(width, len(name) + len("  ..."))
         yield line if len(line) <= end else f"{line[: end - len('...')]}..."

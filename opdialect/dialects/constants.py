@@ -1,6 +1,8 @@
 """Tensor constants. `dense_of` gives the elements of one, be it `dense` or a `dense_resource`."""
 
+import binascii
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeGuard, cast
 
@@ -14,6 +16,7 @@ from xdsl.dialects.builtin import (
     DenseResourceAttr,
     IndexType,
     IntegerType,
+    i1,
 )
 from xdsl.ir import Attribute
 
@@ -25,6 +28,8 @@ Element: TypeAlias = Number | ComplexType
 
 _ALIGNMENT_BYTES = 4
 _WIDEST_ELEMENT = 64
+_SMALLEST_WEIGHT = 1024
+"""In bytes. A smaller constant stays in its line, where it can be read and folded."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Blob:
     """The bytes of a resource: its elements in row-major order, with a whole byte for a bool."""
 
     data: bytes | memoryview = field(repr=False)
-    """A view where they are still in their file, which is mapped into memory."""
+    """Often a view, as of a file that is mapped into memory."""
     alignment: int
 
     def __reduce__(self) -> tuple[type["Blob"], tuple[bytes, int]]:
@@ -41,7 +46,7 @@ class Blob:
     @staticmethod
     def from_text(text: str) -> "Blob":
         """MLIR spells a blob in hex, with its alignment first."""
-        raw = bytes_from_hex(text)
+        raw = memoryview(bytes_from_hex(text))
         alignment = int.from_bytes(raw[:_ALIGNMENT_BYTES], "little")
         if len(raw) < _ALIGNMENT_BYTES or alignment & (alignment - 1):
             raise ValueError("a resource starts with its alignment, a power of two in four bytes")
@@ -75,14 +80,10 @@ class ResourceKey(str):
 
 
 def bytes_from_hex(text: str) -> bytes:
-    mistake = ValueError("expected '0x' and then two hex digits for each byte")
-    try:
-        data = bytes.fromhex(text[2:])
-    except ValueError:
-        raise mistake from None
-    if not text.startswith("0x") or len(text) != 2 + 2 * len(data):
-        raise mistake
-    return data
+    if text.startswith("0x"):
+        with suppress(ValueError):
+            return binascii.a2b_hex(text[2:])
+    raise ValueError("expected '0x' and then two hex digits for each byte")
 
 
 def blob_of(key: str) -> Blob | None:
@@ -110,6 +111,22 @@ def dense_of(constant: TensorConstant) -> DenseIntOrFPElementsAttr:
         given = counted(len(blob.data), "byte")
         raise OperatorError(f"{resource} has {given}, but {type} takes {needed}")
     return DenseIntOrFPElementsAttr.new([type, BytesAttr(cast(bytes, blob.data))])
+
+
+def is_weight(constant: Attribute) -> TypeGuard[DenseIntOrFPElementsAttr]:
+    """Whether this is a `dense` constant that is better kept as a resource."""
+    if not isinstance(constant, DenseIntOrFPElementsAttr):
+        return False
+    return len(constant.data.data) >= _SMALLEST_WEIGHT and not is_splat(constant)
+
+
+def resource_of(dense: DenseIntOrFPElementsAttr, name: str) -> DenseResourceAttr:
+    data, element = dense.data.data, dense.get_element_type()
+    if element == i1:
+        data = data.replace(b"\xff", b"\x01")  # xDSL stores true as all ones.
+    key = ResourceKey(name)
+    key.blob = Blob(data, 1 << (element.compile_time_size - 1).bit_length())
+    return DenseResourceAttr.from_params(key, dense.type)
 
 
 def is_element(type: Attribute | None) -> TypeGuard[Element]:

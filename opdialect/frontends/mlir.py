@@ -5,10 +5,15 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
 from opdialect.operators.context import OperatorContext
-from opdialect.text.module import Module
 from opdialect.text.parser import Parser
 
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
     """Not yet verified, because its symbols may be in another input."""
-    return Module.taking(Parser(context, source.read_text(), source.path, report).parse_module())
+    parser = Parser(context, source.read_text(), source.path, report)
+    module = parser.parse_module()
+    if parser.weights_file:
+        from opdialect.frontends.external_weights import map_weights
+
+        map_weights(parser, source.path, report)
+    return module

@@ -124,3 +124,5 @@ PT2_NESTING = 32
 
 PT2_EXPRESSION_CHARACTERS = 20_000
 """Length of one stored size or guard in a `.pt2` file."""
+SAFETENSORS_HEADER_BYTES = 100_000_000
+"""As in the format's own library."""

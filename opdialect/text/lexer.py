@@ -22,7 +22,7 @@ _COMMON_TOKENS = {
     f"%{SUFFIX_ID}": Kind.PERCENT_IDENT,
     r"0x[0-9a-fA-F]++|[0-9]++(?!\.)": Kind.INTEGER_LIT,
     r"[0-9]++\.[0-9]*+(?:[eE][+-]?[0-9]++)?": Kind.FLOAT_LIT,
-    r'"[^"\\\n\v\f]*+"': Kind.STRING_LIT,
+    r'"[^"\\\n\v\f]{0,1000}+"': Kind.STRING_LIT,
     f"@{BARE_ID}": Kind.AT_IDENT,
     f"!{SUFFIX_ID}": Kind.EXCLAMATION_IDENT,
     rf"\^(?![0-9]){SUFFIX_ID}": Kind.CARET_IDENT,
@@ -106,9 +106,7 @@ class Lexer(MLIRLexer):
 
     def _lex_quoted(self, start: int, quote: int) -> Token:
         """A string, or a quoted symbol if an `@` comes between `start` and `quote`."""
-        body = _STRING_BODY.match(self.input.content, quote)
-        assert body is not None
-        self.pos = end = body.end()
+        self.pos = end = _end_of_string(self.input.content, quote)
         if self.input.at(end) == "\\":
             message = r"unknown escape in a string; use \n, \t, \", \\ or two hex digits"
             raise ParseError(Span(end, end + 1, self.input), message)
@@ -121,10 +119,21 @@ class Lexer(MLIRLexer):
         )
 
 
+def _end_of_string(text: str, quote: int) -> int:
+    """Where its closing quote is, or its first mistake. On weights, `find` is many times faster."""
+    end = text.find('"', quote + 1)
+    if end >= 0 and all(text.find(special, quote, end) < 0 for special in "\\\n\v\f"):
+        return end
+    body = _STRING_BODY.match(text, quote)
+    assert body is not None
+    return body.end()
+
+
 def _string_kind(literal: str) -> Kind:
     """xDSL calls all but ASCII bytes. Any UTF-8 is text here, so that printed text reads back."""
     try:
-        unquote(literal)
+        if "\\" in literal:
+            unquote(literal)
     except UnicodeDecodeError:
         return Kind.BYTES_LIT
     return Kind.STRING_LIT

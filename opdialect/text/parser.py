@@ -67,7 +67,7 @@ class Parser(AttributeParser):
         self.ssa_values = _Scope()
         self._context = context
         self._report = report
-        self._source = SourceText(name, text)
+        self.source = SourceText(name, text)
         self._copiers: dict[tuple[str, ...], LineCopier] = {}
         self._functions = FunctionReader(self)
         self._enclosing: list[type[Operation]] = []
@@ -106,7 +106,7 @@ class Parser(AttributeParser):
         dialects = tuple(self._parser_state.dialect_stack)
         while True:
             if (copier := self._copiers.get(dialects)) is None:
-                copier = self._copiers[dialects] = LineCopier(self, self._source)
+                copier = self._copiers[dialects] = LineCopier(self, self.source)
             line = copier.copy_lines(block)
             kind, start, mistakes = self.token.kind, self.pos, self._mistakes
             try:
@@ -219,7 +219,7 @@ class Parser(AttributeParser):
 
     def _locate(self, op: Any, start: int) -> None:
         if not isinstance(op.location, FileLineColLoc):
-            op.location = OffsetLoc(self._source, start)
+            op.location = OffsetLoc(self.source, start)
 
     def parse_comma_separated_list(self, delimiter: Any, parse: Any, context_msg: str = "") -> Any:
         """As in MLIR, one result type needs no brackets, as in `scf.if %c -> i32`."""
@@ -328,7 +328,7 @@ class Parser(AttributeParser):
             super()._parse_resource(dialect_name, interface)
 
     def _parse_external_resources(self) -> None:
-        self.skip_external_resources()
+        self.parse_external_resources()
 
     def _parse_location(self) -> LocationAttr:
         return self.parse_location_body(super()._parse_location)
@@ -342,7 +342,7 @@ class Parser(AttributeParser):
     def _complain(self, offset: int, message: str | None) -> None:
         self._mistakes += 1
         if message:
-            self._report.error(self._source.locate(offset), message)
+            self._report.error(self.source.locate(offset), message)
 
     def _explain(self, error: Exception, start: int) -> None:
         if isinstance(error, ParseError) and isinstance(token := self.token, BadToken):

@@ -21,11 +21,12 @@ from xdsl.ir import Attribute, Block, Dialect, Operation, Region, SSAValue
 from xdsl.printer import Printer as StockPrinter
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
+from opdialect.dialects.constants import TensorConstant
 from opdialect.dialects.literals import quoted
 from opdialect.dialects.traits import is_irdl
 from opdialect.text import irdl
 from opdialect.text.elements import print_dense
-from opdialect.text.resources import ResourceTable, resource_section
+from opdialect.text.resources import ResourceTable
 from opdialect.text.unchecked import operands_of, successors_of
 
 _ends_in_number = re.compile(r"_[0-9]+$").search
@@ -56,10 +57,14 @@ def _facts_of(all_generic: bool, op_type: type[Operation]) -> _ClassFacts:
 
 
 def print_module(
-    op: Operation, dialects: Iterable[Dialect] = (), generic: bool = False, locations: bool = False
+    op: Operation,
+    dialects: Iterable[Dialect] = (),
+    generic: bool = False,
+    locations: bool = False,
+    resources: ResourceTable | None = None,
 ) -> str:
     """The text of `op`, then the resources that it uses: its constants' and those of `dialects`."""
-    printer = (_LocatingPrinter if locations else Printer)(generic)
+    printer = (_LocatingPrinter if locations else Printer)(generic, resources)
     printer.print_op(op)
     printer.print_string("\n")
     printer.print_metadata(dialects)
@@ -69,7 +74,7 @@ def print_module(
 class Printer(StockPrinter):
     """Collects text in `pieces`. Its tables go by identity: hashing xDSL's objects is slow."""
 
-    def __init__(self, generic: bool = False) -> None:
+    def __init__(self, generic: bool = False, resources: ResourceTable | None = None) -> None:
         super().__init__(StringIO(), print_generic_format=generic)
         self.pieces: list[str] = []
         self._emit = self.pieces.append
@@ -85,24 +90,21 @@ class Printer(StockPrinter):
         self._spelled: list[Attribute] = []
         """Keeps each key of `_spellings` from being reused by another object."""
         self._facts_of = cache(partial(_facts_of, generic))
-        self._resources = ResourceTable()
+        self._resources = resources or ResourceTable()
         self._resource_keys: dict[str, set[str]] = {}
         """Those of dialects other than `builtin`."""
 
     def print_resource_handle(self, dialect: str, handle: str) -> None:
-        if dialect == "builtin":
-            self._emit(self._resources.spell(handle))
-        else:
-            self._resource_keys.setdefault(dialect, set()).add(handle)
-            self._emit(handle)
+        self._resource_keys.setdefault(dialect, set()).add(handle)
+        self._emit(handle)
 
     def print_metadata(self, dialects: Iterable[Dialect]) -> None:
-        resources = [("builtin", self._resources.texts())]
+        resources = {}
         for dialect in dialects:
             keys = self._resource_keys.get(dialect.name)
             if keys and (table := dialect.get_interface(OpAsmDialectInterface)):
-                resources.append((dialect.name, table.build_resources(sorted(keys))))
-        self._emit(resource_section(resources))
+                resources[dialect.name] = table.build_resources(sorted(keys))
+        self.pieces += self._resources.section(resources)
 
     def print_string(self, text: str, *, indent: int | None = None) -> None:
         if "\n" in text:
@@ -130,6 +132,8 @@ class Printer(StockPrinter):
             sizes = (size.data for size in attribute.shape.data)
             shape = "".join(["?x" if size == DYNAMIC_INDEX else f"{size}x" for size in sizes])
             text = f"tensor<{shape}{self._spelling(attribute.element_type)}>"
+        elif isinstance(attribute, TensorConstant) and (key := self._resources.key_of(attribute)):
+            text = f"dense_resource<{key}> : {self._spelling(attribute.type)}"
         elif type(attribute) is DenseIntOrFPElementsAttr:
             text = self._captured(partial(print_dense, self), attribute)
         else:

@@ -1,6 +1,6 @@
 """The `markdown` target: a reference of every operator that a module defines."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.backends.markdown import description
 from opdialect.backends.markdown.text import block, code, inline, paragraphs
 from opdialect.diagnostics import error_at
+from opdialect.model.definition import Definition
 from opdialect.model.errors import counted
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operator import Schema
@@ -29,7 +30,7 @@ def reference(schemas: Iterable[Schema], with_rules: bool = True) -> str:
     for dialect, members in dialects.items():
         parts += [f"# The {code(dialect)} dialect", _introduction(dialect, members, with_rules)]
         for schema in sorted(members, key=lambda schema: schema.definition.name.lower()):
-            parts += _operator(schema, with_rules)
+            parts += operator_section(schema, with_rules)
     return "\n\n".join(parts) + "\n"
 
 
@@ -39,7 +40,15 @@ def _introduction(dialect: str, members: list[Schema], with_rules: bool) -> str:
     return text if with_rules else f"{text} {show} prints a shape rule."
 
 
-def _operator(schema: Schema, with_rules: bool) -> Iterator[str]:
+def overview(library: str, definitions: Mapping[str, Definition]) -> str:
+    """A line for each operator, with the start of its documentation."""
+    lines = [f"{code(library)} has {counted(len(definitions), 'operator')}.", ""]
+    for name in sorted(definitions, key=str.lower):
+        lines.append(f"- {code(name)} {inline(description.summary(definitions[name]))}".rstrip())
+    return "\n".join(lines)
+
+
+def operator_section(schema: Schema, with_rules: bool = True) -> Iterator[str]:
     definition = schema.definition
     yield f"## {code(definition.name)}"
     yield block(description.signature(definition))

@@ -23,6 +23,11 @@ def signature(definition: Definition) -> list[str]:
     return [f"{definition.name}(", *(f"    {argument}," for argument in arguments), end]
 
 
+def summary(definition: Definition) -> str:
+    """The first paragraph of its documentation, on one line."""
+    return " ".join(definition.doc.strip().partition("\n\n")[0].split())
+
+
 def _port(port: Port) -> str:
     text = f"{port.name}: {port.type_name}"
     if isinstance(port, Argument) and not port.required:

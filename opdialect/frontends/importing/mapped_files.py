@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 from opdialect.model.errors import OperatorError
-from opdialect.model.source_runs import note_input
+from opdialect.model.source_runs import note_loaded
 
 
 def mapped(path: str | Path) -> memoryview:
@@ -43,7 +43,7 @@ class FilesBeside:
             raise OperatorError(f"'{name}' is outside the model's folder")
         if not path.is_file():
             raise OperatorError(f"there is no file '{name}' in the model's folder")
-        note_input(str(path))
+        note_loaded(str(path))
         try:
             return mapped(path)
         except OSError as error:

@@ -25,7 +25,6 @@ from opdialect.model.errors import OperatorError
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import drop_repeats
 from opdialect.operators.tensor_types import spec_of
-from opdialect.text.module import Module
 
 _STRUCTURAL = {"Constant": read_constant, "If": read_if, "Loop": read_loop, "Scan": read_scan}
 """The nodes that become operations of `arith` and `scf`, and not uses of operators."""
@@ -47,7 +46,7 @@ def read_model(source: Source, context: OperatorContext, report: Report) -> Modu
         main = _main(proto, model)
     except OperatorError as error:
         raise error_at(place, str(error)) from None
-    module = Module([*operators.custom.declarations, main])
+    module = ModuleOp([*operators.custom.declarations, main])
     drop_repeats(module)
     return module
 

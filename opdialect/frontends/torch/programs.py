@@ -34,7 +34,6 @@ from opdialect.operators.aliasing import Aliases
 from opdialect.operators.context import OperatorContext, schema_finder
 from opdialect.operators.declarations import drop_repeats
 from opdialect.operators.tensor_types import type_of
-from opdialect.text.module import Module
 
 SCHEMA_VERSION = 8
 """The major one. A new minor version only adds to the schema."""
@@ -70,7 +69,7 @@ def read_program(
         program = archive.json(f"models/{name}.json")
         _check_version(program)
         main = _Main(program, Payloads(archive, name), options, place, context, report)
-        module = Module([main.function()])
+        module = ModuleOp([main.function()])
     except (OperatorError, VerifyException) as error:
         raise error_at(place, str(error)) from None
     module.body.block.insert_ops_before(main.declarations, module.body.block.ops.first)  # pyright: ignore[reportArgumentType]

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from opdialect.diagnostics import Location
 from opdialect.diagnostics.locations import location_attribute
+from opdialect.dialects.constants import is_weight, resource_of
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES
 from opdialect.frontends.tracing.memory import Imitation, Memory
 from opdialect.frontends.tracing.numbers import calculation, in_order
@@ -142,7 +143,8 @@ class Tracer:
         """An array is one constant until its owner changes it."""
         dense = dense_of_array(array)
         if (earlier := self._constants.get(id(array))) is None or earlier[1] != dense:
-            op = arith.ConstantOp(dense)
+            name = f"constant{len(self._constants)}"
+            op = arith.ConstantOp(resource_of(dense, name) if is_weight(dense) else dense)
             value = self._define(op, value_of_type(op.result))
             earlier = self._constants[id(array)] = (array, dense, value)
         return earlier[2]

@@ -26,18 +26,32 @@ def syntax_of(function: FunctionType) -> ast.FunctionDef:
         raise error_at(location_of_function(function), "a rule cannot use a lambda; use def")
     if code.co_flags & inspect.CO_GENERATOR:
         raise error_at(location_of_function(function), "a rule cannot use 'yield'; return a list")
-    node = _parse(code.co_filename, code)
+    node = _parse(code.co_filename, code) or _typed_at_prompt(function)
     if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
         raise error_at(
             location_of_function(function),
-            f"the source of '{code.co_name}' cannot be read; a rule is a def in a file",
+            f"Python has not kept the source of '{code.co_name}'; define it in a file, in a "
+            "notebook or IPython, or at the prompt of Python 3.13 or later",
         )
     return node
 
 
 @lru_cache(maxsize=4096)
 def _parse(file: str, code: CodeType) -> ast.stmt | None:
-    lines = inspect.getblock(lines_of(file)[code.co_firstlineno - 1 :])
+    return _definition_in(lines_of(file), code)
+
+
+def _typed_at_prompt(function: FunctionType) -> ast.stmt | None:
+    """Since 3.13, Python keeps such text with the function's code, and not under a file's name."""
+    try:
+        source, _ = inspect.findsource(function)
+    except OSError:
+        return None
+    return _definition_in(source, function.__code__)
+
+
+def _definition_in(source: list[str], code: CodeType) -> ast.stmt | None:
+    lines = inspect.getblock(source[code.co_firstlineno - 1 :])
     if not lines:
         return None
     # An indented def parses as the body of an `if`, and blank lines keep the line numbers.

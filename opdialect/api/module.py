@@ -1,6 +1,6 @@
-"""A module whose `str` is its whole text."""
+"""A module whose `str` is its whole text, and which shows itself in a notebook."""
 
-from typing import Self
+from typing import Any, Self
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -24,6 +24,11 @@ class Module(ModuleOp):
         from opdialect.text.printer import print_module
 
         return print_module(self).removesuffix("\n")
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from opdialect.api.notebooks import module_display
+
+        return module_display(self)
 
 
 pickle_as_module(Module)
