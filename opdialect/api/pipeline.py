@@ -20,13 +20,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Dialect, Operation
 
 from opdialect.api.module import Module
+from opdialect.api.options import as_flags, check_options, is_ours, name_and_options
 from opdialect.api.registry import DIALECTS, FRONTENDS, REPLACED_DIALECTS, TARGETS
 from opdialect.backends import Output
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
 from opdialect.model.built_in import BUILT_INS, built_in_library
-from opdialect.model.errors import UsageError, choose
+from opdialect.model.errors import choose
 from opdialect.model.source_runs import note_input
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare, declare_used, drop_repeats, undeclared_schemas
@@ -155,11 +156,7 @@ def _read_one(
     note_input(source.path)
     name = frontend or frontend_of(source)
     reader = import_module(choose("frontend", name, FRONTENDS))
-    known: dict[str, None] = dict.fromkeys(getattr(reader, "OPTIONS", ()))
-    for option in source.options:
-        if not known:
-            raise UsageError(f"the {name} frontend takes no options")
-        choose(f"{name} option", option, known)
+    check_options(name, "frontend", source.options, getattr(reader, "OPTIONS", ()))
     return name, reader.read(source, context, report)
 
 
@@ -197,12 +194,15 @@ def run_passes(
 
 def emit(module: ModuleOp, target: str, context: Context | None = None) -> Output:
     context = context_for(context, module)
-    if target not in TARGETS:
+    if not is_ours(target, TARGETS):
         from opdialect.api.plugins import emit_by, find_target
 
         return emit_by(find_target(target, TARGETS), context, module)
-    backend = import_module(TARGETS[target])
-    return backend.emit(context, prepared(with_declarations(context, module), backend, context))
+    name, options = name_and_options(target, "target")
+    backend = import_module(TARGETS[name])
+    check_options(name, "target", options, getattr(backend, "FLAGS", ()))
+    module = prepared(with_declarations(context, module), backend, context)
+    return backend.emit(context, module, **as_flags(options))
 
 
 def with_declarations(context: OperatorContext, module: ModuleOp) -> ModuleOp:

@@ -95,7 +95,7 @@ def _instance(
         raise UsageError(f"name one {noun}, and not '{text}'")
     choose(noun, specs[0].name, dict.fromkeys([*ours, *table]))
     if specs[0].name not in table:
-        raise UsageError(f"the {noun} '{specs[0].name}' takes no options")
+        raise UsageError(f"cannot read the {noun} '{text}'; write name or name{{key=value}}")
     return configured(table[specs[0].name](), specs[0], noun)
 
 

@@ -1,9 +1,8 @@
 """The option `-f NAME{key=value}`."""
 
-import re
-
+from opdialect.api.options import name_and_options
 from opdialect.api.registry import FRONTENDS
-from opdialect.model.errors import UsageError, choose
+from opdialect.model.errors import choose
 
 FRONTEND_HELP = (
     f"{', '.join(FRONTENDS)}, with any options as name{{key=value}}; "
@@ -14,8 +13,6 @@ FRONTEND_HELP = (
 def parse_frontend(text: str | None) -> tuple[str | None, dict[str, str]]:
     if text is None:
         return None, {}
-    spec = re.fullmatch(r"([^{}]+)(?:\{((?:\s*+[^\s={}]++=[^\s{}]*+)*+)\s*\})?", text)
-    if spec is None:
-        raise UsageError(f"cannot read the frontend '{text}'; write name or name{{key=value}}")
-    choose("frontend", spec[1], FRONTENDS)
-    return spec[1], dict(re.findall(r"([^\s=]+)=(\S*)", spec[2] or ""))
+    name, options = name_and_options(text, "frontend")
+    choose("frontend", name, FRONTENDS)
+    return name, options

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api import pipeline
+from opdialect.api.options import is_ours
 from opdialect.api.registry import FRONTENDS, TARGETS
 from opdialect.backends import Output
 from opdialect.cli.failures import show
@@ -78,15 +79,17 @@ class _Job:
         self.status = 0
         self._arguments = arguments
         self._dialects = loaded.all_dialects if loaded else {}
-        self._frontend, self._options = parse_frontend(arguments.frontend)
         if arguments.external_weights:
             _check_external_weights(arguments)
         self._foreign_frontend = self._foreign_target = None
-        if self._frontend not in (None, *FRONTENDS):
+        self._frontend, self._options = None, {}
+        if arguments.frontend is None or is_ours(arguments.frontend, FRONTENDS):
+            self._frontend, self._options = parse_frontend(arguments.frontend)
+        else:
             from opdialect.api.plugins import find_frontend
 
             self._foreign_frontend = find_frontend(arguments.frontend, FRONTENDS, loaded)
-        if arguments.target not in TARGETS:
+        if not is_ours(arguments.target, TARGETS):
             from opdialect.api.plugins import find_target
 
             self._foreign_target = find_target(arguments.target, TARGETS, loaded)
@@ -124,7 +127,7 @@ class _Job:
         for source in sources:
             is_beside = len(sources) > 1 and source.path.endswith(".mlir")
             is_ir_text = is_beside or (self._frontend or frontend_of(source)) == "mlir"
-            if not (is_ir_text and self._arguments.target == "mlir"):
+            if self._foreign_frontend or not (is_ir_text and self._arguments.target == "mlir"):
                 yield 0 if source.text is not None else source.path
         from opdialect.api.output import indirect_inputs
 
