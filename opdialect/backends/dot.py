@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from opdialect.diagnostics import error_at
 from opdialect.dialects import pyboost
-from opdialect.dialects.literals import literal_text
+from opdialect.dialects.literals import literal_text, named_literal_text
 from opdialect.dialects.traits import holds_program
 from opdialect.operators.attributes import value_of
 from opdialect.operators.context import SchemaFinder, schema_finder
@@ -186,7 +186,7 @@ def _draw_steps(picture: _Picture, stub: pyboost.StubOp) -> None:
             if isinstance(op, pyboost.ArgumentOp):
                 node = picture.node("argument", [op.keyword])
             else:
-                options = (f"{key} = {literal_text(getattr(op, key))}" for key in op.attributes)
+                options = (named_literal_text(key, getattr(op, key)) for key in op.attributes)
                 style = "result" if isinstance(op, pyboost.ReturnOp) else "operation"
                 node = picture.node(style, [op.name, *options])
             for source in dict.fromkeys(map(nodes.__getitem__, op.operands)):

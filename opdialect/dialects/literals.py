@@ -10,6 +10,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from opdialect.model.definition import Value
+from opdialect.model.dtypes import COMPLEXES, FLOATS, INTEGERS, SIGNED, UNSIGNED
 
 _KEYWORDS: dict[str, Value] = {
     "none": None,
@@ -17,6 +18,13 @@ _KEYWORDS: dict[str, Value] = {
     "false": False,
     "inf": math.inf,
     "nan": math.nan,
+}
+_DTYPE_SETS: dict[str, tuple[str, ...]] = {
+    "integers": INTEGERS,
+    "signed": SIGNED,
+    "unsigned": UNSIGNED,
+    "floats": FLOATS,
+    "complexes": COMPLEXES,
 }
 _NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
 
@@ -70,6 +78,32 @@ def literal_text(value: Value) -> str:
             return quoted(value.encode(errors="replace"))
         case tuple():
             return f"[{', '.join(map(literal_text, value))}]"
+
+
+def parse_named_literal(parser: AttrParser, name: str) -> Value:
+    """The value of the option or key `name`. Among `dtypes`, a word stands for a usual set."""
+
+    def parse_dtypes() -> tuple[Value, ...]:
+        word = parser.parse_optional_keyword_in(_DTYPE_SETS)
+        return _DTYPE_SETS[word] if word else (parse_literal(parser),)
+
+    if name == "dtypes":
+        parts = parser.parse_optional_comma_separated_list(parser.Delimiter.SQUARE, parse_dtypes)
+        if parts is not None:
+            return tuple(dtype for part in parts for dtype in part)
+    return parse_literal(parser)
+
+
+def named_literal_text(name: str, value: Value) -> str:
+    """`name = value`"""
+    if name != "dtypes" or not isinstance(value, tuple):
+        return f"{name} = {literal_text(value)}"
+    parts: list[str] = []
+    while value:
+        word = next((word for word, run in _DTYPE_SETS.items() if value[: len(run)] == run), None)
+        parts.append(word or literal_text(value[0]))
+        value = value[len(_DTYPE_SETS[word]) if word else 1 :]
+    return f"{name} = [{', '.join(parts)}]"
 
 
 @irdl_attr_definition

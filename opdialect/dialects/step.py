@@ -11,7 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from opdialect.dialects.literals import LiteralAttr, literal_text, parse_literal
+from opdialect.dialects.literals import LiteralAttr, named_literal_text, parse_named_literal
 from opdialect.dialects.operands import parse_defined_operand
 from opdialect.model.errors import suggest
 
@@ -113,7 +113,7 @@ class Step(IRDLOperation):
         def parse_option() -> tuple[str, LiteralAttr]:
             name = parser.parse_identifier()
             parser.parse_punctuation("=")
-            return name, LiteralAttr(parse_literal(parser))
+            return name, LiteralAttr(parse_named_literal(parser, name))
 
         delimiter = parser.Delimiter
         inputs = parser.parse_comma_separated_list(
@@ -130,7 +130,7 @@ class Step(IRDLOperation):
     def print(self, printer: Printer) -> None:
         printer.print_string("(")
         printer.print_list(self.operands, printer.print_ssa_value)
-        options = [f"{name} = {literal_text(getattr(self, name))}" for name in self.attributes]
+        options = [named_literal_text(name, getattr(self, name)) for name in self.attributes]
         printer.print_string(f") [{', '.join(options)}]" if options else ")")
         for position, result in enumerate(self.results):
             printer.print_string(", " if position else " : ")

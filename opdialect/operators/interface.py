@@ -16,7 +16,7 @@ class Interface:
     def __init__(self, definition: Definition, signature: Signature | None, is_plain: bool) -> None:
         self.definition = definition
         self.signature = signature
-        """The IRDL that a user wrote, which may constrain more than the definition does."""
+        """The IRDL that it was read from, if any."""
         self.is_plain = is_plain
         """Whether that IRDL stands alone, and so has upstream's meaning and unknown effects."""
 
@@ -28,6 +28,13 @@ class Interface:
     def differs_each_time(self) -> bool:
         """Whether a second call is not the same as the first, though it writes no argument."""
         return self.definition.has_hidden_effects and not self.definition.writes_arguments
+
+    @cached_property
+    def own_irdl(self) -> Signature | None:
+        """Its IRDL, if that constrains more than the definition does."""
+        if self.signature and not self.is_plain and self.signature.follows_from(self.definition):
+            return None
+        return self.signature
 
     @cached_property
     def form(self) -> UseForm:

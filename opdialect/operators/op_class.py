@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from xdsl import irdl
-from xdsl.ir import Operation, OpTraits
+from xdsl.dialects.builtin import NoneType
+from xdsl.ir import Attribute, Operation, OpTraits
 from xdsl.irdl import AnyAttr, OpDef
+from xdsl.utils.exceptions import VerifyException
 
-from opdialect.model.definition import Port
+from opdialect.model.definition import Argument, Port
+from opdialect.operators.irdl.constraints import BUILTIN_BASES
+from opdialect.operators.irdl.implied import Alternative, alternatives_of
 from opdialect.operators.uses import OPERAND_SEGMENTS, RESULT_SEGMENTS, UseForm
 
 
@@ -54,12 +58,35 @@ def accessors(form: UseForm, taken: Collection[str]) -> dict[str, property]:
     return properties
 
 
+@dataclass(frozen=True)
+class _OneOf(irdl.AttrConstraint):
+    """xDSL's `AnyOf` refuses alternatives that share a class, such as two strings."""
+
+    alternatives: tuple[Alternative, ...]
+
+    def verify(self, attr: Attribute, constraint_context: irdl.ConstraintContext) -> None:
+        for each in self.alternatives:
+            if isinstance(attr, BUILTIN_BASES[each]) if isinstance(each, str) else attr == each:
+                return
+        raise VerifyException(f"expected {' or '.join(map(str, self.alternatives))}, got {attr}")
+
+    def mapping_type_vars(self, type_var_mapping: Any) -> Self:
+        return self
+
+
+def _constraint(port: Port) -> irdl.AttrConstraint:
+    if not (alternatives := alternatives_of(port)):
+        return AnyAttr()
+    may_be_none = port.optional and isinstance(port, Argument) and not port.is_operand
+    return _OneOf((*alternatives, NoneType()) if may_be_none else alternatives)
+
+
 def op_def(form: UseForm, traits: OpTraits) -> OpDef:
-    """The outline that xDSL's builders and tools read. Constraints stay with the verifier."""
+    """What xDSL's builders and tools read. Our verifier checks all of this, and more."""
     definition = form.definition
 
     def defs(ports: Sequence[Port], classes: Mapping[str, Any]) -> list[tuple[str, Any]]:
-        return [(port.name, classes[port.variadicity](AnyAttr())) for port in ports]
+        return [(port.name, classes[port.variadicity](_constraint(port))) for port in ports]
 
     segments = ((form.operands, _OperandSegments), (form.results, _ResultSegments))
     return OpDef(
@@ -68,7 +95,7 @@ def op_def(form: UseForm, traits: OpTraits) -> OpDef:
         results=defs(definition.results, _RESULT_DEFS),
         attributes={
             name: (irdl.OptAttributeDef if argument.optional else irdl.AttributeDef)(
-                AnyAttr(), form.defaults.get(name)
+                _constraint(argument), form.defaults.get(name)
             )
             for name, argument in form.attributes.items()
         },

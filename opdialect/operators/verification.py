@@ -38,10 +38,7 @@ class _Verified(NamedTuple):
 class Verifier:
     def __init__(self, calls: CallInference) -> None:
         self._calls = calls
-        self._interface = interface = calls.interface
-        self._is_specializable = interface.signature is None or (
-            interface.signature.ignores_types and not interface.is_plain
-        )
+        self._interface = calls.interface
         self._verified: dict[Hashable, _Verified] = {}
         self._verified_outlines: dict[Hashable, _Verified] = {}
 
@@ -74,7 +71,7 @@ class Verifier:
         With it comes whether the rule gives exactly the declared types.
         """
         try:
-            if not (self._is_specializable and (accepted := self._calls.specialized_use(op))):
+            if self._interface.own_irdl or not (accepted := self._calls.specialized_use(op)):
                 return None, False
             declared = [spec_of(result.type) for result in op.results]
         except OperatorError:
@@ -92,8 +89,8 @@ class Verifier:
                 is_proven = False
             outline += dtype, shape and len(shape)
         for name, attribute in op.attributes.items():
-            # The rule sees only what an attribute holds. These checks also see its type.
-            if self._interface.signature is not None or name in RESERVED_ATTRIBUTES:
+            # The rule sees only what an attribute holds. The checks of these also see its type.
+            if name in RESERVED_ATTRIBUTES:
                 outline.append(id(attribute))
         return tuple(outline), is_proven
 
@@ -155,10 +152,10 @@ def _signature_problems(interface: Interface, op: Operation) -> Iterator[str]:
         yield "arguments are attributes, written {...}, not properties, written <{...}>"
     if len(op.regions) != len(regions) and not any(region.depth for region in regions):
         yield f"expected {counted(len(regions), 'region')}, got {len(op.regions)}"
-    if interface.signature is not None:
+    if interface.own_irdl is not None:
         operands = form.operands.split(form.static_operands(op), op.attributes)
         results = form.results.split(tuple(op.results), op.attributes)
-        yield from interface.signature.mismatches(op, operands, results, interface.is_plain)
+        yield from interface.own_irdl.mismatches(op, operands, results, interface.is_plain)
 
 
 def _labelled_tensors(interface: Interface, op: Operation) -> Iterator[tuple[Port, Attribute]]:

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
     FunctionType,
+    IntegerAttr,
     NoneAttr,
     TensorType,
     UnitAttr,
@@ -25,6 +26,7 @@ from opdialect.dialects.constants import TensorConstant
 from opdialect.dialects.literals import quoted
 from opdialect.dialects.traits import is_irdl
 from opdialect.text import irdl
+from opdialect.text.aliases import Aliases, unmarked
 from opdialect.text.elements import print_dense
 from opdialect.text.resources import ResourceTable
 from opdialect.text.unchecked import operands_of, successors_of
@@ -66,7 +68,7 @@ def print_module(
     """The text of `op`, then the resources that it uses: its constants' and those of `dialects`."""
     printer = (_LocatingPrinter if locations else Printer)(generic, resources)
     printer.print_op(op)
-    printer.print_string("\n")
+    printer.pieces[:] = [printer.aliases.resolve("".join(printer.pieces)), "\n"]
     printer.print_metadata(dialects)
     return "".join(printer.pieces)
 
@@ -77,6 +79,7 @@ class Printer(StockPrinter):
     def __init__(self, generic: bool = False, resources: ResourceTable | None = None) -> None:
         super().__init__(StringIO(), print_generic_format=generic)
         self.pieces: list[str] = []
+        self.aliases = Aliases()
         self._emit = self.pieces.append
         self._newline = "\n"
         """With the indentation of the next line."""
@@ -128,21 +131,32 @@ class Printer(StockPrinter):
             self._emit(self._spelling(attribute))
 
     def _spell(self, attribute: Attribute) -> str:
-        if type(attribute) is TensorType and type(attribute.encoding) is NoneAttr:
-            sizes = (size.data for size in attribute.shape.data)
-            shape = "".join(["?x" if size == DYNAMIC_INDEX else f"{size}x" for size in sizes])
-            text = f"tensor<{shape}{self._spelling(attribute.element_type)}>"
+        if type(attribute) is TensorType:
+            text = self.aliases.mark_type(self._tensor_type(attribute), attribute)
         elif isinstance(attribute, TensorConstant) and (key := self._resources.key_of(attribute)):
             text = f"dense_resource<{key}> : {self._spelling(attribute.type)}"
         elif type(attribute) is DenseIntOrFPElementsAttr:
             text = self._captured(partial(print_dense, self), attribute)
-        else:
+        elif type(attribute) is IntegerAttr:
+            text = self.aliases.mark_integer(self._captured(super().print_attribute, attribute))
+        elif type(attribute) is FunctionType:
             text = self._captured(super().print_attribute, attribute)
+        else:
+            # mlir-opt keeps an unknown dialect's attribute as text, and would drop an alias in it.
+            text = unmarked(self._captured(super().print_attribute, attribute))
         # Text of several lines depends on the indentation.
         if "\n" not in text:
             self._spellings[id(attribute)] = text
             self._spelled.append(attribute)
         return text
+
+    def _tensor_type(self, tensor: TensorType) -> str:
+        sizes = (size.data for size in tensor.shape.data)
+        shape = "".join(["?x" if size == DYNAMIC_INDEX else f"{size}x" for size in sizes])
+        inside = self._spelling(tensor.element_type)
+        if type(tensor.encoding) is not NoneAttr:
+            inside = unmarked(f"{inside}, {self._spelling(tensor.encoding)}")
+        return f"tensor<{shape}{inside}>"
 
     def _captured(self, write: Callable[[Any], object], what: Any) -> str:
         start = len(self.pieces)

@@ -14,7 +14,7 @@ from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost.argument_steps import argument_steps
-from opdialect.dialects.shapecalc.regions import CalcOp
+from opdialect.dialects.shapecalc.regions import CalcOp, name_value
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.traits import holds_program, is_definition
 from opdialect.model.built_in import BUILT_IN
@@ -153,7 +153,23 @@ def _stub_body(schema: Schema) -> Block:
     dispatch = _dispatch(schema, arguments, shapes)
     record = _record(definition, arguments, dispatch.results[: len(definition.results)])
     block.add_ops([dispatch, record, pyboost.ReturnOp.of(dispatch.results)])
+    _name_arguments(block)
+    for value, result in zip(shapes, definition.tensor_results, strict=False):
+        name_value(value, f"{result.name}_spec")
+    for value, result in zip(dispatch.results, definition.results, strict=False):
+        name_value(value, result.name)
     return block
+
+
+def _name_arguments(steps: Block) -> None:
+    """Each step on the way to the rule gives the arguments that it took."""
+    for step in steps.ops:
+        if isinstance(step, pyboost.ArgumentOp):
+            name_value(step.results[0], step.keyword)
+        elif isinstance(step, CalcOp | pyboost.DispatchOp):
+            return
+        for taken, given in zip(step.operands, step.results, strict=False):
+            given.name_hint = taken.name_hint
 
 
 def _calc(definition: Definition, rule: Region, arguments: list[SSAValue]) -> CalcOp:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 from opdialect.model.definition import Argument, Definition, Port, Result
 from opdialect.model.python_text import python_literal
-from opdialect.operators.irdl.writing import irdl_operation
 from opdialect.operators.operator import Schema
 
 Quote = Callable[[str], str]
@@ -112,16 +111,11 @@ def shape_rule(schema: Schema) -> list[str]:
 
 def own_irdl(schema: Schema) -> list[str]:
     """The `irdl.operation`, if it was written by hand and so may constrain more."""
-    if schema.signature is None:
-        return []
-    written = schema.signature.op
-    if not schema.is_plain and written.is_structurally_equivalent(
-        irdl_operation(schema.definition)
-    ):
+    if schema.own_irdl is None:
         return []
     from opdialect.text.printer import print_module
 
-    return print_module(written).splitlines()
+    return print_module(schema.own_irdl.op).splitlines()
 
 
 def _listed(names: Iterable[str], quote: Quote) -> str:

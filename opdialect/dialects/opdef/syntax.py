@@ -10,7 +10,13 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRLexer
 
-from opdialect.dialects.literals import literal_text, parse_literal, parse_optional_text
+from opdialect.dialects.literals import (
+    literal_text,
+    named_literal_text,
+    parse_literal,
+    parse_named_literal,
+    parse_optional_text,
+)
 from opdialect.model.definition import ABSENT, Argument, Definition, Port, Result, camel_case
 from opdialect.model.errors import suggest
 from opdialect.model.keys import Key, from_keys, keys_of
@@ -87,7 +93,8 @@ def _parse_keys(parser: AttrParser, cls: type) -> dict[str, Any]:
             parser.raise_error(f"unknown key '{key}'{suggest(key, _braced(cls))}", start)
         if key in keys:
             parser.raise_error(f"key '{key}' is given twice", start)
-        keys[key] = parse_literal(parser) if parser.parse_optional_punctuation("=") else True
+        has_value = parser.parse_optional_punctuation("=")
+        keys[key] = parse_named_literal(parser, key) if has_value else True
         if not _braced(cls)[key].fits(keys[key]):
             parser.raise_error(f"{literal_text(keys[key])} is no valid value of '{key}'", start)
 
@@ -123,7 +130,7 @@ def _port_text(port: Port) -> str:
 
 def _keys_text(owner: Definition | Port, implied: dict[str, Any]) -> str:
     entries = [
-        name if value is True else f"{name} = {literal_text(value)}"
+        name if value is True else named_literal_text(name, value)
         for name, key in _braced(type(owner)).items()
         if (value := key.value_in(owner)) != implied.get(name, key.field.default)
     ]

@@ -134,6 +134,8 @@ class CalcOp(Step):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
+        if parser.parse_optional_punctuation("{"):
+            return cls._parse_formula(parser)
         functor = FunctorAttr.parse_optional_stripped(parser)
         calc = super().parse(parser)
         if functor is not None:
@@ -142,10 +144,26 @@ class CalcOp(Step):
             calc.add_region(Region())
         return calc
 
+    @classmethod
+    def _parse_formula(cls, parser: Parser) -> Self:
+        from opdialect.dialects.shapecalc.formulas import FormulaReader
+
+        reader = FormulaReader(parser)
+        region, result = reader.read()
+        parser.parse_punctuation("}", " after the formula")
+        region.block.add_op(YieldOp.of([result]))
+        return cls.of([*reader.operands], [result.type], [region])
+
     def print(self, printer: Printer) -> None:
         if self.functor is not None:
             printer.print_string(" ")
             self.functor.print_stripped(printer)
+        elif not self.attributes and self.result_types in ((INT,), (SHAPE,)):
+            from opdialect.dialects.shapecalc.formulas import formula_of
+
+            if formula := formula_of(self):
+                formula.print(printer)
+                return
         super().print(printer)
 
 

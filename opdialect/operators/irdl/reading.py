@@ -15,13 +15,14 @@ from opdialect.model.errors import counted
 from opdialect.model.kinds import Kind
 from opdialect.operators.attributes import value_of
 from opdialect.operators.irdl.constraints import Assignment, listed_options, mismatch
+from opdialect.operators.irdl.implied import RANKED, UNRANKED, Alternative, alternatives_of
 
 _BASE_KINDS = {
     "#builtin.integer": Kind.INT,
     "#builtin.float": Kind.FLOAT,
     "#builtin.string": Kind.STRING,
 }
-_TENSOR_BASES = (StringAttr("!builtin.tensor"), StringAttr("!builtin.unranked_tensor"))
+_TENSOR_BASES = (StringAttr(RANKED), StringAttr(UNRANKED))
 _VALUE_KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT}
 
 
@@ -55,13 +56,18 @@ class Signature:
         groups = (op for op in self.op.body.ops if isinstance(op, irdl.RegionsOp))
         return [slot for op in groups for slot in map(Slot, _texts(op.names), op.args)]
 
-    @cached_property
-    def ignores_types(self) -> bool:
-        """Whether each operand and result has an `irdl.any` to itself."""
-        constraints = (slot.constraint for slot in self.operands + self.results)
-        return all(
-            isinstance(each.owner, irdl.AnyOp) and each.has_one_use() for each in constraints
+    def follows_from(self, definition: Definition) -> bool:
+        """Whether it constrains nothing that `definition` does not, as when it was generated."""
+        attributes = {argument.name: argument for argument in definition.attributes}
+        pairs = (
+            *zip(self.operands, definition.operands, strict=False),
+            *zip(self.results, definition.results, strict=False),
+            *((slot, attributes[slot.name]) for slot in self.attributes if slot.name in attributes),
         )
+        regions = (slot.constraint.owner for slot in self.regions)
+        return all(
+            _alternatives(slot.constraint) in ((), alternatives_of(port)) for slot, port in pairs
+        ) and not any(isinstance(op, Operation) and op.properties for op in regions)
 
     def _ports(self, group: type[irdl.OperandsOp | irdl.ResultsOp]) -> list[Slot]:
         slots: list[Slot] = []
@@ -133,6 +139,23 @@ class Signature:
                 arguments = region.first_block.arg_types if region.first_block else ()
                 if problem := _region_mismatch(slot, len(region.blocks), arguments, assigned):
                     yield f"region '{slot.name}': {problem}"
+
+
+def _alternatives(constraint: SSAValue) -> tuple[Alternative, ...] | None:
+    """None if it is more than a choice among them, or if another constraint shares it."""
+    match op := constraint.owner:
+        case _ if not constraint.has_one_use():
+            return None
+        case irdl.AnyOp():
+            return ()
+        case irdl.BaseOp() if op.base_name is not None:
+            return (op.base_name.data,)
+        case irdl.IsOp():
+            return (op.expected,)
+        case irdl.AnyOfOp():
+            members = [_alternatives(each) or () for each in op.args]
+            return tuple(one for each in members for one in each) if all(members) else None
+    return None
 
 
 def _region_mismatch(

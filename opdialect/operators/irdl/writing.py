@@ -1,28 +1,21 @@
-"""The `irdl.operation` of a definition, in the subset that mlir-opt loads."""
+"""The `irdl.operation` of a definition."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from xdsl.dialects.builtin import ArrayAttr, BoolAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from opdialect.model.definition import Argument, Definition, Port, irdl_name
-from opdialect.model.kinds import INT_KINDS, Kind
+from opdialect.model.definition import Definition, Port, irdl_name
+from opdialect.operators.irdl.implied import alternatives_of
 
 _CONSTRAINT = (irdl.AttributeType(),)
-_BASES = {
-    **dict.fromkeys(INT_KINDS, StringAttr("#builtin.integer")),
-    Kind.FLOAT: StringAttr("#builtin.float"),
-    Kind.STRING: StringAttr("#builtin.string"),
-    Kind.ENUM: StringAttr("#builtin.string"),
-}
 
 
 def irdl_operation(definition: Definition) -> irdl.OperationOp:
     """Each port has a constraint value of its own, since sharing one would force equal types.
 
-    A tensor is `irdl.any`, because IRDL cannot allow both ranked and unranked ones. IRDL has no
-    optional attributes either, so those that may be None are left to `opdef`.
+    IRDL has no optional attributes, so those that may be None are left to `opdef`.
     """
     ops: list[Operation] = []
     groups: list[Operation] = []
@@ -31,13 +24,17 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
         ops.append(cls.create(operands=operands, result_types=_CONSTRAINT, properties=properties))
         return ops[-1].results[0]
 
-    def constraint(argument: Argument) -> SSAValue:
-        if argument.depth or argument.casts:
-            return add(irdl.AnyOp)
-        if options := _options(argument):
-            return add(irdl.AnyOfOp, *(add(irdl.IsOp, expected=option) for option in options))
-        base = _BASES.get(argument.kind)
-        return add(irdl.BaseOp, base_name=base) if base else add(irdl.AnyOp)
+    def constraint(port: Port) -> SSAValue:
+        alternatives = alternatives_of(port)
+        members = [
+            add(irdl.BaseOp, base_name=StringAttr(each))
+            if isinstance(each, str)
+            else add(irdl.IsOp, expected=each)
+            for each in alternatives
+        ]
+        if len(alternatives) == 1 and isinstance(alternatives[0], str):
+            return members[0]
+        return add(irdl.AnyOfOp, *members) if members else add(irdl.AnyOp)
 
     taken: set[str] = set()
     for cls, ports in (
@@ -49,7 +46,7 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
                 "names": _strings(_distinct_names(ports, taken)),
                 "variadicity": _variadicities(ports),
             }
-            values = [add(irdl.AnyOp) for _ in ports]
+            values = [constraint(port) for port in ports]
             groups.append(cls.create(operands=values, properties=properties))
     if attributes := [argument for argument in definition.attributes if not argument.optional]:
         names = _strings(argument.name for argument in attributes)
@@ -66,15 +63,6 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
         groups.append(irdl.RegionsOp([region.output for region in regions], names))
     name, body = StringAttr(definition.symbol), Region(Block(ops + groups))
     return irdl.OperationOp.create(properties={"sym_name": name}, regions=[body])
-
-
-def _options(argument: Argument) -> Sequence[Attribute]:
-    if argument.kind is Kind.BOOL:
-        return _TRUTHS
-    return [StringAttr(choice) for choice in argument.choices]
-
-
-_TRUTHS = (BoolAttr.from_bool(False), BoolAttr.from_bool(True))
 
 
 def _distinct_names(ports: Iterable[Port], taken: set[str]) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 from opdialect.rules.compiler.builder import RuleError
 
+MUTATORS = ("append", "extend", "insert", "pop", "reverse", "sort")
+
 
 @dataclass
 class ListSharing:

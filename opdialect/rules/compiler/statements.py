@@ -2,7 +2,7 @@
 
 import ast
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -13,9 +13,14 @@ from opdialect.rules.compiler.builder import Int, RuleError, RuleValue, Truth, U
 from opdialect.rules.compiler.expressions import SYMBOLS, Expressions, outside_subset
 from opdialect.rules.compiler.frames import Frame
 from opdialect.rules.compiler.intrinsics import Message
-from opdialect.rules.compiler.list_sharing import ListSharing, bare_names
-
-_MUTATORS = ("append", "extend", "insert", "pop", "reverse", "sort")
+from opdialect.rules.compiler.jumps import (
+    JUMPS,
+    assigned_in,
+    jumps_in,
+    mutated_in,
+    with_jumps_hoisted,
+)
+from opdialect.rules.compiler.list_sharing import MUTATORS, ListSharing, bare_names
 
 # Hidden variables, with names that Python cannot spell.
 _RESULT = "<result>"
@@ -52,11 +57,13 @@ class RuleCompiler(Expressions):
                     # What the other branch assigns then holds for all that follows.
                     self.require(node.test, refusal.msg)
                     pending.extendleft(reversed(node.body))
+                elif isinstance(node, ast.If) and (hoisted := with_jumps_hoisted(node, pending)):
+                    pending.extendleft(reversed(hoisted))
                 elif isinstance(node, ast.If):
                     self._if(self.condition(node.test), node.body, node.orelse, pending)
                 elif isinstance(node, ast.For) and not node.orelse:
                     self._for(node, pending)
-                elif isinstance(node, ast.Return | ast.Break | ast.Continue):
+                elif isinstance(node, JUMPS):
                     self._jump(node)
                     return
                 else:
@@ -91,7 +98,7 @@ class RuleCompiler(Expressions):
         if isinstance(condition, bool):
             pending.extendleft(reversed(then if condition else otherwise))
             return
-        jumps = any(_jumps([*then, *otherwise]))
+        jumps = any(jumps_in([*then, *otherwise]))
         rest = [pending.popleft() for _ in range(len(pending) if jumps else 0)]
         frame = self.frame
         before, own_before, own_after = frame.variables, frame.lists.owners, []
@@ -116,13 +123,13 @@ class RuleCompiler(Expressions):
     def _for(self, node: ast.For, pending: deque[ast.stmt]) -> None:
         frame = self.frame
         items = self.iterable(self.evaluate(node.iter))
-        assigned = dict.fromkeys(_assigned(node))
-        if isinstance(node.iter, ast.Name) and node.iter.id in _mutated(node):
+        assigned = dict.fromkeys(assigned_in(node))
+        if isinstance(node.iter, ast.Name) and node.iter.id in mutated_in(node):
             raise RuleError(f"a loop cannot change '{node.iter.id}', which it runs over")
         returns = any(isinstance(inner, ast.Return) for inner in ast.walk(node))
         if frame.lists_in(node.iter):
             frame.lists.elements |= bare_names(node.target)
-        leaves = returns or any(isinstance(jump, ast.Break) for jump in _jumps(node.body))
+        leaves = returns or any(isinstance(jump, ast.Break) for jump in jumps_in(node.body))
         enclosing = frame.variables.get(_LEFT_LOOP)
         frame.variables[_LEFT_LOOP] = False
 
@@ -172,7 +179,7 @@ class RuleCompiler(Expressions):
             case _Bind():
                 self.assign(node.target, node.item)
             case ast.Expr(ast.Call(ast.Attribute(ast.Name() as name, method)) as call) if (
-                method in _MUTATORS
+                method in MUTATORS
             ):
                 self._mutate(name, method, call)
             case ast.Expr():
@@ -289,30 +296,3 @@ class _Bind(ast.stmt):
     def __init__(self, target: ast.expr, item: RuleValue) -> None:
         self.target = target
         self.item = item
-
-
-def _jumps(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements that would jump out of `statements`."""
-    for node in statements:
-        if isinstance(node, ast.Return | ast.Break | ast.Continue):
-            yield node
-        elif isinstance(node, ast.If):
-            yield from _jumps(node.body + node.orelse)
-        elif isinstance(node, ast.For):
-            yield from (jump for jump in _jumps(node.body) if isinstance(jump, ast.Return))
-
-
-def _mutated(loop: ast.For) -> Iterator[str]:
-    for node in ast.walk(loop):
-        match node:
-            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store() | ast.Del()):
-                yield name
-            case ast.Attribute(value=ast.Name(id=name)) if node.attr in _MUTATORS:
-                yield name
-
-
-def _assigned(loop: ast.For) -> Iterator[str]:
-    yield from _mutated(loop)
-    for node in ast.walk(loop):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield node.id

@@ -161,7 +161,7 @@ class Refiner:
             return
         for result in results:
             set_type(result, types[result.index], self.listener)
-        if schema.signature is not None and not irdl_allows(schema, op):
+        if schema.own_irdl is not None and not irdl_allows(schema, op):
             self._give_up(op, declared)
         elif is_repeatable and self._fresh_names.given == names_before:
             self._outcomes[key] = types
