@@ -1,7 +1,7 @@
 """The `irdl` target: the dialects alone, as `mlir-opt --irdl-file` loads them.
 
-We accept more IRDL than mlir-opt does. What only needs another spelling gets it, and the rest
-is refused.
+We accept more IRDL than mlir-opt does. What only needs another spelling gets it, a choice between
+bases is relaxed, and the rest is refused.
 """
 
 import re
@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     NoneType,
     OpaqueAttr,
+    StringAttr,
     SymbolRefAttr,
     TensorType,
     TupleType,
@@ -23,12 +24,14 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute, SSAValue
+from xdsl.rewriter import Rewriter
 
 from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.model.definition import irdl_name
 from opdialect.operators.declarations import drop_repeats
 from opdialect.operators.irdl.constraints import BUILTIN_BASES, referenced_name
+from opdialect.operators.irdl.implied import RANKED, UNRANKED
 from opdialect.operators.operations import top_level
 from opdialect.text.printer import print_module
 
@@ -40,10 +43,13 @@ _UPSTREAM_DIALECTS = frozenset(
 )
 """Those of mlir-opt 21."""
 
+FLAGS = ("ranked",)
+
 _is_name = re.compile(r"(?!_|.*__)[a-z0-9_]+").fullmatch
 
 
-def emit(context: Context, module: ModuleOp) -> str:
+def emit(context: Context, module: ModuleOp, ranked: bool = False) -> str:
+    """With `ranked`, a tensor must be ranked, which is a constraint that mlir-opt can load."""
     dialects = [op.clone() for op in top_level(module) if isinstance(op, irdl.DialectOp)]
     if not dialects:
         raise error_at(
@@ -57,12 +63,27 @@ def emit(context: Context, module: ModuleOp) -> str:
         for op in dialect.body.ops
         if isinstance(op, irdl.TypeOp | irdl.AttributeOp)
     }
+    for choice in [op for op in exported.walk() if isinstance(op, irdl.AnyOfOp)]:
+        _relax(choice, ranked)
     for op in exported.walk():
         _respell(op, defined)
         for problem in _problems(op, defined):
             report.error(location_of(op), f"mlir-opt cannot load this: {problem}")
     report.raise_errors()
     return print_module(exported)
+
+
+def _relax(choice: irdl.AnyOfOp, ranked: bool) -> None:
+    """mlir-opt cannot load a choice between bases."""
+    bases = [each.owner for each in choice.args if isinstance(each.owner, irdl.BaseOp)]
+    if len(bases) != len(choice.args) or not bases:
+        return
+    is_tensor = {base.base_name for base in bases} == {StringAttr(RANKED), StringAttr(UNRANKED)}
+    relaxed = irdl.BaseOp(StringAttr(RANKED)) if ranked and is_tensor else irdl.AnyOp()
+    Rewriter.replace_op(choice, relaxed)
+    for base in dict.fromkeys(bases):
+        if base.output.first_use is None:
+            Rewriter.erase_op(base)
 
 
 def _respell(op: Operation, defined: set[str]) -> None:

@@ -17,6 +17,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, TypeAttribute
 
+from opdialect.model.definition import Argument
+from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.kinds import Kind
 from opdialect.operators.memo import by_identity
 from opdialect.operators.tensor_types import ELEMENT_TYPES, dtype_of
@@ -55,6 +57,17 @@ def number_of(attribute: Attribute) -> int | float | None:
     ):
         return attribute.value.data
     return None
+
+
+def usual_list(attribute: Attribute, argument: Argument) -> Attribute:
+    """A list of ints as `array<i64: ...>`, and any other as `[...]`. A mistake stays as it is."""
+    holds_ints = argument.kind.base is Kind.INT and argument.depth == 1
+    if type(attribute) is not (ArrayAttr if holds_ints else DenseArrayBase):
+        return attribute
+    elements = value_of(attribute)
+    if holds_ints and not all(type(n) is int and INT64_MIN <= n <= INT64_MAX for n in elements):
+        return attribute
+    return attribute_of(elements, argument.kind)
 
 
 def attribute_of(value: Any, kind: Kind = Kind.ANY) -> Attribute:

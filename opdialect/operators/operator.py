@@ -18,9 +18,10 @@ from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.regions import applications
 from opdialect.model.built_in import BUILT_INS, built_in_kernel, built_in_library
-from opdialect.model.definition import Definition
+from opdialect.model.definition import Argument, Definition
 from opdialect.model.errors import OperatorError
 from opdialect.operators.aliasing import verify_isolation
+from opdialect.operators.attributes import usual_list
 from opdialect.operators.effects import OperatorEffects
 from opdialect.operators.interface import Interface
 from opdialect.operators.irdl.reading import Signature
@@ -80,6 +81,8 @@ class OperatorUse(IRDLOperation):
 
     SCHEMA: ClassVar["Schema"]
     DEFAULTS: ClassVar[Mapping[str, Attribute]]
+    LISTS: ClassVar[Sequence[Argument]]
+    """Text may spell a list in two ways. These get the spelling that their IRDL has."""
     traits = traits_def(OperatorEffects(), OperatorPatterns())
 
     @classmethod
@@ -91,6 +94,9 @@ class OperatorUse(IRDLOperation):
         for name, default in self.DEFAULTS.items():
             if name not in attributes and not _is_dynamic(name, attributes):
                 attributes[name] = default
+        for argument in self.LISTS:
+            if (given := attributes.get(argument.name)) is not None:
+                attributes[argument.name] = usual_list(given, argument)
 
     def verify_(self) -> None:
         self.SCHEMA.verify(self)
@@ -272,6 +278,9 @@ class Schema(Interface, Packed):
             "__doc__": definition.doc,
             "SCHEMA": self,
             "DEFAULTS": self.form.defaults,
+            "LISTS": [
+                each for each in self.definition.attributes if each.depth and not self.own_irdl
+            ],
             **accessors(self.form, _TAKEN),
         }
         return type(f"{definition.class_name}Op", (OperatorUse,), namespace)

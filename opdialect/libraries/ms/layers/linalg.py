@@ -107,10 +107,10 @@ def matmul_ext(input: Numeric, other: Numeric) -> Tensor:
     """The matrix product, with batches broadcast. A left vector is a row, a right one a column."""
     require(input.ndim > 0, "'input' must have at least one dimension")
     require(other.ndim > 0, "'other' must have at least one dimension")
+    rows = other.shape[0] if other.ndim == 1 else other.shape[-2]
+    require_inner(input, input.shape[-1], other, rows, "other")
     if other.ndim == 1:
-        require_inner(input, input.shape[-1], other, other.shape[0], "other")
         return Tensor(input.shape[:-1], input.dtype)
-    require_inner(input, input.shape[-1], other, other.shape[-2], "other")
     batch = broadcast(input.shape[:-2], other.shape[:-2])
     return Tensor((*batch, *input.shape[-2:-1], other.shape[-1]), input.dtype)
 
