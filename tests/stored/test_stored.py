@@ -12,6 +12,7 @@ import pytest
 
 import opdialect
 from opdialect.backends import mlir
+from opdialect.backends.air.messages import ModelDef, OpDef
 from opdialect.runtime import register_kernel
 
 STORED = Path(__file__).parent / "a91445b"
@@ -73,10 +74,19 @@ def test_passes_keep_the_results(name):
     assert_stored_results(name, module, context)
 
 
+def in_field_order(air):
+    """Protobuf allows a message's fields in any order."""
+    model = ModelDef.FromString(air)
+    for graph in model.graph:
+        graph.op[:] = [OpDef.FromString(node).SerializeToString() for node in graph.op]
+    return model.SerializeToString()
+
+
 @pytest.mark.parametrize("name", GRAPHS)
 def test_a_graph_gives_the_same_model(name):
     module, context = read(name)
-    assert opdialect.emit(module, "air", context) == (STORED / f"{name}.air").read_bytes()
+    written, stored = opdialect.emit(module, "air", context), (STORED / f"{name}.air").read_bytes()
+    assert in_field_order(written) == in_field_order(stored)
 
 
 @pytest.mark.parametrize("name", ["definitions", "generic", "stubs"])

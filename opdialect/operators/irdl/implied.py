@@ -31,7 +31,7 @@ _SCALARS: dict[Kind, tuple[Alternative, ...]] = {
 def alternatives_of(port: Port) -> tuple[Alternative, ...]:
     """What each of its operands, or its attribute, may be. Empty if IRDL must allow anything."""
     is_argument = isinstance(port, Argument)
-    if is_argument and (port.casts or (port.handler and port.depth)):
+    if is_argument and _has_other_forms(port):
         return ()
     if port.kind is Kind.TENSOR:
         return RANKED, UNRANKED
@@ -42,3 +42,12 @@ def alternatives_of(port: Port) -> tuple[Alternative, ...]:
     if port.choices:
         return tuple(map(StringAttr, port.choices))
     return _SCALARS.get(port.kind) or _SCALARS.get(port.kind.base, ())
+
+
+def _has_other_forms(argument: Argument) -> bool:
+    """Whether a use may give something else in its place, such as a number for a list."""
+    # A tensor that stands for a number or a list is an operand, and leaves the attribute out.
+    casts = [cast for cast in argument.casts if cast != "tensor"]
+    if not argument.depth:
+        return bool(casts)
+    return bool(argument.handler) or not all(cast.startswith(("list", "tuple")) for cast in casts)

@@ -141,7 +141,9 @@ class FunctionLowering:
             for old, new in zip(op.results, copy.results, strict=True):
                 self.tensors[old] = Tensor(self.graph, spec_of(old.type) or UNKNOWN, new)
         elif isinstance(op, func.ReturnOp):
-            self.graph.block.add_op(func.ReturnOp(*(x.value for x in self.operands(op))))
+            end = func.ReturnOp(*(x.value for x in self.operands(op)))
+            end.location = op.location
+            self.graph.block.add_op(end)
         elif not isinstance(op, CheckOp):
             self.unadapted.setdefault(op.name, op)
 

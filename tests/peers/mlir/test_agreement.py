@@ -147,3 +147,17 @@ def test_exported_definitions(source, tmp_path):
     assert len(theirs) > len(chunks) // 3
     # The full definitions refuse all that their IRDL refuses.
     assert theirs <= refused_by_us(source, chunks)
+
+
+def test_tensors_and_lists_are_constrained(tmp_path):
+    definitions = tmp_path / "ranked.irdl.mlir"
+    definitions.write_text(opdialect.emit(opdialect.read("ms"), "irdl{ranked=true}"))
+    tensor, shape = "tensor<2xf32>", {"shape": "array<i64: 2>"}
+    chunks = [
+        function("ms.reshape", [tensor], shape, [tensor]),
+        function("ms.reshape", ["i32"], shape, [tensor]),
+        function("ms.reshape", [tensor], {"shape": '"two"'}, [tensor]),
+        function("ms.reshape", [tensor], shape, ["i32"]),
+    ]
+    assert refused_by_mlir_opt(definitions, chunks, tmp_path) == {1, 2, 3}
+    assert refused_by_mlir_opt(export("ms", tmp_path), chunks, tmp_path) == {2}

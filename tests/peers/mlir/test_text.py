@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -103,3 +104,36 @@ def test_bytecode_is_named(tmp_path):
     mlir_opt("module {}", "--emit-bytecode", "-o", tmp_path / "m.mlirbc")
     with pytest.raises(opdialect.DiagnosticError, match="1:1: error: this is MLIR bytecode"):
         opdialect.read(tmp_path / "m.mlirbc")
+
+
+EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
+STORED = Path(__file__).parents[2] / "stored" / "a91445b"
+
+
+def plain_text(module, context):
+    """Without what mlir-opt changes: the names of values, and the order of attributes."""
+    module = module.clone(clone_name_hints=False)
+    for op in module.walk():
+        op.attributes = dict(sorted(op.attributes.items()))
+        op.properties = dict(sorted(op.properties.items()))
+    return mlir.emit(context, module, generic=True)
+
+
+@pytest.mark.parametrize(
+    ("source", "passes"),
+    [
+        ("ms", "lower-pyboost"),
+        (EXAMPLES / "attention.mlir", "lower-shape-calc,differentiate,lower-pyboost"),
+        (EXAMPLES / "composite.py", "lower-pyboost"),
+        *((path, "infer-shapes") for path in sorted(STORED.glob("*.mlir"))),
+    ],
+    ids=lambda each: getattr(each, "name", each),
+)
+def test_our_modules_pass_through_mlir_opt(source, passes):
+    context = opdialect.new_context()
+    module = opdialect.read(source, context=context)
+    opdialect.run_passes(module, passes, context)
+    other = opdialect.new_context()
+    returned = opdialect.parse(mlir_opt(mlir.emit(context, module, generic=True)), other)
+    is_same = plain_text(returned, other) == plain_text(module, context)
+    assert is_same  # pytest takes minutes to compare long texts.

@@ -36,8 +36,9 @@ irdl.dialect @Demo {
   // expected-error @below {{as in 'add_relu'}}
   irdl.operation @AddRelu {
     %0 = irdl.base "!builtin.integer"
+    %float = irdl.is f32
     // expected-error @below {{an alternative of irdl.any_of is irdl.is or irdl.parametric, not irdl.base}}
-    %1 = irdl.any_of(%0)
+    %1 = irdl.any_of(%0, %float)
     %2 = irdl.parametric @box<>
     // expected-error @below {{two alternatives of irdl.any_of are 'Demo.box'}}
     %3 = irdl.any_of(%2, %2)

@@ -6,9 +6,9 @@
 !table = tensor<5x2xf32>
 
 // CHECK-LABEL: @equal_calculations
-// CHECK-NEXT: %[[FIRST:.*]] = shapecalc.calc(%x)
+// CHECK-NEXT: %[[FIRST:.*]] = shapecalc.calc {dim(%x, 0)}
 // CHECK: "ms.inplace_add_ext"
-// CHECK-NEXT: %[[OTHER:.*]] = shapecalc.calc(%x)
+// CHECK-NEXT: %[[OTHER:.*]] = shapecalc.calc {dim(%x, -1)}
 // CHECK-NOT: shapecalc.calc
 // CHECK: return %[[FIRST]], %[[FIRST]], %[[OTHER]]
 func.func @equal_calculations(%x: !t) -> (i64, i64, i64) {
