@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 from opdialect.api.output import Content, write_files
 from opdialect.api.pipeline import context_for, with_declarations
 from opdialect.dialects.constants import is_weight, resource_of
-from opdialect.frontends.mapped_files import mapped
+from opdialect.frontends.importing.mapped_files import mapped
 from opdialect.model.errors import OperatorError, UsageError
 from opdialect.text.printer import print_module
 from opdialect.text.resources import ResourceTable

@@ -1,7 +1,7 @@
 """Gives the resources of IR text their bytes, from the safetensors file that the text names."""
 
 from opdialect.diagnostics import Report
-from opdialect.frontends.mapped_files import FilesBeside
+from opdialect.frontends.importing.mapped_files import FilesBeside
 from opdialect.model.errors import OperatorError
 from opdialect.text.parser import Parser
 from opdialect.text.safetensors import Layout, TensorFile
