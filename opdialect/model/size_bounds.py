@@ -35,12 +35,14 @@ def names_of(shape: Sizes) -> set[str]:
 
 
 def tightest(bounds: Iterable[Bound]) -> NamedBounds:
-    """What holds if all of `bounds` do."""
+    """What holds if all of `bounds` do. One that contradicts those before it is left out."""
     by_name: dict[str, Bound] = {}
     for name, low, high in bounds:
         earlier = by_name.get(name) or Bound(name, 0, None)
         highs = [each for each in (high, earlier.high) if each is not None]
-        by_name[name] = Bound(name, max(low, earlier.low), min(highs, default=None))
+        low = max(low, earlier.low)
+        if all(low <= each for each in highs):
+            by_name[name] = Bound(name, low, min(highs, default=None))
     return tuple(sorted(each for each in by_name.values() if each.low or each.high is not None))
 
 
@@ -70,6 +72,8 @@ def checked_bounds(
     bounds: Mapping[str, tuple[int | None, int | None]], shape: Sizes
 ) -> NamedBounds:
     """The bounds that a user gives for the names in `shape`."""
+    if not isinstance(bounds, Mapping):
+        raise OperatorError(f"bounds must be a dict such as {{'n': (1, 1024)}}, got {bounds!r}")
     names, checked = names_of(shape), []
     for name, ends in bounds.items():
         if name not in names:

@@ -11,12 +11,12 @@ import ast
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache, reduce
 from itertools import count
-from math import gcd, inf
+from math import gcd, inf, prod
 from operator import index
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
 from opdialect.model import polynomials
-from opdialect.model.conversions import Unknown
+from opdialect.model.conversions import Unknown, refusal
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import OperatorError
 from opdialect.model.polynomials import Atom, Bounds, Terms
@@ -38,15 +38,17 @@ serials = count(1)
 
 
 class Size(Unknown):
-    """An integer that is a formula of named sizes. It has `+`, `-`, `*`, `//` and `%`."""
+    """An integer that is a formula of named sizes. It has `+`, `-`, `*`, `**`, `//` and `%`."""
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
+    terms: Terms
 
-    @staticmethod
-    def of(formula: str) -> Int:
+    def __init__(self, formula: str | Terms) -> None:
         """A name, or a formula as a shape spells it."""
-        return parse_size(formula)
+        if isinstance(formula, str):
+            if not isinstance(size := parse_size(formula), Size):
+                raise OperatorError(f"{formula!r} is the number {size}, so write that int")
+            formula = size.terms
+        self.terms = formula
 
     @staticmethod
     def max(first: Int, *others: Int) -> Int:
@@ -63,16 +65,23 @@ class Size(Unknown):
                 raise OperatorError(f"{self} holds a size that has no name, and so has no value")
             if atom not in values:
                 raise OperatorError(f"{self} needs a value for '{atom}'")
+            if not isinstance(values[atom], SupportsIndex):
+                raise refusal(atom, "an int", values[atom])
             if not atom.low <= values[atom] <= atom.high:
                 ends = f"[{atom.low}, {'?' if atom.high == inf else atom.high}]"
                 raise OperatorError(f"'{atom}' must be in {ends}, got {values[atom]}")
-        value = substitute(self, {name: index(number) for name, number in values.items()})
+        value = substitute(self, {atom: index(values[atom]) for atom in self.unknowns()})
         if isinstance(value, Size):
             raise OperatorError(f"{self} divides by zero")
         return value
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Size) and self.terms == other.terms
+
+    def __lt__(self, other: object) -> NoReturn:
+        raise TypeError(f"only a run can order the size {self}; use Size.max, Size.min or evaluate")
+
+    __le__ = __gt__ = __ge__ = __lt__
 
     def __hash__(self) -> int:
         return hash(tuple(self.terms))
@@ -136,6 +145,11 @@ class Size(Unknown):
 
     __radd__ = __add__
     __rmul__ = __mul__
+
+    def __pow__(self, exponent: int) -> Int:
+        if exponent < 0:
+            raise OperatorError(f"{self} to the power {exponent} is no integer")
+        return prod([self] * exponent)
 
     def __neg__(self) -> Int:
         return Size({monomial: -factor for monomial, factor in self.terms.items()})
@@ -363,6 +377,10 @@ def modulo(dividend: Int, divisor: Int) -> Int:
 
 def extreme(function: str, left: Int, right: Int, bounds: Callable[[Int], Bounds] = bounds) -> Int:
     """`min` or `max`. Tighter `bounds` may pick a side, but never go into the result."""
+    for end, other in ((left, right), (right, left)):
+        # A slice that goes to the end is written with the greatest int, which no size passes.
+        if end == INT64_MAX and isinstance(other, Size):
+            return end if function == "max" else other
     gap = left - right
     low, high = bounds(gap)
     if low >= 0 or high <= 0:

@@ -1,15 +1,15 @@
 """What is known of a tensor without its data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import index
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opdialect.model.built_in import TYPE_READERS
-from opdialect.model.conversions import dtype_name, refusal
+from opdialect.model.conversions import Unknown, dtype_name, refusal
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
-from opdialect.model.size_bounds import NamedBounds, checked_bounds
+from opdialect.model.size_bounds import Bound, NamedBounds, bounds_for, checked_bounds, tightest
 
 if TYPE_CHECKING:
     from opdialect.model.sizes import Size
@@ -20,7 +20,7 @@ Shape: TypeAlias = tuple[int | str | None, ...] | None
 class TensorSpec:
     """A shape and a dtype.
 
-    A size is an int, None when unknown, or a name or an expression over names such as "n+3".
+    A size is an int, None when unknown, a `Size`, or a name or an expression such as "n+3".
     The shape is None when the rank is unknown. The dtype is None only for the result of an
     operator that has no shape rule.
 
@@ -33,15 +33,14 @@ class TensorSpec:
 
     def __init__(
         self,
-        shape: Sequence[int | str | None] | None,
+        shape: "Sequence[int | str | Size | None] | None",
         dtype: Any,
         bounds: Mapping[str, tuple[int | None, int | None]] | None = None,
     ) -> None:
-        self.key = (
-            None if shape is None else _checked(shape),
-            None if dtype is None else dtype_name("dtype", dtype),
-        )
-        self.named_bounds = checked_bounds(bounds, self.key[0]) if bounds else ()
+        sizes, carried = (None, ()) if shape is None else _checked(shape)
+        self.key = (sizes, None if dtype is None else dtype_name("dtype", dtype))
+        given = checked_bounds(bounds, sizes) if bounds else ()
+        self.named_bounds = tightest(given + carried) if carried else given
 
     @classmethod
     def trusted(cls, shape: Shape, dtype: str | None, bounds: NamedBounds = ()) -> "TensorSpec":
@@ -97,12 +96,33 @@ class TensorSpec:
         return f"TensorSpec({self.shape!r}, {self.dtype!r}{bounds})"
 
 
-def _checked(shape: Sequence[int | str | None]) -> Shape:
+def stated_bounds(specs: Iterable[TensorSpec]) -> NamedBounds:
+    """The arguments of a function share their names, and so what any of them says of those."""
+    return tightest(bound for spec in specs for bound in spec.named_bounds)
+
+
+def with_bounds(spec: TensorSpec, bounds: NamedBounds) -> TensorSpec:
+    return TensorSpec.trusted(*spec.key, bounds_for(spec.shape, spec.named_bounds + bounds))
+
+
+def _checked(shape: Sequence[Any]) -> tuple[Shape, NamedBounds]:
+    """With the bounds that its `Size`s bring along."""
+    carried: list[Bound] = []
+
+    def other(size: Any) -> int | str | None:
+        if not isinstance(size, Unknown):
+            return index(size)
+        formula: Any = size
+        carried.extend(formula.named_bounds if formula.name else ())
+        return formula.name
+
     try:
-        sizes = tuple([n if n is None or isinstance(n, str) else index(n) for n in shape])
-    except TypeError:
+        sizes = tuple(
+            [n if type(n) is int or n is None or isinstance(n, str) else other(n) for n in shape]
+        )
+    except (TypeError, AttributeError):
         raise OperatorError(f"a shape holds ints, names and None, got {shape!r}") from None
     for size in sizes:
         if type(size) is int and not 0 <= size <= INT64_MAX:
             raise OperatorError(f"size {size} is out of range; write None for an unknown size")
-    return sizes
+    return sizes, tuple(carried)

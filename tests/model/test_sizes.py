@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from opdialect import OperatorError
-from opdialect.model.sizes import parse_size, text_of
+from opdialect import OperatorError, TensorSpec, trace
+from opdialect.model.size_bounds import Bound
+from opdialect.model.sizes import bounds, parse_size, text_of
 from opdialect.rules.facts import Facts, compare
 
 
@@ -58,6 +59,8 @@ def test_true_facts_never_prove_a_false_one():
         ("(n + 3) * b // (n + 3)", "b"),
         ("(4*n + 1) % 2", "1"),
         ("max(n, 0)", "n"),
+        ("min(n + 1, 9223372036854775807)", "n+1"),
+        ("n - min(n, 1)", "max(1,n)-1"),
         ("größe", "größe"),
     ],
 )
@@ -69,3 +72,38 @@ def test_simplification(text, simplified):
 def test_bad_sizes_are_refused(text):
     with pytest.raises(OperatorError):
         parse_size(text)
+
+
+def test_bounds_hold_and_simplify_soundly():
+    named = Bound("a", 1, 6), Bound("b", 2, None)
+    for _, text, values, expected in cases(3, 1000):
+        if values["a"] >= 1 and values["b"] >= 2:
+            size = parse_size(text, named)
+            low, high = bounds(size)
+            assert low <= expected <= high, text
+            assert (size if isinstance(size, int) else size.evaluate(**values)) == expected, text
+
+
+def test_a_product_of_positive_sizes_is_positive():
+    assert bounds(parse_size("n * (2*n - 1)", (Bound("n", 1, None),)))[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [({}, "needs a value for 'n'"), ({"n": 9}, r"'n' must be in \[1, 8\], got 9")],
+)
+def test_evaluation_is_refused(values, message):
+    (size,) = TensorSpec(("2*n",), "int8", bounds={"n": (1, 8)}).sizes
+    with pytest.raises(OperatorError, match=message):
+        size.evaluate(**values)
+
+
+def test_a_spec_takes_sizes_with_their_bounds():
+    n, width = TensorSpec(("n", 4), "int8", bounds={"n": (1, 8)}).sizes
+    assert TensorSpec((n**2, width), "int8") == TensorSpec(("n*n", 4), "int8", {"n": (1, 8)})
+
+
+def test_traced_arguments_share_their_bounds():
+    bounded, plain = TensorSpec(("n",), "int8", {"n": (4, None)}), TensorSpec(("n",), "int8")
+    function = trace(lambda x, y: y[:3], bounded, plain).function
+    assert TensorSpec.of(*function.function_type.outputs).shape == (3,)

@@ -12,7 +12,8 @@ from xdsl.ir import Region
 from opdialect.dialects.shapecalc.types import LITERAL_TYPES
 from opdialect.frontends.tracing.tracer import Tracer
 from opdialect.model.nests import flatten, rebuilt
-from opdialect.model.spec import TensorSpec
+from opdialect.model.size_bounds import NamedBounds
+from opdialect.model.spec import TensorSpec, stated_bounds, with_bounds
 from opdialect.operators.tensor_types import type_of
 from opdialect.runtime.numpy.stand_in import call_with_stand_ins
 from opdialect.runtime.tracers import tracing
@@ -21,9 +22,9 @@ from opdialect.runtime.tracers import tracing
 def traced_function(
     tracer: Tracer, function: Callable[..., Any], specs: Sequence[Any], name: str | None
 ) -> func.FuncOp:
-    given = [
-        _parameters(tracer, spec, hint) for spec, hint in zip(specs, _names(function), strict=False)
-    ]
+    bounds = stated_bounds(each for each in flatten(specs) if isinstance(each, TensorSpec))
+    named = zip(specs, _names(function), strict=False)
+    given = [_parameters(tracer, spec, hint, bounds) for spec, hint in named]
     with tracing(tracer):
         returned = call_with_stand_ins(function, *given)
     results = [tracer.value("result", each) for each in flatten(returned)]
@@ -42,11 +43,11 @@ def _names(function: Callable[..., Any]) -> Iterator[str]:
         yield ""
 
 
-def _parameters(tracer: Tracer, spec: Any, name: str) -> Any:
+def _parameters(tracer: Tracer, spec: Any, name: str, bounds: NamedBounds) -> Any:
     def member(key: object, value: Any) -> Any:
         # xDSL would drop a final `_0`, so an index follows its name directly.
         joined = f"{name}{'' if isinstance(key, int) else '_'}{key}" if name else ""
-        return _parameters(tracer, value, re.sub(r"\W", "_", joined))
+        return _parameters(tracer, value, re.sub(r"\W", "_", joined), bounds)
 
     if isinstance(spec, Mapping):
         return {key: member(key, value) for key, value in spec.items()}
@@ -55,5 +56,5 @@ def _parameters(tracer: Tracer, spec: Any, name: str) -> Any:
     if isinstance(spec, np.ndarray):
         spec = TensorSpec(spec.shape, spec.dtype)
     if isinstance(spec, TensorSpec):
-        return tracer.parameter(type_of(spec), name)
+        return tracer.parameter(type_of(with_bounds(spec, bounds)), name)
     return tracer.parameter(LITERAL_TYPES[spec], name) if spec is int or spec is float else spec

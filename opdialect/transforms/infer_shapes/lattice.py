@@ -9,8 +9,8 @@ from xdsl.ir import Attribute, ParametrizedAttribute
 
 from opdialect.dialects.shapecalc.types import SizesAttr
 from opdialect.model.size_bounds import NamedBounds, bounds_for, loosest
-from opdialect.model.spec import Shape, TensorSpec
-from opdialect.operators.analysis.size_names import has_names, names_in, shape_of, spec_without
+from opdialect.model.spec import Shape, TensorSpec, stated_bounds, with_bounds
+from opdialect.operators.analysis.size_names import has_names, names_in, spec_without
 from opdialect.operators.memo import by_identity
 from opdialect.operators.partial_values import tensor_of
 from opdialect.operators.tensor_types import ELEMENT_TYPES, spec_of, type_of
@@ -118,7 +118,10 @@ def reshaped(type: Attribute, shape: Shape, bounds: NamedBounds = ()) -> Attribu
 
 def sharing_bounds(types: Sequence[Attribute]) -> Sequence[Attribute]:
     """Gives each of a function's arguments the bounds that the others state for its names."""
-    bounds = tuple(each for spec in map(spec_of, types) if spec for each in spec.named_bounds)
-    if not bounds:
+    specs = [*map(spec_of, types)]
+    if not (bounds := stated_bounds(filter(None, specs))):
         return types
-    return [reshaped(each, shape_of(each), bounds) if has_names(each) else each for each in types]
+    return [
+        _respelled(type, with_bounds(spec, bounds)) if spec and has_names(type) else type
+        for type, spec in zip(types, specs, strict=True)
+    ]

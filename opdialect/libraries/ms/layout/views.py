@@ -28,7 +28,6 @@ from opdialect.libraries.ms.rules import (
     with_size,
     without,
 )
-from opdialect.model.dtypes import INT64_MAX
 
 Sizes: TypeAlias = Annotated[Ints, Constraint(casts=("list[int]", "tensor"), minimum=-1)]
 """-1 stands for a size that follows from the input."""
@@ -236,9 +235,7 @@ def _placed(part: Value, whole: Value, dim: int, start: int) -> Value:
 
 
 def _position(bound: int, length: int) -> int:
-    """Where a bound of a Python slice falls. The greatest int is the end, known or not."""
-    if bound == INT64_MAX:
-        return length
+    """Where a bound of a Python slice falls."""
     return max(bound + length, 0) if bound < 0 else min(bound, length)
 
 
