@@ -1,9 +1,10 @@
-"""Writes the generated pages of docs/reference. Run it as `python -m tools.write_references`."""
+"""Writes docs/reference and the list of primitives. Run `python -m tools.write_references`."""
 
 import ast
 import inspect
 import sys
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -17,8 +18,9 @@ from opdialect.backends.markdown.text import code, inline, paragraphs
 from opdialect.dialects.literals import literal_text
 from opdialect.dialects.step import options_of
 from opdialect.model.definition import ABSENT
+from opdialect.operators.operator import Schema
 
-FOLDER = Path(__file__).parent.parent / "docs" / "reference"
+FOLDER = Path(__file__).parent.parent / "docs"
 OWN_DIALECTS = ("opdef", "shapecalc", "pyboost", "ge")
 _MEMBERS = {"parameter": "parameters", "property": "properties", "region": "regions"}
 _NOTICE = "<!-- Written by `python -m tools.write_references`; edit the source instead. -->\n\n"
@@ -32,9 +34,20 @@ def pages() -> dict[str, str]:
     schemas = opdialect.load("ms").schemas.values()
     dialects = [part for name in OWN_DIALECTS for part in _dialect(DIALECTS[name]())]
     return {
-        "operators.md": _NOTICE + reference(schemas, with_rules=False),
-        "dialects.md": _NOTICE + "\n\n".join(["# Dialects", _INTRODUCTION, *dialects]) + "\n",
+        "reference/operators.md": _NOTICE + reference(schemas, with_rules=False),
+        "library.md": _with_primitives((FOLDER / "library.md").read_text("utf-8"), schemas),
+        "reference/dialects.md": _NOTICE
+        + "\n\n".join(["# Dialects", _INTRODUCTION, *dialects])
+        + "\n",
     }
+
+
+def _with_primitives(page: str, schemas: Iterable[Schema]) -> str:
+    names = sorted(schema.definition.name for schema in schemas if not schema.is_composite)
+    listing = textwrap.fill(", ".join(map(code, names)) + f" ({len(names)} in all).", 100)
+    before, start, rest = page.partition("<!-- Written by `python -m tools.write_references`. -->")
+    _, end, after = rest.partition("<!-- End of the primitives. -->")
+    return f"{before}{start}\n\n{listing}\n\n{end}{after}"
 
 
 def _dialect(dialect: Dialect) -> Iterator[str]:
@@ -85,4 +98,5 @@ def _field_docs(module: str) -> dict[tuple[str, str], str]:
 
 
 if __name__ == "__main__":
-    opdialect.write_output(pages(), FOLDER)
+    for name, text in pages().items():
+        (FOLDER / name).write_text(text, "utf-8")

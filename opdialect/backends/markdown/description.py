@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from opdialect.dialects.opdef.regions import applications
 from opdialect.model.definition import Argument, Definition, Port, Result
 from opdialect.model.python_text import python_literal
 from opdialect.operators.operator import Schema
@@ -64,6 +65,10 @@ def facts(schema: Schema, quote: Quote) -> Iterator[tuple[str, str]]:
     """Each with its heading."""
     definition = schema.definition
     yield "Effects", "; ".join(_effects(schema, quote)) or "none"
+    if calls := sorted({call.operator for call in applications(schema.own_body)}):
+        yield "Composite of", _listed(calls, quote)
+    elif schema.is_composite:
+        yield "Composite of", "no other operator"
     if definition.aliases:
         yield "Aliases", _listed(definition.aliases, quote)
     if definition.symbol != definition.name:

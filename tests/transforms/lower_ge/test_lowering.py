@@ -42,6 +42,7 @@ CALLS = [
     ("sub_ext", [INTS, floats(2)], {"alpha": 0.5}),
     ("nan_to_num", [np.float32([np.nan, np.inf, -np.inf, 1])], {"nan": 2.0}),
     ("swiglu", [X], {}),
+    ("expand_as", [floats(4), X], {}),
     ("matmul_ext", [X, floats(4, 5)], {}),
     ("matmul_ext", [floats(3), X], {}),
     ("matmul_ext", [floats(4), floats(4)], {}),
@@ -149,6 +150,16 @@ def test_an_operator(name, tensors, others):
 
 def test_every_decomposition_is_run():
     assert DECOMPOSITIONS.keys() <= {name for name, _, _ in CALLS}
+
+
+@pytest.mark.parametrize("shape", [(2, 3), ("n", 3), (None, 3)])
+def test_writes_and_composites(shape):
+    def program(x):
+        y = ops.exp2(x)
+        ops.inplace_relu(ops.inplace_sub_ext(y, x[0] * 3))
+        return y
+
+    assert_same(lowered(program, TensorSpec(shape, "float32")), program, floats(2, 3))
 
 
 def test_unknown_sizes_are_computed_by_the_graph():

@@ -161,9 +161,3 @@ def one_hot_ext(
     if num_classes == -1:
         return Tensor(with_new_axis(tensor.shape, at, data_dependent()), on_value.dtype)
     return Tensor(with_new_axis(tensor.shape, at, num_classes), on_value.dtype)
-
-
-@one_hot_ext.gradient
-def _(tensor: Value, num_classes: int, axis: int, dout: Value) -> tuple[None, Value, Value]:
-    hot = op.one_hot_ext(tensor, num_classes, op.new_ones(dout, ()), op.new_zeros(dout, ()), axis)
-    return None, dout * hot, dout * (1 - hot)

@@ -57,11 +57,6 @@ def fill_scalar(size: Ints, fill_value: float, dtype: str | None) -> Array:
 
 
 @kernel
-def full_like(input: Array, fill_value: float, dtype: str | None) -> Array:
-    return fill_scalar(input.shape, fill_value, dtype)
-
-
-@kernel
 def fill_tensor(size: Ints, fill_value: Array, dtype: str | None) -> Array:
     value = converted(fill_value, np.dtype(dtype)) if dtype else fill_value
     return _full(size, value.reshape(()), value.dtype)
@@ -144,17 +139,3 @@ def _whole_points(start: Number, end: Number, steps: int, dtype: str) -> Array:
     counts = np.arange(steps).astype(np.int64 if fits_int64 else object)
     numerators = counts * int(step * denominator) + int(first * denominator)
     return (np.sign(numerators) * (np.absolute(numerators) // denominator)).astype(dtype)
-
-
-@kernel
-def one_hot_ext(
-    tensor: Array, num_classes: int, on_value: Array, off_value: Array, axis: int
-) -> Array:
-    if num_classes == -1:
-        num_classes = max(int(tensor.max()) + 1, 0)
-    rows = _full((tensor.size, num_classes), off_value, off_value.dtype)
-    classes = tensor.ravel()
-    (known,) = ((classes >= 0) & (classes < num_classes)).nonzero()
-    rows[known, classes[known]] = on_value
-    hot = rows.reshape((*tensor.shape, num_classes))
-    return hot if axis == -1 else np.moveaxis(hot, -1, axis)

@@ -83,11 +83,6 @@ def rand_ext(shape: Ints, seed: Array, offset: Array, dtype: Any) -> Array:
 
 
 @kernel
-def rand_like_ext(tensor: Array, seed: Array, offset: Array, dtype: str | None) -> Array:
-    return _uniform(tensor.shape, np.dtype(dtype or tensor.dtype), 0, 1, seed, offset)
-
-
-@kernel
 def uniform_ext(tensor: Array, low: float, high: float, seed: Array, offset: Array) -> Array:
     return _uniform(tensor.shape, tensor.dtype, low, high, seed, offset)
 
@@ -95,11 +90,6 @@ def uniform_ext(tensor: Array, low: float, high: float, seed: Array, offset: Arr
 @kernel
 def randn(shape: Ints, seed: Array, offset: Array, dtype: str | None) -> Array:
     return _normal(shape, np.dtype(dtype or FLOAT32), ZERO, ONE, seed, offset)
-
-
-@kernel
-def randn_like(input: Array, seed: Array, offset: Array, dtype: str | None) -> Array:
-    return _normal(input.shape, np.dtype(dtype or input.dtype), ZERO, ONE, seed, offset)
 
 
 @kernel
@@ -129,13 +119,6 @@ def normal_tensor_tensor(mean: Array, std: Array, seed: Array, offset: Array) ->
 def randint(low: int, high: int, shape: Ints, seed: Array, offset: Array, dtype: Any) -> Array:
     draws = _generator(seed, offset).integers(low, high, shape)
     return draws if dtype is None else as_dtype(draws, np.dtype(dtype))
-
-
-@kernel
-def randint_like(
-    input: Array, low: int, high: int, seed: Array, offset: Array, dtype: str | None
-) -> Array:
-    return randint(low, high, input.shape, seed, offset, dtype or input.dtype)
 
 
 def _random_like(input: Array, low: int, high: int | None, seed: Array, offset: Array) -> Array:

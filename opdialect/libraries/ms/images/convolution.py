@@ -21,7 +21,6 @@ from opdialect.libraries.ms.base import (
     Volume,
     Wanted,
     ms,
-    op,
 )
 from opdialect.libraries.ms.images.convolution_shapes import (
     convolved,
@@ -188,18 +187,8 @@ def convolution_str_grad(
     return gradient_types(dout, output, input, weight, output_mask)
 
 
-def layer_gradients(gradient: Value, tensors: Value, options: Value) -> tuple[Value, Value, Value]:
-    """One call for each gradient, so that only those that are needed are computed."""
-    dout, input, weight, bias = tensors
-    call = (dout, input, weight, None, *options)
-    dbias = None if bias is None else gradient(*call, (0, 0, 1))[2]
-    return gradient(*call, (1, 0, 0))[0], gradient(*call, (0, 1, 0))[1], dbias
-
-
-def add_gradients(gradient: Value, general: Value, *plain: Value) -> None:
-    """Gives rules to a general convolution, and to the plain ones that pad as it does."""
-
-    @general.gradient
+def _add_gradient_rule(operator: Value, gradient: Value) -> None:
+    @operator.gradient
     def _(
         dout: Value,
         input: Value,
@@ -212,41 +201,12 @@ def add_gradients(gradient: Value, general: Value, *plain: Value) -> None:
         output_padding: Sizes,
         groups: int,
     ) -> Value:
+        # One call for each gradient, so that only those that are needed are computed.
         options = (stride, padding, dilation, transposed, output_padding, groups)
-        return layer_gradients(gradient, (dout, input, weight, bias), options)
-
-    def untransposed(
-        dout: Value,
-        input: Value,
-        weight: Value,
-        bias: Value,
-        stride: Sizes,
-        padding: Sizes | str,
-        dilation: Sizes,
-        groups: int,
-    ) -> Value:
-        options = (stride, padding, dilation, False, (0,), groups)
-        return layer_gradients(gradient, (dout, input, weight, bias), options)
-
-    for operator in plain:
-        operator.gradient(untransposed)
+        call = (dout, input, weight, None, *options)
+        dbias = None if bias is None else gradient(*call, (0, 0, 1))[2]
+        return gradient(*call, (1, 0, 0))[0], gradient(*call, (0, 1, 0))[1], dbias
 
 
-add_gradients(convolution_grad, convolution, conv2d_ext, conv3d_ext)
-add_gradients(convolution_str_grad, convolution_str, conv2d_padding, conv3d_padding)
-
-
-@conv_transpose2d.gradient
-def _(
-    dout: Value,
-    input: Value,
-    weight: Value,
-    bias: Value,
-    stride: Sizes,
-    padding: Sizes,
-    dilation: Sizes,
-    output_padding: Sizes,
-    groups: int,
-) -> Value:
-    options = (stride, padding, dilation, True, output_padding, groups)
-    return layer_gradients(op.convolution_grad, (dout, input, weight, bias), options)
+_add_gradient_rule(convolution, convolution_grad)
+_add_gradient_rule(convolution_str, convolution_str_grad)

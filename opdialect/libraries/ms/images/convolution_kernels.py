@@ -118,32 +118,6 @@ def convolution(
     return as_dtype(output, input.dtype)
 
 
-def _plain(
-    input: Array,
-    weight: Array,
-    bias: Array | None,
-    stride: Ints,
-    padding: Ints | str,
-    dilation: Ints,
-    groups: int,
-) -> Array:
-    return convolution(input, weight, bias, stride, padding, dilation, False, (0,), groups)
-
-
-@kernel
-def conv_transpose2d(
-    input: Array,
-    weight: Array,
-    bias: Array | None,
-    stride: Ints,
-    padding: Ints,
-    output_padding: Ints,
-    groups: int,
-    dilation: Ints,
-) -> Array:
-    return convolution(input, weight, bias, stride, padding, dilation, True, output_padding, groups)
-
-
 @kernel
 def convolution_grad(
     dout: Array,
@@ -193,9 +167,4 @@ def col2im_ext(
     return as_dtype(windows.fold(widen(input).reshape(shape)), input.dtype)
 
 
-KERNELS.update(
-    dict.fromkeys(("conv2d_ext", "conv3d_ext", "conv2d_padding", "conv3d_padding"), _plain),
-    convolution_str=convolution,
-    convolution_str_grad=convolution_grad,
-    col2im_grad=im2col_ext,
-)
+KERNELS.update(convolution_str=convolution, convolution_str_grad=convolution_grad)

@@ -118,7 +118,6 @@ def inner_index(input: Tensor, indices: Indices) -> Tensor:
 
 
 @index.gradient
-@inner_index.gradient
 def _(input: Value, indices: Value, dout: Value) -> tuple[Value, None]:
     return op.inplace_index_put(op.zeros_like_ext(input), indices, dout, True), None
 

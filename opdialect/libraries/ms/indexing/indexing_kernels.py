@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels import KERNELS, kernel
+from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.arrays import NARROW, Array, Ints, as_dtype, stretched, to_wide
 from opdialect.libraries.ms.reductions.statistics_kernels import norm
 from opdialect.model.errors import OperatorError
@@ -136,13 +136,6 @@ def gather_d(x: Array, dim: int, index: Array) -> Array:
 
 
 @kernel
-def gather_d_grad_v2(x: Array, dim: int, index: Array, dout: Array) -> Array:
-    sums = np.zeros(x.shape, dout.dtype)
-    combine_at(np.add, *places_along(sums, dim, index, dout.shape, "index"), dout, "index")
-    return sums
-
-
-@kernel
 def index_select(input: Array, dim: int, index: Array) -> Array:
     if not input.ndim:
         return _taken(input, None, index.reshape(()), "index")
@@ -163,9 +156,6 @@ def index(input: Array, indices: tuple[Array, ...]) -> Array:
         return input[as_key(indices)]
     except IndexError as error:
         raise bad_index("indices", error) from None
-
-
-KERNELS["inner_index"] = index
 
 
 @kernel

@@ -178,7 +178,6 @@ def _(
 
 
 scatter_add_ext.gradient(_through_sum)
-inplace_scatter_add.gradient(_through_sum)
 inplace_scatter_src.gradient(_through_write)
 
 
@@ -288,7 +287,6 @@ def inner_inplace_index_put(
 
 
 @inplace_index_put.gradient
-@inner_inplace_index_put.gradient
 def _(indices: Value, accumulate: bool, dout: Value) -> tuple[Value, None, Value]:
     written = op.index(dout, indices)
     if accumulate:

@@ -12,7 +12,7 @@ from opdialect.libraries.ms.indexing.indexing_kernels import (
     places_along,
     sums_of_rows,
 )
-from opdialect.libraries.ms.kernels import KERNELS, kernel
+from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.arrays import (
     FLOAT32,
     HALVES,
@@ -110,11 +110,6 @@ def inplace_scatter_src(input: Array, dim: int, index: Array, src: Array) -> Arr
 
 
 @kernel
-def inplace_scatter_add(input: Array, dim: int, index: Array, src: Array) -> Array:
-    return inplace_scatter_src_reduce(input, dim, index, src, "add")
-
-
-@kernel
 def inplace_scatter_value(input: Array, dim: int, index: Array, value: float) -> Array:
     return inplace_scatter_value_reduce(input, dim, index, value, "none")
 
@@ -173,6 +168,3 @@ def inplace_index_put(
         # How many places a mask names is beyond the shape rule.
         raise bad_index("values", error) from None
     return input
-
-
-KERNELS["inner_inplace_index_put"] = inplace_index_put

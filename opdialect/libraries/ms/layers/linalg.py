@@ -137,11 +137,6 @@ def matmul(
     return flipped_product(input, mat2, transpose_a, transpose_b, "mat2")
 
 
-@matmul.gradient
-def _(input: Value, mat2: Value, transpose_a: bool, transpose_b: bool, dout: Value) -> Value:
-    return flipped_gradients(input, mat2, transpose_a, transpose_b, dout)
-
-
 @ms.operator(has_function=False)
 def batch_mat_mul(
     x: Numeric, y: Numeric, transpose_a: InitBool = False, transpose_b: InitBool = False
@@ -169,21 +164,10 @@ def bmm_ext(input: Batch, mat2: Batch) -> Tensor:
     return batch_product(input, mat2, "mat2")
 
 
-@mm_ext.gradient
-@bmm_ext.gradient
-def _(input: Value, mat2: Value, dout: Value) -> tuple[Value, Value]:
-    return product_gradients(input, mat2, dout)
-
-
 @ms.operator
 def mv(input: Matrix, vec: Vector) -> Tensor:
     """The product of a matrix and a vector."""
     return vector_product(input, vec)
-
-
-@mv.gradient
-def _(input: Value, vec: Value, dout: Value) -> tuple[Value, Value]:
-    return op.outer(dout, vec), op.matmul_ext(dout, input)
 
 
 @ms.operator
@@ -191,11 +175,6 @@ def dot(input: Vector, other: Vector) -> Tensor:
     """The inner product of two vectors."""
     require_inner(input, input.shape[0], other, other.shape[0], "other")
     return Tensor((), input.dtype)
-
-
-@dot.gradient
-def _(input: Value, other: Value, dout: Value) -> tuple[Value, Value]:
-    return dout * other, dout * input
 
 
 @ms.operator(function_name="outer_ext", dtype_groups=[("input", "vec2")])
@@ -255,7 +234,6 @@ def inplace_addmm(
 
 
 @addmm.gradient
-@inplace_addmm.gradient
 def _(mat1: Value, mat2: Value, beta: float, alpha: float, dout: Value) -> Value:
     dmat1, dmat2 = scaled_product_gradients(mat1, mat2, alpha, dout)
     return widened(dout) * beta, dmat1, dmat2

@@ -22,17 +22,11 @@ def matmul_ext(left: Array, right: Array) -> Array:
     return accurate_matmul(left, right)
 
 
-KERNELS.update(dict.fromkeys(("mm_ext", "bmm_ext", "mv", "dot"), matmul_ext))
-
-
 @kernel
 def batch_mat_mul(x: Array, y: Array, transpose_a: bool, transpose_b: bool) -> Array:
     return matmul_ext(
         x.swapaxes(-1, -2) if transpose_a else x, y.swapaxes(-1, -2) if transpose_b else y
     )
-
-
-KERNELS["matmul"] = batch_mat_mul
 
 
 @kernel
@@ -64,20 +58,6 @@ def _accumulate(input: Array, left: Array, right: Array, beta: float, alpha: flo
 
 
 KERNELS.update(dict.fromkeys(("addmm", "addmv", "baddbmm"), _accumulate))
-
-
-@kernel
-def inplace_addmm(input: Array, mat1: Array, mat2: Array, beta: float, alpha: float) -> Array:
-    input[...] = _accumulate(input, mat1, mat2, beta, alpha)
-    return input
-
-
-@kernel
-def addbmm(input: Array, batch1: Array, batch2: Array, beta: float, alpha: float) -> Array:
-    count, rows, inner = batch1.shape
-    side_by_side = batch1.swapaxes(0, 1).reshape(rows, count * inner)
-    stacked = batch2.reshape(count * inner, batch2.shape[2])
-    return _accumulate(input, side_by_side, stacked, beta, alpha)
 
 
 @kernel

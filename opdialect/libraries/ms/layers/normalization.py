@@ -21,7 +21,7 @@ from opdialect.libraries.ms.base import (
     ms,
     op,
 )
-from opdialect.libraries.ms.gradients import in_float64, is_half, widened
+from opdialect.libraries.ms.gradients import is_half, widened
 from opdialect.libraries.ms.rules import (
     like,
     require_flags,
@@ -89,7 +89,7 @@ def layer_norm_ext(
     return like(input), statistic, statistic
 
 
-def layer_gradients(x: Value, shape: Sizes, gamma: Value, out: Value, dout: Value) -> Value:
+def _layer_gradients(x: Value, shape: Sizes, gamma: Value, out: Value, dout: Value) -> Value:
     dx, dgamma, dbeta = op.layer_norm_grad_ext(dout[0], x, shape, out[1], out[2], gamma, gamma)
     dx = dx + through_statistics(x, out[1], out[2], (dout[1], dout[2]), math.prod(shape))
     return dx, dgamma, dbeta
@@ -100,7 +100,7 @@ def _(
     input: Value, normalized_shape: Sizes, weight: Value, bias: Value, out: Value, dout: Value
 ) -> Value:
     gamma = op.ones(normalized_shape, out[1].dtype) if weight is None else weight
-    dx, dgamma, dbeta = layer_gradients(input, normalized_shape, gamma, out, dout)
+    dx, dgamma, dbeta = _layer_gradients(input, normalized_shape, gamma, out, dout)
     return dx, None if weight is None else dgamma, None if bias is None else dbeta
 
 
@@ -140,16 +140,6 @@ def add_layernorm_v2(
     require_shape(beta, gamma.shape, "beta")
     statistic = Tensor((*x1.shape[:-1], 1), trailing_statistic(x1, gamma.shape, "gamma").dtype)
     return like(x1), statistic, statistic, like(x1)
-
-
-@add_layernorm_v2.gradient
-def _(x1: Value, x2: Value, gamma: Value, epsilon: float, dout: Value) -> Value:
-    # As in the kernel, the sum is not rounded before it is standardised.
-    total, row, dy = in_float64(x1) + x2, gamma.shape[-1:], in_float64(dout[0])
-    standardised = op.layer_norm_ext(total, row, None, None, epsilon)
-    ones, douts = op.ones(row, "float64"), (dy * gamma, dout[1], dout[2])
-    dsum = layer_gradients(total, row, ones, standardised, douts)[0] + dout[3]
-    return dsum, dsum, dy * standardised[0], dy
 
 
 def root_mean_square(x: Tensor, gamma: Tensor, name: str) -> Tensor:
@@ -193,13 +183,6 @@ def add_rms_norm(
     """The `rms_norm` of `x1 + x2`, its statistic, and the sum."""
     require_type(x2, x1.shape, x1.dtype, "x2")
     return like(x1), root_mean_square(x1, gamma, "x1"), like(x1)
-
-
-@add_rms_norm.gradient
-def _(gamma: Value, out: Value, dout: Value) -> Value:
-    dx, dgamma = rms_gradients(out[2], gamma, out[1], dout)
-    dsum = dx + dout[2]
-    return dsum, dsum, dgamma
 
 
 @ms.operator(has_function=False, results=("out", "meanOut", "rstdOut"))

@@ -182,19 +182,6 @@ def layer_norm_grad_ext(
 
 
 @kernel
-def add_layernorm_v2(
-    x1: Array, x2: Array, gamma: Array, beta: Array, epsilon: float, _: bool
-) -> tuple[Array, ...]:
-    # Beside a large offset, the rounding of the sum would be a large part of each deviation.
-    total = np.add(x1, x2, dtype=FLOAT64)
-    y, *statistics = layer_norm_ext(total, total.shape[-1:], None, None, epsilon)
-    y *= as_dtype(gamma, FLOAT64)
-    y += as_dtype(beta, FLOAT64)
-    mean, rstd = (_statistic(each, x1, each.shape) for each in statistics)
-    return as_dtype(y, x1.dtype), mean, rstd, as_dtype(total, x1.dtype)
-
-
-@kernel
 def rms_norm(x: Array, gamma: Array, epsilon: float) -> tuple[Array, Array]:
     count = gamma.ndim
     rows = _rows(x, count)
@@ -227,12 +214,6 @@ def rms_norm_grad(dy: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array
 
     dx, dgamma = in_working_dtype(gradients, rows, (1,))
     return as_dtype(dx, x.dtype).reshape(x.shape), _statistic(dgamma, x, gamma.shape)
-
-
-@kernel
-def add_rms_norm(x1: Array, x2: Array, gamma: Array, epsilon: float) -> Three:
-    total = x1 + x2
-    return *rms_norm(total, gamma, epsilon), total
 
 
 def _affine(channels: Array, input: Array, weight: Array | None, bias: Array | None) -> Array:

@@ -19,7 +19,6 @@ from opdialect.libraries.ms.base import (
     op,
 )
 from opdialect.libraries.ms.gradients import widened
-from opdialect.libraries.ms.pointwise.activation_constants import SELU_ALPHA, SELU_SCALE
 from opdialect.libraries.ms.pointwise.signatures import (
     floating,
     require_number_fits,
@@ -118,10 +117,7 @@ def elu_grad_ext(dout: FloatTensor, x: FloatTensor, alpha: float = 1.0) -> Tenso
     return _from_input(dout, x)
 
 
-@define("selu_ext", same_float, "The self-normalising ELU.", class_name="SeLUExt").gradient
-def _(input: Value, dout: Value) -> Value:
-    # Not `selu_grad`: a result that has rounded to its lower limit no longer tells the slope.
-    return op.elu_grad_ext(widened(dout), widened(input), SELU_ALPHA) * SELU_SCALE
+define("selu_ext", same_float, "The self-normalising ELU.", class_name="SeLUExt")
 
 
 @ms.operator(**CONSTANT)

@@ -136,13 +136,6 @@ def elu_grad_ext(dout: Array, x: Array, alpha: float) -> Array:
 
 
 @formula_kernel
-def selu_ext(x: Array) -> Array:
-    result = elu_ext(x, SELU_ALPHA)
-    result *= SELU_SCALE
-    return result
-
-
-@formula_kernel
 def selu_grad(dout: Array, out: Array) -> Array:
     is_positive = out > ZERO
     slope = masked(out + SELU_SCALE * SELU_ALPHA, ~is_positive)
@@ -350,9 +343,6 @@ def hswish_grad(dout: Array, x: Array) -> Array:
 @formula_kernel
 def hshrink_grad(dout: Array, x: Array, lambd: float) -> Array:
     return masked(dout, ~(ready_to_compare(np.absolute(x), lambd) <= lambd))
-
-
-KERNELS["softshrink_grad"] = KERNELS["hshrink_grad"]
 
 
 @formula_kernel

@@ -23,11 +23,6 @@ def equal_ext(input: Array, other: Array) -> Array:
 
 
 @kernel
-def isneginf(input: Array) -> Array:
-    return np.equal(widen(input), -np.inf)
-
-
-@kernel
 def isclose(input: Array, other: Array, rtol: float, atol: float, equal_nan: bool) -> Array:
     if input.dtype in EXACT:
         # The gap between two integers always fits uint64, where it is exact.

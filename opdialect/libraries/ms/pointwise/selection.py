@@ -171,7 +171,6 @@ def inplace_clamp_tensor(input: Real, min: Real | None = None, max: Real | None 
 
 
 @clamp_tensor.gradient
-@inplace_clamp_tensor.gradient
 def _(input: Value, min: Value, max: Value, dout: Value) -> tuple[Value, Value, Value]:
     dmin, dmax = None, None
     if max is not None:

@@ -14,7 +14,6 @@ from opdialect.libraries.ms.kernels.elementwise import (
     clamped,
     common_dtype,
     formula_kernel,
-    in_place,
     masked,
     promoted,
 )
@@ -121,9 +120,6 @@ def clamp_tensor(input: Array, low: Array | None, high: Array | None) -> Array:
     if low is not None:
         input = np.maximum(*promoted(input, low))
     return input if high is None else np.minimum(*promoted(input, high))
-
-
-KERNELS["inplace_clamp_tensor"] = in_place(clamp_tensor)
 
 
 @kernel

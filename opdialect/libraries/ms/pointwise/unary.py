@@ -65,11 +65,6 @@ def bitcast(input: Tensor, dtype: DType) -> Tensor:
     return Tensor(input.shape, dtype)
 
 
-@type_as.gradient
-def _(dout: Value) -> tuple[Value, None]:
-    return dout, None
-
-
 @cast.gradient
 @define("clone", _same, "A copy that shares no memory with the input.").gradient
 def _(dout: Value) -> Value:
@@ -114,9 +109,7 @@ def _(dout: Value) -> Value:
     return op.zeros_like_ext(dout)
 
 
-@define("frac", same_float, "The signed fractional part.", function_name="frac_ext").gradient
-def _(dout: Value) -> Value:
-    return dout
+define("frac", same_float, "The signed fractional part.", function_name="frac_ext")
 
 
 @define("square", _same, "Each element times itself.").gradient

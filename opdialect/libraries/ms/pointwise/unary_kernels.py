@@ -71,11 +71,6 @@ def bitcast(input: Array, dtype: str | np.dtype) -> Array:
 
 
 @kernel
-def type_as(input: Array, other: Array) -> Array:
-    return cast(input, other.dtype)
-
-
-@kernel
 def abs_(input: Array) -> Array:
     return as_dtype(np.absolute(input), input.dtype)
 
@@ -88,11 +83,6 @@ def sign(input: Array) -> Array:
 @kernel
 def square(input: Array) -> Array:
     return input.copy() if input.dtype.kind == "b" else np.square(input)
-
-
-@kernel
-def frac(input: Array) -> Array:
-    return input - np.trunc(input)
 
 
 @kernel

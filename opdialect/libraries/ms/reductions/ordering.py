@@ -156,12 +156,6 @@ def argmin_with_value(input: Ordered, axis: InitInt = 0, keep_dims: InitBool = F
     return Tensor(shape, "int64"), Tensor(shape, input.dtype)
 
 
-@argmax_with_value.gradient
-@argmin_with_value.gradient
-def _(input: Value, axis: int, out: Value, dout: Value) -> Value:
-    return _sent_back(input, axis, out[0], dout[1])
-
-
 @ms.operator(results=("values", "indices"))
 def cummax(input: Ordered, axis: InitInt) -> Pair:
     """The greatest element so far along `axis`, and its last position."""
@@ -199,8 +193,6 @@ def topk_ext(
     return _with_indices(with_size(input.shape, axis, k) if input.shape else (), input.dtype)
 
 
-@cummin_ext.gradient
-@sort_ext.gradient
 @topk_ext.gradient
 def _(input: Value, dim: int, out: Value, dout: Value) -> Value:
     return op.gather_d_grad_v2(input, dim, out[1], dout[0])
@@ -265,11 +257,6 @@ def unique2(
 ) -> Distinct:
     """The distinct elements in order, each element's position among them, and their counts."""
     return _distinct_results(input, None, True, return_counts, "")
-
-
-@unique2.gradient
-def _(input: Value, dout: Value) -> Value:
-    return _shared_among_equals(op.unique2(input, True, True, True), None, dout[0])
 
 
 @_distinct

@@ -47,15 +47,10 @@ def _register_extreme(name: str, ufunc: np.ufunc, position: Callable[..., Array]
     def with_index(input: Array, dim: int, keepdim: bool) -> Pair:
         return reduce(input, dim, keepdims=keepdim), where(input, dim, keepdim)
 
-    def with_value(input: Array, axis: int, keep_dims: bool) -> Pair:
-        values, index = with_index(input, axis, keep_dims)
-        return index, values
-
     KERNELS[name] = overall
     KERNELS[f"reduce_{name}"] = over
     KERNELS[f"arg{name}_ext"] = where
     KERNELS[f"{name}_dim"] = with_index
-    KERNELS[f"arg{name}_with_value"] = with_value
 
 
 _register_extreme("max", np.maximum, np.ndarray.argmax)
@@ -73,11 +68,6 @@ def _running(ufunc: np.ufunc, input: Array, dim: int) -> Pair:
 @kernel
 def cummax(input: Array, axis: int) -> Pair:
     return _running(np.maximum, input, axis)
-
-
-@kernel
-def cummin_ext(input: Array, dim: int) -> Pair:
-    return _running(np.minimum, input, dim)
 
 
 def _stable_order(values: Array, dim: int) -> Array:
@@ -103,12 +93,6 @@ def argsort(input: Array, dim: int, descending: bool) -> Array:
     # Reversing twice keeps equal elements in their order.
     backwards = along(dim, slice(None, None, -1))
     return input.shape[dim] - 1 - _stable_order(widen(input)[backwards], dim)[backwards]
-
-
-@kernel
-def sort_ext(input: Array, dim: int, descending: bool, stable: bool) -> Pair:
-    order = argsort(input, dim, descending)
-    return gather_d(input, dim, order), order
 
 
 def _extreme_places(rows: Array, k: int, largest: bool) -> Array:
@@ -237,12 +221,6 @@ def _distinct(input: Array, axis: int | None) -> Distinct:
 
 def _if_wanted(wanted: bool, result: Array) -> Array:
     return result if wanted else np.zeros((), np.int64)
-
-
-@kernel
-def unique2(input: Array, sorted: bool, return_inverse: bool, return_counts: bool) -> Distinct:
-    output, inverse, counts = _distinct(input, None)
-    return output, inverse.reshape(input.shape), _if_wanted(return_counts, counts)
 
 
 @kernel

@@ -134,13 +134,6 @@ def cumsum_ext(input: Array, dim: int, dtype: str | None) -> Array:
     return as_dtype(sums, result)
 
 
-@kernel
-def count_nonzero(input: Array, dim: Ints | None) -> Array:
-    if axis := axes_or_all(input, dim):
-        return _sum(input.astype(bool, copy=False), axis, np.int64)
-    return np.array(np.count_nonzero(input), np.int64)
-
-
 def _truth(ufunc: np.ufunc) -> Kernel:
     def reduce(input: Array, axis: Ints | None, keep_dims: bool) -> Array:
         truths = input.astype(bool, copy=False)

@@ -16,7 +16,6 @@ from opdialect.libraries.ms.base import (
     op,
 )
 from opdialect.libraries.ms.gradients import is_half, widened
-from opdialect.libraries.ms.reductions.axes import softmax_dim
 from opdialect.libraries.ms.rules import axes_of, axis_of, matching
 from opdialect.model.dtypes import FLOATS
 
@@ -96,11 +95,6 @@ def log_softmax_ext(
     return input
 
 
-@log_softmax_ext.gradient
-def _(input: Value, dim: int | None, out: Value, dout: Value) -> Value:
-    return _log_softmax_gradient(input, softmax_dim(dim, out.ndim), out, dout)
-
-
 @ms.operator(results="logits_grad", **BACKWARD)
 def log_softmax_grad(logits: FloatTensor, grad: FloatTensor, axis: InitInt = -1) -> Tensor:
     """The gradient of `log_softmax`, from its result, which is given as `logits`."""
@@ -139,11 +133,6 @@ def glu_grad(grads: FloatTensor, x: FloatTensor, axis: InitInt) -> Tensor:
 def swiglu(input: FloatTensor, dim: int = -1) -> Tensor:
     """silu(a) * b, for the halves a and b along a dimension."""
     return _halved(input, "input", dim, "dim")
-
-
-@swiglu.gradient
-def _(input: Value, dim: int, dout: Value) -> Value:
-    return op.swiglu_grad(dout, input, dim)
 
 
 @ms.operator(**CONSTANT)

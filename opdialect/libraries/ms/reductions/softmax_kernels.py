@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels import KERNELS, kernel
 from opdialect.libraries.ms.kernels.accumulation import wide_sum_of_products
 from opdialect.libraries.ms.kernels.arrays import Array, Ints, along, as_dtype, stretched
 from opdialect.libraries.ms.kernels.elementwise import formula_kernel
-from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid, silu, silu_grad
-from opdialect.libraries.ms.reductions.axes import softmax_dim
+from opdialect.libraries.ms.pointwise.activation_kernels import sigmoid
 from opdialect.runtime.numpy.sums import wide_sum
 
 _LOG_OF_LIKELY = -0.5
@@ -47,12 +45,6 @@ def log_softmax(x: Array, axis: int) -> Array:
     return result
 
 
-@kernel
-def log_softmax_ext(input: Array, dim: int | None, dtype: str | None) -> Array:
-    x = input if dtype is None else as_dtype(input, np.dtype(dtype))
-    return KERNELS["log_softmax"](x, softmax_dim(dim, x.ndim))
-
-
 @formula_kernel
 def log_softmax_grad(out: Array, dout: Array, axis: int) -> Array:
     total = wide_sum(dout, axis, True)
@@ -78,24 +70,3 @@ def glu(x: Array, axis: int) -> Array:
     result = sigmoid(gate)
     result *= value
     return result
-
-
-@formula_kernel
-def glu_grad(dout: Array, x: Array, axis: int) -> Array:
-    value, gate = _halves(x, axis)
-    opening = sigmoid(gate)
-    return np.concatenate((dout * opening, opening * sigmoid(-gate) * value * dout), axis)
-
-
-@formula_kernel
-def swiglu(x: Array, dim: int) -> Array:
-    gate, value = _halves(x, dim)
-    result = silu(gate)
-    result *= value
-    return result
-
-
-@formula_kernel
-def swiglu_grad(dout: Array, x: Array, dim: int) -> Array:
-    gate, value = _halves(x, dim)
-    return np.concatenate((silu_grad(value, gate) * dout, dout * silu(gate)), dim)

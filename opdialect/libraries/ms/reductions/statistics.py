@@ -61,10 +61,6 @@ def _through_std(input: Value, dim: Ints | None, correction: int, out: Value, do
     return half_scores * (_per_freedom(input, dim, correction, dout) * 2)
 
 
-def _through_mean(input: Value, dim: Ints | None, dout: Value) -> Value:
-    return _per_freedom(input, dim, 0, dout)
-
-
 def _quotient(dividend: Value, divisor: Value) -> Value:
     """Zero where the divisor is: the subgradient that a norm takes at its kink."""
     return dividend / op.select(op.equal(divisor, 0), math.inf, divisor)
@@ -105,11 +101,6 @@ def var_mean(
     return statistic, statistic
 
 
-@var_mean.gradient
-def _(input: Value, dim: Ints | None, correction: int, dout: Value) -> Value:
-    return _through_variance(input, dim, correction, dout[0]) + _through_mean(input, dim, dout[1])
-
-
 @ms.operator(has_function=False, results=("std", "mean"))
 def std_mean(
     input: FloatTensor, dim: Dims | None = None, correction: IntOrTensor = 1, keepdim: bool = False
@@ -117,12 +108,6 @@ def std_mean(
     """The standard deviation and the mean over `dim`."""
     statistic = _statistic(input, dim, keepdim)
     return statistic, statistic
-
-
-@std_mean.gradient
-def _(input: Value, dim: Ints | None, correction: int, out: Value, dout: Value) -> Value:
-    spread = _through_std(input, dim, correction, out[0], dout[0])
-    return spread + _through_mean(input, dim, dout[1])
 
 
 def _norm(
@@ -190,11 +175,6 @@ def linalg_vector_norm(
 ) -> Tensor:
     """The same as `norm`, with the argument names of the array API standard."""
     return _norm(x, ord, dim, keepdim, dtype)
-
-
-@linalg_vector_norm.gradient
-def _(x: Value, ord: float, dim: Ints | None, out: Value, dout: Value) -> Value:
-    return _through_norm(x, ord, dim, out, dout)
 
 
 @ms.operator

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels import KERNELS, kernel
+from opdialect.libraries.ms.kernels import kernel
 from opdialect.libraries.ms.kernels.arrays import FLOAT64, Array, Ints, as_dtype, to_wide, widen
 from opdialect.libraries.ms.kernels.moments import (
     Centred,
@@ -24,42 +24,28 @@ def _result(kept: Array, axis: Ints | None, keepdim: bool, dtype: np.dtype) -> A
     return as_dtype(kept if keepdim else kept.squeeze(axis), dtype)
 
 
-def _spread_and_mean(
-    input: Array, dim: Ints | None, correction: int, keepdim: bool, is_root: bool
-) -> tuple[Array, Array]:
-    """The spread is the variance, or with `is_root` the standard deviation."""
+def _spread(input: Array, dim: Ints | None, correction: int, keepdim: bool, is_root: bool) -> Array:
+    """The variance, or with `is_root` the standard deviation."""
     axis = axes_or_all(input, dim)
 
     def moments(dtype: np.dtype) -> tuple[Centred, Array]:
         centred = centre(input, axis, dtype)
         return centred, sum_of_squares(centred.deviations, axis)
 
-    (_, unit, mean, terms), squares = in_working_dtype(moments, input, axis)
+    (_, unit, _, terms), squares = in_working_dtype(moments, input, axis)
     variance = squares / float(max(terms - correction, 0))
     spread = np.sqrt(variance) * unit if is_root else variance * unit * unit
-    if not terms:
-        mean = np.full_like(mean, np.nan)
-    return _result(spread, axis, keepdim, input.dtype), _result(mean, axis, keepdim, input.dtype)
-
-
-@kernel
-def var_mean(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> tuple[Array, Array]:
-    return _spread_and_mean(input, dim, correction, keepdim, is_root=False)
-
-
-@kernel
-def std_mean(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> tuple[Array, Array]:
-    return _spread_and_mean(input, dim, correction, keepdim, is_root=True)
+    return _result(spread, axis, keepdim, input.dtype)
 
 
 @kernel
 def var(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> Array:
-    return var_mean(input, dim, correction, keepdim)[0]
+    return _spread(input, dim, correction, keepdim, is_root=False)
 
 
 @kernel
 def std(input: Array, dim: Ints | None, correction: int, keepdim: bool) -> Array:
-    return std_mean(input, dim, correction, keepdim)[0]
+    return _spread(input, dim, correction, keepdim, is_root=True)
 
 
 def _length(input: Array, axis: Ints | None, dtype: np.dtype) -> Array:
@@ -95,9 +81,6 @@ def _norm(input: Array, p: float, axis: Ints | None) -> Array:
 def norm(input: Array, p: float, dim: Ints | None, keepdim: bool, dtype: str | None) -> Array:
     axis = axes_or_all(input, dim)
     return _result(_norm(input, p, axis), axis, keepdim, np.dtype(dtype or input.dtype))
-
-
-KERNELS["linalg_vector_norm"] = norm
 
 
 def _offsets_within(values: Array, low: float, high: float) -> Array:

@@ -5,7 +5,10 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from opdialect.dialects.ge.conversions import constant, rank, static_shape
+from opdialect.dialects.ge.settings import data_type
 from opdialect.model.errors import OperatorError
+from opdialect.model.spec import TensorSpec
+from opdialect.transforms.functionalize.layouts import is_static
 from opdialect.transforms.lower_ge.calls import Call
 from opdialect.transforms.lower_ge.decompositions.common import (
     Ints,
@@ -95,6 +98,15 @@ def _broadcast_to(call: Call, _x: Tensor, shape: Ints | Tensor) -> Any:
     sizes = shape.plain if isinstance(shape, Tensor) else shape
     has_gap = isinstance(sizes, tuple) and -1 in sizes
     return call.adapted(shape=static_shape(call.result) if has_gap else shape)
+
+
+@decomposes("expand_as")
+def _expand_as(call: Call, x: Tensor, other: Tensor) -> Any:
+    if is_static(other.shape):
+        return call.adapted()
+    sizes = TensorSpec((other.shape and len(other.shape),), "int64")
+    as_int64 = {"dtype": data_type("int64").attribute_number}
+    return call.node("BroadcastTo", x=x, shape=call.node("Shape", sizes, as_int64, x=other))
 
 
 @decomposes("slice_ext")

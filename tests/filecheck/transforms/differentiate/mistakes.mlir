@@ -67,19 +67,16 @@ func.func @recursive(%x: !t) -> !t {
   return %0 : !t
 }
 
-func.func @through_a_view(%x: !t) -> !t {
-  %0 = "ms.reshape"(%x) {shape = array<i64: 2, 2>} : (!t) -> tensor<2x2xf32>
-  // expected-note @below {{the write is here, and goes to another view of the same memory, as 'out[i] = y' does; make a new tensor instead}}
-  %1 = "ms.inplace_relu"(%0) : (tensor<2x2xf32>) -> tensor<2x2xf32>
-  // expected-error @below {{a tensor that was written through an alias}}
-  return %x : !t
-}
-
-func.func @write_in_a_region(%x: !t, %c: i1) -> !t {
-  scf.if %c {
-    // expected-error @below {{a write inside a region to a tensor from outside it}}
-    %0 = "ms.inplace_relu"(%x) : (!t) -> !t
+func.func @maybe_written(%x: !t, %y: !t, %c: i1) -> !t {
+  // expected-note @below {{only a run tells whose memory this 'scf.if' gives}}
+  %0 = scf.if %c -> (!t) {
+    scf.yield %x : !t
+  } else {
+    scf.yield %y : !t
   }
+  // expected-note @below {{the write is here}}
+  %1 = "ms.inplace_relu"(%0) : (!t) -> !t
+  // expected-error @below {{cannot differentiate this use of a tensor that may have been written}}
   return %x : !t
 }
 

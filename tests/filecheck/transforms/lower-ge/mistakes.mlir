@@ -1,10 +1,9 @@
 // RUN: opdialect-opt %s --lower-ge --split-input-file --verify-diagnostics
 
 func.func @no_adapter(%x: tensor<2xf32>) -> tensor<*xf32> {
-  // expected-error @below {{no GE adapter for ms.exp2, ms.log2; declare one with ge.adapter}}
+  // expected-error @below {{no GE adapter for ms.log10, ms.log2; declare one with ge.adapter}}
   %0 = "ms.log2"(%x) : (tensor<2xf32>) -> tensor<*xf32>
-  %1 = "ms.exp2"(%0) : (tensor<*xf32>) -> tensor<*xf32>
-  // expected-error @below {{a GE graph cannot write 'input' in place}}
+  %1 = "ms.log10"(%0) : (tensor<*xf32>) -> tensor<*xf32>
   %2 = "ms.inplace_relu"(%1) : (tensor<*xf32>) -> tensor<*xf32>
   %3 = "ms.matmul_ext"(%2, %2) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
   return %3 : tensor<*xf32>
@@ -13,7 +12,6 @@ func.func @no_adapter(%x: tensor<2xf32>) -> tensor<*xf32> {
 // -----
 
 ge.adapter "ms.sum_ext" to "MySum"(x = input) {axis = int32(element(dim, 0))} -> (y)
-ge.adapter "ms.inplace_relu" to "Relu"(x = input) -> (y)
 
 func.func @inexpressible(%x: tensor<1x1x4x4xf32>, %u: tensor<*xf32>, %n: tensor<i64>) -> tensor<*xi64> {
   // expected-error @below {{GE's MySum cannot express 'keepdim' = True, only False}}
@@ -28,7 +26,7 @@ func.func @inexpressible(%x: tensor<1x1x4x4xf32>, %u: tensor<*xf32>, %n: tensor<
   %4:2 = "ms.max_pool_with_indices"(%x) {kernel_size = 2, dilation = 2} : (tensor<1x1x4x4xf32>) -> (tensor<*xf32>, tensor<*xi64>)
   // expected-error @below {{a tensor's rank must be known}}
   %5 = "ms.matmul_ext"(%u, %u) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
-  // expected-error @below {{a GE graph cannot write 'input' in place}}
+  // expected-error @below {{a GE graph cannot write argument 1 in place}}
   %6 = "ms.inplace_relu"(%u) : (tensor<*xf32>) -> tensor<*xf32>
   // expected-error @below {{cannot be the attribute 'dim' of GatherElements: it is known only when the graph runs}}
   %7 = "ms.gather_d"(%u, %at, %n) {dynamic_args = ["dim"]} : (tensor<*xf32>, tensor<*xi64>, tensor<i64>) -> tensor<*xf32>
