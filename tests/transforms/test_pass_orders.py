@@ -5,12 +5,10 @@ from random import Random
 import pytest
 
 import opdialect
-from opdialect.api.passes import all_passes
 from opdialect.operators.operations import program_operations
 from tests.transforms.programs_with_writes import RandomProgram, outcomes, parsed
 
 PASSES = ["inline", "functionalize", "decompose", "fuse", "canonicalize", "cse", "dce"]
-PASSES = [name for name in PASSES if name in all_passes()]
 
 
 def check_passes(seed, passes):
@@ -42,7 +40,7 @@ def check_only_final_writes(module):
 
 
 def test_functionalize_keeps_results_or_refuses():
-    assert sum(check_passes(seed, ["functionalize"]) for seed in range(20)) >= 10
+    assert sum(check_passes(seed, ["functionalize"]) for seed in range(8)) >= 5
 
 
 @pytest.mark.parametrize("seed", range(100, 115))

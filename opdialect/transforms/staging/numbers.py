@@ -15,7 +15,7 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT
 from opdialect.model import scalars
 from opdialect.model.definition import Definition
-from opdialect.model.dtypes import FLOATS
+from opdialect.model.dtypes import FLOATS, INTEGERS
 from opdialect.model.scalars import Use
 from opdialect.model.vocabulary import promote
 from opdialect.operators.attributes import value_of
@@ -46,6 +46,8 @@ def with_numbers(definition: Definition, given: Sequence[Any], numbers: Numbers)
 def _decides_dtype(peer: Any, tensor: SSAValue) -> bool:
     """Whether the two are promoted to the dtype of `peer`, as they are with a number."""
     dtype, own = dtype_of_tensor(peer), dtype_of_tensor(tensor)
+    if dtype in INTEGERS:
+        return dtype == own
     return dtype in FLOATS and own in FLOATS and promote(dtype, own) == dtype
 
 

@@ -1,4 +1,4 @@
-"""Every composite of `ms`, expanded to primitives, beside its stub. Too slow for the quick suite."""
+"""Every composite of `ms`, expanded to primitives, beside its stub."""
 
 import pytest
 
