@@ -18,6 +18,9 @@ OPERATORS_ATTRIBUTE = "onnx.operators"
 """On a function: the domain and name that its model had for each custom operator."""
 OUTPUTS_ATTRIBUTE = "onnx.outputs"
 """On a function: the names of its model's outputs."""
+OUTPUT_TYPES_ATTRIBUTE = "onnx.output_types"
+"""On a function: the types that its model stated for its outputs. A valid file needs their ranks,
+so they are written back where inference finds none."""
 METADATA_ATTRIBUTE = "onnx.metadata"
 """On a function: its model's `metadata_props`, as pairs of a key and a value."""
 

@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from opdialect.backends.onnx.calculations import write_calculation
 from opdialect.backends.onnx.nodes import Named, NodeWriter, dtype_number
-from opdialect.diagnostics import Report
+from opdialect.diagnostics import Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.constants import dense_of
 from opdialect.dialects.shapecalc import bridges, regions, values
@@ -59,6 +59,16 @@ class GraphWriter:
         self._write_block(block)
         self._report.raise_errors()
         self._finish(returned, names)
+        stated = getattr(main.attributes.get(onnx.OUTPUT_TYPES_ATTRIBUTE), "data", ())
+        if len(stated) == len(returned):
+            for output, value, type in zip(self._graph.output, returned, stated, strict=True):
+                found, fallback = _spec(value.type), _spec(type)
+                if found.shape is None and found.dtype in (None, fallback.dtype):
+                    output.CopyFrom(_value_info(output.name, type))
+        for each in (*self._graph.input, *self._graph.output):
+            if not each.HasField("type"):
+                message = f"a model must state the type of '{each.name}', which is no known tensor"
+                raise error_at(location_of(main), message)
 
     def _add_input(self, value: SSAValue) -> None:
         self._meanings[value] = named = Named(self.nodes.names.of(value))

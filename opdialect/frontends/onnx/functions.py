@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, defs, helper
 from xdsl.ir import SSAValue
 
+from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.frontends.onnx.operators import domain_of, with_nested
-from opdialect.model.errors import OperatorError
+from opdialect.frontends.onnx.wire import checked_text
+from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.limits import ONNX_EXPANDED_NODES, ONNX_NESTING
 from opdialect.model.onnx import DTYPE_NUMBERS
 from opdialect.operators.tensor_types import spec_of
@@ -48,19 +50,21 @@ def check_expanded_size(nodes: int) -> None:
 
 def standard_function(
     schema: defs.OpSchema,
-    opset: int,
+    opsets: Mapping[str, int],
     node: NodeProto,
     inputs: Sequence[SSAValue | None],
     attributes: Mapping[str, AttributeProto],
 ) -> FunctionProto | None:
-    """The newest that `opset` can spell. None if ONNX cannot make one for these inputs."""
+    """The newest that `opsets` can spell. None if ONNX cannot make one for these inputs."""
+    opset = opsets[schema.domain]
+    call = helper.make_node(node.op_type, node.input, node.output, domain=schema.domain)
+    for name, attribute in attributes.items():
+        call.attribute.append(attribute)
+        call.attribute[-1].name = checked_text(name)
+    _check_call(schema, call)
     fixed = [each for each in schema.function_opset_versions if each <= opset]
     dependent = [each for each in schema.context_dependent_function_opset_versions if each <= opset]
     if dependent:
-        call = helper.make_node(node.op_type, node.input, node.output)
-        for name, attribute in attributes.items():
-            call.attribute.append(attribute)
-            call.attribute[-1].name = name
         types = [_type(each).SerializeToString() for each in inputs]
         try:
             text = schema.get_context_dependent_function_with_opset_version(
@@ -74,13 +78,31 @@ def standard_function(
     if not function.node:
         return None
     # Its nodes mean the same in the model's opset, and a model can import only that one.
+    lacking = [each for each in function.opset_import if each.domain not in opsets]
     del function.opset_import[:]
+    function.opset_import.extend(lacking)
     defaults = (each.default_value for each in schema.attributes.values())
     function.attribute_proto.extend(each for each in defaults if each.type)
     return function
 
 
+def _check_call(schema: defs.OpSchema, call: NodeProto) -> None:
+    """ONNX makes its functions only for valid nodes."""
+    if not schema.min_input <= len(call.input) <= schema.max_input:
+        raise OperatorError(f"'{schema.name}' cannot take {counted(len(call.input), 'input')}")
+    given = {each.name: each.type for each in call.attribute}
+    for name in given.keys() - schema.attributes.keys():
+        raise OperatorError(
+            f"'{schema.name}' has no attribute '{name}'{suggest(name, schema.attributes)}"
+        )
+    for name, attribute in schema.attributes.items():
+        if (attribute.required or name in given) and given.get(name) != attribute.type.value:
+            raise OperatorError(f"the attribute '{name}' must be given as {attribute.type.name}")
+
+
 def _type(value: SSAValue | None) -> TypeProto:
+    if value is not None and value.type == OPAQUE:
+        return helper.make_sequence_type_proto(TypeProto())
     if value is None or (spec := spec_of(value.type)) is None or spec.dtype is None:
         return TypeProto()
     return helper.make_tensor_type_proto(DTYPE_NUMBERS[spec.dtype], spec.shape)

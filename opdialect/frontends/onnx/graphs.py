@@ -34,6 +34,7 @@ from opdialect.frontends.onnx.types import Types
 from opdialect.frontends.onnx.wire import checked_text
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.onnx import UNNAMED_NODE, hint_for
+from opdialect.operators.tensor_types import spec_of
 from opdialect.text.unchecked import append_op, unchecked_attribute, unchecked_op
 
 NodeReader: TypeAlias = Callable[["GraphReader", NodeProto, Inputs, Attributes], Sequence[SSAValue]]
@@ -53,6 +54,9 @@ class Model:
     structural: Mapping[str, NodeReader]
     input_sizes: dict[str, tuple[SSAValue, int]] = field(default_factory=dict)
     """For each name of a size, an input that has it, and its axis there."""
+    unranked: set[SSAValue | None] = field(default_factory=set)
+    """The values whose shape is lost at an operator without a rule. Whatever is computed from
+    them gets its stored type."""
     expanded_nodes: int = 0
 
 
@@ -151,9 +155,7 @@ class GraphReader:
             return self.model.structural[op_type](self, node, inputs, attributes)
         if (domain, op_type) == ("", "Identity") and _is_one_sequence(inputs):
             return inputs  # pyright: ignore[reportReturnType]
-        function = self.model.functions.called_by(node)
-        if function is not None and not self.model.operators.is_defined(domain, op_type):
-            check_expanded_size(self.model.functions.expanded_size(function))
+        if (function := self._function_for(node, inputs, attributes)) is not None:
             return self._expand(function, node, inputs, attributes)
         form = self._form(domain, op_type)
         tensors = {
@@ -161,22 +163,35 @@ class GraphReader:
             for name, each in attributes.items()
             if each.type == AttributeProto.TENSOR
         }
-        read = Node(inputs, attributes, tensors, self._stored_types(form, node))
-        if form.original is not None and form.is_expanded:
-            form.arguments(read)  # ONNX makes its functions only for valid nodes.
-            function = standard_function(form.original, self.opsets[""], node, inputs, attributes)
-            if function is not None:
-                return self._expand(function, node, inputs, attributes)
-        return self.add(form.use(read)).results
+        is_unruled = not form.has_rule or not self.model.unranked.isdisjoint(inputs)
+        stored = self._stored_types(node) if is_unruled else [None] * len(node.output)
+        results = self.add(form.use(Node(inputs, attributes, tensors, stored))).results
+        if is_unruled:
+            self.model.unranked.update(each for each in results if not _has_rank(each))
+        return results
 
-    def _form(self, domain: str, op_type: str) -> NodeForm:
+    def _function_for(
+        self, node: NodeProto, inputs: Inputs, attributes: Attributes
+    ) -> FunctionProto | None:
+        """The model's own function of that name, or else ONNX's, for an operator without a body."""
+        domain, operators = domain_of(node.domain), self.model.operators
+        if (function := self.model.functions.called_by(node)) is not None:
+            if operators.is_defined(domain, node.op_type):
+                return None
+            check_expanded_size(self.model.functions.expanded_size(function))
+            return function
+        schema = operators.known_only_by_function(domain, node.op_type, self._opset(domain))
+        return schema and standard_function(schema, self.opsets, node, inputs, attributes)
+
+    def _opset(self, domain: str) -> int:
         if domain not in self.opsets:
             raise OperatorError(f"the model imports no opset of '{domain or 'ai.onnx'}'")
-        return self.model.operators.form(domain, op_type, self.opsets[domain])
+        return self.opsets[domain]
 
-    def _stored_types(self, form: NodeForm, node: NodeProto) -> list[Attribute | None]:
-        if form.has_rule:
-            return [None] * len(node.output)
+    def _form(self, domain: str, op_type: str) -> NodeForm:
+        return self.model.operators.form(domain, op_type, self._opset(domain))
+
+    def _stored_types(self, node: NodeProto) -> list[Attribute | None]:
         types = self.model.types
         read = types.in_subgraph if self.depth else types.stored
         return [read(self.stored[name]) if name in self.stored else None for name in node.output]
@@ -218,6 +233,10 @@ class GraphReader:
         return [
             self.apply("Identity", each) if each and each in inputs else each for each in results
         ]
+
+
+def _has_rank(value: SSAValue) -> bool:
+    return (spec := spec_of(value.type)) is not None and spec.shape is not None
 
 
 def _is_one_sequence(inputs: Inputs) -> bool:

@@ -84,6 +84,9 @@ def _main(proto: ModelProto, model: Model) -> func.FuncOp:
     main.attributes[onnx.OUTPUTS_ATTRIBUTE] = ArrayAttr(
         [StringAttr(each.name) for each in graph.output]
     )
+    main.attributes[onnx.OUTPUT_TYPES_ATTRIBUTE] = ArrayAttr(
+        [model.types.in_subgraph(each.type) for each in graph.output]
+    )
     main.attributes[onnx.OPSETS_ATTRIBUTE] = DictionaryAttr(
         {domain or "ai.onnx": IntegerAttr(version, i64) for domain, version in opsets.items()}
     )

@@ -66,16 +66,6 @@ class NodeForm:
         self._precedents: dict[Hashable, _Precedent] = {}
 
     @cached_property
-    def is_expanded(self) -> bool:
-        """Whether only ONNX's own function says what it computes."""
-        original = self.original
-        if original is None or not (
-            original.has_function or original.has_context_dependent_function
-        ):
-            return False
-        return not self.has_rule
-
-    @property
     def has_rule(self) -> bool:
         """Asking compiles no body."""
         return self.schema.is_composite or self.schema.rule is not None
@@ -91,7 +81,7 @@ class NodeForm:
             tuple(map(id, node.stored)),
         )
         if (precedent := self._precedents.get(key)) is None:
-            op = self.build(self.arguments(node), node.stored)
+            op = self.build(self._arguments(node), node.stored)
             positions = [first_places[operand] for operand in op.operands]
             self._precedents[key] = _Precedent(op, positions, node)
             return op
@@ -102,7 +92,7 @@ class NodeForm:
     def build(self, given: Sequence[Any], stored: Sequence[Attribute | None]) -> Operation:
         return self.schema.build(given, result_types=self._result_types(given, stored))
 
-    def arguments(self, node: Node) -> Sequence[Any]:
+    def _arguments(self, node: Node) -> Sequence[Any]:
         """One value for each of the operator's arguments."""
         inputs, attributes = node.inputs, node.attributes
         keywords: dict[str, Any] = dict.fromkeys(self._counts, len(node.stored))
@@ -165,7 +155,7 @@ class NodeForm:
         result = self._definition.results[at]
         if result.kind is not Kind.TENSOR:
             return OPAQUE
-        if stored is not None and spec_of(stored):
+        if stored is not None and (spec := spec_of(stored)) and spec.dtype:
             return stored
         if len(result.dtypes) == 1:
             return unranked(result.dtypes[0])

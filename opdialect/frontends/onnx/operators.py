@@ -18,6 +18,9 @@ from opdialect.model.kinds import Kind
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.operator import Schema
 
+_LARGEST_OPSET = 2**31 - 1
+"""ONNX's registry takes a C int."""
+
 
 class Operators:
     def __init__(self, model: ModelProto, context: OperatorContext, report: Report) -> None:
@@ -37,6 +40,19 @@ class Operators:
     def is_defined(self, domain: str, op_type: str) -> bool:
         """Whether a user's definition takes the place of the model's own function."""
         return self._context.declared(f"{irdl_name(domain)}.{irdl_name(op_type)}") is not None
+
+    def known_only_by_function(self, domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
+        """ONNX's schema, if it has a function, and neither we nor the user have a definition."""
+        if not domain:
+            form = self.form(domain, op_type, opset)
+            schema = None if form.has_rule else form.original
+        elif 0 < opset <= _LARGEST_OPSET and defs.has(op_type, opset, domain):
+            is_defined = self.is_defined(domain, op_type)
+            schema = None if is_defined else defs.get_schema(op_type, opset, domain)
+        else:
+            return None
+        has_function = schema and (schema.has_function or schema.has_context_dependent_function)
+        return schema if has_function else None
 
     def _standard(self, domain: str, op_type: str, opset: int) -> NodeForm | None:
         if domain:

@@ -1,6 +1,6 @@
 """Parses a model without copying its large tensors out of the file.
 
-Protobuf's parser copies every byte. So it gets the file's messages without their large `raw_data`,
+Protobuf's parser copies every byte. So it gets the file's messages without their large data,
 and each of those tensors gets a note of where in the file its bytes are.
 """
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, StringStringEntryProto, TensorProto
+from onnx import ModelProto, StringStringEntryProto, TensorProto, helper
 
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import ONNX_MESSAGE_NESTING
@@ -18,12 +18,15 @@ SMALLEST_MAPPED = 4096
 
 _SPAN_KEY = "opdialect.span"
 _VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
-_RAW_DATA = TensorProto.DESCRIPTOR.fields_by_name["raw_data"]
+_LAID_OUT_AS_ARRAYS = {
+    TensorProto.DESCRIPTOR.fields_by_name[name]
+    for name in ("raw_data", "float_data", "double_data")
+}
 
 
 def parse_model(file: memoryview) -> ModelProto:
     """Raises `DecodeError`."""
-    return ModelProto.FromString(_without_raw_data(file, 0, len(file), ModelProto.DESCRIPTOR, 0))
+    return ModelProto.FromString(_without_large_data(file, 0, len(file), ModelProto.DESCRIPTOR, 0))
 
 
 def checked_text(field: str | bytes) -> str:
@@ -37,23 +40,27 @@ def span_of(tensor: TensorProto) -> slice | None:
     """Where in the model's file the tensor's bytes are, if `parse_model` has left them there."""
     for entry in tensor.external_data:
         if entry.key == _SPAN_KEY:
-            start, _, end = entry.value.partition(":")
+            field, start, end = entry.value.split(":")
+            if field not in ("raw_data", helper.tensor_dtype_to_field(tensor.data_type)):
+                raise ValueError(f"its element type is not that of {field}")
             return slice(int(start), int(end))
     return None
 
 
-def _without_raw_data(file: memoryview, start: int, end: int, message: Any, depth: int) -> bytes:
+def _without_large_data(file: memoryview, start: int, end: int, message: Any, depth: int) -> bytes:
     if depth > ONNX_MESSAGE_NESTING:
         raise DecodeError("its messages nest too deeply")
     pieces: list[bytes | memoryview] = []
     copied = start
     for number, field_start, content, field_end in _large_fields(file, start, end):
         field = message.fields_by_number.get(number)
-        if field is _RAW_DATA:
-            note = StringStringEntryProto(key=_SPAN_KEY, value=f"{content}:{field_end}")
+        if field in _LAID_OUT_AS_ARRAYS:
+            note = StringStringEntryProto(
+                key=_SPAN_KEY, value=f"{field.name}:{content}:{field_end}"
+            )
             replacement = TensorProto(external_data=[note]).SerializeToString()
         elif field is not None and field.message_type is not None:
-            inner = _without_raw_data(file, content, field_end, field.message_type, depth + 1)
+            inner = _without_large_data(file, content, field_end, field.message_type, depth + 1)
             replacement = _varint(number << 3 | _LENGTH_DELIMITED) + _varint(len(inner)) + inner
         else:
             continue

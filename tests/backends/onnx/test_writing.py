@@ -60,6 +60,11 @@ def test_an_undefined_operator_is_written_as_it_was_read(tmp_path):
     assert written(opdialect.read(saved(tmp_path, original))).graph.node == original.graph.node
 
 
+def test_an_output_of_unknown_rank_keeps_its_stated_type(tmp_path):
+    text = "g (float[n] x, int64[k] shape) => (float[n, ?] y) { y = Reshape(x, shape) }"
+    assert dims(written(opdialect.read(saved(tmp_path, text))).graph.output[0]) == ["n", 0]
+
+
 def test_composites_become_local_functions():
     model = written(opdialect.trace(lambda x: flat_twice(signed_square(x)), ROWS))
     assert {each.name for each in model.functions} == {"signed_square", "flat_twice"}

@@ -10,7 +10,7 @@ from opdialect.diagnostics import Report
 from tests.frontends.onnx.test_control_flow import DOUBLING, SUMS
 from tests.onnx_models import function_of, main_of, model_of, saved
 
-W = np.arange(2**19, dtype="float32")
+W = np.arange(2**17, dtype="float32")
 ADD = "g (float[1] x) => (float y) { y = Add(x, w) }"
 
 
@@ -21,14 +21,18 @@ def with_external_weights(folder, location="weights.bin", **keys):
     return saved(folder, model)
 
 
-def test_weights_are_mapped(tmp_path):
-    path = saved(tmp_path, model_of(ADD, w=W))
-    opdialect.read(path)
+@pytest.mark.parametrize("is_raw", [True, False])
+def test_weights_are_mapped(tmp_path, is_raw):
+    model = model_of(ADD)
+    data = W.tobytes() if is_raw else W
+    model.graph.initializer.append(onnx.helper.make_tensor("w", 1, W.shape, data, is_raw))
+    path = saved(tmp_path, model)
+    np.testing.assert_array_equal(main_of(path)(np.float32([1])), W + 1)
     tracemalloc.start()
     module = opdialect.read(path)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < W.nbytes / 10
+    assert peak < W.nbytes / 4
     assert "dense_resource<w>" in str(module)
 
 

@@ -1,3 +1,4 @@
+import gc
 import pickle
 
 import numpy as np
@@ -119,7 +120,7 @@ def test_each_call_of_a_function_has_its_own_attributes(tmp_path):
 
 
 def test_onnxs_function_stands_in_for_a_missing_body(tmp_path, monkeypatch):
-    monkeypatch.setattr("opdialect.frontends.onnx.nodes.NodeForm.is_expanded", True)
+    monkeypatch.setattr("opdialect.frontends.onnx.nodes.NodeForm.has_rule", False)
     module = opdialect.read(saved(tmp_path, "g (float[n, 3] x) => (float y) { y = Softsign(x) }"))
     assert "onnx.softsign" not in str(module)
     np.testing.assert_allclose(opdialect.Program(module)["main"](X), X / (1 + abs(X)))
@@ -142,6 +143,22 @@ def test_operators_without_a_body_keep_their_stored_types(tmp_path):
     assert inferred(path) == [("n", 7)]
     with pytest.raises(opdialect.OperatorError, match=r"'my\.first'.*'my\.second'"):
         main_of(path)(X)
+
+
+def test_stored_types_take_over_where_shapes_are_lost(tmp_path):
+    text = """g (float[n, 3] x) => (float y, float[9, 9] stale) <float[n, 7] b> {
+        a = my.First(x)
+        b = Relu(a)
+        y = Transpose(b)
+        stale = Relu(x)
+    }"""
+    assert inferred(saved(tmp_path, text)) == [(7, "n"), ("n", 3)]
+
+
+def test_the_collector_runs_again_after_a_failed_read(tmp_path):
+    with pytest.raises(opdialect.DiagnosticError):
+        opdialect.read(saved(tmp_path, "g (float x) => (float y) { y = Relu(z) }"))
+    assert gc.isenabled()
 
 
 def test_the_library_by_opset():
