@@ -221,7 +221,9 @@ def _(place: Place, input: Any, padding: Any, value: Any) -> Element:
 
 _rule("zeros zeros_like_ext new_zeros")(lambda place: 0)
 _rule("ones ones_like_ext new_ones")(lambda place: 1)
-_rule("fill_scalar fill_tensor full_like")(lambda place, fill_value: _at(fill_value, place.index))
+_rule("fill_scalar fill_tensor full_like")(
+    lambda place, fill_value: _contents(fill_value).elements[0]
+)
 _rule("tuple_to_tensor")(lambda place, input_tuple: _number(input_tuple)[place.position])
 
 
@@ -302,7 +304,7 @@ def _sign(value: sizes.Int) -> int:
 @_rule("divmod divmods")
 def _(place: Place, input: Any, other: Any, rounding_mode: Any) -> Element:
     left, right = _operand(place, input), _operand(place, other)
-    if _number(rounding_mode) == "trunc":
+    if _number(rounding_mode) in ("trunc", "TRUNC"):
         return _truncated_quotient(place, left, right)
     return _computed(place, left, "/" if rounding_mode is None else "//", right)
 

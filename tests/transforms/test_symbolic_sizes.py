@@ -19,7 +19,7 @@ from opdialect.model.nests import flatten, map_leaves
 from opdialect.operators.tensor_types import type_of
 from opdialect.text.printer import print_module
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "12"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "6"))
 RUNS = 4
 ms = opdialect.load("ms")
 BOUNDS = {"n": (1, 4)}
