@@ -23,6 +23,7 @@ from opdialect.cli.failures import show
 from opdialect.diagnostics import Report, error_at
 from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import OperatorError, UsageError, choose, counted, suggest
+from opdialect.model.onnx import name_from
 from opdialect.operators.operations import top_level
 from opdialect.operators.tensor_types import dtype_of
 from opdialect.runtime.numpy.dtypes import numpy_dtype
@@ -68,7 +69,8 @@ def run(arguments: Namespace) -> int:
     show(report.diagnostics)
     name = _function_name(program, arguments.function, arguments.files[-1])
     function = choose("function", name, program)
-    inputs = _bind([*inspect.signature(function).parameters], arguments.input)
+    parameters = [*inspect.signature(function).parameters]
+    inputs = _bind(parameters, _model_names(_function_op(module, name)), arguments.input)
     try:
         with np.errstate(all="ignore"):
             returned = function(*inputs)
@@ -82,7 +84,7 @@ def run(arguments: Namespace) -> int:
         *_, last = extract_tb(error.__traceback__)
         failure = f"{type(error).__name__} at {last.filename}:{last.lineno}: {error}"
         raise error_at(program.locate(error), f"a kernel raised {failure}") from None
-    results = _as_arrays(returned, _result_types(module, name))
+    results = _as_arrays(returned, _function_op(module, name).function_type.outputs.data)
     if arguments.output:
         saved, kept = _saved(results, arguments.output), _inputs_to_keep(arguments)
         write_output(saved, arguments.output, kept)
@@ -100,9 +102,14 @@ def _function_name(program: Program, name: str | None, file: str) -> str:
     return name or ("main" if "main" in program else next(iter(program)))
 
 
-def _result_types(module: ModuleOp, name: str) -> Sequence[Attribute]:
+def _function_op(module: ModuleOp, name: str) -> func.FuncOp:
     functions = (op for op in top_level(module) if isinstance(op, func.FuncOp))
-    return next(op for op in functions if op.sym_name.data == name).function_type.outputs.data
+    return next(op for op in functions if op.sym_name.data == name)
+
+
+def _model_names(function: func.FuncOp) -> list[str]:
+    """A model's inputs may have names that no parameter can have, such as `input.1`."""
+    return [name_from(argument.name_hint or "") for argument in function.args]
 
 
 def _as_arrays(returned: Any, types: Sequence[Attribute]) -> list[np.ndarray]:
@@ -124,11 +131,11 @@ def _inputs_to_keep(arguments: Namespace) -> Iterator[str]:
 
 def _name_and_value(text: str) -> tuple[str | None, str]:
     name, equals, value = text.partition("=")
-    is_named = equals and name.isidentifier() and not Path(text).exists()
+    is_named = equals and (name.isidentifier() or Path(value).is_file()) and not Path(text).exists()
     return (name, value) if is_named else (None, text)
 
 
-def _bind(parameters: Sequence[str], inputs: Sequence[str]) -> list[Any]:
+def _bind(parameters: Sequence[str], aliases: Sequence[str], inputs: Sequence[str]) -> list[Any]:
     """Named inputs come first, and the others fill the remaining parameters in order."""
     named: list[tuple[str, Any]] = []
     unnamed: list[Any] = []
@@ -144,6 +151,8 @@ def _bind(parameters: Sequence[str], inputs: Sequence[str]) -> list[Any]:
             unnamed.append(loaded)
     bound: dict[str, Any] = {}
     for name, value in named:
+        if name in aliases:
+            name = parameters[aliases.index(name)]
         if name not in parameters:
             raise UsageError(f"the function has no argument '{name}'{suggest(name, parameters)}")
         if name in bound:

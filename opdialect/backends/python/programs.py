@@ -86,7 +86,9 @@ class FunctionWriter:
         if len(op.body.blocks) > 1:
             raise error_at(location_of(op), "the python target takes functions of one block")
         function, arguments = self.function, op.body.block.args
-        names = [function.scope.claim(each.name_hint or f"arg{each.index}") for each in arguments]
+        # An importer ends a name such as `input_1` with a hyphen, to keep xDSL from renumbering it.
+        hints = [(each.name_hint or f"arg{each.index}").removesuffix("-") for each in arguments]
+        names = [*map(function.scope.claim, hints)]
         self.variables.text.update(zip(arguments, names, strict=True))
         parameters = map("{}: {}".format, names, map(self._annotation, op.body.block.arg_types))
         results = [*map(self._annotation, op.function_type.outputs)]

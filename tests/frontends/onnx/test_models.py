@@ -67,6 +67,14 @@ def test_the_run_command(layer, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), main_of(layer)(X))
 
 
+def test_inputs_go_by_the_models_names(tmp_path):
+    path = saved(tmp_path, 'g (float[2, 3] x_1, float[3] "in:0") => (y) { y = Sub(x_1, "in:0") }')
+    np.testing.assert_array_equal(main_of(path)(x_1=X, in_3a0=X[0]), X - X[0])
+    np.savez(tmp_path / "in", **{"in:0": X[0], "x_1": X})
+    assert not command(["run", str(path), "-i", f"{tmp_path}/in.npz", "-o", f"{tmp_path}/y.npy"])
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), X - X[0])
+
+
 def test_gradients_by_the_tape_and_by_the_pass(layer):
     expected = (X @ W > 0).astype("float32") @ W.T
     main = main_of(layer)

@@ -167,6 +167,7 @@ def export(name, path, dynamo):
     else:
         options = {"dynamic_axes": dict(zip(names, architecture.axes, strict=True))}
     torch.onnx.export(network, inputs, path, input_names=names, dynamo=dynamo, **options)
+    return network
 
 
 def feeds(name):
