@@ -84,6 +84,8 @@ class OperatorUse(IRDLOperation):
     LISTS: ClassVar[Sequence[Argument]]
     """Text may spell a list in two ways. These get the spelling that their IRDL has."""
     traits = traits_def(OperatorEffects(), OperatorPatterns())
+    # xDSL also hashes by identity, but through a Python function. Passes do little else.
+    __hash__ = object.__hash__
 
     @classmethod
     def get_irdl_definition(cls) -> OpDef:

@@ -12,7 +12,9 @@ from opdialect.dialects.shapecalc.regions import CalcOp, argument_names
 from opdialect.dialects.shapecalc.types import INT
 from opdialect.model.errors import OperatorError
 from opdialect.model.sizes import Size
+from opdialect.operators import attributes
 from opdialect.operators.partial_values import value_of_type
+from opdialect.operators.tensor_types import scalar_class
 from opdialect.rules.analysis import Origins
 from opdialect.rules.interpreter import Interpreter
 from opdialect.transforms.programs import Program
@@ -56,6 +58,8 @@ class Formulas:
 
     def of(self, value: SSAValue, depth: int = 0) -> Any:
         """A literal, a `Size`, a tuple of those or a `Formula`. Failing that, an SSA value."""
+        if isinstance(constant := value.owner, arith.ConstantOp) and scalar_class(value.type):
+            return attributes.value_of(constant.value)
         self._program.evaluate_definitions([value])
         known = self._program.value_of(value)
         if _is_exact(known):

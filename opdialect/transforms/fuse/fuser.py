@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xdsl.ir import Operation, Region
 
@@ -13,7 +13,7 @@ from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.transforms.fuse.calls import CallReader
 from opdialect.transforms.fuse.effects import Writes
 from opdialect.transforms.fuse.expansions import Expansions, values_among
-from opdialect.transforms.fuse.matching import Attempt, Matcher
+from opdialect.transforms.fuse.matching import Attempt, Matcher, may_be
 from opdialect.transforms.fuse.misses import Miss, described
 from opdialect.transforms.fuse.outlines import outline_of
 from opdialect.transforms.fuse.patterns import Pattern
@@ -27,6 +27,9 @@ class Composite(NamedTuple):
     schema: Schema
     body: Region
     outline: Pattern
+
+    def may_end_at(self, op: Operation) -> bool:
+        return any(may_be(result.call, op) for _, result in self.outline.roots)
 
 
 class Site(NamedTuple):
@@ -59,7 +62,8 @@ class Fuser:
                 self._by_root[name].append(composite)
 
     def fuse(self) -> None:
-        found = [(site, fusion) for site in self._sites() if (fusion := self._fusion_at(site))]
+        sites = (site for site in self._sites() if site.composite.may_end_at(site.root))
+        found = [(site, fusion) for site in sites if (fusion := self._fusion_at(site))]
         found.sort(key=lambda pair: -pair[1].size)
         replaced: set[Operation] = set()
         for site, fusion in found:
@@ -100,7 +104,8 @@ class Fuser:
         for op in program_operations(self._program.module):
             if type(op) not in candidates:
                 candidates[type(op)] = self._ending_with(op)
-            sites += [Site(op, composite) for composite in candidates[type(op)]]  # pyright: ignore[reportArgumentType]
+            for composite in candidates[type(op)]:
+                sites.append(Site(cast(OperatorUse, op), composite))
         return sites
 
     def _ending_with(self, op: Operation) -> list[Composite]:

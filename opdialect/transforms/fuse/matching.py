@@ -72,11 +72,11 @@ class Matcher:
         self.closest: Mismatch | None = None
         """Of the latest search that has ended: where the attempt that came furthest failed."""
         self._reader = reader
-        self._arguments: dict[Operation, Arguments] = {}
+        self._spellings: dict[Operation, dict[type[OperatorUse], list[Arguments]]] = {}
 
     def forget(self, op: Operation) -> None:
         """For when `op` is erased, or gets another operand."""
-        self._arguments.pop(op, None)
+        self._spellings.pop(op, None)
 
     def matches(
         self, pattern: Pattern, root: OperatorUse, bound: dict[int, Given]
@@ -151,11 +151,13 @@ class Matcher:
         """Pairs `call` with `op`, and makes goals of their arguments."""
         if (call, op) in attempt.pairs:
             return True
-        if op.name != call.operator.name and call.operator.name not in names_for(op.name):
+        if call.operator.name not in names_for(op.name):
             return False
-        if op not in self._arguments:
-            self._arguments[op] = self._reader.arguments_of(op)
-        ways = spellings(op, self._arguments[op], call.operator)
+        known = self._spellings.setdefault(op, {})
+        if (ways := known.get(call.operator)) is None:
+            ways = known[call.operator] = spellings(
+                op, self._reader.arguments_of(op), call.operator
+            )
         if not ways:
             return False
         if len(ways) > 1:
@@ -196,12 +198,23 @@ def _goals(call: Application, op: Operation, arguments: Arguments) -> list[Goal]
     return [Goal(nodes[at], arguments[at], op, call, at) for at in range(len(nodes) - 1, -1, -1)]
 
 
+def may_be(call: Application, op: Operation, depth: int = 3) -> bool:
+    """A look at the names of `op` and of what it reads, which rules out most operations."""
+    if call.operator.name not in names_for(op.name):
+        return False
+    for node in call.arguments if depth else ():
+        if type(node) is Result:
+            sources = (each.op for each in op.operands if isinstance(each, OpResult))
+            if not any(may_be(node.call, source, depth - 1) for source in sources):
+                return False
+    return True
+
+
 def _may_fit(node: Node, given: Given) -> bool:
     """A quick look, which spares most forks."""
     match node:
         case Result() if isinstance(given, OpResult):
-            name, wanted = given.op.name, node.call.operator.name
-            return name == wanted or wanted in names_for(name)
+            return node.call.operator.name in names_for(given.op.name)
         case Result():
             return isinstance(given, tuple)
         case Parameter() | Wildcard():

@@ -207,4 +207,6 @@ def _erase_unused(pending: list[Operation], fusion: Fusion) -> None:
             continue
         if op in fusion.inner or _is_helper(op, fusion):
             pending += [operand.op for operand in op.operands if isinstance(operand, OpResult)]
-            Rewriter.erase_op(op)
+            # `erase` would look for uses again, which takes as long as all the rest.
+            op.detach()
+            op.drop_all_references()

@@ -1,6 +1,7 @@
 """The other ways to write a call, which give the very same result."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from math import prod
 from typing import TypeAlias
 
@@ -102,9 +103,10 @@ _RESPELLINGS: dict[str, dict[str, _Respelling]] = {
 """By the operator that a program has, and then by the one that a body may have in its place."""
 
 
-def names_for(operator: str) -> set[str]:
+@cache
+def names_for(operator: str) -> frozenset[str]:
     """The operators as which a use of `operator` may be written."""
-    return {operator, *_RESPELLINGS.get(operator, ())}
+    return frozenset([operator, *_RESPELLINGS.get(operator, ())])
 
 
 def spellings(
