@@ -1,10 +1,13 @@
 """`opdialect.trace`"""
 
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import StringAttr
 
+from opdialect.api.library import Library
 from opdialect.api.module import Module
 from opdialect.api.operator import Operator
 from opdialect.api.pipeline import context_for
@@ -13,7 +16,7 @@ from opdialect.dialects.opdef.regions import applications
 from opdialect.frontends.tracing import traced_function
 from opdialect.frontends.tracing.tracer import Tracer
 from opdialect.model.built_in import built_in_library
-from opdialect.operators.declarations import declarations_of
+from opdialect.operators.declarations import declarations_of, declare, drop_repeats
 from opdialect.operators.operator import Schema
 from opdialect.operators.packing import pickle_as_module
 from opdialect.runtime.numpy.stand_in import StubCaller
@@ -31,13 +34,20 @@ class TracedModule(Module):
 pickle_as_module(TracedModule)
 
 
-def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None) -> TracedModule:
+def trace(
+    function: Any, /, *specs: Any, name: str | None = None, libraries: Sequence[Library] = ()
+) -> TracedModule:
     """Calls `function` once, and records the operators that it calls.
 
     Each `TensorSpec` or array among `specs` becomes an argument, and so do the types `int` and
     `float`, which stand for a scalar. They may lie in lists, tuples and dicts, and are taken depth
     first, as are the results. Any other value reaches the function as it is.
+
+    A `torch.nn.Module` goes through `torch.export` instead, and an `ExportedProgram` needs no
+    specs. `libraries` says whose definitions `torch.ops.my.op` means, if several could.
     """
+    if _is_torch_model(function):
+        return _traced_model(function, specs, name or "main", libraries)
     tracer, report = Tracer(StubCaller(built_in_library().stubs())), Report()
     traced = traced_function(tracer, function, specs, name)
     called: list[Operator] = [entry.origin for entry in tracer.entries.values()]
@@ -46,6 +56,35 @@ def trace(function: Callable[..., Any], /, *specs: Any, name: str | None = None)
     module = TracedModule([*declarations, traced])
     if any(operator.definition.writes_arguments for operator in called):
         isolate_writes(context_for(None, module), module)
+    return module
+
+
+def _is_torch_model(function: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(
+        function, torch.nn.Module | torch.export.ExportedProgram
+    )
+
+
+def _traced_model(
+    model: Any, specs: Sequence[Any], name: str, libraries: Sequence[Library]
+) -> TracedModule:
+    from opdialect.api.torch_tracing import custom_operators, exported, saved
+    from opdialect.frontends.torch.programs import read_program
+
+    program, options = exported(model, specs)
+    context, report = context_for(None), Report()
+    schemas = _to_declare(custom_operators(program, libraries), report)
+    definitions = declare(declarations_of(schemas, report), context, report)
+    report.raise_errors()
+    imported = read_program(type(model).__name__, saved(program), options, context, report)
+    ops = [*definitions.ops, *imported.ops]
+    for op in ops:
+        op.detach()
+    module = TracedModule(ops)
+    module.function.sym_name = StringAttr(name)
+    drop_repeats(module)
+    isolate_writes(context, module)
     return module
 
 

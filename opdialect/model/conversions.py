@@ -30,7 +30,9 @@ def refusal(name: str, expected: str, value: object) -> OperatorError:
 
 
 def dtype_name(name: str, value: Any) -> str:
-    """The name of a dtype given as a name, a NumPy dtype or a NumPy scalar type."""
+    """The name of a dtype given as a name, a dtype of NumPy or PyTorch, or a NumPy scalar type."""
+    if type(value).__module__ == "torch" and type(value).__name__ == "dtype":
+        value = str(value).removeprefix("torch.")
     if isinstance(value, type) and hasattr(value, "itemsize"):
         import numpy
 

@@ -60,8 +60,7 @@ class TensorSpec:
             if spec := resolve_name(TYPE_READERS[package])(getattr(value, "type", value)):
                 return spec
         elif hasattr(value, "shape") and hasattr(value, "dtype"):
-            # A dtype of torch has no `name`.
-            return cls(value.shape, getattr(value.dtype, "name", str(value.dtype).split(".")[-1]))
+            return cls(value.shape, value.dtype)
         raise refusal("value", "a tensor, or the type of one", value)
 
     @property

@@ -21,6 +21,13 @@ _EXTRA = "_extra"
 """What `aten` lacks is in `aten_extra`, where a user can define it."""
 
 
+def custom_name(operator: str) -> tuple[str, str]:
+    """The dialect and the symbol under which a user defines an operator such as `my.op.default`."""
+    namespace, _, overload = operator.partition(".")
+    dialect = aten.DIALECT + _EXTRA if namespace == aten.DIALECT else irdl_name(namespace)
+    return dialect, aten.symbol_of(overload)
+
+
 class Operators:
     def __init__(self, graph: Record, context: OperatorContext, report: Report) -> None:
         self._graph = graph
@@ -35,7 +42,7 @@ class Operators:
             if not target.startswith(PREFIX) or not overload:
                 raise OperatorError(f"the function '{target}' is not supported")
             found = self.of_aten(overload) if namespace == aten.DIALECT else None
-            self._schemas[target] = found or self._custom(target, namespace, overload)
+            self._schemas[target] = found or self._custom(target, overload)
         return self._schemas[target]
 
     def of_aten(self, overload: str) -> Schema | None:
@@ -45,10 +52,10 @@ class Operators:
             raise OperatorError(f"an earlier input defines the dialect 'aten' without '{name}'")
         return schema
 
-    def _custom(self, target: str, namespace: str, overload: str) -> Schema:
-        name, symbol = aten.identifier_of(overload), aten.symbol_of(overload)
-        dialect = aten.DIALECT + _EXTRA if namespace == aten.DIALECT else irdl_name(namespace)
-        return self.custom.schema(dialect, symbol, partial(self._undefined, target, name, symbol))
+    def _custom(self, target: str, overload: str) -> Schema:
+        dialect, symbol = custom_name(target.removeprefix(PREFIX))
+        describe = partial(self._undefined, target, aten.identifier_of(overload), symbol)
+        return self.custom.schema(dialect, symbol, describe)
 
     def _undefined(self, target: str, name: str, symbol: str, dialect: str) -> Definition:
         arguments: dict[str, Argument] = {}

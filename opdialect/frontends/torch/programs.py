@@ -29,7 +29,7 @@ from opdialect.frontends.torch.types import Types, is_size_name
 from opdialect.frontends.torch.uses import apply, as_tensor, read_use
 from opdialect.frontends.torch.weights import Payload, Payloads
 from opdialect.model.errors import OperatorError, counted
-from opdialect.model.size_bounds import names_of
+from opdialect.model.size_bounds import NamedBounds, names_of
 from opdialect.operators.aliasing import Aliases
 from opdialect.operators.context import OperatorContext, schema_finder
 from opdialect.operators.declarations import drop_repeats
@@ -55,8 +55,10 @@ class Options:
     """False leaves the shapes of all but the inputs and weights to inference."""
     passes_buffers: bool = False
     """Whether the weights that the program writes are its last arguments."""
-    symbol_names: Mapping[str, str] = field(default_factory=dict)
-    """For symbols that the caller knows by PyTorch's names."""
+    symbols: Mapping[str, str] = field(default_factory=dict)
+    """The name or the formula for each of PyTorch's symbols that the caller knows."""
+    bounds: NamedBounds = ()
+    """Of the names in those."""
 
 
 def read_program(
@@ -134,7 +136,7 @@ class _Main:
         """By their names in the PyTorch module."""
         self._operators = Operators(graph, context, report)
         ranges = records.field(program, "range_constraints", dict)
-        types = Types(ranges, self._symbol_names(graph))
+        types = Types(ranges, self._symbol_names(graph), options.bounds)
         location = location_attribute(place)
         model = Model(location, self._operators, types, options.keeps_types, _reader_of)
         self._reader = GraphReader(model, Block(), graph, location)
@@ -171,10 +173,10 @@ class _Main:
         if wanted and len(wanted) != len(distinct):
             found = counted(len(distinct), "dynamic size")
             raise OperatorError(f"'sizes' has {counted(len(wanted), 'name')} for {found}")
-        renamed = {**self._options.symbol_names, **dict(zip(distinct, wanted, strict=False))}
-        for name in renamed.values():
-            if not is_size_name(name):
+        for name in wanted:
+            if not is_size_name(name) or wanted.count(name) > 1:
                 raise OperatorError(f"{name!r} cannot be the name of a size")
+        renamed = {**self._options.symbols, **dict(zip(distinct, wanted, strict=False))}
         return {symbol: renamed.get(name, name) for symbol, name in names.items()}
 
     def function(self) -> func.FuncOp:

@@ -20,7 +20,7 @@ from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import PT2_EXPRESSION_CHARACTERS, PT2_NESTING
 from opdialect.model.python_text import parse_expression
-from opdialect.model.size_bounds import names_of
+from opdialect.model.size_bounds import Bound, NamedBounds, names_of, tightest
 from opdialect.model.sizes import parse_size, text_of
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.tensor_types import type_of
@@ -57,26 +57,25 @@ def is_size_name(name: str) -> bool:
 class Types:
     """PyTorch calls the inputs' sizes `s0`, `s1`, ..., and those that depend on data `u0`, ..."""
 
-    def __init__(self, ranges: Record, names: Mapping[str, str] = {}) -> None:
-        """`names` gives symbols other names. Symbols that get the same one are one size."""
+    def __init__(
+        self, ranges: Record, names: Mapping[str, str] = {}, bounds: NamedBounds = ()
+    ) -> None:
+        """`names` puts names or formulas in the place of symbols, and `bounds` narrows those."""
         self._names = names
         self._sizes: dict[str, int | str | None] = {}
-        self._bounds: dict[str, tuple[int, int | None]] = {}
         self._may_be_negative: set[str] = set()
+        found = [*bounds]
         for symbol, limits in ranges.items():
-            self._note_range(names.get(symbol, symbol), checked(limits, dict, symbol))
-
-    def _note_range(self, name: str, limits: Record) -> None:
-        low = field(limits, "min_val", int, -1)
-        high = field(limits, "max_val", int, INT64_MAX)
-        if low < 0:
-            self._may_be_negative.add(name)
-        if low == 2 and high >= INT64_MAX - 1:
-            # `Dim.DYNAMIC` and `Dim.AUTO` store this, and PyTorch runs them on a size of 1 too.
-            low = 1
-        earlier_low, earlier_high = self._bounds.get(name, (0, None))
-        high = min(high, INT64_MAX if earlier_high is None else earlier_high)
-        self._bounds[name] = max(low, earlier_low), None if high >= INT64_MAX - 1 else high
+            low = field(checked(limits, dict, symbol), "min_val", int, -1)
+            high = field(limits, "max_val", int, INT64_MAX)
+            name, is_bounded = names.get(symbol, symbol), high < INT64_MAX - 1
+            if low < 0:
+                self._may_be_negative.add(name)
+            # `Dim.DYNAMIC` and `Dim.AUTO` start at 2, and PyTorch runs them on a size of 1 too.
+            if low == 2 and not is_bounded:
+                low = 1
+            found.append(Bound(name, max(low, 0), high if is_bounded else None))
+        self._bounds = {name: (low, high) for name, low, high in tightest(found)}
 
     def spec(self, meta: Record) -> TensorSpec:
         if field(meta, "layout", int) != STRIDED:
@@ -114,7 +113,7 @@ class Types:
             raise _NoFormula
         match getattr(node.func, "id", None), node.args:
             case "Symbol", [ast.Constant(value=str(name))] if is_size_name(name):
-                return self._names.get(name, name)
+                return f"({self._names.get(name, name)})"
             case "Integer", [ast.Constant(value=int(value))]:
                 return str(value)
             case "Integer", [ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value)))]:

@@ -53,7 +53,7 @@ def _parameters(tracer: Tracer, spec: Any, name: str, bounds: NamedBounds) -> An
         return {key: member(key, value) for key, value in spec.items()}
     if isinstance(spec, list | tuple):
         return rebuilt(spec, [member(at, value) for at, value in enumerate(spec)])
-    if isinstance(spec, np.ndarray):
+    if isinstance(spec, np.ndarray) or hasattr(spec, "__torch_function__"):
         spec = TensorSpec(spec.shape, spec.dtype)
     if isinstance(spec, TensorSpec):
         return tracer.parameter(type_of(with_bounds(spec, bounds)), name)
