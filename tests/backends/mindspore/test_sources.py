@@ -49,6 +49,7 @@ def test_names_stay_distinct_and_legal():
 @pytest.fixture
 def build(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPDIALECT_CACHE", str(tmp_path / "cache"))
     (tmp_path / "ops.py").write_text(HEAD + OPERATOR.format("double", 1))
     return lambda *words: (main(["build", "ops.py", *words]), capsys.readouterr().err)
 
@@ -61,6 +62,9 @@ def build(tmp_path, capsys, monkeypatch):
         (["-o", "mindspore"], 2, "would hide the module"),
         (["-o", "ops", "--only", "duble"], 1, "no operator 'duble'; did you mean 'double'?"),
         (["-o", "ops", "--kernels", "absent.cc"], 1, "'absent.cc': No such file"),
+        (["-o", "torch", "--backend", "numpy"], 2, "would hide the module"),
+        (["-o", "ops", "--backend", "numpy", "--tensor-methods"], 2, "only for --backend mind"),
+        (["-o", "ops", "--backend", "numpy"], 1, "'double' is skipped: it has no kernel in C++"),
         (["--skeleton", "ops.py"], 1, "'ops.py' is there already"),
     ],
 )
