@@ -132,10 +132,10 @@ class Size(Unknown):
                 yield from operand.unknowns() if isinstance(operand, Size) else ()
 
     def __add__(self, other: Int) -> Int:
-        return polynomial(polynomials.add(self.terms, terms_of(other)))
+        return _sum(polynomials.add(self.terms, terms_of(other)))
 
     def __sub__(self, other: Int) -> Int:
-        return polynomial(polynomials.add(self.terms, terms_of(other), -1))
+        return _sum(polynomials.add(self.terms, terms_of(other), -1))
 
     def __rsub__(self, other: int) -> Int:
         return polynomial(polynomials.add(terms_of(other), self.terms, -1))
@@ -178,6 +178,30 @@ def text_of(value: Int) -> str:
 def polynomial(terms: Terms) -> Int:
     kept = polynomials.in_order(terms)
     return Size(kept) if any(kept) else kept.get((), 0)
+
+
+def _sum(terms: Terms) -> Int:
+    """As `polynomial`, but quotients and remainders cancel: `n - n%4` is `4*(n//4)`."""
+    total = polynomial(terms)
+    if not isinstance(total, Size) or (count := sum(map(bool, total.terms))) < 2:
+        return total
+    for monomial, factor in total.terms.items():
+        if len(monomial) == 1 and (other := _other_form(monomial[0])) is not None:
+            rewritten = polynomials.add({**total.terms, monomial: 0}, terms_of(other), factor)
+            if sum(bool(atoms and times) for atoms, times in rewritten.items()) < count:
+                return _sum(rewritten)
+    return total
+
+
+def _other_form(atom: Atom) -> "Int | None":
+    match atom.function, atom.operands:
+        case "%", (dividend, int(divisor)):
+            taken = floor_divide(dividend, divisor) * divisor
+        case "//", (dividend, 2):
+            taken = floor_divide(dividend + 1, 2)
+        case _:
+            return None
+    return polynomial(polynomials.add(terms_of(dividend), terms_of(taken), -1))
 
 
 def of_atom(atom: Atom) -> Size:
@@ -365,6 +389,7 @@ def floor_divide(dividend: Int, divisor: Int) -> Int:
 def modulo(dividend: Int, divisor: Int) -> Int:
     """The divisor must be known not to be zero."""
     if isinstance(divisor, int):
+        dividend = _without_remainders(dividend, divisor)
         if isinstance(dividend, Size):
             dividend = _split(dividend, divisor)[1]
         if isinstance(dividend, int):
@@ -373,6 +398,18 @@ def modulo(dividend: Int, divisor: Int) -> Int:
         return 0
     low, high = bounds(divisor)
     return _applied("%", dividend, divisor, min(low + 1, 0), max(high - 1, 0))
+
+
+def _without_remainders(dividend: Int, divisor: int) -> Int:
+    """A size with the same remainder: modulo 4, `n%8` is as good as `n`."""
+    terms: Terms = {}
+    for monomial, factor in terms_of(dividend).items():
+        match monomial:
+            case [Atom(function="%", operands=(inner, int(multiple)))] if multiple % divisor == 0:
+                terms = polynomials.add(terms, terms_of(inner), factor)
+            case _:
+                terms = polynomials.add(terms, {monomial: factor})
+    return polynomial(terms)
 
 
 def extreme(function: str, left: Int, right: Int, bounds: Callable[[Int], Bounds] = bounds) -> Int:
