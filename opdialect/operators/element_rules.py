@@ -5,6 +5,7 @@ and the shape rule has accepted them. A composite needs no rule here, since its 
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from inspect import signature
 from math import ceil, floor, isfinite, trunc
@@ -22,7 +23,8 @@ from opdialect.rules.facts import Condition, Facts, all_of, any_of, compare, neg
 from opdialect.rules.partial import Join, Scaled, float_arithmetic
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place:
     """Of one element among an operator's results."""
 
     index: Index
@@ -246,7 +248,7 @@ def _operand(place: Place, tensor: Any) -> Any:
     return promoted
 
 
-def _computed(place: Place, left: Any, symbol: str, right: Any) -> Element:
+def _computed(place: Place, left: Any, symbol: str, right: Any) -> Any:
     if place.dtype == "bool":
         raise NotKnown
     if place.dtype not in FLOATS:
@@ -344,7 +346,8 @@ def _rounding(name: str, function: Callable[[float], int]) -> Callable[..., Elem
             return size
         if isinstance(element, Size):
             return element
-        return function(element) if isfinite(_number(element)) else element
+        number = _number(element)
+        return function(number) if isfinite(number) else number
 
     return rule
 

@@ -28,7 +28,7 @@ from opdialect.rules import partial
 from opdialect.rules.analysis import Origins
 from opdialect.rules.facts import Condition
 from opdialect.rules.interpreter import Interpreter
-from opdialect.rules.partial import Real
+from opdialect.rules.partial import Real, partial_tensor
 
 Results = Sequence[Any]
 """As `Inference.results` gives them."""
@@ -172,7 +172,7 @@ def _sampled(tensor: Any) -> Any:
     if isinstance(tensor, tuple):
         return tuple(map(_sampled, tensor))
     sample = partial.sample_of(tensor)
-    return Tensor((), sample) if isinstance(sample, partial.Opaque) else sample
+    return partial_tensor((), sample) if isinstance(sample, partial.Opaque) else sample
 
 
 def as_argument(argument: Argument, given: Any) -> Any:
@@ -233,7 +233,7 @@ def _marked(value: Any, since: int | None) -> Any:
         is_new = isinstance(size, Size) and since is not None and size.serial > since
         return sizes.from_data(*size.bounds) if is_new and not size.is_from_data else size
 
-    return Tensor(map(marked, value.shape), value.dtype)
+    return partial_tensor(tuple(map(marked, value.shape)), value.dtype)
 
 
 def _by_rule(entry: Any, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:

@@ -270,7 +270,7 @@ def _checker(argument: Argument, step: pyboost.CheckOp) -> _Conversion:
         if ranks and isinstance(tensor.shape, tuple):
             check_rank(name, tensor.ndim, ranks)
         elif len(ranks) == 1:
-            return Tensor([sizes.fresh() for _ in range(ranks[0])], tensor.dtype)
+            return partial_tensor(tuple([sizes.fresh() for _ in range(ranks[0])]), tensor.dtype)
         return tensor
 
     def checked(value: Any) -> Any:

@@ -11,6 +11,7 @@ from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.polynomials import Atom
 from opdialect.model.sizes import Int, Size, of_atom
 from opdialect.model.vocabulary import Tensor
+from opdialect.rules.partial import partial_tensor
 
 
 class FreshNames:
@@ -30,7 +31,7 @@ class FreshNames:
         if not _runs_once(result.op):
             return tensor
         shape = [self._named(size, (result, axis)) for axis, size in enumerate(tensor.shape)]
-        return Tensor(shape, tensor.dtype)
+        return partial_tensor(tuple(shape), tensor.dtype)
 
     def _named(self, size: Int, place: Hashable) -> Int:
         """A place keeps its name when its function is walked again."""
