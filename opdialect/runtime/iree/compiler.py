@@ -21,6 +21,8 @@ FLAGS = (
     "--iree-llvmcpu-target-cpu=host",
     # By default IREE computes float64 in float32, silently.
     "--iree-input-demote-f64-to-f32=false",
+    # IREE passes tensors rightly through branches, but not through the regions of `scf`.
+    "--iree-preprocessing-pass-pipeline=builtin.module(util.func(iree-top-level-scf-to-cfg))",
     *os.environ.get("XFLAGS", "").split(),
 )
 

@@ -13,10 +13,11 @@ from opdialect.transforms.lower_linalg.scalars import (
     Scalar,
     Truth,
     dtype_of_number,
+    select,
     size_of,
     ssa,
 )
-from opdialect.transforms.lower_linalg.tensors import Tensor
+from opdialect.transforms.lower_linalg.tensors import Tensor, empty
 
 Carried = Sequence["Tensor | Number"]
 
@@ -32,6 +33,31 @@ def loop_while(
     with emit.inside(Block(arg_types=types)) as body:
         emit.add(scf.YieldOp, _values(emit, step(*_like(emit, body.args, first)), first))
     return _like(emit, emit.add(scf.WhileOp, operands, types, [test, body]), first)
+
+
+def refined(
+    emit: Emitter,
+    first: Tensor,
+    counters: Sequence[int],
+    goes_on: Callable[..., Truth],
+    step: Callable[..., Carried],
+) -> Tensor:
+    """What one turn or more make of `first`.
+
+    `step` takes the counters and a function that reads the tensor so far, and gives new ones.
+    The first turn reads `first` itself, and not what the loop carries. IREE forgets where in its
+    buffer a tensor begins that is passed into a loop.
+    """
+
+    def turn(is_first: Scalar, so_far: Tensor, *counts: Scalar) -> Carried:
+        def read(position: Sequence[Int]) -> Scalar:
+            return select(is_first, first[position], so_far[position])
+
+        *counted, tensor = step(*counts, read)
+        return [False, tensor, *counted]
+
+    start = [True, empty(emit, first.shape, first.dtype), *counters]
+    return loop_while(emit, start, lambda is_first, _, *counts: is_first | goes_on(*counts), turn)[1]
 
 
 def loop_over(

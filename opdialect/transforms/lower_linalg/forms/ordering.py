@@ -6,7 +6,7 @@ from typing import Any
 from opdialect.transforms.lower_linalg.conversions import convert, widened
 from opdialect.transforms.lower_linalg.emitter import INDEX, Emitter
 from opdialect.transforms.lower_linalg.forms.positions import checked_positions
-from opdialect.transforms.lower_linalg.loops import loop_while
+from opdialect.transforms.lower_linalg.loops import loop_while, refined
 from opdialect.transforms.lower_linalg.reshaping import replaced
 from opdialect.transforms.lower_linalg.scalars import (
     Int,
@@ -51,23 +51,22 @@ def stable_order(
     if 0 in shape or length == 1:
         return unsorted
 
-    def exchange(width: Scalar, gap: Scalar, order: Tensor) -> list[Any]:
+    def exchange(width: Scalar, gap: Scalar, order: Callable[..., Scalar]) -> list[Any]:
         """Each run of `width` is merged by a mirrored exchange, and then by ever nearer ones."""
 
-        def winner(own: Scalar) -> Number:
-            position = turns(emit, len(shape))
-            at = position[axis]
+        def winner(*position: Scalar) -> Number:
+            own, at = order(position), position[axis]
             partner = at ^ mask
-            other = order[replaced(position, axis, select(partner < length, partner, at))]
+            other = order(replaced(position, axis, select(partner < length, partner, at)))
             ours, theirs = (replaced(position, axis, convert(x, INDEX)) for x in (own, other))
             is_lesser = is_before(ours, theirs) | (negated(is_before(theirs, ours)) & (own < other))
             return select(equal(is_lesser, at < partner), own, other)
 
         mask, is_merged = select(equal(gap * 2, width), width - 1, gap), equal(gap, 1)
         next_sizes = select(is_merged, width * 2, width), select(is_merged, width, gap >> 1)
-        return [*next_sizes, mapped(order, "int64", winner)]
+        return [*next_sizes, tabulate(emit, shape, "int64", winner)]
 
-    return loop_while(emit, [2, 1, unsorted], lambda width, *_: width < length * 2, exchange)[2]
+    return refined(emit, unsorted, [2, 1], lambda width, _: width < length * 2, exchange)
 
 
 def first_where(emit: Emitter, length: Int, holds: Callable[[Scalar], Truth]) -> Any:

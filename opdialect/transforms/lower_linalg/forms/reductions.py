@@ -14,7 +14,7 @@ from opdialect.transforms.lower_linalg.conversions import (
     working_dtype,
 )
 from opdialect.transforms.lower_linalg.emitter import INDEX
-from opdialect.transforms.lower_linalg.loops import loop_while
+from opdialect.transforms.lower_linalg.loops import refined
 from opdialect.transforms.lower_linalg.reshaping import flattened, replaced, reshaped
 from opdialect.transforms.lower_linalg.scalars import (
     Number,
@@ -35,8 +35,8 @@ from opdialect.transforms.lower_linalg.tensors import (
     mapped,
     pointwise,
     reduced,
+    tabulate,
     turn,
-    turns,
     whole,
 )
 from opdialect.transforms.lower_linalg.uses import Use, lowers
@@ -129,16 +129,15 @@ def scanned(source: Tensor, axis: int, combine: Combine) -> Tensor:
     if 0 in source.shape or length == 1:
         return source
 
-    def double(reach: Scalar, partial: Tensor) -> list[Any]:
-        def body(own: Scalar) -> Number:
-            position = turns(emit, source.rank)
-            back = position[axis] - reach
-            earlier = partial[replaced(position, axis, maximum(back, 0))]
+    def double(reach: Scalar, so_far: Callable[..., Scalar]) -> list[Any]:
+        def element(*position: Scalar) -> Number:
+            own, back = so_far(position), position[axis] - reach
+            earlier = so_far(replaced(position, axis, maximum(back, 0)))
             return select(back >= 0, combine(earlier, own), own)
 
-        return [reach * 2, mapped(partial, partial.dtype, body)]
+        return [reach * 2, tabulate(emit, source.shape, source.dtype, element)]
 
-    return loop_while(emit, [1, source], lambda reach, _: reach < length, double)[1]
+    return refined(emit, source, [1], lambda reach: reach < length, double)
 
 
 @lowers("cumsum_ext")
