@@ -63,8 +63,3 @@ TARGETS = {
     "dot": "opdialect.backends.dot",
     "markdown": "opdialect.backends.markdown",
 }
-
-ENGINES = {
-    "numpy": "opdialect.api.programs:Program",
-    "iree": "opdialect.api.iree_programs:IreeProgram",
-}

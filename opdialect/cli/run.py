@@ -17,8 +17,7 @@ from xdsl.ir import Attribute
 
 from opdialect.api.output import indirect_inputs, write_output
 from opdialect.api.pipeline import new_context, read
-from opdialect.api.programs import Program
-from opdialect.api.registry import ENGINES
+from opdialect.api.programs import ENGINES, Program
 from opdialect.cli.failures import show
 from opdialect.diagnostics import Report, error_at
 from opdialect.model.dtypes import DTYPES

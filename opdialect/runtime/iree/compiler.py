@@ -23,6 +23,11 @@ FLAGS = (
     "--iree-input-demote-f64-to-f32=false",
     # IREE passes tensors rightly through branches, but not through the regions of `scf`.
     "--iree-preprocessing-pass-pipeline=builtin.module(util.func(iree-top-level-scf-to-cfg))",
+    # Matrices in tiles, for products about twice as fast. `--iree-opt-data-tiling` would do
+    # the same later, and fails on attention with a dynamic batch and sequence.
+    "--iree-global-opt-data-tiling",
+    # A call runs on one thread.
+    "--iree-llvmcpu-disable-distribution",
     *os.environ.get("XFLAGS", "").split(),
 )
 

@@ -57,7 +57,9 @@ def refined(
         return [False, tensor, *counted]
 
     start = [True, empty(emit, first.shape, first.dtype), *counters]
-    return loop_while(emit, start, lambda is_first, _, *counts: is_first | goes_on(*counts), turn)[1]
+    return loop_while(emit, start, lambda is_first, _, *counts: is_first | goes_on(*counts), turn)[
+        1
+    ]
 
 
 def loop_over(

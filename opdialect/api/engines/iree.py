@@ -1,6 +1,5 @@
-"""Programs that IREE has compiled."""
+"""Runs a program as the code that IREE compiles from its `linalg`."""
 
-from operator import getitem
 from typing import Any
 
 from xdsl.context import Context
@@ -8,9 +7,8 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
-from opdialect.api.generated import PicklableFunction
+from opdialect.api.engines import Engine
 from opdialect.api.pipeline import context_for, run_passes
-from opdialect.api.programs import Program
 from opdialect.backends import iree
 from opdialect.diagnostics import Location, error_at
 from opdialect.diagnostics.locations import location_of
@@ -30,12 +28,9 @@ from opdialect.runtime.iree.functions import (
 from opdialect.transforms.lower_linalg.signatures import DTYPE, written_arguments
 
 
-class IreeProgram(Program):
-    """What `Program(module, engine="iree")` gives. Its `source` is the MLIR that IREE got."""
-
-    def __init__(
-        self, module: ModuleOp, context: Context | None = None, engine: str = "iree"
-    ) -> None:
+class IreeEngine(Engine):
+    def __init__(self, module: ModuleOp, context: Context | None) -> None:
+        super().__init__(module)
         declared = {op.sym_name.data: op for op in _functions(module)}
         lowered = module.clone()
         run_passes(lowered, "lower-linalg", context_for(context, lowered))
@@ -51,7 +46,7 @@ class IreeProgram(Program):
         self._load()
 
     def _load(self) -> None:
-        self._functions = {}
+        self.functions = {}
         if not self._signatures:
             return
         try:
@@ -59,9 +54,10 @@ class IreeProgram(Program):
         except CompilerError as error:
             raise error_at(None, f"IREE cannot compile the program: {error.reason}") from error
         executable = Executable(binary, self._weights, self._checks)
-        for symbol, signature in self._signatures.items():
-            function = function_of(executable, symbol, signature)
-            self._functions[symbol] = PicklableFunction.of(function, (getitem, (self, symbol)))
+        signatures = self._signatures.items()
+        self._publish(
+            {symbol: function_of(executable, symbol, each) for symbol, each in signatures}
+        )
 
     def locate(self, error: BaseException) -> Location | None:
         return error.location if isinstance(error, FailedCheck) else None
@@ -69,7 +65,7 @@ class IreeProgram(Program):
     def __getstate__(self) -> dict[str, Any]:
         """Without the binary, since another machine may have another CPU."""
         weights = {key: bytes(data) for key, data in self._weights.items()}
-        return vars(self) | {"_weights": weights, "_functions": None}
+        return vars(self) | {"_weights": weights, "functions": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
