@@ -21,7 +21,7 @@ from xdsl.ir import Attribute
 from opdialect.dialects.shapecalc.types import SizeNames, SizesAttr
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.spec import TensorSpec
-from opdialect.operators.memo import remember
+from opdialect.operators.memo import by_identity, remember
 
 _NO_ENCODING = builtin.NoneAttr()
 _WIDTHS = (4, 8, 16, 32, 64)
@@ -41,6 +41,7 @@ _DTYPES = {type: name for name, type in ELEMENT_TYPES.items()} | {
 }
 
 
+@by_identity
 def dtype_of(element: Attribute) -> str | None:
     """None for `none`, which stands for an unknown dtype. A type of no dtype names itself."""
     return None if isinstance(element, NoneType) else _DTYPES.get(element) or str(element)
@@ -60,9 +61,11 @@ def _read_spec(type: Attribute) -> TensorSpec | None:
         return TensorSpec.trusted(None, dtype_of(type.element_type))
     if not isinstance(type, TensorType):
         return None
-    shape = type.get_shape()
+    shape = tuple([size.data for size in type.shape.data])
     unknowns = shape.count(DYNAMIC_INDEX)
     is_named = isinstance(type.encoding, SizesAttr)
+    if not (unknowns or is_named):
+        return TensorSpec.trusted(shape, dtype_of(type.element_type))
     names, bounds = type.encoding.data if is_named else SizeNames((None,) * unknowns)
     if len(names) != unknowns:
         raise OperatorError(f"{type} must name {counted(unknowns, 'size')}, one for each '?'")

@@ -8,22 +8,17 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     ArrayAttr,
-    FloatAttr,
-    FloatData,
     IntAttr,
-    IntegerAttr,
     NoneAttr,
     TensorType,
-    f32,
-    f64,
-    i64,
 )
 from xdsl.ir import Attribute, TypeAttribute
 
 from opdialect.text.constants import ConstantParser
 from opdialect.text.locations import LocationParser
+from opdialect.text.numbers import match_numbers, read_numbers
 from opdialect.text.resources import ResourceParser
-from opdialect.text.unchecked import unchecked_attribute
+from opdialect.text.unchecked import unchecked_attribute, unchecked_data
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 
@@ -33,19 +28,6 @@ _SCALAR = r"(?:[su]?i[0-9]{1,3}|b?f16|f32|f64|index)(?![\w$.])"
 _PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x)*+)({_SCALAR})>")
 _match_closed_type = re.compile(rf'{_SCALAR}|tensor<[^<>"/\n]*+(?:<\w++>)?>').match
 """Types that end where the pattern does, whatever follows them."""
-
-_match_number = re.compile(
-    r"(?:(-?[0-9]{1,18})(?: : i64)?|(-?[0-9]{1,30}\.[0-9]*+(?:e[+-][0-9][0-9])?)(?: : f(32|64))?)"
-    r"(?=[,}\]])"
-).match
-
-
-def _number(number: re.Match[str]) -> Attribute:
-    if number[1]:
-        return unchecked_attribute(IntegerAttr, value=IntAttr(int(number[1])), type=i64)
-    type = f32 if number[3] == "32" else f64
-    value = FloatData(type.round(float(number[2])))
-    return unchecked_attribute(FloatAttr, value=value, type=type)
 
 
 class AttributeParser(ConstantParser, LocationParser, ResourceParser):
@@ -67,15 +49,17 @@ class AttributeParser(ConstantParser, LocationParser, ResourceParser):
         plain = _PLAIN_TENSOR.fullmatch(spelling)
         if plain is None or (element := self.types.get(plain[2])) is None:
             return None
-        sizes = plain[1].split("x")[:-1]
-        shape = ArrayAttr([self._sizes.get(size) or self._new_size(size) for size in sizes])
+        known, sizes = self._sizes, plain[1].split("x")[:-1]
+        shape = unchecked_data(
+            ArrayAttr, tuple([known.get(size) or self._new_size(size) for size in sizes])
+        )
         tensor = self.types[spelling] = unchecked_attribute(
             TensorType, shape=shape, element_type=element, encoding=_NO_ENCODING
         )
         return tensor
 
     def _new_size(self, digits: str) -> IntAttr:
-        size = self._sizes[digits] = IntAttr(int(digits))
+        size = self._sizes[digits] = unchecked_data(IntAttr, int(digits))
         return size
 
     def known_types(self, spellings: str) -> list[Attribute] | None:
@@ -102,12 +86,15 @@ class AttributeParser(ConstantParser, LocationParser, ResourceParser):
         return types if types and len(types) == 1 else None
 
     def parse_optional_attribute(self) -> Attribute | None:
-        if number := _match_number(self.text, self.pos):
-            self.seek(number.end())
-            if (known := self._attributes.get(number[0])) is None:
-                known = self._attributes[number[0]] = _number(number)
-            return known
+        if spelling := match_numbers(self.text, self.pos):
+            self.seek(spelling.end())
+            return self.numbers(spelling[0])
         return self._interned(super().parse_optional_attribute, self._attributes)
+
+    def numbers(self, spelling: str) -> Attribute:
+        if (known := self._attributes.get(spelling)) is None:
+            known = self._attributes[spelling] = read_numbers(spelling)
+        return known
 
     def _interned(
         self, parse: Callable[[], _Attribute | None], table: dict[str, Any]

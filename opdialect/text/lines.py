@@ -8,7 +8,7 @@ New forms of a known generic operation, and of `func.call`, are put together fro
 
 import re
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import ArrayAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -17,6 +17,7 @@ from xdsl.irdl import IRDLOperation
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.text.attributes import AttributeParser
 from opdialect.text.lexer import BARE_ID, BLANK, SUFFIX_ID
+from opdialect.text.numbers import NUMBERS, is_list
 from opdialect.text.properties import move_unknown_properties
 from opdialect.text.unchecked import append_op, unchecked_attribute, unchecked_op
 
@@ -28,6 +29,12 @@ _match_line = re.compile(
     r'(?=[%"}^]|\w++\.|return\b)(?=(.))'
 ).match
 _match_call = re.compile(rf'"[\w.]++"\($|(?:func\.)?call (?=@{BARE_ID}\($)', re.ASCII).match
+_split_at_numbers = re.compile(rf"(?<=[{{ ])(\w++) = ({NUMBERS})", re.ASCII).split
+_is_flat = re.compile(r'\)(?: <\{callee = @\w++\}>)? \{(?:[^{}"#!/]++|"\w*+")*+\}').fullmatch
+"""Whether each `name = number` in it is one of the operation's own attributes."""
+
+_Prototype: TypeAlias = tuple[type[Operation], dict[str, Attribute], dict[str, Attribute]]
+"""The class, the properties and the attributes of an operation, with any defaults filled in."""
 
 
 class _Form(NamedTuple):
@@ -46,7 +53,9 @@ class LineCopier:
         self._source = source
         self._forms: dict[tuple[str, str, str], _Form] = {}
         self._op_types: dict[str, type[Operation]] = {}
-        self._prototypes: dict[tuple[str, str], Operation] = {}
+        self._prototypes: dict[tuple[str, str], _Prototype] = {}
+        self._patterns: dict[tuple[object, ...], _Prototype] = {}
+        """By the text around their numbers."""
 
     def copy_lines(self, block: Block) -> re.Match[str] | None:
         """Appends to `block` until a line needs the parser, and gives that line for `learn`."""
@@ -108,7 +117,7 @@ class LineCopier:
         """The form of `name(operands) middle : (inputs) -> outputs`, if all its parts are sound."""
         _, head, _, tail, ahead = line.groups()
         middle, _, signature = tail.rpartition(" : (")
-        prototype = self._prototypes.get((head, middle)) or self._prototype(line, middle)
+        prototype = self._prototypes.get((head, middle)) or self._new_prototype(line, middle)
         if prototype is None:
             return None
         inputs, _, outputs = signature.partition("//")[0].rstrip(" \t").partition(") -> ")
@@ -116,12 +125,29 @@ class LineCopier:
         result_types = self._parser.known_results(outputs)
         if operand_types is None or result_types is None:
             return None
-        parts = type(prototype), prototype.properties, prototype.attributes
-        form = self._forms[head, tail, ahead] = _Form(*parts, operand_types, result_types)
+        form = self._forms[head, tail, ahead] = _Form(*prototype, operand_types, result_types)
         return form
 
-    def _prototype(self, line: re.Match[str], middle: str) -> Operation | None:
-        """An operation with the line's properties and attributes, and any defaults filled in."""
+    def _new_prototype(self, line: re.Match[str], middle: str) -> _Prototype | None:
+        """Most differ from an earlier one only in their numbers, and so need no parser."""
+        pieces = _split_at_numbers(middle)
+        names, spellings = pieces[1::3], pieces[2::3]
+        pattern = (line[2], *pieces[::3], *names, *map(is_list, spellings))
+        numbers = dict(zip(names, map(self._parser.numbers, spellings), strict=True))
+        if similar := self._patterns.get(pattern):
+            op_type, properties, attributes = similar
+            prototype = op_type, properties, attributes | numbers
+        elif op := self._parse_prototype(line, middle):
+            prototype = type(op), op.properties, op.attributes
+            are_kept = all(op.attributes.get(name) is value for name, value in numbers.items())
+            if are_kept and len(numbers) == len(names) and _is_flat(middle):
+                self._patterns[pattern] = prototype
+        else:
+            return None
+        self._prototypes[line[2], middle] = prototype
+        return prototype
+
+    def _parse_prototype(self, line: re.Match[str], middle: str) -> Operation | None:
         parser, head = self._parser, line[2]
         call = _match_call(head) if middle.startswith(")") else None
         if call is None or (op_type := self._op_types.get(call[0])) is None:
@@ -143,7 +169,7 @@ class LineCopier:
             return None  # The parser would move it to the properties.
         prototype = op_type.create(properties=properties, attributes=attributes)
         move_unknown_properties(prototype)
-        return self._prototypes.setdefault((head, middle), prototype)
+        return prototype
 
     def _new_names(self, defined: str | None, results: int) -> dict[str, int] | None:
         """How many results each name takes. None if the parser must complain or patch up uses."""

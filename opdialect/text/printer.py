@@ -28,6 +28,7 @@ from opdialect.dialects.traits import is_irdl
 from opdialect.text import irdl
 from opdialect.text.aliases import Aliases, unmarked
 from opdialect.text.elements import print_dense
+from opdialect.text.numbers import spell_numbers
 from opdialect.text.resources import ResourceTable
 from opdialect.text.unchecked import operands_of, successors_of
 
@@ -133,6 +134,8 @@ class Printer(StockPrinter):
     def _spell(self, attribute: Attribute) -> str:
         if type(attribute) is TensorType:
             text = self.aliases.mark_type(self._tensor_type(attribute), attribute)
+        elif numbers := spell_numbers(attribute):
+            text = self.aliases.mark_integer(numbers)
         elif isinstance(attribute, TensorConstant) and (key := self._resources.key_of(attribute)):
             text = f"dense_resource<{key}> : {self._spelling(attribute.type)}"
         elif type(attribute) is DenseIntOrFPElementsAttr:
@@ -151,8 +154,9 @@ class Printer(StockPrinter):
         return text
 
     def _tensor_type(self, tensor: TensorType) -> str:
-        sizes = (size.data for size in tensor.shape.data)
-        shape = "".join(["?x" if size == DYNAMIC_INDEX else f"{size}x" for size in sizes])
+        shape = ""
+        for size in tensor.shape.data:
+            shape += "?x" if size.data == DYNAMIC_INDEX else f"{size.data}x"
         inside = self._spelling(tensor.element_type)
         if type(tensor.encoding) is not NoneAttr:
             inside = unmarked(f"{inside}, {self._spelling(tensor.encoding)}")

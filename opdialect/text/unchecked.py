@@ -35,6 +35,13 @@ def unchecked_attribute(cls: type[_Attribute], **parameters: Attribute) -> _Attr
     return attribute
 
 
+def unchecked_data(cls: type[_Attribute], data: object) -> _Attribute:
+    """As `cls(data)`, for a kind of `Data`."""
+    attribute = object.__new__(cls)
+    object.__setattr__(attribute, "data", data)
+    return attribute
+
+
 def unchecked_op(
     cls: type[_Op],
     operands: Sequence[SSAValue],

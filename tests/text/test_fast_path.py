@@ -40,6 +40,9 @@ ATTRIBUTES = [
     " {a = 2.5 : f32, flag}",
     ' {s = "%0) : (i32"}',
     " {a = array<i64: 1, 2>}",
+    " {a = N, b = array<i64: N, -N>, c = N.5}",
+    ' {a = N.Ne-0N : f32, s = "a", t = {a = N}}',
+    ' {s = "x a = N, ", a = N}',
     " {callee = @g}",
     " {d = dense<[1, 2]> : tensor<2xi8>}",
 ]
@@ -69,7 +72,7 @@ def program(random):
         lines.append(
             defined
             + random.choice(heads).replace("OPERANDS", ", ".join(n for n, _ in operands))
-            + random.choice(attributes)
+            + random.choice(attributes).replace("N", random.choice("0127"))
             + f" : ({', '.join(t for _, t in operands)}) -> "
             + (outputs if len(results) == 1 and outputs[0] != "(" else f"({outputs})")
             + random.choice(ENDINGS)

@@ -12,9 +12,7 @@ shapecalc.functor @sizes(x: shape) {
 
 // An operand that decides a shape becomes a list, which is read from the function's argument.
 // CHECK-LABEL: func.func @for_an_operator
-// CHECK-NEXT: %doubled = shapecalc.calc(%x) : !shapecalc.list<i64> {
-// CHECK: arith.muli
-// CHECK: }
+// CHECK-NEXT: %doubled = shapecalc.calc {[dim(%x, 0) * 2, 8]}
 // CHECK-NEXT: "ms.zeros"(%doubled)
 // CHECK-NEXT: func.return
 func.func @for_an_operator(%x: !x) -> !any {
