@@ -4,7 +4,7 @@ Calls whose sizes are all known go to the `Specialization` for their outline, on
 often enough. All others go to `Inference`.
 """
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,13 @@ from opdialect.operators.inference import Inference
 from opdialect.operators.interface import Interface
 from opdialect.operators.memo import by_identity, remember
 from opdialect.operators.partial_values import spec_of_tensor, value_of_type
-from opdialect.operators.tensor_types import scalar_class, spec_of, type_of
+from opdialect.operators.tensor_types import (
+    are_ints,
+    scalar_class,
+    spec_of,
+    static_shape_of,
+    type_of,
+)
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.rules.partial import Unsized, is_known
 
@@ -32,7 +38,6 @@ if TYPE_CHECKING:
 SPECIALIZE_AFTER = 48
 """Calls of one outline. By then, inferring them has cost about as much as specialising does."""
 
-_are_ints = frozenset([int]).issuperset
 _LITERALS = frozenset([bool, int, float, str, type(None)])
 
 
@@ -106,7 +111,7 @@ class CallInference:
             outline = _outline(arguments, self._varying, sizes, numbers)
         except _NoOutline:
             return None
-        if not _are_ints(map(type, sizes)):
+        if not are_ints(map(type, sizes)):
             return None
         if (rule := self._specializations.get(outline)) is None:
             self._count(outline, numbers, partial(self.interface.bind, arguments, {}))
@@ -129,36 +134,41 @@ class CallInference:
     def _plain_call(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(map(_spec, self.inference.results(self.interface.bind(arguments, {}))))
 
-    def specialized_use(self, op: Operation) -> "tuple[Specialization, list[TensorSpec]] | None":
+    def specialized_use(
+        self, op: Operation, operand_types: Iterable[Attribute]
+    ) -> "tuple[Specialization, list[TensorSpec]] | None":
         """The specialisation that accepts a use, and a spec for each of its results."""
         sizes: list[Any] = []
         numbers: dict[int, Number] = {}
         parts: list[Hashable] = ["use"]
-        for operand in op.operands:
-            if (spec := spec_of(operand.type)) is None:
+        for operand_type in operand_types:
+            if (static := static_shape_of(operand_type)) is None:
                 return None
-            shape, dtype = spec.key
-            if shape is None:
-                return None
-            parts += dtype, len(shape)
+            dtype_and_rank, shape = static
+            parts.append(dtype_and_rank)
             sizes += shape
-        if DYNAMIC_ARGS in op.attributes or not _are_ints(map(type, sizes)):
-            return None
         for name, attribute in op.attributes.items():
             at = self._varying_attributes.get(name)
-            if at is None or (number := attributes.number_of(attribute)) is None:
-                if (part := _attribute_outline(attribute)) is None:
-                    return None
-                parts.append((name, part))
-            else:
-                parts.append((name, type(number)))
+            if at is not None and (number := attributes.number_of(attribute)) is not None:
+                parts += name, type(number)
                 numbers[at] = number
+            elif name != DYNAMIC_ARGS and (part := _attribute_outline(attribute)) is not None:
+                parts += name, part
+            else:
+                return None
         outline = tuple(parts)
         if (rule := self._specializations.get(outline)) is None:
             self._count(outline, numbers, partial(self._example, op))
             return None
         tensors = rule.tensors(sizes, numbers)
         return (rule, tensors) if tensors and len(tensors) == len(op.results) else None
+
+    def unread_number(self, name: str, attribute: Attribute) -> type | None:
+        """The class of a valid number that the rule never reads. Its value does not matter."""
+        at = self._varying_attributes.get(name)
+        if at is None or (number := attributes.number_of(attribute)) is None:
+            return None
+        return self.inference.class_if_unread(at, number)
 
     def _example(self, op: Operation) -> list[Any]:
         if self.interface.form.results.needs_sizes:

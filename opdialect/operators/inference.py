@@ -5,6 +5,7 @@ It follows the stub's `argument_steps`, on the values of `rules.partial` instead
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from functools import partial as bound
 from typing import Any
 
@@ -12,11 +13,13 @@ from xdsl.ir import Operation, Region
 
 from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost.argument_steps import argument_steps
+from opdialect.dialects.shapecalc.regions import RequireOp
 from opdialect.dialects.shapecalc.types import (
     TENSOR,
     ListType,
     kind_type,
 )
+from opdialect.dialects.shapecalc.values import DTypeOp, PromoteOp
 from opdialect.model import scalars, sizes
 from opdialect.model.conversions import (
     HANDLERS,
@@ -178,6 +181,29 @@ class Inference:
                 or (argument.kind.base is Kind.INT and value.first_use is None)
             )
         )
+
+    @cached_property
+    def _unread(self) -> set[int]:
+        """The positions of which the rule reads at most the dtype, or which it only quotes."""
+        readers = DTypeOp | PromoteOp | RequireOp
+        arguments = self.rule.region.block.args if self.rule else ()
+        return {
+            each.index
+            for each in arguments
+            if all(isinstance(use.operation, readers) for use in each.uses)
+        }
+
+    def class_if_unread(self, position: int, number: Number) -> type | None:
+        """The class of `number` once converted. None if the rule reads it, or it is refused."""
+        if position not in self._unread:
+            return None
+        try:
+            converted = self.convert(position, number)
+            if check := self._checks.get(position):
+                check(converted)
+        except OperatorError:
+            return None
+        return type(converted)
 
     def number_check(
         self, position: int, example: Number, prepared: Sequence[Any], results: Sequence[Any]

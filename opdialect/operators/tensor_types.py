@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import lru_cache
+from typing import Any, TypeAlias
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
@@ -19,6 +20,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from opdialect.dialects.shapecalc.types import SizeNames, SizesAttr
+from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.memo import by_identity, remember
@@ -47,13 +49,30 @@ def dtype_of(element: Attribute) -> str | None:
     return None if isinstance(element, NoneType) else _DTYPES.get(element) or str(element)
 
 
-_specs: dict[int, tuple[TensorSpec | None, Attribute]] = {}
+StaticShape: TypeAlias = tuple[tuple[str | None, int], tuple[int, ...]]
+"""The dtype and the rank of a tensor whose sizes are all known, and those sizes."""
+
+_specs: dict[int, tuple[TensorSpec | None, StaticShape | None, Attribute]] = {}
 """As `memo.by_identity` would keep them, but `type_of` also enters the types that it makes."""
+are_ints = frozenset([int]).issuperset
 
 
 def spec_of(type: Attribute) -> TensorSpec | None:
     """None if `type` is no tensor."""
-    return (_specs.get(id(type)) or remember(_specs, id(type), (_read_spec(type), type)))[0]
+    return (_specs.get(id(type)) or _enter(type, _read_spec(type)))[0]
+
+
+def static_shape_of(type: Attribute) -> StaticShape | None:
+    return (_specs.get(id(type)) or _enter(type, _read_spec(type)))[1]
+
+
+def _enter(
+    tensor_type: Attribute, spec: TensorSpec | None
+) -> tuple[TensorSpec | None, StaticShape | None, Attribute]:
+    shape, dtype = (None, None) if spec is None else spec.key
+    is_static = shape is not None and are_ints(map(type, shape))
+    static: Any = ((dtype, len(shape)), shape) if shape is not None and is_static else None
+    return remember(_specs, id(tensor_type), (spec, static, tensor_type))
 
 
 def _read_spec(type: Attribute) -> TensorSpec | None:
@@ -81,7 +100,7 @@ def type_of(spec: TensorSpec) -> Attribute:
     key = (spec.key, spec.named_bounds) if spec.named_bounds else spec.key
     if (type := _types.get(key)) is None:
         type = remember(_types, key, _new_type(spec))
-        remember(_specs, id(type), (spec, type))
+        _enter(type, spec)
     return type
 
 
@@ -94,12 +113,13 @@ def _new_type(spec: TensorSpec) -> Attribute:
         return UnrankedTensorType(element)
     names = tuple([size for size in shape if not isinstance(size, int)])
     encoding = SizesAttr(SizeNames(names, spec.named_bounds)) if any(names) else _NO_ENCODING
-    return TensorType(element, map(_size, shape), encoding)
+    sizes = unchecked_data(builtin.ArrayAttr, tuple(map(_size, shape)))
+    return unchecked_attribute(TensorType, shape=sizes, element_type=element, encoding=encoding)
 
 
 @lru_cache(maxsize=1 << 12)
 def _size(size: int | str | None) -> IntAttr:
-    return IntAttr(size if isinstance(size, int) else DYNAMIC_INDEX)
+    return unchecked_data(IntAttr, size if isinstance(size, int) else DYNAMIC_INDEX)
 
 
 def scalar_class(type: Attribute) -> "type[bool | int | float] | None":

@@ -50,42 +50,59 @@ class Verifier:
         key, parts = _identity(op)
         if key in self._verified:
             return []
-        outline, is_proven = self._accepted_outline(op)
-        if outline not in self._verified_outlines:
+        types = parts[: len(parts) - len(op.attributes)]
+        outline, is_proven = self._accepted_outline(op, types)
+        if outline is None:
+            outline = self._without_unread_numbers(op, types)
+        if (similar := self._verified_outlines.get(outline)) is None:
             found, is_proven = self.check(op)
             if found:
                 return found
-            if outline is not None:
-                remember(self._verified_outlines, outline, _Verified(is_proven, parts))
+            similar = remember(self._verified_outlines, outline, _Verified(is_proven, parts))
+        is_proven = similar.is_proven if is_proven is None else is_proven
         remember(self._verified, key, _Verified(is_proven, parts))
         return []
+
+    def _without_unread_numbers(self, op: Operation, types: list[Attribute]) -> Hashable:
+        """Equal for uses that differ only in such numbers, as in the `alpha` of an addition."""
+        key: list[Hashable] = [len(op.results), *map(id, types)]
+        for name, attribute in op.attributes.items():
+            cls = None if self._interface.own_irdl else self._calls.unread_number(name, attribute)
+            key.append((name, id(attribute)) if cls is None else (name, type(attribute), cls))
+        return tuple(key)
 
     def has_proven(self, op: Operation) -> bool:
         """Whether the use has been verified, and the rule gave exactly its declared types."""
         verified = self._verified.get(_identity(op)[0])
         return verified is not None and verified.is_proven
 
-    def _accepted_outline(self, op: Operation) -> tuple[Hashable | None, bool]:
+    def _accepted_outline(
+        self, op: Operation, types: list[Attribute]
+    ) -> tuple[Hashable, bool] | tuple[None, None]:
         """If a specialised rule accepts the use and its results: all that the other checks read.
 
-        With it comes whether the rule gives exactly the declared types.
+        With it comes whether the rule gives exactly the declared types. `types` are those of the
+        operands, and then of the results.
         """
+        if self._interface.own_irdl:
+            return None, None
+        operand_count = len(types) - len(op.results)
         try:
-            if self._interface.own_irdl or not (accepted := self._calls.specialized_use(op)):
-                return None, False
-            declared = [spec_of(result.type) for result in op.results]
+            if not (accepted := self._calls.specialized_use(op, types[:operand_count])):
+                return None, None
+            declared = [*map(spec_of, types[operand_count:])]
         except OperatorError:
-            return None, False
+            return None, None
         specialization, tensors = accepted
         outline: list[Hashable] = [specialization]
         is_proven = True
         for spec, tensor in zip(declared, tensors, strict=True):
             if spec is None:
-                return None, False
+                return None, None
             shape, dtype = spec.key
             if spec.key != tensor.key:
                 if not leaves_out(spec, tensor):
-                    return None, False
+                    return None, None
                 is_proven = False
             outline += dtype, shape and len(shape)
         for name, attribute in op.attributes.items():

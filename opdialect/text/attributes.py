@@ -14,11 +14,11 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, TypeAttribute
 
+from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
 from opdialect.text.constants import ConstantParser
 from opdialect.text.locations import LocationParser
 from opdialect.text.numbers import match_numbers, read_numbers
 from opdialect.text.resources import ResourceParser
-from opdialect.text.unchecked import unchecked_attribute, unchecked_data
 
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 

@@ -7,9 +7,10 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, Strin
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.lexer import Span
 
+from opdialect.dialects.valid_attributes import unchecked_attribute
 from opdialect.text.attributes import AttributeParser
 from opdialect.text.lexer import BARE_ID, SUFFIX_ID
-from opdialect.text.unchecked import unchecked_attribute, unchecked_op
+from opdialect.text.unchecked import unchecked_op
 
 _match_header = re.compile(
     rf"(?:(private|public) )?+@({BARE_ID})(\(([^()\n]*+)\)(?: -> ([^{{\n]+))?) (?=\{{\n)"

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
-from opdialect.text.unchecked import unchecked_attribute, unchecked_data
+from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
 
 _INT = r"-?[0-9]{1,18}"
 _FLOAT = r"-?[0-9]{1,30}\.[0-9]*+(?:e[+-][0-9][0-9])?"

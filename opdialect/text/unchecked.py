@@ -16,7 +16,6 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriterListener
 
 from opdialect.dialects.pyboost import CallOp
 
-_Attribute = TypeVar("_Attribute", bound=Attribute)
 _Op = TypeVar("_Op", bound=Operation)
 
 _NO_VALUES: SSAValues[Any] = SSAValues()
@@ -26,20 +25,6 @@ operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands
 
 successors_of: Callable[[Operation], tuple[Block, ...]] = attrgetter("_successors")
 """As `op.successors`, which does too."""
-
-
-def unchecked_attribute(cls: type[_Attribute], **parameters: Attribute) -> _Attribute:
-    """As `cls.new`, for parameters that are known to be valid."""
-    attribute = object.__new__(cls)
-    vars(attribute).update(parameters)
-    return attribute
-
-
-def unchecked_data(cls: type[_Attribute], data: object) -> _Attribute:
-    """As `cls(data)`, for a kind of `Data`."""
-    attribute = object.__new__(cls)
-    object.__setattr__(attribute, "data", data)
-    return attribute
 
 
 def unchecked_op(

@@ -1,6 +1,7 @@
 """A specialised rule gives the results, messages and verdicts that plain inference gives."""
 
 import random
+from typing import Annotated
 
 import pytest
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f64, i64
@@ -145,3 +146,27 @@ def test_a_result_that_is_built_gets_the_specialised_type(accepted):
         (result,) = ms["concat"].build([x, x], 0).results
         assert str(result.type) == f"tensor<{2 * rows}x7x1x1x1xi8>"
     assert len(accepted) == 2
+
+
+def test_uses_that_differ_only_in_an_unread_number_are_still_each_checked():
+    my = opdialect.Dialect("my")
+
+    @my.operator
+    def scaled(
+        x: opdialect.Tensor,
+        unread: Annotated[float, opdialect.Constraint(minimum=0)],
+        read: float,
+    ) -> opdialect.Tensor:
+        opdialect.require(read < 1, "read is too large")
+        return x
+
+    def verify(unread, read):
+        use = f'"my.scaled"(%x) {{unread = {unread}, read = {read}}} : (!t) -> !t'
+        opdialect.parse(f"!t = tensor<*xf32>\nfunc.func @f(%x: !t) {{\n{use}\nreturn\n}}", context)
+
+    context = opdialect.new_context()
+    context.load_dialect(my.dialect)
+    verify(1.0, 0.5)
+    for numbers, cause in (((-1.0, 0.5), "at least 0"), ((1.0, 2.0), "too large")):
+        with pytest.raises(opdialect.DiagnosticError, match=cause):
+            verify(*numbers)

@@ -21,6 +21,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from opdialect.diagnostics import error_at
 from opdialect.diagnostics.locations import resolved
 from opdialect.dialects.shapecalc.types import OPAQUE
+from opdialect.dialects.valid_attributes import unchecked_attribute
 from opdialect.frontends.onnx.functions import (
     LocalFunctions,
     check_expanded_size,
@@ -35,7 +36,7 @@ from opdialect.frontends.onnx.wire import checked_text
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.onnx import UNNAMED_NODE, hint_for
 from opdialect.operators.tensor_types import spec_of
-from opdialect.text.unchecked import append_op, unchecked_attribute, unchecked_op
+from opdialect.text.unchecked import append_op, unchecked_op
 
 NodeReader: TypeAlias = Callable[["GraphReader", NodeProto, Inputs, Attributes], Sequence[SSAValue]]
 

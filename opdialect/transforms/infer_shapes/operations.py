@@ -14,6 +14,7 @@ from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.uses import members_of
 from opdialect.operators.verification import contradicts, result_problems
 from opdialect.rules.partial import Unsized
+from opdialect.text.unchecked import operands_of
 from opdialect.transforms.infer_shapes.lattice import filled_in, sharpened
 from opdialect.transforms.programs import Program
 
@@ -26,11 +27,8 @@ def result_types(
     name_sizes: Callable[[OpResult, Tensor], Tensor],
 ) -> list[Attribute]:
     """The types of a use's results, which were `declared`. Raises a contradiction."""
-    if accepted := schema.calls.specialized_use(op):
-        _, specs = accepted
-        filled = [type for type in map(filled_in, declared, specs) if type is not None]
-        if len(filled) == len(declared) and not any(None in (s.shape or ()) for s in specs):
-            return filled
+    if (types := specialized_types(schema, op, declared)) is not None:
+        return types
     inferred = program.results_of(schema, op)
     types = list(declared)
     for entry, found in zip(schema.form.results_of(op), inferred, strict=True):
@@ -46,6 +44,21 @@ def result_types(
         for result, tensor in zip(results, tensors, strict=True):
             spec = spec_of_tensor(name_sizes(result, tensor))
             types[result.index] = sharpened(declared[result.index], spec)
+    return types
+
+
+def specialized_types(
+    schema: Schema, op: Operation, declared: Sequence[Attribute]
+) -> list[Attribute] | None:
+    """As `result_types`, if all sizes are known and a specialised rule accepts the use."""
+    accepted = schema.calls.specialized_use(op, [operand.type for operand in operands_of(op)])
+    if accepted is None:
+        return None
+    types: list[Attribute] = []
+    for old, spec in zip(declared, accepted[1], strict=True):
+        if None in (spec.key[0] or ()) or (type := filled_in(old, spec)) is None:
+            return None
+        types.append(type)
     return types
 
 
