@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from opdialect.api.contexts import new_context as new_context
     from opdialect.api.functors import functor as functor
     from opdialect.api.gradients import grad as grad
     from opdialect.api.gradients import stop_gradient as stop_gradient
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from opdialect.api.operator import Operator as Operator
     from opdialect.api.output import write_output as write_output
     from opdialect.api.pipeline import emit as emit
-    from opdialect.api.pipeline import new_context as new_context
     from opdialect.api.pipeline import parse as parse
     from opdialect.api.pipeline import read as read
     from opdialect.api.pipeline import run_passes as run_passes
@@ -47,13 +47,14 @@ if TYPE_CHECKING:
     from opdialect.operators.functor_calls import FunctorRegistry as FunctorRegistry
 
 _EXPORTS = {
+    "api.contexts": "new_context",
     "api.functors": "functor",
     "api.gradients": "grad stop_gradient value_and_grad",
     "api.library": "Dialect Library",
     "api.loading": "load",
     "api.operator": "Operator",
     "api.output": "write_output",
-    "api.pipeline": "emit new_context parse read run_passes verify",
+    "api.pipeline": "emit parse read run_passes verify",
     "api.programs": "Program",
     "api.storing": "write",
     "api.tracing": "trace",

@@ -8,11 +8,12 @@ from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 
+from opdialect.api.contexts import context_for, new_context
 from opdialect.api.library import Library
 from opdialect.api.loading import load
 from opdialect.api.output import write_output
 from opdialect.api.package_folder import PackageFolder
-from opdialect.api.pipeline import context_for, new_context, run_passes
+from opdialect.api.pipeline import run_passes
 from opdialect.api.selection import ANY_HOST, PlainSelection, Selection, binding_of, warn_of_callee
 from opdialect.backends.cpp import kernels
 from opdialect.backends.cpp.bindings import Binding, Package

@@ -115,9 +115,10 @@ class Library(OperatorSet):
         return id(self)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        from opdialect.api.notebooks import library_display
+        from opdialect.backends.markdown import overview
 
-        return library_display(self)
+        definitions = {name: operator.definition for name, operator in self.items()}
+        return {"text/markdown": overview(self.name, definitions)}
 
     def __repr__(self) -> str:
         return f"<library {self.name} of {len(self)} operators>"

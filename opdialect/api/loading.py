@@ -34,7 +34,8 @@ def load(
         if not (library.is_built_in or frontend):
             library.source = path
         return library
-    from opdialect.api.pipeline import new_context, read_sources
+    from opdialect.api.contexts import new_context
+    from opdialect.api.pipeline import read_sources
 
     context = new_context()
     module = read_sources([Source(path, dialect_name, options)], context, report, frontend)

@@ -1,22 +1,17 @@
-"""What a module, an operator and a library show in a notebook, by MIME type."""
+"""What a module shows in a notebook, by MIME type."""
 
 import shutil
 import subprocess
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from opdialect.api.pipeline import emit
-from opdialect.backends import markdown
+from opdialect.api.contexts import context_for
+from opdialect.backends import dot
 from opdialect.text.elements import LISTED_ELEMENTS
 from opdialect.text.printer import print_module
 from opdialect.text.resources import ResourceTable
-
-if TYPE_CHECKING:
-    from opdialect.api.library import Library
-    from opdialect.api.operator import Operator
 
 _MOST_DRAWN = 100
 """Operations. A larger picture is too small to read, and Graphviz takes long over it."""
@@ -31,7 +26,7 @@ def module_display(module: ModuleOp) -> dict[str, str]:
         lines[_MOST_LINES:] = [f"// ... and {left_out:,} more lines, which print() shows"]
     display = {"text/plain": "\n".join(lines)}
     if _is_short_program(module) and shutil.which("dot"):
-        graph = str(emit(module, "dot"))
+        graph = dot.emit(context_for(None, module), module)
         drawn = subprocess.run(["dot", "-Tsvg"], input=graph, capture_output=True, encoding="utf-8")
         if drawn.returncode == 0:
             display["image/svg+xml"] = drawn.stdout
@@ -42,12 +37,3 @@ def _is_short_program(module: ModuleOp) -> bool:
     functions = (op for op in module.ops if isinstance(op, func.FuncOp))
     ops = (op for function in functions for block in function.body.blocks for op in block.ops)
     return 0 < len([*islice(ops, _MOST_DRAWN + 1)]) <= _MOST_DRAWN
-
-
-def operator_display(operator: "Operator") -> dict[str, str]:
-    return {"text/markdown": "\n\n".join(markdown.operator_section(operator.schema))}
-
-
-def library_display(library: "Library") -> dict[str, str]:
-    definitions = {name: library[name].definition for name in library}
-    return {"text/markdown": markdown.overview(library.name, definitions)}

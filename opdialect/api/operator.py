@@ -321,9 +321,9 @@ class Operator(OperatorCallee, Packed):
         return kept | {"_attached": {}}
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        from opdialect.api.notebooks import operator_display
+        from opdialect.backends.markdown import operator_section
 
-        return operator_display(self)
+        return {"text/markdown": "\n\n".join(operator_section(self.schema))}
 
     def __repr__(self) -> str:
         parameters = (

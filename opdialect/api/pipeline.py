@@ -7,7 +7,7 @@ given, and without one to Python's `warnings`.
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -15,13 +15,13 @@ from os import PathLike
 from types import ModuleType
 
 from xdsl.context import Context
-from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Dialect, Operation
+from xdsl.ir import Operation
 
+from opdialect.api.contexts import context_for
 from opdialect.api.module import Module
 from opdialect.api.options import as_flags, check_options, is_ours, name_and_options
-from opdialect.api.registry import DIALECTS, FRONTENDS, REPLACED_DIALECTS, TARGETS
+from opdialect.api.registry import FRONTENDS, TARGETS
 from opdialect.backends import Output
 from opdialect.diagnostics import Report
 from opdialect.frontends import Source
@@ -31,50 +31,9 @@ from opdialect.model.errors import choose
 from opdialect.model.source_runs import note_input
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare, declare_used, drop_repeats, undeclared_schemas
-from opdialect.operators.operations import top_level
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
-
-
-def new_context(allow_unregistered: bool = False) -> OperatorContext:
-    """Knows xDSL's dialects, ours and the built-in libraries, and loads each on first use."""
-    return _with_built_ins(OperatorContext(allow_unregistered))
-
-
-def _with_built_ins(context: OperatorContext) -> OperatorContext:
-    """What `context` already has takes precedence."""
-    taken = {*context.registered_dialect_names, *BUILT_INS}
-    for name, load in (get_all_dialects() | DIALECTS | REPLACED_DIALECTS).items():
-        if name not in taken:
-            context.register_dialect(name, load)
-    context.find_dialect = _installed_dialect
-    loaded = {dialect.name for dialect in context.loaded_dialects}
-    for name in BUILT_INS:
-        if name not in loaded:
-            context.register_library(name, lambda name=name: built_in_library(name).schemas)
-    return context
-
-
-def _installed_dialect(name: str) -> Callable[[], Dialect] | None:
-    from opdialect.api.plugins import installed
-
-    return installed().all_dialects.get(name)
-
-
-def context_for(context: Context | None, module: ModuleOp | None = None) -> OperatorContext:
-    """`context` if it is ours. Otherwise a new one that knows what it and `module` define.
-
-    Either way it knows each operator that `module` uses.
-    """
-    if not isinstance(context, OperatorContext):
-        context, report = _with_built_ins(OperatorContext.extending(context or Context())), Report()
-        for op in top_level(module) if module else ():
-            context.declare(op, report)
-        report.raise_errors()
-    if module is not None:
-        context.adopt(module)
-    return context
 
 
 @contextmanager

@@ -17,13 +17,13 @@ from xdsl.utils.frontend import Frontend
 from xdsl.utils.target import Target
 
 from opdialect.api.foreign_code import reported_as
-from opdialect.api.library import Library
 from opdialect.api.specs import configured, parse_specs
 from opdialect.diagnostics import Location, error_at
 from opdialect.frontends import Source
 from opdialect.frontends.python.source import run_file
 from opdialect.model.errors import UsageError, choose
 from opdialect.model.source_runs import note_loaded
+from opdialect.operators.declaration_source import DeclarationSource
 
 _Plugin = TypeVar("_Plugin", bound=ArgSpecConvertible)
 _TABLES = ("all_dialects", "all_passes", "all_targets", "all_frontends")
@@ -70,8 +70,8 @@ def _take(universe: Universe, value: Any) -> None:
         _add(universe, value)
     elif isinstance(value, ir.Dialect):
         universe.all_dialects[value.name] = lambda: value
-    elif isinstance(value, Library) and not value.is_built_in:
-        universe.all_dialects[value.name] = lambda: value.dialect
+    elif isinstance(value, DeclarationSource) and not value.is_built_in:
+        _take(universe, getattr(value, "dialect", None))  # A library of operators has one.
     elif isinstance(value, type) and _is_users_class(value):
         tables = {
             ModulePass: universe.all_passes,

@@ -7,8 +7,9 @@ from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 
+from opdialect.api.contexts import context_for
 from opdialect.api.output import Content, write_files
-from opdialect.api.pipeline import context_for, with_declarations
+from opdialect.api.pipeline import with_declarations
 from opdialect.dialects.constants import is_weight, resource_of
 from opdialect.frontends.importing.mapped_files import mapped
 from opdialect.model.errors import OperatorError, UsageError

@@ -7,10 +7,10 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.dialects.builtin import StringAttr
 
+from opdialect.api.contexts import context_for
 from opdialect.api.library import Library
 from opdialect.api.module import Module
 from opdialect.api.operator import Operator
-from opdialect.api.pipeline import context_for
 from opdialect.diagnostics import Report
 from opdialect.dialects.opdef.regions import applications
 from opdialect.frontends.tracing import traced_function

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api import pipeline
+from opdialect.api.contexts import new_context
 from opdialect.api.options import is_ours
 from opdialect.api.registry import FRONTENDS, TARGETS
 from opdialect.backends import Output
@@ -150,7 +151,7 @@ class _Job:
 
     def _compile(self, sources: Sequence[Source], report: Report) -> Output | _Files:
         arguments = self._arguments
-        context = pipeline.new_context(arguments.allow_unregistered_dialect)
+        context = new_context(arguments.allow_unregistered_dialect)
         for load in self._dialects.values():
             context.load_dialect(load())
         # What a Python source or a user's pass prints must not end up in the output.

@@ -15,8 +15,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
+from opdialect.api.contexts import new_context
 from opdialect.api.output import indirect_inputs, write_output
-from opdialect.api.pipeline import new_context, read
+from opdialect.api.pipeline import read
 from opdialect.api.programs import ENGINES, Program
 from opdialect.cli.failures import show
 from opdialect.diagnostics import Report, error_at

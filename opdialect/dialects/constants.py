@@ -44,9 +44,9 @@ class Blob:
         return Blob, (bytes(self.data), self.alignment)
 
     @staticmethod
-    def from_text(text: str) -> "Blob":
+    def from_text(text: str, margin: int = 0) -> "Blob":
         """MLIR spells a blob in hex, with its alignment first."""
-        raw = memoryview(bytes_from_hex(text))
+        raw = memoryview(bytes_from_hex(text, margin))
         alignment = int.from_bytes(raw[:_ALIGNMENT_BYTES], "little")
         if len(raw) < _ALIGNMENT_BYTES or alignment & (alignment - 1):
             raise ValueError("a resource starts with its alignment, a power of two in four bytes")
@@ -79,10 +79,11 @@ class ResourceKey(str):
     __hash__ = str.__hash__
 
 
-def bytes_from_hex(text: str) -> bytes:
-    if text.startswith("0x"):
+def bytes_from_hex(text: str, margin: int = 0) -> bytes:
+    """`margin` counts the quotes on each side. Stripping them first would copy all the weights."""
+    if text.startswith("0x", margin):
         with suppress(ValueError):
-            return binascii.a2b_hex(text[2:])
+            return binascii.a2b_hex(text[margin + 2 : len(text) - margin])
     raise ValueError("expected '0x' and then two hex digits for each byte")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from xdsl.dialects.builtin import DenseResourceAttr, ShapedType
-from xdsl.utils.mlir_lexer import MLIRLexer
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from opdialect.dialects.constants import Blob, ResourceKey, TensorConstant, blob_of, is_splat
 from opdialect.dialects.literals import quoted
@@ -57,8 +57,11 @@ class ResourceParser(BaseParser):
     def parse_blob(self) -> None:
         start, key = self.pos, self._parse_key()
         self.parse_punctuation(":", " after the resource's key")
+        if (literal := self.token).kind is not MLIRTokenKind.STRING_LIT:
+            self.parse_str_literal()  # It says what is wrong.
+        self.advance()
         try:
-            blob = Blob.from_text(self.parse_str_literal())
+            blob = Blob.from_text(literal.text, margin=1)
         except ValueError as error:
             self.raise_error(str(error), start)
         if key.blob not in (None, blob):

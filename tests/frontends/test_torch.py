@@ -12,7 +12,8 @@ import pytest
 
 import opdialect
 from opdialect import OperatorError, TensorSpec
-from opdialect.api.pipeline import new_context, read_sources
+from opdialect.api.contexts import new_context
+from opdialect.api.pipeline import read_sources
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.frontends import Source
 from tests.pt2_files import TABLE, Model, branching_model, language_model, meta, write

@@ -16,7 +16,7 @@ from opdialect import (
     promote,
     require,
 )
-from opdialect.api.pipeline import new_context
+from opdialect.api.contexts import new_context
 from opdialect.text.printer import print_module
 
 RULES = {}

@@ -7,8 +7,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
+from opdialect.api.contexts import context_for
 from opdialect.api.engines import Engine
-from opdialect.api.pipeline import context_for, run_passes
+from opdialect.api.pipeline import run_passes
 from opdialect.backends import iree
 from opdialect.diagnostics import Location, error_at
 from opdialect.diagnostics.locations import location_of

@@ -8,8 +8,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from opdialect.api.contexts import context_for
 from opdialect.api.engines import Engine
-from opdialect.api.pipeline import context_for, prepared
+from opdialect.api.pipeline import prepared
 from opdialect.backends.python import in_process
 from opdialect.backends.python.writer import write_module
 from opdialect.diagnostics import Location

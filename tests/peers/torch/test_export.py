@@ -10,7 +10,8 @@ from torch.export import Dim
 
 import opdialect
 from opdialect import OperatorError, Tensor, TensorSpec
-from opdialect.api.pipeline import new_context, read_sources
+from opdialect.api.contexts import new_context
+from opdialect.api.pipeline import read_sources
 from opdialect.diagnostics import DiagnosticError, Report
 from opdialect.frontends import Source
 from tests.pt2_files import language_model, write
