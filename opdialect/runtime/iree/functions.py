@@ -22,6 +22,9 @@ with needs_extra("iree", "the engine 'iree'"):
 WEIGHTS = "weights"
 """The scope in which a binary asks for its parameters."""
 
+_POOL = "caching:*=*;536870912;32"
+"""Up to 32 freed buffers, of 512 MiB in all, are kept. Fresh pages can cost more than a kernel."""
+
 _FAILED_CHECK = re.compile(r"FAILED_PRECONDITION; check (\d+)")
 _ELEMENT_TYPES: dict[str, Any] = {
     "bool": iree.HalElementType.BOOL_8,
@@ -67,7 +70,7 @@ class Executable:
         instance, index = iree.VmInstance(), iree.ParameterIndex()
         for key, data in weights.items():
             index.add_buffer(key, data)
-        self._device = iree.get_driver("local-sync").create_default_device()
+        self._device = iree.get_driver("local-sync").create_default_device(allocators=[_POOL])
         self._module = iree.VmModule.copy_buffer(instance, binary)
         modules = [
             iree.create_io_parameters_module(instance, index.create_provider(scope=WEIGHTS)),
