@@ -3,6 +3,7 @@
 Every tensor is float64 and holds small integers, so that any order of evaluation is exact.
 """
 
+import re
 from itertools import count
 from math import prod
 from random import Random
@@ -241,6 +242,18 @@ class RandomProgram:
             f"{name}k = arith.addi {name}j, %i1 : index\n"
             f"scf.yield {result}, {name}k : {type}, index\n}}"
         )
+
+
+def without_sizes(text):
+    """The same program with `?` for every size. A constant is cast to such a type."""
+    constant = r"(%\w+) = (arith.constant dense<.*>) : (tensor<.*>)"
+    pieces = re.split(constant, text)
+    erased = [re.sub(r"(?<=[<x])\d+(?=x)", "?", piece) for piece in pieces]
+    for at in range(1, len(pieces), 4):
+        name, value, type = pieces[at : at + 3]
+        cast = f"{name} = tensor.cast {name}s : {type} to {erased[at + 2]}"
+        erased[at : at + 3] = f"{name}s = {value} : {type}\n", cast, ""
+    return "".join(erased)
 
 
 def parsed(text):

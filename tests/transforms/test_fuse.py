@@ -72,6 +72,25 @@ def test_orders_and_spellings(function):
     assert only_call("scaled_sum", function, X, Y).scale == 0.5
 
 
+@my.composite
+def by_product(x: Tensor) -> Tensor:
+    return ms.tanh(x * x)
+
+
+@my.composite
+def by_power(x: Tensor) -> Tensor:
+    return ms.tanh(x**2)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("composite", ["by_product", "by_power"])
+def test_spellings_of_a_square(composite, dtype):
+    x = np.random.default_rng(0).normal(size=1000).astype(dtype)
+    for square in (lambda x: x * x), (lambda x: x**2), ops.square, lambda x: ops.pow(x, 2):
+        only_call(composite, lambda x, square=square: np.tanh(square(x)), x)
+    assert names_left(composite, lambda x: np.tanh(x**3), x) == ["pow", "tanh"]
+
+
 def test_a_rounded_constant_is_bound_as_the_program_has_it():
     call = only_call("scaled_sum", lambda x, y: ops.relu(x * 0.1 + y), X, Y)
     assert call.scale == float(np.float32(0.1))

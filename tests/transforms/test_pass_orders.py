@@ -6,14 +6,15 @@ import pytest
 
 import opdialect
 from opdialect.operators.operations import program_operations
-from tests.transforms.programs_with_writes import RandomProgram, outcomes, parsed
+from tests.transforms.programs_with_writes import RandomProgram, outcomes, parsed, without_sizes
 
 PASSES = ["inline", "functionalize", "decompose", "fuse", "canonicalize", "cse", "dce"]
 
 
 def check_passes(seed, passes):
     """Returns whether every pass accepted the program."""
-    module, context = parsed(RandomProgram(seed).text)
+    text = RandomProgram(seed).text
+    module, context = parsed(without_sizes(text) if seed % 3 == 2 else text)
     expected, is_accepted = outcomes(module.clone(), context), True
     for name in passes:
         try:

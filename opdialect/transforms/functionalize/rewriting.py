@@ -190,7 +190,7 @@ class Rewriting:
             if is_static(shape):
                 tensor = build.use("ms.broadcast_to", target.type, tensor, shape)
             else:
-                tensor = build.use("ms.expand_as", target.type, tensor, target)
+                tensor = build.use("ms.expand_as", target.type, tensor, self._latest(build, target))
             is_own = False
         self._store(build, self._aliases[target], tensor, is_own)
         self._defined_at[op.results[0]] = None

@@ -41,7 +41,11 @@ class FusePass(RemarkingPass):
 
     def run(self, context: Context, module: ModuleOp, report: Report) -> None:
         isolate_writes(context, module)
-        fuser = Fuser(ProgramWithStableUnknowns(context, module), self._chosen(context, module))
+        chosen = self._chosen(context, module)
+        if self.explain and not chosen:
+            problem = "there is no composite to fuse; load your dialect into the context"
+            report.remark(None, f"{problem}, or give its file as an input")
+        fuser = Fuser(ProgramWithStableUnknowns(context, module), chosen)
         fuser.fuse()
         if self.explain:
             fuser.explain(report)

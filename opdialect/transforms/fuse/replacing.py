@@ -71,7 +71,7 @@ def _check_types(fusion: Fusion, match: Attempt) -> None:
             raise Miss(f"'{op.name}' has another number of results than in the body", op)
         for result, type in zip(op.results, call.result_types, strict=True):
             declared, proven = spec_of(result.type), spec_of(type)
-            if declared is proven or declared is None or proven is None:
+            if declared is None or proven is None or declared.key == proven.key:
                 continue
             if declared.dtype != proven.dtype:
                 raise Miss(f"'{op.name}' gives {result.type}, where the body gives {type}", op)

@@ -14,6 +14,9 @@ from opdialect.transforms.staging.building import dtype_of_tensor
 Arguments: TypeAlias = Sequence[Given]
 _Respelling: TypeAlias = Callable[[Arguments], Iterator[Arguments]]
 
+_EXACTLY_SQUARED = ("float16", "float32", "float64")
+"""The dtypes in which the kernels compute a power of 2 as a product."""
+
 
 def _as_they_are(arguments: Arguments) -> Iterator[Arguments]:
     yield arguments
@@ -41,6 +44,25 @@ def _twice(arguments: Arguments) -> Iterator[Arguments]:
 def _once(arguments: Arguments) -> Iterator[Arguments]:
     if arguments[0] is arguments[1]:
         yield arguments[:1]
+
+
+def _as_power(arguments: Arguments) -> Iterator[Arguments]:
+    """Of `x * x`, or of `square(x)`."""
+    if arguments[0] is arguments[-1] and dtype_of_tensor(arguments[0]) in _EXACTLY_SQUARED:
+        yield arguments[0], Scalar(2)
+
+
+def _power_as_square(arguments: Arguments) -> Iterator[Arguments]:
+    base, exponent = arguments
+    dtype = dtype_of_tensor(base)
+    is_two = isinstance(exponent, Scalar) and exponent.value == 2
+    if is_two and dtype in _EXACTLY_SQUARED and exponent.dtype in (None, dtype):
+        yield (base,)
+
+
+def _power_as_product(arguments: Arguments) -> Iterator[Arguments]:
+    for (base,) in _power_as_square(arguments):
+        yield base, base
 
 
 def _swap_as_permutation(arguments: Arguments) -> Iterator[Arguments]:
@@ -84,18 +106,20 @@ def _other_shapes(arguments: Arguments) -> Iterator[Arguments]:
             yield tensor, Scalar((*shape[:at], -1, *shape[at + 1 :]))
 
 
+_AS_POWER = {"ms.pow": _as_power, "ms.pow_tensor_scalar": _as_power}
+_AS_PRODUCT = {"ms.mul": _power_as_product, "ms.square": _power_as_square}
 _RESPELLINGS: dict[str, dict[str, _Respelling]] = {
     "ms.add": {"ms.add_ext": _scaled_by_one},
     "ms.add_ext": {"ms.add": _unscaled},
     "ms.sub": {"ms.sub_ext": _scaled_by_one},
     "ms.sub_ext": {"ms.sub": _unscaled},
-    "ms.mul": {"ms.muls": _with_a_number, "ms.square": _once},
+    "ms.mul": {"ms.muls": _with_a_number, "ms.square": _once, **_AS_POWER},
     "ms.muls": {"ms.mul": _as_they_are},
-    "ms.square": {"ms.mul": _twice},
+    "ms.square": {"ms.mul": _twice, **_AS_POWER},
     "ms.div": {"ms.divs": _with_a_number},
     "ms.divs": {"ms.div": _as_they_are},
-    "ms.pow": {"ms.pow_tensor_scalar": _with_a_number},
-    "ms.pow_tensor_scalar": {"ms.pow": _as_they_are},
+    "ms.pow": {"ms.pow_tensor_scalar": _with_a_number, **_AS_PRODUCT},
+    "ms.pow_tensor_scalar": {"ms.pow": _as_they_are, **_AS_PRODUCT},
     "ms.transpose": {"ms.transpose_ext": _permutation_as_swap},
     "ms.transpose_ext": {"ms.transpose": _swap_as_permutation},
     "ms.reshape": {"ms.reshape": _other_shapes},

@@ -157,6 +157,7 @@ def test_writes_and_composites(shape):
     def program(x):
         y = ops.exp2(x)
         ops.inplace_relu(ops.inplace_sub_ext(y, x[0] * 3))
+        y[1] = x[0]
         return y
 
     assert_same(lowered(program, TensorSpec(shape, "float32")), program, floats(2, 3))

@@ -20,8 +20,12 @@ def slice_scatter(
 def _(input: Value, src: Value, dim: int, start: int, end: int, step: int) -> Value:
     if step == 1:
         before = op.slice_ext(input, dim, 0, start, 1)
-        after = op.slice_ext(input, dim, before.shape[dim] + src.shape[dim], INT64_MAX, 1)
-        return op.concat((before, src, after), dim)
+        # Where it can be, the start of the rest is a constant, which every backend takes.
+        is_constant = (start < 0) == (end < 0) or end == INT64_MAX
+        rest = max(start, end) if is_constant else before.shape[dim] + src.shape[dim]
+        after = op.slice_ext(input, dim, rest, INT64_MAX, 1)
+        # The reshape changes nothing, but proves the shape where its sizes are only named.
+        return op.reshape(op.concat((before, src, after), dim), input.shape)
     # Each slice of the result is one of `input`, or one of `src`, which comes after those.
     length = input.shape[dim]
     kept = op.arange(0, length, 1)
@@ -47,5 +51,5 @@ def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
 
 @select_scatter.body
 def _(input: Value, src: Value, dim: int, index: int) -> Value:
-    start = index + input.shape[dim] if index < 0 else index
-    return op.slice_scatter(input, op.expand_dims(src, dim), dim, start, start + 1)
+    end = INT64_MAX if index == -1 else index + 1
+    return op.slice_scatter(input, op.expand_dims(src, dim), dim, index, end)

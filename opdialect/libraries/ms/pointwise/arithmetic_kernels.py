@@ -162,7 +162,10 @@ def _exact_quotient(input: Array, other: Array, is_floor: bool) -> Array:
 
 
 def _power(base: Array, exponent: Array) -> Array:
-    if base.dtype.kind == "f" and exponent.ndim == 0 and exponent > 2 and float(exponent) % 1 == 0:
+    is_float_to_number = base.dtype.kind == "f" and exponent.ndim == 0
+    if is_float_to_number and exponent == 2 and exponent.dtype == base.dtype:
+        return np.square(base)  # `--fuse` relies on this being the very same as `x * x`.
+    if is_float_to_number and exponent > 2 and float(exponent) % 1 == 0:
         # NumPy's vector code leaves each negative base to a loop that is dozens of times slower.
         magnitude = np.power(np.absolute(base), exponent)
         return np.copysign(magnitude, base) if float(exponent) % 2 else magnitude

@@ -1,8 +1,9 @@
 // RUN: opdialect-opt %S/../decompose/Inputs/composites.py %s --fuse --verify-each | filecheck %s
 // RUN: opdialect-opt %S/../decompose/Inputs/composites.py %s -p 'fuse{only=gate explain=true}' -o %t 2>&1 | filecheck %s --check-prefix=WHY
 // RUN: not opdialect-opt %s -p 'fuse{only=exp}' 2>&1 | filecheck %s --check-prefix=PRIMITIVE
-
+// RUN: opdialect-opt %s -p 'fuse{explain=true}' -o %t 2>&1 | filecheck %s --check-prefix=NONE
 // PRIMITIVE: 'only' names 'exp', which has no body
+// NONE: remark: there is no composite to fuse
 
 !t = tensor<4xf32>
 
@@ -22,7 +23,7 @@ func.func @whole(%x: !t, %b: !t) -> !t {
 // CHECK-NEXT: "my.scale"(%x) {factor = 2.5
 // CHECK-NOT: "my.gate"
 func.func @other_constant(%x: !t) -> !t {
-  // WHY: fuse.mlir:27:3: remark: 'my.gate' is not fused here: 'other' of 'ms.muls' is 0.25, where the body has 0.5
+  // WHY: fuse.mlir:28:3: remark: 'my.gate' is not fused here: 'other' of 'ms.muls' is 0.25, where the body has 0.5
   %0 = "ms.muls"(%x) {other = 0.25} : (!t) -> !t
   %1 = "ms.tanh"(%0) : (!t) -> !t
   return %1 : !t
