@@ -15,6 +15,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import DECOMPOSED_OPERATIONS
+from opdialect.operators.aliasing import Aliases
 from opdialect.operators.operations import program_operations
 from opdialect.operators.operator import Schema
 from opdialect.rules.residual import CannotSpecialize
@@ -22,7 +23,9 @@ from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import isolate_writes
 from opdialect.transforms.operator_names import operators_named
 from opdialect.transforms.programs import Program
+from opdialect.transforms.staging.building import UseBuilder
 from opdialect.transforms.staging.expanding import Expander
+from opdialect.transforms.staging.stopping import stops_gradients, with_gradients_stopped
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class DecomposePass(ModulePass):
             return self.primitives or schema.definition.dialect != BUILT_IN
 
         isolate_writes(ctx, op)
-        decompose(Program(ctx, op), program_operations(op), is_chosen, "decompose")
+        program = Program(ctx, op)
+        decompose(program, program_operations(op), is_chosen, "decompose", keeps_gradients=True)
         guard_casts(op)
 
 
@@ -60,11 +64,13 @@ def decompose(
     is_chosen: Callable[[Schema], bool],
     verb: str,
     may_stay: bool = False,
+    keeps_gradients: bool = False,
 ) -> None:
     """Expands the chosen composites among `ops`, and those in their bodies in turn.
 
     Raises all that cannot be expanded, each as "cannot `verb` ...". With `may_stay`, a use is
-    left as it is if only a run tells which operators its body applies.
+    left as it is if only a run tells which operators its body applies. `keeps_gradients` is for a
+    program that may still be differentiated.
     """
     expander, report = Expander(program), Report()
 
@@ -74,15 +80,23 @@ def decompose(
 
     # Depth first, so that each use sees what is known of the operations before it.
     pending = [op for op in ops if is_to_expand(op)][::-1]
+    unchanging = _unchanging_views(program, pending) if keeps_gradients else set()
     room = DECOMPOSED_OPERATIONS
     while pending:
         op = pending.pop()
         schema, before, after = program.schema_of(op), op.prev_op, op.next_op
         assert schema is not None and op.parent is not None
+        must_stop = keeps_gradients and stops_gradients(schema, op)
+        if must_stop and schema.definition.effects.view and op not in unchanging:
+            continue  # `ms.stop_gradient` gives a copy, which would miss a write.
         block, rewriter = op.parent, PatternRewriter(op)
         try:
             with report.collecting():
-                rewriter.replace(op, [], expander.expand_body(op, rewriter))
+                results = expander.expand_body(op, rewriter)
+                if must_stop:
+                    build = UseBuilder(program.context, rewriter, op.location)
+                    results = with_gradients_stopped(build, schema, op, results)
+                rewriter.replace(op, [], results)
         except (OperatorError, CannotSpecialize) as error:
             if may_stay and isinstance(error, CannotSpecialize):
                 _erase_unused(before.next_op if before else block.first_op, op)
@@ -96,6 +110,20 @@ def decompose(
                 report.error(location_of(op), f"cannot {verb}: {limit}")
                 break
     report.raise_errors()
+
+
+def _unchanging_views(program: Program, uses: Iterable[Operation]) -> set[Operation]:
+    """Those in the module that stop gradients, and whose memory nothing writes."""
+    aliases = Aliases(program.module, program.schema_of)
+    return {
+        op
+        for op in uses
+        if (schema := program.schema_of(op))
+        and schema.definition.effects.view
+        and stops_gradients(schema, op)
+        and program.module.is_ancestor(op)
+        and not any(result in aliases.changing for result in op.results)
+    }
 
 
 def _erase_unused(first: Operation | None, end: Operation) -> None:

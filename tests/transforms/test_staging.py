@@ -123,3 +123,30 @@ def test_a_loop_is_unrolled_or_refused():
 def test_a_callee_refuses_what_its_rule_refuses():
     with pytest.raises(OperatorError, match="broadcast_to"):
         expanded(ops.add, "ms.add", EXPAND_AS, np.ones((2, 3)), np.ones(3))
+
+
+constants = opdialect.Dialect("constants")
+
+
+@constants.composite(differentiable=False)
+def doubled(x: opdialect.Tensor) -> opdialect.Tensor:
+    return x + x
+
+
+@constants.composite(differentiable=False, view="x")
+def detached(x: opdialect.Tensor) -> opdialect.Tensor:
+    return x[:]
+
+
+@constants.composite(differentiable=False, inplace="x")
+def double(x: opdialect.Tensor) -> opdialect.Tensor:
+    return x + x
+
+
+@pytest.mark.parametrize("passes", ["dce", "decompose", "functionalize"])
+@pytest.mark.parametrize(("operator", "slope"), [(doubled, 6), (detached, 3), (double, 6)])
+def test_a_body_passes_no_gradient_if_its_operator_has_none(operator, slope, passes):
+    x = np.array([3.0])
+    module = opdialect.trace(lambda x: (operator(x + 0) * x).sum(), x, name="f")
+    opdialect.run_passes(module, f"{passes},differentiate")
+    assert opdialect.Program(module)["f_grad"](x, np.ones(())).tolist() == [slope]

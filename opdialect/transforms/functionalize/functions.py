@@ -85,7 +85,7 @@ class PureFunctions:
         if not has_writes and self._inlined.isdisjoint(graph.callees[function]):
             return None
         body = InlinedBody(graph.functions, function, _VERB, inlines=self._inlines).block
-        decompose(program, body.walk(), hides_aliasing, _VERB, may_stay=True)
+        decompose(program, body.walk(), hides_aliasing, _VERB, may_stay=True, keeps_gradients=True)
         self._removals[function] = remove_writes(
             program, body, _VERB, shares=lambda call: graph.callee(call) in self._sharing
         )

@@ -1,5 +1,6 @@
 """Uses of operators, read so that what means the same compares as equal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import copysign, prod
 from typing import Any, TypeAlias
@@ -122,7 +123,9 @@ class CallReader:
         self._writes = writes
 
     def arguments_of(self, op: OperatorUse) -> list[Given]:
-        schema = op.SCHEMA
+        schema, operands = op.SCHEMA, [*op.operands]
+        if not op.attributes and _are_plain_tensors(schema.definition.arguments, operands):
+            return [*operands]
         written = self._program.arguments_of(schema, op)
         given: list[Given] = []
         for argument, value in zip(schema.definition.arguments, written, strict=True):
@@ -154,6 +157,17 @@ class CallReader:
         if isinstance(formula, int | float):
             return Scalar(scalars.rounded(formula, spec.dtype), source=value, dtype=spec.dtype)
         return Scalar(formula, source=value, number=number, dtype=spec.dtype)
+
+
+def _are_plain_tensors(arguments: Sequence[Argument], operands: Sequence[SSAValue]) -> bool:
+    """Whether each argument is one tensor that cannot stand for a number, as in most calls."""
+    if len(arguments) != len(operands):
+        return False
+    for argument, operand in zip(arguments, operands, strict=True):
+        spec = spec_of(operand.type)
+        if argument.depth or spec is None or spec.shape == ():
+            return False
+    return True
 
 
 def number_cast_by(op: Operation) -> SSAValue | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from xdsl.ir import Operation, OpResult, SSAValue
 
@@ -117,8 +117,8 @@ class Matcher:
                     given = given[0]
                 if not isinstance(given, OpResult) or node.index not in (None, given.index):
                     return False
-                op = given.op
-                return isinstance(op, OperatorUse) and self._enter(attempt, node.call, op, pending)
+                # `_enter` refuses any other operation by its name.
+                return self._enter(attempt, node.call, cast(OperatorUse, given.op), pending)
             case Parameter():
                 return _bind(attempt, node, given)
             case Scalar():
@@ -204,8 +204,10 @@ def may_be(call: Application, op: Operation, depth: int = 3) -> bool:
         return False
     for node in call.arguments if depth else ():
         if type(node) is Result:
-            sources = (each.op for each in op.operands if isinstance(each, OpResult))
-            if not any(may_be(node.call, source, depth - 1) for source in sources):
+            for operand in op.operands:
+                if type(operand) is OpResult and may_be(node.call, operand.op, depth - 1):
+                    break
+            else:
                 return False
     return True
 

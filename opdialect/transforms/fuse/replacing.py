@@ -206,7 +206,7 @@ def _erase_unused(pending: list[Operation], fusion: Fusion) -> None:
         if op.parent is None or any(result.first_use for result in op.results):
             continue
         if op in fusion.inner or _is_helper(op, fusion):
-            pending += [operand.op for operand in op.operands if isinstance(operand, OpResult)]
+            pending += [operand.op for operand in op.operands if type(operand) is OpResult]
             # `erase` would look for uses again, which takes as long as all the rest.
             op.detach()
             op.drop_all_references()
