@@ -110,14 +110,14 @@ class _Folder:
             self._note_axes(op.results, scope)
 
     def _note_axes(self, values: Sequence[SSAValue], scope: _Scope) -> None:
-        """A size is read from the first tensor that has it, so that later ones need not be kept."""
+        """Sizes come from the earliest tensors that tell them, so later ones need not be kept."""
         for value in values:
             if not is_tensor(value) or bears_callees_names(value):
                 continue
             shape = self._program.followed(value).shape
             for axis, size in enumerate(shape if isinstance(shape, tuple) else ()):
-                if isinstance(size, Size):
-                    scope.axes.setdefault(size.text, (value, axis))
+                if isinstance(size, Size) and not can_calculate(size, scope.axes):
+                    scope.axes[size.text] = value, axis
 
     def _fold(self, op: Operation, scope: _Scope) -> bool:
         found = _known_results(self._program, op) if _may_be_arithmetic(op) else ()
