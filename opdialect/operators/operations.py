@@ -1,6 +1,7 @@
 """The operations of a program: how to walk them, and which operator each one uses."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import (
     ModuleOp,
@@ -11,7 +12,9 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.dialects.traits import holds_program
-from opdialect.operators.interface import Interface
+
+if TYPE_CHECKING:
+    from opdialect.operators.operator import Schema
 
 
 def program_operations(root: Operation) -> Iterator[Operation]:
@@ -46,7 +49,7 @@ def outermost_module(module: ModuleOp) -> ModuleOp:
     return top if isinstance(top, ModuleOp) else module
 
 
-def direct_schema(op: Operation) -> Interface | None:
+def direct_schema(op: Operation) -> "Schema | None":
     """The operator that `op` uses. A stub's operator takes a context: see `schema_finder`."""
     return getattr(op, "SCHEMA", None)
 
