@@ -26,8 +26,14 @@ def blocks(page, language):
             yield text.count("\n", 0, block.start(2)), block[2]
 
 
-def pages_with(language):
-    return [pytest.param(page, id=page.stem) for page in PAGES if any(blocks(page, language))]
+def pages_with(language, need_torch=False):
+    """Those that import PyTorch run in tests/peers/torch."""
+    pages = (page for page in PAGES if any(blocks(page, language)))
+    return [
+        pytest.param(page, id=page.stem)
+        for page in pages
+        if ("\nimport torch\n" in page.read_text(encoding="utf-8")) == need_torch
+    ]
 
 
 def shows(shown, output):

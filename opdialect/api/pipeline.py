@@ -55,9 +55,10 @@ def read(
     frontend: str | None = None,
     dialect_name: str | None = None,
     report: Report | None = None,
+    **options: str,
 ) -> ModuleOp:
-    """The sources as one verified module."""
-    sources = [Source(os.fspath(path), dialect_name) for path in paths]
+    """The sources as one verified module. `options` are those of their frontend."""
+    sources = [Source(os.fspath(path), dialect_name, options) for path in paths]
     with _reporting(report) as own:
         return read_sources(sources, context_for(context), own, frontend)
 
@@ -80,9 +81,9 @@ def read_sources(
     has_text = may_write = False
     for source in sources:
         with report.collecting():
-            if len(sources) > 1 and source.path.endswith(".mlir"):
-                # A program beside the definitions that the frontend and its options are for.
-                name, module = _read_one(replace(source, options={}), context, report, "mlir")
+            if len(sources) > 1 and source.path.endswith((".mlir", ".py")):
+                # It stands beside the source that the frontend and its options are for.
+                name, module = _read_one(replace(source, options={}), context, report, None)
             else:
                 name, module = _read_one(source, context, report, frontend)
             modules.append(module)

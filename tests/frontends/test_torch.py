@@ -12,10 +12,7 @@ import pytest
 
 import opdialect
 from opdialect import OperatorError, TensorSpec
-from opdialect.api.contexts import new_context
-from opdialect.api.pipeline import read_sources
-from opdialect.diagnostics import DiagnosticError, Report
-from opdialect.frontends import Source
+from opdialect.diagnostics import DiagnosticError
 from tests.pt2_files import TABLE, Model, branching_model, language_model, meta, write
 
 MODEL = "models/model.json"
@@ -35,8 +32,7 @@ def scale(x: opdialect.Tensor) -> opdialect.Tensor:
 def read(tmp_path):
     def read(entries, *earlier, compression=zipfile.ZIP_STORED, **options):
         path = write(tmp_path / "net.pt2", entries, compression)
-        sources = [*map(Source, earlier), Source(str(path), None, options)]
-        return read_sources(sources, new_context(), Report())
+        return opdialect.read(*earlier, path, **options)
 
     return read
 

@@ -11,9 +11,6 @@ from torch.export import ExportedProgram
 from torch.fx.passes.fake_tensor_prop import FakeTensorProp
 
 import opdialect
-from opdialect.api.pipeline import new_context, read_sources
-from opdialect.diagnostics import Report
-from opdialect.frontends import Source
 from tests.peers.torch.architectures import exported
 from tools.benchmarks.harness import Row, compare_commands, time_call
 
@@ -49,10 +46,9 @@ def _inference_seconds(path: Path) -> float:
     times = []
     for turn in range(6):
         names = ",".join(f"n{turn}_{at}" for at in range(count))
-        source = Source(str(path), None, {"types": "inputs", "sizes": names})
-        module = read_sources([source], context := new_context(), Report())
+        module = opdialect.read(path, types="inputs", sizes=names)
         start = time.perf_counter()
-        opdialect.run_passes(module, "infer-shapes", context)
+        opdialect.run_passes(module, "infer-shapes")
         times.append(time.perf_counter() - start)
     return min(times)
 

@@ -16,7 +16,7 @@ from opdialect.frontends.torch import numbers, records
 from opdialect.frontends.torch.locations import node_location
 from opdialect.frontends.torch.operators import Operators
 from opdialect.frontends.torch.records import Record, checked, damaged, variant
-from opdialect.frontends.torch.types import Types, without_shape
+from opdialect.frontends.torch.types import Types
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import PT2_NESTING
 from opdialect.model.spec import TensorSpec
@@ -204,7 +204,7 @@ class GraphReader:
     def spec(self, name: str) -> TensorSpec:
         return self.model.types.spec(self.meta(name))
 
-    def type(self, output: Output) -> Attribute:
+    def type(self, output: Output, can_be_inferred: bool = True) -> Attribute:
         if output.kind in NUMBER_TYPES:
             return NUMBER_TYPES[output.kind]
         if output.kind != "as_tensor":
@@ -213,7 +213,10 @@ class GraphReader:
         if "_unused_" in output.name and records.field(device, "type", str) != "cpu":
             # Batch norm's saved statistics, for one, differ from device to device.
             return type_of(TensorSpec(None, None))
-        return type_of(spec) if self.model.keeps_types else without_shape(spec)
+        return self.type_for(spec) if can_be_inferred else type_of(spec)
+
+    def type_for(self, spec: TensorSpec) -> Attribute:
+        return type_of(spec if self.model.keeps_types else TensorSpec.trusted(None, spec.dtype))
 
     def calculate(
         self, formula: numbers.Formula, operands: Sequence[Any], type: Attribute | None

@@ -12,12 +12,12 @@ from xdsl.ir import SSAValue
 from opdialect.frontends.torch.graphs import GraphReader, Node, NodeReader, name_of
 from opdialect.frontends.torch.records import Record, damaged, field
 from opdialect.frontends.torch.scalars import inputs_of
-from opdialect.frontends.torch.types import example_of, without_shape
+from opdialect.frontends.torch.types import example_of
 from opdialect.frontends.torch.uses import apply, as_tensor, read_use
 from opdialect.frontends.torch.weights import is_row_major
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
-from opdialect.operators.tensor_types import type_of
+from opdialect.operators.named_sizes import size_calculation
 
 
 def _order_in_memory(meta: Record) -> list[int]:
@@ -44,10 +44,24 @@ def _read_as_strided(reader: GraphReader, node: Node) -> Sequence[SSAValue]:
     if order != sorted(order):
         shape = [(spec.shape or ())[axis] for axis in order]
         permuted = TensorSpec(shape, spec.dtype, spec.bounds)
-        type = type_of(permuted) if reader.model.keeps_types else without_shape(permuted)
-        tensor = apply(reader, "permute", type, tensor, tuple(order))
+        tensor = apply(reader, "permute", reader.type_for(permuted), tensor, tuple(order))
     return read_use(reader, replace(node, inputs=[tensor, *node.inputs[1:]]))
 
 
-READERS: dict[str, NodeReader] = {"as_strided.default": _read_as_strided}
+def _read_stored_number(reader: GraphReader, node: Node) -> Sequence[SSAValue]:
+    """A stride or an offset, from the formula that the file has for it."""
+    tensor = as_tensor(*inputs_of(node, 1))
+    if not (names := [output.name for output in node.outputs if output.name]):
+        return ()
+    stored = field(field(reader.graph, "sym_int_values", dict), names[0], dict)
+    if (size := reader.model.types.size(stored)) is None:
+        raise OperatorError("its value is no formula of sizes")
+    return reader.add(size_calculation(size, [tensor, *reader.block.args])).results
+
+
+READERS: dict[str, NodeReader] = {
+    "as_strided.default": _read_as_strided,
+    "sym_stride.int": _read_stored_number,
+    "sym_storage_offset.default": _read_stored_number,
+}
 """By ATen's names."""

@@ -5,8 +5,6 @@ import keyword
 from collections.abc import Mapping
 from functools import reduce
 
-from xdsl.ir import Attribute
-
 from opdialect.frontends.torch.records import (
     STRIDED,
     Record,
@@ -23,7 +21,6 @@ from opdialect.model.python_text import parse_expression
 from opdialect.model.size_bounds import Bound, NamedBounds, names_of, tightest
 from opdialect.model.sizes import parse_size, text_of
 from opdialect.model.spec import TensorSpec
-from opdialect.operators.tensor_types import type_of
 
 _FORMS = {
     "Add": "({} + {})",
@@ -132,10 +129,6 @@ def _short(formula: str) -> str:
     if len(formula) > PT2_EXPRESSION_CHARACTERS:
         raise _NoFormula
     return formula
-
-
-def without_shape(spec: TensorSpec) -> Attribute:
-    return type_of(TensorSpec.trusted(None, spec.dtype))
 
 
 def example_of(stored: Record) -> int | None:

@@ -6,7 +6,6 @@ from typing import Any
 from xdsl.ir import Attribute, SSAValue
 
 from opdialect.frontends.torch.graphs import GraphReader, Node
-from opdialect.frontends.torch.types import without_shape
 from opdialect.model import aten
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.dtypes import FLOATS
@@ -26,7 +25,7 @@ def read_use(reader: GraphReader, node: Node) -> Sequence[SSAValue]:
         schema = _meant(reader, schema, keywords)
         keywords = aten.without_nones(schema.definition, keywords)
     given = schema.bind((), keywords)
-    types = _result_types(reader, schema.definition, node)
+    types = _result_types(reader, schema, node)
     return _use(reader, schema, given, types)
 
 
@@ -70,8 +69,8 @@ def _meant(reader: GraphReader, schema: Schema, keywords: Mapping[str, Any]) -> 
     return reader.model.operators.of_aten(twin) or schema
 
 
-def _result_types(reader: GraphReader, definition: Definition, node: Node) -> list[Any]:
-    results = definition.results
+def _result_types(reader: GraphReader, schema: Schema, node: Node) -> list[Any]:
+    definition, results = schema.definition, schema.definition.results
     outputs = node.outputs if results else [each for each in node.outputs if each.name]
     lists = sum(result.depth for result in results)
     spare = len(outputs) - len(results) + lists
@@ -80,7 +79,8 @@ def _result_types(reader: GraphReader, definition: Definition, node: Node) -> li
             f"'{definition.name}' has {counted(len(results), 'result')}, "
             f"but the node has {len(outputs)}"
         )
-    stored = iter(map(reader.type, outputs))
+    has_rule = schema.is_composite or schema.rule is not None
+    stored = (reader.type(output, has_rule) for output in outputs)
     types = [
         [next(stored) for _ in range(spare)] if each.depth else next(stored) for each in results
     ]
@@ -146,5 +146,4 @@ def _cast(reader: GraphReader, value: Any, dtype: str) -> Any:
     if spec is None or spec.dtype not in FLOATS or spec.dtype in (dtype, "float64"):
         return value
     cast = TensorSpec.trusted(spec.shape, dtype, spec.named_bounds)
-    cast_type = type_of(cast) if reader.model.keeps_types else without_shape(cast)
-    return apply(reader, "_to_copy", cast_type, value, dtype)
+    return apply(reader, "_to_copy", reader.type_for(cast), value, dtype)

@@ -5,9 +5,6 @@ import pytest
 import torch
 
 import opdialect
-from opdialect.api.pipeline import new_context, read_sources
-from opdialect.diagnostics import Report
-from opdialect.frontends import Source
 from tests.peers.torch.architectures import ARCHITECTURES, exported
 
 # T5 takes the logarithm of 0, and drops the result.
@@ -29,7 +26,7 @@ def test_it_matches_eager_and_inference_finds_its_sizes(name, tmp_path):
     ):
         torch.export.save(form, path := tmp_path / f"{at}.pt2")
         module = opdialect.read(path)
-        bare = read_sources([Source(str(path), None, {"types": "inputs"})], new_context(), Report())
+        bare = opdialect.read(path, types="inputs")
         opdialect.run_passes(bare, "infer-shapes")
         assert stored_types(bare) == stored_types(module)
 

@@ -10,10 +10,7 @@ from torch.export import Dim
 
 import opdialect
 from opdialect import OperatorError, Tensor, TensorSpec
-from opdialect.api.contexts import new_context
-from opdialect.api.pipeline import read_sources
-from opdialect.diagnostics import DiagnosticError, Report
-from opdialect.frontends import Source
+from opdialect.diagnostics import DiagnosticError
 from tests.pt2_files import language_model, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -48,10 +45,9 @@ def assert_same(found, expected):
         np.testing.assert_allclose(ours.astype(float), theirs.astype(float), tolerance, tolerance)
 
 
-def read(program, folder, *earlier, **options):
+def read(program, folder, **options):
     torch.export.save(program, folder / "model.pt2")
-    sources = [*map(Source, earlier), Source(str(folder / "model.pt2"), None, options)]
-    return read_sources(sources, new_context(), Report())
+    return opdialect.read(folder / "model.pt2", **options)
 
 
 def main_of(module):
@@ -111,7 +107,9 @@ def with_weak_operands(self, x):
 
 
 def with_strides(self, x):
-    return (x.T * 2).as_strided((2, 2), (3, 1)), x[1:].as_strided((2,), (2,))
+    columns = x.T.contiguous()
+    steps = columns.as_strided((3,), (columns.stride(0),))
+    return (x.T * 2).as_strided((2, 2), (3, 1)), x[1:].as_strided((2,), (2,)), steps
 
 
 FUNCTIONS = [
