@@ -26,6 +26,7 @@ from opdialect.transforms.programs import Program
 from opdialect.transforms.staging.building import UseBuilder
 from opdialect.transforms.staging.expanding import Expander
 from opdialect.transforms.staging.stopping import stops_gradients, with_gradients_stopped
+from opdialect.transforms.taken_branches import inline_taken_branches
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def decompose(
         return schema is not None and schema.is_composite and is_chosen(schema)
 
     # Depth first, so that each use sees what is known of the operations before it.
-    pending = [op for op in ops if is_to_expand(op)][::-1]
+    pending = [op for op in inline_taken_branches(program, ops) if is_to_expand(op)][::-1]
     unchanging = _unchanging_views(program, pending) if keeps_gradients else set()
     room = DECOMPOSED_OPERATIONS
     while pending:

@@ -62,6 +62,9 @@ class Model:
 
 
 def opsets_of(holder: ModelProto | FunctionProto) -> dict[str, int]:
+    for each in holder.opset_import:
+        if not 0 <= each.version < 2**31:  # ONNX's registry takes a C int.
+            raise OperatorError(f"{each.version} is no version of an opset")
     return {domain_of(each.domain): each.version for each in holder.opset_import}
 
 

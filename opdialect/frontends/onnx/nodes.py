@@ -14,6 +14,7 @@ from opdialect.frontends.onnx.tensors import dtype_named
 from opdialect.frontends.onnx.types import unranked
 from opdialect.model.conversions import check_dtype
 from opdialect.model.definition import Argument, Port
+from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.kinds import Kind
 from opdialect.model.onnx import Role, role_of
@@ -155,11 +156,11 @@ class NodeForm:
         result = self._definition.results[at]
         if result.kind is not Kind.TENSOR:
             return OPAQUE
+        dtype = result.dtypes[0] if len(result.dtypes) == 1 else variables.get(_variable(result))
         if stored is not None and (spec := spec_of(stored)) and spec.dtype:
+            check_dtype(result.name, spec.dtype, (dtype,) if dtype else result.dtypes or DTYPES)
             return stored
-        if len(result.dtypes) == 1:
-            return unranked(result.dtypes[0])
-        if (dtype := variables.get(_variable(result))) is None:
+        if dtype is None:
             inferred = self.schema.calls.result_values(given, value_of_type)[at]
             dtype = getattr(next(iter(members_of(inferred)), None), "dtype", None)
         return unranked(dtype if isinstance(dtype, str) else None)

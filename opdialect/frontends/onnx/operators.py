@@ -18,9 +18,6 @@ from opdialect.model.kinds import Kind
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.operator import Schema
 
-_LARGEST_OPSET = 2**31 - 1
-"""ONNX's registry takes a C int."""
-
 
 class Operators:
     def __init__(self, model: ModelProto, context: OperatorContext, report: Report) -> None:
@@ -46,7 +43,7 @@ class Operators:
         if not domain:
             form = self.form(domain, op_type, opset)
             schema = None if form.has_rule else form.original
-        elif 0 < opset <= _LARGEST_OPSET and defs.has(op_type, opset, domain):
+        elif defs.has(op_type, opset, domain):
             is_defined = self.is_defined(domain, op_type)
             schema = None if is_defined else defs.get_schema(op_type, opset, domain)
         else:

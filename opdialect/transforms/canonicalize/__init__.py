@@ -7,8 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.transforms import canonicalize
 
+from opdialect.operators.operations import program_operations
 from opdialect.transforms.canonicalize.calculations import drop_unused_calculations
 from opdialect.transforms.canonicalize.shape_arithmetic import WaryProgram, fold_shape_arithmetic
+from opdialect.transforms.taken_branches import inline_taken_branches
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class CanonicalizePass(ModulePass):
     name = "canonicalize"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        fold_shape_arithmetic(WaryProgram(ctx, op))
+        program = WaryProgram(ctx, op)
+        inline_taken_branches(program, program_operations(op))
+        fold_shape_arithmetic(program)
         canonicalize.CanonicalizePass().apply(ctx, op)
         drop_unused_calculations(op)

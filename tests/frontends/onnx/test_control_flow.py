@@ -104,3 +104,13 @@ def test_shapes_pass_through(tmp_path):
 def test_a_branch_that_shapes_rule_out_has_no_say(tmp_path):
     assert inferred(saved(tmp_path, SQUEEZE_IF_ONE)) == [("n", 3)]
     assert inferred(saved(tmp_path, SQUEEZED)) == [("n",)]
+
+
+@pytest.mark.parametrize("pipeline", ["canonicalize", "decompose", "differentiate"])
+def test_passes_drop_a_dead_branch(tmp_path, pipeline):
+    module = opdialect.read(saved(tmp_path, SQUEEZE_IF_ONE))
+    opdialect.run_passes(module, f"infer-shapes,{pipeline}", verify_each=True)
+    assert "scf.if" not in str(module.body.block.last_op)
+    *_, function = opdialect.Program(module).values()
+    arguments = [X, X] if "differentiate" in pipeline else [X]
+    np.testing.assert_array_equal(function(*arguments), X)

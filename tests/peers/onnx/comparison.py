@@ -23,9 +23,9 @@ def run_here(module, inputs):
     return results if isinstance(results, tuple) else (results,)
 
 
-def written_back(module):
+def written_back(module, full_check=True):
     model = onnx.ModelProto.FromString(opdialect.emit(module, "onnx"))
-    onnx.checker.check_model(model, full_check=True)
+    onnx.checker.check_model(model, full_check=full_check)
     return model
 
 

@@ -32,7 +32,8 @@ def test_results(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_written_file(name):
     path, inputs = path_of(name), INPUTS[name]
-    model = written_back(opdialect.read(path))
+    # Kokoro as published fails the full check: its STFT has a signal of rank 2.
+    model = written_back(opdialect.read(path), full_check=name != "Kokoro")
     assert_close(run_in_onnxruntime(model, inputs), run_in_onnxruntime(path, inputs), 1e-6)
 
 
