@@ -34,9 +34,8 @@ def read_if(reader: GraphReader, node: NodeProto, inputs: Inputs, attributes: At
     types = [*map(_common_type, *yielded)]
     for branch, values in zip(branches, yielded, strict=True):
         branch.add(scf.YieldOp(*_as_types(branch, values, types)))
-    return reader.add(
-        scf.IfOp(condition, types, *(Region(each.block) for each in branches))
-    ).results
+    then, otherwise = (Region(each.block) for each in branches)
+    return reader.add(scf.IfOp(condition, types, then, otherwise)).results
 
 
 def read_loop(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, defs, helper
+from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, helper
 from xdsl.ir import SSAValue
 
 from opdialect.dialects.shapecalc.types import OPAQUE
-from opdialect.frontends.onnx.operators import domain_of, with_nested
+from opdialect.frontends.onnx.operators import OnnxSchema, domain_of, with_nested
 from opdialect.frontends.onnx.wire import checked_text
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.limits import ONNX_EXPANDED_NODES, ONNX_NESTING
@@ -49,7 +49,7 @@ def check_expanded_size(nodes: int) -> None:
 
 
 def standard_function(
-    schema: defs.OpSchema,
+    schema: OnnxSchema,
     opsets: Mapping[str, int],
     node: NodeProto,
     inputs: Sequence[SSAValue | None],
@@ -86,7 +86,7 @@ def standard_function(
     return function
 
 
-def _check_call(schema: defs.OpSchema, call: NodeProto) -> None:
+def _check_call(schema: OnnxSchema, call: NodeProto) -> None:
     """ONNX makes its functions only for valid nodes."""
     if not schema.min_input <= len(call.input) <= schema.max_input:
         raise OperatorError(f"'{schema.name}' cannot take {counted(len(call.input), 'input')}")

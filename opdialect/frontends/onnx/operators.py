@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 from onnx import AttributeProto, ModelProto, NodeProto, defs
 
@@ -17,6 +18,9 @@ from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.operator import Schema
+
+OnnxSchema: TypeAlias = Any
+"""An `onnx.defs.OpSchema`, whose type stubs leave out all that concerns functions."""
 
 
 class Operators:
@@ -38,7 +42,7 @@ class Operators:
         """Whether a user's definition takes the place of the model's own function."""
         return self._context.declared(f"{irdl_name(domain)}.{irdl_name(op_type)}") is not None
 
-    def known_only_by_function(self, domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
+    def known_only_by_function(self, domain: str, op_type: str, opset: int) -> OnnxSchema | None:
         """ONNX's schema, if it has a function, and neither we nor the user have a definition."""
         if not domain:
             form = self.form(domain, op_type, opset)
@@ -48,8 +52,7 @@ class Operators:
             schema = None if is_defined else defs.get_schema(op_type, opset, domain)
         else:
             return None
-        has_function = schema and (schema.has_function or schema.has_context_dependent_function)
-        return schema if has_function else None
+        return schema if schema and _has_function(schema) else None
 
     def _standard(self, domain: str, op_type: str, opset: int) -> NodeForm | None:
         if domain:
@@ -91,6 +94,10 @@ class Operators:
             for node in with_nested(holder.node):
                 found[domain_of(node.domain), node.op_type].append(node)
         return found
+
+
+def _has_function(schema: OnnxSchema) -> bool:
+    return schema.has_function or schema.has_context_dependent_function
 
 
 def domain_of(spelling: str) -> str:

@@ -14,7 +14,7 @@ from opdialect.model.onnx import DTYPE_NAMES
 def dtype_named(number: int) -> str:
     if number in DTYPE_NAMES:
         return DTYPE_NAMES[number]
-    name = dict(map(reversed, TensorProto.DataType.items())).get(number, number)
+    name = TensorProto.DataType.Name(number) if number in TensorProto.DataType.values() else number
     raise OperatorError(f"the element type {name} is not supported")
 
 

@@ -79,7 +79,7 @@ def _output(parameter: OpSchema.FormalParameter) -> Result:
 
 
 def _attribute(attribute: OpSchema.Attribute) -> Argument:
-    kind, depth = ATTRIBUTE_KINDS.get(attribute.type.value, (Kind.ANY, 0))
+    kind, depth = ATTRIBUTE_KINDS.get(attribute.type.value, (Kind.ANY, 0))  # pyright: ignore[reportAttributeAccessIssue]
     default = ABSENT if attribute.required else None
     if attribute.default_value.type:
         default = plain_value(get_attribute_value(attribute.default_value))
