@@ -27,6 +27,7 @@ from opdialect.runtime.dispatch import ATTACHED_TO_BUILT_IN, KNOWN_DEFINITIONS, 
 
 if TYPE_CHECKING:
     from opdialect.api.stubs import Stubs
+    from opdialect.api.torch_stubs import TorchStubs
     from opdialect.operators.functor import Functor
     from opdialect.operators.functor_calls import FunctorRegistry
 
@@ -183,10 +184,27 @@ class Library(OperatorSet):
 
         return Stubs(self)
 
+    def torch(self) -> Any:
+        """Its operators as functions on torch tensors, by name. They are also put in `torch.ops`.
+
+        Those of a built-in library are made one by one, when they are first asked for.
+        """
+        if self._torch_stubs.is_stale:
+            self._torch_stubs.register_all()
+        return self._torch_stubs.functions
+
+    @cached_property
+    def _torch_stubs(self) -> "TorchStubs":
+        from opdialect.api.torch_stubs import TorchStubs
+
+        return TorchStubs(self)
+
     def forget_stubs(self, name: str) -> None:
         """Tells the stubs that the operator `name` has changed."""
         if "_stubs" in vars(self):
             self._stubs.forget(name)
+        if "_torch_stubs" in vars(self):
+            self._torch_stubs.forget(name)
 
     def note_change(self) -> None:
         """Loading its source, or importing its module, may no longer give this library."""
@@ -211,7 +229,7 @@ class Library(OperatorSet):
 
     def __getstate__(self) -> dict[str, Any]:
         self._refuse_conflicts()
-        cached = ("operators", "functors", "dialect", "overloads", "_stubs")
+        cached = ("operators", "functors", "dialect", "overloads", "_stubs", "_torch_stubs")
         state = {name: value for name, value in vars(self).items() if name not in cached}
         return state | {"_home": None}
 

@@ -17,11 +17,12 @@ from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import error_at
 from opdialect.model.built_in import BUILT_INS, built_in_library, load_built_in_patterns
 from opdialect.model.definition import Argument, Definition, Result
+from opdialect.model.errors import choose
 from opdialect.operators.declaration_source import DeclarationSource
 from opdialect.operators.operator import OperatorUse, Schema
 from opdialect.operators.packing import Packed, Recipe
 from opdialect.rules.callees import OperatorCallee
-from opdialect.runtime.dispatch import ATTACHED, DEFAULT_DEVICE, Kernel, check_kernel
+from opdialect.runtime.dispatch import ATTACHED, DEFAULT_DEVICE, Kernel, check_kernel, torch_device
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Compiler: TypeAlias = Callable[[FunctionType, Definition], Region | None]
@@ -54,6 +55,9 @@ class OperatorSet(Mapping[str, "Operator"], DeclarationSource, Packed):
 
     @abstractmethod
     def stubs(self) -> Any: ...
+
+    @abstractmethod
+    def torch(self) -> Any: ...
 
     @abstractmethod
     def forget_stubs(self, name: str) -> None: ...
@@ -246,11 +250,19 @@ class Operator(OperatorCallee, Packed):
         stub = self if schema is self.schema else None
         return CanonicalizeUse(stub, patterns.get(schema.definition.op_name, ()))
 
-    def kernel(self, function: Kernel | None = None, *, device: str = DEFAULT_DEVICE) -> Any:
-        """Attaches the function that computes the results on a device."""
+    def kernel(
+        self, function: Kernel | None = None, *, device: str | None = None, host: str = "numpy"
+    ) -> Any:
+        """Attaches the function that computes the results on a device.
+
+        It takes the tensors of its `host`. One for "torch" serves every device, unless `device`
+        names a type of them, such as "cuda".
+        """
+        places = {"numpy": device or DEFAULT_DEVICE, "torch": torch_device(device)}
+        place = choose("host", host, places)
         if function is None:
-            return lambda function: self.kernel(function, device=device)
-        self.set_kernel(function, device)
+            return lambda function: self.kernel(function, device=device, host=host)
+        self.set_kernel(function, place)
         return function
 
     def set_kernel(self, kernel: Kernel | None, device: str) -> None:

@@ -64,6 +64,10 @@ class RegionWriter:
     def broadcast(self, op: values.BroadcastOp, left: Code, right: Code) -> Code | None:
         return self.by_meaning(op, left, right)
 
+    def choice(self, op: scf.IfOp, condition: Code, then: Code, otherwise: Code) -> Code:
+        """An `scf.if` whose branches are single expressions."""
+        return conditional(condition, then, otherwise)
+
     def write_block(self, block: Block) -> list[Code]:
         """Writes all but the terminator, and returns what that yields."""
         *body, terminator = block.ops
@@ -253,7 +257,7 @@ class RegionWriter:
                 branches.append((lines, self.write_block(region.block) if region.blocks else []))
         (then_lines, then), (else_lines, otherwise) = branches
         if len(op.results) == 1 and not then_lines and not else_lines:
-            code = conditional(condition, then[0], otherwise[0])
+            code = self.choice(op, condition, then[0], otherwise[0])
             return code._replace(can_fail=then[0].can_fail or otherwise[0].can_fail)
         if not (op.results or then_lines or else_lines or condition.can_fail):
             return None

@@ -38,6 +38,19 @@ class NoKernelError(OperatorError):
     """The call is valid, but nothing computes it."""
 
 
+def torch_device(device_type: str | None) -> str:
+    """The device under which a table keeps a kernel on torch tensors. None is for any of them."""
+    return "torch" if device_type is None else f"torch:{device_type.lower()}"
+
+
+class KernelWatcher(Protocol):
+    def kernel_changed(self, operator: str) -> None: ...
+
+
+KERNEL_WATCHERS: WeakSet[KernelWatcher] = WeakSet()
+"""Those who keep a kernel that they have found, and are no `Entry`."""
+
+
 class _Record(NamedTuple):
     kernel: Kernel
     time: int
@@ -76,6 +89,8 @@ class KernelTable:
                 self.records.pop((operator, device), None)
             else:
                 self.records[operator, device] = _Record(kernel, _time, owner or self)
+            for watcher in list(KERNEL_WATCHERS):
+                watcher.kernel_changed(operator)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return _SHARED.get(self) or (KernelTable, (self.borrows,), self.items())

@@ -83,7 +83,7 @@ class Contract:
             is_array = type(returned) is ndarray
             if is_array and returned.dtype is expected.dtype and returned.shape == expected.shape:
                 return returned
-            self._check(returned, arguments, expected.types)
+            self.check(returned, arguments, expected.types)
             if is_array and len(self.outputs) == 1 and self.outputs[0].inplace is None:
                 remembered[key] = _Expected(expected.types, returned.dtype, returned.shape)
             return returned
@@ -93,7 +93,8 @@ class Contract:
     def ruled_types(self, arguments: Sequence[Any]) -> list[_Types]:
         return [*map(_ruled_types, self.rule(*arguments))] if self.rule else []
 
-    def _check(self, returned: Any, arguments: Sequence[Any], ruled: Sequence[_Types]) -> None:
+    def check(self, returned: Any, arguments: Sequence[Any], ruled: Sequence[_Types]) -> None:
+        """A rule's `Tensor` may stand for any array, as it does for a host's tensors."""
         count = len(self.outputs)
         is_lost = count == 0 and self.writes and isinstance(returned, ndarray)
         if is_lost and not any(returned is argument for argument in arguments):
@@ -139,7 +140,7 @@ def _returned_types(output: Output, value: Any) -> _Types:
 
 
 def _returned_type(value: object) -> _Type:
-    if not isinstance(value, ndarray | np.generic):
+    if not isinstance(value, ndarray | np.generic | Tensor):
         raise KernelResultError(f"the kernel must return an array, got {type(value).__name__}")
     if isinstance(value, ndarray) and type(value) is not ndarray and hasattr(value, "mask"):
         raise KernelResultError("the kernel returns a masked array, whose mask would be lost")

@@ -1,0 +1,6 @@
+"""Python source that registers operators with PyTorch. Writing it does not import PyTorch."""
+
+from opdialect.backends.torch.module import WrittenTorchModule, write_module
+from opdialect.backends.torch.schemas import obstacle
+
+__all__ = ["WrittenTorchModule", "obstacle", "write_module"]
