@@ -42,7 +42,7 @@ class TorchStubs:
             return self._compiled[name]
 
     def forget(self, name: str) -> None:
-        """Drops the function of an operator that has changed. Those still held follow the change."""
+        """Drops the function of an operator that has changed. One still held follows the change."""
         self.is_stale = not self._library.is_built_in
         vars(self.functions).pop(name, None)
         if (function := self._compiled.pop(name, None)) is not None:
@@ -55,6 +55,7 @@ def _compile(operator: Operator) -> Callable[..., Any]:
         raise UnknownOperatorError(f"'{operator.name}' cannot run in PyTorch: {reason}")
     written = write_module([schema], build_stub)
     namespace = execute(written.text, op_name, {})
+    del namespace["__name__"]  # Dynamo would look for the globals in the module of that name.
     assert schema.kernels is not None
     namespace[written.operators][op_name].find_kernels(Search.of_library(schema.kernels))
     for call in (*applications(schema.body), *applications(schema.gradient)):

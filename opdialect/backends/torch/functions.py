@@ -50,7 +50,7 @@ def function_of(
 
 
 class RegionFunctions:
-    """A function that computes takes the device first, for the tensors that it makes from nothing."""
+    """A function that computes takes the device first, for tensors that it makes from nothing."""
 
     def __init__(self, module: ModuleSource, calls: str, variable: Callable[[Schema], str]) -> None:
         """`variable` gives the global that holds a built-in operator's `Operator`."""

@@ -15,7 +15,7 @@ from opdialect.runtime.torch.dtypes import NAMES
 
 
 class _Export:
-    """`Tensor.numpy` would leave the caller's tensor unresizable, and `Tensor.__dlpack__` is slow."""
+    """`Tensor.numpy` would leave the tensor unresizable, and `Tensor.__dlpack__` is slow."""
 
     __slots__ = ("tensor",)
     tensor: Tensor

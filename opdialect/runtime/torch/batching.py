@@ -1,94 +1,73 @@
-"""The rule of `torch.vmap`.
+"""The rule of `torch.vmap` for an operator that a kernel computes.
 
 A shape rule does not say which elements a result depends on: that of a softmax is that of a sine.
-So a kernel is called once for each member of the batch. A body is batched operator by operator.
+So the kernel is called once for each member of the batch.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import current_level, maybe_get_level
+from torch._functorch.autograd_function import custom_function_call_vmap_helper
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch._ops import OpOverload
 
 from opdialect.model.errors import OperatorError
+from opdialect.model.nests import flatten, map_leaves
 from opdialect.runtime.torch.description import Description, map_tensors, with_tensors
 from opdialect.runtime.torch.steps import members, tensors_in
 
 
-def batched(
-    description: Description,
-    call: Callable[..., Any],
-    in_one_piece: Callable[..., Any] | None,
-    info: Any,
-    dims: Sequence[Any],
-    arguments: Sequence[Any],
-) -> tuple[Any, Any]:
-    """The results as the dispatcher returns them, and the batch dimension of each."""
-    for at in description.written_by([*arguments, *[None] * len(description.contract.arguments)]):
-        if at < len(arguments) and None in _dims_of([arguments[at]], [dims[at]]):
-            name = description.contract.arguments[at]
-            raise OperatorError(f"under vmap '{name}' must be batched, as it is written in place")
-    tensors, tensor_dims = tensors_in(arguments), _dims_of(arguments, dims)
-    if in_one_piece is None:
-        results = _member_by_member(call, info.batch_size, arguments, tensor_dims)
+def refuse_unbatched_writes(description: Description, arguments: Sequence[Any]) -> None:
+    """Every member of the batch would write the same tensor."""
+
+    def is_batched(tensor: Tensor) -> bool:
+        return maybe_get_level(tensor) == current_level()
+
+    if any(map(is_batched, tensors_in(arguments))):
+        for at in description.written_by(arguments):
+            if not all(map(is_batched, members(arguments[at]))):
+                name = description.contract.arguments[at]
+                raise OperatorError(f"'{name}' is written in place, so vmap has to batch it")
+
+
+def member_by_member(overload: OpOverload, arguments: Sequence[Any]) -> Any:
+    interpreter: Any = retrieve_current_functorch_interpreter()
+    rule = partial(_stacked, overload)
+    return custom_function_call_vmap_helper(interpreter, rule, overload, *arguments)
+
+
+def _stacked(overload: OpOverload, info: Any, dims: Sequence[Any], *arguments: Any) -> Any:
+    """The results, and the batch dimension of each."""
+    tensor_dims = [
+        dim
+        for argument, own in zip(arguments, dims, strict=True)
+        if tensors_in([argument])
+        for dim in ([own] if isinstance(argument, Tensor) else own)
+    ]
+    batches = [*zip(tensors_in(arguments), tensor_dims, strict=True)]
+    if info.batch_size == 0:
+        # There is no member to call it on, so one of zeros gives the shapes.
+        zeros = [each if dim is None else each.sum(dim, dtype=each.dtype) for each, dim in batches]
+        results = map_tensors(
+            lambda each: each[None][:0], overload(*with_tensors(arguments, zeros))
+        )
     else:
-        outline = []
-
-        def on_member(*members: Tensor) -> list[Tensor]:
-            outline.append(in_one_piece(*with_tensors(arguments, members)))
-            # vmap wants a result, even of an operator that only writes.
-            return [*tensors_in(_listed(outline[0])), members[0]]
-
-        found = torch.vmap(on_member, tuple(tensor_dims), randomness=info.randomness)(*tensors)
-        results = with_tensors(outline[0], found)
-    return results, _batch_dims(results)
+        outcomes = []
+        for at in range(info.batch_size):
+            member = [each if dim is None else each.select(dim, at) for each, dim in batches]
+            outcomes.append(overload(*with_tensors(arguments, member)))
+        columns = zip(*map(flatten, outcomes), strict=True)
+        results = with_tensors(outcomes[0], [*map(_stack, columns)])
+    return results, map_leaves(lambda each: None if each is None else 0, results)
 
 
-def _dims_of(arguments: Sequence[Any], dims: Sequence[Any]) -> list[int | None]:
-    """One for each of `tensors_in(arguments)`."""
-    found = []
-    for argument, dim in zip(arguments, dims, strict=True):
-        if isinstance(argument, Tensor):
-            found.append(dim)
-        elif tensors_in([argument]):
-            found += dim
-    return found
-
-
-def _listed(returned: Any) -> Sequence[Any]:
-    return returned if isinstance(returned, tuple) else [returned]
-
-
-def _batch_dims(results: Any) -> Any:
-    if isinstance(results, tuple | list):
-        return type(results)(map(_batch_dims, results))
-    return 0 if isinstance(results, Tensor) else None
-
-
-def _member_by_member(
-    call: Callable[..., Any], size: int, arguments: Sequence[Any], dims: Sequence[int | None]
-) -> Any:
-    tensors = tensors_in(arguments)
-
-    def member(tensor: Tensor, dim: int | None, at: int) -> Tensor:
-        return tensor if dim is None else tensor.select(dim, at)
-
-    if size == 0:
-        # There is no member to call it on, so a made-up one gives the shapes.
-        zeros = [
-            each.clone() if dim is None else each.sum(dim, dtype=each.dtype)
-            for each, dim in zip(tensors, dims, strict=True)
-        ]
-        return map_tensors(lambda each: each[None][:0], call(*with_tensors(arguments, zeros)))
-    outcomes = []
-    for at in range(size):
-        sliced = [member(each, dim, at) for each, dim in zip(tensors, dims, strict=True)]
-        outcomes.append(call(*with_tensors(arguments, sliced)))
-    if any(
-        not isinstance(each, Tensor) for value in _listed(outcomes[0]) for each in members(value)
-    ):
+def _stack(column: Sequence[Any]) -> Tensor:
+    if not all(isinstance(each, Tensor) for each in column):
         raise OperatorError("vmap cannot batch a result that is no tensor")
-    columns = [*zip(*[tensors_in(_listed(each)) for each in outcomes], strict=True)]
-    if any(each.shape != column[0].shape for column in columns for each in column):
+    if any(each.shape != column[0].shape for each in column):
         raise OperatorError("under vmap every member of the batch must give the same shapes")
-    return with_tensors(outcomes[0], [torch.stack(column) for column in columns])
+    return torch.stack(list(column))

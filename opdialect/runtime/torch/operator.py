@@ -18,7 +18,7 @@ from opdialect.model.errors import OperatorError
 from opdialect.runtime.dispatch import KERNEL_WATCHERS, Dispatcher, Search
 from opdialect.runtime.torch import kernels, registry
 from opdialect.runtime.torch.autograd import Recorder, backward_of, refuse_forward_mode
-from opdialect.runtime.torch.batching import batched
+from opdialect.runtime.torch.batching import member_by_member, refuse_unbatched_writes
 from opdialect.runtime.torch.description import Description, as_returned, map_tensors
 from opdialect.runtime.torch.dtypes import torch_dtype
 from opdialect.runtime.torch.kernels import PLAIN_TYPES, Implementation, with_torch_dtypes
@@ -175,7 +175,7 @@ class Operator:
         # `torch.library.register_fake` would read the source of its caller, which takes long.
         fakes = torch._library.simple_registry.singleton.find(qualified).fake_impl
         library._registration_handles.append(fakes.register(named(self._fake), __name__, library))
-        torch.library.register_vmap(self.overload, named(self._vmap_kernel), lib=library)
+        library.impl(name, named(self._vmap_kernel), "FuncTorchBatched")
 
     def retire(self, qualified: str) -> None:
         self._library._destroy()
@@ -252,15 +252,14 @@ class Operator:
             raise OperatorError("PyTorch cannot trace it, since no shape rule tells its results")
         return None
 
-    def _vmap_kernel(self, info: Any, dims: Sequence[Any], *given: Any) -> tuple[Any, Any]:
-        description, device = self.description, device_of(given)
-        implementation = self._implementation(device)
-
-        def by_body(*members: Any) -> Any:
-            return description.for_dispatcher(implementation(description.convert(*members), device))
-
-        whole = by_body if self._follows_body(implementation) else None
-        return batched(description, self.overload, whole, info, dims, given)
+    def _vmap_kernel(self, *given: Any) -> Any:
+        description = self.description
+        arguments = description.convert(*given)
+        device = device_of(arguments)
+        refuse_unbatched_writes(description, arguments)
+        if self._follows_body(implementation := self._implementation(device)):
+            return description.for_dispatcher(implementation(arguments, device))
+        return member_by_member(self.overload, with_torch_dtypes(description, arguments))
 
 
 def _unrecorded(

@@ -144,8 +144,10 @@ def power(base: Any, exponent: Any, of: str) -> Any:
 
 
 def rounded(value: Any, rounding: str, of: str) -> Any:
-    if isinstance(value, SYMBOLS):
+    if isinstance(value, SymFloat):
         return checked.ROUNDINGS[rounding](value)  # pyright: ignore[reportArgumentType]
+    if isinstance(value, SYMBOLS):
+        return as_int(value)
     return checked.rounded(value, rounding, of)
 
 

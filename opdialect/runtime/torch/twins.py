@@ -301,7 +301,9 @@ def embedding(
 def scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str) -> Tensor:
     index = _from_front(index, input, dim)
     # PyTorch has no gradient for a source that is larger than the index.
-    src = _as(src[tuple(map(slice, index.shape[: src.ndim]))], input.dtype)
+    for axis, size in enumerate(index.shape[: src.ndim]):
+        src = src.narrow(axis, 0, size)
+    src = _as(src, input.dtype)
     if reduce.lower() == "none":
         return torch.scatter(input, dim, index, src)
     if reduce.lower() == "add":
