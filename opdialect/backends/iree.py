@@ -19,6 +19,7 @@ from xdsl.ir import Operation
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.constants import dense_of
 from opdialect.runtime.iree.functions import WEIGHTS, Check
+from opdialect.text.aliases import unmarked
 from opdialect.text.printer import Printer
 
 _SMALLEST_WEIGHT = 1024
@@ -44,7 +45,8 @@ def write(module: ModuleOp) -> Written:
             function.sym_visibility = None
             printer.print_op(function)
             printer.print_string("\n")
-    return Written("".join([*printer.declarations, *printer.pieces]), printer.weights, checks)
+    text = unmarked("".join([*printer.declarations, *printer.pieces]))
+    return Written(text, printer.weights, checks)
 
 
 class _Printer(Printer):

@@ -14,6 +14,12 @@ import numpy as np
 
 from opdialect.model.extras import needs_extra
 
+with needs_extra("iree", "the engine 'iree'"):
+    from iree.compiler.tools.binaries import find_tool
+
+_DIGEST_BYTES = 32
+"""A stored binary follows its SHA-256, so that a damaged one is compiled again."""
+
 FLAGS = (
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
@@ -23,13 +29,19 @@ FLAGS = (
     "--iree-input-demote-f64-to-f32=false",
     # IREE passes tensors rightly through branches, but not through the regions of `scf`.
     "--iree-preprocessing-pass-pipeline=builtin.module(util.func(iree-top-level-scf-to-cfg))",
-    # Matrices in tiles, for products about twice as fast. `--iree-opt-data-tiling` would do
-    # the same later, and fails on attention with a dynamic batch and sequence.
-    "--iree-global-opt-data-tiling",
     # A call runs on one thread.
     "--iree-llvmcpu-disable-distribution",
-    *os.environ.get("XFLAGS", "").split(),
 )
+
+OPTIMISING_FLAGS = (
+    # Matrices in tiles. `--iree-opt-data-tiling` would do the same later, and fails on attention
+    # with a dynamic batch and sequence.
+    "--iree-global-opt-data-tiling",
+    # These two are of `--iree-opt-level=O2`, which would also drop the checks.
+    "--iree-dispatch-creation-enable-aggressive-fusion",
+    "--iree-llvmcpu-reassociate-fp-reductions",
+)
+"""IREE cannot compile every program with these. It then gets `FLAGS` alone."""
 
 
 class CompilerError(Exception):
@@ -43,27 +55,29 @@ class CompilerError(Exception):
 
 
 def compiled(text: str, cache: Path) -> bytes:
-    with needs_extra("iree", "the engine 'iree'"):
-        from iree.compiler.tools.binaries import find_tool
-
     path = cache / f"{_key(text)}.vmfb"
     with suppress(OSError):
         stored = path.read_bytes()
         if _digest(binary := stored[_DIGEST_BYTES:]) == stored[:_DIGEST_BYTES]:
             return binary
-    command = [find_tool("iree-compile"), "-", *FLAGS]
-    finished = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
-    if finished.returncode:
-        raise CompilerError(finished.stderr.decode(errors="replace"))
+    try:
+        binary = _compile(text, *FLAGS, *OPTIMISING_FLAGS)
+    except CompilerError:
+        binary = _compile(text, *FLAGS)
     with suppress(OSError):  # A program also runs where nothing can be written.
         cache.mkdir(parents=True, exist_ok=True)
         with NamedTemporaryFile(dir=cache, delete=False) as file:
-            file.write(_digest(finished.stdout) + finished.stdout)
+            file.write(_digest(binary) + binary)
         os.replace(file.name, path)
+    return binary
+
+
+def _compile(text: str, *flags: str) -> bytes:
+    command = [find_tool("iree-compile"), "-", *flags]
+    finished = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    if finished.returncode:
+        raise CompilerError(finished.stderr.decode(errors="replace"))
     return finished.stdout
-
-
-_DIGEST_BYTES = 32
 
 
 def _digest(data: bytes) -> bytes:
@@ -73,5 +87,5 @@ def _digest(data: bytes) -> bytes:
 def _key(text: str) -> str:
     """Machines with other CPUs may share a home folder."""
     instructions = np.show_config("dicts")["SIMD Extensions"]
-    facts = (version("iree-base-compiler"), FLAGS, platform.node(), instructions, text)
+    facts = (version("iree-base-compiler"), FLAGS + OPTIMISING_FLAGS, platform.node(), instructions, text)
     return _digest(repr(facts).encode()).hex()

@@ -13,8 +13,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 import opdialect
 from opdialect import DiagnosticError, OperatorError, TensorSpec
-from opdialect.checking.calls import has_dtype, is_filled
-from opdialect.checking.contents import are_close, arrays_in, copied, tolerance_of
+from opdialect.checking.calls import is_filled
+from opdialect.checking.contents import are_close, arrays_in, copied, map_arrays, tolerance_of
 from opdialect.checking.harness import Harness, Run
 from opdialect.model.nests import map_leaves
 
@@ -23,6 +23,10 @@ ms = opdialect.load("ms")
 SAME, OTHER, REFUSED, NOT_LOWERED = "same", "other", "refused", "not lowered"
 FUNCTIONS_PER_MODULE = 40
 """Starting the compiler takes longer than compiling one call."""
+
+
+def _spelled(array):
+    return f"{array.dtype}{[*array.shape]}"
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Case:
         return self.harness.operator.name
 
     def __str__(self):
-        call = self.harness.text(self.run.values)[:600]
+        call = ", ".join(map(str, map_arrays(self.run.values, _spelled)))
         return f"{self.name}, {self.sizes} sizes: {self.verdict}: {self.remark}\n    {call}"
 
     def traced(self, symbol):
@@ -79,7 +83,7 @@ def drawn_cases(name, calls, seed):
     """Each call once with static sizes, and once with sizes that the run tells."""
     harness = Harness(ms[name], "ms", seed)
     valid = harness.search.sample(4 * calls + 8).valid
-    real = [call for call in valid if not has_dtype(call, "complex64", "complex128")] or valid
+    real = [call for call in valid if "complex" not in repr(call)] or valid
     harness.random.shuffle(real)
     # An empty tensor shows little, so the first call has none.
     first = next(filter(is_filled, real), real[0])
@@ -99,7 +103,8 @@ def run_cases(cases):
             lowerable.append((case, module.function))
         except (DiagnosticError, OperatorError) as error:
             is_expected = case.run.refusal is not None
-            case.verdict, case.remark = SAME if is_expected else NOT_LOWERED, str(error)
+            reasons = [each.message for each in getattr(error, "diagnostics", ())[:2]] or error
+            case.verdict, case.remark = SAME if is_expected else NOT_LOWERED, str(reasons)
     for start in range(0, len(lowerable), FUNCTIONS_PER_MODULE):
         _run_together(lowerable[start : start + FUNCTIONS_PER_MODULE])
     return cases
@@ -110,8 +115,12 @@ def _run_together(batch):
         module = ModuleOp([function.clone() for _, function in batch])
         program = opdialect.Program(module, engine="iree")
     except DiagnosticError as error:
-        if len(batch) == 1:
-            batch[0][0].verdict, batch[0][0].remark = REFUSED, str(error)
+        said = str(error.__cause__)
+        blamed = [each for each in batch if f"@{each[1].sym_name.data}_dispatch" in said]
+        if blamed or len(batch) == 1:
+            for case, _ in blamed or batch:
+                case.verdict, case.remark = REFUSED, str(error)
+            _run_together([each for each in batch if not each[0].verdict])
         else:
             _run_together(batch[: len(batch) // 2])
             _run_together(batch[len(batch) // 2 :])
@@ -132,7 +141,7 @@ def agreeing_operators(cases):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("operators", nargs="*", default=[*ms])
+    parser.add_argument("operators", nargs="*", default=[name for name in ms if not ms[name].definition.takes_seed])
     parser.add_argument("--calls", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

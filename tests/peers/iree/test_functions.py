@@ -1,0 +1,72 @@
+"""The elementary functions, element by element, near zero and far from it."""
+
+import numpy as np
+import pytest
+
+import opdialect
+from opdialect import TensorSpec
+
+ms = opdialect.load("ms").operators
+
+UNARY = (
+    "sqrt exp expm1 log log2 log10 log1p sin cos tan asin_ext acos_ext atan_ext sinh cosh tanh "
+    "asinh_ext acosh_ext atanh erf erfc erfinv floor round"
+)
+FUNCTIONS = {
+    **{name: lambda x, y, name=name: getattr(ms, name)(x) for name in UNARY.split()},
+    "atan2": ms.atan2_ext,
+    "pow": ms.pow,
+    "fmod": ms.fmod_tensor,
+    "floor_divide": lambda x, y: ms.divmod(x, y, "floor"),
+    "truncated_divide": lambda x, y: ms.divmod(x, y, "trunc"),
+}
+SPECIAL = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 0.1, 8, 1000, np.pi, np.inf, -np.inf, np.nan]
+# `pow` multiplies the rounding of a logarithm by up to 700.
+UNITS_IN_THE_LAST_PLACE = {
+    "float32": {"erfc": 16},
+    "float64": {"pow": 2048, "erfc": 64, "erfinv": 32},
+}
+
+
+def samples(dtype):
+    random, limit = np.random.default_rng(0), np.log10(np.finfo(dtype).max)
+    signs = random.choice([-1, 1], (2, 2000))
+    parts = [
+        np.reshape(np.meshgrid(SPECIAL, SPECIAL), (2, -1)),
+        random.uniform(-1, 1, (2, 2000)),
+        random.uniform(-30, 30, (2, 2000)),
+        random.integers(-9, 10, (2, 500)),
+        signs * (1 - 10 ** random.uniform(-7, -1, (2, 2000))),
+        signs * 10 ** random.uniform(1 - limit, limit, (2, 2000)),
+    ]
+    return np.concatenate(parts, 1).astype(dtype)
+
+
+@pytest.fixture(scope="module", params=["float32", "float64"])
+def results(request):
+    def everything(x, y):
+        return [function(x, y) for function in FUNCTIONS.values()]
+
+    spec, (x, y) = TensorSpec(("n",), request.param), samples(request.param)
+    program = opdialect.Program(opdialect.trace(everything, spec, spec), engine="iree")
+    return x, y, dict(zip(FUNCTIONS, program["everything"](x, y), strict=True))
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_accuracy(results, name):
+    x, y, found = results
+    with np.errstate(all="ignore"):
+        expected = FUNCTIONS[name](x.astype("float64"), y.astype("float64")).astype(x.dtype)
+    limits = np.finfo(x.dtype)
+    tolerance = limits.eps * UNITS_IN_THE_LAST_PLACE[x.dtype.name].get(name, 8)
+    # IREE flushes subnormal numbers to zero.
+    is_close = np.isclose(found[name], expected, tolerance, 4 * limits.tiny, equal_nan=True)
+    wrong = np.stack([x, y, found[name], expected], 1)[~is_close]
+    assert not len(wrong), wrong[:5]
+
+
+def test_whole_powers_and_their_logarithms_are_exact(results):
+    x, y, found = results
+    is_whole = (x == x.round()) & (abs(x) < 10) & (y == y.round()) & (y >= 0) & (y < 7)
+    assert (found["pow"][is_whole] == x[is_whole].astype(int) ** y[is_whole].astype(int)).all()
+    assert (found["log2"][x == 8] == 3).all() and (found["log10"][x == 1000] == 3).all()
