@@ -4,6 +4,7 @@ Weights become IREE's parameters. So they are never spelled in hex, and programs
 in their weights share a binary.
 """
 
+import re
 from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, cf, func
@@ -47,6 +48,12 @@ def write(module: ModuleOp) -> Written:
             printer.print_string("\n")
     text = unmarked("".join([*printer.declarations, *printer.pieces]))
     return Written(text, printer.weights, checks)
+
+
+def function_at(text: str, line: int) -> str | None:
+    """The quoted name of the function in which a line of the text is."""
+    names = re.findall(r"(?m)^func\.func (@.*?)\(", "\n".join(text.split("\n", line)[:line]))
+    return f"'{names[-1]}'" if names else None
 
 
 class _Printer(Printer):

@@ -53,7 +53,8 @@ class IreeEngine(Engine):
         try:
             binary = compiled(self.source, cache_folder() / "iree")
         except CompilerError as error:
-            raise error_at(None, f"IREE cannot compile the program: {error.reason}") from error
+            subject = iree.function_at(self.source, error.line) or "the program"
+            raise error_at(None, f"IREE cannot compile {subject}: {error.reason}") from error
         executable = Executable(binary, self._weights, self._checks)
         signatures = self._signatures.items()
         self._publish(

@@ -53,6 +53,12 @@ class CompilerError(Exception):
         first = re.search(r"error: (.*)", str(self))
         return (first[1] if first else "iree-compile has crashed")[:300]
 
+    @property
+    def line(self) -> int:
+        """Of that error in the text, or 0."""
+        found = re.search(r"<stdin>:(\d+):\d+: error", str(self))
+        return int(found[1]) if found else 0
+
 
 def compiled(text: str, cache: Path) -> bytes:
     path = cache / f"{_key(text)}.vmfb"
@@ -87,5 +93,6 @@ def _digest(data: bytes) -> bytes:
 def _key(text: str) -> str:
     """Machines with other CPUs may share a home folder."""
     instructions = np.show_config("dicts")["SIMD Extensions"]
-    facts = (version("iree-base-compiler"), FLAGS + OPTIMISING_FLAGS, platform.node(), instructions, text)
+    compiler = version("iree-base-compiler"), FLAGS, OPTIMISING_FLAGS
+    facts = (compiler, platform.node(), instructions, text)
     return _digest(repr(facts).encode()).hex()

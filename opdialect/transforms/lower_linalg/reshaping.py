@@ -49,10 +49,10 @@ def reshaped(source: Tensor, shape: Shape) -> Tensor:
     if source.filler is not None:
         return filled(emit, shape, source.dtype, source.filler)
     if not shape or not source.shape:
-        if source.rank > 1 or len(shape) > 1:  # xDSL's verifier allows only this way to rank 0.
-            return reshaped(reshaped(source, (1,)), shape)
-        vector = source.with_shape((1,) * source.rank)
-        result = _expanded(_collapsed(vector, ()), (1,) * len(shape), ()).with_shape(shape)
+        # xDSL's verifier refuses to collapse to rank 0, and to expand from it.
+        only = Access(source.with_shape((1,) * source.rank), (None,) * source.rank)
+        target = whole(empty(emit, shape, source.dtype))
+        result = generic(len(shape), [only], target, lambda element, _: element)
     else:
         before, after = zip(*_matching_groups(source.shape, shape), strict=True)
         result = _expanded(_collapsed(source, before), shape, after)

@@ -115,8 +115,7 @@ def _run_together(batch):
         module = ModuleOp([function.clone() for _, function in batch])
         program = opdialect.Program(module, engine="iree")
     except DiagnosticError as error:
-        said = str(error.__cause__)
-        blamed = [each for each in batch if f"@{each[1].sym_name.data}_dispatch" in said]
+        blamed = [each for each in batch if f"'@{each[1].sym_name.data}'" in str(error)]
         if blamed or len(batch) == 1:
             for case, _ in blamed or batch:
                 case.verdict, case.remark = REFUSED, str(error)
@@ -141,7 +140,9 @@ def agreeing_operators(cases):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("operators", nargs="*", default=[name for name in ms if not ms[name].definition.takes_seed])
+    parser.add_argument(
+        "operators", nargs="*", default=[name for name in ms if not ms[name].definition.takes_seed]
+    )
     parser.add_argument("--calls", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

@@ -41,7 +41,8 @@ func.func @loop(%x: !n, %turns: index, %negate: i1) -> (!n, f64) {
   %half = arith.constant 0.5 : f64
   %other = "ms.abs"(%x) : (!n) -> !n
   %first = "ms.neg"(%x) : (!n) -> !n
-  %0:2 = scf.for %at = %zero to %turns step %one iter_args(%y = %first, %scale = %half) -> (!n, f64) {
+  %0:2 = scf.for %at = %zero to %turns step %one
+      iter_args(%y = %first, %scale = %half) -> (!n, f64) {
     %doubled = func.call @double(%y) : (!n) -> !n
     %scaled = "ms.mul"(%doubled, %scale) : (!n, f64) -> !n
     %next = arith.addf %scale, %half : f64

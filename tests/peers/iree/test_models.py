@@ -1,4 +1,4 @@
-"""Whole models, each lowered once with dynamic sizes and run at two, beside their own frameworks."""
+"""Whole models, each lowered once with dynamic sizes and run at two, beside their frameworks."""
 
 import numpy as np
 import torch
