@@ -47,11 +47,21 @@ from opdialect.rules.paths import PathWalker, interprets
 def interpret(region: Region, arguments: Sequence[Any], origins: Origins) -> list[Any]:
     """What `region` yields. Raises `OperatorError` if no run could succeed."""
     interpreter = Interpreter(origins)
+    for size in _formulas_of_tensors(arguments):
+        # A formula such as `n//5-1` does not show that it is at least 0, but a size is.
+        if sizes.bounds(size)[0] < 0:
+            interpreter.facts.assume(compare(size, ">=", 0))
     results = interpreter.run(region.block, arguments)
     if interpreter.facts.equal and interpreter.lost_length:
         # A rank that was learnt late sharpens the loops and slices before it.
         results = interpreter.run(region.block, arguments)
     return [partial.resolve_all(result, interpreter.facts) for result in results]
+
+
+def _formulas_of_tensors(arguments: Sequence[Any]) -> list[Size]:
+    shapes = (each.shape for each in arguments if isinstance(each, Tensor))
+    ranked = (shape for shape in shapes if isinstance(shape, tuple))
+    return [size for shape in ranked for size in shape if isinstance(size, Size)]
 
 
 class Interpreter(PathWalker):

@@ -92,6 +92,16 @@ def test_the_opset_chooses_the_version(tmp_path, opset, axes):
     np.testing.assert_allclose(found.sum(axes), 1, rtol=1e-6)
 
 
+def test_the_length_of_an_unpadded_convolution_survives_a_reshape(tmp_path):
+    text = """g (float[b, 1, n] x) => (y) {
+        c = Conv <strides = [5]> (x, w)
+        shape = Shape(c)
+        y = Reshape(c, shape)
+    }"""
+    model = model_of(text, w=np.ones((4, 1, 10), "float32"))
+    assert inferred(saved(tmp_path, model)) == [("b", 4, "n//5-1")]
+
+
 def test_like_nodes_keep_their_own_operands(tmp_path):
     text = """g (float[2, 3] a, float[2, 3] b) => (float p, float q, float r) {
         p = Sub(a, a)
