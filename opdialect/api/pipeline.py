@@ -37,7 +37,7 @@ from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs
 
 
 @contextmanager
-def _reporting(report: Report | None) -> Iterator[Report]:
+def reporting(report: Report | None) -> Iterator[Report]:
     """A report for one step. A warning that an earlier step has given is not repeated."""
     own = Report()
     yield own
@@ -59,7 +59,7 @@ def read(
 ) -> ModuleOp:
     """The sources as one verified module. `options` are those of their frontend."""
     sources = [Source(os.fspath(path), dialect_name, options) for path in paths]
-    with _reporting(report) as own:
+    with reporting(report) as own:
         return read_sources(sources, context_for(context), own, frontend)
 
 
@@ -68,7 +68,7 @@ def parse(
 ) -> ModuleOp:
     """IR text as a verified module. Diagnostics call the text `name`."""
     source = Source(name, text=text.removeprefix("\ufeff"))
-    with _reporting(report) as own:
+    with reporting(report) as own:
         return read_sources([source], context_for(context), own, "mlir")
 
 
@@ -132,7 +132,7 @@ def merge(modules: Sequence[ModuleOp]) -> ModuleOp:
 
 
 def verify(module: ModuleOp, context: Context | None = None, report: Report | None = None) -> None:
-    with _reporting(report) as own:
+    with reporting(report) as own:
         verify_module(context_for(context, module), module, own)
         own.raise_errors()
 
@@ -148,7 +148,7 @@ def run_passes(
     from opdialect.api.passes import apply_passes, parse_passes
 
     passes, context = parse_passes(pipeline), context_for(context, module)
-    with _reporting(report) as own:
+    with reporting(report) as own:
         apply_passes(passes, context, module, verify_each, own)
 
 

@@ -1,18 +1,25 @@
 """`opdialect.diff`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from opdialect.api.operator import Operator
 from opdialect.checking.counterexamples import Counterexample, Counterexamples
-from opdialect.checking.signatures import Difference, counterparts, differences, irdl_differences
+from opdialect.checking.signatures import (
+    Difference,
+    counterparts,
+    differences,
+    irdl_differences,
+    same_signature,
+)
 from opdialect.checking.sources import Source, library_of
 from opdialect.diagnostics import Diagnostic, Location
 from opdialect.model.definition import Definition
-from opdialect.model.errors import suggest
 from opdialect.model.kinds import Kind
 from opdialect.operators.operator import Schema
 
@@ -29,27 +36,46 @@ class Change:
     location: Location | None = None
 
     def __str__(self) -> str:
-        lines = [str(Diagnostic(self.location, f"{self.operator}: {self.message}"))]
-        if self.example:
-            labelled = zip(("call", "old ", "new "), self.example, strict=True)
-            lines += [f"    {label} {text}" for label, text in labelled if text]
-        return "\n".join(lines)
+        headline = str(Diagnostic(self.location, f"{self.operator}: {self.message}"))
+        return "\n".join([headline, *self.example_lines()])
+
+    def example_lines(self) -> list[str]:
+        labelled = zip(("call", "old ", "new "), self.example or (), strict=False)
+        return [f"    {label} {text}" for label, text in labelled if text]
+
+
+class Review(NamedTuple):
+    changes: list[Change]
+    """Those of one operator are together."""
+    added: list[str]
 
 
 def diff(old: Source, new: Source, *, seed: int = 0) -> list[Change]:
     """The breaking changes from `old` to `new`: libraries, or what `load` takes."""
+    return review(old, new, seed).changes
+
+
+def review(old: Source, new: Source, seed: int) -> Review:
     (before, _), (after, _) = library_of(old), library_of(new)
-    added = [name for name in after if name not in before]
+    added = {name: after[name].definition for name in after if name not in before}
     changes: list[Change] = []
     with np.errstate(all="ignore"):
         for name, operator in before.items():
             if name in after:
                 changes += _changes(name, operator, after[name], seed)
             else:
-                hint = suggest(name, added).replace("did you mean", "is it now")
-                message, place = f"the operator is removed{hint}", operator.definition.location
+                message = f"the operator is removed{_new_name(operator.definition, added)}"
+                place = operator.definition.location
                 changes.append(Change(name, "removed", message, location=place))
-    return changes
+    return Review(changes, sorted(added))
+
+
+def _new_name(removed: Definition, added: Mapping[str, Definition]) -> str:
+    """Many operators share a signature, so among several the name decides."""
+    alike = [name for name, definition in added.items() if same_signature(removed, definition)]
+    if len(alike) > 1:
+        alike = get_close_matches(removed.name, alike, 1)
+    return f"; is it now '{alike[0]}'?" if alike else ""
 
 
 def _changes(name: str, old: Operator, new: Operator, seed: int) -> Iterator[Change]:
@@ -82,10 +108,17 @@ def _declared(old: Schema, new: Schema) -> Iterator[Difference]:
         narrowings = irdl_differences(old.signature, new.signature)
         yield from (each for each in narrowings if each.argument not in told)
     if old.rule is None or new.rule is None:
-        if _groups(old.definition, new.definition) != _groups(new.definition, old.definition, True):
-            yield Difference("constraint", "other arguments are promoted to one dtype")
+        yield from _promotion_changes(old.definition, new.definition)
     elif old.has_gradient and not new.has_gradient and new.definition.differentiable:
         yield Difference("effect", "the gradient rule is removed")
+
+
+def _promotion_changes(old: Definition, new: Definition) -> Iterator[Difference]:
+    before, after = _groups(old, new), _groups(new, old, is_new=True)
+    for groups, verb in ((before - after, "no longer"), (after - before, "now")):
+        for group in sorted(map(sorted, groups)):
+            names = " and ".join(f"'{new.arguments[at].name}'" for at in group)
+            yield Difference("constraint", f"{names} are {verb} promoted to one dtype")
 
 
 def _groups(definition: Definition, other: Definition, is_new: bool = False) -> set[frozenset[int]]:

@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from opdialect.model.conversions import accept
 from opdialect.model.definition import Argument, Definition, Port
 from opdialect.model.dtypes import DTYPES
-from opdialect.model.errors import OperatorError
+from opdialect.model.errors import OperatorError, counted
 from opdialect.model.kinds import INT_KINDS, Kind
 from opdialect.operators.irdl.constraints import listed_options, mismatch, referenced_name
 from opdialect.operators.irdl.reading import Signature
@@ -57,9 +57,8 @@ def differences(old: Definition, new: Definition) -> Iterator[Difference]:
         successor = new.arguments[places[at]]
         if successor.name != name:
             yield Difference("argument", f"'{name}' is renamed to '{successor.name}'", name)
-        elif places[at] != at:
-            moves = f"from position {at + 1} to {places[at] + 1}"
-            yield Difference("argument", f"'{name}' moves {moves}", name)
+        elif places[at] != at and places.get(at - 1) != places[at] - 1:
+            yield Difference("argument", _move(old, new, places, at), name)
         for change in _argument_changes(argument, successor):
             yield change._replace(message=f"'{name}' {change.message}", argument=name)
     for at, argument in enumerate(new.arguments):
@@ -72,6 +71,29 @@ def differences(old: Definition, new: Definition) -> Iterator[Difference]:
         ("device", _device_changes(old, new)),
     ):
         yield from (Difference(kind, message) for message in messages)
+
+
+def _move(old: Definition, new: Definition, places: dict[int, int], first: int) -> str:
+    """One message for an argument that moves, and for those that it pushes or pulls along."""
+    text = f"'{old.arguments[first].name}' moves from position {first + 1} to {places[first] + 1}"
+    last = first
+    while places.get(last + 1) == places[last] + 1:
+        last += 1
+    if last == first:
+        return text
+    text += f", with the {counted(last - first, 'argument')} after it"
+    before = range(places.get(first - 1, -1) + 1, places[first])
+    if inserted := [f"'{new.arguments[at].name}'" for at in before if at not in places.values()]:
+        text += f", to make room for the new {_listed(inserted)}"
+    return text
+
+
+def same_signature(first: Definition, second: Definition) -> bool:
+    def signature(definition: Definition) -> object:
+        arguments = [(each.name, each.type_name) for each in definition.arguments]
+        return arguments, [each.type_name for each in definition.results]
+
+    return signature(first) == signature(second)
 
 
 def _argument_changes(old: Argument, new: Argument) -> Iterator[Difference]:
@@ -181,7 +203,8 @@ def _name_changes(old: Definition, new: Definition) -> Iterator[str]:
 
 
 def _device_changes(old: Definition, new: Definition) -> Iterator[str]:
-    for device, kernel in new.devices:
+    """Without a stub it ran nowhere. That it has lost its stub is told by itself."""
+    for device, kernel in new.devices if old.dispatch and new.dispatch else ():
         if kernel is None and (device, None) not in old.devices:
             yield f"it no longer runs on {device}"
 

@@ -2,10 +2,16 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from textwrap import fill
 from typing import Any
 
-from opdialect.checking.compatibility import Change, diff
+from opdialect.checking.compatibility import Change, review
+from opdialect.diagnostics import Diagnostic
 from opdialect.model.errors import counted
+
+_WIDTH = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,17 +24,34 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    changes = diff(arguments.old, arguments.new, seed=arguments.seed)
+    changes, added = review(arguments.old, arguments.new, arguments.seed)
     if arguments.json:
-        print(
-            json.dumps({"compatible": not changes, "changes": [*map(_fields, changes)]}, indent=2)
-        )
-    elif changes:
-        operators = counted(len({change.operator for change in changes}), "operator")
-        print(*changes, f"{counted(len(changes), 'breaking change')} in {operators}", sep="\n")
+        fields = {"compatible": not changes, "changes": [*map(_fields, changes)], "added": added}
+        print(json.dumps(fields, indent=2))
+        return int(bool(changes))
+    groups = [[*group] for _, group in groupby(changes, lambda change: change.operator)]
+    for group in groups:
+        print(*_lines(group), sep="\n")
+    if added:
+        heading = counted(len(added), "new operator")
+        print(fill(f"{heading}: {', '.join(added)}", _WIDTH, subsequent_indent="  "))
+    if changes:
+        print(f"{counted(len(changes), 'breaking change')} in {counted(len(groups), 'operator')}")
     else:
         print("no breaking changes")
     return int(bool(changes))
+
+
+def _lines(changes: Sequence[Change]) -> Iterator[str]:
+    """Of one operator."""
+    first = changes[0]
+    if len(changes) == 1:
+        yield str(first)
+        return
+    yield str(Diagnostic(first.location, f"{first.operator}: {len(changes)} breaking changes"))
+    for change in changes:
+        yield f"  {change.message}"
+        yield from change.example_lines()
 
 
 def _fields(change: Change) -> dict[str, Any]:

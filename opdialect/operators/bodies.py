@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Protocol
 
 from xdsl.ir import Operation, Region
@@ -19,7 +20,7 @@ class Composite(Protocol):
     @property
     def is_built_in(self) -> bool: ...
 
-    @property
+    @cached_property
     def own_body(self) -> Region | None: ...
 
     def callee(self, name: str) -> "Composite": ...

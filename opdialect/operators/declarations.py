@@ -26,10 +26,18 @@ from opdialect.operators.operator import Schema
 
 
 def declare_all(
-    definitions: Iterable[Definition], context: OperatorContext, report: Report
+    definitions: Iterable[Definition],
+    context: OperatorContext,
+    report: Report,
+    like: str | None = None,
 ) -> ModuleOp:
     """What a frontend ends with. Definitions with mistakes are reported and left out."""
-    return declare(declarations_of(map(Schema, definitions), report), context, report)
+    schemas: Iterable[Schema] = map(Schema, definitions)
+    if like is not None:
+        from opdialect.operators.likeness import likened
+
+        schemas = likened(schemas, like, report)
+    return declare(declarations_of(schemas, report), context, report)
 
 
 def declare(ops: list[Operation], context: OperatorContext, report: Report) -> ModuleOp:

@@ -64,7 +64,7 @@ class _OneOf(irdl.AttrConstraint):
 
     alternatives: tuple[Alternative, ...]
 
-    def verify(self, attr: Attribute, constraint_context: irdl.ConstraintContext) -> None:
+    def verify(self, attr: Attribute, constraint_context: Any) -> None:
         for each in self.alternatives:
             if isinstance(attr, BUILTIN_BASES[each]) if isinstance(each, str) else attr == each:
                 return

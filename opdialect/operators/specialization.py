@@ -58,7 +58,7 @@ class Specialization:
             inference.number_check(at, given[at], prepared, example) for at in numbers
         ]
 
-    def tensors(self, sizes: list[int], numbers: Mapping[int, Number]) -> list[TensorSpec] | None:
+    def tensors(self, sizes: list[Any], numbers: Mapping[int, Number]) -> list[TensorSpec] | None:
         """All the tensors among the results, in order. None if the call is refused."""
         try:
             if numbers:

@@ -80,7 +80,8 @@ def _read_spec(type: Attribute) -> TensorSpec | None:
         return TensorSpec.trusted(None, dtype_of(type.element_type))
     if not isinstance(type, TensorType):
         return None
-    shape = tuple([size.data for size in type.shape.data])
+    dimensions: Any = type.shape.data
+    shape = tuple([size.data for size in dimensions])
     unknowns = shape.count(DYNAMIC_INDEX)
     is_named = isinstance(type.encoding, SizesAttr)
     if not (unknowns or is_named):

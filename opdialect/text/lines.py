@@ -84,7 +84,7 @@ class LineCopier:
                 break
 
             op = unchecked_op(op_type, operands, result_types, properties.copy(), attributes.copy())
-            op.location = OffsetLoc(source, position)
+            op.location = OffsetLoc(source, position)  # pyright: ignore[reportAttributeAccessIssue]
             append_op(block, op)
             if is_numbered:
                 values[defined] = tuple(op.results)

@@ -91,7 +91,9 @@ class _Stubs:
     def add_callees(self, context: Context) -> None:
         pending = [schema_named(context, name) or built_in_schema(name) for name in self._symbols]
         for schema in pending:
-            for callee in schema.callees if schema and schema.runs_body else ():
+            if schema is None or not schema.runs_body:
+                continue
+            for callee in schema.callees:
                 if (name := callee.definition.op_name) not in self._symbols:
                     pending.append(callee)
                     if self.callee(callee) is None:

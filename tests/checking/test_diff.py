@@ -151,3 +151,29 @@ def test_the_command_exits_with_1_and_offers_json(source, capsys):
     (change,) = report["changes"]
     assert (report["compatible"], change["operator"], change["argument"]) == (False, "f", "x")
     assert change["example"]["after"].startswith("refused") and change["location"]["line"] == 5
+
+
+def test_a_report_for_review(tmp_path, capsys):
+    def operator(name, arguments, extra=""):
+        listed = "".join(f"    {each}: {{dtype: tensor}}\n" for each in arguments)
+        return f"{name}:\n  args:\n{listed}  returns: {{out: {{dtype: tensor}}}}\n{extra}"
+
+    group = "  args_signature: {dtype_group: '(a, b)'}\n"
+    no_gpu = "  dispatch: {enable: True, GPU: None}\n"
+    old = operator("mix", "abcd", group) + operator("gone", "x") + operator("tanh_old", "xy")
+    new = operator("mix", "anbcd", no_gpu) + operator("gone2", "uv") + operator("fresh", "xy")
+    for name, text in (("old", old), ("new", new)):
+        (tmp_path / f"{name}.yaml").write_text(text)
+    assert main(["diff", str(tmp_path / "old.yaml"), str(tmp_path / "new.yaml")]) == 1
+    lines = [line.rpartition("error: ")[2] for line in capsys.readouterr().out.splitlines()]
+    assert lines == [
+        "mix: 3 breaking changes",
+        "  'b' moves from position 2 to 3, with the 2 arguments after it, "
+        "to make room for the new 'n'",
+        "  the new argument 'n' is required",
+        "  'a' and 'b' are no longer promoted to one dtype",
+        "gone: the operator is removed",
+        "tanh_old: the operator is removed; is it now 'fresh'?",
+        "2 new operators: fresh, gone2",
+        "5 breaking changes in 3 operators",
+    ]

@@ -57,7 +57,7 @@ def formula_of(calc: Operation) -> Formula | None:
     if len(calc.regions[0].blocks) != 1 or len(calc.results) != 1:
         return None
     block = calc.regions[0].block
-    *steps, end = [*block.ops] or [None]
+    steps, end = [*block.ops][:-1], block.last_op
     if end is None or end.name != "shapecalc.yield" or len(block.args) != len(calc.operands):
         return None
     known: dict[SSAValue, Formula] = {}

@@ -15,9 +15,12 @@ from opdialect.model.limits import SUGGESTIONS
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare_all
 
+OPTIONS = ("like",)
+
 
 def read(source: Source, context: OperatorContext, report: Report) -> ModuleOp:
-    return declare_all(read_definitions(source, report), context, report)
+    definitions = read_definitions(source, report)
+    return declare_all(definitions, context, report, source.options.get("like"))
 
 
 def read_definitions(source: Source, report: Report) -> list[Definition]:

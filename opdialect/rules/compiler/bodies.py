@@ -79,7 +79,7 @@ class _Aliasing:
         self.mendings: list[tuple[Block, int, SSAValue | None]] = []
         """A block, which of its yielded values is wrong, and the argument that it must be."""
         viewed = self._arguments.get(definition.effects.view or "")
-        self._taken: set[SSAValue] = {*body.block.args} - {viewed}
+        self._taken: set[SSAValue] = {each for each in body.block.args if each is not viewed}
         for at, result in enumerate(definition.results):
             self._visit(body.block, at, result)
             self._taken |= self._memory.get(_yielded(body.block, at), set()) - {viewed}

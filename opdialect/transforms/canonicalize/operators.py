@@ -61,7 +61,7 @@ def _proposed(pattern: DeclaredPattern, use: OperatorUse) -> Sequence[SSAValue]:
         return ()
     if isinstance(found, Operation):
         found = found.results
-    values = found if isinstance(found, tuple | list) else [found]
+    values: Sequence[Any] = found if isinstance(found, tuple | list) else [found]
     if len(values) != len(use.results) or not all(isinstance(each, SSAValue) for each in values):
         message = f"{subject} must return None, or an SSA value for each result"
         raise error_at(location_of(use), message)
