@@ -5,9 +5,11 @@ from typing import Literal
 
 from opdialect.api import DType, Number, require
 from opdialect.libraries.aten.base import Floating, Real, Value, ms, overload
-from opdialect.libraries.aten.promotion import or_own
-from opdialect.libraries.ms.bodies import as_dtype, rounded_like
+from opdialect.libraries.aten.promotion import as_tensor, or_own
+from opdialect.libraries.aten.views import scalar_if, with_a_dimension
+from opdialect.libraries.ms.bodies import along, as_dtype, rounded_like
 from opdialect.libraries.ms.gradients import widened
+from opdialect.libraries.ms.rules import require_dtype
 from opdialect.model.dtypes import FLOATS
 
 
@@ -101,7 +103,8 @@ def glu(self: Floating, dim: int = -1) -> Value:
 @overload("softmax.int")
 def softmax(self: Value, dim: int, dtype: DType | None = None) -> Value:
     """Exponentials that add up to 1 along `dim`, after a cast to `dtype`."""
-    return ms.softmax(as_dtype(self, or_own(dtype, self)), (dim,))
+    logits = with_a_dimension(as_dtype(self, or_own(dtype, self)))
+    return scalar_if(self, ms.softmax(logits, (dim,)))
 
 
 @overload("log_softmax.int")
@@ -118,7 +121,7 @@ def _half_as_float(self: Value, half_to_float: bool) -> Value:
 @overload("_softmax")
 def core_softmax(self: Floating, dim: int, half_to_float: bool) -> Value:
     """Exponentials that add up to 1 along `dim`."""
-    return ms.softmax(_half_as_float(self, half_to_float), (dim,))
+    return softmax(_half_as_float(self, half_to_float), dim)
 
 
 @overload("_log_softmax")
@@ -132,5 +135,54 @@ def safe_softmax(self: Value, dim: int, dtype: DType | None = None) -> Value:
     """As `softmax`, but zeros where all elements along `dim` are minus infinity."""
     logits = as_dtype(self, or_own(dtype, self))
     is_masked = ms.reduce_all(logits == -math.inf, (dim,), True)
-    weights = ms.softmax(ms.masked_fill(logits, is_masked, 0), (dim,))
+    weights = softmax(ms.masked_fill(logits, is_masked, 0), dim)
     return ms.masked_fill(weights, is_masked, 0)
+
+
+@overload("selu", in_place=True)
+def selu(self: Floating) -> Value:
+    """`elu` with the constants that keep a mean of 0 and a variance of 1."""
+    return ms.selu_ext(self)
+
+
+@overload("celu", in_place=True)
+def celu(self: Floating, alpha: Number = 1.0) -> Value:
+    """`self` above zero, and `alpha * expm1(self / alpha)` elsewhere."""
+    require(alpha != 0, "'alpha' must not be 0")
+    return elu(self, alpha, 1, 1 / alpha)
+
+
+@overload("prelu")
+def prelu(self: Floating, weight: Floating) -> Value:
+    """Scales the negative elements by one weight, or by one for each channel."""
+    channels = self.shape[1] if self.ndim > 1 else 1
+    require(
+        weight.ndim <= 1 and weight.size in (1, channels),
+        f"'weight' must have 1 or {channels} elements, got shape {weight.shape}",
+    )
+    return leaky_by(self, along(weight, 1, self.ndim) if self.ndim > 1 else ms.reshape(weight, ()))
+
+
+@overload("_prelu_kernel")
+def leaky_by(self: Floating, weight: Floating) -> Value:
+    """As `prelu`, with weights that broadcast."""
+    require_dtype(weight, self.dtype, "weight")
+    return ms.select(self > 0, self, self * weight)
+
+
+@overload("threshold", in_place=True)
+def thresholded(self: Real, threshold: Number, value: Number) -> Value:
+    """`value` in the place of each element that does not exceed the threshold."""
+    return ms.select(self <= as_tensor(threshold, self.dtype), as_tensor(value, self.dtype), self)
+
+
+@overload("hardshrink")
+def hardshrink(self: Floating, lambd: Number = 0.5) -> Value:
+    """Zeros in the place of the elements whose magnitude is at most `lambd`."""
+    return ms.masked_fill(self, abs(self) <= lambd, 0)
+
+
+@overload("softshrink")
+def softshrink(self: Floating, lambd: Number = 0.5) -> Value:
+    """Moves each element towards zero by `lambd`, but not past it."""
+    return ms.softshrink(self, float(lambd))

@@ -3,16 +3,30 @@
 from typing import Literal
 
 from opdialect.api import Number, require
-from opdialect.libraries.aten.base import Ordered, Value, binary, ms, overload
+from opdialect.libraries.aten.base import (
+    Floating,
+    Inexact,
+    Ordered,
+    Value,
+    Whole,
+    binary,
+    ms,
+    overload,
+)
 from opdialect.libraries.aten.promotion import (
+    as_tensor,
     category,
     inexact,
     is_tensor,
     promoted,
     promoted_tensors,
+    require_writable,
     result_type,
 )
-from opdialect.libraries.ms.bodies import is_exact
+from opdialect.libraries.common.bits import shifted
+from opdialect.libraries.ms.bodies import is_exact, rounded_like
+from opdialect.libraries.ms.gradients import widened
+from opdialect.libraries.ms.rules import require_dtype
 
 
 def _require_alpha(self: Value, other: Value, alpha: float) -> None:
@@ -142,3 +156,50 @@ def addcdiv(self: Value, tensor1: Value, tensor2: Value, value: Number = 1) -> V
     """`self + value * tensor1 / tensor2`"""
     require(not (is_exact(tensor1) and is_exact(tensor2)), "it cannot divide integers")
     return add(self, div(tensor1, tensor2), value)
+
+
+@overload("atan2.out", inplace="out")
+def atan2_into(self: Ordered, other: Ordered, out: Value) -> Value:
+    """Writes `atan2` into a tensor of its shape."""
+    angles = atan2(self, other)
+    require_writable(out, angles)
+    return angles
+
+
+@overload("lerp.Tensor", in_place=True)
+@overload("lerp.Scalar", numbers=("weight",), in_place=True)
+def lerp(self: Inexact, end: Inexact, weight: Value) -> Value:
+    """`self + weight * (end - self)`, which is exact at both ends."""
+    require_dtype(end, self.dtype, "end")
+    share, span = widened(as_tensor(weight, self.dtype)), widened(end) - widened(self)
+    is_near = as_tensor(abs(share), "float32") < 0.5
+    return rounded_like(ms.select(is_near, self + share * span, end - span * (1 - share)), self)
+
+
+@overload("logaddexp")
+def logaddexp(self: Floating, other: Floating) -> Value:
+    """`log(exp(self) + exp(other))`"""
+    return ms.logaddexp(*promoted(self, other))
+
+
+@overload("xlogy.Tensor")
+def xlogy(self: Ordered, other: Ordered) -> Value:
+    """`self * log(other)`, which is 0 where `self` is."""
+    left, right = promoted(self, other)
+    return ms.xlogy(inexact(left), inexact(right))
+
+
+@binary("__lshift__", differentiable=False)
+@overload("bitwise_left_shift.Tensor", differentiable=False)
+@overload("bitwise_left_shift.Tensor_Scalar", numbers=("other",), differentiable=False)
+def shift_left(self: Whole, other: Whole) -> Value:
+    """`self << other`"""
+    return shifted(*promoted_tensors(self, other), "LEFT")
+
+
+@binary("__rshift__", differentiable=False)
+@overload("bitwise_right_shift.Tensor", differentiable=False)
+@overload("bitwise_right_shift.Tensor_Scalar", numbers=("other",), differentiable=False)
+def shift_right(self: Whole, other: Whole) -> Value:
+    """`self >> other`"""
+    return shifted(*promoted_tensors(self, other), "RIGHT")

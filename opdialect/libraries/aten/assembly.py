@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from opdialect.api import Number, promote, require
+from opdialect.api import Number, broadcast, promote, require
 from opdialect.libraries.aten.base import IntOrInts, Ints, Value, Values, ms, overload
-from opdialect.libraries.ms.bodies import as_dtype, positions
-from opdialect.libraries.ms.rules import existing_axis
+from opdialect.libraries.common.windows import padding_sources
+from opdialect.libraries.ms.bodies import along, as_dtype
+from opdialect.libraries.ms.rules import existing_axis, require_dtype
 
 
 @overload("cat", "concat", "concatenate")
@@ -105,7 +106,7 @@ def _wrapped(self: Value, pad: Ints) -> Value:
     for at in range(len(pad) // 2):
         size, before, after = self.shape[-1 - at], pad[2 * at], pad[2 * at + 1]
         require(max(before, after) <= size, f"'pad' {pad} wraps round more than once")
-        self = ms.index_select(self, -1 - at, (positions(before + size + after) - before) % size)
+        self = ms.index_select(self, -1 - at, padding_sources(size, before, after, "wrap"))
     return self
 
 
@@ -155,3 +156,60 @@ def _define_padding(rank: int) -> None:
 
 for _rank in (1, 2, 3):
     _define_padding(_rank)
+
+
+def _at_least(tensors: Values, rank: int) -> Values:
+    return tuple([ms.reshape(each, broadcast(each.shape, (1,) * rank)) for each in tensors])
+
+
+@overload("hstack")
+def hstack(tensors: Values) -> Value:
+    """Joins vectors end to end, and other tensors along dimension 1."""
+    require(len(tensors) > 0, "'tensors' must not be empty")
+    return cat(_at_least(tensors, 1), 1 if tensors[0].ndim > 1 else 0)
+
+
+@overload("vstack")
+def vstack(tensors: Values) -> Value:
+    """Joins tensors along dimension 0. A vector counts as one row."""
+    return cat(_at_least(tensors, 2), 0)
+
+
+@overload("broadcast_tensors")
+def broadcast_tensors(tensors: Values) -> Values:
+    """Each tensor in the shape that they broadcast to."""
+    shape = broadcast(*[each.shape for each in tensors])
+    return tuple([ms.broadcast_to(each, shape) for each in tensors])
+
+
+@overload("meshgrid.indexing")
+def meshgrid_in_order(tensors: Values, indexing: Literal["ij", "xy"]) -> Values:
+    """The coordinates of all points of a grid. With "xy", the first two dimensions are swapped."""
+    require(len(tensors) > 0, "'tensors' must not be empty")
+    for each in tensors:
+        require(each.ndim <= 1, f"'tensors' must be vectors, got shape {each.shape}")
+        require_dtype(each, tensors[0].dtype, "tensors")
+    rank = len(tensors)
+    axes = [1 - at if indexing == "xy" and rank > 1 and at < 2 else at for at in range(rank)]
+    return broadcast_tensors(tuple([along(tensors[at], axes[at], rank) for at in range(rank)]))
+
+
+@overload("meshgrid")
+def meshgrid(tensors: Values) -> Values:
+    """The coordinates of all points of a grid."""
+    return meshgrid_in_order(tensors, "ij")
+
+
+@overload("repeat_interleave.self_Tensor")
+def repeat_each(
+    self: Value, repeats: Value, dim: int | None = None, output_size: int | None = None
+) -> Value:
+    """Each slice along a dimension, repeated as often as its element of `repeats` says."""
+    return ms.repeat_interleave_tensor(self, repeats, dim, output_size)
+
+
+@overload("repeat_interleave.Tensor", differentiable=False)
+def repeated_indices(repeats: Value, output_size: int | None = None) -> Value:
+    """Each index of `repeats`, as often as the element there says."""
+    require(repeats.ndim == 1, f"'repeats' must have rank 1, got {repeats.shape}")
+    return repeat_each(ms.arange(0, repeats.size, 1, repeats.dtype), repeats, 0, output_size)

@@ -1,6 +1,6 @@
 """Comparisons, logic, and the choice between operands."""
 
-from opdialect.api import Number, require
+from opdialect.api import Number, broadcast, require
 from opdialect.libraries.aten.base import Mask, Ordered, Value, binary, ms, overload
 from opdialect.libraries.aten.promotion import (
     as_tensor,
@@ -22,7 +22,8 @@ def _compared(self: Value, other: Value) -> tuple[Value, Value]:
     if is_tensor(other):
         return promoted(self, other)
     dtype = result_type(self, other)
-    return in_dtype(self, dtype), as_tensor(other, dtype if category(dtype) > 1 else "int64")
+    number = as_tensor(other, dtype if category(dtype) > 1 else "int64")
+    return in_dtype(self, dtype), in_dtype(number, dtype)
 
 
 @binary("eq", **_TEST)
@@ -171,17 +172,23 @@ def clamp_max(self: Ordered, max: Number) -> Value:
     return ms.clamp_scalar(self, None, max)
 
 
+def _with_bound(self: Value, bound: Value) -> tuple[Value, Value]:
+    tensor, limit = promoted(self, bound)
+    return ms.broadcast_to(tensor, broadcast(tensor.shape, limit.shape)), limit
+
+
 @overload("clamp_min.Tensor", in_place=True)
 def raised(self: Ordered, min: Ordered) -> Value:
     """Each element, raised to `min` if it is less."""
-    return ms.clamp_tensor(*promoted(self, min))
+    tensor, bound = _with_bound(self, min)
+    return tensor | bound if tensor.dtype == "bool" else ms.clamp_tensor(tensor, bound)
 
 
 @overload("clamp_max.Tensor", in_place=True)
 def lowered(self: Ordered, max: Ordered) -> Value:
     """Each element, lowered to `max` if it is greater."""
-    tensor, bound = promoted(self, max)
-    return ms.clamp_tensor(tensor, None, bound)
+    tensor, bound = _with_bound(self, max)
+    return tensor & bound if tensor.dtype == "bool" else ms.clamp_tensor(tensor, None, bound)
 
 
 @overload("clamp.Tensor", "clip.Tensor", in_place=True)
@@ -193,3 +200,17 @@ def clamp_by_tensors(
     if min is not None:
         self = raised(self, min)
     return self if max is None else lowered(self, max)
+
+
+@overload("isclose", differentiable=False)
+def isclose(
+    self: Value, other: Value, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Value:
+    """Whether each pair differs by at most `atol + rtol * abs(other)`."""
+    return ms.isclose(self, other, rtol, atol, equal_nan)
+
+
+@overload("isneginf", differentiable=False)
+def isneginf(self: Ordered) -> Value:
+    """Whether each element is minus infinity."""
+    return ms.isneginf(self)

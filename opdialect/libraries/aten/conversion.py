@@ -2,8 +2,9 @@
 
 from opdialect.api import DType, require
 from opdialect.libraries.aten.base import Value, ms, overload
-from opdialect.libraries.aten.promotion import as_tensor, is_tensor, or_own
+from opdialect.libraries.aten.promotion import as_tensor, filled, is_tensor, or_own
 from opdialect.libraries.ms.bodies import as_dtype
+from opdialect.libraries.ms.rules import existing_axis
 
 
 @overload("clone")
@@ -127,10 +128,28 @@ def fill(self: Value, value: Value) -> Value:
     if is_tensor(value):
         require(value.ndim == 0, f"'value' must have rank 0, got {value.shape}")
         return ms.clone(ms.broadcast_to(as_tensor(value, self.dtype), self.shape))
-    return ms.full_like(self, value)
+    return filled(self.shape, value, self.dtype)
 
 
 @overload("zero", in_place=True)
 def zero(self: Value) -> Value:
     """Zeros in the shape and the dtype of `self`."""
     return ms.zeros_like_ext(self)
+
+
+@overload("view.dtype", view="self", differentiable=False)
+def reinterpreted(self: Value, dtype: DType) -> Value:
+    """The same bits, read as another dtype of the same width."""
+    return self if dtype == self.dtype else ms.bitcast(self, dtype)
+
+
+@overload("sym_size.int", differentiable=False)
+def size(self: Value, dim: int) -> int:
+    """The size of a dimension."""
+    return self.shape[existing_axis(dim, self.ndim, "dim")]
+
+
+@overload("sym_numel", differentiable=False)
+def element_count(self: Value) -> int:
+    """The number of elements."""
+    return self.size

@@ -1,8 +1,8 @@
 """Operators that make tensors from numbers. What PyTorch leaves uninitialised is zeros here."""
 
-from opdialect.api import DType, Number, promote
+from opdialect.api import DType, Number, promote, require
 from opdialect.libraries.aten.base import Ints, Value, ms, overload
-from opdialect.libraries.aten.promotion import DEFAULT_FLOAT, or_own
+from opdialect.libraries.aten.promotion import DEFAULT_FLOAT, filled, or_own
 
 
 def or_default(dtype: str | None) -> str:
@@ -10,6 +10,8 @@ def or_default(dtype: str | None) -> str:
 
 
 def _steps(start: float, end: float, step: float, dtype: str | None) -> Value:
+    if dtype == "uint8":
+        return ms.cast(ms.arange(start, end, step, "int64"), dtype)  # Negative steps wrap round.
     return ms.arange(start, end, step, promote(0, start, end, step) if dtype is None else dtype)
 
 
@@ -72,7 +74,7 @@ def scalar_tensor(
     pin_memory: bool | None = None,
 ) -> Value:
     """A number as a tensor of rank 0, by default of float32."""
-    return ms.fill_scalar((), s, or_default(dtype))
+    return filled((), s, or_default(dtype))
 
 
 @overload("zeros_like", "empty_like", differentiable=False)
@@ -112,7 +114,7 @@ def full_like(
     memory_format: str | None = None,
 ) -> Value:
     """One value in the shape of a tensor."""
-    return ms.fill_scalar(self.shape, fill_value, or_own(dtype, self))
+    return filled(self.shape, fill_value, or_own(dtype, self))
 
 
 @overload("new_zeros", "new_empty", differentiable=False)
@@ -152,7 +154,7 @@ def new_full(
     pin_memory: bool | None = None,
 ) -> Value:
     """One value in the dtype of a tensor."""
-    return ms.fill_scalar(size, fill_value, or_own(dtype, self))
+    return filled(size, fill_value, or_own(dtype, self))
 
 
 @overload("arange", differentiable=False)
@@ -205,6 +207,8 @@ def linspace(
     pin_memory: bool | None = None,
 ) -> Value:
     """Evenly spaced points from `start` to `end`."""
+    if steps == 0:
+        return zeros((0,), dtype)
     return ms.lin_space_ext(start, end, steps, or_default(dtype))
 
 
@@ -231,3 +235,43 @@ def oblong_eye(
 ) -> Value:
     """A matrix with ones on its diagonal."""
     return ms.eye(n, m, or_default(dtype))
+
+
+@overload("empty_strided", differentiable=False)
+def empty_strided(
+    size: Ints,
+    stride: Ints,
+    dtype: DType | None = None,
+    layout: str | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Value:
+    """As `empty`. It is stored row by row, whatever the strides are."""
+    require(len(stride) == len(size), f"'stride' must have {len(size)} values, got {stride}")
+    return empty(size, dtype)
+
+
+@overload("empty_permuted", differentiable=False)
+def empty_permuted(
+    size: Ints,
+    physical_layout: Ints,
+    dtype: DType | None = None,
+    layout: str | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Value:
+    """As `empty`. It is stored row by row, whatever the order of the dimensions is."""
+    require(
+        sorted(physical_layout) == list(range(len(size))),
+        f"'physical_layout' must name each dimension once, got {physical_layout}",
+    )
+    return empty(size, dtype)
+
+
+@overload("one_hot", differentiable=False)
+def one_hot(self: Value, num_classes: int = -1) -> Value:
+    """For each class, a row with a 1 at that place. The number of classes must be given."""
+    require(num_classes > 0, f"'num_classes' must be given, and positive, got {num_classes}")
+    require(self.dtype == "int64", f"'self' must have dtype int64, got {self.dtype}")
+    zeros = ms.zeros((*self.shape, num_classes), "int64")
+    return ms.inplace_scatter_value(zeros, -1, ms.expand_dims(self, -1), 1)

@@ -2,9 +2,17 @@
 
 from opdialect.api import Tensor, broadcast, data_dependent, require
 from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload, rule
-from opdialect.libraries.aten.views import slice_
+from opdialect.libraries.aten.views import (
+    diagonal,
+    move_dimensions,
+    scalar_if,
+    slice_,
+    with_a_dimension,
+)
+from opdialect.libraries.common.scatters import numbered
+from opdialect.libraries.ms.bodies import flat, rounded_like
 from opdialect.libraries.ms.indexing.indexing import MASK_DTYPES, has_mask, indexed_parts
-from opdialect.libraries.ms.rules import require_dtype, require_shape
+from opdialect.libraries.ms.rules import existing_axis, require_dtype, require_shape, with_size
 
 
 def _indexed_axes(self: Value, indices: Values, skipped: Ints) -> list[int]:
@@ -94,11 +102,10 @@ def index_select(self: Value, dim: int, index: Value) -> Value:
 @overload("gather")
 def gather(self: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
     """For each place in `index`, the element there, moved along `dim` to that index."""
-    if self.ndim > 0 and index.ndim > 0:
-        return ms.gather_d(self, dim, index)
-    vector = self if self.ndim else ms.reshape(self, (1,))
-    places = index if index.ndim else ms.reshape(index, (1,))
-    return ms.reshape(ms.gather_d(vector, dim, places), index.shape)
+    if index.dtype not in ("int32", "int64"):
+        require(index.size == 0, f"'index' must have dtype int32 or int64, got {index.dtype}")
+        index = ms.cast(index, "int64")
+    return scalar_if(index, ms.gather_d(with_a_dimension(self), dim, with_a_dimension(index)))
 
 
 @overload("embedding")
@@ -114,7 +121,7 @@ def embedding(
     return ms.embedding(indices, weight, padding, None, 2.0, scale_grad_by_freq)
 
 
-@overload("nonzero", differentiable=False)
+@overload("nonzero", "argwhere", differentiable=False)
 def nonzero(self: Value) -> Value:
     """The coordinates of the elements that are not zero, one element to a row."""
     return ms.non_zero(self)
@@ -152,3 +159,57 @@ def select_scatter(self: Value, src: Value, dim: int, index: int) -> Value:
     result = ms.clone(self)
     _overwrite(ms.select_ext(result, dim, index), src)
     return result
+
+
+@overload("diagonal_scatter")
+def diagonal_scatter(
+    self: Value, src: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Value:
+    """A copy with `src` in the place of what `diagonal` gives."""
+    places = diagonal(numbered(self.shape), offset, dim1, dim2)
+    require_shape(src, places.shape, "src")
+    result = ms.inplace_scatter_src(
+        ms.clone(flat(self)), 0, flat(places), flat(rounded_like(src, self))
+    )
+    return ms.reshape(result, self.shape)
+
+
+@overload("diag_embed")
+def diag_embed(self: Value, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Value:
+    """Matrices of zeros, with the last dimension of `self` on a diagonal."""
+    require(self.ndim > 0, "'self' must not be a scalar")
+    size = self.shape[-1] + abs(offset)
+    zeros = ms.new_zeros(self, (*self.shape[:-1], size, size))
+    return move_dimensions(diagonal_scatter(zeros, self, offset, -2, -1), (-2, -1), (dim1, dim2))
+
+
+@overload("take")
+def take(self: Value, index: Value) -> Value:
+    """The elements at some places in row-major order."""
+    require_dtype(index, "int64", "index")
+    return ms.index(flat(self), (index,))
+
+
+@overload("take_along_dim")
+def take_along_dim(self: Value, indices: Value, dim: int | None = None) -> Value:
+    """As `gather`, but the other dimensions broadcast."""
+    if dim is None:
+        return ms.gather_d(flat(self), 0, flat(indices))
+    require(self.ndim == indices.ndim, f"{self.shape} and {indices.shape} must have one rank")
+    axis = existing_axis(dim, self.ndim, "dim")
+    common = broadcast(with_size(self.shape, axis, 1), with_size(indices.shape, axis, 1))
+    elements = ms.broadcast_to(self, with_size(common, axis, self.shape[axis]))
+    places = ms.broadcast_to(indices, with_size(common, axis, indices.shape[axis]))
+    return ms.gather_d(elements, axis, places)
+
+
+@overload("nonzero_numpy", differentiable=False)
+def nonzero_columns(self: Value) -> Values:
+    """The coordinates of the elements that are not zero, one vector to a dimension."""
+    return ms.non_zero_ext(with_a_dimension(self))
+
+
+@overload("where", differentiable=False)
+def where_it_holds(condition: Value) -> Values:
+    """As `nonzero_numpy`."""
+    return nonzero_columns(condition)

@@ -102,6 +102,35 @@ def _affine(input: Value, weight: Value | None, bias: Value | None) -> tuple[Val
     )
 
 
+def _normalized(
+    input: Value,
+    scale: Value,
+    shift: Value,
+    running_mean: Value | None,
+    running_var: Value | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Value, Value, Value]:
+    """`ms.batch_norm_ext`, for any momentum."""
+    running, share = (running_mean, running_var), min(max(momentum, 0.0), 1.0)
+    if share == momentum or not training:
+        return ms.batch_norm_ext(input, scale, shift, *running, training, share, eps)
+    others = [0, *range(2, input.ndim)]
+    _update(running_mean, ms.mean_ext(input, others), momentum)
+    _update(running_var, ms.var(input, others), momentum)
+    return ms.batch_norm_ext(input, scale, shift, None, None, True, share, eps)
+
+
+def _update(running: Value | None, statistic: Value, momentum: float) -> None:
+    if running is not None:
+        require(
+            running.shape == statistic.shape,
+            f"running statistics must have shape {statistic.shape}, got {running.shape}",
+        )
+        ms.inplace_copy(running, running * (1 - momentum) + statistic * momentum)
+
+
 @overload("native_batch_norm", **_UPDATES)
 def native_batch_norm(
     input: Floating,
@@ -115,9 +144,8 @@ def native_batch_norm(
 ) -> tuple[Value, Value, Value]:
     """As `batch_norm`, with the batch's statistics. Those are empty unless it trains."""
     scale, shift = _affine(input, weight, bias)
-    output, mean, rstd = ms.batch_norm_ext(
-        input, scale, shift, running_mean, running_var, training, momentum, eps
-    )
+    running = running_mean, running_var
+    output, mean, rstd = _normalized(input, scale, shift, *running, training, momentum, eps)
     if training:
         return output, _statistic(mean, input, weight), _statistic(rstd, input, weight)
     return output, ms.zeros((0,), scale.dtype), ms.zeros((0,), scale.dtype)
@@ -141,7 +169,7 @@ def batch_norm(
     """
     scale, shift = _affine(input, weight, bias)
     running = running_mean, running_var
-    return ms.batch_norm_ext(input, scale, shift, *running, training, momentum, eps)[0]
+    return _normalized(input, scale, shift, *running, training, momentum, eps)[0]
 
 
 @overload("_native_batch_norm_legit", **_UPDATES)
@@ -214,3 +242,27 @@ def weight_norm(v: Floating, g: Floating, dim: int = 0) -> Value:
     others = [0, *[axis + 1 for axis in range(v.ndim) if axis != kept]]
     norms = ms.linalg_vector_norm(ms.expand_dims(v, 0), 2.0, others, True)
     return v * (g / ms.squeeze(norms, (0,)))
+
+
+@overload("instance_norm", **{**_UPDATES, "writes_if": "use_input_stats"})
+def instance_norm(
+    input: Floating,
+    weight: Floating | None,
+    bias: Floating | None,
+    running_mean: Floating | None,
+    running_var: Floating | None,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool,
+) -> Value:
+    """Standardises each channel of each sample, then scales and shifts it."""
+    scale, shift = _affine(input, weight, bias)
+    if not use_input_stats:
+        return ms.batch_norm_ext(input, scale, shift, running_mean, running_var, False, 0.0, eps)[0]
+    spatial = list(range(2, input.ndim))
+    if running_mean is not None:
+        _update(running_mean, ms.mean_ext(input, (0, *spatial)), momentum)
+    if running_var is not None:
+        _update(running_var, ms.mean_ext(ms.var(input, spatial), (0,)), momentum)
+    return ms.group_norm(input, input.shape[1], scale, shift, eps)[0]

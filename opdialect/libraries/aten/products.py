@@ -1,13 +1,11 @@
-"""Products of matrices, and attention."""
+"""Products of matrices."""
 
-import math
-
-from opdialect.api import Number, require
-from opdialect.libraries.aten.activation import safe_softmax
-from opdialect.libraries.aten.base import Floating, Value, ms, overload
-from opdialect.libraries.ms.bodies import positions, rounded_like
-from opdialect.libraries.ms.gradients import widened
-from opdialect.libraries.ms.rules import require_broadcasts_to, require_dtype
+from opdialect.api import Number, broadcast, promote, require
+from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload
+from opdialect.libraries.aten.promotion import category
+from opdialect.libraries.common.einsum import contracted, einstein_sum
+from opdialect.libraries.ms.bodies import as_dtype
+from opdialect.libraries.ms.rules import axes_of, existing_axis, require_dtype
 
 
 @overload("mm")
@@ -54,45 +52,57 @@ def outer(self: Value, vec2: Value) -> Value:
     return ms.outer(self, vec2)
 
 
-def _for_each_query_head(heads: Value, query: Value) -> Value:
-    count = heads.shape[-3]
-    require(query.shape[-3] % count == 0, f"{count} heads cannot serve those of {query.shape}")
-    return ms.repeat_interleave_int(heads, query.shape[-3] // count, -3)
+@overload("dot")
+def dot(self: Value, tensor: Value) -> Value:
+    """The product of two vectors."""
+    return ms.dot(self, tensor)
 
 
-def _attention_weights(scores: Value, mask: Value | None, is_causal: bool) -> Value:
-    if is_causal:
-        queries, keys = positions(scores.shape[-2]), positions(scores.shape[-1])
-        scores = ms.masked_fill(scores, keys > ms.expand_dims(queries, 1), -math.inf)
-    if mask is None:
-        return ms.softmax(scores, (-1,))
-    require_broadcasts_to(mask, scores.shape, "attn_mask")
-    if mask.dtype == "bool":
-        return safe_softmax(ms.select(mask, scores, -math.inf), -1)
-    return safe_softmax(scores + rounded_like(mask, scores), -1)
+@overload("mv")
+def mv(self: Value, vec: Value) -> Value:
+    """The product of a matrix and a vector."""
+    return ms.mv(self, vec)
 
 
-@overload("scaled_dot_product_attention")
-def attention(
-    query: Floating,
-    key: Floating,
-    value: Floating,
-    attn_mask: Value | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Value:
-    """`softmax(scale * query @ key.mT + attn_mask) @ value`. A query that sees no key gives zeros.
+@overload("addmv", in_place=True)
+def addmv(self: Value, mat: Value, vec: Value, beta: Number = 1, alpha: Number = 1) -> Value:
+    """`beta * self + alpha * (mat @ vec)`"""
+    return ms.addmv(self, mat, vec, beta, alpha)
 
-    Dropout is refused, so that the operator has no side effect.
-    """
-    require(dropout_p == 0, "attention with dropout is not supported; export in eval() mode")
-    require(min(query.ndim, key.ndim, value.ndim) >= 2, "it needs matrices, or batches of them")
-    require_dtype(key, query.dtype, "key")
-    require_dtype(value, query.dtype, "value")
-    if enable_gqa:
-        key, value = _for_each_query_head(key, query), _for_each_query_head(value, query)
-    factor = max(query.shape[-1], 1) ** -0.5 if scale is None else scale
-    scores = (widened(query) * factor) @ ms.transpose_ext(widened(key), -1, -2)
-    return rounded_like(_attention_weights(scores, attn_mask, is_causal) @ widened(value), query)
+
+@overload("einsum")
+def einsum(equation: str, tensors: Values, path: Ints | None = None) -> Value:
+    """An Einstein sum. The tensors are multiplied from left to right, whatever `path` says."""
+    require(len(tensors) > 0, "'tensors' must not be empty")
+    dtype = promote(*[each.dtype for each in tensors])
+    require(category(dtype) > 1 or dtype == "int64", f"it needs floats or int64, got {dtype}")
+    return einstein_sum(tuple([as_dtype(each, dtype) for each in tensors]), equation)
+
+
+@overload("tensordot")
+def tensordot(self: Value, other: Value, dims_self: Ints, dims_other: Ints) -> Value:
+    """The products of all pairs of elements, summed over pairs of dimensions."""
+    require(len(dims_self) == len(dims_other), "'dims_self' and 'dims_other' must have one length")
+    require_dtype(other, self.dtype, "other")
+    left = axes_of(dims_self, self.ndim, "dims_self")
+    right = axes_of(dims_other, other.ndim, "dims_other")
+    labels = [
+        left[right.index(axis)] if axis in right else self.ndim + axis for axis in range(other.ndim)
+    ]
+    kept = [label for label in (*range(self.ndim), *labels) if label not in left]
+    return contracted(self, list(range(self.ndim)), other, labels, kept)[0]
+
+
+@overload("linalg_cross")
+def cross(self: Value, other: Value, dim: int = -1) -> Value:
+    """The cross products of vectors of three elements."""
+    require(self.ndim == other.ndim, f"{self.shape} and {other.shape} must have one rank")
+    axis, shape = existing_axis(dim, self.ndim, "dim"), broadcast(self.shape, other.shape)
+    require(self.shape[axis] == 3 and other.shape[axis] == 3, f"dimension {dim} must have size 3")
+    return ms.cross(ms.broadcast_to(self, shape), ms.broadcast_to(other, shape), axis)
+
+
+@overload("linalg_inv")
+def inverse(A: Value) -> Value:
+    """The inverse of each matrix."""
+    return ms.matrix_inverse_ext(A)

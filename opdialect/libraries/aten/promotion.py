@@ -5,7 +5,7 @@ weaker still. The weaker of two operands counts only if its category is higher.
 """
 
 from opdialect.api import Tensor, promote, require
-from opdialect.libraries.aten.base import Value, ms
+from opdialect.libraries.aten.base import Ints, Value, ms
 from opdialect.libraries.ms.bodies import as_dtype, is_exact
 from opdialect.model.dtypes import COMPLEXES, FLOATS, INTEGERS
 
@@ -53,10 +53,17 @@ def in_dtype(operand: Value, dtype: str) -> Value:
     return operand
 
 
+def filled(shape: Ints, number: Value, dtype: str) -> Value:
+    """PyTorch lets a small negative number wrap round in uint8."""
+    if dtype == "uint8" and -256 < number < 0:
+        return ms.cast(ms.fill_scalar(shape, number, "int64"), dtype)
+    return ms.fill_scalar(shape, number, dtype)
+
+
 def as_tensor(operand: Value, dtype: str) -> Value:
     if is_tensor(operand):
         return as_dtype(operand, dtype)
-    return ms.fill_scalar((), operand, dtype)
+    return filled((), operand, dtype)
 
 
 def promoted(left: Value, right: Value) -> tuple[Value, Value]:

@@ -1,10 +1,20 @@
 """Operators that reduce or accumulate along dimensions. No dimensions means all of them."""
 
-from opdialect.api import DType, Number, require
-from opdialect.libraries.aten.base import Inexact, IntOrInts, Ints, Ordered, Value, ms, overload
+from opdialect.api import DType, Tensor, require
+from opdialect.libraries.aten.base import (
+    IntOrInts,
+    Ints,
+    Ordered,
+    Value,
+    ms,
+    overload,
+    rule,
+)
 from opdialect.libraries.aten.comparison import truth
-from opdialect.libraries.aten.promotion import or_own
-from opdialect.libraries.ms.bodies import as_dtype, is_exact
+from opdialect.libraries.aten.promotion import inexact, or_own
+from opdialect.libraries.ms.bodies import as_dtype, is_exact, is_nan, zero_where
+from opdialect.libraries.ms.gradients import widened
+from opdialect.libraries.ms.rules import axis_of, size_along
 from opdialect.model.dtypes import accumulated
 
 
@@ -138,13 +148,67 @@ def all_elements(self: Value) -> Value:
     return all_over(self)
 
 
-@overload("linalg_vector_norm")
-def vector_norm(
-    self: Inexact,
-    ord: Number = 2,
-    dim: IntOrInts | None = None,
-    keepdim: bool = False,
-    dtype: DType | None = None,
+@overload("prod.dim_int")
+def prod_along(self: Value, dim: int, keepdim: bool = False, dtype: DType | None = None) -> Value:
+    """The product, after a cast to `dtype`. Bools and integers multiply in int64."""
+    return ms.prod_ext(as_dtype(self, or_own(dtype, self)), dim, keepdim, dtype)
+
+
+@overload("prod")
+def prod(self: Value, dtype: DType | None = None) -> Value:
+    """The product of all elements."""
+    return ms.prod_ext(as_dtype(self, or_own(dtype, self)), None, False, dtype)
+
+
+@overload("cumprod", in_place=True)
+def cumprod(self: Value, dim: int, dtype: DType | None = None) -> Value:
+    """The running products along a dimension."""
+    product_dtype = accumulated(self.dtype) if dtype is None else dtype
+    axis, products = axis_of(dim, self.ndim, "dim"), widened(as_dtype(self, product_dtype))
+    size, span = size_along(self.shape, axis), 1
+    # Each turn doubles the span of elements that a product covers.
+    for _ in range(63):
+        if span >= size:
+            break
+        margins = [0, 0] * (self.ndim - 1 - axis) + [span, -span]
+        products, span = products * ms.constant_pad_nd(products, margins, 1), 2 * span
+    return as_dtype(products, product_dtype)
+
+
+@rule(cumprod)
+def _(self: Tensor, dim: int, dtype: str | None) -> Tensor:
+    axis_of(dim, self.ndim, "dim")
+    return Tensor(self.shape, accumulated(self.dtype) if dtype is None else dtype)
+
+
+@overload("logsumexp")
+def logsumexp(self: Ordered, dim: IntOrInts, keepdim: bool = False) -> Value:
+    """`log(sum(exp(self)))`, without overflow."""
+    return ms.logsumexp(inexact(self), dim, keepdim)
+
+
+@overload("nansum")
+def nansum(
+    self: Ordered, dim: IntOrInts | None = None, keepdim: bool = False, dtype: DType | None = None
 ) -> Value:
-    """The `ord`-norm of the elements."""
-    return ms.linalg_vector_norm(self, float(ord), dim, keepdim, dtype)
+    """The sum of the elements that are not NaN."""
+    return sum_over(zero_where(is_nan(self), self), dim, keepdim, dtype)
+
+
+@overload("count_nonzero.dim_IntList", differentiable=False)
+def count_over(self: Value, dim: Ints) -> Value:
+    """How many elements are not zero."""
+    return ms.sum_ext(truth(self), dim)
+
+
+@overload("count_nonzero", differentiable=False)
+def count_nonzero(self: Value, dim: int | None = None) -> Value:
+    """How many elements are not zero."""
+    return count_over(self, () if dim is None else (dim,))
+
+
+@overload("aminmax", results=("min", "max"))
+def aminmax(self: Ordered, dim: int | None = None, keepdim: bool = False) -> tuple[Value, Value]:
+    """The least and the greatest elements."""
+    dims = () if dim is None else (dim,)
+    return amin(self, dims, keepdim), amax(self, dims, keepdim)

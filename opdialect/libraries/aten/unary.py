@@ -6,6 +6,7 @@ from opdialect.api import require
 from opdialect.libraries.aten.base import Floating, Ordered, Real, Value, ms, overload
 from opdialect.libraries.aten.promotion import inexact
 from opdialect.libraries.ms.bodies import as_dtype, is_exact
+from opdialect.libraries.ms.gradients import widened
 from opdialect.model.dtypes import COMPLEXES
 
 
@@ -19,12 +20,18 @@ def _define_analytic(name: str, operator: Callable[[Value], Value]) -> None:
 
 for _name in (
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "reciprocal"),
-    *("sin", "cos", "tan", "sinh", "cosh", "tanh", "atanh", "sinc", "sigmoid"),
+    *("sin", "cos", "tan", "sinh", "cosh", "tanh", "atanh", "sinc"),
     *("erf", "erfc", "erfinv"),
 ):
     _define_analytic(_name, getattr(ms, _name))
 for _name in ("asin", "acos", "atan", "asinh", "acosh"):
     _define_analytic(_name, getattr(ms, f"{_name}_ext"))
+
+
+@overload("sigmoid", in_place=True)
+def sigmoid(self: Value) -> Value:
+    """`1 / (1 + exp(-self))`. Bools and integers give float32."""
+    return 1 / (1 + ms.exp(-self)) if self.dtype in COMPLEXES else ms.sigmoid(inexact(self))
 
 
 @overload("abs", in_place=True)
@@ -96,3 +103,18 @@ def nan_to_num(
 ) -> Value:
     """Replaces NaN by 0 and each infinity by the nearest finite value, or by those given."""
     return self if is_exact(self) else ms.nan_to_num(self, nan, posinf, neginf)
+
+
+@overload("frac", in_place=True)
+def frac(self: Floating) -> Value:
+    """What `trunc` leaves of each element."""
+    return self - ms.trunc(self)
+
+
+@overload("logit", in_place=True)
+def logit(self: Ordered, eps: float | None = None) -> Value:
+    """The inverse of `sigmoid`, of elements that are first kept `eps` away from 0 and 1."""
+    p = widened(inexact(self))
+    if eps is not None and eps >= 0:
+        p = ms.select(p < eps, eps, ms.select(p > 1 - eps, 1 - eps, p))
+    return as_dtype(ms.log(p / (1 - p)), inexact(self).dtype)

@@ -4,10 +4,20 @@ import math
 
 from opdialect.api import require
 from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload
-from opdialect.libraries.ms.rules import axes_of, axis_of, existing_axis
+from opdialect.libraries.ms.rules import axes_of, axis_of, existing_axis, size_along, with_size
 from opdialect.model.dtypes import INT64_MAX
 
 _VIEW = {"view": "self"}
+
+
+def with_a_dimension(tensor: Value) -> Value:
+    """Many operators take a scalar as a vector of one element."""
+    return tensor if tensor.ndim else ms.reshape(tensor, (1,))
+
+
+def scalar_if(self: Value, result: Value) -> Value:
+    """Undoes `with_a_dimension(self)` for a result of one element."""
+    return result if self.ndim else ms.reshape(result, ())
 
 
 @overload("view", **_VIEW)
@@ -208,3 +218,50 @@ def unbind(self: Value, dim: int = 0) -> Values:
 def as_strided(self: Value, size: Ints, stride: Ints, storage_offset: int | None = None) -> Value:
     """Steps through the elements by the given strides, as if they were stored row by row."""
     return ms.as_strided(self, size, stride, 0 if storage_offset is None else storage_offset)
+
+
+def _strides(shape: Ints) -> Ints:
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+
+
+@overload("diagonal", **_VIEW)
+def diagonal(self: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+    """A diagonal of two dimensions, as a new last one. A positive offset moves it up."""
+    require(self.ndim >= 2, f"'self' must have a rank of at least 2, got {self.shape}")
+    down, across = axes_of((dim1, dim2), self.ndim, "dim1' and 'dim2")
+    row, column, strides = max(-offset, 0), max(offset, 0), _strides(self.shape)
+    length = max(min(self.shape[down] - row, self.shape[across] - column), 0)
+    others = [axis for axis in range(self.ndim) if axis not in (down, across)]
+    size = (*[self.shape[axis] for axis in others], length)
+    stride = (*[strides[axis] for axis in others], strides[down] + strides[across])
+    return ms.as_strided(self, size, stride, row * strides[down] + column * strides[across])
+
+
+@overload("unfold", **_VIEW)
+def unfold(self: Value, dimension: int, size: int, step: int) -> Value:
+    """The windows along a dimension, each as a new last one."""
+    axis = axis_of(dimension, self.ndim, "dimension")
+    length = size_along(self.shape, axis)
+    require(0 <= size <= length, f"'size' must be between 0 and {length}, got {size}")
+    require(step > 0, f"'step' must be positive, got {step}")
+    if self.ndim == 0:
+        return ms.as_strided(self, (size,), (1,))
+    shape, strides = with_size(self.shape, axis, (length - size) // step + 1), _strides(self.shape)
+    stride = (*with_size(strides, axis, strides[axis] * step), strides[axis])
+    return ms.as_strided(self, (*shape, size), stride)
+
+
+@overload("tensor_split.indices", **_VIEW)
+def split_at(self: Value, indices: Ints, dim: int = 0) -> Values:
+    """The slices along a dimension before, between and after some indices."""
+    starts, ends = (0, *indices), (*indices, INT64_MAX)
+    return tuple([ms.slice_ext(self, dim, start, ends[at], 1) for at, start in enumerate(starts)])
+
+
+@overload("tensor_split.sections", **_VIEW)
+def split_evenly(self: Value, sections: int, dim: int = 0) -> Values:
+    """Just `sections` pieces along a dimension. The first ones may be longer by one."""
+    require(sections > 0, f"'sections' must be positive, got {sections}")
+    size = self.shape[existing_axis(dim, self.ndim, "dim")]
+    sizes = [(size + sections - 1 - at) // sections for at in range(sections)]
+    return ms.split_with_size(self, sizes, dim)

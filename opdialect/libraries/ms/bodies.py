@@ -86,6 +86,11 @@ def summed_to(tensor: Value, model: Value) -> Value:
     return op.reshape(sums, model.shape)
 
 
+def looked_up(vector: Value, index: Value) -> Value:
+    """`vector[index]`, for an index that is known to be no mask."""
+    return op.reshape(op.index_select(vector, 0, flat(index)), index.shape)
+
+
 def sums_at(slices: Value, axis: int, index: Value, size: int) -> Value:
     """The transpose of `index_select` from a dimension of `size` elements."""
     zeros = op.new_zeros(slices, with_size(slices.shape, axis % slices.ndim, size))

@@ -4,11 +4,11 @@ import math
 from typing import Literal
 
 from opdialect.api import Tensor, require
+from opdialect.libraries.common.interpolation import interpolated
+from opdialect.libraries.common.windows import padded
 from opdialect.libraries.ms.bodies import along, flat, floated, positions, rounded_like, sums_at
 from opdialect.libraries.ms.rules import require_shape
 from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
-from opdialect.libraries.onnx.interpolation import interpolated
-from opdialect.libraries.onnx.padding import padded
 from opdialect.libraries.onnx.windows import (
     SAME,
     AutoPad,

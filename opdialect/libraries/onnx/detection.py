@@ -4,6 +4,13 @@ import math
 from typing import Literal, TypeAlias
 
 from opdialect.api import Tensor, data_dependent, require
+from opdialect.libraries.common.interpolation import (
+    as_index,
+    pixel_rows,
+    pixels_at,
+    weighted_neighbours,
+)
+from opdialect.libraries.common.windows import padded
 from opdialect.libraries.ms.bodies import (
     along,
     as_dtype,
@@ -15,13 +22,6 @@ from opdialect.libraries.ms.bodies import (
 )
 from opdialect.libraries.ms.rules import require_shape
 from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
-from opdialect.libraries.onnx.interpolation import (
-    as_index,
-    pixel_rows,
-    pixels_at,
-    weighted_neighbours,
-)
-from opdialect.libraries.onnx.padding import padded
 from opdialect.model.limits import BIN_SAMPLES
 
 Alignment: TypeAlias = Literal["half_pixel", "output_half_pixel"]

@@ -1,10 +1,10 @@
 """Operators that read or write the elements which a tensor of indices names."""
 
-import math
 from typing import Literal, TypeAlias
 
 from opdialect.api import Tensor, data_dependent, require
-from opdialect.libraries.ms.bodies import along, as_dtype, flat, is_exact, positions
+from opdialect.libraries.common.scatters import combined, numbered
+from opdialect.libraries.ms.bodies import along, as_dtype, flat, positions
 from opdialect.libraries.ms.rules import (
     axis_of,
     existing_axis,
@@ -14,7 +14,6 @@ from opdialect.libraries.ms.rules import (
     without,
 )
 from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
-from opdialect.model.dtypes import COMPLEXES, FLOATS
 
 Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
 
@@ -73,7 +72,7 @@ def scatter_nd(data: Value, indices: Value, updates: Value, reduction: Reduction
     if reduction in ("none", "add"):
         written = ms.inplace_index_put(ms.clone(whole), coordinates, updates, reduction == "add")
         return ms.reshape(written, data.shape)
-    return _combined(data, ms.index(numbered(whole.shape), coordinates), updates, reduction)
+    return combined(data, ms.index(numbered(whole.shape), coordinates), updates, reduction)
 
 
 @rule("ScatterND")
@@ -92,44 +91,7 @@ def scatter_elements(
         return ms.inplace_scatter_src(ms.clone(data), at, indices, updates)
     if reduction == "add":
         return ms.scatter_add_ext(data, at, indices, updates)
-    return _combined(data, ms.gather_d(numbered(data.shape), at, indices), updates, reduction)
-
-
-def numbered(shape: Ints) -> Value:
-    """Each element holds its own place in row-major order."""
-    return ms.reshape(positions(math.prod(shape)), shape)
-
-
-def _combined(data: Value, places: Value, updates: Value, reduction: str) -> Value:
-    """Reduces each element together with the updates for its place."""
-    result, places, updates = ms.clone(flat(data)), flat(places), flat(updates)
-    if reduction == "mean":
-        return ms.reshape(_means(result, places, updates), data.shape)
-    if reduction == "mul":
-        result = ms.inplace_scatter_src_reduce(result, 0, places, updates, "multiply")
-        return ms.reshape(result, data.shape)
-    # Of several writes to one place the last wins, so the extreme one goes last, or else a NaN.
-    if reduction == "max":
-        order = ms.argsort(updates)
-    else:
-        order = ms.argsort(~updates if is_exact(updates) else -updates)
-    places, updates = ms.index_select(places, 0, order), ms.index_select(updates, 0, order)
-    written = ms.reshape(ms.inplace_scatter_src(result, 0, places, updates), data.shape)
-    return ms.maximum(data, written) if reduction == "max" else ms.minimum(data, written)
-
-
-def _means(data: Value, places: Value, updates: Value) -> Value:
-    require(data.dtype not in ("bool", *COMPLEXES), f"there is no mean of {data.dtype}")
-    wide = "float64" if data.dtype in FLOATS else "uint64" if data.dtype == "uint64" else "int64"
-    own, given = as_dtype(data, wide), as_dtype(updates, wide)
-    counts = ms.scatter_add_ext(ms.ones_like_ext(own), 0, places, ms.ones_like_ext(given))
-    if not is_exact(data):
-        return as_dtype(ms.scatter_add_ext(own, 0, places, given) / counts, data.dtype)
-    # Quotients and remainders are summed apart, since the sum itself may overflow.
-    shares = ms.index_select(counts, 0, places)
-    quotients = ms.scatter_add_ext(own // counts, 0, places, given // shares)
-    remainders = ms.scatter_add_ext(own % counts, 0, places, given % shares)
-    return as_dtype(quotients + remainders // counts, data.dtype)
+    return combined(data, ms.gather_d(numbered(data.shape), at, indices), updates, reduction)
 
 
 @body("TensorScatter")

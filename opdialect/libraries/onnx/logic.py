@@ -3,9 +3,9 @@
 import math
 from typing import Literal
 
+from opdialect.libraries.common.bits import shifted
 from opdialect.libraries.ms.bodies import is_nan
 from opdialect.libraries.onnx.base import Value, body, ms
-from opdialect.model.dtypes import ELEMENT_BYTES, SIGNED
 
 
 @body("Equal", differentiable=False)
@@ -94,14 +94,4 @@ def bitwise_not(X: Value) -> Value:
 
 @body("BitShift", differentiable=False)
 def bit_shift(X: Value, Y: Value, direction: Literal["LEFT", "RIGHT"]) -> Value:
-    """A product with a power of two that wraps round, or a quotient that is rounded down."""
-    bits = 8 * ELEMENT_BYTES[X.dtype]
-    is_in_range = (Y >= 0) & (bits > Y)
-    if direction == "LEFT":
-        return ms.select(is_in_range, X * 2 ** ms.select(is_in_range, Y, 0), 0)
-    if X.dtype in SIGNED:
-        # The highest power does not fit, but the last bit is the sign, so no result needs it.
-        fits = (Y >= 0) & (bits - 1 > Y)
-        sign_bits = -ms.cast(X < 0, X.dtype)
-        return ms.select(fits, X // 2 ** ms.select(fits, Y, 0), sign_bits)
-    return ms.select(is_in_range, X // 2 ** ms.select(is_in_range, Y, 0), 0)
+    return shifted(X, Y, direction)

@@ -1,18 +1,11 @@
 """Operators that add elements at the ends of axes, or take them away."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from opdialect.api import Tensor, require
-from opdialect.libraries.ms.bodies import positions
+from opdialect.libraries.common.windows import padded, padding_sources
 from opdialect.libraries.ms.rules import axes_of
 from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
-
-
-def padded(tensor: Value, before: Sequence[int], after: Sequence[int], value: float = 0) -> Value:
-    """Pads the last axes, with an amount for each in `before` and `after`. Negative ones crop."""
-    pairs = [amount for at in reversed(range(len(before))) for amount in (before[at], after[at])]
-    return ms.constant_pad_nd(tensor, pairs, value)
 
 
 def chosen_axes(axes: Ints | None, rank: int) -> list[int]:
@@ -42,7 +35,7 @@ def pad(
     if mode != "constant":
         for axis in range(data.ndim):
             if before[axis] != 0 or after[axis] != 0:
-                sources = _sources(data.shape[axis], before[axis], after[axis], mode)
+                sources = padding_sources(data.shape[axis], before[axis], after[axis], mode)
                 data = ms.index_select(data, axis, sources)
         return data
     result = padded(data, before, after)
@@ -59,19 +52,6 @@ def _(data: Tensor, pads: Ints, axes: Ints | None) -> Tensor:
     for size in sizes:
         require(size >= 0, f"'pads' {pads} remove more than there is of shape {data.shape}")
     return Tensor(sizes, data.dtype)
-
-
-def _sources(size: int, before: int, after: int, mode: str) -> Value:
-    """The element that each place of a padded axis copies. What is cropped is not copied."""
-    first, kept = max(-before, 0), size + min(before, 0) + min(after, 0)
-    require(kept > 0, f"'mode' {mode} needs an element to pad with")
-    places = positions(size + before + after) - max(before, 0)
-    if mode == "edge":
-        return first + ms.clamp_scalar(places, 0, kept - 1)
-    if mode == "wrap":
-        return first + places % kept
-    period = max(2 * (kept - 1), 1)
-    return first + ms.minimum(places % period, -places % period)
 
 
 @body("CenterCropPad")

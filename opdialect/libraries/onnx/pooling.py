@@ -3,12 +3,12 @@
 import math
 
 from opdialect.api import Tensor, require
-from opdialect.libraries.ms.bodies import flat, floated, is_exact, is_nan, rounded_like
+from opdialect.libraries.common.scatters import numbered
+from opdialect.libraries.common.windows import padded, window_maxima, window_sums, window_winners
+from opdialect.libraries.ms.bodies import flat, floated, is_exact, rounded_like
 from opdialect.libraries.ms.images.geometry import covered_size
 from opdialect.libraries.ms.rules import require_shape
 from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
-from opdialect.libraries.onnx.indexing import numbered
-from opdialect.libraries.onnx.padding import padded
 from opdialect.libraries.onnx.windows import (
     AutoPad,
     given_margins,
@@ -62,28 +62,6 @@ def _pooled(
     return Tensor((*X.shape[:2], *counts), X.dtype)
 
 
-def _taps(
-    image: Value, at: int, kernel_shape: Ints, dilations: Ints | None, strides: Ints | None
-) -> list[Value]:
-    """For each place in the kernel along a spatial axis, that element of every window."""
-    gap, step = dilations[at] if dilations else 1, strides[at] if strides else 1
-    starts = image.shape[2 + at] - gap * (kernel_shape[at] - 1)
-    return [
-        ms.slice_ext(image, 2 + at, place * gap, place * gap + starts, step)
-        for place in range(kernel_shape[at])
-    ]
-
-
-def _window_sums(
-    image: Value, kernel_shape: Ints, dilations: Ints | None, strides: Ints | None
-) -> Value:
-    for at in range(len(kernel_shape)):
-        image, *others = _taps(image, at, kernel_shape, dilations, strides)
-        for other in others:
-            image = image + other
-    return image
-
-
 @body("AveragePool")
 def average_pool(
     X: Value,
@@ -98,7 +76,7 @@ def average_pool(
     _, before, after, reach = _geometry(
         X, kernel_shape, auto_pad, ceil_mode, dilations, pads, strides
     )
-    sums = _window_sums(padded(floated(X), before, reach), kernel_shape, dilations, strides)
+    sums = window_sums(padded(floated(X), before, reach), kernel_shape, dilations, strides)
     # What overhangs the padding does not count, as in PyTorch and onnxruntime.
     ones = ms.new_ones(sums, (1, 1, *X.shape[2:]))
     counted = padded(ones, before, after, 1 if count_include_pad else 0)
@@ -110,7 +88,7 @@ def average_pool(
             "with 'count_include_pad', a dilated window that overhangs has no agreed divisor",
         )
     counted = padded(counted, [0] * len(reach), overhang)
-    return rounded_like(sums / _window_sums(counted, kernel_shape, dilations, strides), X)
+    return rounded_like(sums / window_sums(counted, kernel_shape, dilations, strides), X)
 
 
 @body("LpPool", since=2)
@@ -127,7 +105,7 @@ def lp_pool(
     require(p > 0, f"'p' must be positive, got {p}")
     _, before, _, reach = _geometry(X, kernel_shape, auto_pad, ceil_mode, dilations, pads, strides)
     powers = padded(abs(floated(X)) ** p, before, reach)
-    return rounded_like(_window_sums(powers, kernel_shape, dilations, strides) ** (1 / p), X)
+    return rounded_like(window_sums(powers, kernel_shape, dilations, strides) ** (1 / p), X)
 
 
 @body("MaxPool", since=8)
@@ -145,24 +123,13 @@ def max_pool(
     """The indices cost more than the maxima. Unless the node has them, they are a scalar."""
     _, before, _, reach = _geometry(X, kernel_shape, auto_pad, ceil_mode, dilations, pads, strides)
     if is_exact(X):
-        best = padded(X, before, reach, -128 if X.dtype == "int8" else 0)
+        image = padded(X, before, reach, -128 if X.dtype == "int8" else 0)
     else:
-        best = padded(X, before, reach, -math.inf)
+        image = padded(X, before, reach, -math.inf)
     if output_count < 2:
-        for at in range(len(kernel_shape)):
-            best, *others = _taps(best, at, kernel_shape, dilations, strides)
-            for other in others:
-                best = ms.maximum(best, other)
-        return best, ms.zeros((), "int64")
+        return window_maxima(image, kernel_shape, dilations, strides), ms.zeros((), "int64")
     places = padded(_places(X.shape, storage_order), before, reach, -1)
-    # The last axis goes first, so that of equal elements the first in row-major order wins.
-    for at in reversed(range(len(kernel_shape))):
-        best, *others = _taps(best, at, kernel_shape, dilations, strides)
-        places, *other_places = _taps(places, at, kernel_shape, dilations, strides)
-        for other, place in zip(others, other_places, strict=True):
-            wins = (other > best) | is_nan(other) | (places < 0)
-            best, places = ms.select(wins, other, best), ms.select(wins, place, places)
-    return best, places
+    return window_winners(image, places, kernel_shape, dilations, strides)
 
 
 @rule("MaxPool")

@@ -1,10 +1,11 @@
 """Products of matrices, and determinants."""
 
 from opdialect.api import Tensor, require
+from opdialect.libraries.common.einsum import einstein_sum
 from opdialect.libraries.ms.bodies import flat, is_exact, positions, rounded_like
 from opdialect.libraries.ms.gradients import in_float64, widened
 from opdialect.libraries.ms.rules import require_broadcasts_to, require_shape
-from opdialect.libraries.onnx.base import Ints, Value, body, ms, rule
+from opdialect.libraries.onnx.base import Ints, Value, Values, body, ms, rule
 from opdialect.libraries.onnx.reductions import argmax
 
 
@@ -103,3 +104,8 @@ def determinant(X: Value) -> Value:
         multiples = below[..., :1] / ms.select(pivot == 0, 1, pivot)
         rest = below[..., 1:] - multiples * pivot_row[..., 1:]
     return ms.cast(ms.reshape(product, batch), X.dtype)
+
+
+@body("Einsum")
+def einsum(Inputs: Values, equation: str) -> Value:
+    return einstein_sum(Inputs, equation)

@@ -4,23 +4,20 @@ import math
 from typing import Literal, TypeAlias
 
 from opdialect.api import Tensor, require
+from opdialect.libraries.common.interpolation import (
+    as_index,
+    blendable,
+    blended,
+    is_outside,
+)
 from opdialect.libraries.ms.bodies import (
     along,
     as_dtype,
     is_exact,
-    positions,
-    zero_where,
 )
 from opdialect.libraries.ms.creation.limits import HIGHEST_WHOLE, LOWEST_WHOLE
 from opdialect.libraries.ms.rules import require_shape
 from opdialect.libraries.onnx.base import Floats, Ints, Value, body, ms, rule
-from opdialect.libraries.onnx.interpolation import (
-    as_index,
-    blendable,
-    is_outside,
-    radius_of,
-    weight_at,
-)
 from opdialect.libraries.onnx.padding import chosen_axes
 
 Transformation: TypeAlias = Literal[
@@ -122,7 +119,7 @@ def resize(
                 result = ms.index_select(result, axis, nearest)
             else:
                 stretch = max(1 / scale, 1.0) if antialias else 1.0
-                result = _blended(
+                result = blended(
                     result, axis, sources, mode, cubic_coeff_a, stretch, exclude_outside
                 )
     if crops:
@@ -187,32 +184,6 @@ def _rounded(sources: Value, rounding: str) -> Value:
     if rounding == "round_prefer_ceil":
         return ms.floor(sources + 0.5)
     return ms.floor(sources) if rounding == "floor" else ms.ceil(sources)
-
-
-def _blended(
-    image: Value,
-    axis: int,
-    sources: Value,
-    mode: str,
-    sharpness: float,
-    stretch: float,
-    exclude_outside: int,
-) -> Value:
-    """Interpolates along one axis. A `stretch` above 1 widens the filter, against aliasing."""
-    size = image.shape[axis]
-    radius = math.ceil(radius_of(mode) * stretch)
-    places = ms.floor(sources) + along(positions(2 * radius) + (1 - radius), 0, 2)
-    weights = weight_at((places - sources) / stretch, mode, sharpness)
-    if exclude_outside:
-        weights = zero_where(is_outside(places, size), weights)
-    if exclude_outside or stretch > 1:
-        weights = weights / ms.sum_ext(weights, (0,), True)
-    indices = as_index(places, size)
-    total = ms.index_select(image, axis, indices[0]) * along(weights[0], axis, image.ndim)
-    for tap in range(1, 2 * radius):
-        taken = ms.index_select(image, axis, indices[tap])
-        total = total + taken * along(weights[tap], axis, image.ndim)
-    return total
 
 
 def _saturated(image: Value, dtype: str) -> Value:

@@ -3,13 +3,11 @@
 The last axis of a signal holds a real part, and may hold an imaginary part after it.
 """
 
-import math
-
 from opdialect.api import DType, require
+from opdialect.libraries.common.fourier import cosine, fitted, real_signal, spectrum_of
 from opdialect.libraries.ms.bodies import along, as_dtype, floated, positions, rounded_like
 from opdialect.libraries.ms.rules import existing_axis, require_shape
 from opdialect.libraries.onnx.base import Value, body, ms
-from opdialect.libraries.onnx.padding import padded
 
 
 def _require_parts(signal: Value, name: str) -> None:
@@ -17,25 +15,6 @@ def _require_parts(signal: Value, name: str) -> None:
         signal.ndim >= 2 and 1 <= signal.shape[-1] <= 2,
         f"'{name}' must have an axis of samples and a last size of 1 or 2, got {signal.shape}",
     )
-
-
-def _fitted(signal: Value, length: int) -> Value:
-    """`length` complex samples: the first ones of the signal, and zeros for what it lacks."""
-    return padded(signal, [0, 0], [length - signal.shape[-2], 2 - signal.shape[-1]])
-
-
-def _spectrum(signal: Value, length: int, onesided: int) -> Value:
-    require(not onesided or signal.shape[-1] == 1, "'onesided' needs a real signal")
-    spectrum = ms.fourier_transform(_fitted(signal, length))
-    return ms.narrow(spectrum, -2, 0, length // 2 + 1) if onesided else spectrum
-
-
-def _real_signal(spectrum: Value, length: int) -> Value:
-    """From the lower half of its spectrum. A bin with a mirror image stands for both."""
-    bins = positions(length)
-    shares = as_dtype(2 * bins <= length, spectrum.dtype) + ((bins > 0) & (2 * bins < length))
-    signal = ms.fourier_transform(_fitted(spectrum, length) * along(shares, 0, 2), True)
-    return ms.narrow(signal, -1, 0, 1) / length
 
 
 @body("DFT")
@@ -50,11 +29,11 @@ def dft(
     require(length > 0, f"the length of the transform must be positive, got {length}")
     signal = ms.transpose_ext(floated(input), at, -2)
     if not inverse:
-        result = _spectrum(signal, length, onesided)
+        result = spectrum_of(signal, length, onesided)
     elif onesided:
-        result = _real_signal(signal, length)
+        result = real_signal(signal, length)
     else:
-        result = ms.fourier_transform(_fitted(signal, length), True) / length
+        result = ms.fourier_transform(fitted(signal, length), True) / length
     return rounded_like(ms.transpose_ext(result, at, -2), input)
 
 
@@ -79,31 +58,24 @@ def stft(
     frames = ms.reshape(taken, (batch, count, length, parts))
     if window is not None:
         frames = frames * along(window, 0, 2)
-    return rounded_like(_spectrum(frames, length, onesided), signal)
-
-
-def _cosine(size: int, periodic: int, harmonic: int = 1) -> Value:
-    """It makes `harmonic` turns over a window."""
-    require(size >= 0, f"'size' must not be negative, got {size}")
-    period = max(size if periodic else size - 1, 1)
-    return ms.cos(ms.arange(0, size, 1, "float64") * (harmonic * math.tau / period))
+    return rounded_like(spectrum_of(frames, length, onesided), signal)
 
 
 @body("HannWindow", differentiable=False)
 def hann_window(size: int, output_datatype: DType, periodic: int) -> Value:
-    return as_dtype(0.5 - 0.5 * _cosine(size, periodic), output_datatype)
+    return as_dtype(0.5 - 0.5 * cosine(size, periodic), output_datatype)
 
 
 @body("HammingWindow", differentiable=False)
 def hamming_window(
     size: int, output_datatype: DType, periodic: int, alpha: float = 25 / 46, beta: float = 21 / 46
 ) -> Value:
-    return as_dtype(alpha - beta * _cosine(size, periodic), output_datatype)
+    return as_dtype(alpha - beta * cosine(size, periodic), output_datatype)
 
 
 @body("BlackmanWindow", differentiable=False)
 def blackman_window(size: int, output_datatype: DType, periodic: int) -> Value:
-    window = 0.42 - 0.5 * _cosine(size, periodic) + 0.08 * _cosine(size, periodic, 2)
+    window = 0.42 - 0.5 * cosine(size, periodic) + 0.08 * cosine(size, periodic, 2)
     return as_dtype(window, output_datatype)
 
 

@@ -1,12 +1,12 @@
 """Average pooling as taps along each dimension, and the rest from `max_pool_with_indices`."""
 
 from opdialect.libraries.ms.base import Ints, Value, op
-from opdialect.libraries.ms.bodies import packed_bits, positions, rounded_like, unpacked_bits
+from opdialect.libraries.ms.bodies import packed_bits, rounded_like, unpacked_bits
 from opdialect.libraries.ms.gradients import in_float64
 from opdialect.libraries.ms.images.geometry import covered_size, mask_bytes, spread, window_count
 from opdialect.libraries.ms.images.taps import (
     Taps,
-    column,
+    even_cover,
     resampled,
     unresampled,
     window_positions,
@@ -78,14 +78,6 @@ def _(
     return op.squeeze(rows, (-2,))
 
 
-def _even_cover(size: int, count: int) -> Taps:
-    """`count` windows that cover `size` elements evenly."""
-    edges, parts = column(positions(count)) * size, max(count, 1)
-    starts, ends = edges // parts, (edges + (size + parts - 1)) // parts
-    places = starts + positions(min(size // parts + 2, size))
-    return places, in_float64(places < ends) / (ends - starts)
-
-
 def _adapted(input: Value, output_size: Ints, rank: int) -> Value:
     counts = spread(output_size, rank, "output_size")
     if all(count == 1 for count in counts):
@@ -94,7 +86,7 @@ def _adapted(input: Value, output_size: Ints, rank: int) -> Value:
     for at, count in enumerate(counts):
         axis = input.ndim - rank + at
         size = input.shape[axis]
-        means = resampled(means, axis, _even_cover(size, size if count == -1 else count))
+        means = resampled(means, axis, even_cover(size, size if count == -1 else count))
     return rounded_like(means, input)
 
 
@@ -102,7 +94,7 @@ def _unadapted(grad: Value, input: Value, rank: int) -> Value:
     sums = grad
     for axis in range(input.ndim - rank, input.ndim):
         size = input.shape[axis]
-        sums = unresampled(sums, axis, _even_cover(size, grad.shape[axis]), size)
+        sums = unresampled(sums, axis, even_cover(size, grad.shape[axis]), size)
     return rounded_like(sums, input)
 
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from opdialect.libraries.ms.base import Value, op
 from opdialect.libraries.ms.bodies import flat, positions, sums_at, zero_where
+from opdialect.libraries.ms.gradients import in_float64
 from opdialect.libraries.ms.rules import with_size
 
 Taps: TypeAlias = tuple[Value, Value]
@@ -20,6 +21,14 @@ def column(vector: Value) -> Value:
 def window_positions(count: int, stride: int, kernel: int, dilation: int) -> Value:
     """For each of `count` windows, a row of the positions that it covers."""
     return column(positions(count) * stride) + positions(kernel) * dilation
+
+
+def even_cover(size: int, count: int) -> Taps:
+    """`count` windows that cover `size` elements evenly."""
+    edges, parts = column(positions(count)) * size, max(count, 1)
+    starts, ends = edges // parts, (edges + (size + parts - 1)) // parts
+    places = starts + positions(min(size // parts + 2, size))
+    return places, in_float64(places < ends) / (ends - starts)
 
 
 def _weighted(values: Value, weights: Value, axis: int) -> Value:

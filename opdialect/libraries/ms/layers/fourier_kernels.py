@@ -15,3 +15,13 @@ def fourier_transform(input: Array, inverse: bool) -> Array:
     # Which bins an infinity would spoil depends on how the length factors.
     parts[~np.isfinite(samples).all(-1)] = np.nan
     return as_dtype(parts, input.dtype)
+
+
+@kernel
+def complex_to_pairs(input: Array) -> Array:
+    return np.stack((input.real, input.imag), -1)
+
+
+@kernel
+def pairs_to_complex(input: Array) -> Array:
+    return input.copy().view(np.result_type(input, np.complex64)).reshape(input.shape[:-1])

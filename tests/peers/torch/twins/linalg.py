@@ -95,7 +95,14 @@ def _fourier_transform(input: torch.Tensor, inverse: bool) -> torch.Tensor:
     return torch.view_as_real(spectrum)
 
 
+def _complex_numbers(draw: Draw) -> tuple:
+    pairs, _ = _signals(draw)
+    return (pairs[..., 0] + 1j * pairs[..., 1],)
+
+
 TWINS = {
+    "complex_to_pairs": Twin(_complex_numbers, torch.view_as_real),
+    "pairs_to_complex": Twin(lambda draw: _signals(draw)[:1], torch.view_as_complex),
     "fourier_transform": Twin(_signals, _fourier_transform),
     "matmul_ext": Twin(any_ranks, torch.matmul),
     "matmul": Twin(lambda draw: flipped(draw, factors(draw)), flipped_product),

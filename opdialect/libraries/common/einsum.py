@@ -7,36 +7,35 @@ that they line up as in broadcasting.
 import math
 
 from opdialect.api import broadcast, require
+from opdialect.libraries.common.base import Value, Values, ms
 from opdialect.libraries.ms.bodies import positions, rounded_like
 from opdialect.libraries.ms.gradients import widened
-from opdialect.libraries.onnx.base import Value, Values, body, ms
 
 _SPACE, _COMMA, _DOT, _DASH, _ARROWHEAD = b" ,.->"
 _A, _Z, _LOWER_A, _LOWER_Z = b"AZaz"
 
 
-@body("Einsum")
-def einsum(Inputs: Values, equation: str) -> Value:
+def einstein_sum(operands: Values, equation: str) -> Value:
     text = [code for code in equation.encode() if code != _SPACE]
     arrow = text.index(_DASH) if _DASH in text else len(text)
     commas = [-1, *[at for at in range(arrow) if text[at] == _COMMA], arrow]
-    require(len(commas) == len(Inputs) + 1, f"{equation!r} must have a term for each input")
+    require(len(commas) == len(operands) + 1, f"{equation!r} must have a term for each input")
 
     every_label: list[int] = []
-    for at, tensor in enumerate(Inputs):
+    for at, tensor in enumerate(operands):
         term = text[commas[at] + 1 : commas[at + 1]]
         own = _labels(term, tensor.ndim - (len(term) - term.count(_DOT)), equation)
         require(len(own) == tensor.ndim, f"{equation!r} does not fit the shape {tensor.shape}")
         every_label.extend(own)
     output = _output_labels(text[arrow:], every_label, equation)
 
-    first = Inputs[0]
+    first = operands[0]
     result, labels = _diagonals(widened(first), every_label[: first.ndim])
     later = every_label[first.ndim :]
-    for tensor in Inputs[1:]:
+    for tensor in operands[1:]:
         factor, own = _diagonals(widened(tensor), later[: tensor.ndim])
         later = later[tensor.ndim :]
-        result, labels = _contracted(result, labels, factor, own, output + later)
+        result, labels = contracted(result, labels, factor, own, output + later)
     return rounded_like(_arranged(result, labels, output), first)
 
 
@@ -95,7 +94,7 @@ def _arranged(x: Value, labels: list[int], wanted: list[int]) -> Value:
     return ms.transpose(x, [remaining.index(label) for label in wanted])
 
 
-def _contracted(
+def contracted(
     a: Value, a_labels: list[int], b: Value, b_labels: list[int], needed: list[int]
 ) -> tuple[Value, list[int]]:
     """The product of two tensors, summed over each label that is not `needed` afterwards."""

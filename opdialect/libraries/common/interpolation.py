@@ -3,9 +3,9 @@
 import math
 
 from opdialect.api import require
-from opdialect.libraries.ms.bodies import flat, floated, is_exact, zero_where
+from opdialect.libraries.common.base import Value, ms
+from opdialect.libraries.ms.bodies import along, flat, floated, is_exact, positions, zero_where
 from opdialect.libraries.ms.images.geometry import CUBIC_SHARPNESS
-from opdialect.libraries.onnx.base import Value, ms
 
 _FAR = 2**31
 """Coordinates are clamped to this, so that they fit an int64 and still lie outside the image."""
@@ -124,4 +124,30 @@ def interpolated(
     )
     for other in others:
         total = total + other
+    return total
+
+
+def blended(
+    image: Value,
+    axis: int,
+    sources: Value,
+    mode: str,
+    sharpness: float,
+    stretch: float,
+    exclude_outside: int,
+) -> Value:
+    """Interpolates along one axis. A `stretch` above 1 widens the filter, against aliasing."""
+    size = image.shape[axis]
+    radius = math.ceil(radius_of(mode) * stretch)
+    places = ms.floor(sources) + along(positions(2 * radius) + (1 - radius), 0, 2)
+    weights = weight_at((places - sources) / stretch, mode, sharpness)
+    if exclude_outside:
+        weights = zero_where(is_outside(places, size), weights)
+    if exclude_outside or stretch > 1:
+        weights = weights / ms.sum_ext(weights, (0,), True)
+    indices = as_index(places, size)
+    total = ms.index_select(image, axis, indices[0]) * along(weights[0], axis, image.ndim)
+    for tap in range(1, 2 * radius):
+        taken = ms.index_select(image, axis, indices[tap])
+        total = total + taken * along(weights[tap], axis, image.ndim)
     return total
