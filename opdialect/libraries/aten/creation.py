@@ -207,9 +207,8 @@ def linspace(
     pin_memory: bool | None = None,
 ) -> Value:
     """Evenly spaced points from `start` to `end`."""
-    if steps == 0:
-        return zeros((0,), dtype)
-    return ms.lin_space_ext(start, end, steps, or_default(dtype))
+    points = ms.lin_space_ext(start, end, max(steps, 1), or_default(dtype))  # `ms` needs one.
+    return ms.narrow(points, 0, 0, steps)
 
 
 @overload("eye", differentiable=False)

@@ -2,6 +2,7 @@
 
 from opdialect.api import Tensor, broadcast, data_dependent, require
 from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload, rule
+from opdialect.libraries.aten.scatters import is_void
 from opdialect.libraries.aten.views import (
     diagonal,
     move_dimensions,
@@ -102,9 +103,8 @@ def index_select(self: Value, dim: int, index: Value) -> Value:
 @overload("gather")
 def gather(self: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
     """For each place in `index`, the element there, moved along `dim` to that index."""
-    if index.dtype not in ("int32", "int64"):
-        require(index.size == 0, f"'index' must have dtype int32 or int64, got {index.dtype}")
-        index = ms.cast(index, "int64")
+    if is_void(self, dim, index):
+        return ms.new_zeros(self, index.shape)
     return scalar_if(index, ms.gather_d(with_a_dimension(self), dim, with_a_dimension(index)))
 
 

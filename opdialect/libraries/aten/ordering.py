@@ -140,13 +140,18 @@ def unique(
     return distinct, _wanted(inverse, return_inverse), _wanted(counts, return_counts)
 
 
+def _takes_elements(self: Value, dim: int | None) -> bool:
+    """Otherwise PyTorch gives all three results, whichever are asked for."""
+    return dim is None or (dim == 0 and self.ndim == 1)
+
+
 @overload("unique_consecutive", **_CONSTANT)
 def unique_consecutive(
     self: Ordered, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> tuple[Value, Value, Value]:
     """As `_unique2`, but only neighbours are merged. With `dim`, it compares whole slices."""
     distinct, inverse, counts = ms.unique_consecutive(self, True, True, dim)
-    if dim is not None and self.ndim != 1:
+    if not _takes_elements(self, dim):
         return distinct, inverse, counts
     return distinct, _wanted(inverse, return_inverse), _wanted(counts, return_counts)
 
@@ -169,7 +174,7 @@ rule(unique)(_distinct_types)
 def _(
     self: Tensor, return_inverse: bool, return_counts: bool, dim: int | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if dim is None or self.ndim == 1:
+    if _takes_elements(self, dim):
         return _distinct_types(self, return_inverse, return_counts)
     axis = existing_axis(dim, self.ndim, "dim")
     distinct = Tensor(with_size(self.shape, axis, data_dependent()), self.dtype)

@@ -207,33 +207,31 @@ def _means_3d(
     return ms.divmod(sums, divisors, "trunc") if is_exact(sums) else sums / divisors
 
 
-def _require_counts(output_size: Ints, rank: int) -> None:
-    require(len(output_size) == rank, f"'output_size' must have {rank} values, got {output_size}")
+def _counts(output_size: Ints, rank: int) -> Ints:
     for count in output_size:
         require(count >= 0, f"'output_size' must not be negative, got {output_size}")
+    return tuple(spread(output_size, rank, "output_size"))
 
 
 @overload("adaptive_avg_pool1d")
 def adaptive_avg_pool1d(self: Value, output_size: IntOrInts) -> Value:
     """The means of as many windows as `output_size` says."""
-    _require_counts(output_size, 1)
-    return ms.adaptive_avg_pool1d(self, output_size[0])
+    return ms.adaptive_avg_pool1d(self, _counts(output_size, 1)[0])
 
 
 @overload("adaptive_avg_pool2d", "_adaptive_avg_pool2d")
-def adaptive_avg_pool2d(self: Value, output_size: Ints) -> Value:
+def adaptive_avg_pool2d(self: Value, output_size: IntOrInts) -> Value:
     """The means of as many windows as `output_size` says."""
-    _require_counts(output_size, 2)
-    return ms.adaptive_avg_pool2d_ext(self, output_size)
+    return ms.adaptive_avg_pool2d_ext(self, _counts(output_size, 2))
 
 
 @overload("adaptive_avg_pool3d", "_adaptive_avg_pool3d")
-def adaptive_avg_pool3d(self: Floating, output_size: Ints) -> Value:
+def adaptive_avg_pool3d(self: Floating, output_size: IntOrInts) -> Value:
     """The means of as many windows as `output_size` says."""
-    _require_counts(output_size, 3)
+    counts = _counts(output_size, 3)
     means = _images(self, 3)
     for at in range(3):  # The operator of `ms` refuses an empty batch.
-        means = resampled(means, 2 + at, even_cover(means.shape[2 + at], output_size[at]))
+        means = resampled(means, 2 + at, even_cover(means.shape[2 + at], counts[at]))
     return unbatched(rounded_like(means, self), self)
 
 
@@ -257,14 +255,14 @@ def _adaptive_winners(best: Value, places: Value, axis: int, count: int) -> tupl
 
 def _define_adaptive_max_pool(rank: int) -> None:
     @overload(f"adaptive_max_pool{rank}d")
-    def adaptive_max_pool(self: Real, output_size: Ints) -> tuple[Value, Value]:
+    def adaptive_max_pool(self: Real, output_size: IntOrInts) -> tuple[Value, Value]:
         """The maxima of as many windows as `output_size` says, and their flat indices."""
-        _require_counts(output_size, rank)
+        counts = _counts(output_size, rank)
         best = _images(self, rank)
         places = _places(best)
         # The last axis goes first, so that of equal elements the first in row-major order wins.
         for at in reversed(range(rank)):
-            best, places = _adaptive_winners(best, places, 2 + at, output_size[at])
+            best, places = _adaptive_winners(best, places, 2 + at, counts[at])
         return unbatched(best, self), unbatched(places, self)
 
 

@@ -15,14 +15,15 @@ from opdialect.libraries.ms.indexing.indexing import selected_shape
 from opdialect.libraries.ms.rules import axis_of, require_dtype, require_shape
 
 
-def _is_void(self: Value, dim: int, index: Value) -> bool:
-    """An index without elements writes nothing, whatever its rank."""
+def is_void(self: Value, dim: int, index: Value) -> bool:
+    """An index without elements names nothing, whatever its rank and its dtype."""
     axis_of(dim, self.ndim, "dim")
-    return max(index.ndim, 1) != max(self.ndim, 1) and index.size == 0
+    is_usual = max(index.ndim, 1) == max(self.ndim, 1) and index.dtype in ("int32", "int64")
+    return not is_usual and index.size == 0
 
 
 def _scattered(self: Value, dim: int, index: Value, src: Value, reduce: str) -> Value:
-    if _is_void(self, dim, index):
+    if is_void(self, dim, index):
         return self
     target, places = with_a_dimension(self), with_a_dimension(index)
     if is_tensor(src):
@@ -89,7 +90,7 @@ def scatter_reduce(
     include_self: bool = True,
 ) -> Value:
     """Reduces the updates for each place, with or without the element that is there."""
-    if _is_void(self, dim, index):
+    if is_void(self, dim, index):
         return self
     if reduce in ("amax", "amin"):
         # One of a place's own updates is as good a start as minus or plus infinity.

@@ -8,14 +8,34 @@ from collections import defaultdict
 import pytest
 import torch
 
+from opdialect import OperatorError
 from opdialect.model.aten import overload_of
 from tests.peers.torch.aten.agreement import ATEN, check
 from tests.peers.torch.aten.op_db import calls_of, overload_named
 
 OVERLOADS = sorted(overload_of(operator.definition) for operator in ATEN.values())
 
-DIFFERENCES = {}
-"""By overload: words of the message with which it refuses samples that PyTorch takes."""
+REFUSALS = {
+    "got int64": """conv1d conv2d conv3d conv3d.padding convolution conv_transpose1d
+        conv_transpose2d.input conv_transpose3d.input""",
+    "got uint8": """einsum upsample_bilinear2d upsample_bilinear2d.vec upsample_bicubic2d
+        upsample_bicubic2d.vec _upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec""",
+    "got complex64": "l1_loss linalg_inv linspace logaddexp logsumexp normal_ rms_norm silu silu_",
+    "must be ints for integer tensors": "addmv addmv_ baddbmm baddbmm_",
+    "in training, call": "dropout alpha_dropout feature_dropout feature_alpha_dropout",
+    "with dropout is not supported": "scaled_dot_product_attention",
+    "'num_classes' must be given": "one_hot",
+    "the matrix norm": "linalg_norm",
+    "no element to pick": "linalg_norm",
+    "must not be empty": "rms_norm",
+    "needs a dimension of channels": "batch_norm",
+}
+"""The overloads that refuse some samples which PyTorch takes, by words of their message."""
+
+
+def known_refusals(overload):
+    name = overload.removesuffix(".default")
+    return {words for words, names in REFUSALS.items() if name in names.split()}
 
 
 @pytest.fixture(scope="module")
@@ -30,21 +50,22 @@ def calls():
 def test_agreement(calls, overload):
     if not calls[overload]:
         pytest.skip("no sample of op_db calls it")
-    known, differences = DIFFERENCES.get(overload, ()), 0
+    known, met = known_refusals(overload), set()
     for call in calls[overload]:
         try:
             check(call)
-        except BaseException as error:
-            if not any(words in str(error) for words in known):
+        except (Exception, pytest.fail.Exception) as error:
+            matching = {words for words in known if words in str(error)}
+            if not (matching and isinstance(error, OperatorError)):
                 error.add_note(f"in {call}")
                 raise
-            differences += 1
-    assert bool(known) == bool(differences)
+            met |= matching
+    assert met == known
 
 
 def test_at_least_180_core_overloads_are_compared_without_a_difference(calls):
     sampled = [name for name in OVERLOADS if any(call.refusal is None for call in calls[name])]
-    agreeing = [name for name in sampled if name not in DIFFERENCES]
+    agreeing = [name for name in sampled if not known_refusals(name)]
     core = [name for name in agreeing if torch.Tag.core in overload_named(name).tags]
     for group, names in (("core overloads", core), ("overloads in all", agreeing)):
         made = [call for name in names for call in calls[name]]
