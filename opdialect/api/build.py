@@ -25,6 +25,7 @@ from opdialect.backends.packages.project import write_project
 from opdialect.diagnostics import Diagnostic, Report, error_at
 from opdialect.dialects.pyboost import Implementation
 from opdialect.model.built_in import BUILT_IN
+from opdialect.model.definition import Definition
 from opdialect.model.errors import suggest
 from opdialect.native.host import Host
 from opdialect.native.mindspore.wheel import Wheel
@@ -106,6 +107,23 @@ def build_for_numpy(
     return _build(_Job(source, output, only, kernel_files, jobs, report), NumPy, _numpy_files)
 
 
+def build_for_torch(
+    source: Library | FilePath,
+    output: FilePath,
+    *,
+    only: Sequence[str] | None = None,
+    kernel_files: Sequence[FilePath] = (),
+    jobs: int | None = None,
+    report: Report | None = None,
+) -> list[str]:
+    """As `build_for_numpy`. Importing the package also registers `torch.ops.DIALECT.op`."""
+    from opdialect.backends.torch import obstacle
+    from opdialect.native.torch.installation import PyTorch
+
+    job = _Job(source, output, only, kernel_files, jobs, report)
+    return _build(job, PyTorch, _torch_files, obstacle)
+
+
 class _Job(NamedTuple):
     source: Library | FilePath
     output: FilePath
@@ -119,6 +137,7 @@ def _build(
     job: _Job,
     find_host: Callable[[], Host],
     python_files: Callable[[PlainSelection, Host], dict[str, str]],
+    obstacle: Callable[[Definition], str | None] = lambda definition: None,
 ) -> list[str]:
     folder, sources = PackageFolder(job.output), _readable(job.kernel_files)
     report = job.report or Report()
@@ -126,7 +145,7 @@ def _build(
     names, host = _chosen(library, job.only), find_host()
     with Toolchain(host, job.jobs).workspace(folder.path) as workspace:
         declared, defined = _compile_kernels(workspace, library, sources)
-        selection = PlainSelection(library, names, defined, report, job.only is not None)
+        selection = PlainSelection(library, names, defined, report, job.only is not None, obstacle)
         files = write_sources(Package(selection.compiled, [], declared))
         files |= python_files(selection, host) | write_project(folder.name, host)
         folder.refuse_foreign(files)
@@ -151,6 +170,15 @@ def _numpy_files(selection: PlainSelection, host: Host) -> dict[str, str]:
     run_passes(module, LOWERING, context)
     general = write_module(context, module)
     return write_python(selection.bindings, general, host) | {DEFINITIONS: definitions}
+
+
+def _torch_files(selection: PlainSelection, host: Host) -> dict[str, str]:
+    from opdialect.backends.packages.torch import write_python
+    from opdialect.backends.torch import write_module
+
+    compiled = {binding.stub.operator for binding in selection.compiled}
+    general = write_module(selection.schemas, build_stub, compiled)
+    return write_python(selection.bindings, general, host)
 
 
 def load_kernels(

@@ -1,6 +1,6 @@
 """Which operators of a library a package holds, and what runs each of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from opdialect.api.library import Library
 from opdialect.api.operator import Operator
@@ -9,6 +9,7 @@ from opdialect.backends.mindspore.builtins import HOST, mismatch
 from opdialect.diagnostics import Report
 from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.pyboost import Implementation
+from opdialect.model.definition import Definition
 from opdialect.native.mindspore.wheel import Wheel
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
@@ -116,8 +117,10 @@ class PlainSelection:
         with_kernel: Collection[str],
         report: Report,
         is_strict: bool,
+        host_obstacle: Callable[[Definition], str | None] = lambda definition: None,
     ) -> None:
         self._library = library
+        self._host_obstacle = host_obstacle
         self._with_kernel = with_kernel
         self._report = report
         self.bindings: list[Binding] = []
@@ -151,6 +154,8 @@ class PlainSelection:
         is_own = self._library.get(name) is operator
         if schema.definition.target or schema.definition.regions:
             return "it has no stub"
+        if obstacle := self._host_obstacle(schema.definition):
+            return obstacle
         if is_own and name in self._with_kernel:
             binding = binding_of(name, schema, Implementation.KERNEL)
             if obstacle := binding.obstacle(ANY_HOST):

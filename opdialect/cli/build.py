@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a path, or `ms`")
     parser.add_argument(
         "--backend",
-        choices=["mindspore", "numpy"],
+        choices=["mindspore", "torch", "numpy"],
         default="mindspore",
         help="the framework whose tensors it takes (default: %(default)s)",
     )
@@ -73,6 +73,7 @@ def run(arguments: Namespace) -> int:
         return 0
     builders = {
         "mindspore": partial(build.build_for_mindspore, tensor_methods=arguments.tensor_methods),
+        "torch": build.build_for_torch,
         "numpy": build.build_for_numpy,
     }
     try:

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.peers.native.tutorial import follow
+
 DOCS = Path(__file__).parents[3] / "docs"
 EXAMPLE = DOCS / "examples" / "mindspore"
 
@@ -29,6 +31,10 @@ def test_tutorial(tmp_path):
         timeout=900,
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_the_tutorial_for_three_hosts(tmp_path):
+    follow("MindSpore", tmp_path)
 
 
 def test_builds_repeat_only_what_changed_and_fail_whole(command, tmp_path):

@@ -4,10 +4,12 @@ import inspect
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 
 from opdialect import OperatorError
 
@@ -23,11 +25,38 @@ class NumPy:
     def address(self, tensor):
         return tensor.ctypes.data
 
-    def set_threads(self, monkeypatch, count):
-        monkeypatch.setenv("OMP_NUM_THREADS", str(count))
+    @contextmanager
+    def threads(self, count):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("OMP_NUM_THREADS", str(count))
+            yield
 
 
-@pytest.fixture(scope="module", params=[NumPy])
+class PyTorch:
+    name = "torch"
+
+    def tensor(self, array):
+        if array.dtype == ml_dtypes.bfloat16:
+            return torch.tensor(array.view("int16")).view(torch.bfloat16)
+        return torch.tensor(array)
+
+    def array(self, tensor):
+        if tensor.dtype == torch.bfloat16:
+            return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+        return tensor.numpy()
+
+    def address(self, tensor):
+        return tensor.data_ptr()
+
+    @contextmanager
+    def threads(self, count):
+        before = torch.get_num_threads()
+        torch.set_num_threads(count)
+        yield
+        torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="module", params=[NumPy, PyTorch])
 def host(request):
     return request.param()
 
@@ -186,12 +215,12 @@ def test_half_floats_round_a_double_once_and_know_their_limits(host, kit, dtype)
 
 
 @pytest.mark.parametrize(("count", "grain", "threads"), [(1001, 10, 3), (25, 10, 2), (19, 10, 1)])
-def test_parallel_for_takes_each_index_once(host, kit, monkeypatch, count, grain, threads):
-    host.set_threads(monkeypatch, 3)
-    takers, visits = kit.threads_of(count, grain)
+def test_parallel_for_takes_each_index_once(host, kit, count, grain, threads):
+    with host.threads(3):
+        takers, visits = kit.threads_of(count, grain)
+        with pytest.raises(OperatorError, match="threads_of: the loop was told to fail"):
+            kit.threads_of(count, grain, fail_at=count - 1)
     assert visits.tolist() == [1] * count and len({*takers.tolist()}) == threads
-    with pytest.raises(OperatorError, match="threads_of: the loop was told to fail"):
-        kit.threads_of(count, grain, fail_at=count - 1)
     assert kit.threads_of(0, grain)[0].shape == (0,)
 
 

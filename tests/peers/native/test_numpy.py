@@ -80,6 +80,17 @@ def test_a_package_runs_without_xdsl(custom, packages):
     subprocess.run([sys.executable, "-c", script], cwd=packages, check=True)
 
 
+def test_python_exits_while_a_daemon_thread_is_in_a_kernel(custom, packages):
+    script = (
+        "import threading, time, numpy, custom_numpy\n"
+        "def work(x):\n"
+        "    while True: custom_numpy.axpy(x, x)\n"
+        "threading.Thread(target=work, args=[numpy.ones(100_000)], daemon=True).start()\n"
+        "time.sleep(0.1)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=packages, check=True)
+
+
 def test_steps_run_in_the_order_of_the_ir(packages, monkeypatch):
     context = opdialect.new_context()
     module = opdialect.read(SOURCES / "ordered.mlir", context=context)

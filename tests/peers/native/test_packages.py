@@ -28,6 +28,7 @@ def build(command, tmp_path):
             "by another version of opdialect",
         ),
         ("numpy", "import numpy; numpy.__version__ = '9.0.1'", "for numpy 2.*, not 9.0.1"),
+        ("torch", "import torch; torch.__version__ = '9.0.1'", "not 9.0.1"),
         ("numpy", "import sys; sys.implementation.cache_tag = 'cpython-399'", "not cpython-399"),
     ],
 )

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <Python.h>
+#include <cxxabi.h>
+#include <unistd.h>
 
 #include "opdialect/prepared.h"
 
@@ -35,7 +37,12 @@ class WithoutGil {
  public:
   explicit WithoutGil(bool is_wanted) : state_(is_wanted ? PyEval_SaveThread() : nullptr) {}
   ~WithoutGil() {
-    if (state_) PyEval_RestoreThread(state_);
+    try {
+      if (state_) PyEval_RestoreThread(state_);
+    } catch (const abi::__forced_unwind&) {
+      // Python is exiting, and ends its daemon threads. Our destructors must not run without it.
+      while (true) pause();
+    }
   }
 
  private:

@@ -4,7 +4,6 @@
 
 #include "opdialect/cpython.h"
 // Python.h has to come first.
-#include <cxxabi.h>
 #include <structmember.h>
 
 namespace opdialect {
@@ -55,8 +54,6 @@ class DirectFunction {
       return nullptr;
     } catch (const PythonError&) {
       return nullptr;
-    } catch (const abi::__forced_unwind&) {
-      throw;  // This is how Python ends a daemon thread.
     } catch (...) {
       Path::set_error();
       return nullptr;

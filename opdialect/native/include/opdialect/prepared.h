@@ -104,7 +104,8 @@ class Signature {
       }
       case Tag::Tensor: {
         const size_t rank = detail >> 8;
-        const Value tensor = arena.tensor(arena.shape(next, rank), Text(kDtypes[detail & 0xff].name));
+        const Value tensor =
+            arena.tensor(arena.shape(next, rank), Text(kDtypes[detail & 0xff].name));
         tensor.tensor->slot = slot++;
         next += rank;
         return tensor;
@@ -130,7 +131,8 @@ class PreparedCall {
     signature.fill(frame);
     frame.promote_and_check();
     frame.calc_results();
-    frame.for_arguments([&](const Argument& argument, TensorValue& value) { add(value, &argument); });
+    frame.for_arguments(
+        [&](const Argument& argument, TensorValue& value) { add(value, &argument); });
     argument_count = slots.size();
     frame.for_fresh_results([&](TensorValue& value) { add(value, nullptr); });
   }
@@ -189,7 +191,7 @@ class Plans {
 
  private:
   static constexpr int kSetBits = 6;
-  static constexpr size_t kWays = 4, kMostWords = 256;
+  static constexpr size_t kWays = 4, kMostWords = 256, kMostTensors = 64;
 
   struct Plan {
     Plan(const Stub& stub, const Signature& signature)
@@ -232,7 +234,8 @@ class Plans {
       const bool is_taken = plans_[way] && plans_[way]->is_busy;
       if (is_taken || signature.words_.size() > kMostWords) return nullptr;
       auto plan = std::make_unique<Plan>(stub, signature);
-      if (!plan->call.is_sized) return nullptr;  // Its kernel changes the frame.
+      // A kernel that decides a size changes the frame.
+      if (!plan->call.is_sized || plan->call.slots.size() > kMostTensors) return nullptr;
       hashes_[way] = hash;
       return (plans_[way] = std::move(plan)).get();
     }

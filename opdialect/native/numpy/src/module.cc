@@ -1,4 +1,4 @@
-// The extension module `_stubs` of a package. opdialect/runtime/numpy/extension.py is its other half.
+// The extension module `_stubs` of a package. runtime/numpy/extension.py is its other half.
 #include "arrays.h"
 
 namespace opdialect {
@@ -73,8 +73,6 @@ PyObject* call_by_name(PyObject*, PyObject* arguments) {
   } catch (const Refusal& refusal) {
     set_operator_error(stub_named(name), refusal.what());
   } catch (const PythonError&) {
-  } catch (const abi::__forced_unwind&) {
-    throw;
   } catch (...) {
     ArrayPath::set_error();
   }
