@@ -138,13 +138,13 @@ def test_writes_under_autograd(custom, path):
 
     scales = torch.tensor([1, 3, 3])
     assert_same_gradients(ours, lambda x: (x * scales).square().sum(), numbers(3))
-    with pytest.raises(RuntimeError, match="leaf"):
+    with pytest.raises(OperatorError, match="leaf"):
         custom.scale_(numbers(3), 2.0)
     with pytest.raises(OperatorError, match="some of its elements share memory"):
         custom.scale_(torch.ones(1).expand(3), 2.0)
 
 
-def test_inference_mode(custom, path):
+def test_inference_mode(custom):
     x = numbers(3)
     with torch.inference_mode():
         made = custom.scale_(custom.axpy(x, x), 0.5)
