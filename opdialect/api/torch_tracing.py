@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._ops import OpOverload
 from torch.export import Dim, ExportedProgram
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
+from torch.utils._sympy.value_ranges import ValueRanges
 
 from opdialect.api.library import Library
 from opdialect.api.operator import Operator
@@ -42,7 +44,7 @@ def exported(model: Any, specs: Sequence[Any]) -> tuple[ExportedProgram, Options
     for usual in _EXAMPLE_SIZES if is_dynamic else _EXAMPLE_SIZES[:1]:
         sizes = _example_sizes(names, bounds, usual)
         examples = [_example(each, sizes, usual) for each in leaves]
-        dynamic = torch.export.ShapesCollection()
+        dynamic: Any = torch.export.ShapesCollection()
         for leaf, example in zip(leaves, examples, strict=True):
             if isinstance(leaf, TensorSpec):
                 dynamic[example] = _dynamic_axes(leaf, example)
@@ -52,6 +54,7 @@ def exported(model: Any, specs: Sequence[Any]) -> tuple[ExportedProgram, Options
         except Exception as error:  # PyTorch has no one class for what a model's code may raise.
             failures.append(error)
         else:
+            _allow_sizes_of_one(program)
             return program, Options(symbols=dict(_symbols(program, leaves)), bounds=bounds)
     raise OperatorError(f"torch.export fails on these specs: {failures[0]}") from failures[0]
 
@@ -83,6 +86,14 @@ def _dynamic_axes(spec: TensorSpec, example: torch.Tensor) -> dict[int, Any]:
     return {axis: Dim.DYNAMIC for axis in open_axes if example.shape[axis] > 1}
 
 
+def _allow_sizes_of_one(program: ExportedProgram) -> None:
+    """A range from 2 says only that PyTorch traces 0 and 1 apart. The specs have the real bound."""
+    ranges = program.range_constraints
+    for symbol, allowed in ranges.items():
+        if allowed.lower == 2 and str(symbol).startswith("s"):
+            ranges[symbol] = ValueRanges(1, allowed.upper)
+
+
 def _symbols(program: ExportedProgram, leaves: Sequence[Any]) -> Iterator[tuple[str, str]]:
     """Each of PyTorch's symbols with the size that the specs have in its place, the first last."""
     placeholders = [node for node in program.graph.nodes if node.op == "placeholder"]
@@ -109,7 +120,9 @@ def custom_operators(program: ExportedProgram, libraries: Sequence[Library]) -> 
     """Those of `libraries` that it calls. Without any, all libraries of the process count."""
     modules = (each for each in program.graph_module.modules() if isinstance(each, GraphModule))
     calls = (node for each in modules for node in each.graph.nodes if node.op == "call_function")
-    targets = {str(call.target) for call in calls}
+    # Core ATen passes an operator that writes its arguments as the first argument of a wrapper.
+    mentioned = (each for call in calls for each in (call.target, *call.args[:1]))
+    targets = {str(each) for each in mentioned if isinstance(each, OpOverload)}
     searched = libraries or [each for each in KNOWN_DEFINITIONS if isinstance(each, Library)]
     found: list[Operator] = []
     for target in sorted(targets):

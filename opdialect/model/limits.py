@@ -122,6 +122,9 @@ PT2_JSON_BYTES = 256 * 2**20
 PT2_NESTING = 32
 """Depth of the subgraphs, the inputs' containers and the size expressions in a `.pt2` file."""
 
+PT2_RANK = 32
+"""Dimensions of a weight in a `.pt2` file, as in NumPy 1."""
+
 PT2_EXPRESSION_CHARACTERS = 20_000
 """Length of one stored size or guard in a `.pt2` file."""
 SAFETENSORS_HEADER_BYTES = 100_000_000

@@ -89,7 +89,7 @@ class GraphReader:
     location: LocationAttr
     """Of the node that is being read."""
     values: dict[str, Any] = field(default_factory=dict)
-    lists: ChainMap[Hashable, SSAValue] = field(default_factory=ChainMap)
+    lists: ChainMap[Hashable, SSAValue] = field(default_factory=ChainMap[Hashable, SSAValue])
     """The computed lists that are in scope, by their members."""
     depth: int = 0
     is_autocast: bool = False

@@ -40,14 +40,17 @@ class Axis(NamedTuple):
 
 
 class Guards:
-    def __init__(self, program: Record) -> None:
+    def __init__(self, program: Record, input_names: Sequence[str]) -> None:
         texts = [checked(each, str, "guard") for each in field(program, "guards_code", list, [])]
         self._conditions = [
             parsed(text)
             for text in dict.fromkeys(texts)
             if not any(word in text for word in _ABOUT_MEMORY)
         ]
-        self._inputs = _input_positions(program) if self._conditions else {}
+        # An input is named after its path, which also serves for containers that list no keys.
+        self._inputs = {name: at for at, name in enumerate(input_names) if name}
+        if self._conditions:
+            self._inputs |= _input_positions(program)
 
     def equal_axes(self) -> Iterator[tuple[Axis, Axis]]:
         for condition in self._conditions:
@@ -79,13 +82,14 @@ class Guards:
         """The position of `L['batch']['ids']`."""
         path: list[str] = []
         while isinstance(node, ast.Subscript | ast.Attribute):
-            is_item = isinstance(node, ast.Subscript)
-            path.insert(0, str(getattr(node.slice, "value", "") if is_item else node.attr))
+            key = node.attr if isinstance(node, ast.Attribute) else getattr(node.slice, "value", "")
+            path.insert(0, str(key))
             node = node.value
         if not (isinstance(node, ast.Name) and node.id == "L" and path):
             return None
         # The signature does not hold the name of `**kwargs`.
-        return self._inputs.get("_".join(path), self._inputs.get("_".join(path[1:])))
+        spellings = "_".join(path), "_".join(path).lower(), "_".join(path[1:])
+        return next((self._inputs[each] for each in spellings if each in self._inputs), None)
 
     def _axis(self, node: ast.expr) -> Axis | None:
         match node:

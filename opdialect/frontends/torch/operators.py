@@ -45,6 +45,11 @@ class Operators:
             self._schemas[target] = found or self._custom(target, overload)
         return self._schemas[target]
 
+    def is_defined(self, target: str) -> bool:
+        """Whether a user has defined it."""
+        name = ".".join(custom_name(target.removeprefix(PREFIX)))
+        return self._context.schema(name) is not None
+
     def of_aten(self, overload: str) -> Schema | None:
         if (operator := built_in_library(aten.DIALECT).get(overload)) is None:
             return None

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.utils.disjoint_set import DisjointSet
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.diagnostics import Location, Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc.regions import name_value
-from opdialect.frontends.torch import numbers, records, scalars, storage, subgraphs
+from opdialect.frontends.torch import functionalized, numbers, records, scalars, storage, subgraphs
 from opdialect.frontends.torch.archive import Archive
 from opdialect.frontends.torch.graphs import (
     NUMBER_TYPES,
@@ -41,7 +42,10 @@ SCHEMA_VERSION = 8
 _WEIGHT_KINDS = ("parameter", "buffer", "tensor_constant")
 _READERS = {
     **{f"{PREFIX}aten.{name}": read for name, read in (scalars.READERS | storage.READERS).items()},
-    **{f"{PREFIX}higher_order.{name}": read for name, read in subgraphs.READERS.items()},
+    **{
+        f"{PREFIX}higher_order.{name}": read
+        for name, read in (subgraphs.READERS | functionalized.READERS).items()
+    },
 }
 
 
@@ -102,7 +106,6 @@ def _check_version(program: Record) -> None:
         )
 
 
-@cache
 def _reader_of(target: str) -> NodeReader:
     if function := numbers.function_named(target):
         return partial(scalars.read_formula, *function)
@@ -126,11 +129,11 @@ class _Main:
         self._signature = records.field(module, "signature", dict)
         self._payloads = payloads
         self._options = options
-        self._guards = Guards(program)
         self._inputs = [*self._specs("input_specs", records.field(graph, "inputs", list))]
         self._user_inputs = [
             stored for kind, _, stored in self._inputs if kind in ("user_input", "constant_input")
         ]
+        self._guards = Guards(program, [*map(name_of, self._user_inputs)])
         self._constants: dict[Payload, SSAValue] = {}
         self._weights: dict[str, SSAValue] = {}
         """By their names in the PyTorch module."""
@@ -153,22 +156,29 @@ class _Main:
         for spec, value in zip(specs, values, strict=True):
             yield *variant(spec, key), value
 
+    def _input_sizes(self, graph: Record) -> dict[Axis, int | str | None]:
+        """With PyTorch's own names."""
+        types, metas = Types({}), records.field(graph, "tensor_values", dict)
+        sizes: dict[Axis, int | str | None] = {}
+        for at, stored in enumerate(self._user_inputs):
+            if variant(stored, "input")[0] == "as_tensor":
+                shape = types.spec(records.field(metas, name_of(stored), dict)).shape or ()
+                sizes.update((Axis(at, axis), size) for axis, size in enumerate(shape))
+        return sizes
+
     def _symbol_names(self, graph: Record) -> dict[str, str]:
         """Gives one name to the symbols that a guard says are equal, and applies the options."""
-        plain, metas = Types({}), records.field(graph, "tensor_values", dict)
-        sizes = {
-            Axis(at, axis): size
-            for at, stored in enumerate(self._user_inputs)
-            if "as_tensor" in stored
-            for axis, size in enumerate(
-                plain.spec(records.field(metas, name_of(stored), dict)).shape or ()
-            )
-        }
-        names = {name: name for size in sizes.values() for name in sorted(names_of([size]))}
+        sizes = self._input_sizes(graph)
+        symbols = dict.fromkeys(
+            name for each in sizes.values() for name in sorted(names_of([each]))
+        )
+        groups = DisjointSet([*symbols])
         for axes in self._guards.equal_axes():
-            kept, dropped = (names.get(str(sizes.get(axis))) for axis in sorted(axes))
-            if kept and dropped:
-                names = {key: kept if name == dropped else name for key, name in names.items()}
+            left, right = (str(sizes.get(axis)) for axis in axes)
+            if left in symbols and right in symbols:
+                groups.union(left, right)
+        firsts: dict[str, str] = {}
+        names = {symbol: firsts.setdefault(groups.find(symbol), symbol) for symbol in symbols}
         distinct, wanted = [*dict.fromkeys(names.values())], self._options.size_names
         if wanted and len(wanted) != len(distinct):
             found = counted(len(distinct), "dynamic size")

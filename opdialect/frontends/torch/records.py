@@ -1,6 +1,6 @@
 """Checked access to the JSON of a `.pt2` file, whose schema is in `torch/_export/serde`."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from opdialect.model.errors import OperatorError
 
@@ -42,7 +42,7 @@ def checked(value: Any, cls: type[_T], name: str) -> _T:
         raise damaged(f"'{name}' must be {_NOUNS[cls]}")
     if type(value) is str and not value.isascii():
         value = value.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair.
-    return value
+    return cast(_T, value)
 
 
 def field(record: Any, name: str, cls: type[_T], default: _T | None = None) -> _T:

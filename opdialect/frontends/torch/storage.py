@@ -39,7 +39,9 @@ def _read_as_strided(reader: GraphReader, node: Node) -> Sequence[SSAValue]:
     name = name_of(node.record["inputs"][0]["arg"])
     meta, spec = reader.meta(name), reader.spec(name)
     order = _order_in_memory(meta)
-    if node.keywords.get("storage_offset") is not None and example_of(meta.get("storage_offset")):
+    if node.keywords.get("storage_offset") is not None and example_of(
+        field(meta, "storage_offset", dict)
+    ):
         raise OperatorError("as_strided with an offset into a slice's storage is not supported")
     if order != sorted(order):
         shape = [(spec.shape or ())[axis] for axis in order]

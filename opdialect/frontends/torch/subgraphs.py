@@ -83,9 +83,11 @@ def _read_grad_mode(reader: GraphReader, node: Node) -> Sequence[Any]:
     operands = node.inputs[2:]
     results = reader.inside(graph).read(operands)
 
+    given = {each for each in operands if isinstance(each, SSAValue)}
+
     def detached(value: Any) -> Any:
         spec = spec_of(value.type) if isinstance(value, SSAValue) else None
-        has_gradient = spec and spec.dtype in (*FLOATS, *COMPLEXES) and value not in operands
+        has_gradient = spec and spec.dtype in (*FLOATS, *COMPLEXES) and value not in given
         return apply(reader, "detach", value.type, value) if has_gradient else value
 
     return results if is_enabled else [*map(detached, results)]

@@ -10,6 +10,7 @@ from opdialect.frontends.importing.weights import Weights, resource
 from opdialect.frontends.torch.archive import Archive
 from opdialect.frontends.torch.records import STRIDED, Record, damaged, dtype_numbered, field
 from opdialect.model.errors import OperatorError
+from opdialect.model.limits import PT2_RANK
 from opdialect.runtime.numpy.dtypes import numpy_dtype
 
 _SMALLEST_MAPPED = 1024
@@ -63,6 +64,8 @@ class Payloads:
         offset = field(field(meta, "storage_offset", dict), "as_int", int)
         if len(shape) != len(strides) or min((*shape, *strides, offset)) < 0:
             raise damaged(f"'{name}' has impossible sizes or strides")
+        if len(shape) > PT2_RANK:
+            raise OperatorError(f"'{name}' has more than {PT2_RANK} dimensions")
         path = f"{folder}/{field(record, 'path_name', str)}"
         has_data = field(field(meta, "device", dict), "type", str) != "meta"
         return Payload(path, dtype_numbered(meta.get("dtype")), shape, strides, offset, has_data)

@@ -61,8 +61,9 @@ class AtenOperator(Operator):
             from opdialect.rules.compiler.bodies import compile_body
             from opdialect.rules.compiler.tensors import TensorCompiler
 
-            body = compile_body(function, definition, self._applied)
-            compiler = TensorCompiler(body.block.arg_types, self._applied)
+            applied: dict[str, Any] = self._applied
+            body = compile_body(function, definition, applied)
+            compiler = TensorCompiler(body.block.arg_types, applied)
             (result,) = compiler.copy_of(body, compiler.entry.args)
             check: Any = require_writable
             compiler.inline(check, {"target": compiler.entry.args[0], "result": result})

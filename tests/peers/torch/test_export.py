@@ -1,6 +1,7 @@
 """Small modules, each with one thing that the importer has to get right."""
 
 import gc
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -66,7 +67,7 @@ def in_autocast(self, x):
         product = low @ x.T
         with torch.autocast("cpu", enabled=False):
             exact = self.linear(low.float())
-        return product, exact, nn.functional.pad(low, (1, 1), "reflect"), torch.cat([low, x])
+        return product, exact, torch.cat([low, x])
 
 
 def with_sizes(self, x):
@@ -160,6 +161,21 @@ def test_no_gradient_flows_through_no_grad(passes):
     assert_same(found, torch.autograd.grad(model(x).sum(), x))
 
 
+def test_autocast_also_widens():
+    def pads(self, x):
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            return nn.functional.pad(x.bfloat16(), (1, 1), "reflect")
+
+    model, x = Module(pads), torch.randn(2, 3)
+    assert model(x).dtype == torch.float32
+    assert_same(main_of(opdialect.trace(model, ROWS))(x.numpy()), model(x))
+
+
+def test_a_table_bounds_a_traced_size():
+    module = opdialect.trace(Module(lambda self, x: x + torch.ones(6, 3)[: x.shape[0]]), ROWS)
+    assert TensorSpec.of(module.function.args[0]).bounds == {"n": (1, 6)}
+
+
 def test_a_branch_on_a_size_becomes_a_check():
     model = Module(lambda self, x, more: x + more["y"] if x.shape[0] % 2 == 0 else x)
     inputs, shapes = (torch.ones(4), {"y": torch.ones(4)}), [[Dim.AUTO], {"y": [Dim.AUTO]}]
@@ -230,6 +246,42 @@ def test_trace_finds_the_definition_of_a_custom_operator():
         opdialect.trace(model, ROWS)
     for library in (first, second):
         assert "exported.scale" in str(opdialect.trace(model, ROWS, libraries=[library]))
+
+
+@torch.library.custom_op("writing::bump", mutates_args=("x",))
+def bump(x: torch.Tensor, step: float) -> None:
+    x += step
+
+
+def test_a_custom_operator_that_writes():
+    def bumps(self, x):
+        y = x * 2
+        bump(y, 1.0)
+        bump(y[1:], 3.0)
+        return y
+
+    library = opdialect.Dialect("writing")
+
+    @library.operator(name="bump", writes="x")
+    def definition(x: Tensor, step: float) -> None: ...
+
+    @definition.kernel
+    def _(x, step):
+        x += step
+
+    model, x = Module(bumps), torch.randn(4, 3)
+    program = torch.export.export(model, (x,))
+    for form in (program, program.run_decompositions()):
+        assert_same(main_of(opdialect.trace(form))(x.numpy()), model(x))
+
+
+def test_guards_find_the_members_of_a_named_tuple():
+    pair = namedtuple("Pair", "left right")
+    torch.utils._pytree._register_namedtuple(pair, serialized_type_name="Pair")
+    model = Module(lambda self, pair: pair.left + pair.right)
+    specs = pair(*[TensorSpec((None,), "float32")] * 2)
+    first, second = map(TensorSpec.of, opdialect.trace(model, specs).function.args)
+    assert first == second
 
 
 def test_weights_that_are_tied_sliced_or_transposed(tmp_path):
