@@ -14,7 +14,15 @@ from xdsl.utils.exceptions import VerifyException
 from opdialect.diagnostics import Location, Report, error_at
 from opdialect.diagnostics.locations import location_attribute
 from opdialect.dialects.shapecalc.regions import name_value
-from opdialect.frontends.torch import functionalized, numbers, records, scalars, storage, subgraphs
+from opdialect.frontends.torch import (
+    dropout,
+    functionalized,
+    numbers,
+    records,
+    scalars,
+    storage,
+    subgraphs,
+)
 from opdialect.frontends.torch.archive import Archive
 from opdialect.frontends.torch.graphs import (
     NUMBER_TYPES,
@@ -41,7 +49,10 @@ SCHEMA_VERSION = 8
 
 _WEIGHT_KINDS = ("parameter", "buffer", "tensor_constant")
 _READERS = {
-    **{f"{PREFIX}aten.{name}": read for name, read in (scalars.READERS | storage.READERS).items()},
+    **{
+        f"{PREFIX}aten.{name}": read
+        for name, read in (scalars.READERS | storage.READERS | dropout.READERS).items()
+    },
     **{
         f"{PREFIX}higher_order.{name}": read
         for name, read in (subgraphs.READERS | functionalized.READERS).items()

@@ -161,6 +161,15 @@ def test_no_gradient_flows_through_no_grad(passes):
     assert_same(found, torch.autograd.grad(model(x).sum(), x))
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_dropout_draws_anew_in_training(in_place):
+    main = main_of(opdialect.trace(nn.Dropout(0.75, in_place), ROWS))
+    first, second = (main(np.ones((1000, 3), "float32")) for _ in range(2))
+    assert np.unique(first).tolist() == [0, 4]
+    assert abs(first.mean() - 1) < 0.2
+    assert (first != second).any()
+
+
 def test_autocast_also_widens():
     def pads(self, x):
         with torch.autocast("cpu", dtype=torch.bfloat16):
