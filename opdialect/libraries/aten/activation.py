@@ -186,3 +186,9 @@ def hardshrink(self: Floating, lambd: Number = 0.5) -> Value:
 def softshrink(self: Floating, lambd: Number = 0.5) -> Value:
     """Moves each element towards zero by `lambd`, but not past it."""
     return ms.softshrink(self, float(lambd))
+
+
+@overload("log_sigmoid_forward", results=("output", "buffer"))
+def log_sigmoid_with_buffer(self: Floating) -> tuple[Value, Value]:
+    """`log_sigmoid`, and `exp(-abs(self))`, which PyTorch keeps for the backward pass."""
+    return log_sigmoid(self), ms.exp(-abs(self))

@@ -126,6 +126,23 @@ def power(self: Value, exponent: Value) -> Value:
     return ms.pow(*promoted(self, exponent))
 
 
+@overload("pow_.Tensor", inplace="self")
+@overload("pow_.Scalar", numbers=("exponent",), inplace="self")
+def power_in_place(self: Value, exponent: Value) -> Value:
+    """`self **= exponent`"""
+    powers = power(self, exponent)
+    require_writable(self, powers)
+    return powers
+
+
+@overload("floor_divide_.Tensor", inplace="self")
+def floor_divide_in_place(self: Ordered, other: Ordered) -> Value:
+    """`self //= other`"""
+    quotients = floor_divide(self, other)
+    require_writable(self, quotients)
+    return quotients
+
+
 @overload("maximum", "max.other")
 def maximum(self: Ordered, other: Ordered) -> Value:
     """The greater of each pair, or NaN if either is."""

@@ -32,7 +32,7 @@ def eq(self: Value, other: Value) -> Value:
     return ms.equal(*_compared(self, other))
 
 
-@binary("ne", **_TEST)
+@binary("ne", "not_equal", **_TEST)
 def ne(self: Value, other: Value) -> Value:
     """`self != other`"""
     return ms.not_equal(*_compared(self, other))
@@ -214,3 +214,9 @@ def isclose(
 def isneginf(self: Ordered) -> Value:
     """Whether each element is minus infinity."""
     return ms.isneginf(self)
+
+
+@overload("isposinf", differentiable=False)
+def isposinf(self: Ordered) -> Value:
+    """Whether each element is plus infinity."""
+    return ms.isinf(self) & (self > 0)

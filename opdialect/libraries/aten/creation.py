@@ -274,3 +274,18 @@ def one_hot(self: Value, num_classes: int = -1) -> Value:
     require(self.dtype == "int64", f"'self' must have dtype int64, got {self.dtype}")
     zeros = ms.zeros((*self.shape, num_classes), "int64")
     return ms.inplace_scatter_value(zeros, -1, ms.expand_dims(self, -1), 1)
+
+
+@overload("logspace", differentiable=False)
+def logspace(
+    start: Number,
+    end: Number,
+    steps: int,
+    base: float = 10.0,
+    dtype: DType | None = None,
+    layout: str | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Value:
+    """The powers of `base` whose exponents `linspace` gives."""
+    return ms.cast(base ** linspace(start, end, steps, "float64"), or_default(dtype))

@@ -4,7 +4,7 @@ from opdialect.api import Tensor, broadcast, data_dependent, require
 from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload, rule
 from opdialect.libraries.aten.scatters import is_void
 from opdialect.libraries.aten.views import (
-    diagonal,
+    diagonal_of,
     move_dimensions,
     scalar_if,
     slice_,
@@ -166,7 +166,7 @@ def diagonal_scatter(
     self: Value, src: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> Value:
     """A copy with `src` in the place of what `diagonal` gives."""
-    places = diagonal(numbered(self.shape), offset, dim1, dim2)
+    places = diagonal_of(numbered(self.shape), offset, dim1, dim2)
     require_shape(src, places.shape, "src")
     result = ms.inplace_scatter_src(
         ms.clone(flat(self)), 0, flat(places), flat(rounded_like(src, self))
@@ -213,3 +213,10 @@ def nonzero_columns(self: Value) -> Values:
 def where_it_holds(condition: Value) -> Values:
     """As `nonzero_numpy`."""
     return nonzero_columns(condition)
+
+
+@overload("diag")
+def diag(self: Value, diagonal: int = 0) -> Value:
+    """A diagonal of a matrix, or the matrix that has a vector as its diagonal."""
+    require(self.ndim in (1, 2), f"'self' must have rank 1 or 2, got {self.shape}")
+    return diag_embed(self, diagonal) if self.ndim == 1 else diagonal_of(self, diagonal)

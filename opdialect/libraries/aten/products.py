@@ -1,11 +1,12 @@
 """Products of matrices."""
 
-from opdialect.api import Number, broadcast, promote, require
-from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload
-from opdialect.libraries.aten.promotion import category
+from opdialect.api import DType, Number, broadcast, promote, require
+from opdialect.libraries.aten.base import Floating, Ints, Value, Values, ms, overload
+from opdialect.libraries.aten.promotion import category, or_own
 from opdialect.libraries.common.einsum import contracted, einstein_sum
 from opdialect.libraries.ms.bodies import as_dtype
-from opdialect.libraries.ms.rules import axes_of, existing_axis, require_dtype
+from opdialect.libraries.ms.images.taps import column
+from opdialect.libraries.ms.rules import axes_of, existing_axis, require_dtype, require_shape
 
 
 @overload("mm")
@@ -20,7 +21,7 @@ def bmm(self: Value, mat2: Value) -> Value:
     return ms.bmm_ext(self, mat2)
 
 
-@overload("matmul")
+@overload("matmul", "linalg_matmul")
 def matmul(self: Value, other: Value) -> Value:
     """`self @ other`"""
     return self @ other
@@ -106,3 +107,31 @@ def cross(self: Value, other: Value, dim: int = -1) -> Value:
 def inverse(A: Value) -> Value:
     """The inverse of each matrix."""
     return ms.matrix_inverse_ext(A)
+
+
+@overload("_grouped_mm")
+def grouped_mm(
+    self: Floating,
+    mat2: Floating,
+    offs: Value | None = None,
+    bias: Value | None = None,
+    out_dtype: DType | None = None,
+) -> Value:
+    """Multiplies each group of rows by its own matrix of `mat2`. `offs` holds where each ends.
+
+    Without `offs`, `self` has a matrix for each group too.
+    """
+    require(bias is None, "'bias' is not supported")
+    require(or_own(out_dtype, self) == self.dtype, f"'out_dtype' must be {self.dtype}")
+    if offs is None:
+        return ms.bmm_ext(self, mat2)
+    require(self.ndim == 2 and mat2.ndim == 3, "'offs' needs a matrix and a batch of matrices")
+    require_shape(offs, (mat2.shape[0],), "offs")
+    groups = column(
+        ms.searchsorted(offs, ms.arange(0, self.shape[0], 1, offs.dtype), None, "int64", True)
+    )
+    # Sizes that depend on the data are avoided by multiplying all rows by each matrix.
+    products = ms.new_zeros(self, (self.shape[0], mat2.shape[2]))
+    for group in range(mat2.shape[0]):
+        products = ms.select(groups == group, self @ mat2[group], products)
+    return products

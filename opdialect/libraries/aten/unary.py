@@ -34,7 +34,7 @@ def sigmoid(self: Value) -> Value:
     return 1 / (1 + ms.exp(-self)) if self.dtype in COMPLEXES else ms.sigmoid(inexact(self))
 
 
-@overload("abs", in_place=True)
+@overload("abs", "absolute", in_place=True)
 def absolute(self: Value) -> Value:
     """The magnitude of each element, which is real."""
     require(self.dtype != "bool", "bools have no magnitude")
@@ -43,7 +43,7 @@ def absolute(self: Value) -> Value:
     return abs(self)
 
 
-@overload("neg", in_place=True)
+@overload("neg", "negative", in_place=True)
 def neg(self: Value) -> Value:
     """`-self`"""
     require(self.dtype != "bool", "bools cannot be negated; use logical_not")
@@ -56,7 +56,7 @@ def square(self: Value) -> Value:
     return ms.square(as_dtype(self, "int64") if self.dtype == "bool" else self)
 
 
-@overload("sign", in_place=True)
+@overload("sign", "sgn", in_place=True)
 def sign(self: Ordered) -> Value:
     """-1, 0 or 1. NaN gives 0."""
     if self.dtype == "bool":
@@ -76,7 +76,7 @@ def ceil(self: Real) -> Value:
     return self if is_exact(self) else ms.ceil(self)
 
 
-@overload("trunc", in_place=True)
+@overload("trunc", "fix", in_place=True)
 def trunc(self: Real) -> Value:
     """Each element, rounded towards zero."""
     return self if is_exact(self) else ms.trunc(self)

@@ -50,6 +50,12 @@ def flatten(self: Value, start_dim: int = 0, end_dim: int = -1) -> Value:
     return ms.reshape(self, (*self.shape[:first], merged, *self.shape[last + 1 :]))
 
 
+@overload("ravel", **_VIEW)
+def ravel(self: Value) -> Value:
+    """All elements as a vector."""
+    return flatten(self)
+
+
 @overload("unflatten.int", **_VIEW)
 def unflatten(self: Value, dim: int, sizes: Ints) -> Value:
     """Splits one dimension into several."""
@@ -62,6 +68,7 @@ def unflatten(self: Value, dim: int, sizes: Ints) -> Value:
 
 
 @overload("unsqueeze", **_VIEW)
+@overload("unsqueeze_copy")
 def unsqueeze(self: Value, dim: int) -> Value:
     """Inserts a dimension of size 1."""
     return ms.expand_dims(self, dim)
@@ -86,6 +93,7 @@ def squeeze_some(self: Value, dim: Ints) -> Value:
 
 
 @overload("expand", **_VIEW)
+@overload("expand_copy")
 def expand(self: Value, size: Ints, implicit: bool = False) -> Value:
     """The tensor repeated to fill `size`, in which -1 keeps its own."""
     return ms.broadcast_to(self, size)
@@ -104,12 +112,14 @@ def expand_as(self: Value, other: Value) -> Value:
 
 
 @overload("permute", **_VIEW)
+@overload("permute_copy")
 def permute(self: Value, dims: Ints) -> Value:
     """Dimension `i` of the result is dimension `dims[i]` of the tensor."""
     return ms.transpose(self, dims)
 
 
-@overload("transpose.int", **_VIEW)
+@overload("transpose.int", "swapdims", **_VIEW)
+@overload("transpose_copy.int")
 def transpose(self: Value, dim0: int, dim1: int) -> Value:
     """Swaps two dimensions."""
     return ms.transpose_ext(self, dim0, dim1)
@@ -163,6 +173,7 @@ def move_dimension(self: Value, source: int, destination: int) -> Value:
 
 
 @overload("slice.Tensor", **_VIEW)
+@overload("slice_copy.Tensor")
 def slice_(
     self: Value, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Value:
@@ -173,12 +184,14 @@ def slice_(
 
 
 @overload("select.int", **_VIEW)
+@overload("select_copy.int")
 def select(self: Value, dim: int, index: int) -> Value:
     """One slice along a dimension, without that dimension."""
     return ms.select_ext(self, dim, index)
 
 
 @overload("narrow", **_VIEW)
+@overload("narrow_copy")
 def narrow(self: Value, dim: int, start: int, length: int) -> Value:
     """`length` slices along a dimension, from `start` on."""
     return ms.narrow(self, dim, start, length)
@@ -191,6 +204,7 @@ def split(self: Value, split_size: int, dim: int = 0) -> Values:
 
 
 @overload("split_with_sizes", **_VIEW)
+@overload("split_with_sizes_copy")
 def split_with_sizes(self: Value, split_sizes: Ints, dim: int = 0) -> Values:
     """Pieces of the given sizes along a dimension."""
     return ms.split_with_size(self, split_sizes, dim)
@@ -225,7 +239,7 @@ def _strides(shape: Ints) -> Ints:
 
 
 @overload("diagonal", **_VIEW)
-def diagonal(self: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+def diagonal_of(self: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
     """A diagonal of two dimensions, as a new last one. A positive offset moves it up."""
     require(self.ndim >= 2, f"'self' must have a rank of at least 2, got {self.shape}")
     down, across = axes_of((dim1, dim2), self.ndim, "dim1' and 'dim2")

@@ -117,6 +117,8 @@ def with_twins(name, given):
     if name in ("var.correction", "std.correction") and given.get("correction") in (None, 0, 1):
         options = {"dim": given.get("dim"), "unbiased": given.get("correction") != 0}
         yield f"{packet}.dim", {"self": tensor, **options, "keepdim": given.get("keepdim", False)}
+    if name == "log_sigmoid.default":
+        yield "log_sigmoid_forward.default", given
     if name == "select.int":
         yield "sym_size.int", {"self": tensor, "dim": given["dim"]}
         yield "sym_numel.default", {"self": tensor}

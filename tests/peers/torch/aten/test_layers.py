@@ -79,6 +79,13 @@ def test_windows(name, length):
     check_calls(f"{name}.periodic", getattr(torch, name), length, False)
 
 
+def test_grouped_products():
+    ends = torch.tensor([2, 2, 7], dtype=torch.int32)
+    check_calls(
+        "_grouped_mm.default", torch._grouped_mm, torch.randn(7, 4), torch.randn(3, 4, 8), ends
+    )
+
+
 def test_dropout_keeps_its_share_and_the_mean():
     ones = np.ones(20_000, np.float32)
     (output, is_kept), (other, _) = (ATEN["native_dropout"](ones, 0.25, True) for _ in range(2))

@@ -48,8 +48,9 @@ def calls():
 
 @pytest.mark.parametrize("overload", OVERLOADS)
 def test_agreement(calls, overload):
+    assert ATEN[overload].schema.rule is not None
     if not calls[overload]:
-        pytest.skip("no sample of op_db calls it")
+        pytest.skip("its body compiles, but no sample of op_db calls it")
     known, met = known_refusals(overload), set()
     for call in calls[overload]:
         try:
