@@ -7,15 +7,22 @@ in their weights share a binary.
 import re
 from typing import Any, NamedTuple
 
-from xdsl.dialects import arith, cf, func
+from xdsl.builder import Builder
+from xdsl.dialects import arith, cf, func, tensor
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
+    IndexType,
     ModuleOp,
     StringAttr,
+    TensorType,
+    UnregisteredOp,
     i1,
 )
-from xdsl.ir import Operation
+from xdsl.dialects.linalg.ops import GenericOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint
 
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.constants import dense_of
@@ -36,8 +43,10 @@ class Written(NamedTuple):
 def write(module: ModuleOp) -> Written:
     """Changes `module`, which `--lower-linalg` has made."""
     checks: list[Check] = []
-    for op in module.walk():
-        if isinstance(op, cf.AssertOp):
+    for op in [*module.walk()]:
+        if isinstance(op, GenericOp):
+            _materialize_what_loops_read(op)
+        elif isinstance(op, cf.AssertOp):
             checks.append(Check(op.msg.data, location_of(op)))
             op.msg = StringAttr(f"check {len(checks) - 1}")
     printer = _Printer()
@@ -48,6 +57,33 @@ def write(module: ModuleOp) -> Written:
             printer.print_string("\n")
     text = unmarked("".join([*printer.declarations, *printer.pieces]))
     return Written(text, printer.weights, checks)
+
+
+def _materialize_what_loops_read(kernel: GenericOp) -> None:
+    """IREE copies a widening cast into each kernel that reads its result. If a loop in the kernel
+    does the reading, the whole tensor lands on the stack. A barrier keeps the cast outside."""
+    barriers: dict[SSAValue, SSAValue] = {}
+    for op in kernel.walk():
+        if isinstance(op, tensor.ExtractOp) and op.parent_op() is not kernel:
+            if op.tensor not in barriers:
+                barriers[op.tensor] = _behind_barrier(
+                    op.tensor, Builder(InsertPoint.before(kernel))
+                )
+            op.operands[0] = barriers[op.tensor]
+
+
+def _behind_barrier(value: SSAValue, builder: Builder) -> SSAValue:
+    def insert(name: str, *operands: SSAValue) -> SSAValue:
+        op = UnregisteredOp.with_name(name).create(operands=operands, result_types=[value.type])
+        return builder.insert(op).results[0]
+
+    assert isinstance(value.type, TensorType)
+    sizes = []
+    for axis, size in enumerate(value.type.get_shape()):
+        if size == DYNAMIC_INDEX:
+            position = builder.insert(arith.ConstantOp.from_int_and_width(axis, IndexType()))
+            sizes.append(builder.insert(tensor.DimOp(value, position)).result)
+    return insert("flow.tensor.tie_shape", insert("util.optimization_barrier", value), *sizes)
 
 
 def function_at(text: str, line: int) -> str | None:

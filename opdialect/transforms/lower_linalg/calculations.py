@@ -49,6 +49,9 @@ from opdialect.transforms.lower_linalg.scalars import (
 )
 from opdialect.transforms.lower_linalg.tensors import Shape, Tensor, pointwise
 
+FROM_DATA = object()
+"""A size that depends on the data. A lowering finds it out."""
+
 _CASES: dict[type[Operation], Callable[..., Any]] = {}
 
 
@@ -201,13 +204,13 @@ class Calculation:
     @_computes(values.TensorOp)
     def _tensor(self, op: Operation, shape: Shape, dtype: str) -> vocabulary.Tensor:
         for size in shape:
-            if size is not None:
+            if size is not FROM_DATA:
                 self._require(size >= 0, lambda size=size: str(checked.negative_size(size, "")))
         return partial_tensor(shape, dtype)
 
     @_computes(values.DataDependentOp)
-    def _data_dependent(self, op: Operation) -> None:
-        return None
+    def _data_dependent(self, op: Operation) -> object:
+        return FROM_DATA
 
     @_computes(values.PromoteOp)
     def _promote(self, op: Operation, *members: Any) -> str:
@@ -363,6 +366,8 @@ def joined(condition: Truth, then: Any, otherwise: Any) -> Any:
                 return then
             if dtype_of_number(then) == dtype_of_number(otherwise):
                 return select(condition, then, otherwise)
+        case _ if FROM_DATA in (then, otherwise):
+            return FROM_DATA
         case _ if then == otherwise:
             return then
     raise CannotLower("only a run tells a dtype, a string or whether a value is None")

@@ -29,6 +29,7 @@ from opdialect.transforms.lower_linalg.tensors import (
     empty,
     filled,
     generic,
+    pointwise,
     static_sizes,
     tensor_type,
     whole,
@@ -187,7 +188,7 @@ def _padded(source: Tensor, lows: Sequence[Int], shape: Shape, filler: Number) -
     sizes = [*zip(shape, source.shape, lows, strict=True)]
     highs = [total - size - low for total, size, low in sizes]
     if isinstance(filler, Scalar) and filler.dtype != dtype:
-        filler = filled(emit, (), dtype, filler)[()]
+        filler = pointwise(emit, (), dtype, [], lambda number=filler: number)[()]
     with emit.inside(Block(arg_types=[ELEMENTS[INDEX]] * source.rank)) as block:
         emit.add(tensor.YieldOp, [ssa(emit, convert(filler, dtype), dtype)])
     computed = dynamic_sizes(lows), dynamic_sizes(highs)

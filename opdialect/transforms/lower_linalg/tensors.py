@@ -68,6 +68,8 @@ class Tensor:
         emit, positions = self.emit, position if isinstance(position, Sequence) else [position]
         if 0 in self.shape:
             return as_scalar(emit, 0, self.dtype)  # No run gets here.
+        if self.filler is not None:
+            return as_scalar(emit, self.filler, self.dtype)
         operands = [self.value, *(ssa(emit, each, INDEX) for each in positions)]
         (value,) = emit.add(tensor.ExtractOp, operands, [ELEMENTS[self.dtype]])
         return Scalar(emit, value, self.dtype)
@@ -252,12 +254,12 @@ def pointwise(
 
     def element(*arguments: Scalar) -> Number:
         elements = {access.tensor: each for access, each in zip(inputs, arguments, strict=False)}
-        return body(*(elements[each] if each in elements else read(each) for each in operands))
-
-    def read(operand: Tensor) -> Scalar:
-        if operand.filler is None:
-            return _stretched_element(operand, shape)
-        return as_scalar(emit, operand.filler, operand.dtype)
+        return body(
+            *(
+                elements[each] if each in elements else _stretched_element(each, shape)
+                for each in operands
+            )
+        )
 
     return generic(len(shape), inputs, whole(empty(emit, shape, dtype)), element)
 

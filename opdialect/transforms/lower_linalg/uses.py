@@ -19,7 +19,12 @@ from opdialect.rules.compiler.derived_rules import with_checks
 from opdialect.rules.partial import partial_tensor
 from opdialect.rules.residual import CannotSpecialize, Staged, is_literal
 from opdialect.rules.specializer import Specializer
-from opdialect.transforms.lower_linalg.calculations import Calculation, is_computed, sample_of
+from opdialect.transforms.lower_linalg.calculations import (
+    FROM_DATA,
+    Calculation,
+    is_computed,
+    sample_of,
+)
 from opdialect.transforms.lower_linalg.emitter import CannotLower, Emitter
 from opdialect.transforms.lower_linalg.tensors import Shape, Tensor, from_elements
 from opdialect.transforms.programs import Program
@@ -107,7 +112,8 @@ class UseReader:
         inputs = [_as_seen(operands[each.operand], each.promoted) for each in left.sources]
         found = Calculation(emit).run(left.region.block, inputs)
         count = len(found) - len(left.computed)
-        results = [*map(partial_tensor, found[:count:2], found[1:count:2])]
+        shapes = (tuple([None if n is FROM_DATA else n for n in each]) for each in found[:count:2])
+        results = [*map(partial_tensor, shapes, found[1:count:2])]
         arguments = left.literals | dict(zip(left.computed, found[count:], strict=True))
         lowered = dict(zip(op.operands, operands, strict=True))
         for argument, given in zip(definition.arguments, schema.arguments_of(op), strict=True):
