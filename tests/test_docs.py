@@ -26,14 +26,15 @@ def blocks(page, language):
             yield text.count("\n", 0, block.start(2)), block[2]
 
 
-def pages_with(language, need_torch=False):
-    """Those that import PyTorch run in tests/peers/torch."""
-    pages = (page for page in PAGES if any(blocks(page, language)))
-    return [
-        pytest.param(page, id=page.stem)
-        for page in pages
-        if ("\nimport torch\n" in page.read_text(encoding="utf-8")) == need_torch
-    ]
+def peer_of(page):
+    """The folder of tests/peers that runs a page, if its examples need another system."""
+    code = "".join(code for language in ("python", "console") for _, code in blocks(page, language))
+    return "torch" if "import torch\n" in code else "iree" if 'engine="iree"' in code else None
+
+
+def pages_with(language, peer=None):
+    pages = (page for page in PAGES if any(blocks(page, language)) and peer_of(page) == peer)
+    return [pytest.param(page, id=page.stem) for page in pages]
 
 
 def shows(shown, output):

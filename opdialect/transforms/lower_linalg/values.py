@@ -13,7 +13,7 @@ from opdialect.model.spec import TensorSpec
 from opdialect.operators.analysis.size_names import bears_callees_names
 from opdialect.operators.array_constants import array_of_dense
 from opdialect.operators.tensor_types import dtype_of, scalar_class, spec_of
-from opdialect.transforms.lower_linalg.calculations import as_region_number
+from opdialect.transforms.lower_linalg.calculations import as_region_number, is_computed
 from opdialect.transforms.lower_linalg.conversions import convert
 from opdialect.transforms.lower_linalg.emitter import INDEX, CannotLower, Emitter
 from opdialect.transforms.lower_linalg.names import CLAIM, Names
@@ -119,7 +119,9 @@ class Values(dict[SSAValue, Any]):
         if tensor.dtype == "uint64" and element == INT:
             require_none(tensor, lambda x: x >= 2**63, "a number is past the range of int64")
         dtype = INDEX if element == INT else dtype_of(element) or ""
-        if tensor.filler is not None:
+        if tensor.filler is not None and (
+            tensor.dtype == "int64" or not is_computed(tensor.filler)
+        ):
             numbers = (tensor.filler,) * count
         elif (numbers := tensor.elements) is None:
             vector = flattened(as_dtype(tensor, dtype_of(element) or ""))
