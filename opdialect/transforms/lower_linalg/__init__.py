@@ -16,6 +16,7 @@ from xdsl.passes import ModulePass
 
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.shapecalc.regions import CalcOp
 from opdialect.transforms.inlining.call_graph import modules_in
 from opdialect.transforms.lower_linalg import forms as forms
 from opdialect.transforms.lower_linalg.externals import Externals
@@ -65,7 +66,9 @@ def _replace_contents(module: ModuleOp, functions: Sequence[func.FuncOp]) -> Non
 
 
 def _name(op: Operation) -> str:
-    return f"'@{op.sym_name.data}'" if isinstance(op, func.FuncOp) else f"'{op.name}'"
+    if isinstance(op, func.FuncOp):
+        return f"'@{op.sym_name.data}'"
+    return f"'{op.subject if isinstance(op, CalcOp) and op.subject else op.name}'"
 
 
 def _report(obstacles: Sequence[Obstacle]) -> None:

@@ -176,8 +176,8 @@ def _turns_per_radian() -> tuple[int, ...]:
     return tuple([fraction >> (64 * at) & (2**64 - 1) for at in reversed(range(_TURN_WORDS))])
 
 
-def _within_half_turn(x: Scalar) -> Scalar:
-    """A huge positive angle less its whole turns, by Payne and Hanek's method.
+def _split_huge_angle(x: Scalar) -> tuple[Scalar, Scalar]:
+    """The quadrant of a positive angle and the rest of it, by Payne and Hanek's method.
 
     `x` is `mantissa * 2**exponent`, so only 128 bits of 1 / (2 pi) reach the fraction of a turn.
     """
@@ -190,16 +190,19 @@ def _within_half_turn(x: Scalar) -> Scalar:
     trailing = middle << shift | low >> 1 >> (63 - shift)
     carried = convert(mantissa, "float64") * convert(trailing, "float64") * 2.0**-64
     fraction = convert(mantissa * leading + convert(carried, "uint64"), "int64")
-    return convert(fraction, "float64") * (math.tau * 2.0**-64)
+    quarters = (fraction + 2**61) >> 62
+    rest = convert(fraction - (quarters << 62), "float64") * (math.tau * 2.0**-64)
+    return convert(quarters, "float64"), rest
 
 
 def _sine_and_cosine(x: Scalar) -> tuple[Scalar, Scalar]:
-    is_huge = (abs(x) > _HUGE) & (abs(x) < math.inf)
-    reduced = _within_half_turn(select(is_huge, abs(x), _HUGE))
-    rest = select(is_huge, copysign(1.0, x) * reduced, x)
-    quarters = rint(rest * (2 / math.pi))
+    quarters, rest = rint(x * (2 / math.pi)), x
     for part in _HALF_PI:
         rest = fma(quarters, -part, rest)
+    is_huge, sign = (abs(x) > _HUGE) & (abs(x) < math.inf), copysign(1.0, x)
+    exact_quarters, exact_rest = _split_huge_angle(select(is_huge, abs(x), _HUGE))
+    quarters = select(is_huge, sign * exact_quarters, quarters)
+    rest = select(is_huge, sign * exact_rest, rest)
     sine, cosine = rest * _polynomial(rest * rest, _SINE), _polynomial(rest * rest, _COSINE)
     quadrant = quarters - 4 * floor(quarters * 0.25)
     is_odd = equal(quadrant, 1) | equal(quadrant, 3)

@@ -65,7 +65,7 @@ def vector(dtype="float32"):
 
 def write_through_a_view(x, y):
     ms.inplace_add_ext(x[1:], y[1:])
-    return x * 2
+    return x * y
 
 
 def sized(x, count, scale):
@@ -80,7 +80,7 @@ TRACED = {
     "weights": (lambda: ms.clone(WEIGHTS),),
     "quotient": (lambda x, y: x // y, vector("int32"), vector("int32")),
     "unsigned": (lambda x: (x // 3, x > 100, x.max(), x.astype("float32")), vector("uint8")),
-    "half": (lambda x: (x.sum(), x * 131072), vector("float16")),
+    "half": (lambda x: (x.sum(), ms.mul(x, 131072)), vector("float16")),
     "brain": (lambda x: x * x + 1, vector("bfloat16")),
     "wide": (lambda x: x + 1e-12, vector("float64")),
 }

@@ -1,5 +1,7 @@
 """The elementary functions, element by element, near zero and far from it."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,8 @@ FUNCTIONS = {
     "floor_divide": lambda x, y: ms.divmod(x, y, "floor"),
     "truncated_divide": lambda x, y: ms.divmod(x, y, "trunc"),
 }
+# SciPy's `erfc` is some hundred units off in the tail.
+REFERENCES = FUNCTIONS | {"erfc": lambda x, y: np.vectorize(math.erfc)(x)}
 SPECIAL = [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 0.1, 8, 1000, np.pi, np.inf, -np.inf, np.nan]
 # `pow` multiplies the rounding of a logarithm by up to 700.
 UNITS_IN_THE_LAST_PLACE = {
@@ -56,7 +60,7 @@ def results(request):
 def test_accuracy(results, name):
     x, y, found = results
     with np.errstate(all="ignore"):
-        expected = FUNCTIONS[name](x.astype("float64"), y.astype("float64")).astype(x.dtype)
+        expected = REFERENCES[name](x.astype("float64"), y.astype("float64")).astype(x.dtype)
     limits = np.finfo(x.dtype)
     tolerance = limits.eps * UNITS_IN_THE_LAST_PLACE[x.dtype.name].get(name, 8)
     # IREE flushes subnormal numbers to zero.

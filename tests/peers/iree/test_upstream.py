@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from tests.peers.iree.upstream import lowered_text, mlir_opt
 ms = opdialect.load("ms").operators
 
 TO_LLVM = """
-    --convert-tensor-to-linalg --one-shot-bufferize=bufferize-function-boundaries
+    --convert-tensor-to-linalg
+    --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops"
     --convert-linalg-to-loops --expand-strided-metadata --lower-affine --convert-scf-to-cf
     --convert-to-llvm --reconcile-unrealized-casts
 """
@@ -54,7 +56,7 @@ def run(bias):
     tools = Path(os.environ["MLIR_OPT"]).parent
     libraries = f"--shared-libs={tools.parent / 'lib' / 'libmlir_c_runner_utils.so'}"
     command = [tools / "mlir-runner", "--entry-point-result=void", libraries]
-    llvm = mlir_opt(text, *TO_LLVM.split())
+    llvm = mlir_opt(text, *shlex.split(TO_LLVM))
     return subprocess.run(command, input=llvm, capture_output=True, text=True, timeout=60)
 
 
