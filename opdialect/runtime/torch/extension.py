@@ -5,7 +5,10 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from opdialect.model.errors import OperatorError
 from opdialect.runtime.packages import direct_function
+from opdialect.runtime.torch.description import Description
+from opdialect.runtime.torch.kernels import Implementation
 from opdialect.runtime.torch.operator import Operator
 
 
@@ -18,10 +21,18 @@ class Extension:
     def compiled(self, name: str, op_name: str, general: Callable[..., Any]) -> Callable[..., Any]:
         """Registers an operator's kernels, and gives the function that may skip the dispatcher."""
         operator = self._operators[op_name]
-        self._stubs.set_gradient(name, operator.backward, [*operator.saved])
+        validate = partial(_validate, operator.description)
+        self._stubs.attach(name, validate, operator.backward, [*operator.saved])
         self._stubs.register_as(name, operator.overload.name())
         operator.on_retire.append(partial(self._stubs.register_as, name))
         direct = direct_function(self._stubs, name, general)
         for caller in self._operators.values():
             caller.calls[op_name] = direct
         return direct
+
+
+def _validate(description: Description, *arguments: Any) -> None:
+    try:
+        Implementation(description).validate(arguments)
+    except OperatorError as error:
+        raise error.within(description.name) from None

@@ -28,7 +28,8 @@ def test_keywords_and_defaults(custom, tensor, mode):
     plain, scaled = mode(both)(tensor(X))
     same(plain, 2 * X)
     same(scaled, X / 2)
-    assert str(inspect.signature(custom.axpy)) == "(x, y, alpha=1.0)"
+    x, _, alpha = inspect.signature(custom.axpy).parameters.values()
+    assert x.annotation is mindspore.Tensor and str(alpha) == "alpha: float = 1.0"
     assert custom.axpy.__doc__.startswith("x + alpha * y")
 
 

@@ -9,35 +9,6 @@ namespace {
 
 using torch::autograd::variable_list;
 
-Object python_tensor(const at::Tensor& tensor) { return own(THPVariable_Wrap(tensor)); }
-
-template <class MakeMember>
-Object python_tuple(size_t length, const MakeMember& member) {
-  Object tuple = own(PyTuple_New(length));
-  for (size_t at = 0; at < length; ++at) PyTuple_SET_ITEM(tuple.get(), at, member(at).release());
-  return tuple;
-}
-
-// An argument that is no tensor, as a rule takes it.
-Object python_constant(const Argument& argument, const c10::IValue& value) {
-  if (value.isDouble()) return own(PyFloat_FromDouble(value.toDouble()));
-  if (value.isNone()) return share(Py_None);
-  if (value.isBool()) return share(value.toBool() ? Py_True : Py_False);
-  if (value.isString()) return python_text(value.toStringRef());
-  if (value.isList()) {
-    const IValues members = value.toListRef();
-    return python_tuple(members.size(),
-                        [&](size_t at) { return python_constant(argument, members[at]); });
-  }
-  if (argument.kind.base == Base::String) {
-    return python_text(kDtypes[dtype_index_of(value.toScalarType())].name);
-  }
-  if (value.isInt()) return own(PyLong_FromLongLong(value.toInt()));
-  if (value.isSymInt()) return own(py::cast(value.toSymInt()).release().ptr());
-  if (value.isSymFloat()) return own(py::cast(value.toSymFloat()).release().ptr());
-  return own(py::cast(value.toSymBool()).release().ptr());
-}
-
 // Its edges are the tensors among the arguments, and its inputs those among the results.
 class Backward : public torch::autograd::Node {
  public:
@@ -136,7 +107,7 @@ class Backward : public torch::autograd::Node {
         return python_tensors(ports_[at - ports_.size() + argument_count], cotangents);
       }
       if (ports_[at].form == Port::Form::Constant) {
-        return python_constant(stub_.arguments[at], ports_[at].constant);
+        return python_argument(stub_.arguments[at], ports_[at].constant);
       }
       return op_.is_saved[at] ? python_tensors(ports_[at], saved) : share(Py_None);
     });

@@ -82,8 +82,7 @@ struct CpuKernel : BoxedKernel {
   using BoxedKernel::BoxedKernel;
 
   void operator()(const c10::OperatorHandle&, c10::DispatchKeySet, Stack* stack) try {
-    PreparedCall call(op_.stub,
-                      BoxedReader(op_.stub, arguments(*stack), Reading::Everything).signature);
+    PreparedCall call = prepare(arguments(*stack));
     Launch launch;
     for (const c10::IValue& argument : arguments(*stack)) {
       for_tensors(argument, [&](const at::Tensor& tensor) { launch.add_argument(tensor); });
@@ -98,6 +97,30 @@ struct CpuKernel : BoxedKernel {
     }
   } catch (const Refusal& refusal) {
     throw_operator_error(op_.stub, refusal.what());
+  }
+
+ private:
+  PreparedCall prepare(IValues arguments) const {
+    const BoxedReader reader(op_.stub, arguments, Reading::Everything);
+    try {
+      return PreparedCall(op_.stub, reader.signature);
+    } catch (const Refusal&) {
+      refuse_in_python(arguments);
+      throw;
+    }
+  }
+
+  // So that a mistake has the very words that it has on fake tensors and on other devices.
+  void refuse_in_python(IValues arguments) const {
+    const WithGil gil;
+    try {
+      const Object values = python_tuple(count_, [&](size_t at) {
+        return python_argument(op_.stub.arguments[at], arguments[at]);
+      });
+      own(PyObject_CallObject(op_.validate, values.get()));
+    } catch (const PythonError&) {
+      throw_python_error();
+    }
   }
 };
 
@@ -183,18 +206,6 @@ void register_kernels(Operator& op, const std::string& name) {
   if (std::none_of(op.stub.arguments.begin(), op.stub.arguments.end(), is_always_a_tensor)) {
     add(DispatchKey::BackendSelect, KernelFunction::makeFromBoxedFunction<select_cpu>());
   }
-}
-
-void throw_python_error() {
-  python_error error;
-  error.persist();
-  throw std::move(error);
-}
-
-void throw_operator_error(const Stub& stub, const std::string& message) {
-  const WithGil gil;
-  set_operator_error(stub, message.c_str());
-  throw_python_error();
 }
 
 }  // namespace opdialect

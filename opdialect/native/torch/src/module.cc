@@ -113,8 +113,10 @@ Operator& operator_named(const std::string& name) try {
 }
 
 // `saved` has the positions, among the arguments and results, of the tensors that `backward` reads.
-void set_gradient(const std::string& name, py::object backward, const std::vector<size_t>& saved) {
+void attach(const std::string& name, py::object validate, py::object backward,
+            const std::vector<size_t>& saved) {
   Operator& op = operator_named(name);
+  op.validate = validate.release().ptr();
   op.backward = backward.is_none() ? nullptr : backward.release().ptr();
   op.is_saved.assign(op.stub.arguments.size() + op.stub.results.size(), false);
   for (size_t position : saved) op.is_saved.at(position) = true;
@@ -139,7 +141,7 @@ py::object direct(const std::string& name, py::object general, py::tuple names,
 
 PYBIND11_MODULE(_stubs, module) {
   using namespace opdialect;
-  module.def("set_gradient", set_gradient);
+  module.def("attach", attach);
   module.def("register_as", register_as);
   module.def("direct", direct);
 }

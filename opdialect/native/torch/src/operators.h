@@ -18,6 +18,7 @@ struct Operator {
   static void set_error() noexcept;
 
   const Stub& stub;
+  PyObject* validate = nullptr;  // Takes the arguments, and raises if the call is invalid.
   PyObject* backward = nullptr;  // Takes what is needed, the arguments, results and cotangents.
   std::vector<bool> is_saved;    // Whether `backward` reads each argument and each result.
   std::vector<c10::RegistrationHandleRAII> registrations;
@@ -70,6 +71,18 @@ void record(const Operator& op, IValues arguments, IValues results);
 
 // Puts the operator's kernels into the dispatcher, under a name such as `my::rope`.
 void register_kernels(Operator& op, const std::string& name);
+
+inline Object python_tensor(const at::Tensor& tensor) { return own(THPVariable_Wrap(tensor)); }
+
+template <class MakeMember>
+Object python_tuple(size_t length, const MakeMember& member) {
+  Object tuple = own(PyTuple_New(length));
+  for (size_t at = 0; at < length; ++at) PyTuple_SET_ITEM(tuple.get(), at, member(at).release());
+  return tuple;
+}
+
+// As a rule takes it, with tuples for lists and names for dtypes.
+Object python_argument(const Argument& argument, const c10::IValue& value);
 
 // These carry an error through PyTorch's C++. The first takes over Python's error indicator.
 [[noreturn]] void throw_python_error();
