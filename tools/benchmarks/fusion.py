@@ -18,7 +18,7 @@ my = opdialect.Dialect("fused")
 
 @my.composite
 def rms_norm(x: FloatTensor, scale: Tensor, eps: float = 1e-6) -> Tensor:
-    return x * ms.rsqrt(ms.mean_ext(x * x, (-1,), True) + eps) * scale
+    return x * ms.rsqrt(ms.mean_ext(ms.mul(x, x), (-1,), True) + eps) * scale
 
 
 _PDL = """

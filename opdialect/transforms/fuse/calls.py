@@ -82,7 +82,9 @@ def _equal(first: Any, second: Any) -> bool:
         return len(first) == len(second) and all(map(_equal, first, second))
     if first != second:
         return first != first and second != second
-    return first != 0 or copysign(1, first) == copysign(1, second)
+    if isinstance(first, int | float) and isinstance(second, int | float) and first == 0:
+        return copysign(1, first) == copysign(1, second)
+    return True
 
 
 def _rounds_to(number: float, tensor: Scalar) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.dialects import arith
 from xdsl.ir import Operation, OpResult, SSAValue
@@ -53,7 +54,7 @@ def planned(
         result = found and found[1].results[found[0].index or 0]
         results.append(None if result in results else result)
     inner = {op: None for call, op in match.pairs if call.reads_tensors}
-    inner |= {result.op: None for result in results if result}  # pyright: ignore[reportAttributeAccessIssue]
+    inner |= {cast(OperatorUse, result.op): None for result in results if result}
     shared = {op: None for _, op in match.pairs if op not in inner}
     operands = [values[at] for at in expansion.operands]
     fusion = Fusion(schema, expansion, operands, results, inner, shared, root)

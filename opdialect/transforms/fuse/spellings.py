@@ -55,8 +55,9 @@ def _as_power(arguments: Arguments) -> Iterator[Arguments]:
 def _power_as_square(arguments: Arguments) -> Iterator[Arguments]:
     base, exponent = arguments
     dtype = dtype_of_tensor(base)
-    is_two = isinstance(exponent, Scalar) and exponent.value == 2
-    if is_two and dtype in _EXACTLY_SQUARED and exponent.dtype in (None, dtype):
+    if not isinstance(exponent, Scalar) or exponent.value != 2:
+        return
+    if dtype in _EXACTLY_SQUARED and exponent.dtype in (None, dtype):
         yield (base,)
 
 

@@ -46,7 +46,7 @@ class InlinedBody:
         self._block = self.block
         """The block that is being filled."""
         self._functions = functions
-        self._verb = verb
+        self._verb: Verb = verb
         self._max_turns = max_turns
         self._running = {function}
         self._inlines = inlines

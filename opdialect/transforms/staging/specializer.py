@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation
 
 from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc import values
-from opdialect.dialects.shapecalc.types import FLOAT, NUMBER, OptionalType, port_type
+from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, OptionalType, port_type
 from opdialect.model import sizes
 from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
@@ -84,7 +84,11 @@ class TensorSpecializer(Specializer):
         is_number = type in (NUMBER, OptionalType(NUMBER))
         if argument.is_operand and is_number and not is_literal(operand.value):
             residual = self.residual
-            cast = residual.emit(values.CastOp, residual.materialize(operand, NUMBER), type=FLOAT)
+            number = residual.materialize(operand, NUMBER)
+            if isinstance(operand.value, sizes.Size):
+                cast = residual.emit(values.CastOp, number, type=INT)
+                return residual.result(operand.value, cast), INT
+            cast = residual.emit(values.CastOp, number, type=FLOAT)
             return residual.result(partial.Real(), cast), FLOAT
         return operand, type
 

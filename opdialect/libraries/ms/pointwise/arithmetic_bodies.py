@@ -6,6 +6,7 @@ from opdialect.libraries.ms.base import Value, op
 from opdialect.libraries.ms.bodies import as_dtype, is_nan, rounded_like, scaled
 from opdialect.libraries.ms.gradients import in_float64, widened
 from opdialect.libraries.ms.pointwise.signatures import floating
+from opdialect.model.dtypes import INTEGERS
 
 _LN_2 = math.log(2)
 
@@ -21,14 +22,31 @@ def _(input: Value, other: Value, alpha: float) -> Value:
 
 
 @op.inplace_add_ext.body
-@op.inplace_adds_ext.body
 def _(input: Value, other: Value, alpha: float) -> Value:
     return op.add_ext(input, other, alpha)
 
 
 @op.inplace_sub_ext.body
-@op.inplace_sub_scalar.body
 def _(input: Value, other: Value, alpha: float) -> Value:
+    return op.sub_ext(input, other, alpha)
+
+
+def _wrapped(number: float, integers: Value) -> Value:
+    """In the dtype of `integers`, which need not hold it, since their sums wrap round."""
+    return scaled(op.new_ones(integers, ()), number)
+
+
+@op.inplace_adds_ext.body
+def _(input: Value, other: float, alpha: float) -> Value:
+    if input.dtype in INTEGERS:
+        return op.add_ext(input, _wrapped(other, input), alpha)
+    return op.add_ext(input, other, alpha)
+
+
+@op.inplace_sub_scalar.body
+def _(input: Value, other: float, alpha: float) -> Value:
+    if input.dtype in INTEGERS:
+        return op.sub_ext(input, _wrapped(other, input), alpha)
     return op.sub_ext(input, other, alpha)
 
 

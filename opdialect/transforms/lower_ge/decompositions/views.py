@@ -104,7 +104,7 @@ def _broadcast_to(call: Call, _x: Tensor, shape: Ints | Tensor) -> Any:
 def _expand_as(call: Call, x: Tensor, other: Tensor) -> Any:
     if is_static(other.shape):
         return call.adapted()
-    sizes = TensorSpec((other.shape and len(other.shape),), "int64")
+    sizes = TensorSpec((None if other.shape is None else len(other.shape),), "int64")
     as_int64 = {"dtype": data_type("int64").attribute_number}
     return call.node("BroadcastTo", x=x, shape=call.node("Shape", sizes, as_int64, x=other))
 
