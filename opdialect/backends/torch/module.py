@@ -16,6 +16,7 @@ from opdialect.backends.python.signatures import (
 )
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.backends.torch.arguments import ArgumentWriter
+from opdialect.backends.torch.direct import Globals, is_simple, write_direct_call
 from opdialect.backends.torch.functions import RegionFunctions, function_of, parameter_names
 from opdialect.backends.torch.regions import RUNTIME
 from opdialect.backends.torch.schemas import obstacle, qualified_name, schema_text
@@ -87,9 +88,11 @@ class _ModuleWriter:
                 raise error_at(definition.location, message)
             stub = self.build_stub(schema)
             check_nesting(stub)
-            described.append((self._variable(schema), self._write_description(schema, stub)))
+            steps = self._write_conversion(definition), self._write_check(definition)
+            names = Globals(self._variable(schema), *steps)
+            described.append((names.operator, self._write_description(schema, stub, names)))
             if definition.op_name in self.functions:
-                self._write_function(schema, stub)
+                self._write_function(schema, stub, names)
         self._write_registrations(described)
         return WrittenTorchModule(module.text(_DOC), self.functions, self.operators, self.calls)
 
@@ -112,7 +115,7 @@ class _ModuleWriter:
         section.wrapped(f"{self.operators} = {{", operators, "}")
         module.sections.append(section.lines)
 
-    def _write_function(self, schema: Schema, stub: StubOp) -> None:
+    def _write_function(self, schema: Schema, stub: StubOp, names: Globals) -> None:
         module, parameters = self.module, parameters_of(stub)
         function = FunctionSource(module, parameters.values())
         tensor = module.refer("Tensor", "torch")
@@ -128,10 +131,12 @@ class _ModuleWriter:
                 ):
                     missing = module.call("arguments.missing", repr(op.keyword))
                     function.add(f"raise {missing}.within({stub.function!r})")
-            function.wrapped(f"return {self._variable(schema)}.call(", [*parameters.values()], ")")
+            if is_simple(schema.definition) and stub.operator not in self.compiled:
+                write_direct_call(function, schema, [*parameters.values()], names)
+            function.wrapped(f"return {names.operator}.call(", [*parameters.values()], ")")
         module.sections.append(function.lines)
 
-    def _write_description(self, schema: Schema, stub: StubOp) -> list[str]:
+    def _write_description(self, schema: Schema, stub: StubOp, names: Globals) -> list[str]:
         """Writes the functions that it refers to, and returns its fields."""
         definition, regions = schema.definition, self.regions
         is_compiled = definition.op_name in self.compiled
@@ -141,8 +146,8 @@ class _ModuleWriter:
             repr(qualified_name(definition)),
             repr(schema_text(definition, may_alias=not is_compiled)),
             f"{write_contract(self.module, definition.symbol, stub, definition)}()",
-            self._write_conversion(definition),
-            self._write_check(definition),
+            names.convert,
+            names.check,
         ]
         options: dict[str, object] = {"rule": regions.rule(schema), "body": regions.body(schema)}
         if definition.differentiable and schema.gradient is not None:
@@ -178,6 +183,7 @@ def _facts(schema: Schema, is_compiled: bool) -> dict[str, object]:
         "written": tuple(at for at, each in arguments if each.written),
         "writes_if": position(definition.effects.writes_if or ""),
         "view": None if is_compiled else position(definition.effects.view or ""),
+        "is_simple": is_simple(definition) or None,
         "differentiable": None if definition.differentiable else False,
         "body_is_checked": (schema.is_composite and body_options(schema)["is_checked"]) or None,
         "is_random": schema.differs_each_time or None,

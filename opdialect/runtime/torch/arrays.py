@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy import ndarray
+from numpy import from_dlpack, ndarray
 from torch import Tensor
 from torch._C import _to_dlpack, _to_dlpack_versioned
 
@@ -13,8 +13,11 @@ from opdialect.runtime.numpy.aliasing import address_of
 from opdialect.runtime.numpy.dtypes import numpy_dtype
 from opdialect.runtime.torch.dtypes import NAMES
 
+PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+"""A subclass may want to see what is done with it."""
 
-class _Export:
+
+class Export:
     """`Tensor.numpy` would leave the tensor unresizable, and `Tensor.__dlpack__` is slow."""
 
     __slots__ = ("tensor",)
@@ -28,9 +31,9 @@ def array_of(tensor: Tensor) -> ndarray:
     """Before NumPy 2.1 it is read-only."""
     if tensor.dtype is torch.bfloat16:
         return array_of(tensor.view(torch.int16)).view(numpy_dtype("bfloat16"))
-    export = _Export()
+    export = Export()
     export.tensor = tensor
-    return np.from_dlpack(export)  # pyright: ignore[reportArgumentType]
+    return from_dlpack(export)  # pyright: ignore[reportArgumentType]
 
 
 def writable_array_of(tensor: Tensor) -> ndarray:
@@ -46,7 +49,7 @@ def new_tensor(result: ndarray | np.generic, taken: Sequence[ndarray]) -> Tensor
     is_shared = any(array is each or np.may_share_memory(array, each) for each in taken)
     if is_shared or not array.flags.carray or not array.dtype.isnative or not array.size:
         array = np.array(array, array.dtype.newbyteorder("="), order="C")
-    if array.dtype.name == "bfloat16":
+    if array.dtype.type.__name__ == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     # NumPy gives an empty array strides of 0.
     tensor = torch.from_numpy(array)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._C import _are_functorch_transforms_active, _DisableAutocast
+from torch._C import _are_functorch_transforms_active, _DisableAutocast, _is_any_autocast_enabled
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
@@ -88,14 +88,39 @@ class Recorder:
     ) -> None:
         self.description = description
         self.backward = backward
-        self.saved = frozenset(saved)
+        self.saved = saved
         outputs = description.contract.outputs
         self.tensor_results = [at for at, each in enumerate(outputs) if each.is_tensor]
         self._in_place = {each.inplace for each in outputs}
         # The class gives `grad_fn` its name.
-        self._node = type(description.qualified.partition("::")[2], (_Node,), {})
+        name = description.qualified.partition("::")[2]
+        self._node = type(name, (_SimpleNode if description.is_simple else _Node,), {})
+
+    def record_simply(self, arguments: Sequence[Any], result: Tensor) -> Tensor:
+        """For a simple operator, whose node need not tell tensors from lists or mind writes."""
+        if not (self.description.differentiable and torch.is_grad_enabled()):
+            return result
+        return self._attach(*arguments, (self, result))
+
+    def _attach(self, *inputs: Any) -> Any:
+        if _are_functorch_transforms_active():
+            with enable_single_level_autograd_function():
+                return self._node.apply(*inputs)
+        return self._node.apply(*inputs)
+
+    def gradients(self, needed: Sequence[bool], values: Sequence[Any], is_complex: bool) -> Any:
+        if self.backward is None:
+            raise OperatorError("it has no gradient rule; attach one with @operator.gradient")
+        if is_complex:
+            raise OperatorError("no gradient can pass a complex result")
+        if not _is_any_autocast_enabled():
+            return self.backward(needed, *values)
+        with _DisableAutocast():
+            return self.backward(needed, *values)
 
     def record(self, arguments: Sequence[Any], compute: Callable[[], Sequence[Any]]) -> list[Any]:
+        if self.description.is_simple:
+            return [self.record_simply(arguments, *compute())]
         description, before, overwritten = self.description, [*arguments], []
         for at in description.written_by(arguments):
             followed = [each for each in members(arguments[at]) if self._follows(at, each)]
@@ -117,10 +142,7 @@ class Recorder:
         written = {id(each) for each in description.written_tensors(arguments)}
         call.order = sorted(range(len(tensors)), key=lambda at: id(tensors[at]) not in written)
         inputs = [tensors[at] for at in call.order]
-        if _are_functorch_transforms_active():
-            with enable_single_level_autograd_function():
-                return with_tensors(results, self._node.apply(*inputs, call))
-        return with_tensors(results, self._node.apply(*inputs, call))
+        return with_tensors(results, self._attach(*inputs, call))
 
     def _follows(self, position: int, written: Tensor) -> bool:
         """Whether autograd hears of a write. State kept beside the results is a constant."""
@@ -162,6 +184,36 @@ def _map_slots(function: Callable[[_Slot], Any], value: Any) -> Any:
     if isinstance(value, tuple | list):
         return tuple([_map_slots(function, member) for member in value])
     return value
+
+
+class _SimpleNode(_SingleLevelFunction):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        recorder, result = inputs[-1]
+        values = [*inputs[:-1], result]
+        ctx.save_for_backward(*[values[at] for at in recorder.saved])
+        for at in (*recorder.description.tensors, -1):
+            values[at] = None
+        ctx.recorder, ctx.values = recorder, values
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        recorder, values, flags = ctx.recorder, [*ctx.values, cotangent], ctx.needs_input_grad
+        positions = recorder.description.tensors
+        for at, tensor in zip(recorder.saved, ctx.saved_tensors, strict=True):
+            values[at] = tensor
+        try:
+            found = recorder.gradients(
+                [flags[at] for at in positions], values, cotangent.is_complex()
+            )
+        except OperatorError as error:
+            raise error.within(recorder.description.name) from None
+        outgoing: list[Tensor | None] = [None] * len(flags)
+        for at, gradient in zip(positions, found, strict=True):
+            if flags[at]:
+                outgoing[at] = gradient
+        return tuple(outgoing)
 
 
 class _Node(_SingleLevelFunction):
@@ -210,10 +262,6 @@ def _gradients(ctx: Any, needed: Sequence[bool], incoming: Sequence[Any]) -> lis
     description = recorder.description
     if any(each is not None for each in incoming[len(incoming) - ctx.overwritten :]):
         raise OperatorError("no gradient can pass an argument that is written but not returned")
-    if recorder.backward is None:
-        raise OperatorError("it has no gradient rule; attach one with @operator.gradient")
-    if any(each is not None and each.is_complex() for each in incoming):
-        raise OperatorError("no gradient can pass a complex result")
     saved, cotangents, flags = iter(ctx.saved_tensors), iter(incoming), iter(needed)
 
     def cotangent(result: _Slot) -> Tensor:
@@ -225,8 +273,8 @@ def _gradients(ctx: Any, needed: Sequence[bool], incoming: Sequence[Any]) -> lis
     results = ctx.values[len(description.contract.arguments) :]
     counts = [_count(ctx.values[at]) for at in description.tensors]
     wanted = tuple([any([next(flags) for _ in range(count)]) for count in counts])  # noqa: C419
-    with _DisableAutocast():
-        found = recorder.backward(wanted, *values, *_map_slots(cotangent, results))
+    is_complex = any(each is not None and each.is_complex() for each in incoming)
+    found = recorder.gradients(wanted, (*values, *_map_slots(cotangent, results)), is_complex)
     gradients: list[Any] = []
     for gradient, count in zip(found, counts, strict=True):
         gradients += [None] * count if gradient is None or not count else members(gradient)

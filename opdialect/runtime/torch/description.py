@@ -40,6 +40,8 @@ class Description:
     written: tuple[int, ...] = ()
     writes_if: int | None = None
     view: int | None = None
+    is_simple: bool = False
+    """Whether it takes no list of tensors, writes nothing, and gives one new tensor."""
     differentiable: bool = True
     body_is_checked: bool = False
     """Whether the definition promises more of the results than follows from the body."""

@@ -24,10 +24,9 @@ from opdialect.runtime.kernel_signatures import Kernel, by_position
 from opdialect.runtime.numpy.arrays import write_back
 from opdialect.runtime.torch import arrays
 from opdialect.runtime.torch.description import Description, map_tensors
+from opdialect.runtime.torch.direct import DirectKernel
 from opdialect.runtime.torch.dtypes import NAMES, torch_dtype
 from opdialect.runtime.torch.steps import members, tensors_in
-
-PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
 class Implementation:
@@ -169,6 +168,7 @@ class NumPyKernel(Implementation):
         super().__init__(description)
         self.is_transparent = description.view is not None
         self.is_users = is_users
+        self.direct = DirectKernel(kernel, description.contract) if description.is_simple else None
         self.kernel = description.contract.enforced_on(kernel) if is_users else kernel
 
     def __call__(self, arguments: Sequence[Any], device: torch.device) -> Sequence[Any]:
@@ -176,7 +176,7 @@ class NumPyKernel(Implementation):
         if description.view is not None and not _has_data(arguments[description.view]):
             return self._views_without_data(arguments)
         if self.is_users:
-            description.check(*arguments)
+            description.check(*arguments)  # Its contract runs the rule.
         else:
             self.validate(arguments)
         given = [*arguments]
@@ -237,7 +237,7 @@ def _fixed(value: Any) -> Any:
 
 
 def _has_data(value: Any) -> bool:
-    return all(type(each) in PLAIN_TYPES and _has_storage(each) for each in members(value))
+    return all(type(each) in arrays.PLAIN_TYPES and _has_storage(each) for each in members(value))
 
 
 class ThroughCPU(Implementation):

@@ -10,35 +10,24 @@ from typing import Any
 
 import torch
 from torch import _C, Tensor
-from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 from torch.library import Library
 
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.dispatch import KERNEL_WATCHERS, Dispatcher, Search
 from opdialect.runtime.torch import kernels, registry
+from opdialect.runtime.torch.arrays import PLAIN_TYPES
 from opdialect.runtime.torch.autograd import Recorder, backward_of, refuse_forward_mode
 from opdialect.runtime.torch.batching import member_by_member, refuse_unbatched_writes
 from opdialect.runtime.torch.description import Description, as_returned, map_tensors
+from opdialect.runtime.torch.direct import DirectKernel, is_watched
 from opdialect.runtime.torch.dtypes import torch_dtype
-from opdialect.runtime.torch.kernels import PLAIN_TYPES, Implementation, with_torch_dtypes
+from opdialect.runtime.torch.kernels import Implementation, with_torch_dtypes
 from opdialect.runtime.torch.steps import device_of, tensors_in
 
 _KEYS = _C.DispatchKeySet
-_USUAL_KEYS = _KEYS(_C.DispatchKey.BackendSelect).add(_C.DispatchKey.ADInplaceOrView).raw_repr()
 _HALVES = (torch.float16, torch.bfloat16)
 _AUTOCAST_KEYS = [name for name in _C.DispatchKey.__members__ if name.startswith("Autocast")]
-
-
-def is_watched() -> bool:
-    """Whether a mode, a transform, a tracer, autocast or the profiler would see a call."""
-    return (
-        _C._dispatch_tls_local_include_set().raw_repr() | _USUAL_KEYS != _USUAL_KEYS
-        or _C._is_torch_function_mode_enabled()
-        or _C._is_any_autocast_enabled()
-        or profiler._is_profiler_enabled
-        or forward_ad._current_level >= 0
-    )
 
 
 def _is_plain(tensor: Tensor) -> bool:
@@ -79,8 +68,10 @@ class Operator:
         """Each is told its new name, when a later definition takes its name in `torch.ops`."""
         self._search = search
         self._digest = digest
-        self._recorder = Recorder(description, self.backward, self.saved)
+        self.recorder = Recorder(description, self.backward, self.saved)
         self._implementations: dict[str, Implementation] = {}
+        self.direct: DirectKernel | None = None
+        """Set by the first call that finds a NumPy kernel, if the operator is simple."""
         self._register(description.qualified)
         KERNEL_WATCHERS.add(self)
 
@@ -90,12 +81,14 @@ class Operator:
 
     def kernel_changed(self, operator: str) -> None:
         if operator == self.description.op_name:
-            self._implementations = {}
+            self._implementations, self.direct = {}, None
 
     def _implementation(self, device: torch.device) -> Implementation:
         if (found := self._implementations.get(device.type)) is None:
             found = kernels.choose(self.description, self._search, device.type)
             self._implementations[device.type] = found
+            if isinstance(found, kernels.NumPyKernel):
+                self.direct = found.direct
         return found
 
     def call(self, *given: Any) -> Any:
@@ -153,12 +146,12 @@ class Operator:
             compute = partial(_unrecorded, implementation, arguments, device)
         is_recorded = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
         if is_recorded and description.differentiable:
-            return self._recorder.record(arguments, compute)
+            return self.recorder.record(arguments, compute)
         # Even with no gradient by design, a write has to end the history of what it overwrites.
         if is_recorded and any(
             each.requires_grad for each in description.written_tensors(arguments)
         ):
-            return self._recorder.record(arguments, compute)
+            return self.recorder.record(arguments, compute)
         return compute()
 
     def _register(self, qualified: str) -> None:

@@ -11,11 +11,10 @@ import torch
 from torch import SymBool, SymFloat, SymInt, Tensor
 from torch.compiler import is_dynamo_compiling
 
-from opdialect.model import conversions, dtypes
+from opdialect.model import conversions, dtypes, scalars
 from opdialect.model.conversions import HANDLERS, check_choice, check_dtype, check_rank, refusal
 from opdialect.model.errors import OperatorError
 from opdialect.model.nests import map_leaves
-from opdialect.model.scalars import Use, operand
 from opdialect.runtime.torch.dtypes import INEXACT, NAMES, TORCH_DTYPES
 from opdialect.runtime.torch.symbolic import SYMBOLS, holds, of_its_kind, shown
 
@@ -161,9 +160,14 @@ def _number_dtype(number: Any) -> str:
 
 
 def _from_number(name: str | None, number: Any, dtype: str, device: torch.device) -> Tensor:
-    """With a `name`, it refuses a number that would not survive."""
-    if name and not is_dynamo_compiling() and not isinstance(number, SYMBOLS):
-        number = operand(Use.UNKNOWN, name, number, dtype).value
+    """With a `name`, it refuses a number that would not survive. Without, it rounds or wraps."""
+    if not is_dynamo_compiling() and not isinstance(number, SYMBOLS):
+        if name:
+            number = scalars.operand(scalars.Use.UNKNOWN, name, number, dtype).value
+        elif dtype in dtypes.INTEGERS:
+            number = scalars.wrapped(int(number), dtype)
+        elif dtype in dtypes.FLOATS:
+            number = scalars.rounded(number, dtype)
     return torch.scalar_tensor(number, dtype=TORCH_DTYPES[dtype], device=device)
 
 

@@ -8,6 +8,7 @@ The example input gives a size a value, its *hint*. A size that depends on data 
 """
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -16,14 +17,23 @@ import torch
 from torch import SymBool, SymFloat, SymInt
 
 from opdialect.model import checked, vocabulary
-from opdialect.model.checked import Budget, OperatorError, item, nonempty, present, with_item
+from opdialect.model.checked import OperatorError, item, nonempty, present, with_item
 from opdialect.model.vocabulary import Tensor
 
-__all__ = ["Budget", "OperatorError", "item", "nonempty", "present", "with_item"]
+__all__ = ["OperatorError", "item", "nonempty", "present", "with_item"]
 
 SYMBOLS = (SymInt, SymFloat, SymBool)
 
 _EXAMPLES = {SymInt: 0, SymFloat: 0.0, SymBool: False}
+
+
+class Budget(checked.Budget):
+    """A loop fixes the number of its turns, so it needs no guard on their bound as well."""
+
+    __slots__ = ()
+
+    def range(self, stop: Any, start: Any = 0, step: Any = 1) -> range:
+        return super().range(int(stop), int(start), int(step))
 
 
 def hint(value: Any) -> Any:
@@ -88,8 +98,11 @@ def equal(left: Any, right: Any) -> Any:
     if any(each is False for each in comparisons):
         return False
     # One difference is reason enough, and it alone need be guarded.
-    differences = [each for each in comparisons if hint(each) is False]
-    return differences[0] if differences else reduce(lambda a, b: a & b, comparisons, True)
+    if differences := [each for each in comparisons if hint(each) is False]:
+        return differences[0]
+    # One guard for each pair lets PyTorch see that its two sizes are one.
+    undecided = [each for each in comparisons if not _is_known(each)]
+    return reduce(operator.and_, undecided, True)
 
 
 def contains(items: tuple[Any, ...], value: Any) -> Any:
@@ -98,7 +111,7 @@ def contains(items: tuple[Any, ...], value: Any) -> Any:
         return True
     possible = [each for each in comparisons if not is_certain(negation(each))]
     matches = [each for each in possible if hint(each)]
-    return matches[0] if matches else reduce(lambda a, b: a | b, possible, False)
+    return matches[0] if matches else reduce(operator.or_, possible, False)
 
 
 def least(*values: Any) -> Any:

@@ -61,7 +61,7 @@ def _comparison(function: Callable[..., Tensor], mirrored: Callable[..., Tensor]
 def _compared(function: Callable[..., Tensor], tensor: Tensor, number: Any) -> Tensor:
     """PyTorch would round the number to the tensor's dtype first."""
     name = NAMES[tensor.dtype]
-    if isinstance(number, symbolic.SYMBOLS) or scalars.holds(name, number):
+    if isinstance(number, symbolic.SYMBOLS) or number in (0, 1) or scalars.holds(name, number):
         return function(tensor, number)
     use = _USES.get(function, scalars.Use.EQUALITY)
     value, dtype, _ = scalars.operand(use, "other", number, name)
@@ -79,6 +79,11 @@ less = _comparison(torch.lt, torch.gt)
 less_equal = _comparison(torch.le, torch.ge)
 greater = _comparison(torch.gt, torch.lt)
 greater_equal = _comparison(torch.ge, torch.le)
+
+
+def isclose(input: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool) -> Tensor:
+    working = torch.complex128 if input.is_complex() else torch.float64
+    return torch.isclose(input.to(working), other.to(working), rtol, atol, equal_nan)
 
 
 def divmod_(input: Tensor, other: Tensor, rounding_mode: str | None) -> Tensor:
@@ -150,8 +155,10 @@ def _reduced(
     result = torch_dtype(dtype)
     if result not in INEXACT:
         return function(_as(input, result), *options).to(result)
+    if input.is_complex() and not result.is_complex:
+        input = input.real
     working = torch.promote_types(input.dtype if input.dtype in INEXACT else torch.float32, result)
-    return _as(function(input.to(working), *options), result)
+    return function(input.to(working), *options).to(result)
 
 
 def sum_ext(input: Tensor, dim: Sizes | None, keepdim: bool, dtype: str | None) -> Tensor:
@@ -341,14 +348,23 @@ def convolution(
     output_padding: Sizes,
     groups: int,
 ) -> Tensor:
+    rank = weight.ndim - 2
+
     def each_axis(values: Sizes) -> Sizes:
-        rank = weight.ndim - 2
         return [*values] * rank if len(values) == 1 else values[-rank:]
 
-    steps = map(each_axis, (stride, padding, dilation))
-    return torch.convolution(
-        input, weight, bias, *steps, transposed, each_axis(output_padding), groups
+    steps = [*map(each_axis, (stride, padding, dilation))]
+    steps += [transposed, each_axis(output_padding if transposed else (0,))]
+    if not any(symbolic.is_certain(channels == 0) for channels in weight.shape[:2]):
+        return torch.convolution(input, weight, bias, *steps, groups)  # pyright: ignore[reportArgumentType, reportCallIssue]
+    # PyTorch needs channels. A sum over none is one channel of zeros.
+    zeros = torch.convolution(input.sum(1, True), weight.sum((0, 1), True), None, *steps, 1)  # pyright: ignore[reportArgumentType, reportCallIssue]
+    bias = (
+        input.new_zeros(weight.shape[1] * groups if transposed else len(weight))
+        if bias is None
+        else bias
     )
+    return zeros + bias.reshape(len(bias), *(1,) * rank)
 
 
 def max_pool_with_indices(
@@ -379,7 +395,10 @@ def gelu(input: Tensor) -> Tensor:
 
 
 def softmax(input: Tensor, axis: Sizes) -> Tensor:
-    return torch.softmax(input, axis[0])
+    if len(axis) == 1:
+        return torch.softmax(input, axis[0])
+    wide = input.to(torch.promote_types(input.dtype, torch.float32))
+    return (wide - wide.logsumexp(axis or [*range(input.ndim)] or 0, True)).exp().to(input.dtype)
 
 
 def log_softmax(input: Tensor, axis: int) -> Tensor:
