@@ -19,7 +19,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from opdialect.operators.interface import Interface
 from opdialect.operators.operations import (
-    direct_schema,
+    interface_of,
     is_tensor,
     is_tensor_cast,
     program_operations,
@@ -260,10 +260,10 @@ def _graph(edges: Iterable[Flow]) -> Graph:
 def verify_isolation(writer: Operation) -> None:
     """Refuses a program whose writes are not isolated. Its first writer checks for all of them."""
     root = writer.get_toplevel_object()
-    earlier = filter(None, map(direct_schema, _operations_before(writer)))
+    earlier = filter(None, map(interface_of, _operations_before(writer)))
     if not isinstance(root, Operation) or any(map(_writes_arguments, earlier)):
         return
-    results, reads = Aliases(root, direct_schema).hazards()
+    results, reads = Aliases(root, interface_of).hazards()
     if results:
         problem = f"the result of '{results[0].op.name}' is written in place"
     elif reads:

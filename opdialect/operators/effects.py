@@ -12,7 +12,7 @@ from opdialect.dialects.traits import is_definition
 from opdialect.model.limits import FOLLOWED_VIEWS, SEARCHED_FOR_CALLS
 from opdialect.operators.aliasing import viewed_operands, written_operands
 from opdialect.operators.interface import Interface
-from opdialect.operators.operations import direct_schema
+from opdialect.operators.operations import interface_of
 
 _READ = frozenset((EffectInstance(MemoryEffectKind.READ),))
 _WRITE = _READ | {EffectInstance(MemoryEffectKind.WRITE)}
@@ -27,7 +27,7 @@ class OperatorEffects(MemoryEffect):
 
     @classmethod
     def get_effects(cls, op: Operation) -> Set[EffectInstance] | None:
-        schema = direct_schema(op)
+        schema = interface_of(op)
         if schema is None or schema.is_plain or schema.definition.target:
             return None
         if has_undeclared_effects(schema, op) or _writes(schema, op):
@@ -64,7 +64,7 @@ def _may_be_written(op: Operation) -> bool:
         value = pending.pop()
         for use in value.uses:
             user = use.operation
-            if (schema := direct_schema(user)) is None or schema.is_plain:
+            if (schema := interface_of(user)) is None or schema.is_plain:
                 if _escapes(user):
                     return True
                 continue

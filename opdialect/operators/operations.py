@@ -1,7 +1,6 @@
 """The operations of a program: how to walk them, and which operator each one uses."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import (
     ModuleOp,
@@ -12,9 +11,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from opdialect.dialects.traits import holds_program
-
-if TYPE_CHECKING:
-    from opdialect.operators.operator import Schema
+from opdialect.operators.interface import Interface
 
 
 def program_operations(root: Operation) -> Iterator[Operation]:
@@ -49,8 +46,8 @@ def outermost_module(module: ModuleOp) -> ModuleOp:
     return top if isinstance(top, ModuleOp) else module
 
 
-def direct_schema(op: Operation) -> "Schema | None":
-    """The operator that `op` uses. A stub's operator takes a context: see `schema_finder`."""
+def interface_of(op: Operation) -> Interface | None:
+    """What the operator that `op` uses declares. `direct_schema` also gives its rules."""
     return getattr(op, "SCHEMA", None)
 
 

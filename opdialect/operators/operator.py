@@ -110,6 +110,11 @@ class OperatorUse(IRDLOperation):
             verify_isolation(self)
 
 
+def direct_schema(op: Operation) -> "Schema | None":
+    """The operator that `op` uses. A stub's operator takes a context: see `schema_finder`."""
+    return op.SCHEMA if isinstance(op, OperatorUse) else None
+
+
 def _is_dynamic(name: str, attributes: Mapping[str, Any]) -> bool:
     listed = getattr(attributes.get(DYNAMIC_ARGS), "data", ())
     return isinstance(listed, tuple) and any(getattr(each, "data", None) == name for each in listed)

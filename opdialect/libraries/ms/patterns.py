@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from opdialect.api import Operator
 from opdialect.operators.analysis.binds import BindProver
 from opdialect.operators.building import functors_behind
-from opdialect.operators.operations import direct_schema
+from opdialect.operators.operator import direct_schema
 from opdialect.operators.tensor_types import spec_of
 
 Use: TypeAlias = Any

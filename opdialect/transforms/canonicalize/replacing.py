@@ -24,12 +24,8 @@ from opdialect.operators.aliasing import Aliases, viewed_operands
 from opdialect.operators.analysis.claims import Claims, cast_claim
 from opdialect.operators.effects import has_undeclared_effects
 from opdialect.operators.functor_calls import FunctorRegistry
-from opdialect.operators.operations import (
-    direct_schema,
-    is_tensor,
-    is_tensor_cast,
-    program_operations,
-)
+from opdialect.operators.operations import is_tensor, is_tensor_cast, program_operations
+from opdialect.operators.operator import direct_schema
 from opdialect.operators.tensor_types import spec_of
 from opdialect.transforms.programs import cast_op
 

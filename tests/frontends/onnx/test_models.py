@@ -153,13 +153,13 @@ def test_shapes_flow_through_a_users_operator(tmp_path):
 
 def test_operators_without_a_body_keep_their_stored_types(tmp_path):
     text = """g (float[n, 3] x) => (float y) <float[n, 7] a> {
-        a = my.First(x)
+        a = my.Unheard(x)
         y = Relu(a)
-        b = my.Second <mode = "fast"> (a)
+        b = my.Unseen <mode = "fast"> (a)
     }"""
     path = saved(tmp_path, text)
     assert inferred(path) == [("n", 7)]
-    with pytest.raises(opdialect.OperatorError, match=r"'my\.first'.*'my\.second'"):
+    with pytest.raises(opdialect.OperatorError, match=r"'my\.unheard'.*'my\.unseen'"):
         main_of(path)(X)
 
 

@@ -15,8 +15,19 @@ from tests.peers.torch.host.drawn import calls_of, ms, runs_of, tensors_of
 
 ops = ms.torch()
 
-WITHOUT_TWIN = """bincount_ext histc_ext inplace_random multinomial_ext randint randn randperm_ext
-repeat_interleave_grad uniform_ext unique_consecutive unique_dim""".split()
+WITHOUT_TWIN = [
+    "bincount_ext",
+    "histc_ext",
+    "inplace_random",
+    "multinomial_ext",
+    "randint",
+    "randn",
+    "randperm_ext",
+    "repeat_interleave_grad",
+    "uniform_ext",
+    "unique_consecutive",
+    "unique_dim",
+]
 """In a body these run their NumPy kernels."""
 
 COUNT_THEIR_RESULTS = {"chunk", "split_tensor", "unstack_ext"}
