@@ -25,6 +25,7 @@ BUILT_INS["ms"] = BuiltIn(
     functors="opdialect.libraries.ms.functors:SHIPPED",
     find_kernel="opdialect.libraries.ms.kernels:built_in_kernel",
     load_patterns="opdialect.libraries.ms:load_patterns",
+    load_overloads="opdialect.libraries.ms.overloads:declare",
 )
 TYPE_READERS["xdsl"] = "opdialect.operators.tensor_types:spec_of"
 BUILT_INS["onnx"] = BuiltIn(

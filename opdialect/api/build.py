@@ -14,7 +14,14 @@ from opdialect.api.loading import load
 from opdialect.api.output import write_output
 from opdialect.api.package_folder import PackageFolder
 from opdialect.api.pipeline import run_passes
-from opdialect.api.selection import ANY_HOST, PlainSelection, Selection, binding_of, warn_of_callee
+from opdialect.api.selection import (
+    ANY_HOST,
+    PlainSelection,
+    Selection,
+    binding_of,
+    choices_of,
+    warn_of_callee,
+)
 from opdialect.backends.cpp import kernels
 from opdialect.backends.cpp.bindings import Binding, Package
 from opdialect.backends.cpp.package import write_sources
@@ -72,7 +79,8 @@ def build_for_mindspore(
                 found.raise_errors()
             package = Package(bindings, [functor.body.op for functor in functors], declared)
             files = write_sources(package, WheelOperators(wheel))
-            files |= write_functions(bindings, new_context(), tensor_methods, wheel)
+            choices = choices_of(library, bindings, found)
+            files |= write_functions(bindings, choices, new_context(), tensor_methods, wheel)
             files |= write_project(folder.name, wheel)
             return {each.name: each.callees for each in bindings}, files, found.diagnostics
 
@@ -169,7 +177,9 @@ def _numpy_files(selection: PlainSelection, host: Host) -> dict[str, str]:
     module.body.block.add_ops([*map(build_stub, undispatched)])
     run_passes(module, LOWERING, context)
     general = write_module(context, module)
-    return write_python(selection.bindings, general, host) | {DEFINITIONS: definitions}
+    return write_python(selection.bindings, selection.choices, general, host) | {
+        DEFINITIONS: definitions
+    }
 
 
 def _torch_files(selection: PlainSelection, host: Host) -> dict[str, str]:
@@ -178,7 +188,7 @@ def _torch_files(selection: PlainSelection, host: Host) -> dict[str, str]:
 
     compiled = {binding.stub.operator for binding in selection.compiled}
     general = write_module(selection.schemas, build_stub, compiled)
-    return write_python(selection.bindings, general, host)
+    return write_python(selection.bindings, selection.choices, general, host)
 
 
 def load_kernels(

@@ -1,6 +1,7 @@
 """Sets of operators: loaded from a source, or defined in Python."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pkgutil import resolve_name
@@ -12,12 +13,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.api.module import Module
 from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
+from opdialect.api.public_names import PublicNames, overload_set
 from opdialect.api.rule_source import RuleSource
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.model.built_in import built_in_library
 from opdialect.model.definition import Definition, irdl_name
 from opdialect.model.errors import suggest
 from opdialect.model.importing import importable_module, importing_module
+from opdialect.model.location import Location
 from opdialect.model.python_text import source_name
 from opdialect.model.source_runs import SOURCE_RUN
 from opdialect.operators.declarations import declarations_of, report_repeat
@@ -45,6 +48,7 @@ class Library(OperatorSet):
         self.source: str | None = None
         """The path that `load` makes it from. None once anything else is attached to it."""
         self.own_functors: list[Functor] = []
+        self.public_names = PublicNames(self)
         self._attributes = list(attributes)
         self._operators: dict[str, Operator] = {}
         self._symbols: dict[str, Operator] = {}
@@ -66,8 +70,7 @@ class Library(OperatorSet):
         if (first := self._operators.setdefault(operator.name, operator)) is not operator:
             self._namesakes.append(operator)
             self._repeats.append((lambda: first.schema, lambda: operator.schema))
-        for stale in ("dialect", "overloads"):
-            vars(self).pop(stale, None)
+        vars(self).pop("dialect", None)
         self.forget_stubs(operator.name)
 
     def __getitem__(self, name: str) -> Operator:
@@ -129,16 +132,47 @@ class Library(OperatorSet):
         """The operators as attributes, so that a rule can name one that is defined later."""
         return _Attributes(self)
 
-    @cached_property
-    def overloads(self) -> Mapping[str, tuple[Operator, ...]]:  # pyright: ignore[reportIncompatibleMethodOverride]
+    @property
+    def overloads(self) -> Mapping[str, tuple[Operator, ...]]:
         """The public names of `stubs().functional`, each with its operators in order."""
-        from opdialect.transforms.lower_pyboost import wrapper_name
+        names = self.public_names
+        return {name: names.operators_of(each) for name, each in names.functions.items()}
 
-        found: dict[str, tuple[Operator, ...]] = {}
-        for operator in self.values():
-            if name := wrapper_name(operator.definition):
-                found[name] = (*found.get(name, ()), operator)
-        return found
+    def overload(
+        self,
+        name: str,
+        *operators: Operator,
+        aliases: Iterable[str] = (),
+        keyword_only: Iterable[str] = (),
+        variadic: str | None = None,
+        function: bool = True,
+        method: bool | Collection[Operator] = False,
+        bool_is_int: bool = False,
+        doc: str = "",
+    ) -> None:
+        """Makes `name` stand for several operators. A call runs the first that it fits.
+
+        `keyword_only` and `variadic` name arguments, and hold for each operator that has them.
+        `method` marks all of the operators, or some, for hosts whose tensors can be given methods.
+        """
+        caller = sys._getframe(1)
+        declared = overload_set(
+            self.name,
+            name,
+            operators,
+            aliases=aliases,
+            keyword_only=keyword_only,
+            variadic=variadic,
+            function=function,
+            method=method,
+            bool_is_int=bool_is_int,
+            doc=doc,
+            location=Location(caller.f_code.co_filename, caller.f_lineno),
+        )
+        self.public_names.declare(declared, operators)
+        if not self.is_built_in:
+            self.forget_stubs(None)
+            self.note_change()
 
     @cached_property
     def functors(self) -> "FunctorRegistry":
@@ -161,11 +195,12 @@ class Library(OperatorSet):
     def declarations(self, report: Report) -> list[ir.Operation]:
         with self._repeats_reported(report):
             schemas: dict[tuple[str, str], Schema] = {}
-            for operator in (*self._operators.values(), *self._namesakes):
+            own = (*self._operators.values(), *self._namesakes)
+            for operator in (*own, *self.public_names.borrowed):
                 with report.collecting():
                     definition = operator.definition
                     schemas.setdefault((definition.op_name, operator.name), operator.schema)
-            return declarations_of(schemas.values(), report)
+            return [*declarations_of(schemas.values(), report), *self.public_names.declarations()]
 
     def module(self) -> ModuleOp:
         """The definitions as IR."""
@@ -199,8 +234,9 @@ class Library(OperatorSet):
 
         return TorchStubs(self)
 
-    def forget_stubs(self, name: str) -> None:
-        """Tells the stubs that the operator `name` has changed."""
+    def forget_stubs(self, name: str | None) -> None:
+        """Tells the stubs that the operator `name` has changed, or only the public names."""
+        self.public_names.forget()
         if "_stubs" in vars(self):
             self._stubs.forget(name)
         if "_torch_stubs" in vars(self):
@@ -229,7 +265,7 @@ class Library(OperatorSet):
 
     def __getstate__(self) -> dict[str, Any]:
         self._refuse_conflicts()
-        cached = ("operators", "functors", "dialect", "overloads", "_stubs", "_torch_stubs")
+        cached = ("operators", "functors", "dialect", "_stubs", "_torch_stubs")
         state = {name: value for name, value in vars(self).items() if name not in cached}
         return state | {"_home": None}
 

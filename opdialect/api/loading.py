@@ -13,6 +13,7 @@ from opdialect.model.errors import UsageError
 from opdialect.model.source_runs import note_input
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.functor import Functor
+from opdialect.operators.overloads import declared_overloads
 
 
 def load(
@@ -57,6 +58,8 @@ def load(
     attributes = (*context.loaded_types, *context.loaded_attrs)
     library = Library(name, schemas, [cls for cls in attributes if context.declared(cls.name)])
     library.own_functors += [Functor.of(op) for op in module.ops if isinstance(op, FunctorOp)]
+    for declared in declared_overloads(module):
+        library.public_names.declare(declared)
     if not (frontend or dialect_name or like or options):
         library.source = path
     return library
@@ -71,6 +74,8 @@ def _load_python(path: str, report: Report) -> Library:
     for each in found:
         if not each.is_built_in:
             each.declarations(report)
+        if isinstance(each, Library) and not each.is_built_in:
+            each.public_names.check(report)
     report.raise_errors()
     libraries = [each for each in found if isinstance(each, Library)]
     functors = [each for each in found if isinstance(each, Functor) and not each.given]
@@ -83,4 +88,6 @@ def _load_python(path: str, report: Report) -> Library:
     for library in libraries:
         for operator in library.values():
             merged.add(operator, operator.definition.symbol)
+        for declared in library.public_names.declared:
+            merged.public_names.declare(declared, library.public_names.operators_of(declared))
     return merged

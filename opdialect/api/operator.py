@@ -48,10 +48,8 @@ class OperatorSet(Mapping[str, "Operator"], DeclarationSource, Packed):
     """What an operator and its stub need of their `Library`."""
 
     name: str
-
-    @property
-    @abstractmethod
-    def overloads(self) -> Mapping[str, tuple["Operator", ...]]: ...
+    public_names: Any
+    """Its `PublicNames`."""
 
     @abstractmethod
     def stubs(self) -> Any: ...
@@ -60,7 +58,7 @@ class OperatorSet(Mapping[str, "Operator"], DeclarationSource, Packed):
     def torch(self) -> Any: ...
 
     @abstractmethod
-    def forget_stubs(self, name: str) -> None: ...
+    def forget_stubs(self, name: str | None) -> None: ...
 
     @abstractmethod
     def note_change(self) -> None: ...

@@ -31,6 +31,7 @@ from opdialect.model.errors import choose
 from opdialect.model.source_runs import note_input
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declare, declare_used, drop_repeats, undeclared_schemas
+from opdialect.operators.overloads import settle_overloads
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
@@ -99,6 +100,8 @@ def read_sources(
         drop_repeats(merged)
     if has_text:
         verify_module(context, merged, report, trusted)
+    report.raise_errors()
+    settle_overloads(context, merged, report)
     report.raise_errors()
     if has_text:
         guard_casts(merged)

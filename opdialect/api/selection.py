@@ -8,11 +8,12 @@ from opdialect.backends.cpp.bindings import Binding
 from opdialect.backends.mindspore.builtins import HOST, mismatch
 from opdialect.diagnostics import Report
 from opdialect.dialects.opdef.regions import applications
-from opdialect.dialects.pyboost import Implementation
+from opdialect.dialects.pyboost import ChoiceOp, Implementation
 from opdialect.model.definition import Definition
 from opdialect.native.mindspore.wheel import Wheel
 from opdialect.operators.operator import Schema
 from opdialect.runtime.dispatch import BUILT_IN_PREFIX
+from opdialect.transforms.lower_overloads import build_choices
 from opdialect.transforms.lower_pyboost import build_stub, stub_symbol
 from opdialect.transforms.select_kernels import select_kernel
 
@@ -29,6 +30,18 @@ def binding_of(name: str, schema: Schema, implementation: Implementation) -> Bin
     stub = build_stub(schema, symbol)
     select_kernel(stub, implementation)
     return Binding(name, stub, schema)
+
+
+def choices_of(library: Library, bindings: Sequence[Binding], report: Report) -> list[ChoiceOp]:
+    """For the public names that stand for any of `bindings`."""
+    built = {each.stub.operator: each.schema.definition for each in bindings if each.schema}
+    names = library.public_names
+    sets = [each for each in names.declared if any(o.operator in built for o in each.overloads)]
+    if not library.is_built_in:
+        names.check(checked := Report(), sets)
+        checked.raise_errors()
+        report.add_new(checked)
+    return build_choices(sets, names.definitions_of(sets) | built, built)
 
 
 def warn_of_callee(report: Report, library: Library, name: str, callee: str, obstacle: str) -> None:
@@ -138,6 +151,7 @@ class PlainSelection:
         if not self.bindings:
             report.error(None, f"'{library.name}' has no operator with a kernel or a body")
             report.raise_errors()
+        self.choices = choices_of(library, self.bindings, report)
 
     @property
     def compiled(self) -> list[Binding]:

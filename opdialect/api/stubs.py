@@ -8,9 +8,11 @@ from threading import RLock
 from typing import Any
 
 from opdialect.api import built_in_stubs
+from opdialect.api.functional import PublicFunctions
 from opdialect.api.generated import PicklableFunction, redirect
 from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
 from opdialect.backends.python.bodies import body_options, write_body
+from opdialect.backends.python.choices import arrays_host
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.module import PythonModule
 from opdialect.backends.python.source import ModuleSource
@@ -44,6 +46,7 @@ class Stubs(Packed):
         self._device = device
         self._compiled: dict[str, Callable[..., Any]] = {}
         self._devices: dict[str, Stubs] = {device: self}
+        self._public = PublicFunctions(library, self._stub_of, arrays_host, self._picklable_choice)
         self._lock = RLock()
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
@@ -79,9 +82,17 @@ class Stubs(Packed):
         return [*self._library, "functional", "on_device", "set_kernel"]
 
     @cached_property
-    def functional(self) -> "Wrappers":
-        """MindSpore's functional wrappers: `functional.add` is `add_ext`."""
-        return Wrappers(self._library, self)
+    def functional(self) -> Any:
+        """The public names. `functional.add` is `add_ext`, and `functional.max` has overloads."""
+        return self._public.namespace
+
+    def _stub_of(self, operator: Operator) -> Callable[..., Any] | None:
+        stubs = operator.library.stubs().on_device(self._device)
+        has_stub = operator.name in stubs
+        return stubs[operator.name] if has_stub else None
+
+    def _picklable_choice(self, function: Callable[..., Any], name: str) -> Callable[..., Any]:
+        return PicklableFunction.of(function, (_unpickled_choice, (self, name)))
 
     def on_device(self, device: str) -> "Stubs":
         """The same operators, with the kernels that were attached for `device`."""
@@ -108,12 +119,14 @@ class Stubs(Packed):
         """A built-in stub can be pickled by name only while it has no kernel attached."""
         if (stub := self._compiled.get(name)) is not None:
             vars(self).pop(name, None)
+            self._public.forget()
             self._compiled[name] = self._picklable(unwrap(stub), name)
 
-    def forget(self, name: str) -> None:
+    def forget(self, name: str | None) -> None:
         """Drops the stubs of an operator that has changed. Those still held follow the change."""
         for stubs in list(self._devices.values()):
-            if (stub := stubs._compiled.pop(name, None)) is not None:
+            stubs._public.forget()
+            if name is not None and (stub := stubs._compiled.pop(name, None)) is not None:
                 if vars(stubs).get(name) is stub:
                     delattr(stubs, name)
                 redirect(stub, partial(stubs.__getitem__, name))
@@ -211,6 +224,10 @@ def _unpickled_stubs(library: OperatorSet, device: str) -> Stubs:
     return library.stubs().on_device(device)
 
 
+def _unpickled_choice(stubs: Stubs, name: str) -> Callable[..., Any]:
+    return getattr(stubs.functional, name)
+
+
 def _unpickled_stub(operator: Operator, stubs: Stubs, name: str) -> Callable[..., Any]:
     if "_library" in vars(stubs) and "_operators" in vars(stubs._library):
         return stubs[name]
@@ -221,26 +238,3 @@ def _unpickled_stub(operator: Operator, stubs: Stubs, name: str) -> Callable[...
 
     vars(stub)["operator"] = operator
     return stub
-
-
-class Wrappers:
-    """The public names of a library as attributes."""
-
-    def __init__(self, library: OperatorSet, stubs: Stubs) -> None:
-        self._library = library
-        self._stubs = stubs
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name.startswith("__") and name.endswith("__"):
-            raise AttributeError(name)
-        overloads = self._library.overloads
-        if name not in overloads:
-            raise AttributeError(f"there is no wrapper '{name}'{suggest(name, overloads)}")
-        first, *others = [operator.name for operator in overloads[name]]
-        if others:
-            choices = " and ".join([first, *others])
-            raise AttributeError(f"'{name}' stands for {choices}; call one of their stubs")
-        return self._stubs[first]
-
-    def __dir__(self) -> list[str]:
-        return [*self._library.overloads]

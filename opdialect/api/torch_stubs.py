@@ -6,9 +6,10 @@ from threading import RLock
 from types import ModuleType
 from typing import Any
 
+from opdialect.api.functional import PublicFunctions
 from opdialect.api.generated import redirect
 from opdialect.api.operator import Operator, OperatorSet, UnknownOperatorError
-from opdialect.backends.torch import obstacle, write_module
+from opdialect.backends.torch import choice_host, obstacle, write_module
 from opdialect.dialects.opdef.regions import applications
 from opdialect.model.errors import suggest
 from opdialect.runtime.dispatch import Search
@@ -22,6 +23,7 @@ class TorchStubs:
     def __init__(self, library: OperatorSet) -> None:
         self._library = library
         self._compiled: dict[str, Callable[..., Any]] = {}
+        self.public = PublicFunctions(library, _function_of, choice_host)
         self.functions = _Functions(library, self)
         self.is_stale = not library.is_built_in
         """Whether `torch.ops` lacks an operator that it should have."""
@@ -41,8 +43,11 @@ class TorchStubs:
                 self._compiled[name] = _compile(operator)
             return self._compiled[name]
 
-    def forget(self, name: str) -> None:
+    def forget(self, name: str | None) -> None:
         """Drops the function of an operator that has changed. One still held follows the change."""
+        self.public.forget()
+        if name is None:
+            return
         self.is_stale = not self._library.is_built_in
         vars(self.functions).pop(name, None)
         if (function := self._compiled.pop(name, None)) is not None:
@@ -67,6 +72,10 @@ def _compile(operator: Operator) -> Callable[..., Any]:
     return function
 
 
+def _function_of(operator: Operator) -> Callable[..., Any] | None:
+    return None if obstacle(operator.definition) else operator.library.torch()[operator.name]
+
+
 def _call(operator: Operator, *arguments: Any) -> Any:
     """It is looked up late, since two gradient rules may call each other's operators."""
     return operator.library.torch()[operator.name](*arguments)
@@ -85,9 +94,11 @@ class _Functions(ModuleType):
     def __getitem__(self, name: str) -> Callable[..., Any]:
         return self.__stubs.function(name)
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
+        if name == "functional" and name not in self.__library:
+            return self.__stubs.public.namespace
         if name not in self.__library:
             raise AttributeError(f"there is no operator '{name}'{suggest(name, self.__library)}")
         function = vars(self)[name] = self[name]

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, NameLoc, StringAttr
 from xdsl.ir import Attribute, BuiltinAttribute, Operation
@@ -55,9 +56,18 @@ class OffsetLoc(BuiltinAttribute):
         return f"OffsetLoc({self.resolve()})"
 
 
+_Op = TypeVar("_Op", bound=Operation)
+
+
 def location_attribute(location: Location) -> FileLineColLoc:
     file, line, column = location
     return FileLineColLoc(StringAttr(file), IntAttr(line), IntAttr(column))
+
+
+def located(op: _Op, location: Location | None) -> _Op:
+    if location is not None:
+        op.location = location_attribute(location)
+    return op
 
 
 def resolved(place: Attribute) -> Location | None:

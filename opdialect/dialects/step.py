@@ -139,3 +139,15 @@ class Step(IRDLOperation):
             if region.blocks:
                 printer.print_string(" ")
                 printer.print_region(region)
+
+
+def verify_names(op: Step, option_name: str) -> None:
+    if not all(isinstance(name, str) and name for name in getattr(op, option_name)):
+        raise VerifyException(f"option '{option_name}' must be a list of names")
+
+
+def verify_members(op: Step, member: type[Step]) -> None:
+    """For an operation that does nothing but list others."""
+    members = [inner for region in op.regions for inner in region.ops]
+    if op.operands or op.results or {*map(type, members)} != {member}:
+        raise VerifyException(f"{op.name} holds one or more {member.name}, and nothing else")

@@ -23,6 +23,8 @@ class BuiltIn(NamedTuple):
     """A function from an operator's name to its kernel or None. It must not import xDSL."""
     load_patterns: str | None = None
     """A function that attaches its rewrite patterns to its operators."""
+    load_overloads: str | None = None
+    """A function that gives it its public names."""
     extra: str | None = None
     """The extra that it needs."""
 
@@ -47,6 +49,12 @@ def built_in_kernel(operator: str) -> Callable[..., Any] | None:
     dialect, _, name = operator.partition(".")
     find = BUILT_INS[dialect].find_kernel if dialect in BUILT_INS else None
     return resolve_name(find)(name) if find else None
+
+
+@cache
+def load_built_in_overloads(dialect: str) -> None:
+    if load := BUILT_INS[dialect].load_overloads:
+        resolve_name(load)()
 
 
 @cache

@@ -129,3 +129,6 @@ PT2_EXPRESSION_CHARACTERS = 20_000
 """Length of one stored size or guard in a `.pt2` file."""
 SAFETENSORS_HEADER_BYTES = 100_000_000
 """As in the format's own library."""
+
+RIVAL_GROUPS = 1000
+"""Cases that the search for an overload that is never chosen tells apart, before it gives up."""

@@ -1,4 +1,7 @@
-"""`--lower-pyboost`: one stub for each operator, and a call of it for each use."""
+"""`--lower-pyboost`: a stub for each operator and a call of it for each use.
+
+A public name that stands for several operators gets a choice among their stubs.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.diagnostics import Report, error_at
-from opdialect.diagnostics.locations import location_attribute
+from opdialect.diagnostics.locations import located
 from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp, name_value
@@ -19,10 +22,13 @@ from opdialect.dialects.shapecalc.types import OPAQUE, port_type
 from opdialect.dialects.traits import holds_program, is_definition
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition
+from opdialect.model.overloads import wrapper_name
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operator import OperatorUse, Schema, built_in_schema
+from opdialect.operators.overloads import declared_overloads, overloaded_schemas
 from opdialect.text.unchecked import replace_keeping_values
+from opdialect.transforms.lower_overloads import build_choices
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,12 @@ class LowerPyBoostPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         stubs = _Stubs(op)
-        for schema in declared_schemas(op, ctx):
-            stubs.callee(schema)
+        declared, public_names = declared_schemas(op, ctx), declared_overloads(op)
+        schemas = {schema.definition.op_name: schema for schema in declared}
+        schemas |= overloaded_schemas(public_names, declared, ctx)
+        stubbed = {name for name, schema in schemas.items() if stubs.callee(schema)}
+        definitions = {name: schema.definition for name, schema in schemas.items()}
+        stubs.replace_choices(build_choices(public_names, definitions, stubbed))
         callees: dict[type, SymbolRefAttr | None] = {}
         rewriter = PatternRewriter(InsertPoint.at_end(op.body.block))
         for use in [*_uses(op)]:
@@ -78,6 +88,7 @@ class _Stubs:
         program = next((op for op in module.ops if not is_definition(op)), None)
         end = InsertPoint.at_end(module.body.block)
         self._place = end if program is None else InsertPoint.before(program)
+        self._choices = [op for op in module.ops if isinstance(op, pyboost.ChoiceOp)]
 
     def callee(self, schema: Schema) -> SymbolRefAttr | None:
         definition = schema.definition
@@ -87,6 +98,15 @@ class _Stubs:
             self._symbols[definition.op_name] = symbol = self._new_symbol(definition)
             Rewriter.insert_op(build_stub(schema, symbol), self._place)
         return SymbolRefAttr(self._symbols[definition.op_name])
+
+    def replace_choices(self, choices: Sequence[pyboost.ChoiceOp]) -> None:
+        """Those of an earlier run go, since operators may have been added since."""
+        names = {choice.public_names for choice in choices}
+        for earlier in self._choices:
+            if earlier.public_names in names:
+                Rewriter.erase_op(earlier)
+        if choices:
+            Rewriter.insert_op(choices, self._place)
 
     def add_callees(self, context: Context) -> None:
         pending = [schema_named(context, name) or built_in_schema(name) for name in self._symbols]
@@ -125,23 +145,11 @@ def build_stub(schema: Schema, symbol: str | None = None) -> pyboost.StubOp:
         wrapper=wrapper_name(definition),
         doc=definition.doc,
     )
-    if definition.location is not None:
-        stub.location = location_attribute(definition.location)
-    return stub
+    return located(stub, definition.location)
 
 
 def stub_symbol(definition: Definition) -> str:
     return f"Pyboost_{definition.class_name}"
-
-
-def wrapper_name(definition: Definition) -> str | None:
-    """MindSpore offers `add_ext` to users as `add`."""
-    function = definition.function_name
-    if definition.mindspore.has_function and (
-        function.endswith("_ext") or definition.name.endswith("_ext")
-    ):
-        return function.removesuffix("_ext")
-    return None
 
 
 def _stub_body(schema: Schema) -> Block:

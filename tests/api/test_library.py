@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import pytest
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, TensorType, f32
@@ -173,5 +174,5 @@ def test_a_public_name_keeps_all_its_operators_in_order():
         return x
 
     assert my.overloads == {"scale": (scale_ext, scale_by_number_ext)}
-    with pytest.raises(AttributeError, match="stands for scale_ext and scale_by_number_ext"):
-        _ = my.stubs().functional.scale
+    scale_by_number_ext.kernel(lambda x, by: x * by)
+    assert my.stubs().functional.scale(np.ones(1), 2.0) == 2

@@ -8,6 +8,8 @@ from opdialect.backends.cpp.package import write_sources
 from opdialect.backends.mindspore.builtins import HOST, WheelOperators
 from opdialect.backends.mindspore.functions import write_functions
 from opdialect.backends.stubs import missing_lowering
+from opdialect.dialects.pyboost import ChoiceOp
+from opdialect.operators.operations import top_level
 
 
 def missing_passes(module: ModuleOp) -> str:
@@ -16,4 +18,6 @@ def missing_passes(module: ModuleOp) -> str:
 
 def emit(context: Context, module: ModuleOp) -> dict[str, str]:
     package = package_of(context, module, HOST)
-    return write_sources(package, WheelOperators()) | write_functions(package.bindings, context)
+    choices = [op for op in top_level(module) if isinstance(op, ChoiceOp)]
+    functions = write_functions(package.bindings, choices, context)
+    return write_sources(package, WheelOperators()) | functions

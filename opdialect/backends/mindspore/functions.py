@@ -1,4 +1,4 @@
-"""The Python of a package: one function for each operator, their wrappers and regions.
+"""The Python of a package: one function for each operator, and their regions.
 
 A function only binds keywords and defaults. It is Python so that MindSpore's compiler can read it.
 """
@@ -9,13 +9,14 @@ from xdsl.context import Context
 from xdsl.ir import Operation, Region
 
 from opdialect.backends.cpp.bindings import Binding
-from opdialect.backends.cpp.syntax import NOTICE
 from opdialect.backends.mindspore.builtins import HOST
+from opdialect.backends.packages.functional import FUNCTIONAL, METHODS, write_functional
 from opdialect.backends.packages.project import package_doc, package_stamp
+from opdialect.backends.python.choices import ChoiceHost
 from opdialect.backends.python.signatures import HostTypes, parameters_of, write_signature
 from opdialect.backends.python.source import FunctionSource, ModuleSource, check_nesting
 from opdialect.dialects.opdef.regions import ApplyOp
-from opdialect.dialects.pyboost import Implementation
+from opdialect.dialects.pyboost import ChoiceOp, Implementation
 from opdialect.dialects.shapecalc.regions import CollectOp
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.python_text import python_docstring, python_identifiers, python_tuple
@@ -29,6 +30,7 @@ _RUNTIME = "opdialect.runtime.mindspore"
 
 def write_functions(
     bindings: Sequence[Binding],
+    choices: Sequence[ChoiceOp],
     context: Context,
     tensor_methods: bool = False,
     host: Host | None = None,
@@ -55,7 +57,7 @@ def write_functions(
     _write_exports(module, extension, bindings, names, tensor_methods)
     return {
         "__init__.py": module.text(package_doc(HOST), package_stamp(host)),
-        "functional.py": _wrappers(bindings, names),
+        f"{FUNCTIONAL}.py": write_functional(bindings, names, choices, _choice_host, True),
     }
 
 
@@ -85,26 +87,18 @@ def _write_exports(
     section.wrapped(f"{extension}.functions = {{", pairs, "}")
     for helper in ("infer", "functor", "register_tensor_methods"):
         section.add(f"{module.scope.claim(helper)} = {extension}.{helper}")
-    section.add(f"{module.scope.claim('functional')} = {extension}.load('functional')")
+    functional = module.scope.claim(FUNCTIONAL)
+    section.add(f"{functional} = {extension}.load({FUNCTIONAL!r})")
+    section.add(f"{extension}.methods = {functional}.{METHODS}")
     if tensor_methods:
         section.add(f"{extension}.register_tensor_methods()")
     module.sections.append(section.lines)
 
 
-def _wrappers(bindings: Sequence[Binding], names: Sequence[str]) -> str:
-    wrapped = {
-        binding.stub.wrapper: (binding, name)
-        for binding, name in zip(bindings, names, strict=True)
-        if binding.stub.wrapper
-    }
-    wrappers = python_identifiers(wrapped)
-    parameters = (
-        name for binding, _ in wrapped.values() for name in parameters_of(binding.stub).values()
-    )
-    module = ModuleSource(wrappers, parameters)
-    for wrapper, (binding, name) in zip(wrappers, wrapped.values(), strict=True):
-        _write_function(module, binding, wrapper, module.refer(name, "."))
-    return module.text(f"The `_ext` operators, under the names that users know. {NOTICE}")
+def _choice_host(module: ModuleSource) -> ChoiceHost:
+    tensors = [module.refer(name, "mindspore") for name in ("Tensor", "Parameter")]
+    compilable = module.refer("compilable", f"{_RUNTIME}.choices")
+    return ChoiceHost(tensors, module.refer("Type", "mindspore"), compilable)
 
 
 class _Callees:

@@ -1,17 +1,20 @@
 """The `__init__.py` of a package whose general stubs are in Python, in its module `_python`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from opdialect.backends.cpp.bindings import Binding
+from opdialect.backends.packages.functional import FUNCTIONAL, write_functional
+from opdialect.backends.python.choices import ChoiceHost
 from opdialect.backends.python.signatures import HostTypes, parameters_of, write_signature
 from opdialect.backends.python.source import FunctionSource, ModuleSource
+from opdialect.dialects.pyboost import ChoiceOp
 from opdialect.model.python_text import python_docstring, python_identifiers
 
 GENERAL = "_python"
 
 
-class PublicFunctions:
+class PackageFunctions:
     def __init__(self, bindings: Sequence[Binding]) -> None:
         self.bindings = bindings
         self.names = python_identifiers(binding.name for binding in bindings)
@@ -38,7 +41,20 @@ class PublicFunctions:
             yield function, parameters
         self.module.sections.append(function.lines)
 
-    def write_all(self) -> None:
-        section = FunctionSource(self.module, ())
+    def files(
+        self,
+        choices: Sequence[ChoiceOp],
+        choice_host: Callable[[ModuleSource], ChoiceHost],
+        doc: str,
+        stamp: Sequence[str],
+    ) -> dict[str, str]:
+        """Ends the module, and gives it with `functional.py`."""
+        section, files = FunctionSource(self.module, ()), {}
         section.wrapped("__all__ = [", [*map(repr, self.names)], "]")
+        has_public_names = choices or any(binding.stub.wrapper for binding in self.bindings)
+        if has_public_names and FUNCTIONAL not in self.names:
+            section.add(f"from . import {FUNCTIONAL}")
+            text = write_functional(self.bindings, self.names, choices, choice_host)
+            files[f"{FUNCTIONAL}.py"] = text
         self.module.sections.append(section.lines)
+        return {"__init__.py": self.module.text(doc, stamp), **files}

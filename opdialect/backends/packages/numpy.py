@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 
 from opdialect.backends.cpp.bindings import Binding
-from opdialect.backends.packages.functions import GENERAL, PublicFunctions
+from opdialect.backends.packages.functions import GENERAL, PackageFunctions
 from opdialect.backends.packages.project import package_doc, package_stamp
+from opdialect.backends.python.choices import arrays_host
 from opdialect.backends.python.signatures import HostTypes
 from opdialect.backends.python.writer import WrittenModule
+from opdialect.dialects.pyboost import ChoiceOp
 from opdialect.native.host import Host
 
 HOST = "NumPy"
 
 
-def write_python(bindings: Sequence[Binding], general: WrittenModule, host: Host) -> dict[str, str]:
+def write_python(
+    bindings: Sequence[Binding], choices: Sequence[ChoiceOp], general: WrittenModule, host: Host
+) -> dict[str, str]:
     """`general` holds a stub for each of `bindings`."""
-    functions = PublicFunctions(bindings)
+    functions = PackageFunctions(bindings)
     module = functions.module
     stubs, array = module.refer(GENERAL, "."), module.refer("ndarray")
     types = HostTypes(array, f"{module.refer('list')}[{array}]")
@@ -33,6 +37,5 @@ def write_python(bindings: Sequence[Binding], general: WrittenModule, host: Host
             with function.block(f"if {is_traced}:"):
                 function.wrapped(f"return {extension}.traceable({operator!r})(", parameters, ")")
             function.wrapped(f"return {stubs}.{general.stubs[operator]}(", parameters, ")")
-    functions.write_all()
-    text = module.text(package_doc(HOST), package_stamp(host))
-    return {"__init__.py": text, f"{GENERAL}.py": general.text}
+    files = functions.files(choices, arrays_host, package_doc(HOST), package_stamp(host))
+    return files | {f"{GENERAL}.py": general.text}

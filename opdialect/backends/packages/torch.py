@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 
 from opdialect.backends.cpp.bindings import Binding
-from opdialect.backends.packages.functions import GENERAL, PublicFunctions
+from opdialect.backends.packages.functions import GENERAL, PackageFunctions
 from opdialect.backends.packages.project import package_doc, package_stamp
-from opdialect.backends.python.signatures import HostTypes
-from opdialect.backends.torch import WrittenTorchModule
+from opdialect.backends.torch import WrittenTorchModule, choice_host, host_types
+from opdialect.dialects.pyboost import ChoiceOp
 from opdialect.native.host import Host
 
 HOST = "PyTorch"
 
 
 def write_python(
-    bindings: Sequence[Binding], general: WrittenTorchModule, host: Host
+    bindings: Sequence[Binding],
+    choices: Sequence[ChoiceOp],
+    general: WrittenTorchModule,
+    host: Host,
 ) -> dict[str, str]:
     """`general` holds an operator for each of `bindings`."""
-    functions = PublicFunctions(bindings)
+    functions = PackageFunctions(bindings)
     module = functions.module
-    stubs, tensor = module.refer(GENERAL, "."), module.refer("Tensor", "torch")
-    dtype = f"{module.refer('dtype', 'torch')} | {module.refer('str')}"
-    types = HostTypes(tensor, f"{module.refer('list')}[{tensor}]", dtype)
+    stubs, types = module.refer(GENERAL, "."), host_types(module)
     made = module.refer("Extension", "opdialect.runtime.torch.extension")
     extension = module.constant("_extension", f"{made}(__name__, {stubs}.{general.operators})")
     # Dynamo cannot look into a compiled function, so it is given the one in Python.
@@ -36,6 +37,5 @@ def write_python(
                 with function.block(f"if {is_compiling}:"):
                     function.wrapped(f"return {in_python}(", parameters, ")")
             function.wrapped(f"return {callee}(", parameters, ")")
-    functions.write_all()
-    text = module.text(package_doc(HOST), package_stamp(host))
-    return {"__init__.py": text, f"{GENERAL}.py": general.text}
+    files = functions.files(choices, choice_host, package_doc(HOST), package_stamp(host))
+    return files | {f"{GENERAL}.py": general.text}

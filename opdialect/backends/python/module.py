@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from functools import cached_property
 
 from xdsl.ir import Region
 
 from opdialect.backends.python.bodies import body_options, write_body
+from opdialect.backends.python.choices import ChoiceHost, ChoiceWriter
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.gradients import write_gradient
 from opdialect.backends.python.mxnet_target import MXNetTarget
@@ -14,7 +16,7 @@ from opdialect.backends.python.signatures import parameters_of
 from opdialect.backends.python.source import FunctionSource, ModuleSource
 from opdialect.backends.python.stubs import StubWriter
 from opdialect.dialects.opdef.regions import applications
-from opdialect.dialects.pyboost import StubOp
+from opdialect.dialects.pyboost import ChoiceOp, StubOp
 from opdialect.model.definition import Definition
 from opdialect.model.python_text import python_identifiers
 from opdialect.operators.operator import Schema
@@ -75,17 +77,23 @@ class PythonModule:
         own = (f"{s.operator!r}: {name}" for s, name in self.stubs.items() if s.operator in applied)
         return f"{{{', '.join(own)}}}"
 
-    def write_wrappers(self) -> None:
+    def write_functional(self, choices: Iterable[ChoiceOp]) -> None:
         """A wrapper takes what its stub takes, so it is the stub under another name."""
-        uses = Counter(stub.wrapper for stub in self.stubs)
-        # A name that stands for several operators is left out, as in `Library.stubs()`.
-        stubs = {
-            s.wrapper: name for s, name in self.stubs.items() if s.wrapper and uses[s.wrapper] == 1
-        }
-        if stubs:
-            members = map("{}={}".format, python_identifiers(stubs), stubs.values())
-            section = FunctionSource(self.source, ())
-            section.wrapped(
-                f"{self._namespace} = {self.source.refer('SimpleNamespace')}(", [*members], ")"
-            )
-            self.source.sections.append(section.lines)
+        source = self.source
+        functions = {stub.wrapper: name for stub, name in self.stubs.items() if stub.wrapper}
+        for choice in choices:
+            if choice.functions and (name := self._choice_writer.function_of(choice)):
+                functions |= dict.fromkeys(choice.functions, name)
+        if functions:
+            members = map("{}={}".format, python_identifiers(functions), functions.values())
+            section = FunctionSource(source, ())
+            start = f"{self._namespace} = {source.refer('SimpleNamespace')}("
+            section.wrapped(start, [*members], ")")
+            source.sections.append(section.lines)
+
+    @cached_property
+    def _choice_writer(self) -> ChoiceWriter:
+        targets = dict.fromkeys(stub.dispatch.target for stub in self.stubs)
+        host = ChoiceHost([self.targets[target].annotation() for target in targets])
+        stubs = {stub.operator: name for stub, name in self.stubs.items()}
+        return ChoiceWriter(self.source, host, stubs)

@@ -16,7 +16,7 @@ from opdialect.backends.python.signatures import parameters_of
 from opdialect.backends.python.source import ModuleSource, check_nesting
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
-from opdialect.dialects.pyboost import StubOp
+from opdialect.dialects.pyboost import ChoiceOp, StubOp
 from opdialect.model.built_in import BUILT_INS, built_in_library
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
@@ -73,7 +73,7 @@ def write_module(context: Context, module: ModuleOp, stands_alone: bool = True) 
             # The rules of built-in operators are compiled when a backward pass asks for them.
             if stub.operator in declared and (gradient := declared[stub.operator].gradient):
                 python.write_gradient(stub, entry, gradient)
-        python.write_wrappers()
+        python.write_functional(op for op in top_level(module) if isinstance(op, ChoiceOp))
     origins = {}
     if functions:
         callees = {

@@ -9,7 +9,6 @@ from opdialect.backends.cpp.syntax import NOTICE
 from opdialect.backends.python.bodies import body_options
 from opdialect.backends.python.contracts import write_contract
 from opdialect.backends.python.signatures import (
-    HostTypes,
     late_required,
     parameters_of,
     write_signature,
@@ -18,6 +17,7 @@ from opdialect.backends.python.source import FunctionSource, ModuleSource, check
 from opdialect.backends.torch.arguments import ArgumentWriter
 from opdialect.backends.torch.direct import Globals, is_simple, write_direct_call
 from opdialect.backends.torch.functions import RegionFunctions, function_of, parameter_names
+from opdialect.backends.torch.host import host_types
 from opdialect.backends.torch.regions import RUNTIME
 from opdialect.backends.torch.schemas import obstacle, qualified_name, schema_text
 from opdialect.diagnostics import error_at
@@ -118,10 +118,7 @@ class _ModuleWriter:
     def _write_function(self, schema: Schema, stub: StubOp, names: Globals) -> None:
         module, parameters = self.module, parameters_of(stub)
         function = FunctionSource(module, parameters.values())
-        tensor = module.refer("Tensor", "torch")
-        dtype = f"{module.refer('dtype', 'torch')} | {module.refer('str')}"
-        types = HostTypes(tensor, f"{module.refer('list')}[{tensor}]", dtype)
-        write_signature(function, stub, self.functions[stub.operator], types)
+        write_signature(function, stub, self.functions[stub.operator], host_types(module))
         with function.block():
             if stub.doc.strip():
                 function.add(*python_docstring(stub.doc))

@@ -56,7 +56,7 @@ _TWINS = {
     **_ours("argsort searchsorted concat repeat_interleave_tensor reverse_v2 constant_pad_nd"),
     **_ours("contiguous as_strided slice_ext gather_d index_select index non_zero embedding"),
     **_ours("scatter scatter_add_ext inplace_index_put batch_mat_mul matrix_inverse_ext"),
-    **_ours("convolution max_pool_with_indices"),
+    **_ours("convolution max_pool_with_indices complex_to_pairs pairs_to_complex"),
     **_ours("isclose relu silu gelu softmax log_softmax matmul_ext zeros_like_ext ones_like_ext"),
     **_ours("fill_scalar tuple_to_tensor arange lin_space_ext random_seed", takes_device=True),
 }

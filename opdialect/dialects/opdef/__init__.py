@@ -19,6 +19,7 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import VerifyException
 
 from opdialect.diagnostics.locations import location_of
+from opdialect.dialects.opdef.overloads import OverloadOp, OverloadsOp
 from opdialect.dialects.opdef.regions import ApplyOp, body_signature, gradient_signature
 from opdialect.dialects.opdef.syntax import parse_definition, print_definition
 from opdialect.dialects.shapecalc.regions import verify_region
@@ -120,4 +121,4 @@ class OperatorOp(IRDLOperation):
                 printer.print_region(region)
 
 
-OpDef = Dialect("opdef", [OperatorOp, ApplyOp], [DefinitionAttr])
+OpDef = Dialect("opdef", [OperatorOp, ApplyOp, OverloadsOp, OverloadOp], [DefinitionAttr])

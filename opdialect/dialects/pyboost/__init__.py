@@ -22,6 +22,7 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
+from opdialect.dialects.pyboost.choices import CandidateOp, ChoiceOp, ForwardOp, MatchOp
 from opdialect.dialects.shapecalc.regions import CalcOp, verify_region
 from opdialect.dialects.shapecalc.types import OPAQUE
 from opdialect.dialects.step import Step, option
@@ -346,5 +347,9 @@ PyBoost = Dialect(
         RecordOp,
         ReturnOp,
         CallOp,
+        ChoiceOp,
+        CandidateOp,
+        MatchOp,
+        ForwardOp,
     ],
 )

@@ -1,10 +1,11 @@
 """One operator's YAML entry, read into a definition."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
-from opdialect.diagnostics import Location, Report
+from opdialect.diagnostics import Report
+from opdialect.frontends.mindspore.fields import FieldReader, Fields, split_words
 from opdialect.frontends.mindspore.tree import YamlNode
 from opdialect.frontends.mindspore.values import LiteralError, literal_value, scalar_value
 from opdialect.model.conversions import HANDLERS
@@ -22,8 +23,6 @@ from opdialect.model.errors import suggest
 from opdialect.model.hosts import MindSporeArgument, MindSporeOperator
 from opdialect.model.kinds import Kind
 from opdialect.model.validation import default_mistake
-
-Fields = dict[str, YamlNode]
 
 _DEVICES = ("Ascend", "CPU", "GPU", "meta")
 _OPERATOR_FLAGS = ("graph_view", "bprop_expander", "composite")
@@ -72,17 +71,10 @@ _CAST_HANDLERS = {
 _GROUP = re.compile(r"\(([^()]*)\)")
 
 
-def _split(text: str) -> list[str]:
-    return [word for part in text.split(",") if (word := part.strip())]
-
-
-@dataclass
-class OperatorReader:
-    """Reports each mistake where it is written, and reads on as if the value were left out."""
-
-    dialect: str
-    name: str
-    report: Report
+class OperatorReader(FieldReader):
+    def __init__(self, dialect: str, name: str, report: Report) -> None:
+        super().__init__(name, report)
+        self.dialect = dialect
 
     def read(self, entry: YamlNode) -> Definition:
         fields = self.fields(entry, _OPERATOR_KEYS)
@@ -227,9 +219,9 @@ class OperatorReader:
         if node is None:
             return ()
         text = self.text(node)
-        if _split(_GROUP.sub("", text)):
+        if split_words(_GROUP.sub("", text)):
             self.error(node.location, "expected groups in parentheses, such as (x, y), (alpha)")
-        groups = (self.argument_names(node, _split(g), declared) for g in _GROUP.findall(text))
+        groups = (self.argument_names(node, split_words(g), declared) for g in _GROUP.findall(text))
         return tuple(tuple(group) for group in groups if group)
 
     def view_base(self, node: YamlNode | None, arguments: tuple[Argument, ...]) -> str | None:
@@ -276,56 +268,6 @@ class OperatorReader:
             if name not in declared:
                 self.error(node.location, f"'{name}' is no argument{suggest(name, declared)}")
         return [name for name in names if name in declared]
-
-    def fields(self, node: YamlNode | None, known: Collection[str] | None = None) -> Fields:
-        """The entries of a mapping, which may be left out or empty."""
-        if node is None:
-            return {}
-        if not isinstance(node.content, dict):
-            if scalar_value(node) is not None:
-                example = f", such as '{next(iter(known))}: ...'" if known else ""
-                if "\N{NO-BREAK SPACE}" in node.content:
-                    example += "; this line has a no-break space, where YAML needs a plain one"
-                self.error(node.location, f"expected a mapping{example}")
-            return {}
-        if known is not None:
-            for key in [key for key in node.content if key not in known]:
-                place = node.content[key].key_location
-                self.error(place, f"unknown key '{key}'{suggest(key, known)}")
-        return node.content
-
-    def require(self, node: YamlNode, subject: str, known: Collection[str], *keys: str) -> None:
-        """Reports missing keys, unless `fields` has already said what is wrong there."""
-        present = node.content if isinstance(node.content, dict) else {}
-        for key in keys:
-            if key in present or (node.content != present and scalar_value(node) is not None):
-                continue
-            if not suggest(key, [other for other in present if other not in known]):
-                self.error(node.key_location, f"{subject} has no '{key}'")
-
-    def is_text(self, node: YamlNode) -> bool:
-        if not isinstance(node.content, str):
-            self.error(node.location, "expected text, not a list or a mapping")
-        return isinstance(node.content, str)
-
-    def text(self, node: YamlNode | None) -> str:
-        return str(node.content).strip() if node is not None and self.is_text(node) else ""
-
-    def words(self, node: YamlNode) -> list[str]:
-        """Names with commas between them, or a YAML list of names."""
-        if isinstance(node.content, list):
-            return [word for element in node.content for word in _split(self.text(element))]
-        return _split(self.text(node))
-
-    def flag(self, node: YamlNode | None) -> bool:
-        if node is None:
-            return False
-        if not isinstance(value := scalar_value(node), bool):
-            self.error(node.location, "expected True or False")
-        return value is True
-
-    def error(self, place: Location, message: str) -> None:
-        self.report.error(place, f"{self.name}: {message}")
 
 
 def _flattened(path: str, node: YamlNode) -> Iterator[tuple[str, Value]]:

@@ -56,12 +56,21 @@ def square(self: Value) -> Value:
     return ms.square(as_dtype(self, "int64") if self.dtype == "bool" else self)
 
 
-@overload("sign", "sgn", in_place=True)
+@overload("sign", in_place=True)
 def sign(self: Ordered) -> Value:
     """-1, 0 or 1. NaN gives 0."""
     if self.dtype == "bool":
         return self
     return ms.cast(self > 0, self.dtype) - ms.cast(self < 0, self.dtype)
+
+
+@overload("sgn", in_place=True)
+def sgn(self: Value) -> Value:
+    """`sign`, and for a complex number the one of magnitude 1 in its direction."""
+    if self.dtype not in COMPLEXES:
+        return sign(self)
+    magnitude = ms.abs(self)
+    return self / ms.select(magnitude == 0, ms.ones_like_ext(magnitude), magnitude)
 
 
 @overload("floor", in_place=True)

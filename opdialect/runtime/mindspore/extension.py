@@ -38,6 +38,8 @@ class Extension:
             )
         self.functions: dict[str, Function] = {}
         """The package's public functions, by operator."""
+        self.methods: dict[str, Function] = {}
+        """Those of the public names that are marked for tensors."""
         self.obstacles: dict[str, str] = {}
         """Why the wheel cannot run an operator that regions call, for the build."""
         if any(entry.writes for entry in self._stubs.entries.values()):
@@ -121,34 +123,35 @@ class Extension:
         return self._stubs.Functor(name)
 
     def register_tensor_methods(self) -> list[str]:
-        """Makes a method of each function that starts with a tensor, and returns their names.
+        """Makes methods of the marked public names, and of the functions that take a tensor first.
 
-        MindSpore relies on the methods that `Tensor` has already, so those stay.
+        Returns their names. MindSpore relies on the methods that `Tensor` has, so those stay.
         """
-        methods = {
-            function.__name__: function
+        wanted = {
+            function.__name__: (function, function.__name__)
             for name, function in self.functions.items()
             if _takes_tensor_first(self._stubs.entries[name])
-            and not hasattr(mindspore.Tensor, function.__name__)
         }
-        for name, function in methods.items():
-            setattr(mindspore.Tensor, name, _method(self._package, function))
-        return list(methods)
+        wanted |= {name: (each, f"functional.{name}") for name, each in self.methods.items()}
+        added = [name for name in wanted if not hasattr(mindspore.Tensor, name)]
+        for name in added:
+            function, path = wanted[name]
+            setattr(mindspore.Tensor, name, _method(name, function, f"{self._package}.{path}"))
+        return added
 
 
 def _takes_tensor_first(entry: Any) -> bool:
     return any(first.kind == Kind.TENSOR and not first.depth for first in entry.arguments[:1])
 
 
-def _method(package: str, function: Function) -> Function:
+def _method(name: str, function: Function, instead: str) -> Function:
     """MindSpore compiles only its own methods, and gives any other a gradient of zero."""
 
     @wraps(function)
     def method(*arguments: Any, **keywords: Any) -> Any:
         outer = sys._getframe(1).f_back
         if outer is not None and outer.f_code is eval_script.__code__:
-            message = f"a graph cannot hold this method; call {package}.{function.__name__}"
-            raise OperatorError(message).within(function.__name__)
+            raise OperatorError(f"a graph cannot hold this method; call {instead}").within(name)
         return function(*arguments, **keywords)
 
     return method

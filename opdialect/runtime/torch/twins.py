@@ -382,6 +382,14 @@ def max_pool_with_indices(
     return maxima, positions.to(torch_dtype(argmax_type))
 
 
+def complex_to_pairs(input: Tensor) -> Tensor:
+    return torch.stack((input.real, input.imag), -1)
+
+
+def pairs_to_complex(input: Tensor) -> Tensor:
+    return torch.complex(*input.unbind(-1))
+
+
 def relu(input: Tensor) -> Tensor:
     return input.clone() if input.dtype is torch.bool else torch.relu(input)
 

@@ -54,7 +54,7 @@ def run(bias):
     main = MAIN.replace("BIAS", str(bias)).replace("COUNT", str(len(bias)))
     text = re.sub(r"}\s*$", main + "}", lowered_text(module))
     tools = Path(os.environ["MLIR_OPT"]).parent
-    libraries = f"--shared-libs={tools.parent / 'lib' / 'libmlir_c_runner_utils.so'}"
+    libraries = f"--shared-libs={min(tools.parent.glob('lib/libmlir_c_runner_utils.so*'))}"
     command = [tools / "mlir-runner", "--entry-point-result=void", libraries]
     llvm = mlir_opt(text, *shlex.split(TO_LLVM))
     return subprocess.run(command, input=llvm, capture_output=True, text=True, timeout=60)

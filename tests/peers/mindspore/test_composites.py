@@ -129,3 +129,22 @@ def test_what_a_body_alone_cannot_do_is_skipped(my):
         "'straight_through' is skipped: a composite with a gradient rule of its own needs a kernel",
         "'refill' is skipped: a body that writes in place needs a kernel",
     ]
+
+
+def test_overloads(my, mode, tensor):
+    mix, x, y = my.functional.mix, tensor(X), tensor(Y)
+
+    def calls(x, y):
+        return mix(x, y), mix(x, 2, weight=0.25), mix((x, y))[0], mix(x, y, x)[1]
+
+    expected = (X + Y) / 2, X + (2 - X) / 4, X + Y, (2 * X + Y) ** 2
+    for found, each in zip(mode(calls)(x, y), expected, strict=True):
+        close(found, each)
+    close(mode(mindspore.grad(lambda x, y: mix(x, y, weight=0.25).sum()))(x, y), 0.75 + 0 * X)
+    with pytest.raises(Exception, match=r"no overload takes \(tensor, string\)"):
+        called(mode, mix, [x], "half")
+
+
+def test_a_marked_name_becomes_a_method(my, tensor):
+    assert "mix" in my.register_tensor_methods()
+    close(tensor(X).mix(tensor(Y), weight=1.0), Y)

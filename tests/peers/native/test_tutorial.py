@@ -31,7 +31,7 @@ def test_numpy(tmp_path):
 
 def test_torch_and_its_wheel_installed_elsewhere(tmp_path):
     printed = follow("PyTorch", tmp_path)
-    uses = [line for line in printed.splitlines() if "= llm.rope" in line]
+    uses = [line for line in printed.splitlines() if '= "llm.rope"' in line]
     assert len(uses) == 2, printed
 
     (wheel,) = tmp_path.glob("dist/llm_torch-*-cp3*-linux_*.whl")

@@ -67,3 +67,6 @@ def _(dout):
 @my.composite(inplace=("x",))
 def refill(x: Tensor, y: Tensor) -> Tensor:
     return ms.inplace_copy(x, y)
+
+
+my.overload("mix", blend, summed, keyword_only="weight", variadic="terms", method=[blend])

@@ -61,3 +61,6 @@ def add_(x: Matrix, y: Matrix) -> Tensor:
 @kit.operator(view="x", differentiable=False)
 def flat(x: Annotated[Tensor, Constraint(dtypes=("float32",))]) -> Tensor:
     return Tensor((x.size,), x.dtype)
+
+
+kit.overload("typed", convert, limits)

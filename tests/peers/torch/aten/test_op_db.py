@@ -20,7 +20,9 @@ REFUSALS = {
         conv_transpose2d.input conv_transpose3d.input""",
     "got uint8": """einsum upsample_bilinear2d upsample_bilinear2d.vec upsample_bicubic2d
         upsample_bicubic2d.vec _upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec""",
-    "got complex64": "l1_loss linalg_inv linspace logaddexp logsumexp normal_ rms_norm silu silu_",
+    "got complex64": """l1_loss linalg_inv linspace logaddexp logsumexp normal_ rms_norm silu silu_
+        conv1d conv2d conv3d conv3d.padding conv_transpose1d conv_transpose2d.input
+        conv_transpose3d.input""",
     "must be ints for integer tensors": "addmv addmv_ baddbmm baddbmm_",
     "in training, call": "dropout alpha_dropout feature_dropout feature_alpha_dropout",
     "with dropout is not supported": "scaled_dot_product_attention",

@@ -141,9 +141,9 @@ def test_rule_as_fake_kernel(name):
         values = {size: n for size, n in pairs if getattr(size, "is_Symbol", False)}
         is_taken = all(at(size, values) == n for size, n in pairs)
         if not (is_taken and all(at(guard, values) for guard in guards)):
-            # PyTorch itself fixes every size that is 0 or 1 in the example, also in a result.
+            # PyTorch itself fixes every size that is 0 or 1, also in a result.
             was_small = any(
-                old in (0, 1) and old != new for old, new in zip(example, ruled, strict=False)
+                min(old, new) <= 1 and old != new for old, new in zip(example, ruled, strict=False)
             )
             assert was_small or name in COUNT_THEIR_RESULTS, (call, other, inputs, guards)
             continue

@@ -120,11 +120,12 @@ def test_compile(name):
     counter = CompileCounterWithBackend("aot_eager")
     compiled = torch.compile(ours, backend=counter, fullgraph=True, dynamic=True)
     for shape in ((5, 4), (7, 3)):
+        counter.frame_count = 0
         arguments = inputs(*shape, grad=True)
         assert_close(compiled(*arguments), theirs(*arguments))
         assert_close(gradients(compiled, arguments), gradients(theirs, arguments))
     # Only the kernel knows the strides of its view, and it needs real sizes.
-    assert counter.frame_count == (2 if name == "kernel's view" else 1)
+    assert counter.frame_count == (1 if name == "kernel's view" else 0), "compiled again"
 
 
 @pairs
@@ -206,3 +207,16 @@ def test_same_words_on_every_path(name, arrays):
         with pytest.raises(OperatorError) as on_torch:
             path()
         assert str(on_torch.value) == str(inferred.value)
+
+
+def test_overloads():
+    my.overload("normalize", my["rms_norm"], my["softsign"])
+    normalize, (x, y) = ops.functional.normalize, inputs(5, 4)
+
+    def both(x, y):
+        return normalize(x, y, eps=1e-6) + normalize(x)
+
+    expected = rms_norm(x, y) + x / (x.abs() + 1)
+    assert_close(both(x, y), expected)
+    assert_close(torch.compile(both, backend="eager", fullgraph=True)(x, y), expected)
+    assert_close(torch.export.export(Model(both), (x, y)).module()(x, y), expected)

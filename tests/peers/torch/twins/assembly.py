@@ -63,7 +63,22 @@ def _triangle(draw: Draw) -> Call:
     return draw.floats(draw.shape(2)), draw.choice(0, draw.integer(-5, 5))
 
 
+def _slice_scatter(draw: Draw) -> Call:
+    input, dim = with_axis(draw)
+    start, end, step = draw.choice(0, 1, -2), draw.choice(9, -1, 1), draw.choice(1, 2)
+    kept = len(range(input.shape[dim])[start:end:step])
+    return input, draw.floats(resized(input.shape, dim, kept)), dim, start, end, step
+
+
+def _select_scatter(draw: Draw) -> Call:
+    input, dim = with_axis(draw)
+    index = draw.axis(input.shape[dim])
+    return input, draw.floats(input.take(index, dim).shape), dim, index
+
+
 TWINS = {
+    "slice_scatter": Twin(_slice_scatter, torch.slice_scatter),
+    "select_scatter": Twin(_select_scatter, torch.select_scatter),
     "concat": Twin(_concat, torch.cat),
     "stack_ext": Twin(_stack, torch.stack),
     "tile": Twin(

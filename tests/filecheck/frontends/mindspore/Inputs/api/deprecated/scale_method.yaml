@@ -1,0 +1,5 @@
+scale:
+  args:
+    input: {dtype: tensor}
+  returns:
+    output: {dtype: tensor}

@@ -1,0 +1,2 @@
+scale:
+  description: Multiplies.
