@@ -147,7 +147,6 @@ class Library(OperatorSet):
         variadic: str | None = None,
         function: bool = True,
         method: bool | Collection[Operator] = False,
-        bool_is_int: bool = False,
         doc: str = "",
     ) -> None:
         """Makes `name` stand for several operators. A call runs the first that it fits.
@@ -165,7 +164,6 @@ class Library(OperatorSet):
             variadic=variadic,
             function=function,
             method=method,
-            bool_is_int=bool_is_int,
             doc=doc,
             location=Location(caller.f_code.co_filename, caller.f_lineno),
         )

@@ -96,7 +96,6 @@ def overload_set(
     variadic: str | None,
     function: bool,
     method: bool | Collection[Operator],
-    bool_is_int: bool,
     doc: str,
     location: Location,
 ) -> OverloadSet:
@@ -116,18 +115,18 @@ def overload_set(
     for operator in operators:
         definition = operator.definition
         own = [argument.name for argument in definition.parameters]
-        is_marked = method and can_be_method(definition) if isinstance(method, bool) else False
+        is_method = can_be_method(definition) if method is True else operator in (method or ())
         overloads.append(
             Overload(
                 definition.op_name,
                 keyword_only=tuple(each for each in keyword_only if each in own),
                 variadic=variadic if variadic in own else None,
                 is_function=function,
-                is_method=is_marked if isinstance(method, bool) else operator in method,
+                is_method=is_method,
                 location=location,
             )
         )
-    return OverloadSet(dialect, name, tuple(overloads), aliases, bool_is_int, doc, location)
+    return OverloadSet(dialect, name, tuple(overloads), aliases, doc, location)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

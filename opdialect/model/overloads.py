@@ -55,8 +55,6 @@ class OverloadSet:
     name: str
     overloads: tuple[Overload, ...]
     aliases: tuple[str, ...] = ()
-    bool_is_int: bool = False
-    """Whether True fits an int or a float, as it does when MindSpore chooses."""
     doc: str = ""
     location: Location | None = field(default=None, compare=False, repr=False)
 
@@ -83,22 +81,22 @@ class OverloadSet:
             if argument.name in overload.keyword_only:
                 passing = Passing.KEYWORD
             is_variadic = argument.name == overload.variadic and passing is Passing.POSITIONAL
-            accepts = accepted_forms(argument, self.bool_is_int)
+            accepts = accepted_forms(argument)
             own_passing = Passing.VARIADIC if is_variadic else passing
             parameters.append(Parameter(argument.name, accepts, argument.default, own_passing))
         return Signature(overload.operator, tuple(parameters), order)
 
 
-def accepted_forms(argument: Argument, bool_is_int: bool = False) -> Forms:
+def accepted_forms(argument: Argument) -> Forms:
     """The forms that the argument's conversion may take. It can still refuse the value."""
-    own = _forms_of(argument.kind, bool_is_int)
+    own = _forms_of(argument.kind)
     if ANY in own and not argument.depth:
         return own
     bare, members = set[str](), set[str]()
     for cast in argument.accepted_casts:
         _, bracket, member = cast.removesuffix("]").rpartition("[")
         if member in [*Kind]:
-            (members if bracket else bare).update(_forms_of(Kind(member), bool_is_int))
+            (members if bracket else bare).update(_forms_of(Kind(member)))
     if argument.depth:
         members |= {*own, *bare}
         if argument.handler or bare - {"tensor"}:
@@ -111,9 +109,8 @@ def accepted_forms(argument: Argument, bool_is_int: bool = False) -> Forms:
     return (*_in_order(bare), *nested, *(["none"] if argument.optional else []))
 
 
-def _forms_of(kind: Kind, bool_is_int: bool) -> Forms:
-    forms = _FORMS.get(kind) or _FORMS[kind.base]
-    return ("bool", *forms) if bool_is_int and "int" in forms else forms
+def _forms_of(kind: Kind) -> Forms:
+    return _FORMS.get(kind) or _FORMS[kind.base]
 
 
 def _in_order(forms: set[str]) -> Forms:

@@ -168,5 +168,5 @@ def test_the_spelled_tests_decide_as_the_general_choice(name, values, keywords):
         except OperatorError as error:
             return str(error)
 
-    expected = outcome(lambda: general.call([X, *values], keywords))
+    expected = outcome(lambda: general.call((X, *values), keywords))
     assert outcome(lambda: spelled(X, *values, **keywords)) == expected

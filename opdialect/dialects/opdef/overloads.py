@@ -59,8 +59,6 @@ class OverloadsOp(Step):
     dialect = option(str)
     function = option(str)
     aliases = option(tuple, ())
-    bool_is_int = option(bool, False)
-    """Whether True fits an int or a float, as it does when MindSpore chooses."""
     doc = option(str, "")
     body = region_def("single_block")
     traits = traits_def(Declares(), IsolatedFromAbove(), NoTerminator())
@@ -76,7 +74,6 @@ class OverloadsOp(Step):
             dialect=overloads.dialect,
             function=overloads.name,
             aliases=overloads.aliases,
-            bool_is_int=overloads.bool_is_int,
             doc=overloads.doc,
         )
         return located(op, overloads.location)
@@ -84,5 +81,5 @@ class OverloadsOp(Step):
     @property
     def overload_set(self) -> OverloadSet:
         members = tuple(op.overload for op in self.body.ops if isinstance(op, OverloadOp))
-        options = self.aliases, self.bool_is_int, self.doc
+        options = self.aliases, self.doc
         return OverloadSet(self.dialect, self.function, members, *options, location_of(self))

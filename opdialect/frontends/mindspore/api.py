@@ -65,7 +65,7 @@ class _NameReader(FieldReader):
         members = entry.content if isinstance(entry.content, list) else [entry]
         overloads = tuple(filter(None, map(self.overload, members)))
         place = entry.key_location
-        return OverloadSet(self.dialect, self.name, overloads, bool_is_int=True, location=place)
+        return OverloadSet(self.dialect, self.name, overloads, location=place)
 
     def overload(self, node: YamlNode) -> Overload | None:
         fields = self.fields(node, _KEYS)

@@ -39,7 +39,7 @@ _RENAMED_METHODS = {
 
 
 def _offer(name: str, *operators: str, **options: Any) -> None:
-    ms.overload(name, *(ms[each] for each in operators), bool_is_int=True, **options)
+    ms.overload(name, *(ms[each] for each in operators), **options)
 
 
 def _method(name: str, *operators: str, **options: Any) -> None:

@@ -140,7 +140,11 @@ def test_overloads(my, mode, tensor):
     expected = (X + Y) / 2, X + (2 - X) / 4, X + Y, (2 * X + Y) ** 2
     for found, each in zip(mode(calls)(x, y), expected, strict=True):
         close(found, each)
-    close(mode(mindspore.grad(lambda x, y: mix(x, y, weight=0.25).sum()))(x, y), 0.75 + 0 * X)
+
+    def total(x, y):
+        return mix(x, y, weight=0.25).sum()
+
+    close(mode(mindspore.grad(total))(x, y), 0.75 + 0 * X)
     with pytest.raises(Exception, match=r"no overload takes \(tensor, string\)"):
         called(mode, mix, [x], "half")
 

@@ -1,5 +1,6 @@
 """`ms.stubs().functional` beside the wheel's overloaded functions, on calls of every form."""
 
+import re
 from itertools import product
 
 import mindspore
@@ -9,7 +10,8 @@ from mindspore.ops import functional_overload
 
 import opdialect
 from opdialect.model.nests import flatten
-from opdialect.runtime.choices import NoOverloadError
+from opdialect.runtime.choices import Choice, NoOverloadError
+from opdialect.transforms.lower_overloads import build_function
 
 ms = opdialect.load("ms")
 X = np.array([[1.0, 5.0], [4.0, 2.0]], "float32")
@@ -19,37 +21,59 @@ KEYWORDS = [{}, {"rounding_mode": "floor"}, {"keepdim": True}, {"max": 3}, {"out
 NAMES = ["clamp", "div", "fmod", "lerp", "max", "min", "remainder", "repeat_interleave", "where"]
 
 
-def outcome(function, values, keywords, misfit):
-    """The results, or None if an overload is chosen and refuses, or False if none fits."""
+def our_choice(name):
+    """Gives the operator that a call fits, or None."""
+    overloads = ms.public_names.functions[name]
+    signatures = build_function(overloads, ms.public_names.definitions_of([overloads])).signatures
+    choice = Choice(name, *zip(ms.overloads[name], signatures, strict=True))
+
+    def choose(values, keywords):
+        try:
+            return ms.overloads[name][choice.choose(values, keywords)[0]]
+        except NoOverloadError:
+            return None
+
+    return choose
+
+
+def wheels_answer(name, values, keywords):
+    tensors = [mindspore.Tensor(each) if isinstance(each, np.ndarray) else each for each in values]
+    try:
+        results = getattr(functional_overload, name)(*tensors, **keywords)
+        return [each.asnumpy() for each in flatten(results)]
+    except Exception as error:
+        return error
+
+
+def agrees(name, operator, values, keywords):
+    """The wheel does not say what it chose. Its results tell, or the kernel that it lacks."""
+    answer = wheels_answer(name, values, keywords)
+    if isinstance(answer, TypeError) and "pyboost/converter." in str(answer):
+        # We also take an int for the float weight of `lerp`, as everywhere else.
+        return operator is None or (name == "lerp" and type(values[-1]) is int)
+    if operator is None:
+        return False
+    if isinstance(answer, Exception):
+        lacking = re.match(r"The kernel (\w+) unregistered", str(answer))
+        return not lacking or lacking[1] == operator.definition.class_name
     try:
         with np.errstate(all="ignore"):
-            results = flatten(function(*values, **keywords))
-        return [each.asnumpy() if hasattr(each, "asnumpy") else each for each in results]
-    except Exception as error:
-        return False if misfit(error) else None
-
-
-def on_mindspore(value):
-    return mindspore.Tensor(value) if isinstance(value, np.ndarray) else value
-
-
-def wheel_finds_none(error):
-    return isinstance(error, TypeError) and "Failed calling" in str(error)
+            results = flatten(getattr(ms.stubs().functional, name)(*values, **keywords))
+    except opdialect.OperatorError:
+        return True  # The operator refuses the dtypes, which is not the choice's doing.
+    pairs = zip(results, answer, strict=True)
+    return all(a.shape == b.shape and np.allclose(a, b, equal_nan=True) for a, b in pairs)
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_same_calls_fit_and_give_the_same(name, drain):
-    ours, theirs = getattr(ms.stubs().functional, name), getattr(functional_overload, name)
-    compared, differences = 0, []
+def test_we_choose_as_the_wheel_does(name, drain):
+    choose, chosen, differences = our_choice(name), set(), []
     for count, keywords in product((1, 2, 3), KEYWORDS):
         for values in product(VALUES, repeat=count):
-            found = outcome(ours, values, keywords, lambda e: isinstance(e, NoOverloadError))
-            wheel = outcome(theirs, map(on_mindspore, values), keywords, wheel_finds_none)
+            chosen.add(operator := choose(values, keywords))
+            if not agrees(name, operator, values, keywords):
+                forms = [str(getattr(each, "dtype", each)) for each in values]
+                differences.append(f"{forms} {keywords}: {operator}")
             drain()
-            if (found is False) != (wheel is False):
-                differences.append((values, keywords, found, wheel))
-            elif found and wheel and all(getattr(v, "dtype", "f") == "f" for v in values[:1]):
-                compared += 1
-                if not all(map(np.allclose, found, wheel)) or len(found) != len(wheel):
-                    differences.append((values, keywords, found, wheel))
-    assert compared and not differences, (len(differences), differences[:: len(differences) // 6 + 1])
+    assert not differences, differences[:: len(differences) // 8 + 1]
+    assert chosen == {None, *ms.overloads[name]}

@@ -244,3 +244,8 @@ def test_the_kernel_of_a_view_gets_contiguous_memory(host, kit):
 
 def test_a_composite_without_a_kernel_runs_its_body(host, kit):
     assert kit.twice_leaky(host.tensor(X))[0].tolist() == [-0.125, -0.0625, 0]
+
+
+def test_a_public_name_chooses_among_kernels(host, kit):
+    assert host.array(kit.functional.typed(host.tensor(X), "float64")).dtype == "float64"
+    assert host.array(kit.functional.typed(dtype="float32"))[2] == np.float32(1e-45)
