@@ -79,6 +79,13 @@ def test_console_blocks(page, run):
             assert shows(shown, done.stdout), transcript
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
 def test_shown_output_is_compared():
     assert shows("a\n...\n  d\n", "a\nb\nc\nd\n")
     assert not shows("a\n...\nd\n", "a\nb\nd\ne\n")

@@ -26,7 +26,7 @@ func.func @f(%x: !t) -> tensor<*xf32> {
 PIPELINES = [
     *("infer-shapes", "lower-pyboost", "lower-shape-calc", "canonicalize", "cse", "inline"),
     *("functionalize", "decompose{primitives=true}", "fuse{only=ms.silu}"),
-    *("inline,differentiate{function=f}", "lower-ge{function=f}"),
+    *("inline,differentiate{function=f}", "lower-ge{function=f}", "lower-linalg"),
 ]
 
 

@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from shutil import copytree
 
 from tools.benchmarks.definitions import flat_definitions, generator_command
 from tools.benchmarks.harness import Row, compare_commands, program, run_command
@@ -16,7 +17,9 @@ _CALLS = Path(__file__).with_name("mindspore_peer") / "calls.py"
 
 def measure(scratch: Path) -> Iterator[Row]:
     python = Path(os.environ["MINDSPORE_PYTHON"])
-    reference = Path(os.environ["OPDIALECT_REFERENCE"]) / "mindspore" / "ops-2.5.0"
+    reference = scratch / "reference"
+    for folder in ("ops-2.5.0", "api-2.5.0"):
+        copytree(Path(os.environ["OPDIALECT_REFERENCE"], "mindspore", folder), reference / folder)
 
     flat = flat_definitions(scratch)
     write = [program("opdialect-opt"), flat, "-t", "mindspore", "-o", scratch / "sources"]

@@ -31,6 +31,12 @@ SMALL = {
     "transpose": ("ops.transpose(a, (1, 0))", "torch.permute(a, (1, 0))"),
     "concat": ("ops.concat((a, b), 1)", "torch.cat((a, b), 1)"),
 }
+OVERLOADED = {
+    "max(x)": ("functional.max(a)", "ops.max(a)"),
+    "max(x, dim)": ("functional.max(a, 1)", "ops.max_dim(a, 1)"),
+    "max(x, y)": ("functional.max(a, b)", "ops.maximum(a, b)"),
+    "clamp(x, max=number)": ("functional.clamp(a, max=0.5)", "ops.clamp_scalar(a, max=0.5)"),
+}
 LARGE = {
     "add": ("ops.add(a, b)", "np.add(a, b)"),
     "exp": ("ops.exp(a)", "np.exp(a)"),
@@ -53,6 +59,11 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from rows
     ours, peer = (geometric_mean(getattr(row, side) for row in rows) for side in ("ours", "peer"))
     yield Row("stubs on 4x4, geometric mean", ours, peer, "PyTorch", speedup=1.3)
+
+    small = modules | arrays | {"functional": modules["ops"].functional}
+    for name, calls in OVERLOADED.items():
+        chosen, direct = _race(calls, small, small, 1000)
+        yield Row(f"What choosing adds to {name}", chosen - direct, limit=0.3e-6)
 
     large = modules | _arrays(1024)
     for name, calls in LARGE.items():

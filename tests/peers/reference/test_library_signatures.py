@@ -15,7 +15,7 @@ from opdialect.model.definition import ABSENT
 ms = opdialect.load("ms")
 
 OUR_OWN = {"bitcast", "fourier_transform", "random_seed", "stop_gradient"}
-OUR_OWN |= {"complex_to_pairs", "pairs_to_complex"}
+OUR_OWN |= {"complex_to_pairs", "pairs_to_complex", "select_scatter", "slice_scatter"}
 IN_THE_YAML = [name for name in ms if name not in OUR_OWN]
 TRUE_VIEWS = {"copy": None, "view_as": "input"}
 TRUE_WRITES = {

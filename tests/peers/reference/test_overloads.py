@@ -37,7 +37,12 @@ def facts(sets):
 
 
 def test_ms_has_the_same_public_names(module):
-    assert facts(opdialect.load("ms").public_names.declared) == facts(declared_overloads(module))
+    ms = opdialect.load("ms")
+    ours, theirs = facts(ms.public_names.declared), facts(declared_overloads(module))
+    for name in theirs.keys() - ours.keys():
+        _, overloads = theirs.pop(name)
+        assert not any(overload.operator in ms for overload in overloads), name
+    assert ours == theirs
 
 
 def test_it_lowers_and_reads_back(module):

@@ -161,6 +161,7 @@ OPERATORS = {
     "BatchMatMul": lambda x1, x2, adj_x1, adj_x2: matmul(x1, x2, adj_x1, adj_x2),
     "Neg": lambda x: -x,
     "Sin": lambda x: np.sin(x),
+    "Rsqrt": lambda x: 1 / np.sqrt(x),
     "Relu": lambda x: np.maximum(x, 0),
     "Swish": lambda x: x / (1 + np.exp(-x)),
     "NanToNum": lambda x, **values: np.nan_to_num(x, **values),

@@ -56,6 +56,8 @@ def compare_stubs(x: mindspore.Tensor) -> None:
     for name, stub, own, arguments in (
         ("add", stubs.add_ext, mint.add, (x, x)),
         ("mul by a number", stubs.mul, mint.mul, (x, 0.5)),
+        ("max(x, y), overloaded", stubs.functional.max, mint.max, (x, x)),
+        ("div by a number, overloaded", stubs.functional.div, mint.div, (x, 0.5)),
         ("relu", stubs.relu, mint.nn.functional.relu, (x,)),
         ("reshape", stubs.reshape, mint.reshape, (x, (2, 8))),
         ("concat", stubs.concat, mint.cat, ((x, x), 1)),
