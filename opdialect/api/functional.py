@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 from opdialect.api.generated import redirect
 from opdialect.api.operator import Operator, OperatorSet
-from opdialect.api.pipeline import reporting
 from opdialect.backends.python.choices import ChoiceHost, ChoiceWriter
 from opdialect.backends.python.source import ModuleSource
+from opdialect.diagnostics import reporting
 from opdialect.model.errors import suggest
 from opdialect.model.overloads import OverloadSet
 from opdialect.runtime.source import execute
@@ -26,10 +26,12 @@ class PublicFunctions:
         library: OperatorSet,
         stub_of: Callable[[Operator], Function | None],
         host: Callable[[ModuleSource], ChoiceHost],
+        owner: object = None,
         picklable: Callable[[Function, str], Function] = lambda function, name: function,
     ) -> None:
+        """The namespace is pickled as the attribute `functional` of `owner`."""
         self.library = library
-        self.namespace = _Functional(self)
+        self.namespace = _Functional(self, owner)
         self._stub_of = stub_of
         self._host = host
         self._picklable = picklable
@@ -84,9 +86,14 @@ class PublicFunctions:
 class _Functional(ModuleType):
     """It is a module because Dynamo reads a module's attributes for real, without tracing."""
 
-    def __init__(self, functions: PublicFunctions) -> None:
-        super().__init__(f"{functions.library.name}.functional")
-        self.__functions = functions
+    def __init__(self, functions: PublicFunctions, owner: object) -> None:
+        super().__init__("functional")
+        self.__functions, self.__owner = functions, owner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.__owner is None:
+            raise TypeError(f"cannot pickle {self!r}")
+        return getattr, (self.__owner, "functional")
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("__") and name.endswith("__"):

@@ -4,7 +4,7 @@ import os
 from os import PathLike
 
 from opdialect.api.library import Library
-from opdialect.diagnostics import Report
+from opdialect.diagnostics import Report, reporting
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
@@ -43,7 +43,7 @@ def load(
             library.source = path
         return library
     from opdialect.api.contexts import new_context
-    from opdialect.api.pipeline import read_sources, reporting
+    from opdialect.api.pipeline import read_sources
 
     context = new_context()
     module = read_sources([Source(path, dialect_name, options)], context, report, frontend)

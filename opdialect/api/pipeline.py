@@ -6,9 +6,7 @@ given, and without one to Python's `warnings`.
 """
 
 import os
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
@@ -23,7 +21,7 @@ from opdialect.api.module import Module
 from opdialect.api.options import as_flags, check_options, is_ours, name_and_options
 from opdialect.api.registry import FRONTENDS, TARGETS
 from opdialect.backends import Output
-from opdialect.diagnostics import Report
+from opdialect.diagnostics import Report, reporting
 from opdialect.frontends import Source
 from opdialect.frontends.choice import frontend_of
 from opdialect.model.built_in import BUILT_INS, built_in_library
@@ -35,19 +33,6 @@ from opdialect.operators.overloads import settle_overloads
 from opdialect.text.verifier.module import verify_module
 from opdialect.transforms.guarded_casts import guard_casts
 from opdialect.transforms.isolate_writes import can_clone, isolate_writes, needs_isolation
-
-
-@contextmanager
-def reporting(report: Report | None) -> Iterator[Report]:
-    """A report for one step. A warning that an earlier step has given is not repeated."""
-    own = Report()
-    yield own
-    if report is not None:
-        report.add_new(own)
-        return
-    for diagnostic in dict.fromkeys(own.diagnostics):
-        # Past this generator, its context manager and the step, to the user's call.
-        warnings.warn(str(diagnostic), stacklevel=4)
 
 
 def read(

@@ -46,7 +46,9 @@ class Stubs(Packed):
         self._device = device
         self._compiled: dict[str, Callable[..., Any]] = {}
         self._devices: dict[str, Stubs] = {device: self}
-        self._public = PublicFunctions(library, self._stub_of, arrays_host, self._picklable_choice)
+        self._public = PublicFunctions(
+            library, self._stub_of, arrays_host, self, self._picklable_choice
+        )
         self._lock = RLock()
 
     def __getitem__(self, name: str) -> Callable[..., Any]:

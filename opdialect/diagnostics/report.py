@@ -1,5 +1,6 @@
 """Diagnostics as data, collected so that one run reports them all."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -68,3 +69,16 @@ class Report:
         if any(diagnostic.severity == "error" for diagnostic in self.diagnostics):
             collected, self.diagnostics = self.diagnostics, []
             raise DiagnosticError(collected)
+
+
+@contextmanager
+def reporting(report: Report | None) -> Iterator[Report]:
+    """A report for one step. A warning that an earlier step has given is not repeated."""
+    own = Report()
+    yield own
+    if report is not None:
+        report.add_new(own)
+        return
+    for diagnostic in dict.fromkeys(own.diagnostics):
+        # Past this generator, its context manager and the step, to the user's call.
+        warnings.warn(str(diagnostic), stacklevel=4)

@@ -83,10 +83,10 @@ def _read_spec(type: Attribute) -> TensorSpec | None:
     dimensions: Any = type.shape.data
     shape = tuple([size.data for size in dimensions])
     unknowns = shape.count(DYNAMIC_INDEX)
-    is_named = isinstance(type.encoding, SizesAttr)
-    if not (unknowns or is_named):
+    named = type.encoding.data if isinstance(type.encoding, SizesAttr) else None
+    if not unknowns and named is None:
         return TensorSpec.trusted(shape, dtype_of(type.element_type))
-    names, bounds = type.encoding.data if is_named else SizeNames((None,) * unknowns)
+    names, bounds = SizeNames((None,) * unknowns) if named is None else named
     if len(names) != unknowns:
         raise OperatorError(f"{type} must name {counted(unknowns, 'size')}, one for each '?'")
     remaining = iter(names)

@@ -99,7 +99,7 @@ class SizeChecks:
             (monomial,) = terms_of(unknown)
             factor = terms_of(size).get(monomial, 0)
             rest = size - unknown * factor
-            if factor and not (isinstance(rest, Size) and name in rest.unknowns()):
+            if factor and not (isinstance(rest, Size) and name in {*rest.unknowns()}):
                 terms = (repr(name), factor, self._evaluation(rest))
                 yield self._call("programs.solve", repr(formula), self._sizes, *terms)
 

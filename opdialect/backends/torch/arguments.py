@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from opdialect.backends.python.source import Condition, FunctionSource
 from opdialect.backends.torch.regions import runtime
@@ -60,10 +60,10 @@ class ArgumentWriter:
                 else:
                     self._check_other(op, argument, name)
 
-    def _argument(self, op: Operation, operand: int = 0) -> Argument:
+    def _argument(self, op: pyboost.Step, operand: int = 0) -> Argument:
         return self.definition.arguments[pyboost.argument_of(op, operand).position]
 
-    def _name(self, op: Operation, operand: int = 0) -> str:
+    def _name(self, op: pyboost.Step, operand: int = 0) -> str:
         return self.parameters[pyboost.argument_of(op, operand).position]
 
     def _step(self, function: str, *arguments: object, **keywords: object) -> str:

@@ -25,7 +25,7 @@ def _in_torch(takes_numbers: bool = False, **names: str) -> dict[str, Twin]:
 
 
 def _same_name(names: str) -> dict[str, Twin]:
-    return _in_torch(**{name: name.removesuffix("_ext") for name in names.split()})
+    return {name: Twin(name.removesuffix("_ext"), True) for name in names.split()}
 
 
 def _ours(names: str, **options: bool) -> dict[str, Twin]:

@@ -109,7 +109,7 @@ class ArgumentOp(Step):
     """What the caller passed, by position or by keyword, or else the default."""
 
     name = "pyboost.argument"
-    position = option(int)
+    position: int = option(int)
     keyword = option(str)
     default = option(object, ABSENT)
     traits = traits_def(HasParent(StubOp))

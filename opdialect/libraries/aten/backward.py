@@ -1,10 +1,12 @@
 """The gradients that core ATen has as operators. They give those not asked for as well."""
 
+from typing import Any
+
 from opdialect.libraries.aten.base import Floating, IntOrInts, Ints, Value, ms, overload
 from opdialect.libraries.aten.convolution import batched, unbatched
 from opdialect.libraries.ms.gradients import widened
 
-_CONSTANT = {"differentiable": False}
+_CONSTANT: dict[str, Any] = {"differentiable": False}
 
 
 @overload("_adaptive_avg_pool2d_backward", **_CONSTANT)

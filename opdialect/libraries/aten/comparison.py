@@ -1,5 +1,7 @@
 """Comparisons, logic, and the choice between operands."""
 
+from typing import Any
+
 from opdialect.api import Number, broadcast, require
 from opdialect.libraries.aten.base import Mask, Ordered, Value, binary, ms, overload
 from opdialect.libraries.aten.promotion import (
@@ -14,7 +16,7 @@ from opdialect.libraries.aten.promotion import (
 from opdialect.libraries.ms.bodies import is_nan
 from opdialect.model.dtypes import COMPLEXES
 
-_TEST = {"in_place": True, "differentiable": False}
+_TEST: dict[str, Any] = {"in_place": True, "differentiable": False}
 
 
 def _compared(self: Value, other: Value) -> tuple[Value, Value]:

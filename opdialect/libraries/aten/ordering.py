@@ -1,6 +1,6 @@
 """Sorting, searching and counting. Of equal elements, the first always stays first."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from opdialect.api import Number, Tensor, data_dependent, require
 from opdialect.libraries.aten.base import Ordered, Real, Value, ms, overload, rule
@@ -9,8 +9,8 @@ from opdialect.libraries.aten.views import scalar_if, with_a_dimension
 from opdialect.libraries.ms.bodies import flat
 from opdialect.libraries.ms.rules import existing_axis, with_size
 
-_PAIR = {"results": ("values", "indices")}
-_CONSTANT = {"differentiable": False}
+_PAIR: dict[str, Any] = {"results": ("values", "indices")}
+_CONSTANT: dict[str, Any] = {"differentiable": False}
 
 
 @overload("sort", **_PAIR)
@@ -174,7 +174,7 @@ rule(unique)(_distinct_types)
 def _(
     self: Tensor, return_inverse: bool, return_counts: bool, dim: int | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if _takes_elements(self, dim):
+    if dim is None or _takes_elements(self, dim):
         return _distinct_types(self, return_inverse, return_counts)
     axis = existing_axis(dim, self.ndim, "dim")
     distinct = Tensor(with_size(self.shape, axis, data_dependent()), self.dtype)

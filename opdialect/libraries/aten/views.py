@@ -1,13 +1,14 @@
 """Operators that reshape, reorder or cut a tensor without moving its elements."""
 
 import math
+from typing import Any
 
 from opdialect.api import require
 from opdialect.libraries.aten.base import Ints, Value, Values, ms, overload
 from opdialect.libraries.ms.rules import axes_of, axis_of, existing_axis, size_along, with_size
 from opdialect.model.dtypes import INT64_MAX
 
-_VIEW = {"view": "self"}
+_VIEW: dict[str, Any] = {"view": "self"}
 
 
 def with_a_dimension(tensor: Value) -> Value:

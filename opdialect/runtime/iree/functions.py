@@ -70,7 +70,8 @@ class Executable:
         instance, index = iree.VmInstance(), iree.ParameterIndex()
         for key, data in weights.items():
             index.add_buffer(key, data)
-        self._device = iree.get_driver("local-sync").create_default_device(allocators=[_POOL])
+        allocators: Any = [_POOL]  # IREE takes their names, although its stubs say otherwise.
+        self._device = iree.get_driver("local-sync").create_default_device(allocators=allocators)
         self._module = iree.VmModule.copy_buffer(instance, binary)
         modules = [
             iree.create_io_parameters_module(instance, index.create_provider(scope=WEIGHTS)),
@@ -90,9 +91,11 @@ class Executable:
                 given.push_float(argument)
             else:
                 given.push_int(int(argument))
+        function = self._module.lookup_function(symbol)
+        assert function is not None
         try:
             with self._lock:
-                self._context.invoke(self._module.lookup_function(symbol), given, returned)
+                self._context.invoke(function, given, returned)
         except (RuntimeError, ValueError, IndexError) as error:
             raise self._failure(str(error)) from None
         return [_result(returned, at, port) for at, port in enumerate(results)]

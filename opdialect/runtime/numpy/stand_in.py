@@ -191,7 +191,7 @@ class StandIn:
                     return result
         return self.through_numpy(function, function.__name__, inputs, keywords)
 
-    def dot(self, other: Any) -> Any:
+    def dot(self: Any, other: Any) -> Any:
         return np.dot(self, other)
 
     # An array lets these be assigned, which here would be lost. Reading one goes on to a subclass.

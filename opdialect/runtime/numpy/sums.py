@@ -5,6 +5,8 @@ which add up in float32 at several times the speed. Float64 has nothing wider, a
 cascade. Either way, the error hardly grows with the number of terms.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy import ndarray
 
@@ -12,7 +14,7 @@ Axes = int | tuple[int, ...] | None
 
 _FLOAT32, _FLOAT64, _COMPLEX128 = map(np.dtype, ("float32", "float64", "complex128"))
 
-_sum = np.add.reduce
+_sum: Callable[..., ndarray] = np.add.reduce
 
 _FAN_IN = 16
 """How many terms one level of a cascade adds in a row."""

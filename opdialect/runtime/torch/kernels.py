@@ -11,7 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch._C import _DisableAutocast, _has_storage
+from torch._C import (
+    _DisableAutocast,
+    _has_storage,
+    _is_alias_of,  # pyright: ignore[reportAttributeAccessIssue]
+)
 
 from opdialect.model import vocabulary
 from opdialect.model.built_in import built_in_kernel
@@ -154,7 +158,7 @@ def _written_back(written: Any, value: Any) -> Any:
 
 
 def _made_new(result: Tensor, taken: list[Tensor]) -> Tensor:
-    is_shared = any(torch._C._is_alias_of(result, each) for each in taken)
+    is_shared = any(_is_alias_of(result, each) for each in taken)
     if is_shared or result.storage_offset() or not result.is_contiguous():
         result = result.clone(memory_format=torch.contiguous_format)
     taken.append(result)

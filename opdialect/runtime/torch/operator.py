@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import _C, Tensor
+from torch._library import simple_registry
 from torch.compiler import is_dynamo_compiling
 from torch.library import Library
 
@@ -166,7 +167,7 @@ class Operator:
         for key in _AUTOCAST_KEYS:
             library.impl(name, named(partial(self._autocast_kernel, key)), key)
         # `torch.library.register_fake` would read the source of its caller, which takes long.
-        fakes = torch._library.simple_registry.singleton.find(qualified).fake_impl
+        fakes = simple_registry.singleton.find(qualified).fake_impl
         library._registration_handles.append(fakes.register(named(self._fake), __name__, library))
         library.impl(name, named(self._vmap_kernel), "FuncTorchBatched")
 

@@ -168,7 +168,7 @@ def _from_number(name: str | None, number: Any, dtype: str, device: torch.device
             number = scalars.wrapped(int(number), dtype)
         elif dtype in dtypes.FLOATS:
             number = scalars.rounded(number, dtype)
-    return torch.scalar_tensor(number, dtype=TORCH_DTYPES[dtype], device=device)
+    return torch.scalar_tensor(number, dtype=TORCH_DTYPES[dtype], device=device)  # pyright: ignore[reportArgumentType]
 
 
 def promote(

@@ -114,13 +114,13 @@ def contains(items: tuple[Any, ...], value: Any) -> Any:
     return matches[0] if matches else reduce(operator.or_, possible, False)
 
 
-def least(*values: Any) -> Any:
+def least(first: Any, *others: Any) -> Any:
     """Like `min`, it takes the values or one tuple of them."""
-    return reduce(torch.sym_min, values if len(values) > 1 else values[0])
+    return reduce(torch.sym_min, (first, *others) if others else first)
 
 
-def greatest(*values: Any) -> Any:
-    return reduce(torch.sym_max, values if len(values) > 1 else values[0])
+def greatest(first: Any, *others: Any) -> Any:
+    return reduce(torch.sym_max, (first, *others) if others else first)
 
 
 def distinct(items: tuple[Any, ...]) -> list[Any]:
@@ -153,7 +153,8 @@ def product(sizes: tuple[Any, ...], of: str) -> Any:
 
 def power(base: Any, exponent: Any, of: str) -> Any:
     example = checked.power(shown(base), shown(exponent), of)
-    return base**exponent if isinstance(base, SYMBOLS) or isinstance(exponent, SYMBOLS) else example
+    is_symbolic = any(isinstance(each, SYMBOLS) for each in (base, exponent))
+    return base**exponent if is_symbolic else example
 
 
 def rounded(value: Any, rounding: str, of: str) -> Any:

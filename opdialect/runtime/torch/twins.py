@@ -17,7 +17,7 @@ from opdialect.model.dtypes import promote_all
 from opdialect.runtime.torch import symbolic
 from opdialect.runtime.torch.dtypes import INEXACT, NAMES, torch_dtype
 
-Sizes = Sequence[int]
+Sizes = tuple[int, ...] | list[int]
 
 
 def _pair(input: Any, other: Any) -> tuple[Tensor, Tensor]:

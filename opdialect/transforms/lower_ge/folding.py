@@ -32,6 +32,7 @@ def folded(call: Call) -> list[Any] | None:
         raise OperatorError(f"its constant arguments are invalid: {error}") from None
 
     def constant(like: Tensor) -> Tensor:
+        assert like.dtype is not None
         array = next(arrays).astype(numpy_dtype(like.dtype), copy=False)
         return call.graph.constant(Constant.of(array))
 

@@ -57,7 +57,8 @@ _CASES: dict[type[Operation], Callable[..., Any]] = {}
 
 def _computes(*kinds: type[Operation]) -> Callable[[Any], Any]:
     def register(method: Any) -> Any:
-        _CASES.update(dict.fromkeys(kinds, method))
+        for kind in kinds:
+            _CASES[kind] = method
         return method
 
     return register
@@ -342,7 +343,7 @@ def _length(count: Int) -> int:
 
 
 def _are_equal(left: Any, right: Any) -> Truth:
-    if isinstance(left, tuple) and isinstance(right, tuple):
+    if all(isinstance(each, tuple) for each in (left, right)):
         return len(left) == len(right) and all_of(map(_are_equal, left, right))
     if left is None or right is None or not is_computed((left, right)):
         return left == right

@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 INDEX = "index"
 """The dtype of sizes and positions, and of the ints of shape regions."""
 
-SIGNED_TWINS = dict(zip(UNSIGNED, SIGNED, strict=True))
+SIGNED_TWINS: dict[str, str] = dict(zip(UNSIGNED, SIGNED, strict=True))
 
 ELEMENTS: dict[str, Attribute] = {
     INDEX: builtin.IndexType(),
@@ -96,6 +96,7 @@ class Emitter:
         """An `arith.constant` at the start of the function, one for each key."""
         if key not in self._constants:
             op = unchecked_op(arith.ConstantOp, (), [type], {"value": value()}, {})
+            op.location = self.location
             if self._entry.first_op is None:
                 self._entry.add_op(op)
             else:

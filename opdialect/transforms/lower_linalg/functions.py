@@ -23,7 +23,11 @@ from opdialect.operators.tensor_types import ELEMENT_TYPES, spec_of
 from opdialect.rules import arithmetic, partial
 from opdialect.rules.specializer import free_values
 from opdialect.transforms.infer_shapes.lattice import nameless
-from opdialect.transforms.lower_linalg.calculations import Calculation, as_region_number
+from opdialect.transforms.lower_linalg.calculations import (
+    Calculation,
+    as_region_number,
+    is_computed,
+)
 from opdialect.transforms.lower_linalg.dead_code import remove_dead_code
 from opdialect.transforms.lower_linalg.emitter import ELEMENTS, INDEX, CannotLower, Emitter
 from opdialect.transforms.lower_linalg.externals import Externals
@@ -184,7 +188,7 @@ class _FunctionLowering:
                 return [filled(emit, (), op.dtype, operands[0])]
             case _ if is_tensor_cast(op):
                 return operands
-            case scf.IfOp() if not isinstance(operands[0], Scalar):
+            case scf.IfOp() if not is_computed(operands[0]):
                 block = (op.true_region if operands[0] else op.false_region).first_block
                 return [values[each] for each in self._lower_block(block).operands] if block else []
             case scf.IfOp() | scf.ForOp() | scf.WhileOp() | scf.IndexSwitchOp():

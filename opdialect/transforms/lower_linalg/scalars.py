@@ -14,7 +14,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from xdsl.dialects import arith, builtin, cf
 from xdsl.dialects import math as math_dialect
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation
 
 from opdialect.model import sizes
@@ -126,7 +126,7 @@ def _first_scalar(numbers: Iterable[Number]) -> Scalar:
 
 
 def apply(
-    cls: type[IRDLOperation], *operands: Number, dtype: str | None = None, **properties: Attribute
+    cls: type[IRDLOperation], *operands: Number, dtype: str | None = None, **properties: Any
 ) -> Scalar:
     """An operation on numbers of one dtype, which is also its result's unless `dtype` is given."""
     model = _first_scalar(operands)

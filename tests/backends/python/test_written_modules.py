@@ -148,11 +148,11 @@ def test_the_stamp_is_the_projects_version():
     assert opdialect.__version__ == project["version"]
 
 
-def test_a_wrapper_that_would_stand_for_two_operators_is_left_out():
+def test_operators_with_one_function_name_are_its_overloads():
     my = opdialect.Dialect("wrapped")
 
     def same(x: opdialect.Tensor) -> opdialect.Tensor: ...
 
     for name, function in [("a_ext", "twice"), ("b_ext", "twice"), ("c_ext", "once")]:
         my.operator(same, name=name, function_name=function)
-    assert [*vars(imported(my.module())["functional"])] == ["once"]
+    assert [*vars(imported(my.module())["functional"])] == ["twice", "once"]

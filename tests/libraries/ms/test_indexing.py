@@ -72,6 +72,14 @@ def test_a_bad_index_is_refused_before_anything_is_written(shape, dim):
     np.testing.assert_array_equal(input, before)
 
 
+def test_an_index_is_checked_where_there_is_nothing_to_move():
+    empty, index = np.zeros((0, 1)), np.array([4])
+    with pytest.raises(OperatorError, match="bad 'index'"):
+        ops.index_select(empty, 1, index)
+    with pytest.raises(OperatorError, match="bad 'index'"):
+        ops.index_fill_scalar(empty, 1, index, 0)
+
+
 def test_a_scatter_may_read_the_array_that_it_writes():
     input = np.arange(5.0)
     ops.inplace_scatter_src(input, 0, np.arange(5)[::-1], input)

@@ -91,6 +91,7 @@ def test_gradients_in_the_tails(name, dtype, x, cotangent, slope):
         ("softplus_ext", [0, 1e-30], (1e45, 20), [math.log(2) / 1e45, 1e-30]),
         ("leaky_relu_ext", [-1e-30, 0], (1e50,), [-1e20, 0]),
         ("elu_ext", [-1e-30, 1], (1e50,), [-1e20, 1]),
+        ("elu_ext", [1, 3], (INF,), [1, 3]),
         ("hshrink", [0.1], (0.1,), [0.1]),
         ("softshrink", [0.1], (0.1,), [float(np.float32(0.1)) - 0.1]),
     ],

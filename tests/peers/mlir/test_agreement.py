@@ -116,19 +116,21 @@ def test_random_plain_irdl(tmp_path):
     assert 200 < len(ours) < len(chunks) - 200
 
 
+def sample_of(argument):
+    scalars = {"bool": "true", "float": "1.0", "string": '"a"', "enum": '"a"'}
+    one = f'"{argument.choices[0]}"' if argument.choices else scalars.get(argument.kind, "1")
+    if not argument.is_list:
+        return one
+    return "array<i64: 1>" if argument.kind == "int" else f"[{one}]"
+
+
 @pytest.mark.parametrize("source", [YAML, "ms"], ids=["yaml", "ms"])
 def test_exported_definitions(source, tmp_path):
     """For each operator a use, and the same with one result more or one attribute changed."""
     exported, draw, chunks = export(source, tmp_path), random.Random(0), []
-    samples = {"bool": "true", "int": "1", "float": "1.0", "string": '"a"', "enum": '"a"'}
     for operator in opdialect.load(source).values():
         definition, form = operator.definition, operator.schema.form
-        attributes = {
-            argument.name: f'"{argument.choices[0]}"'
-            if argument.choices
-            else samples.get(argument.kind, "1")
-            for argument in definition.attributes
-        }
+        attributes = {argument.name: sample_of(argument) for argument in definition.attributes}
         for layout in (form.operands, form.results):
             if layout.needs_sizes:
                 attributes[layout.sizes_name] = f"array<i32: {', '.join('1' * len(layout.ports))}>"

@@ -11,7 +11,7 @@ def _pixels(sizes: Ints, kernel_size: Ints, dilation: Ints, padding: Ints, strid
     """The flat index in the padded image of each element of each window: (area, windows)."""
     kernel, gaps = spread(kernel_size, 2, "kernel_size"), spread(dilation, 2, "dilation")
     strides, margins = spread(stride, 2, "stride"), spread(padding, 2, "padding")
-    counts = window_counts(sizes, kernel, stride, padding, dilation, 2)
+    counts = window_counts(sizes, tuple(kernel), stride, padding, dilation, 2)
     rows, columns = [
         window_positions(counts[at], strides[at], kernel[at], gaps[at]).T for at in (0, 1)
     ]
@@ -39,7 +39,7 @@ def _(
     input: Value, output_size: Ints, kernel_size: Ints, dilation: Ints, padding: Ints, stride: Ints
 ) -> Value:
     sizes, (above, left) = spread(output_size, 2, "output_size"), spread(padding, 2, "padding")
-    pixels = _pixels(sizes, kernel_size, dilation, padding, stride)
+    pixels = _pixels(tuple(sizes), kernel_size, dilation, padding, stride)
     lead = (*input.shape[:-2], input.shape[-2] // pixels.shape[0])
     height, width = sizes[0] + 2 * above, sizes[1] + 2 * left
     sums = sums_at(op.reshape(input, (*lead, pixels.size)), -1, flat(pixels), height * width)

@@ -1,5 +1,7 @@
 """All convolutions and their gradients, from `convolution`."""
 
+from collections.abc import Sequence
+
 from opdialect.libraries.ms.base import Ints, Value, op
 from opdialect.libraries.ms.images.convolution_shapes import is_same
 from opdialect.libraries.ms.images.geometry import covered_size, spread, window_span
@@ -23,7 +25,7 @@ def _margins(padding: str, weight: Value, dilation: Ints) -> list[int]:
     return [(span - 1) // 2 if is_same(padding) else 0 for span in _spans(weight, dilation)]
 
 
-def _framed(images: Value, before: Ints, sizes: Ints) -> Value:
+def _framed(images: Value, before: Sequence[int], sizes: Sequence[int]) -> Value:
     """Padded by `before` in front, and padded or cropped to `sizes` behind."""
     amounts = [
         amount

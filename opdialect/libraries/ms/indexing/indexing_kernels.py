@@ -117,6 +117,9 @@ def sums_of_rows(places: Array, count: int, rows: Array) -> Array:
 
 def _taken(input: Array, axis: int | None, index: Array, name: str) -> Array:
     try:
+        if not input.size and axis is not None:
+            # `take` checks no index where there is nothing to copy.
+            np.broadcast_to(False, input.shape[axis])[index]
         return input.take(index, axis)
     except IndexError as error:
         raise bad_index(name, error) from None

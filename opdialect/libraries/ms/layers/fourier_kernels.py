@@ -19,7 +19,7 @@ def fourier_transform(input: Array, inverse: bool) -> Array:
 
 @kernel
 def complex_to_pairs(input: Array) -> Array:
-    return np.stack((input.real, input.imag), -1)
+    return np.stack((np.real(input), np.imag(input)), -1)
 
 
 @kernel

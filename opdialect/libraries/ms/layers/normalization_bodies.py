@@ -17,8 +17,8 @@ from opdialect.libraries.ms.reductions.moments import (
 from opdialect.libraries.ms.rules import statistic_dtype
 
 
-def _last_axes(count: int) -> list[int]:
-    return [-1 - at for at in range(count)]
+def _last_axes(count: int) -> Ints:
+    return tuple([-1 - at for at in range(count)])
 
 
 def _all_but_channels(x: Value) -> Ints:

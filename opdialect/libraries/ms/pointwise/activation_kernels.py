@@ -1,5 +1,7 @@
 """Activation functions. Formulas avoid `np.where`, which is slow on unpredictable signs."""
 
+import math
+
 import numpy as np
 from numpy import greater, maximum
 
@@ -122,6 +124,8 @@ def prelu_grad(dy: Array, input: Array, weight: Array) -> tuple[Array, Array]:
 def elu_ext(x: Array, alpha: float) -> Array:
     result = clamped(ready_to_scale(x, alpha), None, ZERO)
     np.expm1(result, result)
+    if not math.isfinite(alpha):
+        return chosen(x > ZERO, x, result * alpha)
     if alpha != 1:
         result *= alpha
     result += clamped(x, ZERO, None)

@@ -131,8 +131,8 @@ def _divmod(
     rounded = np.divide(input, other)
     quotient = np.asarray(np.floor(rounded) if is_floor else np.trunc(rounded))
     if np.count_nonzero(is_whole := quotient == rounded):
-        operands = [stretched(each, quotient.shape)[is_whole] for each in (input, other)]
-        quotient[is_whole] = _exact_quotient(*operands, is_floor)
+        above, below = (stretched(each, quotient.shape)[is_whole] for each in (input, other))
+        quotient[is_whole] = _exact_quotient(above, below, is_floor)
     if out is None:
         return quotient
     out[...] = quotient
