@@ -125,8 +125,8 @@ def elu_ext(x: Array, alpha: float) -> Array:
     result = clamped(ready_to_scale(x, alpha), None, ZERO)
     np.expm1(result, result)
     if not math.isfinite(alpha):
-        return chosen(x > ZERO, x, result * alpha)
-    if alpha != 1:
+        np.multiply(result, alpha, result, where=x <= ZERO)
+    elif alpha != 1:
         result *= alpha
     result += clamped(x, ZERO, None)
     return result
