@@ -142,11 +142,11 @@ def doubling():
 def test_kernels_belong_to_their_library_and_can_be_replaced():
     first, second = doubling(), doubling()
     stub = first.library.stubs().double
-    first.kernel(lambda x: x * 2)
+    first.kernel(lambda x: x * np.float32(2))
     assert type(stub(ones())) is np.ndarray and stub(ones()) == 2
     with pytest.raises(OperatorError, match=r"double: no kernel .*'twins\.double'"):
         second(ones())
-    first.kernel(lambda x: x * 3)
+    first.kernel(lambda x: x * np.float32(3))
     assert stub(ones()) == 3
     first.kernel(lambda x: None)
     with pytest.raises(OperatorError, match="double: the kernel must return an array"):
@@ -155,7 +155,7 @@ def test_kernels_belong_to_their_library_and_can_be_replaced():
 
 def test_kernels_are_by_device():
     double = doubling()
-    double.kernel(lambda x: x * 5, device="Simulator")
+    double.kernel(lambda x: x * np.float32(5), device="Simulator")
     assert double.library.stubs().on_device("Simulator").double(ones()) == 5
     with pytest.raises(OperatorError, match="no kernel for device 'CPU'"):
         double(ones())
@@ -163,7 +163,7 @@ def test_kernels_are_by_device():
 
 def test_a_built_in_kernel_can_be_replaced_and_brought_back():
     assert ops.neg(ones()) == -1
-    register_kernel("ms.neg", lambda x: x * 7)
+    register_kernel("ms.neg", lambda x: x * np.float32(7))
     try:
         assert ops.neg(ones()) == 7
     finally:

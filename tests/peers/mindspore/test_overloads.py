@@ -49,12 +49,14 @@ def agrees(name, operator, values, keywords):
     """The wheel does not say what it chose. Its results tell, or the kernel that it lacks."""
     answer = wheels_answer(name, values, keywords)
     if isinstance(answer, TypeError) and "pyboost/converter." in str(answer):
-        # We also take an int for the float weight of `lerp`, as everywhere else.
-        return operator is None or (name == "lerp" and type(values[-1]) is int)
+        return operator is None
     if operator is None:
         return False
     if isinstance(answer, Exception):
         lacking = re.match(r"The kernel (\w+) unregistered", str(answer))
+        if lacking and lacking[1] == "LerpScalar" and type(values[-1]) is int:
+            # The one difference: our `lerp` takes an int wherever it takes a float.
+            return operator is ms["lerp"]
         return not lacking or lacking[1] == operator.definition.class_name
     try:
         with np.errstate(all="ignore"):

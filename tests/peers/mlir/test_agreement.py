@@ -119,9 +119,9 @@ def test_random_plain_irdl(tmp_path):
 def sample_of(argument):
     scalars = {"bool": "true", "float": "1.0", "string": '"a"', "enum": '"a"'}
     one = f'"{argument.choices[0]}"' if argument.choices else scalars.get(argument.kind, "1")
-    if not argument.is_list:
+    if not argument.depth:
         return one
-    return "array<i64: 1>" if argument.kind == "int" else f"[{one}]"
+    return "array<i64: 1>" if (argument.kind, argument.depth) == ("int", 1) else f"[{one}]"
 
 
 @pytest.mark.parametrize("source", [YAML, "ms"], ids=["yaml", "ms"])

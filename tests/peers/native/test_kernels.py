@@ -248,4 +248,4 @@ def test_a_composite_without_a_kernel_runs_its_body(host, kit):
 
 def test_a_public_name_chooses_among_kernels(host, kit):
     assert host.array(kit.functional.typed(host.tensor(X), "float64")).dtype == "float64"
-    assert host.array(kit.functional.typed(dtype="float32"))[2] == np.float32(1e-45)
+    assert host.array(kit.functional.typed(dtype="float16"))[2] == 2**-24

@@ -17,6 +17,7 @@ INPUTS = {
     "Kokoro": [IDS[:1], np.full((1, 256), 0.05, "float32"), np.float32([2])],
 }
 PHASE = "/decoder/decoder/generator/Where_1_output_0"
+SINE = "/decoder/decoder/generator/m_source/l_sin_gen/Sin"
 
 
 def path_of(name):
@@ -39,18 +40,25 @@ def test_the_written_file(name):
 
 def test_kokoro_before_and_after_its_phases(tmp_path):
     """It takes the phases of a spectrum, which jump by a whole turn with the sign of a rounding
-    error. So it is cut there: we must compute the spectrum, and the sound from given phases."""
+    error. Before that it takes sines of angles above 1,000, which magnify such an error 500 times.
+    So it is cut at both: we must compute the angles, the spectrum from given angles, and the sound
+    from given phases."""
     model, inputs = onnx.load(path_of("Kokoro")), INPUTS["Kokoro"]
     graph = model.graph
     (transform,) = (node for node in graph.node if node.op_type == "STFT")
-    graph.output.extend(onnx.ValueInfoProto(name=name) for name in (*transform.output, PHASE))
+    (sine,) = (node for node in graph.node if node.name == SINE)
+    watched = (*transform.output, *sine.input, PHASE)
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched)
     *expected, phases = run_in_onnxruntime(model, inputs)
+    angles = expected[-1]
 
     graph.output.pop()
     graph.node.remove(next(node for node in graph.node if PHASE in node.output))
     graph.input.append(onnx.helper.make_tensor_value_info(PHASE, 1, phases.shape))
+    graph.input.append(onnx.helper.make_tensor_value_info("angles", 1, angles.shape))
+    sine.input[0] = "angles"
     onnx.save(model, path := tmp_path / "cut.onnx")
-    found = run_here(opdialect.read(path), [*inputs, phases])
+    found = run_here(opdialect.read(path), [*inputs, phases, angles])
     for ours, theirs in zip(found, expected, strict=True):
         assert ours.shape == theirs.shape
-        assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
+        assert np.linalg.norm(ours - theirs) < 0.001 * np.linalg.norm(theirs)
