@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 
 # Needs the peers; docs/performance.md lists them.
 benchmark: .venv/installed-dev
-	$(BIN)/pip install --quiet --requirement .ci/requirements.txt
+	$(BIN)/pip install --quiet --requirement .ci/requirements.txt torch-mlir
 	$(BIN)/python -m tools.benchmarks
 
 $(BIN)/python:

@@ -137,7 +137,7 @@ def test_exported_definitions(source, tmp_path):
         operands, results = (
             ["tensor<2xf32>"] * len(ports) for ports in (definition.operands, definition.results)
         )
-        changed = {draw.choice([*attributes]): "[]"} if attributes else {}
+        changed = {draw.choice([*attributes]): "{}"} if attributes else {}
         chunks += [
             function(definition.op_name, operands, attributes, results),
             function(definition.op_name, operands, attributes, [*results, "tensor<2xf32>"]),
@@ -148,7 +148,7 @@ def test_exported_definitions(source, tmp_path):
     assert not any(position % 3 == 0 for position in theirs)
     assert len(theirs) > len(chunks) // 3
     # The full definitions refuse all that their IRDL refuses.
-    assert theirs <= refused_by_us(source, chunks)
+    assert not [chunks[position] for position in theirs - refused_by_us(source, chunks)]
 
 
 def test_tensors_and_lists_are_constrained(tmp_path):
