@@ -12,13 +12,11 @@ MLIR = [os.environ.get("MLIR_OPT") or program("mlir-opt"), "--allow-unregistered
 ELIDE = "--mlir-elide-elementsattrs-if-larger=16"
 
 _EXPORT = """
-import sys, torch, transformers
+import sys, torch
+from tools.benchmarks.linalg import distilgpt2, exported
 
-options = {"use_cache": False, "return_dict": False}
-model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
-sizes = {"input_ids": dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC), **dict.fromkeys(options)}
 tokens = torch.zeros(2, 8, dtype=torch.int64)
-torch.export.save(torch.export.export(model, (tokens,), options, dynamic_shapes=sizes), sys.argv[1])
+torch.export.save(exported(distilgpt2(), tokens, (0, 1)), sys.argv[1])
 """
 _READY = "import sys, opdialect; opdialect.Program(opdialect.read(sys.argv[1]))['main']"
 _WITHOUT_WEIGHTS = """
