@@ -3,7 +3,7 @@
 A NumPy kernel is one too, for a kernel in C++.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -78,6 +78,8 @@ class Specification:
                 expected = specified.gradients(run.values, weights)
             except Fault:
                 return  # The body calls an operator that has no gradient.
+            if not _are_finite(outputs) and not _are_finite(found):
+                continue  # At a pole there is no gradient, whatever the body makes of it.
             tolerance = tolerance_of([*found, *outputs])
             wrong = (
                 place.name
@@ -116,6 +118,10 @@ def _side_by_side(harness: Harness, first: Run, second: Run) -> Iterator[tuple[s
 
 def _types(value: Any) -> list[tuple[tuple[int, ...], np.dtype]]:
     return [(array.shape, array.dtype) for array in arrays_in(value)]
+
+
+def _are_finite(arrays: Iterable[np.ndarray]) -> bool:
+    return all(np.isfinite(each).all() for each in arrays)
 
 
 def _misfit(harness: Harness, run: Run, specified: Run, noun: str) -> str | None:
