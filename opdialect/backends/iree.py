@@ -8,7 +8,7 @@ import re
 from typing import Any, NamedTuple
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, cf, func, tensor
+from xdsl.dialects import arith, cf, func, math, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
@@ -33,6 +33,8 @@ from opdialect.text.printer import Printer
 _SMALLEST_WEIGHT = 1024
 """In bytes. A smaller constant stays in the text, where the compiler can fold it."""
 
+_ROUNDINGS = (math.FloorOp, math.CeilOp, math.RoundEvenOp, arith.FPToSIOp, arith.FPToUIOp)
+
 
 class Written(NamedTuple):
     text: str
@@ -46,6 +48,7 @@ def write(module: ModuleOp) -> Written:
     for op in [*module.walk()]:
         if isinstance(op, GenericOp):
             _materialize_what_loops_read(op)
+            _materialize_whole_numbers(op)
         elif isinstance(op, cf.AssertOp):
             checks.append(Check(op.msg.data, location_of(op)))
             op.msg = StringAttr(f"check {len(checks) - 1}")
@@ -70,6 +73,22 @@ def _materialize_what_loops_read(kernel: GenericOp) -> None:
                     op.tensor, Builder(InsertPoint.before(kernel))
                 )
             op.operands[0] = barriers[op.tensor]
+
+
+def _materialize_whole_numbers(kernel: GenericOp) -> None:
+    """IREE may compute a value again for each reader, with or without a fused multiply-add. Two
+    floors of it may then differ by 1. A barrier makes all readers share one."""
+    end = kernel.body.block.last_op
+    assert end is not None
+    for result, yielded in zip(kernel.results, end.operands, strict=True):
+        maker = yielded.owner
+        if isinstance(maker, math.CopySignOp | arith.TruncIOp):  # `trunc` and casts end so.
+            maker = maker.operands[0].owner
+        if isinstance(maker, _ROUNDINGS):
+            readers = [*result.uses]
+            shared = _behind_barrier(result, Builder(InsertPoint.after(kernel)))
+            for reader in readers:
+                reader.operation.operands[reader.index] = shared
 
 
 def _behind_barrier(value: SSAValue, builder: Builder) -> SSAValue:

@@ -38,3 +38,11 @@ def test_mlir_opt_and_our_parser_take_what_they_are_lowered_to(cases):
     text = lowered_text(ModuleOp(functions))
     mlir_opt(text)
     assert opdialect.emit(opdialect.parse(text), "mlir") == text
+
+
+def test_centres_that_fall_on_an_element():
+    """A fused multiply-add would put some just beside it. These calls upsample by 3."""
+    with np.errstate(all="ignore"):
+        names = ("upsample_linear1d", "upsample_bicubic2d")
+        cases = run_cases([case for name in names for case in drawn_cases(name, 2, seed=0)])
+    assert not [str(case) for case in cases if case.verdict != SAME]

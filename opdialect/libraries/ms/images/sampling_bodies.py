@@ -19,6 +19,13 @@ def _step(shape: Ints, axis: int, output_size: Value, scales: Scales) -> tuple[i
     return scaled_size(shape[axis], scales[axis - 2]), 1 / scales[axis - 2]
 
 
+def _scale(shape: Ints, axis: int, output_size: Value, scales: Scales) -> tuple[int, float]:
+    """The result's size along an axis, and how many of its elements span one of the input."""
+    if scales is None:
+        return output_size[axis - 2], output_size[axis - 2] / max(shape[axis], 1)
+    return scaled_size(shape[axis], scales[axis - 2]), scales[axis - 2]
+
+
 def _nearest(size: int, count: int, step: float) -> Value:
     """The position that each element of the result copies."""
     step = 1.0 if count == size else 0.5 if count == 2 * size else step
@@ -44,23 +51,24 @@ def _unrepeated(dy: Value, input_size: Ints, output_size: Ints | None, scales: S
     return rounded_like(sums, dy)
 
 
-def _centres(size: int, count: int, step: float, align_corners: bool) -> Value:
+def _centres(size: int, count: int, scale: float, align_corners: bool) -> Value:
     """A column that tells where the centre of each element of the result lies in the input."""
     places = column(in_float64(positions(count)))
     if align_corners:
-        return places * ((size - 1) / max(count - 1, 1))
-    return (places + 0.5) * step - 0.5
+        return places * (size - 1) / max(count - 1, 1)
+    # A division is never fused with the subtraction, so every engine finds the same centres.
+    return (places + 0.5) / scale - 0.5
 
 
-def _linear(size: int, count: int, step: float, align_corners: bool) -> Taps:
-    centres = _centres(size, count, 1.0 if count == size else step, align_corners)
+def _linear(size: int, count: int, scale: float, align_corners: bool) -> Taps:
+    centres = _centres(size, count, 1.0 if count == size else scale, align_corners)
     centres = op.clamp_scalar(centres, 0, size - 1)
     places = op.floor(centres) + positions(2)
     return op.cast(places, "int64"), 1 - op.abs(places - centres)
 
 
-def _cubic(size: int, count: int, step: float, align_corners: bool) -> Taps:
-    centres = _centres(size, count, step, align_corners)
+def _cubic(size: int, count: int, scale: float, align_corners: bool) -> Taps:
+    centres = _centres(size, count, scale, align_corners)
     places = op.floor(centres) + op.arange(-1, 3, 1)
     distance, a = op.abs(places - centres), CUBIC_SHARPNESS
     near = ((a + 2) * distance - (a + 3)) * op.square(distance) + 1
@@ -73,8 +81,8 @@ def _attach_interpolation(name: str, taps: Value) -> None:
     def _(x: Value, output_size: Ints | None, scales: Scales, align_corners: bool) -> Value:
         resized = x
         for axis in range(2, x.ndim):
-            count, step = _step(x.shape, axis, output_size, scales)
-            resized = resampled(resized, axis, taps(x.shape[axis], count, step, align_corners))
+            count, scale = _scale(x.shape, axis, output_size, scales)
+            resized = resampled(resized, axis, taps(x.shape[axis], count, scale, align_corners))
         return rounded_like(resized, x)
 
     @getattr(op, f"{name}_grad").body
@@ -83,8 +91,8 @@ def _attach_interpolation(name: str, taps: Value) -> None:
     ) -> Value:
         sums = dy
         for axis in range(2, dy.ndim):
-            size, (count, step) = input_size[axis], _step(input_size, axis, output_size, scales)
-            sums = unresampled(sums, axis, taps(size, count, step, align_corners), size)
+            size, (count, scale) = input_size[axis], _scale(input_size, axis, output_size, scales)
+            sums = unresampled(sums, axis, taps(size, count, scale, align_corners), size)
         return rounded_like(sums, dy)
 
 

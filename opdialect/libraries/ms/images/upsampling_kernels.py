@@ -27,8 +27,8 @@ def _nearest(size: int, count: int, scale: float | None, _: bool) -> Taps:
 def _centres(size: int, count: int, scale: float | None, align_corners: bool) -> Array:
     """Where the centre of each result element lies in the input."""
     if align_corners:
-        return np.arange(count) * ((size - 1) / max(count - 1, 1))
-    return (np.arange(count) + 0.5) * (1 / scale if scale else size / count) - 0.5
+        return np.arange(count) * (size - 1) / max(count - 1, 1)
+    return (np.arange(count) + 0.5) / (scale or count / size) - 0.5
 
 
 def _linear(size: int, count: int, scale: float | None, align_corners: bool) -> Taps:
