@@ -7,34 +7,27 @@ So all the minima and maxima whose operands differ by multiples of one formula a
 one atom, and `n - min(1, n)` equals `max(n - 1, 0)`. The text is the shortest of those spellings.
 """
 
-import ast
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache, reduce
-from itertools import count
 from math import gcd, inf, prod
 from operator import index
-from typing import Any, NoReturn, SupportsIndex, TypeAlias
+from typing import NoReturn, SupportsIndex, TypeAlias
 
 from opdialect.model import polynomials
 from opdialect.model.conversions import Unknown, refusal
-from opdialect.model.dtypes import INT64_MAX, INT64_MIN
+from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
 from opdialect.model.polynomials import Atom, Bounds, Terms
-from opdialect.model.python_text import parse_expression
 from opdialect.model.size_bounds import Bound, NamedBounds, tightest
+from opdialect.model.size_syntax import LONGEST, read_formula
 
 Int: TypeAlias = "int | Size"
-
-_LONGEST = 200
-"""Inference forgets a formula with longer text, which keeps it linear in a deep program."""
 
 _CASE_SPLITS = 3
 """How many minima, maxima and quotients of one formula are looked into for its bounds."""
 
-_FROM_DATA = "?data"
+FROM_DATA = "?data"
 _OTHER_EXTREME = {"min": "max", "max": "min"}
-
-serials = count(1)
 
 
 class Size(Unknown):
@@ -96,7 +89,7 @@ class Size(Unknown):
     @property
     def name(self) -> str | None:
         """Its text, if a type can hold that."""
-        return None if self.serial or len(self.text) > _LONGEST else self.text
+        return None if self.serial or len(self.text) > LONGEST else self.text
 
     @cached_property
     def serial(self) -> int:
@@ -105,7 +98,7 @@ class Size(Unknown):
 
     @property
     def is_from_data(self) -> bool:
-        return self.serial > 0 and _FROM_DATA in self.text
+        return self.serial > 0 and FROM_DATA in self.text
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -155,16 +148,16 @@ class Size(Unknown):
         return Size({monomial: -factor for monomial, factor in self.terms.items()})
 
     def __floordiv__(self, other: Int) -> Int:
-        return _compute("//", self, other)
+        return compute("//", self, other)
 
     def __rfloordiv__(self, other: int) -> Int:
-        return _compute("//", other, self)
+        return compute("//", other, self)
 
     def __mod__(self, other: Int) -> Int:
-        return _compute("%", self, other)
+        return compute("%", self, other)
 
     def __rmod__(self, other: int) -> Int:
-        return _compute("%", other, self)
+        return compute("%", other, self)
 
 
 def terms_of(value: Int) -> Terms:
@@ -206,22 +199,6 @@ def _other_form(atom: Atom) -> "Int | None":
 
 def of_atom(atom: Atom) -> Size:
     return Size({(atom,): 1})
-
-
-def fresh(low: float = 0, high: float = inf) -> Int:
-    """An integer about which only its bounds are known."""
-    if low == high:
-        return int(low)
-    serial = next(serials)
-    return of_atom(Atom(f"?{serial}", low, high, serial))
-
-
-def from_data(low: float = 0, high: float = inf) -> Int:
-    """As `fresh`, for an integer that the elements of a tensor decide."""
-    if low == high:
-        return int(low)
-    serial = next(serials)
-    return of_atom(Atom(f"{_FROM_DATA}{serial}", low, high, serial))
 
 
 def _linear_in(size: Size, atom: Atom) -> tuple[Int, Int] | None:
@@ -455,7 +432,7 @@ def _positive_part(size: Size) -> "Int | None":
     return None
 
 
-def _compute(symbol: str, left: Int, right: Int) -> Int:
+def compute(symbol: str, left: Int, right: Int) -> Int:
     match symbol:
         case "+":
             return left + right
@@ -474,21 +451,7 @@ def _compute(symbol: str, left: Int, right: Int) -> Int:
             return extreme(symbol, left, right)
 
 
-def apply(symbol: str, left: Int, right: Int) -> Int:
-    """An operator, `min` or `max` for inference, which forgets a formula that grows too long."""
-    return shortened(_compute(symbol, left, right))
-
-
-def shortened(value: Int) -> Int:
-    """Of a long formula only the bounds are kept, and of those only what int64 holds."""
-    if _length(value) <= _LONGEST:
-        return value
-    low, high = bounds(value)
-    low = min(low, INT64_MAX) if low >= INT64_MIN else -inf
-    return fresh(low, max(high, INT64_MIN) if high <= INT64_MAX else inf)
-
-
-def _length(value: Int) -> int:
+def length_of(value: Int) -> int:
     """About that of a formula's text, which takes longer to make."""
     terms = value.terms.items() if isinstance(value, Size) else ()
     return sum([len("*".join(atoms)) + 1 + factor.bit_length() // 3 for atoms, factor in terms])
@@ -509,20 +472,11 @@ def substitute(value: Int, known: Mapping[str, Int]) -> Int:
                 left, right = (substitute(side, known) for side in atom.operands)
                 # A quotient from one branch may meet the facts of another, where it has no value.
                 is_undefined = right == 0 and not atom.function.isalpha()
-                term *= of_atom(atom) if is_undefined else _compute(atom.function, left, right)
+                term *= of_atom(atom) if is_undefined else compute(atom.function, left, right)
             else:
                 term *= of_atom(atom)
         total += term
     return total
-
-
-_SYMBOLS: dict[Any, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-}
 
 
 @lru_cache(maxsize=4096)
@@ -530,42 +484,13 @@ def parse_size(text: str, named_bounds: NamedBounds = ()) -> Int:
     """A name, or an expression over names with `+ - * // %`, `min` and `max`."""
     ends = {name: (low, inf if high is None else high) for name, low, high in named_bounds}
 
-    def evaluate(node: ast.expr) -> Int:
-        match node:
-            case ast.Name():
-                return of_atom(Atom(node.id, *ends.get(node.id, (0, inf))))
-            case ast.Constant(value=int(value)) if INT64_MIN <= value <= INT64_MAX:
-                return int(value)
-            case ast.UnaryOp(op=ast.USub()):
-                return -evaluate(node.operand)
-            case ast.BinOp() if type(node.op) in _SYMBOLS:
-                return combine(_SYMBOLS[type(node.op)], node.left, node.right)
-            case ast.Call(func=ast.Name(id="min" | "max" as name), args=[left, right], keywords=[]):
-                return combine(name, left, right)
-        raise SyntaxError
+    def named(name: str) -> Int:
+        return of_atom(Atom(name, *ends.get(name, (0, inf))))
 
-    def combine(symbol: str, left: ast.expr, right: ast.expr) -> Int:
-        size = _compute(symbol, evaluate(left), evaluate(right))
-        if _length(size) > 10 * _LONGEST:  # A short product of sums can have countless terms.
+    def combined(symbol: str, left: Int, right: Int) -> Int:
+        size = compute(symbol, left, right)
+        if length_of(size) > 10 * LONGEST:  # A short product of sums can have countless terms.
             raise SyntaxError
         return size
 
-    try:
-        if len(text) > _LONGEST:
-            raise SyntaxError
-        return evaluate(parse_expression(text.strip()))
-    except (SyntaxError, ValueError):
-        raise OperatorError(
-            f"{text[:_LONGEST]!r} is no size: write a name, or up to {_LONGEST} characters of "
-            "names, integers, + - * // %, min and max"
-        ) from None
-
-
-def sizes_of(shape: tuple[int | str | None, ...], named_bounds: NamedBounds) -> tuple[Int, ...]:
-    """Each size without a name becomes an unknown of its own."""
-    return tuple(
-        [
-            fresh() if n is None else parse_size(n, named_bounds) if isinstance(n, str) else n
-            for n in shape
-        ]
-    )
+    return read_formula(text, named, combined)

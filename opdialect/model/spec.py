@@ -74,7 +74,7 @@ class TensorSpec:
     @property
     def sizes(self) -> "tuple[int | Size, ...] | None":
         """The shape as ints and `Size`s, to compute with."""
-        from opdialect.model.sizes import sizes_of
+        from opdialect.model.unknown_sizes import sizes_of
 
         return None if self.shape is None else sizes_of(self.shape, self.named_bounds)
 

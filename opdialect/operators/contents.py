@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute
 
 from opdialect.dialects.constants import TensorConstant, dense_of
-from opdialect.model import scalars, sizes
+from opdialect.model import scalars, sizes, unknown_sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.dtypes import FLOATS, INTEGERS
 from opdialect.model.errors import OperatorError
@@ -62,7 +62,9 @@ def unknown_element(dtype: str) -> Element:
     if dtype in FLOATS:
         return Real()
     # No size is taken to reach the ends of int64, so those would only make bounds unwieldy.
-    return sizes.from_data(*((-inf, inf) if dtype == "int64" else scalars.INTEGER_RANGES[dtype]))
+    return unknown_sizes.from_data(
+        *((-inf, inf) if dtype == "int64" else scalars.INTEGER_RANGES[dtype])
+    )
 
 
 def with_contents(tensor: Tensor) -> Tensor:
@@ -103,7 +105,7 @@ def stored(element: Any, dtype: str) -> Element:
             return element if isinstance(element, Condition) else opaque()
         return bool(element)
     if isinstance(element, Condition):
-        element = sizes.from_data(0, 1)
+        element = unknown_sizes.from_data(0, 1)
     return _as_float(element, dtype) if dtype in FLOATS else _as_integer(element, dtype)
 
 

@@ -12,7 +12,7 @@ from math import ceil, floor, isfinite, trunc
 from typing import Any, NamedTuple
 
 from opdialect.dialects.shapecalc.types import INT
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.conversions import Unknown
 from opdialect.model.dtypes import FLOATS
@@ -254,7 +254,7 @@ def _computed(place: Place, left: Any, symbol: str, right: Any) -> Any:
     if place.dtype not in FLOATS:
         if symbol in ("//", "%") and Facts().decide(compare(right, "!=", 0)) is not True:
             raise NotKnown
-        return sizes.apply(symbol, left, right)
+        return unknown_sizes.apply(symbol, left, right)
     if isinstance(left, Unknown) or isinstance(right, Unknown):
         return float_arithmetic(left, symbol, right)
     if symbol not in ("+", "-", "*", "/") or (symbol == "/" and right == 0):
@@ -327,7 +327,11 @@ def _(place: Place, input: Any) -> Element:
 @_rule("abs")
 def _(place: Place, input: Any) -> Element:
     element = _operand(place, input)
-    return sizes.apply("max", element, -element) if type(element) is Size else abs(_number(element))
+    return (
+        unknown_sizes.apply("max", element, -element)
+        if type(element) is Size
+        else abs(_number(element))
+    )
 
 
 @_rule("clamp_scalar clamp_tensor")

@@ -11,7 +11,7 @@ from typing import Any
 from xdsl.ir import Operation, Region
 
 from opdialect.dialects.opdef.regions import ApplyOp, applications
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
@@ -75,7 +75,7 @@ class Follower:
         return tuple(map(as_argument, self._definition.arguments, given))
 
     def _infer(self, arguments: Sequence[Any]) -> Results:
-        since = next(sizes.serials)
+        since = next(unknown_sizes.serials)
         if self._inference.rule is None and self._body() is not None:
             found = self.run_body(arguments)
         else:
@@ -196,7 +196,7 @@ def _remembered(
     except NoKey:
         return infer(arguments)
     if (found := memo.get(key)) is None:
-        since = next(sizes.serials)
+        since = next(unknown_sizes.serials)
         found = tuple(infer(arguments))
         if _has_key(found) and all(size.serial < since for size in sizes_in(found)):
             remember(memo, key, found)
@@ -229,9 +229,9 @@ def _marked(value: Any, since: int | None) -> Any:
 
     def marked(size: Any) -> sizes.Int:
         if size is None:
-            return sizes.from_data()
+            return unknown_sizes.from_data()
         is_new = isinstance(size, Size) and since is not None and size.serial > since
-        return sizes.from_data(*size.bounds) if is_new and not size.is_from_data else size
+        return unknown_sizes.from_data(*size.bounds) if is_new and not size.is_from_data else size
 
     return partial_tensor(tuple(map(marked, value.shape)), value.dtype)
 

@@ -11,7 +11,7 @@ from opdialect.diagnostics import Report
 from opdialect.dialects.shapecalc.functors import INPUT_TYPES, SHAPES, FunctorAttr
 from opdialect.dialects.shapecalc.regions import FunctorOp
 from opdialect.dialects.shapecalc.types import FLOAT, INT, SHAPE, holds
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.conversions import convert, refusal
 from opdialect.model.definition import ABSENT, Value
 from opdialect.model.errors import OperatorError, counted, suggest
@@ -156,8 +156,12 @@ class Functor(DeclarationSource, FunctorCallee):
                     yield _argument(name, kind, [_partial(name, kind, each) for each in members])
                 elif kind == "list<shape>" and members:
                     ranks = _partial(name, kind, members[0])
-                    like = (sizes.fresh() for _ in ranks) if isinstance(ranks, tuple) else None
-                    yield partial.Unsized(sizes.fresh(), ranks if like is None else tuple(like))
+                    like = (
+                        (unknown_sizes.fresh() for _ in ranks) if isinstance(ranks, tuple) else None
+                    )
+                    yield partial.Unsized(
+                        unknown_sizes.fresh(), ranks if like is None else tuple(like)
+                    )
                 else:
                     yield partial.unknown(INPUT_TYPES[kind])
 
@@ -256,7 +260,7 @@ def _partial(name: str, kind: str, member: Any) -> Any:
 
     def size(entry: Any) -> Any:
         if is_shape and (entry is None or entry == -1):
-            return sizes.fresh()
+            return unknown_sizes.fresh()
         if isinstance(entry, str):
             return sizes.parse_size(entry)
         return partial.unknown(INT) if entry is None else entry

@@ -20,7 +20,7 @@ from opdialect.dialects.shapecalc.types import (
     kind_type,
 )
 from opdialect.dialects.shapecalc.values import DTypeOp, PromoteOp
-from opdialect.model import scalars, sizes
+from opdialect.model import scalars, sizes, unknown_sizes
 from opdialect.model.conversions import (
     HANDLERS,
     Unknown,
@@ -296,7 +296,9 @@ def _checker(argument: Argument, step: pyboost.CheckOp) -> _Conversion:
         if ranks and isinstance(tensor.shape, tuple):
             check_rank(name, tensor.ndim, ranks)
         elif len(ranks) == 1:
-            return partial_tensor(tuple([sizes.fresh() for _ in range(ranks[0])]), tensor.dtype)
+            return partial_tensor(
+                tuple([unknown_sizes.fresh() for _ in range(ranks[0])]), tensor.dtype
+            )
         return tensor
 
     def checked(value: Any) -> Any:

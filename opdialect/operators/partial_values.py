@@ -5,7 +5,7 @@ from typing import Any
 from xdsl.ir import Attribute, SSAValue
 
 from opdialect.dialects.shapecalc.types import BOOL, FLOAT, INT
-from opdialect.model import sizes
+from opdialect.model import unknown_sizes
 from opdialect.model.size_bounds import tightest
 from opdialect.model.sizes import Size
 from opdialect.model.spec import TensorSpec
@@ -24,7 +24,7 @@ def tensor_of(spec: TensorSpec) -> Tensor:
     if shape is None:
         shape = partial.unknown_shape()
     elif not _ONLY_INTS.issuperset(map(type, shape)):
-        shape = sizes.sizes_of(shape, spec.named_bounds)
+        shape = unknown_sizes.sizes_of(shape, spec.named_bounds)
     return partial_tensor(shape, dtype or Opaque())
 
 

@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Operation, Region
 
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, SHAPE
-from opdialect.model import sizes
+from opdialect.model import unknown_sizes
 from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
@@ -116,12 +116,14 @@ class _CallSpecializer(Specializer):
         """Numbers that are given for a tensor have a fixed shape."""
         shape = Staged(tensor.shape)
         if isinstance(given, Tensor | TensorSpec) and tensor.shape:
-            shape = listed([self.residual.argument(sizes.fresh(), INT) for _ in tensor.shape])
+            shape = listed(
+                [self.residual.argument(unknown_sizes.fresh(), INT) for _ in tensor.shape]
+            )
         return Staged(Tensor(shape.value, tensor.dtype), None, (shape, Staged(tensor.dtype)))
 
     def stage_number(self, argument: Argument, example: Any) -> Staged:
         type: Attribute = {Kind.FLOAT: FLOAT, Kind.NUMBER: NUMBER}.get(argument.kind, INT)
-        unknown = partial.Real() if isinstance(example, float) else sizes.fresh(-inf)
+        unknown = partial.Real() if isinstance(example, float) else unknown_sizes.fresh(-inf)
         return self.residual.argument(unknown, type)
 
     def shapes_region(self, rule: Region, arguments: Sequence[Staged]) -> Region:

@@ -10,8 +10,8 @@ from opdialect.model.conversions import accept, check_tensor
 from opdialect.model.definition import Port, Result
 from opdialect.model.errors import OperatorError, counted, suggest
 from opdialect.model.kinds import Kind
-from opdialect.model.sizes import fresh
 from opdialect.model.spec import TensorSpec
+from opdialect.model.unknown_sizes import fresh
 from opdialect.model.validation import RESERVED_ATTRIBUTES
 from opdialect.model.vocabulary import Tensor
 from opdialect.operators.calls import CallInference, fits_kind

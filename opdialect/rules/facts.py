@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import gcd, inf
 from typing import Any, Literal, TypeAlias
 
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.polynomials import Atom, Bounds, interval
 from opdialect.model.sizes import Int, Size
@@ -29,7 +29,7 @@ class Condition(Unknown):
 
 
 def opaque() -> Condition:
-    return Condition("opaque", (next(sizes.serials),))
+    return Condition("opaque", (next(unknown_sizes.serials),))
 
 
 def negate(truth: Truth) -> Truth:
@@ -112,7 +112,10 @@ class Facts:
             return value
         # Each round removes an atom for good, since none is ever solved in terms of itself.
         for _ in self.equal:
-            value, before = sizes.shortened(sizes.substitute(value, self._relevant(value))), value
+            value, before = (
+                unknown_sizes.shortened(sizes.substitute(value, self._relevant(value))),
+                value,
+            )
             if value == before:
                 break
         return value

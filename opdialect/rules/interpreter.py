@@ -10,7 +10,7 @@ from xdsl.ir import Operation, Region
 
 from opdialect.dialects.shapecalc import regions, values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, SHAPE, element_of
-from opdialect.model import checked, sizes
+from opdialect.model import checked, sizes, unknown_sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.definition import Value
 from opdialect.model.dtypes import INT64_MAX
@@ -90,7 +90,7 @@ class Interpreter(PathWalker):
             return self.extreme(symbol, left, right)
         if symbol == "%" and self.facts.decide(in_range(left, 0, right)) is True:
             return left
-        return sizes.apply(symbol, left, right)
+        return unknown_sizes.apply(symbol, left, right)
 
     @interprets(*arithmetic.LOGICAL)
     def _logical(self, op: Operation, left: Truth, right: Truth) -> Truth:
@@ -195,7 +195,7 @@ class Interpreter(PathWalker):
                 return self.extreme("min", bound, length + least)
             case False:
                 return self.extreme("max", bound + length, least)
-        return sizes.fresh(least, self.facts.bounds(length + least)[1])
+        return unknown_sizes.fresh(least, self.facts.bounds(length + least)[1])
 
     @interprets(values.ConcatOp)
     def _concat(self, op: Operation, left: Items, right: Items) -> Items:
@@ -226,7 +226,7 @@ class Interpreter(PathWalker):
         if isinstance(items, tuple) and (is_known(items) or len(items) == 1):
             return tuple(sorted(set(items) if op.unique else items))
         low, high = self.facts.bounds(length := length_of(items))
-        count = sizes.fresh(min(low, 1), high) if op.unique else length
+        count = unknown_sizes.fresh(min(low, 1), high) if op.unique else length
         return partial.unsized_like(count, INT, items)
 
     @interprets(values.ReduceOp)
@@ -234,13 +234,13 @@ class Interpreter(PathWalker):
         if isinstance(items, Unsized):
             if op.kind != "sum":
                 self.open_checks += 1
-            return sizes.fresh(-inf if _may_be_negative(items) else 0)
+            return unknown_sizes.fresh(-inf if _may_be_negative(items) else 0)
         if op.kind == "sum":
-            return reduce(lambda left, right: sizes.apply("+", left, right), items, 0)
+            return reduce(lambda left, right: unknown_sizes.apply("+", left, right), items, 0)
         if op.kind == "prod" and is_known(items):
             return self.concretely(checked.product, items, blame=op.operands)
         if op.kind == "prod":
-            return reduce(lambda left, right: sizes.apply("*", left, right), items)
+            return reduce(lambda left, right: unknown_sizes.apply("*", left, right), items)
         self.concretely(checked.nonempty, items, blame=op.operands)
         return reduce(lambda left, right: self.extreme(op.kind, left, right), items)
 
@@ -249,7 +249,7 @@ class Interpreter(PathWalker):
         target = op.results[0].type
         if isinstance(value, Unknown):
             if target == INT and isinstance(value, Size | Condition):
-                return value if isinstance(value, Size) else sizes.fresh(0, 1)
+                return value if isinstance(value, Size) else unknown_sizes.fresh(0, 1)
             if target == FLOAT and isinstance(value, Size):
                 return Scaled(value)
             if target != INT and isinstance(value, partial.Real):
@@ -317,7 +317,7 @@ class Interpreter(PathWalker):
 
     @interprets(values.DataDependentOp)
     def _data_dependent(self, op: Operation) -> Int:
-        return sizes.from_data()
+        return unknown_sizes.from_data()
 
     @interprets(regions.RequireOp)
     def _require(self, op: regions.RequireOp, condition: Truth, *shown: Partial) -> None:

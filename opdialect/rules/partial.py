@@ -19,7 +19,7 @@ from opdialect.dialects.shapecalc.types import (
     ListType,
     OptionalType,
 )
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.sizes import Int, Size
 from opdialect.model.vocabulary import Tensor
@@ -63,7 +63,7 @@ class Scaled(Real):
             return Real()
         numerator, denominator = factor.as_integer_ratio()
         denominator *= self.denominator
-        size = sizes.apply("*", self.size, numerator)
+        size = unknown_sizes.apply("*", self.size, numerator)
         is_exact = max(denominator, *map(abs, sizes.terms_of(size).values())) <= _LARGEST_SCALE
         return Scaled(size, denominator) if is_exact else Real()
 
@@ -71,7 +71,7 @@ class Scaled(Real):
         if rounding == "trunc" and self.denominator > 1 and facts.bounds(self.size)[0] < 0:
             return None
         up = self.denominator - 1 if rounding == "ceil" else 0
-        return sizes.apply("//", self.size + up, self.denominator)
+        return unknown_sizes.apply("//", self.size + up, self.denominator)
 
 
 def float_arithmetic(left: Any, symbol: str, right: Any) -> Opaque:
@@ -83,7 +83,7 @@ def float_arithmetic(left: Any, symbol: str, right: Any) -> Opaque:
             return left.times(1 / right)
     if symbol in ("+", "-") and (terms := in_common_units(left, right)):
         first, second, denominator = terms
-        return Scaled(sizes.apply(symbol, first, second), denominator)
+        return Scaled(unknown_sizes.apply(symbol, first, second), denominator)
     return Real()
 
 
@@ -162,13 +162,13 @@ def partial_tensor(shape: Any, dtype: Any) -> Tensor:
 
 
 def unknown_shape() -> Unsized:
-    return Unsized(sizes.fresh(), sizes.fresh())
+    return Unsized(unknown_sizes.fresh(), unknown_sizes.fresh())
 
 
 def unknown(type: Attribute) -> Any:
     """A value of which only the type is known."""
     if isinstance(type, ListType):
-        return Unsized(sizes.fresh(), unknown(type.element))
+        return Unsized(unknown_sizes.fresh(), unknown(type.element))
     if isinstance(type, OptionalType):
         return Maybe(opaque(), unknown(type.element))
     if type == TENSOR:
@@ -176,7 +176,7 @@ def unknown(type: Attribute) -> Any:
     if type == FLOAT:
         return Real()
     if type == INT:
-        return sizes.fresh(-inf)
+        return unknown_sizes.fresh(-inf)
     return opaque() if type == BOOL else Opaque()
 
 
@@ -184,7 +184,7 @@ def renew(value: Partial, since: int) -> Any:
     """`value` with new unknowns in place of those made from `since` on."""
     match value:
         case Size():
-            return sizes.fresh(*sizes.bounds(value)) if value.serial >= since else value
+            return unknown_sizes.fresh(*sizes.bounds(value)) if value.serial >= since else value
         case Condition():
             return opaque()
         case Opaque():
@@ -301,9 +301,9 @@ class Join:
         if self.condition.kind == "natural":
             for function, gap in (("max", left - right), ("min", right - left)):
                 if gap - self.condition.operands[0] in (0, 1):
-                    return sizes.apply(function, left, right)
+                    return unknown_sizes.apply(function, left, right)
         lows, highs = zip(self.first.bounds(left), self.second.bounds(right), strict=True)
-        return sizes.fresh(min(lows), max(highs))
+        return unknown_sizes.fresh(min(lows), max(highs))
 
     def _truths(self, left: Truth, right: Truth) -> Truth:
         if left == right:
@@ -345,5 +345,5 @@ def any_element(element: Attribute, *lists: Items) -> Any:
 
 def unsized_like(length: Int, element: Attribute, *lists: Items) -> Unsized:
     """A list whose elements all come from `lists`, in an unknown order."""
-    since = next(sizes.serials)
+    since = next(unknown_sizes.serials)
     return Unsized(length, any_element(element, *lists), since)

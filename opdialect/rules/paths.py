@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from opdialect.dialects.shapecalc import regions
 from opdialect.dialects.shapecalc.types import SHAPE, STRING, TENSOR, ListType, element_of
 from opdialect.dialects.shapecalc.value_op import ValueOp
-from opdialect.model import checked, sizes
+from opdialect.model import checked, sizes, unknown_sizes
 from opdialect.model.conversions import Unknown
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import FOLLOWED_PATHS
@@ -109,7 +109,7 @@ class PathWalker:
             raise OperatorError(f"{error}{self.origins.of(*blame)}") from None
 
     def extreme(self, function: str, left: Int, right: Int) -> Int:
-        return sizes.shortened(sizes.extreme(function, left, right, self.facts.bounds))
+        return unknown_sizes.shortened(sizes.extreme(function, left, right, self.facts.bounds))
 
     def on_path(
         self, truth: Truth, block: Block | None, arguments: Sequence[Any] = ()
@@ -165,7 +165,7 @@ class PathWalker:
             self.open_checks += 1
         widening = _Widening()
         while True:
-            index = sizes.fresh(self.facts.bounds(start)[0])
+            index = unknown_sizes.fresh(self.facts.bounds(start)[0])
             path = self.on_path(in_range(index, start, stop), op.body.block, [index, *carried])
             if isinstance(path, OperatorError):
                 return carried
@@ -185,14 +185,14 @@ class PathWalker:
             if all(isinstance(part, tuple) for part in parts):
                 return [tuple([item for part in parts for item in part])]
             return [partial.unsized_like(sum(map(length_of, parts)), element, *parts)]
-        since, index = next(sizes.serials), sizes.fresh()
+        since, index = next(unknown_sizes.serials), unknown_sizes.fresh()
         path = self.on_path(compare(index, "<", count), op.body.block, [index])
         if isinstance(path, OperatorError):
             self.check(compare(count, "<=", 0), lambda: path)
             return [()]
         (part,) = path.results
         if op.flatten:
-            return [Unsized(sizes.fresh(), partial.any_element(element, part), since)]
+            return [Unsized(unknown_sizes.fresh(), partial.any_element(element, part), since)]
         return [Unsized(self.extreme("max", count, 0), part, since)]
 
 

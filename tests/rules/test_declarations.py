@@ -14,7 +14,7 @@ from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.regions import YieldOp
 from opdialect.dialects.shapecalc.types import INT, SHAPE, STRING, ListType, OptionalType
 from opdialect.dialects.shapecalc.value_op import Signature, ValueOp
-from opdialect.model import checked, sizes
+from opdialect.model import checked, sizes, unknown_sizes
 from opdialect.rules.analysis import Origins
 from opdialect.rules.interpreter import interpret
 from opdialect.rules.python import compile_region
@@ -71,7 +71,7 @@ def test_one_without_a_meaning_is_an_error(run):
 
 
 def test_of_an_unknown_it_gives_an_unknown():
-    area = sizes.fresh()
+    area = unknown_sizes.fresh()
     (side,) = interpreted(region_of(RootOp), area)
     assert isinstance(side, sizes.Size)
     assert side != area
@@ -81,7 +81,7 @@ def test_of_an_unknown_it_gives_an_unknown():
 def test_its_check_stays_until_it_is_proved(is_known, left):
     region = region_of(RootOp, is_used=False)
     specializer = Specializer(Origins(region, ["area"]))
-    area = Staged(49) if is_known else specializer.residual.argument(sizes.fresh(), INT)
+    area = Staged(49) if is_known else specializer.residual.argument(unknown_sizes.fresh(), INT)
     specializer.specialize(region.block, [area])
     *body, _ = specializer.residual.finish([]).ops
     assert [op.name for op in body] == left

@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from opdialect.frontends.tracing.memory import Imitation, Memory
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.errors import OperatorError
 from opdialect.model.spec import TensorSpec
 from opdialect.model.tensor_operators import BINARY, COMPARISONS, Caller
@@ -127,7 +127,7 @@ def _compute(caller: Caller, left: Any, symbol: str, right: Any) -> Any:
         raise TraceError(f"'{symbol}' on traced numbers needs ints, got {left!r} and {right!r}")
     known: Any = Opaque()
     if is_whole and all(isinstance(known_of(each), int | sizes.Size) for each in operands):
-        known = sizes.apply(symbol, known_of(left), known_of(right))
+        known = unknown_sizes.apply(symbol, known_of(left), known_of(right))
     if isinstance(known, int):
         return type(sample)(known)
     return TracedNumber(caller, symbol, operands, known, type(sample)(1))

@@ -15,8 +15,8 @@ from opdialect.dialects.shapecalc.bridges import ToTensorOp
 from opdialect.dialects.shapecalc.regions import CheckOp
 from opdialect.model.errors import OperatorError
 from opdialect.model.size_bounds import NamedBounds, follow_from
-from opdialect.model.sizes import sizes_of
 from opdialect.model.spec import TensorSpec
+from opdialect.model.unknown_sizes import sizes_of
 from opdialect.operators.aliasing import passed_on
 from opdialect.operators.analysis.binds import BindProver
 from opdialect.operators.analysis.known_values import KnownValues

@@ -13,7 +13,7 @@ from xdsl.rewriter import Rewriter
 
 from opdialect.dialects.literals import LiteralAttr
 from opdialect.dialects.shapecalc.regions import CheckOp
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.sizes import Int, Size, parse_size
 from opdialect.model.spec import Shape
 from opdialect.operators.analysis.size_names import has_names, names_of, shape_of
@@ -77,7 +77,7 @@ class InlinedNames:
     def _new_size(self, name: str) -> Int:
         """In a loop it gets no name, since each turn may call the function with another size."""
         if self._loops:
-            return sizes.fresh()
+            return unknown_sizes.fresh()
         unused = name
         while unused in self._taken:
             unused = f"{name}_{next(self._suffixes)}"

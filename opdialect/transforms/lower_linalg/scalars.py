@@ -17,7 +17,7 @@ from xdsl.dialects import math as math_dialect
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation
 
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.dtypes import FLOATS, UNSIGNED
 from opdialect.model.errors import OperatorError
 from opdialect.model.sizes import Size
@@ -94,7 +94,7 @@ def is_unsigned(dtype: str) -> bool:
 
 def size_of(emit: Emitter, value: SSAValue, low: float = 0, high: float = math.inf) -> Int:
     """An `index` of which only the bounds are known."""
-    formula = sizes.fresh(low, high)
+    formula = unknown_sizes.fresh(low, high)
     return with_formula(emit, value, formula) if isinstance(formula, Size) else formula
 
 
@@ -175,7 +175,7 @@ def binary(symbol: str, left: Number, right: Number) -> Any:
     first, second = formula_of(left), formula_of(right)
     if first is None or second is None or symbol not in _OF_SIZES:
         return _integer(symbol, left, right)
-    formula, emit = sizes.apply(symbol, first, second), model.emit
+    formula, emit = unknown_sizes.apply(symbol, first, second), model.emit
     if not isinstance(formula, Size):
         return formula
     if formula in emit.known:

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Operation
 from opdialect.dialects.opdef.regions import ApplyOp
 from opdialect.dialects.shapecalc import values
 from opdialect.dialects.shapecalc.types import FLOAT, INT, NUMBER, OptionalType, port_type
-from opdialect.model import sizes
+from opdialect.model import sizes, unknown_sizes
 from opdialect.model.definition import Argument
 from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
@@ -109,5 +109,5 @@ def _with_unknowns(value: Any) -> Any:
         return value
     shape = value.shape
     if isinstance(shape, tuple):
-        shape = tuple([sizes.fresh() if size is None else size for size in shape])
+        shape = tuple([unknown_sizes.fresh() if size is None else size for size in shape])
     return partial.partial_tensor(shape, value.dtype)
