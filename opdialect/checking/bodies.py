@@ -84,7 +84,7 @@ class Specification:
             wrong = (
                 place.name
                 for place, ours, theirs in zip(total.inputs, found, expected, strict=True)
-                if np.isfinite(theirs).all() and not are_close(theirs, ours, tolerance)
+                if _are_finite([theirs]) and not are_close(theirs, ours, tolerance)
             )
             if (name := next(wrong, None)) is None:
                 return

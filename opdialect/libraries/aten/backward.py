@@ -1,21 +1,18 @@
 """The gradients that core ATen has as operators. They give those not asked for as well."""
 
-from typing import Any
-
 from opdialect.libraries.aten.base import Floating, IntOrInts, Ints, Value, ms, overload
 from opdialect.libraries.aten.convolution import batched, unbatched
+from opdialect.libraries.ms.base import CONSTANT
 from opdialect.libraries.ms.gradients import widened
 
-_CONSTANT: dict[str, Any] = {"differentiable": False}
 
-
-@overload("_adaptive_avg_pool2d_backward", **_CONSTANT)
+@overload("_adaptive_avg_pool2d_backward", **CONSTANT)
 def adaptive_avg_pool2d_backward(grad_output: Floating, self: Floating) -> Value:
     """The gradient of `adaptive_avg_pool2d`."""
     return ms.adaptive_avg_pool2d_grad_ext(grad_output, self)
 
 
-@overload("avg_pool2d_backward", **_CONSTANT)
+@overload("avg_pool2d_backward", **CONSTANT)
 def avg_pool2d_backward(
     grad_output: Floating,
     self: Floating,
@@ -34,7 +31,7 @@ def avg_pool2d_backward(
     )
 
 
-@overload("max_pool2d_with_indices_backward", **_CONSTANT)
+@overload("max_pool2d_with_indices_backward", **CONSTANT)
 def max_pool2d_backward(
     grad_output: Floating,
     self: Floating,
@@ -51,7 +48,7 @@ def max_pool2d_backward(
     return unbatched(ms.max_pool_grad_with_indices(*images, *windows), self)
 
 
-@overload("convolution_backward", **_CONSTANT)
+@overload("convolution_backward", **CONSTANT)
 def convolution_backward(
     grad_output: Floating,
     input: Floating,
@@ -71,7 +68,7 @@ def convolution_backward(
     return ms.convolution_grad(grad_output, input, weight, bias, *options, (1, 1, 1))
 
 
-@overload("embedding_dense_backward", **_CONSTANT)
+@overload("embedding_dense_backward", **CONSTANT)
 def embedding_backward(
     grad_output: Floating,
     indices: Value,
@@ -86,7 +83,7 @@ def embedding_backward(
     )
 
 
-@overload("native_layer_norm_backward", **_CONSTANT)
+@overload("native_layer_norm_backward", **CONSTANT)
 def layer_norm_backward(
     grad_out: Floating,
     input: Floating,
@@ -103,7 +100,7 @@ def layer_norm_backward(
     return ms.layer_norm_grad_ext(grad_out, input, normalized_shape, *statistics, gamma, gamma)
 
 
-@overload("native_group_norm_backward", **_CONSTANT)
+@overload("native_group_norm_backward", **CONSTANT)
 def group_norm_backward(
     grad_out: Floating,
     input: Floating,

@@ -6,11 +6,11 @@ from opdialect.api import Number, Tensor, data_dependent, require
 from opdialect.libraries.aten.base import Ordered, Real, Value, ms, overload, rule
 from opdialect.libraries.aten.promotion import promoted_tensors
 from opdialect.libraries.aten.views import scalar_if, with_a_dimension
+from opdialect.libraries.ms.base import CONSTANT
 from opdialect.libraries.ms.bodies import flat
 from opdialect.libraries.ms.rules import existing_axis, with_size
 
 _PAIR: dict[str, Any] = {"results": ("values", "indices")}
-_CONSTANT: dict[str, Any] = {"differentiable": False}
 
 
 @overload("sort", **_PAIR)
@@ -27,13 +27,13 @@ def stable_sort(
     return sort(self, dim, descending)
 
 
-@overload("argsort", **_CONSTANT)
+@overload("argsort", **CONSTANT)
 def argsort(self: Ordered, dim: int = -1, descending: bool = False) -> Value:
     """The indices that `sort` gives."""
     return ms.argsort(self, dim, descending)
 
 
-@overload("argsort.stable", **_CONSTANT)
+@overload("argsort.stable", **CONSTANT)
 def stable_argsort(self: Ordered, stable: bool, dim: int = -1, descending: bool = False) -> Value:
     """As `argsort`."""
     return ms.argsort(self, dim, descending)
@@ -73,8 +73,8 @@ def cummin(self: Ordered, dim: int) -> tuple[Value, Value]:
     return scalar_if(self, values), scalar_if(self, indices)
 
 
-@overload("searchsorted.Tensor", **_CONSTANT)
-@overload("searchsorted.Scalar", numbers=("self",), **_CONSTANT)
+@overload("searchsorted.Tensor", **CONSTANT)
+@overload("searchsorted.Scalar", numbers=("self",), **CONSTANT)
 def searchsorted(
     sorted_sequence: Ordered,
     self: Ordered,
@@ -90,8 +90,8 @@ def searchsorted(
     return ms.searchsorted(sequence, values, sorter, dtype, right or side == "right")
 
 
-@overload("bucketize.Tensor", **_CONSTANT)
-@overload("bucketize.Scalar", numbers=("self",), **_CONSTANT)
+@overload("bucketize.Tensor", **CONSTANT)
+@overload("bucketize.Scalar", numbers=("self",), **CONSTANT)
 def bucketize(
     self: Ordered, boundaries: Ordered, out_int32: bool = False, right: bool = False
 ) -> Value:
@@ -100,7 +100,7 @@ def bucketize(
     return searchsorted(boundaries, self, out_int32, right)
 
 
-@overload("isin.Tensor_Tensor", **_CONSTANT)
+@overload("isin.Tensor_Tensor", **CONSTANT)
 def isin(
     elements: Real, test_elements: Real, assume_unique: bool = False, invert: bool = False
 ) -> Value:
@@ -113,13 +113,13 @@ def isin(
     return ~is_found if invert else is_found
 
 
-@overload("histc", **_CONSTANT)
+@overload("histc", **CONSTANT)
 def histc(self: Real, bins: int = 100, min: Number = 0, max: Number = 0) -> Value:
     """How many elements fall into each of some equal bins. Equal bounds mean those of the data."""
     return ms.histc_ext(self, bins, min, max)
 
 
-@overload("bincount", **_CONSTANT)
+@overload("bincount", **CONSTANT)
 def bincount(self: Value, weights: Value | None = None, minlength: int = 0) -> Value:
     """How often each whole number occurs, or the sum of its weights."""
     if weights is None or weights.dtype == "float32":
@@ -131,7 +131,7 @@ def _wanted(tensor: Value, is_wanted: bool) -> Value:
     return tensor if is_wanted else ms.zeros((0,), "int64")
 
 
-@overload("_unique2", **_CONSTANT)
+@overload("_unique2", **CONSTANT)
 def unique(
     self: Ordered, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
 ) -> tuple[Value, Value, Value]:
@@ -140,20 +140,20 @@ def unique(
     return distinct, _wanted(inverse, return_inverse), _wanted(counts, return_counts)
 
 
-def _takes_elements(self: Value, dim: int | None) -> bool:
-    """Otherwise PyTorch gives all three results, whichever are asked for."""
-    return dim is None or (dim == 0 and self.ndim == 1)
+def _takes_elements(self: Value, dim: int) -> bool:
+    """Along any other `dim`, PyTorch gives all three results, whichever are asked for."""
+    return dim == 0 and self.ndim == 1
 
 
-@overload("unique_consecutive", **_CONSTANT)
+@overload("unique_consecutive", **CONSTANT)
 def unique_consecutive(
     self: Ordered, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> tuple[Value, Value, Value]:
     """As `_unique2`, but only neighbours are merged. With `dim`, it compares whole slices."""
     distinct, inverse, counts = ms.unique_consecutive(self, True, True, dim)
-    if not _takes_elements(self, dim):
-        return distinct, inverse, counts
-    return distinct, _wanted(inverse, return_inverse), _wanted(counts, return_counts)
+    if dim is None or _takes_elements(self, dim):
+        return distinct, _wanted(inverse, return_inverse), _wanted(counts, return_counts)
+    return distinct, inverse, counts
 
 
 def _distinct_types(

@@ -45,4 +45,5 @@ def test_centres_that_fall_on_an_element():
     with np.errstate(all="ignore"):
         names = ("upsample_linear1d", "upsample_bicubic2d")
         cases = run_cases([case for name in names for case in drawn_cases(name, 2, seed=0)])
+    assert {case.name for case in cases if 3 in (case.run.values[2] or ())} == {*names}
     assert not [str(case) for case in cases if case.verdict != SAME]

@@ -147,7 +147,7 @@ def test_exported_definitions(source, tmp_path):
     assert not [chunks[position] for position in theirs ^ refused_by_us(exported, chunks)]
     assert not any(position % 3 == 0 for position in theirs)
     assert len(theirs) > len(chunks) // 3
-    # The full definitions refuse all that their IRDL refuses.
+    # The full definitions refuse these too. They do take more spellings, such as `[1]` for a list.
     assert not [chunks[position] for position in theirs - refused_by_us(source, chunks)]
 
 

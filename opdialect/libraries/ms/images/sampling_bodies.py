@@ -12,22 +12,18 @@ from opdialect.libraries.ms.images.taps import Taps, column, resampled, unresamp
 Scales: TypeAlias = tuple[float, ...] | None
 
 
-def _step(shape: Ints, axis: int, output_size: Value, scales: Scales) -> tuple[int, float]:
-    """The result's size along an axis, and how far apart its elements lie in the input."""
+def _resized(
+    shape: Ints, axis: int, output_size: Value, scales: Scales
+) -> tuple[int, float | None]:
+    """The result's size along an axis, and the scale if the call gives one."""
     if scales is None:
-        return output_size[axis - 2], shape[axis] / output_size[axis - 2]
-    return scaled_size(shape[axis], scales[axis - 2]), 1 / scales[axis - 2]
-
-
-def _scale(shape: Ints, axis: int, output_size: Value, scales: Scales) -> tuple[int, float]:
-    """The result's size along an axis, and how many of its elements span one of the input."""
-    if scales is None:
-        return output_size[axis - 2], output_size[axis - 2] / max(shape[axis], 1)
+        return output_size[axis - 2], None
     return scaled_size(shape[axis], scales[axis - 2]), scales[axis - 2]
 
 
-def _nearest(size: int, count: int, step: float) -> Value:
+def _nearest(size: int, count: int, scale: float | None) -> Value:
     """The position that each element of the result copies."""
+    step = size / count if scale is None else 1 / scale
     step = 1.0 if count == size else 0.5 if count == 2 * size else step
     # In float32, so that a position on the edge of two elements falls as it does in MindSpore.
     places = op.cast(positions(count), "float32") * op.cast(step, "float32")
@@ -37,7 +33,7 @@ def _nearest(size: int, count: int, step: float) -> Value:
 def _repeated(x: Value, output_size: Ints | None, scales: Scales) -> Value:
     resized = x
     for axis in range(2, x.ndim):
-        index = _nearest(x.shape[axis], *_step(x.shape, axis, output_size, scales))
+        index = _nearest(x.shape[axis], *_resized(x.shape, axis, output_size, scales))
         resized = op.index_select(resized, axis, index)
     return resized
 
@@ -46,28 +42,29 @@ def _unrepeated(dy: Value, input_size: Ints, output_size: Ints | None, scales: S
     sums = in_float64(dy)
     for axis in range(2, dy.ndim):
         size = input_size[axis]
-        index = _nearest(size, *_step(input_size, axis, output_size, scales))
+        index = _nearest(size, *_resized(input_size, axis, output_size, scales))
         sums = sums_at(sums, axis, index, size)
     return rounded_like(sums, dy)
 
 
-def _centres(size: int, count: int, scale: float, align_corners: bool) -> Value:
+def _centres(size: int, count: int, scale: float | None, align_corners: bool) -> Value:
     """A column that tells where the centre of each element of the result lies in the input."""
     places = column(in_float64(positions(count)))
     if align_corners:
         return places * (size - 1) / max(count - 1, 1)
+    factor = count / max(size, 1) if scale is None else scale
     # A division is never fused with the subtraction, so every engine finds the same centres.
-    return (places + 0.5) / scale - 0.5
+    return (places + 0.5) / factor - 0.5
 
 
-def _linear(size: int, count: int, scale: float, align_corners: bool) -> Taps:
-    centres = _centres(size, count, 1.0 if count == size else scale, align_corners)
+def _linear(size: int, count: int, scale: float | None, align_corners: bool) -> Taps:
+    centres = _centres(size, count, None if count == size else scale, align_corners)
     centres = op.clamp_scalar(centres, 0, size - 1)
     places = op.floor(centres) + positions(2)
     return op.cast(places, "int64"), 1 - op.abs(places - centres)
 
 
-def _cubic(size: int, count: int, scale: float, align_corners: bool) -> Taps:
+def _cubic(size: int, count: int, scale: float | None, align_corners: bool) -> Taps:
     centres = _centres(size, count, scale, align_corners)
     places = op.floor(centres) + op.arange(-1, 3, 1)
     distance, a = op.abs(places - centres), CUBIC_SHARPNESS
@@ -81,7 +78,7 @@ def _attach_interpolation(name: str, taps: Value) -> None:
     def _(x: Value, output_size: Ints | None, scales: Scales, align_corners: bool) -> Value:
         resized = x
         for axis in range(2, x.ndim):
-            count, scale = _scale(x.shape, axis, output_size, scales)
+            count, scale = _resized(x.shape, axis, output_size, scales)
             resized = resampled(resized, axis, taps(x.shape[axis], count, scale, align_corners))
         return rounded_like(resized, x)
 
@@ -91,7 +88,7 @@ def _attach_interpolation(name: str, taps: Value) -> None:
     ) -> Value:
         sums = dy
         for axis in range(2, dy.ndim):
-            size, (count, scale) = input_size[axis], _scale(input_size, axis, output_size, scales)
+            size, (count, scale) = input_size[axis], _resized(input_size, axis, output_size, scales)
             sums = unresampled(sums, axis, taps(size, count, scale, align_corners), size)
         return rounded_like(sums, dy)
 
