@@ -18,10 +18,12 @@ from xdsl.dialects.builtin import (
     StringAttr,
     TensorType,
     UnregisteredOp,
+    bf16,
     i1,
 )
+from xdsl.dialects.linalg.abstract_ops import NamedOperation
 from xdsl.dialects.linalg.ops import GenericOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from opdialect.diagnostics.locations import location_of
@@ -49,6 +51,7 @@ def write(module: ModuleOp) -> Written:
         if isinstance(op, GenericOp):
             _materialize_what_loops_read(op)
             _materialize_whole_numbers(op)
+            _materialize_widened_bfloat16(op)
         elif isinstance(op, cf.AssertOp):
             checks.append(Check(op.msg.data, location_of(op)))
             op.msg = StringAttr(f"check {len(checks) - 1}")
@@ -85,10 +88,25 @@ def _materialize_whole_numbers(kernel: GenericOp) -> None:
         if isinstance(maker, math.CopySignOp | arith.TruncIOp):  # `trunc` and casts end so.
             maker = maker.operands[0].owner
         if isinstance(maker, _ROUNDINGS):
-            readers = [*result.uses]
-            shared = _behind_barrier(result, Builder(InsertPoint.after(kernel)))
-            for reader in readers:
-                reader.operation.operands[reader.index] = shared
+            _materialize(result)
+
+
+def _materialize_widened_bfloat16(kernel: GenericOp) -> None:
+    """IREE would fold this cast into a product or a convolution, and then use the CPU's bfloat16
+    instructions, which take subnormal numbers for zero."""
+    first = kernel.body.block.first_op
+    if isinstance(first, arith.ExtFOp) and first.input.type == bf16:
+        for result in kernel.results:
+            if any(isinstance(use.operation, NamedOperation) for use in result.uses):
+                _materialize(result)
+
+
+def _materialize(result: OpResult) -> None:
+    """Puts a barrier between a result and all its readers."""
+    readers = [*result.uses]
+    shared = _behind_barrier(result, Builder(InsertPoint.after(result.op)))
+    for reader in readers:
+        reader.operation.operands[reader.index] = shared
 
 
 def _behind_barrier(value: SSAValue, builder: Builder) -> SSAValue:

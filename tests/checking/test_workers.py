@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +110,9 @@ def test_no_process_outlives_the_command(stop, status, tmp_path):
     (source := tmp_path / "sleeper.py").write_text(SLEEPER)
     command = [Path(sys.executable).with_name("opdialect"), "check", source]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as process:
+    # Tests that a shell runs in the background inherit an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, preexec_fn=heed) as process:
         assert process.stdout.readline() == "started\n"
         process.send_signal(stop)
         # The pipes close only when the worker and its child are gone too.

@@ -13,6 +13,7 @@ from tempfile import NamedTemporaryFile
 import numpy as np
 
 from opdialect.model.extras import needs_extra
+from opdialect.runtime.iree.subnormals import PROLOGUE, STAGE, keep_subnormals
 
 with needs_extra("iree", "the engine 'iree'"):
     from iree.compiler.tools.binaries import find_tool
@@ -29,6 +30,8 @@ FLAGS = (
     "--iree-input-demote-f64-to-f32=false",
     # IREE passes tensors rightly through branches, but not through the regions of `scf`.
     "--iree-preprocessing-pass-pipeline=builtin.module(util.func(iree-top-level-scf-to-cfg))",
+    # The compiler would evaluate constants with subnormal numbers taken for zero.
+    "--iree-opt-const-eval=false",
     # A call runs on one thread.
     "--iree-llvmcpu-disable-distribution",
 )
@@ -79,6 +82,14 @@ def compiled(text: str, cache: Path) -> bytes:
 
 
 def _compile(text: str, *flags: str) -> bytes:
+    # With its locations, an error of the second run still names a line of `text`.
+    kernels = _run_compiler(
+        text, *flags, f"--compile-to={STAGE}", "--mlir-print-debuginfo"
+    ).decode()
+    return _run_compiler(keep_subnormals(kernels), *flags, f"--compile-from={STAGE}")
+
+
+def _run_compiler(text: str, *flags: str) -> bytes:
     command = [find_tool("iree-compile"), "-", *flags]
     finished = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     if finished.returncode:
@@ -93,6 +104,6 @@ def _digest(data: bytes) -> bytes:
 def _key(text: str) -> str:
     """Machines with other CPUs may share a home folder."""
     instructions = np.show_config("dicts")["SIMD Extensions"]
-    compiler = version("iree-base-compiler"), FLAGS, OPTIMISING_FLAGS
+    compiler = version("iree-base-compiler"), FLAGS, OPTIMISING_FLAGS, PROLOGUE
     facts = (compiler, platform.node(), instructions, text)
     return _digest(repr(facts).encode()).hex()

@@ -31,8 +31,6 @@ from opdialect.transforms.lower_linalg.tensors import table
 
 Function = Callable[..., Scalar]
 
-exp = partial(apply, ops.ExpOp)
-log = partial(apply, ops.LogOp)
 sqrt = partial(apply, ops.SqrtOp)
 floor = partial(apply, ops.FloorOp)
 rint = partial(apply, ops.RoundEvenOp)
@@ -41,6 +39,23 @@ fma = partial(apply, ops.FmaOp)
 
 _HUGE = 2.0**30
 """From here on, 1 is lost beside the square of a float64."""
+
+
+def exp(x: Scalar) -> Scalar:
+    if x.dtype != "float32":
+        return apply(ops.ExpOp, x)
+    # The usual polynomial gives 0 in place of a subnormal result. Adding 32 there is exact.
+    is_low = x < -80
+    return apply(ops.ExpOp, select(is_low, x + 32, x)) * select(is_low, math.exp(-32), 1, x.dtype)
+
+
+def log(x: Scalar) -> Scalar:
+    if x.dtype != "float32":
+        return apply(ops.LogOp, x)
+    # The usual polynomial takes a subnormal argument for the least normal one.
+    is_low = x < 2.0**-126
+    scaled = apply(ops.LogOp, select(is_low, x * 2.0**32, x))
+    return select(is_low, scaled - 32 * math.log(2), scaled)
 
 
 def trunc(x: Scalar) -> Scalar:

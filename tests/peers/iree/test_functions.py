@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -42,6 +43,10 @@ def samples(dtype):
         random.integers(-9, 10, (2, 500)),
         signs * (1 - 10 ** random.uniform(-7, -1, (2, 2000))),
         signs * 10 ** random.uniform(1 - limit, limit, (2, 2000)),
+        signs * np.finfo(dtype).tiny * 10 ** random.uniform(-7, 1, (2, 2000)),
+        # The exponentials of these are subnormal, and so is `erfc` of the next.
+        np.log(np.finfo(dtype).tiny) - random.uniform(0, 40, (2, 500)),
+        np.sqrt(random.uniform(0, 40, (2, 500)) - np.log(np.finfo(dtype).tiny)),
     ]
     return np.concatenate(parts, 1).astype(dtype)
 
@@ -63,8 +68,8 @@ def test_accuracy(results, name):
         expected = REFERENCES[name](x.astype("float64"), y.astype("float64")).astype(x.dtype)
     limits = np.finfo(x.dtype)
     tolerance = limits.eps * UNITS_IN_THE_LAST_PLACE[x.dtype.name].get(name, 8)
-    # IREE flushes subnormal numbers to zero.
-    is_close = np.isclose(found[name], expected, tolerance, 4 * limits.tiny, equal_nan=True)
+    spacing_near_zero = limits.smallest_subnormal
+    is_close = np.isclose(found[name], expected, tolerance, 2 * spacing_near_zero, equal_nan=True)
     wrong = np.stack([x, y, found[name], expected], 1)[~is_close]
     assert not len(wrong), wrong[:5]
 
@@ -74,3 +79,21 @@ def test_whole_powers_and_their_logarithms_are_exact(results):
     is_whole = (x == x.round()) & (abs(x) < 10) & (y == y.round()) & (y >= 0) & (y < 7)
     assert (found["pow"][is_whole] == x[is_whole].astype(int) ** y[is_whole].astype(int)).all()
     assert (found["log2"][x == 8] == 3).all() and (found["log10"][x == 1000] == 3).all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_subnormal_numbers_are_not_taken_for_zero(dtype):
+    least = ml_dtypes.finfo(dtype).smallest_subnormal
+    x = (np.arange(1, 65).reshape(4, 16) * float(least)).astype(least.dtype)
+    identity = np.eye(16, dtype=x.dtype)
+
+    def arithmetic(x, identity):
+        folded = ms.mul(np.full(16, least), np.full(16, 2, x.dtype))
+        products = [x @ identity, x[None, None] @ identity.T, x[None] @ identity[None]]
+        convolved = ms.conv2d_ext(x[None, None], identity[None, None, :2, :2], padding=1)
+        return x > 0, x + x, x / x, x.sum(), x.astype("float64"), x + folded, convolved, *products
+
+    module = opdialect.trace(arithmetic, TensorSpec(("n", 16), dtype), TensorSpec.of(identity))
+    found = opdialect.Program(module, engine="iree")["arithmetic"](x, identity)
+    assert found[0].all()
+    assert [each.tolist() for each in found] == [each.tolist() for each in arithmetic(x, identity)]
