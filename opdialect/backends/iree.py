@@ -8,7 +8,7 @@ import re
 from typing import Any, NamedTuple
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, cf, func, math, tensor
+from xdsl.dialects import arith, cf, func, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
@@ -23,7 +23,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.linalg.abstract_ops import NamedOperation
 from xdsl.dialects.linalg.ops import GenericOp
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from opdialect.diagnostics.locations import location_of
@@ -34,8 +34,6 @@ from opdialect.text.printer import Printer
 
 _SMALLEST_WEIGHT = 1024
 """In bytes. A smaller constant stays in the text, where the compiler can fold it."""
-
-_ROUNDINGS = (math.FloorOp, math.CeilOp, math.RoundEvenOp, arith.FPToSIOp, arith.FPToUIOp)
 
 
 class Written(NamedTuple):
@@ -50,7 +48,6 @@ def write(module: ModuleOp) -> Written:
     for op in [*module.walk()]:
         if isinstance(op, GenericOp):
             _materialize_what_loops_read(op)
-            _materialize_whole_numbers(op)
             _materialize_widened_bfloat16(op)
         elif isinstance(op, cf.AssertOp):
             checks.append(Check(op.msg.data, location_of(op)))
@@ -78,35 +75,17 @@ def _materialize_what_loops_read(kernel: GenericOp) -> None:
             op.operands[0] = barriers[op.tensor]
 
 
-def _materialize_whole_numbers(kernel: GenericOp) -> None:
-    """IREE may compute a value again for each reader, with or without a fused multiply-add. Two
-    floors of it may then differ by 1. A barrier makes all readers share one."""
-    end = kernel.body.block.last_op
-    assert end is not None
-    for result, yielded in zip(kernel.results, end.operands, strict=True):
-        maker = yielded.owner
-        if isinstance(maker, math.CopySignOp | arith.TruncIOp):  # `trunc` and casts end so.
-            maker = maker.operands[0].owner
-        if isinstance(maker, _ROUNDINGS):
-            _materialize(result)
-
-
 def _materialize_widened_bfloat16(kernel: GenericOp) -> None:
     """IREE would fold this cast into a product or a convolution, and then use the CPU's bfloat16
     instructions, which take subnormal numbers for zero."""
     first = kernel.body.block.first_op
-    if isinstance(first, arith.ExtFOp) and first.input.type == bf16:
-        for result in kernel.results:
-            if any(isinstance(use.operation, NamedOperation) for use in result.uses):
-                _materialize(result)
-
-
-def _materialize(result: OpResult) -> None:
-    """Puts a barrier between a result and all its readers."""
-    readers = [*result.uses]
-    shared = _behind_barrier(result, Builder(InsertPoint.after(result.op)))
-    for reader in readers:
-        reader.operation.operands[reader.index] = shared
+    if not (isinstance(first, arith.ExtFOp) and first.input.type == bf16):
+        return
+    for result in kernel.results:
+        if products := [use for use in result.uses if isinstance(use.operation, NamedOperation)]:
+            widened = _behind_barrier(result, Builder(InsertPoint.after(kernel)))
+            for use in products:
+                use.operation.operands[use.index] = widened
 
 
 def _behind_barrier(value: SSAValue, builder: Builder) -> SSAValue:

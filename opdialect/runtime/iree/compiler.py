@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile
 import numpy as np
 
 from opdialect.model.extras import needs_extra
-from opdialect.runtime.iree.subnormals import PROLOGUE, STAGE, keep_subnormals
+from opdialect.runtime.iree.arithmetic import PROLOGUE, STAGE, with_ieee_arithmetic
 
 with needs_extra("iree", "the engine 'iree'"):
     from iree.compiler.tools.binaries import find_tool
@@ -86,7 +86,7 @@ def _compile(text: str, *flags: str) -> bytes:
     kernels = _run_compiler(
         text, *flags, f"--compile-to={STAGE}", "--mlir-print-debuginfo"
     ).decode()
-    return _run_compiler(keep_subnormals(kernels), *flags, f"--compile-from={STAGE}")
+    return _run_compiler(with_ieee_arithmetic(kernels), *flags, f"--compile-from={STAGE}")
 
 
 def _run_compiler(text: str, *flags: str) -> bytes:

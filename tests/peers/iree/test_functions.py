@@ -97,3 +97,14 @@ def test_subnormal_numbers_are_not_taken_for_zero(dtype):
     found = opdialect.Program(module, engine="iree")["arithmetic"](x, identity)
     assert found[0].all()
     assert [each.tolist() for each in found] == [each.tolist() for each in arithmetic(x, identity)]
+
+
+def test_a_product_is_rounded_before_it_is_added():
+    def multiply_add(a, b, c):
+        total = a * b + c
+        return total, total > 0
+
+    a, b = np.random.default_rng(0).standard_normal((2, 1000), "float32")
+    module = opdialect.trace(multiply_add, *[TensorSpec(("n",), "float32")] * 3)
+    total, is_positive = opdialect.Program(module, engine="iree")["multiply_add"](a, b, -(a * b))
+    assert not total.any() and not is_positive.any()

@@ -1,7 +1,11 @@
-"""Lets compiled kernels compute with subnormal numbers.
+"""Makes compiled kernels follow IEEE 754 in two ways for which IREE has no option.
 
-Before each kernel, IREE's runtime tells the CPU to take them for zero, and it has no option against
-that. So each kernel begins by undoing it. The runtime restores the caller's mode afterwards.
+Before each kernel, its runtime tells the CPU to take subnormal numbers for zero. So each kernel
+begins by undoing that. The runtime restores the caller's mode afterwards.
+
+Its compiler may compute `a*b + c` again for each reader, and fuse the two operations in only some
+copies. Two floors of one value could then differ by 1. So only a written `math.fma` is fused, and
+the sums of products and convolutions.
 """
 
 import platform
@@ -29,6 +33,7 @@ PROLOGUE = _BY_MACHINE.get(platform.machine(), "")
 """On other CPUs the runtime leaves the mode alone."""
 
 
-def keep_subnormals(kernels: str) -> str:
+def with_ieee_arithmetic(kernels: str) -> str:
     """`kernels` is a program as `iree-compile` prints it after `STAGE`."""
-    return _KERNEL_HEADER.sub(lambda header: header[0] + PROLOGUE, kernels)
+    unfused = kernels.replace("fastmath<contract>", "fastmath<none>")
+    return _KERNEL_HEADER.sub(lambda header: header[0] + PROLOGUE, unfused)
