@@ -131,6 +131,21 @@ def test_augmented_assignment_writes_as_in_numpy():
     assert str(module).count("inplace_copy") == 2
 
 
+@pytest.mark.parametrize("shape", [(None,), None, ("n",)])
+def test_an_update_never_grows_its_tensor(shape):
+    def model(x, other):
+        y = x * 2
+        y += other
+        return y
+
+    unknown = TensorSpec(shape and (None,), "float32")
+    function = compiled(trace(model, TensorSpec(shape, "float32"), unknown))
+    one, three = np.ones(1, "float32"), np.ones(3, "float32")
+    assert function(three, one).tolist() == [3, 3, 3]
+    with pytest.raises(OperatorError, match=r"must broadcast to shape \(1,\), got \(3,\)"):
+        function(one, three)
+
+
 def test_nested_specs_and_scalars():
     def model(inputs, scale, flip):
         total = inputs["pair"][0] + inputs["pair"][1] * scale
