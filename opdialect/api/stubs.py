@@ -94,6 +94,8 @@ class Stubs(Packed):
         return stubs[operator.name] if has_stub else None
 
     def _picklable_choice(self, function: Callable[..., Any], name: str) -> Callable[..., Any]:
+        if self._is_built_in_default and not ATTACHED_TO_BUILT_IN.items():
+            return self._pickled_by_name(function, f"functional.{name}")
         return PicklableFunction.of(function, (_unpickled_choice, (self, name)))
 
     def on_device(self, device: str) -> "Stubs":
@@ -168,14 +170,20 @@ class Stubs(Packed):
 
     def _picklable(self, stub: Callable[..., Any], name: str) -> Callable[..., Any]:
         operator = self._library[name]
-        is_default = self._device == DEFAULT_DEVICE and not self._carried
         attached = ATTACHED_TO_BUILT_IN.get(operator.definition.op_name, self._device)
-        if self._library.is_built_in and is_default and attached is None:
-            # These are the calls that count nanoseconds, and pickle can find them by name.
-            stub.__module__ = built_in_stubs.__name__
-            stub.__qualname__ = f"{self._library.name}.{name}"
-            return stub
+        if self._is_built_in_default and attached is None:
+            return self._pickled_by_name(stub, name)
         return PicklableFunction.of(stub, (_unpickled_stub, (operator, self, name)))
+
+    @property
+    def _is_built_in_default(self) -> bool:
+        return self._library.is_built_in and self._device == DEFAULT_DEVICE and not self._carried
+
+    def _pickled_by_name(self, function: Callable[..., Any], path: str) -> Callable[..., Any]:
+        """These are the calls that count nanoseconds, and they need no wrapper."""
+        function.__module__ = built_in_stubs.__name__
+        function.__qualname__ = f"{self._library.name}.{path}"
+        return function
 
     def pickled_reference(self) -> Recipe | None:
         """The built-in library goes by name, so its stubs carry the kernels attached to it."""

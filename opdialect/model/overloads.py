@@ -95,7 +95,9 @@ def accepted_forms(argument: Argument) -> Forms:
     bare, members = set[str](), set[str]()
     for cast in argument.accepted_casts:
         _, bracket, member = cast.removesuffix("]").rpartition("[")
-        if member in [*Kind]:
+        if cast == Kind.FLOAT and argument.kind == Kind.TENSOR:
+            bare.add("float")  # As in MindSpore, an int is left to the later overloads.
+        elif member in [*Kind]:
             (members if bracket else bare).update(_forms_of(Kind(member)))
     if argument.depth:
         members |= {*own, *bare}

@@ -19,10 +19,11 @@ from opdialect.model.choices import (
     Source,
     member_forms,
 )
+from opdialect.model.definition import ABSENT
 from opdialect.model.errors import OperatorError
 from opdialect.runtime.numpy.stand_in import NumberStandIn
 
-__all__ = ["Choice", "NoOverloadError", "Parameter", "Signature"]
+__all__ = ["ABSENT", "Choice", "NoOverloadError", "Parameter", "Signature"]
 
 Stub = Callable[..., Any]
 
@@ -62,6 +63,10 @@ class Choice:
             for parameter, source in zip(signature.parameters, sources, strict=True)
         ]
         return stub(*([given[at] for at in signature.order] or given))
+
+    def call_padded(self, values: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        """For a generated function, which has `ABSENT` for each value that it was not given."""
+        return self.call(tuple(value for value in values if value is not ABSENT), keywords)
 
     def choose(
         self, values: Sequence[Any], keywords: Mapping[str, Any]

@@ -1,3 +1,4 @@
+import inspect
 import pickle
 import warnings
 
@@ -153,7 +154,7 @@ VALUES = st.sampled_from([X, 1, 0.5, True, None, "floor", (1, 2), [X], [], np.in
     keywords=st.dictionaries(st.sampled_from(["dim", "max", "rounding_mode", "other"]), VALUES),
 )
 def test_the_spelled_tests_decide_as_the_general_choice(name, values, keywords):
-    function = getattr(functional, name).func
+    function = inspect.unwrap(getattr(functional, name))
     scope = dict(function.__globals__)
     choice = scope[f"_{name}_choice"]
     names = {stub: key for key, stub in scope.items() if key.endswith("_stub")}
@@ -161,6 +162,7 @@ def test_the_spelled_tests_decide_as_the_general_choice(name, values, keywords):
         scope[key] = lambda *arguments, key=key: (key, repr(arguments))
     general = type(choice)(name, *[(scope[names[s]], each) for s, each in choice.candidates])
     spelled = type(function)(function.__code__, scope | {f"_{name}_choice": general})
+    spelled.__defaults__ = function.__defaults__
 
     def outcome(call):
         try:

@@ -83,15 +83,14 @@ class ChoiceWriter:
         function = FunctionSource(self.module, ())
         if self.host.decorator:
             function.add(f"@{self.host.decorator}({general})")
-        values, keywords = map(function.scope.claim, ("values", "keywords"))
-        anything = self.module.refer("Any")
-        parameters = [f"*{values}: {anything}", f"**{keywords}: {anything}"]
-        function.signature(name, parameters, [anything])
+        calls = _UsualCalls(self, function, signatures)
+        function.signature(name, calls.parameters(), [self.module.refer("Any")])
         with function.block():
             usage = "\n".join(f"{public}{signature}" for signature in signatures)
             function.add(*python_docstring(f"{usage}\n\n{choice.doc}"))
-            _UsualCalls(self, function, signatures, values, keywords).write()
-            function.add(f"return {general}.call({values}, {keywords})")
+            calls.write()
+            values = ", ".join([*calls.values, f"*{calls.others}"])
+            function.add(f"return {general}.call_padded([{values}], {calls.keywords})")
         self.module.sections.append(function.lines)
         return name
 
@@ -148,35 +147,40 @@ class ChoiceWriter:
 
 
 class _UsualCalls:
-    """The statements that take the calls with the fewest keywords."""
+    """The parameters and the statements that take the calls with the fewest keywords.
+
+    Each positional value has a parameter, whose default is `ABSENT`. That takes half the time of
+    packing them into a tuple and out again.
+    """
 
     def __init__(
-        self,
-        writer: ChoiceWriter,
-        function: FunctionSource,
-        signatures: Sequence[Signature],
-        values: str,
-        keywords: str,
+        self, writer: ChoiceWriter, function: FunctionSource, signatures: Sequence[Signature]
     ) -> None:
         self.writer = writer
         self.function = function
         self.signatures = signatures
-        self.values = values
-        self.keywords = keywords
+        self._absent = function.module.refer("ABSENT", f"{_RUNTIME}.choices")
         self._variables: dict[int | str, str] = {}
+        self._layouts = [*islice(_unique(_usual_layouts(signatures)), _SPELLED_LAYOUTS)]
+        most = max((layout.positional for layout in self._layouts), default=0)
+        self.values = [*map(self._variable, range(most + 1))]
+        self.others, self.keywords = map(function.scope.claim, ("others", "keywords"))
+
+    def parameters(self) -> list[str]:
+        anything = self.function.module.refer("Any")
+        values = [f"{value}: {anything} = {self._absent}" for value in self.values]
+        return [*values, "/", f"*{self.others}: {anything}", f"**{self.keywords}: {anything}"]
 
     def write(self) -> None:
         function, length = self.function, self.function.module.refer("len")
-        layouts = islice(_unique(_usual_layouts(self.signatures)), _SPELLED_LAYOUTS)
-        count = function.scope.claim("count")
-        function.add(f"{count} = {length}({self.values})")
-        for size, group in groupby(layouts, lambda layout: len(layout.keywords)):
+        for size, group in groupby(self._layouts, lambda layout: len(layout.keywords)):
             test = f"{length}({self.keywords}) == {size}" if size else f"not {self.keywords}"
             with function.block(f"if {test}:"):
                 for layout in group:
+                    # Too few values need no test here, since `ABSENT` fits no parameter.
+                    has_no_more = f"{self.values[layout.positional]} is {self._absent}"
                     present = (f"{keyword!r} in {self.keywords}" for keyword in layout.keywords)
-                    tests = " and ".join([f"{count} == {layout.positional}", *present])
-                    with function.block(f"if {tests}:"):
+                    with function.block(f"if {' and '.join([has_no_more, *present])}:"):
                         self._write_layout(layout)
 
     def _variable(self, source: int | str) -> str:
@@ -187,8 +191,6 @@ class _UsualCalls:
 
     def _write_layout(self, layout: _Layout) -> None:
         function = self.function
-        if positional := [*map(self._variable, range(layout.positional))]:
-            function.add(f"{python_tuple(positional)} = {self.values}")
         for keyword in layout.keywords:
             function.add(f"{self._variable(keyword)} = {self.keywords}[{keyword!r}]")
         for signature, sources in _bindings(self.signatures, layout):

@@ -107,8 +107,7 @@ def _declare_functions() -> None:
     divisions = ("divs", "div", "divmods", "divmod")
     _function_and_method("div", *divisions, aliases=["divide"], keyword_only=["rounding_mode"])
     _function_and_method("fmod", "fmod_scalar", "fmod_tensor")
-    # MindSpore lists `lerp_scalar` next, which no call reaches: `lerp` takes numbers too.
-    _function_and_method("lerp", "lerp")
+    _function_and_method("lerp", "lerp", "lerp_scalar")
     _function_and_method("max", "max", "max_dim", "maximum", but="maximum")
     _function_and_method("min", "min", "min_dim", "minimum", but="minimum")
     _function_and_method("nansum", "nansum", keyword_only=["dtype"])

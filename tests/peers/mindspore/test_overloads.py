@@ -54,9 +54,6 @@ def agrees(name, operator, values, keywords):
         return False
     if isinstance(answer, Exception):
         lacking = re.match(r"The kernel (\w+) unregistered", str(answer))
-        if lacking and lacking[1] == "LerpScalar" and type(values[-1]) is int:
-            # The one difference: our `lerp` takes an int wherever it takes a float.
-            return operator is ms["lerp"]
         return not lacking or lacking[1] == operator.definition.class_name
     try:
         with np.errstate(all="ignore"):

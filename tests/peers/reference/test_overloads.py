@@ -17,8 +17,7 @@ FOLDER = Path(os.environ["OPDIALECT_REFERENCE"], "mindspore")
 def module():
     report = opdialect.diagnostics.Report()
     read = opdialect.read(FOLDER / "ops-2.5.0", FOLDER / "api-2.5.0", report=report)
-    (warning,) = [each for each in report.diagnostics if "api-2.5.0" in each.location.file]
-    assert "'lerp_scalar' can never be chosen" in warning.message
+    assert not [each for each in report.diagnostics if "api-2.5.0" in each.location.file]
     return read
 
 
@@ -30,7 +29,7 @@ def facts(sets):
     return {
         each.name: (
             {*each.aliases},
-            [without_dialect(o) for o in each.overloads if o.operator != "mindspore.lerp_scalar"],
+            [without_dialect(o) for o in each.overloads],
         )
         for each in sets
     }
@@ -53,5 +52,4 @@ def test_it_lowers_and_reads_back(module):
     assert len(choices) >= 130
     opdialect.run_passes(lowered, "lower-pyboost")
     assert opdialect.emit(lowered, "mlir") == text
-    with pytest.warns(UserWarning, match="never be chosen"):
-        assert opdialect.emit(opdialect.parse(text), "mlir") == text
+    assert opdialect.emit(opdialect.parse(text), "mlir") == text
