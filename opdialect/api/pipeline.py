@@ -141,7 +141,13 @@ def run_passes(
 
 
 def emit(module: ModuleOp, target: str, context: Context | None = None) -> Output:
-    context = context_for(context, module)
+    return emit_target(module, target, context_for(context, module), may_change=False)
+
+
+def emit_target(
+    module: ModuleOp, target: str, context: OperatorContext, may_change: bool
+) -> Output:
+    """A caller that has no more use for `module` saves the copy on which passes would run."""
     if not is_ours(target, TARGETS):
         from opdialect.api.plugins import emit_by, find_target
 
@@ -149,7 +155,7 @@ def emit(module: ModuleOp, target: str, context: Context | None = None) -> Outpu
     name, options = name_and_options(target, "target")
     backend = import_module(TARGETS[name])
     check_options(name, "target", options, getattr(backend, "FLAGS", ()))
-    module = prepared(with_declarations(context, module), backend, context)
+    module = prepared(with_declarations(context, module), backend, context, may_change)
     return backend.emit(context, module, **as_flags(options))
 
 
@@ -161,14 +167,16 @@ def with_declarations(context: OperatorContext, module: ModuleOp) -> ModuleOp:
     return module
 
 
-def prepared(module: ModuleOp, backend: ModuleType, context: OperatorContext) -> ModuleOp:
-    """`module`, or a copy on which the passes that `backend` still needs have run."""
+def prepared(
+    module: ModuleOp, backend: ModuleType, context: OperatorContext, may_change: bool = False
+) -> ModuleOp:
+    """`module` or a copy of it, after the passes that `backend` still needs."""
     if not hasattr(backend, "missing_passes"):
         return module
     if needs_isolation(context, module) and can_clone(context):
-        module = module.clone()
+        module, may_change = module if may_change else module.clone(), True
         isolate_writes(context, module)
     if pipeline := backend.missing_passes(module):
-        module = module.clone()
+        module = module if may_change else module.clone()
         run_passes(module, pipeline, context)
     return module

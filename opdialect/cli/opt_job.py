@@ -194,7 +194,7 @@ class _Job:
             return _Files(files_with_weights(context, module, Path(arguments.output), *style))
         if arguments.target == "mlir":
             return self._text(context, module)
-        return pipeline.emit(module, arguments.target, context)
+        return pipeline.emit_target(module, arguments.target, context, may_change=True)
 
     def _text(self, context: OperatorContext, module: ModuleOp) -> str:
         arguments = self._arguments

@@ -2,12 +2,16 @@
 
 import ast
 import math
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from keyword import iskeyword
 
 from opdialect.model.definition import Value
+
+_NOT_PLAIN = re.compile(r"\\|[^\n -~]")
+"""A backslash, or anything but printable ASCII and newlines."""
 
 
 def parse_expression(text: str) -> ast.expr:
@@ -33,7 +37,7 @@ def python_tuple(elements: Sequence[str]) -> str:
 
 def python_docstring(text: str) -> list[str]:
     """The lines of a docstring that reads back as `text`."""
-    escaped = "".join(c if c == "\n" else repr(c)[1:-1] for c in text.strip())
+    escaped = _NOT_PLAIN.sub(lambda character: repr(character[0])[1:-1], text.strip())
     if escaped.endswith('"') or '"""' in escaped:
         escaped = escaped.replace('"', '\\"')
     end = "\n" if "\n" in escaped else ""
@@ -44,9 +48,9 @@ def python_identifier(name: str) -> str:
     """`name` if Python lets it be bound as it is, or else the nearest name that it does."""
     # Python compares identifiers in this form.
     name = unicodedata.normalize("NFKC", name)
-    name = "".join(c if f"_{c}".isidentifier() else "_" for c in name)
     if not name.isidentifier():
-        name = f"_{name}"
+        name = "".join(c if f"_{c}".isidentifier() else "_" for c in name)
+        name = name if name.isidentifier() else f"_{name}"
     is_special = name.startswith("__") and name.endswith("__") and not name.endswith("___")
     return f"{name}_" if iskeyword(name) or is_special else name
 

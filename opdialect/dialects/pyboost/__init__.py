@@ -54,7 +54,14 @@ class StubOp(Step):
     traits = traits_def(Declares(), IsolatedFromAbove(), SymbolOpInterface())
 
     def steps(self, cls: type[_Op]) -> list[_Op]:
-        return [op for op in self.body.ops if isinstance(op, cls)]
+        # Backends ask often, and xDSL's iterator and `isinstance` are slow.
+        found: list[_Op] = []
+        op = self.body.block.first_op
+        while op is not None:
+            if type(op) is cls:
+                found.append(op)
+            op = op.next_op
+        return found
 
     @property
     def dispatch(self) -> "DispatchOp":

@@ -6,10 +6,12 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
 from opdialect.model.definition import Definition, Port, irdl_name
 from opdialect.operators.irdl.implied import alternatives_of
 
 _CONSTRAINT = (irdl.AttributeType(),)
+_VARIADICITIES = {str(each): irdl.VariadicityAttr(each) for each in irdl.VariadicityEnum}
 
 
 def irdl_operation(definition: Definition) -> irdl.OperationOp:
@@ -27,7 +29,7 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
     def constraint(port: Port) -> SSAValue:
         alternatives = alternatives_of(port)
         members = [
-            add(irdl.BaseOp, base_name=StringAttr(each))
+            add(irdl.BaseOp, base_name=_string(each))
             if isinstance(each, str)
             else add(irdl.IsOp, expected=each)
             for each in alternatives
@@ -76,10 +78,14 @@ def _distinct_names(ports: Iterable[Port], taken: set[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
+def _string(text: str) -> StringAttr:
+    return unchecked_data(StringAttr, text)
+
+
 def _strings(names: Iterable[str]) -> ArrayAttr[StringAttr]:
-    return ArrayAttr(map(StringAttr, names))
+    return unchecked_data(ArrayAttr, tuple(map(_string, names)))
 
 
 def _variadicities(ports: Iterable[Port]) -> Attribute:
-    members = (irdl.VariadicityAttr(irdl.VariadicityEnum(port.variadicity)) for port in ports)
-    return irdl.VariadicityArrayAttr(ArrayAttr(members))
+    members = unchecked_data(ArrayAttr, tuple([_VARIADICITIES[port.variadicity] for port in ports]))
+    return unchecked_attribute(irdl.VariadicityArrayAttr, value=members)
