@@ -24,6 +24,7 @@ BUILT_INS["ms"] = BuiltIn(
     library="opdialect.libraries.ms.definitions:ms",
     functors="opdialect.libraries.ms.functors:SHIPPED",
     find_kernel="opdialect.libraries.ms.kernels:built_in_kernel",
+    why_no_kernel="opdialect.libraries.ms.cannot_run:why_no_kernel",
     load_patterns="opdialect.libraries.ms:load_patterns",
     load_overloads="opdialect.libraries.ms.overloads:declare",
 )

@@ -43,7 +43,8 @@ def pages() -> dict[str, str]:
 
 
 def _with_primitives(page: str, schemas: Iterable[Schema]) -> str:
-    names = sorted(schema.definition.name for schema in schemas if not schema.is_composite)
+    primitives = (each for each in schemas if not (each.is_composite or each.why_no_kernel))
+    names = sorted(schema.definition.name for schema in primitives)
     listing = textwrap.fill(", ".join(map(code, names)) + f" ({len(names)} in all).", 100)
     before, start, rest = page.partition("<!-- Written by `python -m tools.write_references`. -->")
     _, end, after = rest.partition("<!-- End of the primitives. -->")

@@ -17,6 +17,7 @@ from opdialect.checking.lengthening import LONG, long_calls
 from opdialect.checking.mindspore import MindSpore
 from opdialect.checking.precision import check_precision
 from opdialect.checking.reference import Reference
+from opdialect.checking.search import Sample
 from opdialect.checking.shrinking import shrink
 from opdialect.checking.unknowns import check_unknowns
 from opdialect.checking.workers import Reached
@@ -62,10 +63,13 @@ class Examination:
         try:
             accepted = self._check_kernel([*islice(cycle(sample.valid), wanted)])
         except NoKernelError:
+            if reason := harness.operator.schema.why_no_kernel:
+                self._check_rule_only(sample, reason)
+                return
             message = "has no kernel, so no call is run; attach one with @operator.kernel"
             self._report("coverage", message)
             return
-        invalid = [*sample.refused, *harness.search.violations(sample.valid[0])]
+        invalid = self._invalid_calls(sample)
         self.outcome.invalid = len(self._for_all(kernels.check_invalid, invalid, is_shrunk=False))
         kernel = harness.operator.library.stubs().get_kernel(harness.operator.name)
         if not self.outcome.errors and isinstance(kernel, GuardedKernel):
@@ -79,6 +83,16 @@ class Examination:
             self._check_precision(accepted, wanted)
         if peer and accepted:
             self._compare(peer, accepted[: wanted // 4 + 1])
+
+    def _invalid_calls(self, sample: Sample) -> list[Call]:
+        return [*sample.refused, *self.harness.search.violations(sample.valid[0])]
+
+    def _check_rule_only(self, sample: Sample, reason: str) -> None:
+        self._for_all(kernels.check_guard, sample.valid)
+        invalid = self._invalid_calls(sample)
+        self.outcome.invalid = len(self._for_all(kernels.check_guard, invalid, is_shrunk=False))
+        self.outcome.is_rule_only = True
+        self._skip(f"{reason}, so only its shape rule is checked")
 
     def _check_kernel(self, calls: Sequence[Call]) -> list[Call]:
         """Gives the calls for which it found contents that the kernel takes."""

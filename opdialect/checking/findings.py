@@ -41,6 +41,8 @@ class Outcome:
     """Calls that the other framework computed as well."""
     precise: int = 0
     """Calls in a narrow dtype that were compared with the same call in a wide one."""
+    is_rule_only: bool = False
+    """Whether it is a built-in operator that cannot run, so that no value was checked."""
 
     @property
     def errors(self) -> list[Finding]:

@@ -97,6 +97,8 @@ class Harness:
         return [(port, value) for port, value in pairs if port.kind is Kind.TENSOR]
 
     def as_results(self, returned: Any) -> Sequence[Any]:
+        if self.definition.effects.collective:
+            return returned[:-1]  # The last is the handle.
         return (returned,) if len(self.definition.results) == 1 else returned or ()
 
     def run(self, values: Values, layout: Layout = CONTIGUOUS) -> Run:

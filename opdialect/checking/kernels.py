@@ -19,6 +19,7 @@ from opdialect.checking.contents import (
 )
 from opdialect.checking.harness import Fault, Harness, Run
 from opdialect.checking.spelling import type_text
+from opdialect.runtime.dispatch import NoKernelError
 
 _SELDOM_LISTED = 64
 """Results beyond this many, in a long tensor list, are not compared with one another."""
@@ -58,6 +59,22 @@ def check_invalid(harness: Harness, call: Call) -> None:
     if run.refusal is None:
         message = f"the stub takes a call that inference refuses: {harness.probe(call).refusal}"
         raise Fault("acceptance", message, harness.text(run.values))
+
+
+def check_guard(harness: Harness, call: Call) -> None:
+    """For an operator without a kernel: its stub refuses just the calls that inference refuses."""
+    values = filled(call, (Fill.UNIT,) * len(call), harness.generator)
+    try:
+        refusal = harness.run(values).refusal
+    except NoKernelError:
+        refusal = None
+    ruled = harness.probe(call).refusal
+    if refusal is None and ruled is not None:
+        message = f"the stub takes a call that inference refuses: {ruled}"
+        raise Fault("acceptance", message, harness.text(values))
+    if refusal is not None and ruled is None:
+        message = f"the rule accepts a call that the stub refuses: {refusal}"
+        raise Fault("refusal", message, harness.text(values))
 
 
 def _faults(harness: Harness, call: Call, run: Run) -> Iterator[tuple[str, str]]:

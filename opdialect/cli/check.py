@@ -88,6 +88,8 @@ def _summary(outcomes: list[Outcome], seed: int, against: str | None) -> str:
 
     failed = [outcome.operator for outcome in outcomes if outcome.errors]
     verdict = f"{len(outcomes) - len(failed)} of {counted(len(outcomes), 'operator')} passed"
+    if unrun := sum(outcome.is_rule_only and not outcome.errors for outcome in outcomes):
+        verdict += f", {unrun} of them by the shape rule alone"
     work = (
         f"{total('valid')} valid calls, {total('invalid')} invalid, {total('gradients')} gradients"
     )

@@ -21,6 +21,8 @@ class BuiltIn(NamedTuple):
     """A mapping of its shape functors by name."""
     find_kernel: str | None = None
     """A function from an operator's name to its kernel or None. It must not import xDSL."""
+    why_no_kernel: str | None = None
+    """A function from an operator's name to the reason, or None. It must not import xDSL."""
     load_patterns: str | None = None
     """A function that attaches its rewrite patterns to its operators."""
     load_overloads: str | None = None
@@ -49,6 +51,13 @@ def built_in_kernel(operator: str) -> Callable[..., Any] | None:
     dialect, _, name = operator.partition(".")
     find = BUILT_INS[dialect].find_kernel if dialect in BUILT_INS else None
     return resolve_name(find)(name) if find else None
+
+
+def why_no_kernel(operator: str) -> str | None:
+    """The reason, if a built-in operator has neither a kernel nor a body by design."""
+    dialect, _, name = operator.partition(".")
+    explain = BUILT_INS[dialect].why_no_kernel if dialect in BUILT_INS else None
+    return resolve_name(explain)(name) if explain else None
 
 
 @cache

@@ -17,7 +17,7 @@ from xdsl.utils.exceptions import VerifyException
 from opdialect.diagnostics import Report
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.regions import applications
-from opdialect.model.built_in import BUILT_INS, built_in_kernel, built_in_library
+from opdialect.model.built_in import BUILT_INS, built_in_kernel, built_in_library, why_no_kernel
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.errors import OperatorError
 from opdialect.operators.aliasing import verify_isolation
@@ -155,6 +155,11 @@ class Schema(Interface, Packed):
     @property
     def is_built_in(self) -> bool:
         return self.kernels is ATTACHED_TO_BUILT_IN
+
+    @property
+    def why_no_kernel(self) -> str | None:
+        """The reason, if it is built in and has neither a kernel nor a body by design."""
+        return why_no_kernel(self.definition.op_name) if self.is_built_in else None
 
     @property
     def is_composite(self) -> bool:

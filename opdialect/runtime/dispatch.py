@@ -12,7 +12,7 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from weakref import WeakSet
 
-from opdialect.model.built_in import BUILT_IN, BUILT_INS, built_in_kernel
+from opdialect.model.built_in import BUILT_IN, BUILT_INS, built_in_kernel, why_no_kernel
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.version import GENERATE_AGAIN
@@ -345,6 +345,8 @@ class Entry:
         return self.bound()(*arguments)
 
     def _no_kernel(self) -> OperatorError:
+        if self.search.built_in and (reason := why_no_kernel(self.operator)):
+            return NoKernelError(f"{reason}, so it has no NumPy kernel")
         device = self.dispatcher.device
         excluded = ", which its definition leaves out" if device in self._unsupported else ""
         # An imported model may lack many, and its user wants to hear of them at once.

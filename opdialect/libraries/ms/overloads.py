@@ -102,6 +102,10 @@ def _declare_overloaded_methods() -> None:
 
 
 def _declare_functions() -> None:
+    products = ["bias", "comm_turn", "trans_input", "trans_x2"]
+    gathering = ["gather_index", "gather_output"]
+    _offer("all_gather_matmul", "all_gather_matmul", keyword_only=[*gathering, *products])
+    _offer("matmul_reduce_scatter", "matmul_reduce_scatter", keyword_only=["reduce_op", *products])
     _function_and_method("bitwise_not", "bitwise_not")
     _function_and_method("clamp", "clamp_scalar", "clamp_tensor", aliases=["clip"])
     divisions = ("divs", "div", "divmods", "divmod")

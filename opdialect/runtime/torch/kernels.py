@@ -18,7 +18,7 @@ from torch._C import (
 )
 
 from opdialect.model import vocabulary
-from opdialect.model.built_in import built_in_kernel
+from opdialect.model.built_in import built_in_kernel, why_no_kernel
 from opdialect.model.errors import OperatorError
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.nests import map_leaves
@@ -267,6 +267,8 @@ class Missing(Implementation):
         self.validate(arguments)
         if self.description.is_compiled and device.type == "cpu":
             raise NoKernelError("a later definition has taken its name in torch.ops")
+        if reason := why_no_kernel(self.description.op_name):
+            raise NoKernelError(f"{reason}, so it has no kernel")
         on_numpy = "@operator.kernel or " if device.type == "cpu" else ""
         raise NoKernelError(
             f"no kernel for tensors on '{device.type}'; "

@@ -238,6 +238,8 @@ class _FunctionLowering:
     def _primitive(self, schema: Schema, op: Operation) -> Sequence[Tensor]:
         if schema.is_composite:
             raise CannotLower("only a run tells which operators its body applies")
+        if reason := schema.why_no_kernel:
+            raise CannotLower(reason)
         if not schema.is_built_in or (lowering := LOWERINGS.get(schema.definition.op_name)) is None:
             raise CannotLower
         use = self._read(schema, op)

@@ -20,6 +20,11 @@ from opdialect.model.nests import map_leaves
 
 ms = opdialect.load("ms")
 
+NAMES = [
+    name for name in ms if not (ms[name].definition.takes_seed or ms[name].schema.why_no_kernel)
+]
+"""The operators that run, and draw no random numbers from a seed."""
+
 SAME, OTHER, REFUSED, NOT_LOWERED = "same", "other", "refused", "not lowered"
 FUNCTIONS_PER_MODULE = 40
 """Starting the compiler takes longer than compiling one call."""
@@ -141,7 +146,7 @@ def agreeing_operators(cases):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument(
-        "operators", nargs="*", default=[name for name in ms if not ms[name].definition.takes_seed]
+        "operators", nargs="*", default=NAMES
     )
     parser.add_argument("--calls", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)

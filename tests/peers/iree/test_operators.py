@@ -9,10 +9,9 @@ from xdsl.dialects.builtin import ModuleOp
 import opdialect
 from opdialect.transforms.lower_linalg.uses import LOWERINGS
 from tests.peers.iree import drawn_calls
-from tests.peers.iree.drawn_calls import NOT_LOWERED, SAME, drawn_cases, ms, run_cases
+from tests.peers.iree.drawn_calls import NAMES, NOT_LOWERED, SAME, drawn_cases, run_cases
 from tests.peers.iree.upstream import lowered_text, mlir_opt
 
-NAMES = [name for name in ms if not ms[name].definition.takes_seed]
 POINTWISE = {name for name, lowering in LOWERINGS.items() if not lowering.parameters}
 STRUCTURAL = [name for name in NAMES if f"ms.{name}" in LOWERINGS.keys() - POINTWISE]
 SAMPLE = STRUCTURAL + random.Random(0).sample(sorted({*NAMES} - {*STRUCTURAL}), 40)

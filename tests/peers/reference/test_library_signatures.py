@@ -23,6 +23,19 @@ TRUE_WRITES = {
     "batch_norm_ext": {"running_mean", "runnning_var"},  # The YAML's spelling.
     "batch_norm_elemt": set(),
     "index_add_ext": set(),
+    "generator": {"inputs"},
+    "silent_check_v2": {"input_grad", "sfda", "step"},
+    "silent_check_v3": {"avg", "input_grad", "step"},
+    "dist_comm_all_gather": {"tensor_list"},
+    "dist_comm_gather": {"gather_list"},
+    **{f"dist_comm_{name}": {"input"} for name in ("broadcast", "irecv", "batch_isend_irecv")},
+    **{
+        f"dist_comm_{name}": {"other"}
+        for name in (
+            *("all_gather_into_tensor", "gather_into_tensor", "scatter", "scatter_tensor"),
+            *("reduce_scatter", "reduce_scatter_tensor", "all_to_all_v", "all_to_all_v_single"),
+        )
+    },
 }
 
 
@@ -67,6 +80,7 @@ def test_signature(name):
 def test_effects(name):
     ours, theirs = ms[name].definition, reference()[name]
     assert ours.effects.view == TRUE_VIEWS.get(name, theirs.effects.view)
+    assert ours.effects.collective == theirs.effects.collective
     assert written(ours) == TRUE_WRITES.get(name, written(theirs))
     for result, declared in zip(ours.results, theirs.results, strict=True):
         if declared.inplace in written(ours):

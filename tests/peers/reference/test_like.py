@@ -26,7 +26,8 @@ def test_every_namesake_is_alike(imported):
 
 
 def test_they_pass_the_checks_that_their_models_do(imported):
-    names = [name for name in ms if name in imported and imported[name].definition.dispatch]
+    running = [name for name in ms if name in imported and not ms[name].schema.why_no_kernel]
+    names = [name for name in running if imported[name].definition.dispatch]
     opdialect.check(imported, only=names[::12], calls=15)
 
 

@@ -17,8 +17,8 @@ ROWS = [
 ]
 
 
-def test_every_operator_has_a_row():
-    assert sorted(all_twins()) == sorted(ms)
+def test_every_operator_that_runs_has_a_row():
+    assert sorted(all_twins()) == sorted(name for name in ms if not ms[name].schema.why_no_kernel)
 
 
 @pytest.mark.parametrize(("name", "twin"), ROWS)

@@ -1,5 +1,6 @@
 """Random tensors and dropout. The same `seed` and `offset` always give the same draw."""
 
+import math
 from typing import Annotated, TypeAlias
 
 from opdialect.api import (
@@ -18,6 +19,7 @@ from opdialect.libraries.ms.base import (
     CONSTANT,
     INPLACE,
     INTERNAL,
+    BareMargins,
     FloatDType,
     Fraction,
     IntOrTensor,
@@ -274,6 +276,14 @@ def dropout_ext(
 @dropout_ext.gradient
 def _(p: float, out: Value, dout: Value) -> tuple[Value, None, None]:
     return op.dropout_grad_ext(dout[0], out[1], p), None, None
+
+
+@ms.operator(labels={"side_effect_hidden": True}, **_SOURCE)
+def dropout_gen_mask_ext(
+    shape: BareMargins, p: Fraction, seed: IntOrTensor, offset: IntOrTensor, dtype: FloatDType
+) -> Tensor:
+    """The mask that `dropout_ext` draws for an input of `shape`, which is the same in any dtype."""
+    return Tensor((mask_bytes(math.prod(shape)),), "uint8")
 
 
 def _masked(input: FloatTensor, mask: _Bits, p: Fraction) -> Tensor:

@@ -1,5 +1,7 @@
 """Random tensors and dropout, from `uniform_ext`, `randn` and `randint`."""
 
+import math
+
 from opdialect.api import broadcast, promote
 from opdialect.libraries.ms.base import Ints, Value, op
 from opdialect.libraries.ms.bodies import as_dtype, packed_bits, unpacked_bits
@@ -77,9 +79,20 @@ def _dropped(input: Value, keep: Value, p: float) -> Value:
     return op.select(is_kept, input, 0) * scale
 
 
+def _kept(count: int, p: float, seed: Value, offset: Value) -> Value:
+    return op.rand_ext((count,), seed, offset) >= op.cast(p, "float32")
+
+
+@op.dropout_gen_mask_ext.body
+def _(shape: Ints, p: float, seed: int, offset: int) -> Value:
+    count = math.prod(shape)
+    keep = _kept(count, p, op.fill_scalar((), seed, "int64"), op.fill_scalar((), offset, "int64"))
+    return packed_bits(keep, mask_bytes(count))
+
+
 @op.dropout_ext.body
 def _(input: Value, p: float, seed: Value, offset: Value) -> tuple[Value, Value]:
-    keep = op.rand_ext((input.size,), seed, offset) >= op.cast(p, "float32")
+    keep = _kept(input.size, p, seed, offset)
     return _dropped(input, keep, p), packed_bits(keep, mask_bytes(input.size))
 
 

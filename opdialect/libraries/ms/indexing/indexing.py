@@ -150,6 +150,12 @@ def non_zero(input: Tensor) -> Tensor:
 
 
 @ms.operator(has_function=False, differentiable=False)
+def inner_non_zero(input: Tensor) -> Tensor:
+    """The coordinates of the elements that are not zero, one element to a column."""
+    return Tensor((input.ndim, data_dependent()), "int64")
+
+
+@ms.operator(has_function=False, differentiable=False)
 def non_zero_ext(input: Tensor) -> list[Tensor]:
     """The coordinates of the elements that are not zero, one vector to a dimension."""
     return [Tensor((data_dependent(),), "int64")] * max(input.ndim, 1)

@@ -31,6 +31,11 @@ def _(input: Value, mask: Value, grad: Value) -> Value:
     return op.reshape(sums_at(grad, 0, places, math.prod(shape)), shape)
 
 
+@op.inner_non_zero.body
+def _(input: Value) -> Value:
+    return op.transpose(op.non_zero(input), (1, 0))
+
+
 @op.non_zero_ext.body
 def _(input: Value) -> list[Value]:
     rank = max(input.ndim, 1)

@@ -142,6 +142,25 @@ def add_layernorm_v2(
     return like(x1), statistic, statistic, like(x1)
 
 
+@ms.operator(differentiable=False, results=("dx", "dgamma", "dbeta"))
+def add_layer_norm_grad(
+    dy: FloatTensor,
+    x1: FloatTensor,
+    x2: FloatTensor,
+    rstd: FloatTensor,
+    mean: FloatTensor,
+    gamma: FloatTensor,
+    dsumOptional: FloatTensor,
+) -> Three:
+    """The gradients of `add_layernorm_v2`. `dsumOptional` is the cotangent of the sum."""
+    for tensor, name in ((x1, "x1"), (x2, "x2"), (dsumOptional, "dsumOptional")):
+        require_type(tensor, dy.shape, dy.dtype, name)
+    parameter = Tensor(gamma.shape, trailing_statistic(dy, gamma.shape, "gamma").dtype)
+    require_shape(mean, (*dy.shape[:-1], 1), "mean")
+    require_shape(rstd, mean.shape, "rstd")
+    return like(dy), parameter, parameter
+
+
 def root_mean_square(x: Tensor, gamma: Tensor, name: str) -> Tensor:
     require(0 not in x.shape, f"'{name}' must not be empty, got shape {x.shape}")
     return trailing_statistic(x, gamma.shape, "gamma")

@@ -42,7 +42,7 @@ def _standardised(x: Value, axes: Ints, eps: float) -> tuple[Value, Value, Value
     return deviations * rstd, mean, per_unit(rstd, unit), times_unit(op.sqrt(variance), unit)
 
 
-def _standardised_by(x: Value, mean: Value, rstd: Value) -> Value:
+def standardised_by(x: Value, mean: Value, rstd: Value) -> Value:
     """By statistics of each channel that need not be those of `x`."""
     # The difference of two halves cannot overflow.
     halves = in_float64(x) * 0.5 - per_channel(in_float64(mean) * 0.5, x)
@@ -117,6 +117,17 @@ def _(x1: Value, x2: Value, gamma: Value, beta: Value, epsilon: float) -> Value:
     return y, _statistic(mean, x1), _statistic(rstd, x1), rounded_like(total, x1)
 
 
+@op.add_layer_norm_grad.body
+def _(
+    dy: Value, x1: Value, x2: Value, rstd: Value, mean: Value, gamma: Value, dsumOptional: Value
+) -> Value:
+    dout = in_float64(dy)
+    normal = _standardised_again(in_float64(x1) + x2, (-1,), mean, rstd)
+    dx = _unstandardised(dout * gamma, normal, (-1,), rstd) + dsumOptional
+    dgamma, dbeta = _row_sums(dout * normal, gamma), _row_sums(dout, gamma)
+    return rounded_like(dx, dy), _statistic(dgamma, dy), _statistic(dbeta, dy)
+
+
 @op.rms_norm.body
 def _(x: Value, gamma: Value, epsilon: float) -> Value:
     axes = _last_axes(gamma.ndim)
@@ -170,8 +181,8 @@ def _(
     return _gradients((dx, dgamma, dbeta), x, gamma_opt, wanted)
 
 
-def _move_towards(running: Value, step: Value, momentum: float) -> None:
-    """`step` is the batch's statistic times `momentum`."""
+def move_towards(running: Value, step: Value, momentum: Value) -> None:
+    """`step` is the batch's statistic times `momentum`, which is a number or a tensor."""
     moved = in_float64(running) * (1 - momentum) + flat(step)
     op.inplace_copy(running, op.stop_gradient(moved))
 
@@ -191,13 +202,13 @@ def _(
         normal, mean, rstd, std = _standardised(input, _all_but_channels(input), epsilon)
         count = reduced_count(input.shape, _all_but_channels(input))
         if running_mean is not None and count > 0:
-            _move_towards(running_mean, mean * momentum, momentum)
+            move_towards(running_mean, mean * momentum, momentum)
         if runnning_var is not None and count > 0:
             unbiasing = count / max(count - 1, 1)
-            _move_towards(runnning_var, std * (momentum * unbiasing) * std, momentum)
+            move_towards(runnning_var, std * (momentum * unbiasing) * std, momentum)
     else:
         mean, rstd = in_float64(running_mean), op.rsqrt(in_float64(runnning_var) + epsilon)
-        normal = _standardised_by(input, mean, rstd)
+        normal = standardised_by(input, mean, rstd)
     output = _channel_affine(normal, input, weight, bias)
     return output, _statistic(flat(mean), input), _statistic(flat(rstd), input)
 
@@ -226,7 +237,7 @@ def _(
         if training:
             normal = _standardised_again(input, axes, per_channel(mean, input), factor)
         else:
-            normal = _standardised_by(input, mean, rstd)
+            normal = standardised_by(input, mean, rstd)
     scale = factor * per_channel(weight, input)
     dx = _unstandardised(dy, normal, axes, scale) if training else dy * scale
     return _gradients((dx, channel_sums(dy * normal), channel_sums(dy)), input, weight, output_mask)
@@ -240,4 +251,4 @@ def _(input: Value, eps: float) -> Value:
 
 @op.batch_norm_elemt.body
 def _(input: Value, weight: Value, bias: Value, mean: Value, invstd: Value) -> Value:
-    return _channel_affine(_standardised_by(input, mean, invstd), input, weight, bias)
+    return _channel_affine(standardised_by(input, mean, invstd), input, weight, bias)

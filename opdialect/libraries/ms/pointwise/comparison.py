@@ -3,13 +3,14 @@
 from typing import Annotated, Any, TypeAlias
 
 from opdialect.api import Constraint, Number, Tensor, TensorOrNumber, broadcast, promote, require
-from opdialect.libraries.ms.base import CONSTANT, INTERNAL, InitBool, Ordered, define, ms
+from opdialect.libraries.ms.base import CONSTANT, INTERNAL, InitBool, Ordered, Tensors, define, ms
 from opdialect.libraries.ms.creation.limits import require_in_range
 from opdialect.libraries.ms.pointwise.signatures import COMMUTATIVE, PAIR, OrderedOrNumber
 from opdialect.libraries.ms.rules import require_dtype
-from opdialect.model.dtypes import INTEGERS
+from opdialect.model.dtypes import FLOATS, INTEGERS
 
 Bits: TypeAlias = Annotated[Tensor, Constraint(dtypes=("bool", *INTEGERS))]
+_FloatTensors: TypeAlias = Annotated[Tensors, Constraint(dtypes=FLOATS)]
 _Truth: TypeAlias = Annotated[Tensor, Constraint(casts=("bool",))]
 _OrderedOrBool: TypeAlias = Annotated[Ordered, Constraint(casts=("number", "bool"))]
 _Tolerance: TypeAlias = Annotated[
@@ -41,6 +42,12 @@ define("less", _below, "Where input < other.", **_COMPARISON)
 define("less_equal", _below, "Where input <= other.", **_COMPARISON)
 
 
+@ms.operator(has_class=False, **_LOGIC)
+def ne_scalar(input: Tensor, other: Number) -> Tensor:
+    """Where input != other."""
+    return Tensor(input.shape, "bool")
+
+
 @ms.operator(**_LOGIC)
 def equal_ext(input: Tensor, other: Tensor) -> Tensor:
     """Whether two tensors have the same shape and elements, as a tensor of one element."""
@@ -66,6 +73,12 @@ def _tested(input: Tensor) -> Tensor:
 
 define("isfinite", _tested, "Where neither infinite nor NaN.", class_name="IsFinite", **CONSTANT)
 define("isinf", _tested, "Where infinite, of either sign.", class_name="IsInf", **CONSTANT)
+
+
+@ms.operator(results="out", has_class=False, **_LOGIC)
+def all_finite(tensors: _FloatTensors) -> Tensor:
+    """Whether any element is infinite or NaN. Despite its name, it reports an overflow."""
+    return Tensor((), "bool")
 
 
 @ms.operator(class_name="IsNegInf", function_name="isneginf_ext", **CONSTANT)

@@ -14,6 +14,11 @@ def _(input: Value, other: Value) -> Value:
     return op.logical_not(input == other)
 
 
+@op.ne_scalar.body
+def _(input: Value, other: float) -> Value:
+    return op.not_equal(input, other)
+
+
 @op.greater.body
 def _(input: Value, other: Value) -> Value:
     return other < input
@@ -55,6 +60,14 @@ def _(input: Value, other: Value, rtol: float, atol: float, equal_nan: bool) -> 
         gap, size = _magnitude(widest(input) - widest(other)), _magnitude(widest(other))
     close = ((gap <= size * rtol + atol) & op.isfinite(gap)) | (input == other)
     return close | (is_nan(input) & is_nan(other)) if equal_nan else close
+
+
+@op.all_finite.body
+def _(tensors: list[Value]) -> Value:
+    are_finite = op.ones((), "bool")
+    for tensor in tensors:
+        are_finite = are_finite & op.reduce_all(op.isfinite(tensor))
+    return op.logical_not(are_finite)
 
 
 @op.isfinite.body

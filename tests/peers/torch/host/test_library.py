@@ -15,6 +15,8 @@ from tests.peers.torch.host.drawn import calls_of, ms, runs_of, tensors_of
 
 ops = ms.torch()
 
+RUNNING = [name for name in ms if not ms[name].schema.why_no_kernel]
+
 WITHOUT_TWIN = [
     "bincount_ext",
     "histc_ext",
@@ -47,10 +49,10 @@ def assert_agrees(found, run):
 
 
 def test_few_lack_a_twin():
-    assert sorted(name for name in ms if description_of(name).body is None) == WITHOUT_TWIN
+    assert sorted(name for name in RUNNING if description_of(name).body is None) == WITHOUT_TWIN
 
 
-@pytest.mark.parametrize("name", sorted({*ms} - {"random_seed"}))
+@pytest.mark.parametrize("name", sorted({*RUNNING} - {"random_seed", "generator"}))
 def test_values(name):
     """As an operator of its own, and as PyTorch's operators compute it in a body."""
     body = description_of(name).body
@@ -116,7 +118,7 @@ def at(expression, values):
     return expression if type(expression) is int else expression.subs(values)
 
 
-@pytest.mark.parametrize("name", [name for name in ms if any(map(tensors_in, calls_of(name)))])
+@pytest.mark.parametrize("name", [name for name in RUNNING if any(map(tensors_in, calls_of(name)))])
 def test_rule_as_fake_kernel(name):
     """The exported sizes hold for larger inputs too, and no guard refuses what the rule takes."""
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from tests.peers.torch.twins import Draw, Twin, to_torch
+from tests.peers.torch.twins import Draw, Twin, backward_of, to_torch
 from tests.peers.torch.twins.images import extents, images, with_dout
 
 aten = torch.ops.aten
@@ -65,6 +65,20 @@ def add_layer_norm(x1: Any, x2: Any, gamma: Any, beta: Any, eps: float) -> tuple
     total = x1 + x2
     y, mean, rstd = layer_norm(total, total.shape[-1:], None, None, eps)
     return torch.addcmul(beta, y, gamma), mean, rstd, total
+
+
+def sum_gradient_call(draw: Draw) -> tuple[Any, ...]:
+    x1, x2, gamma, _ = sum_call(draw, 1)
+    mean, rstd = map(np.asarray, statistics(to_torch(x1 + x2), (-1,), EPSILON))
+    return draw.floats(x1.shape), x1, x2, rstd, mean, gamma, draw.floats(x1.shape)
+
+
+def add_layer_backward(dy: Any, x1: Any, x2: Any, _: Any, __: Any, gamma: Any, dsum: Any) -> Any:
+    def forward(x1: Any, gamma: Any, beta: Any) -> tuple[Any, Any]:
+        y, _, _, total = add_layer_norm(x1, x2, gamma, beta, EPSILON)
+        return y, total
+
+    return backward_of(forward, (dy, dsum), x1, gamma, gamma)
 
 
 def rms_norm(x: Any, gamma: Any, eps: float) -> tuple[Any, Any]:
@@ -155,6 +169,7 @@ TWINS = {
     "layer_norm_ext": Twin(layer_call, layer_norm),
     "layer_norm_grad_ext": Twin(layer_gradient_call, all_three(aten.native_layer_norm_backward)),
     "add_layernorm_v2": Twin(lambda draw: sum_call(draw, 2), add_layer_norm),
+    "add_layer_norm_grad": Twin(sum_gradient_call, add_layer_backward),
     "rms_norm": _rms,
     "rms_norm_grad": Twin(with_dout(_rms, rms_gradient_call), rms_backward),
     "add_rms_norm": Twin(

@@ -81,6 +81,10 @@ TWINS = {
     "bernoulli_ext": _seeded(_tensor_and(), torch.bernoulli),
     "multinomial_ext": _seeded(_weights, torch.multinomial),
     "dropout_ext": _seeded(_tensor_and(0.25), lambda x, p: (torch.dropout(x, p, True), None)),
+    "dropout_gen_mask_ext": Twin(
+        lambda draw: (draw.shape(), 0.25, draw.integer(0, 99), draw.integer(0, 99), "float32")
+    ),
+    "generator": Twin(lambda draw: (0, tuple(draw.ints((1,)) for _ in range(3)))),
     "dropout_do_mask_ext": Twin(_masked, _apply_mask),
     "dropout_grad_ext": Twin(_masked, _apply_mask),
     "adamw": Twin(_adamw_call, _adamw),

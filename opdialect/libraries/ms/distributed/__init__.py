@@ -1,0 +1,1 @@
+"""Operators for training on several devices."""
