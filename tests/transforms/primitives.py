@@ -14,6 +14,7 @@ from opdialect.operators.operator import OperatorUse
 
 MS = opdialect.load("ms")
 COMPOSITES = sorted(name for name, operator in MS.items() if operator.schema.is_composite)
+COMPOSITES.remove("generator")  # One of its commands takes a new seed from the system.
 
 
 def check_decomposition(name, calls, seed=0):

@@ -145,9 +145,7 @@ def agreeing_operators(cases):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument(
-        "operators", nargs="*", default=NAMES
-    )
+    parser.add_argument("operators", nargs="*", default=NAMES)
     parser.add_argument("--calls", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

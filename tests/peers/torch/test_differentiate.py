@@ -57,7 +57,9 @@ def eager_gradients(name, arguments, positions, weights):
 
 
 @pytest.mark.parametrize("knowledge", KNOWLEDGE)
-@pytest.mark.parametrize("name", [name for name in all_twins() if ms[name].definition.differentiable])
+@pytest.mark.parametrize(
+    "name", [name for name in all_twins() if ms[name].definition.differentiable]
+)
 def test_the_pass_agrees_with_the_tape(name, knowledge):
     twin = all_twins()[name]
     seed = [*KNOWLEDGE].index(knowledge)

@@ -12,9 +12,9 @@ from opdialect.libraries.ms.rules import require_type, size_along
 COLLECTIVE: dict[str, Any] = {"collective": True, **INTERNAL}
 
 
-def placeholder() -> Tensor:
+def placeholder(dtype: str = "float32") -> Tensor:
     """The result of a collective that has nothing to return. Its value means nothing."""
-    return Tensor((), "float32")
+    return Tensor((), dtype)
 
 
 def require_reduction(op_type: str) -> None:

@@ -19,7 +19,7 @@ _Processes: TypeAlias = Annotated[Ints, Constraint(minimum=0)]
 
 
 def _sent(input: Tensor, dst: Natural, group: str, tag: int) -> Tensor:
-    return placeholder()
+    return placeholder(input.dtype)
 
 
 for _name in ("dist_comm_isend", "inner_comm_isend"):

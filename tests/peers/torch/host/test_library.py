@@ -69,7 +69,7 @@ def has_data_dependent_size(name, call):
     return any(None in spec.shape for spec in flatten(ms[name].infer(*call)))
 
 
-@pytest.mark.parametrize("name", sorted({*ms} - {*WITHOUT_TWIN}))
+@pytest.mark.parametrize("name", sorted({*RUNNING} - {*WITHOUT_TWIN}))
 def test_nothing_assumes_the_cpu(name):
     """Tensors on the device `meta` have no data, and cannot meet those on another."""
     for run in runs_of(name)[:1]:

@@ -33,6 +33,14 @@ def _perhaps_equal(draw: Draw) -> tuple[Any, Any]:
     return input, draw.choice(input.copy(), draw.floats(input.shape), draw.floats())
 
 
+def _some_unusual(draw: Draw) -> tuple[Any, ...]:
+    return ([draw.choice(draw.floats(), draw.floats(), unusual(draw)) for _ in range(3)],)
+
+
+def _overflows(tensors: Any) -> Any:
+    return ~torch.stack([tensor.isfinite().all() for tensor in tensors]).all()
+
+
 _ORDERS = ("not_equal", "greater", "greater_equal", "less", "less_equal")
 _TESTS = ("isfinite", "isinf", "isneginf", "logical_not")
 _CONNECTIVES = ("and", "or", "xor")
@@ -40,6 +48,8 @@ _CONNECTIVES = ("and", "or", "xor")
 TWINS = {
     "equal": Twin(_pair, torch.eq),
     "equal_ext": Twin(_perhaps_equal, lambda x, y: torch.tensor([torch.equal(x, y)])),
+    "ne_scalar": Twin(lambda draw: (unusual(draw), draw.choice(1, -2.0, np.inf, True)), torch.ne),
+    "all_finite": Twin(_some_unusual, _overflows),
     "isclose": Twin(
         lambda draw: (*_pair(draw), draw.choice(1e-5, 0.1), draw.choice(1e-8, 1.0), draw.flag()),
         torch.isclose,

@@ -75,6 +75,7 @@ TWINS = {
         _masked_grad, lambda x, mask, grad: torch.zeros_like(x).masked_scatter_(mask, grad)
     ),
     "non_zero": Twin(lambda draw: (draw.bools(),), torch.nonzero),
+    "inner_non_zero": Twin(lambda draw: (draw.bools(),), lambda x: x.nonzero().T),
     "non_zero_ext": Twin(lambda draw: (draw.bools(),), lambda x: x.nonzero(as_tuple=True)),
     "embedding": Twin(_embedding, torch.nn.functional.embedding),
     "embedding_dense_backward": Twin(_embedding_grad, _table_gradient),

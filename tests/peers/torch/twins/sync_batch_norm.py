@@ -19,7 +19,14 @@ def gather_call(draw: Draw) -> tuple[Any, ...]:
     shape = (parts, x.shape[1])
     running = running_mean, draw.floats(running_mean.shape, 0.5, 2)
     statistics = draw.floats(shape), draw.floats(shape, 0.5, 2)
-    return x, *statistics, *draw.choice(running, (None, None)), 0.25, EPSILON, draw.ints((parts,), 2)
+    return (
+        x,
+        *statistics,
+        *draw.choice(running, (None, None)),
+        0.25,
+        EPSILON,
+        draw.ints((parts,), 2),
+    )
 
 
 def gather(*call: Any) -> tuple[Any, Any]:

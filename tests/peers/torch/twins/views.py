@@ -101,6 +101,12 @@ def _slice_ext(draw: Draw) -> Call:
     return *with_axis(draw), *bounds, draw.choice(1, 2, 3)
 
 
+def _strided_slice(draw: Draw) -> Call:
+    input = draw.floats(draw.shape(1))
+    slices = [_slice_ext(draw)[2:] for _ in range(draw.integer(1, input.ndim))]
+    return input, *zip(*slices, strict=True)
+
+
 def _narrow(draw: Draw) -> Call:
     input, dim = with_axis(draw)
     size = input.shape[dim]
@@ -156,6 +162,7 @@ TWINS = {
     "as_strided": Twin(_as_strided, torch.as_strided),
     "slice": Twin(_slice, _block),
     "slice_ext": Twin(_slice_ext, torch.ops.aten.slice.Tensor),
+    "inner_strided_slice": Twin(_strided_slice, lambda x, *ends: x[tuple(map(slice, *ends))]),
     "narrow": Twin(_narrow, torch.narrow),
     "select_ext": Twin(_select, torch.select),
     "split": Twin(_split, lambda x, axis, count: x.tensor_split(count, axis)),
