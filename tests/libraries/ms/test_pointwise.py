@@ -35,7 +35,8 @@ def candidates(argument, shape, dtype):
     if argument.kind is Kind.TENSOR:
         allowed = argument.dtypes or DTYPES
         own = np.ones(shape, dtype if dtype in allowed else allowed[0])
-        return [own, np.ones((), own.dtype), np.ones(16 * (own.size > 0), own.dtype)]
+        tensors = [own, np.ones((), own.dtype), np.ones(16 * (own.size > 0), own.dtype)]
+        return [tensors] if argument.depth else tensors
     if argument.depth:
         return [(0,), shape]
     by_kind = {

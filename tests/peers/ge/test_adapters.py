@@ -24,6 +24,8 @@ def test_every_sound_row_of_the_library_has_the_same_adapter(rows, ms):
     assert len(sound) >= 131
     # These are decomposed, since GE's own take only targets of 0 and 1.
     sound = [row for row in sound if not row["ge_op"].startswith("BinaryCrossEntropy")]
+    # So is this one, since GE's own takes one tensor and not a list.
+    sound = [row for row in sound if row["op"] != "all_finite"]
     assert [row["op"] for row in sound if f"ms.{row['op']}" not in shipped_adapters()] == []
     for row in sound:
         adapter = shipped_adapters()[f"ms.{row['op']}"]

@@ -128,5 +128,5 @@ def test_both_refuse(call):
     name, *arguments = call
     with pytest.raises(OperatorError):
         ms[name].infer(*arguments)
-    with pytest.raises((ValueError, TypeError, RuntimeError), match="ops/infer/|check_convert"):
+    with pytest.raises((ValueError, TypeError, RuntimeError), match=r"ops/infer/|check_convert"):
         wheels_results(name, arguments)

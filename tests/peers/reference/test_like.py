@@ -28,7 +28,9 @@ def test_every_namesake_is_alike(imported):
 def test_they_pass_the_checks_that_their_models_do(imported):
     running = [name for name in ms if name in imported and not ms[name].schema.why_no_kernel]
     names = [name for name in running if imported[name].definition.dispatch]
-    opdialect.check(imported, only=names[::12], calls=15)
+    for outcome in opdialect.Checker(imported, only=names[::12], calls=15):
+        # So few calls need not hold a point at which each gradient can be measured.
+        assert outcome.valid and not [each for each in outcome.errors if each.kind != "coverage"]
 
 
 def test_numbers_keep_their_value(imported):

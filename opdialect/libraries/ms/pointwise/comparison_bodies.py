@@ -66,7 +66,7 @@ def _(input: Value, other: Value, rtol: float, atol: float, equal_nan: bool) -> 
 def _(tensors: list[Value]) -> Value:
     are_finite = op.ones((), "bool")
     for tensor in tensors:
-        are_finite = are_finite & op.reduce_all(op.isfinite(tensor))
+        are_finite = op.logical_and(are_finite, op.reduce_all(op.isfinite(tensor)))
     return op.logical_not(are_finite)
 
 
