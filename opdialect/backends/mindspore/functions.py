@@ -57,7 +57,7 @@ def write_functions(
     _write_exports(module, extension, bindings, names, tensor_methods)
     return {
         "__init__.py": module.text(package_doc(HOST), package_stamp(host)),
-        f"{FUNCTIONAL}.py": write_functional(bindings, names, choices, _choice_host, True),
+        f"{FUNCTIONAL}.py": write_functional(bindings, names, choices, _choice_host, True, stubs),
     }
 
 

@@ -1,6 +1,6 @@
 """A package's `functional.py`: its public names, on any host."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from opdialect.backends.cpp.bindings import Binding
 from opdialect.backends.cpp.syntax import NOTICE
@@ -20,8 +20,12 @@ def write_functional(
     choices: Sequence[ChoiceOp],
     host: Callable[[ModuleSource], ChoiceHost],
     with_methods: bool = False,
+    inner: Mapping[str, str] = {},
 ) -> str:
-    """`names` are those of the package's functions, one for each of `bindings`."""
+    """`names` are those of the package's functions, one for each of `bindings`.
+
+    `inner` names what such a function only passes its arguments on to. A choice calls that at once.
+    """
     wrappers = {each.stub.wrapper: each.stub.operator for each in bindings if each.stub.wrapper}
     public = [*dict.fromkeys([*wrappers, *(name for each in choices for name in each.functions)])]
     variables = dict(zip(public, python_identifiers(public), strict=True))
@@ -32,12 +36,15 @@ def write_functional(
         for binding, name in zip(bindings, names, strict=True)
         if binding.stub.operator in wanted
     }
+    callees = stubs | {name: module.refer(inner[name], ".") for name in stubs if name in inner}
+    outer = {callees[name]: stub for name, stub in stubs.items()}
     functions = {wrapper: stubs[operator] for wrapper, operator in wrappers.items()}
     methods: dict[str, str] = {}
     for choice in choices:
         if not (choice.functions or with_methods):
             continue
-        if function := ChoiceWriter(module, host(module), stubs).function_of(choice):
+        if function := ChoiceWriter(module, host(module), callees).function_of(choice):
+            function = outer.get(function, function)
             functions |= dict.fromkeys(choice.functions, function)
             methods |= dict.fromkeys(choice.methods, function)
     section = FunctionSource(module, ())
