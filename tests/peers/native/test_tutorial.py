@@ -5,7 +5,7 @@ import subprocess
 import sys
 import venv
 
-from tests.peers.native.tutorial import DOCS, blocks, follow
+from tests.peers.native.tutorial import DOCS, README, blocks, follow
 
 EXAMPLE = DOCS / "examples/native"
 
@@ -27,6 +27,11 @@ def test_the_check_passes_until_the_slots_go_untested(command, tmp_path):
 
 def test_numpy(tmp_path):
     follow("NumPy", tmp_path)
+
+
+def test_the_readme_ships_a_torch_operator(tmp_path):
+    follow("Ship a PyTorch operator", tmp_path, README)
+    assert list(tmp_path.glob("dist/llm_torch-*.whl"))
 
 
 def test_torch_and_its_wheel_installed_elsewhere(tmp_path):
