@@ -86,6 +86,32 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", page.read_text(encoding="utf-8"))
+
+
+def anchors_of(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_headings():
+    broken = [
+        f"{page.name}: {file}#{anchor}"
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", prose_of(page))
+        if anchor not in anchors_of(page.parent / file if file else page)
+    ]
+    assert broken == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / file for file in re.findall(r"\]\(([^)#]+)", prose_of(index))}
+    assert set(PAGES) - listed == {ROOT / "README.md", index}
+
+
 def test_shown_output_is_compared():
     assert shows("a\n...\n  d\n", "a\nb\nc\nd\n")
     assert not shows("a\n...\nd\n", "a\nb\nd\ne\n")
