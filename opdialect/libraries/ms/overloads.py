@@ -102,13 +102,16 @@ def _declare_overloaded_methods() -> None:
 
 
 def _declare_functions() -> None:
+    products = ["bias", "comm_turn", "trans_input", "trans_x2"]
+    gathering = ["gather_index", "gather_output"]
+    _offer("all_gather_matmul", "all_gather_matmul", keyword_only=[*gathering, *products])
+    _offer("matmul_reduce_scatter", "matmul_reduce_scatter", keyword_only=["reduce_op", *products])
     _function_and_method("bitwise_not", "bitwise_not")
     _function_and_method("clamp", "clamp_scalar", "clamp_tensor", aliases=["clip"])
     divisions = ("divs", "div", "divmods", "divmod")
     _function_and_method("div", *divisions, aliases=["divide"], keyword_only=["rounding_mode"])
     _function_and_method("fmod", "fmod_scalar", "fmod_tensor")
-    # MindSpore lists `lerp_scalar` next, which no call reaches: `lerp` takes numbers too.
-    _function_and_method("lerp", "lerp")
+    _function_and_method("lerp", "lerp", "lerp_scalar")
     _function_and_method("max", "max", "max_dim", "maximum", but="maximum")
     _function_and_method("min", "min", "min_dim", "minimum", but="minimum")
     _function_and_method("nansum", "nansum", keyword_only=["dtype"])
