@@ -9,7 +9,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-_FOLDERS = ("pointwise", "reductions", "layout", "creation", "indexing", "layers", "images")
+_FOLDERS = (
+    "pointwise",
+    "reductions",
+    "layout",
+    "creation",
+    "indexing",
+    "layers",
+    "images",
+    "serving",
+)
 """The most used come first, since the search for a kernel stops at the module that has it."""
 
 

@@ -1,0 +1,1 @@
+"""Ascend's fused operators for large models: quantisation, experts and cached attention."""
