@@ -19,7 +19,11 @@ from opdialect.libraries.ms.serving.rules import (
 Tokens: TypeAlias = Annotated[FloatTensor, Constraint(ranks=tuple(range(2, 9)))]
 Weight: TypeAlias = Annotated[FloatsOrInt8, Constraint(ranks=(2, 3))]
 Counts: TypeAlias = Annotated[Sizes, Constraint(minimum=0, casts=("tensor",))]
-Activation: TypeAlias = Annotated[Literal["fastgelu", "gelu", "relu", "silu"], PRIM_INIT]
+Activation: TypeAlias = Annotated[
+    Literal["fastgelu", "gelu", "relu", "silu", "geglu", "reglu", "swiglu"], PRIM_INIT
+]
+
+GATED = ("geglu", "reglu", "swiglu")
 
 
 @ms.operator(results="y", class_name="FFNExt")
@@ -45,7 +49,9 @@ def ffn_ext(
 
     With `expertTokens`, the weights and biases are stacked, and each expert takes that many of the
     tokens in turn. An int8 weight stands for `(weight + antiquant_offset) * antiquant_scale`.
-    "fastgelu" is `x * sigmoid(1.702 * x)`, and "gelu" is the tanh approximation.
+    "fastgelu" is `x * sigmoid(1.702 * x)`, and "gelu" is the tanh approximation. A gated
+    activation multiplies the first half of its input by the activated second half, which is the
+    other way round from the operator `swiglu`.
     """
     require_absent(scale, "scale")
     require_absent(offset, "offset")
@@ -56,8 +62,9 @@ def ffn_ext(
         tokens, experts = math.prod(x.shape[:-1]), (len(expertTokens),)
         require(len(expertTokens) > 0, "'expertTokens' must not be empty")
         require(sum(expertTokens) == tokens, f"'expertTokens' must add up to the {tokens} tokens")
-    width, hidden = x.shape[-1], weight1.shape[-1]
-    require_shape(weight1, (*experts, width, hidden), "weight1")
+    width, hidden = x.shape[-1], weight2.shape[-2]
+    columns = 2 * hidden if activation in GATED else hidden
+    require_shape(weight1, (*experts, width, columns), "weight1")
     require_shape(weight2, (*experts, hidden, width), "weight2")
     require_weight(weight1, antiquant_scale1, x.dtype, "weight1", "antiquant_scale1")
     require_weight(weight2, antiquant_scale2, x.dtype, "weight2", "antiquant_scale2")

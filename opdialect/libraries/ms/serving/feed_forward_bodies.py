@@ -6,17 +6,25 @@ from opdialect.libraries.ms.base import Ints, Value, op
 from opdialect.libraries.ms.bodies import rounded_like
 from opdialect.libraries.ms.gradients import in_float64
 from opdialect.libraries.ms.serving.bodies import dequantized_columns
+from opdialect.libraries.ms.serving.feed_forward import GATED
 from opdialect.libraries.ms.serving.tiles import affine
 
 FAST_GELU_SLOPE = 1.702
 
 
-def _activated(hidden: Value, activation: str) -> Value:
+def _pointwise(hidden: Value, activation: str) -> Value:
     if activation == "fastgelu":
         return op.silu(hidden * FAST_GELU_SLOPE) / FAST_GELU_SLOPE
-    if activation == "gelu":
+    if activation in ("gelu", "geglu"):
         return op.gelu(hidden)
-    return op.relu(hidden) if activation == "relu" else op.silu(hidden)
+    return op.relu(hidden) if activation in ("relu", "reglu") else op.silu(hidden)
+
+
+def _activated(hidden: Value, activation: str) -> Value:
+    if activation not in GATED:
+        return _pointwise(hidden, activation)
+    half = hidden.shape[1] // 2
+    return op.narrow(hidden, 1, 0, half) * _pointwise(op.narrow(hidden, 1, half, half), activation)
 
 
 @op.ffn_ext.body

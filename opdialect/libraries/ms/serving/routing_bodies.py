@@ -20,7 +20,9 @@ def _rows_at(table: Value, index: Value) -> Value:
 
 @op.moe_gating_top_k_softmax.body
 def _(x: Value, finished: Value, k: int) -> tuple[Value, Value, Value]:
-    weights, experts = op.topk_ext(op.softmax(widened(x)), k)
+    # The logits have the order of the weights, and no ties that only rounding makes.
+    experts = op.topk_ext(x, k)[1]
+    weights = op.gather_d(op.softmax(widened(x)), -1, experts)
     if finished is not None:
         experts = op.select(op.expand_dims(finished, -1), x.shape[-1], experts)
     tokens = math.prod(x.shape[:-1])

@@ -14,7 +14,15 @@ ACTIVATIONS = {
     "gelu": lambda x: functional.gelu(x, approximate="tanh"),
     "relu": functional.relu,
     "silu": functional.silu,
+    "geglu": lambda x: gated(x, "gelu"),
+    "reglu": lambda x: gated(x, "relu"),
+    "swiglu": lambda x: gated(x, "silu"),
 }
+
+
+def gated(x: Any, activation: str) -> Any:
+    value, gate = x.chunk(2, -1)
+    return value * ACTIVATIONS[activation](gate)
 
 
 def gating_call(draw: Draw) -> tuple[Any, ...]:
@@ -170,13 +178,14 @@ def backward(grad: Any, x: Any, weight: Any, groups: Any, list_type: int = 0) ->
 
 def ffn_call(draw: Draw) -> tuple[Any, ...]:
     sizes, is_int8 = draw.choice(group_sizes(draw), None), draw.flag()
-    width, hidden = draw.size(64), draw.size(128)
+    width, hidden, activation = draw.size(64), draw.size(128), draw.choice(*ACTIVATIONS)
+    columns = 2 * hidden if activation.endswith("glu") else hidden
     experts, tokens = ((), draw.shape(1, 2)) if sizes is None else ((len(sizes),), (sum(sizes),))
-    first = layer(draw, (*experts, width, hidden), is_int8)
+    first = layer(draw, (*experts, width, columns), is_int8)
     second = layer(draw, (*experts, hidden, width), is_int8)
     weights, biases, scales, offsets = zip(first, second, strict=True)
     x, unused = draw.floats((*tokens, width)), [None] * 4
-    return x, *weights, sizes, *biases, *unused, *scales, *offsets, draw.choice(*ACTIVATIONS)
+    return x, *weights, sizes, *biases, *unused, *scales, *offsets, activation
 
 
 def ffn(x: Any, *call: Any) -> Any:
