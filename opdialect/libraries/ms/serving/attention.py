@@ -21,7 +21,7 @@ from opdialect.libraries.ms.rules import require_dtype, require_shape, require_t
 from opdialect.libraries.ms.serving.rules import Precision, require_absent, require_offset
 from opdialect.model.dtypes import FLOATS
 
-Layout: TypeAlias = Annotated[Literal["BSH", "BNSD", "BSND"], PRIM_INIT]
+Layout: TypeAlias = Annotated[Literal["BSH", "BNSD"], PRIM_INIT]
 Tokens: TypeAlias = Annotated[FloatTensor, Constraint(ranks=(3, 4))]
 Cache: TypeAlias = Annotated[Tensors, Constraint(dtypes=(*FLOATS, "int8"), ranks=(3, 4))]
 Mask: TypeAlias = Annotated[Tensor, Constraint(dtypes=("bool", "int8", "uint8"), ranks=(2, 3, 4))]

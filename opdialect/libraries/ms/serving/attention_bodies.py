@@ -27,7 +27,7 @@ from opdialect.libraries.ms.serving.bodies import dequantized, quantized, unwrap
 def _by_token(tokens: Value, layout: str, heads: int) -> Value:
     if layout == "BSH":
         return op.reshape(tokens, (*tokens.shape[:2], heads, tokens.shape[2] // heads))
-    return op.transpose_ext(tokens, 1, 2) if layout == "BNSD" else tokens
+    return op.transpose_ext(tokens, 1, 2)
 
 
 def _laid_out(tokens: Value, layout: str, shape: Ints) -> Value:

@@ -10,7 +10,7 @@ from tests.peers.torch.twins import Draw, Shape, Twin
 from tests.peers.torch.twins.attention import AXES
 from tests.peers.torch.twins.quantization import given_or, int8s, to_int8
 
-LAYOUTS = ("BSH", "BNSD", "BSND")
+LAYOUTS = ("BSH", "BNSD")
 
 
 def laid_out(array: Any, layout: str) -> Any:
@@ -20,8 +20,7 @@ def laid_out(array: Any, layout: str) -> Any:
 
 
 def as_bnsd(tokens: Any, layout: str, heads: int) -> Any:
-    tokens = tokens.unflatten(-1, (heads, -1)) if layout == "BSH" else tokens
-    return tokens if layout == "BNSD" else tokens.transpose(1, 2)
+    return tokens.unflatten(-1, (heads, -1)).transpose(1, 2) if layout == "BSH" else tokens
 
 
 def post_quantization(draw: Draw, width: int) -> tuple[Any, Any]:
