@@ -1,4 +1,4 @@
-"""What the fused operators do at their edges. `tests/peers/torch` has their ordinary values."""
+"""What the fused operators do at their edges. Their twins cover the ordinary values."""
 
 import numpy as np
 import pytest
@@ -46,20 +46,20 @@ def test_groups_of_int8_are_scaled_by_column_and_by_row():
 
 @pytest.mark.parametrize("ends", [[1, 1], [1, 3], [3, 2], [-1, 2]])
 def test_groups_must_cover_the_rows(ends):
-    with pytest.raises(OperatorError):
+    with pytest.raises(OperatorError, match=r"must be [13], got 2|must not be negative"):
         ops.grouped_matmul_v4([ONES], [np.ones((2, 2, 2))], group_list=np.array(ends), **BY_ROWS)
 
 
 @pytest.mark.parametrize("start", [-1, 3])
 def test_an_update_must_lie_inside_the_cache(start):
-    with pytest.raises(OperatorError):
+    with pytest.raises(OperatorError, match="out of bounds"):
         ops.kv_cache_scatter_update(np.zeros((1, 4)), np.array([start]), np.ones((1, 2)), 1)
 
 
 def test_the_unused_part_of_a_cache_may_hold_anything():
     cache = [np.array([[[2.0], [np.nan], [np.inf]]])]
     assert ops.incre_flash_attention(np.ones((1, 1, 1)), cache, cache, None, [1]).item() == 2
-    with pytest.raises(OperatorError):
+    with pytest.raises(OperatorError, match="out of bounds"):
         ops.incre_flash_attention(np.ones((1, 1, 1)), cache, cache, None, [4])
 
 
