@@ -11,7 +11,7 @@ from typing import Literal
 
 _FOLDERS = (
     *("pointwise", "reductions", "layout", "creation", "indexing", "layers", "images"),
-    "distributed",
+    *("serving", "distributed"),
 )
 """The most used come first, since the search for a kernel stops at the module that has it."""
 
