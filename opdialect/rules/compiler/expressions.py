@@ -318,6 +318,8 @@ class Expressions(Semantics, ABC):
                 return callee(*arguments)
             except (ArithmeticError, TypeError, ValueError) as error:
                 raise RuleError(f"{name}: {error}") from None
+        if type(callee).__module__.startswith("numpy"):
+            raise RuleError(f"'{name}' is NumPy's, and cannot be compiled; call an operator of ms")
         raise RuleError(f"a rule cannot call '{name}'")
 
     def copy(self, value: RuleValue) -> RuleValue:

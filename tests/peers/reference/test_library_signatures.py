@@ -71,6 +71,12 @@ def written(definition):
     return {argument.name for argument in definition.arguments if argument.written}
 
 
+def test_every_operator_that_dispatches_is_there():
+    dispatching = {name for name, definition in reference().items() if definition.dispatch}
+    assert len(dispatching) == 450
+    assert not dispatching - {*ms}
+
+
 @pytest.mark.parametrize("name", IN_THE_YAML)
 def test_signature(name):
     assert signature(ms[name].definition) == signature(reference()[name])

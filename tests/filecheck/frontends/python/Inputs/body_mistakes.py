@@ -1,4 +1,6 @@
 # ruff: noqa
+import numpy as np
+
 import opdialect
 from opdialect import Tensor
 
@@ -52,3 +54,8 @@ def short(x: Tensor) -> tuple[Tensor, Tensor]:  # expected-error {{'short' has 2
 @my.composite
 def breaks_a_constraint(x: Tensor) -> Tensor:
     return ms.chunk(x, 0, 0)[0]  # expected-error {{chunk: 'chunks' must be at least 1, got 0}}
+
+
+@my.composite
+def in_numpy(x: Tensor) -> Tensor:
+    return np.exp(x)  # expected-error {{'np.exp' is NumPy's, and cannot be compiled; call an operator of ms}}
