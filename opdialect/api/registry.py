@@ -23,6 +23,7 @@ PASSES = {
     "lower-pyboost": _lazy("transforms.lower_pyboost:LowerPyBoostPass"),
     "prune-stubs": _lazy("transforms.prune_stubs:PruneStubsPass"),
     "memoize-stubs": _lazy("transforms.memoize_stubs:MemoizeStubsPass"),
+    "specialize-stubs": _lazy("transforms.specialize_stubs:SpecializeStubsPass"),
     "select-kernels": _lazy("transforms.select_kernels:SelectKernelsPass"),
     "infer-shapes": _lazy("transforms.infer_shapes:InferShapesPass"),
     "lower-shape-calc": _lazy("transforms.lower_shape_calc:LowerShapeCalcPass"),

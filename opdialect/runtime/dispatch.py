@@ -295,6 +295,7 @@ class Entry:
         self.gradient: Any = None
         """The gradient rule, once a backward pass has needed it."""
         self._unsupported = unsupported
+        self._recalls: list[Callable[[], None]] = []
 
     def remember(self, *call: Hashable) -> None:
         if len(self.passed) >= REMEMBERED_CALLS:
@@ -325,6 +326,21 @@ class Entry:
                 _bound.add(self)
                 return kernel
         return self.bound()
+
+    def lend_built_in(
+        self, take: Callable[[Kernel | None], None], recall: Callable[[], None]
+    ) -> None:
+        """Gives `take` the built-in kernel, or None if calls run another.
+
+        `recall` is called when that may no longer be true. Both run under the lock.
+        """
+        while True:
+            self.bound()
+            with _lock:
+                if self in _bound:
+                    take(self.kernel if self.runs_built_in else None)
+                    self._recalls.append(recall)
+                    return
 
     def follows_body(self) -> bool:
         """Whether a tape is to record the calls in its body, and not the call of it."""
@@ -377,3 +393,5 @@ def _unbind(entries: Iterable[Entry]) -> None:
         entry.kernel = entry._bind_and_call
         entry.runs_built_in = entry.runs_body = False
         _bound.discard(entry)
+        while entry._recalls:
+            entry._recalls.pop()()

@@ -6,19 +6,23 @@ from xdsl.dialects.builtin import ModuleOp
 from opdialect.backends.stubs import missing_lowering
 from opdialect.dialects.opdef.regions import applications
 from opdialect.dialects.pyboost import GuardOp, StubOp
+from opdialect.dialects.pyboost.direct import REQUIRES
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operations import top_level
 from opdialect.operators.operator import built_in_schema
 
-LOWERING = "lower-pyboost{callees=true},prune-stubs,memoize-stubs"
+AFTER_LOWERING = "prune-stubs,memoize-stubs,specialize-stubs"
+LOWERING = f"lower-pyboost{{callees=true}},{AFTER_LOWERING}"
 
 
 def missing_passes(module: ModuleOp) -> str:
     stubs = [op for op in top_level(module) if isinstance(op, StubOp)]
     if missing_lowering(module) or _lacks_callees(module, {stub.operator for stub in stubs}):
         return LOWERING
-    lacks_guard = any(stub.rule and not stub.steps(GuardOp) for stub in stubs)
-    return "prune-stubs,memoize-stubs" if lacks_guard else ""
+    if any(stub.rule and not stub.steps(GuardOp) for stub in stubs):
+        return AFTER_LOWERING
+    # The marks in an input may be out of date, so they are made again.
+    return "specialize-stubs" if any(REQUIRES in op.attributes for op in top_level(module)) else ""
 
 
 def _lacks_callees(module: ModuleOp, stubbed: set[str]) -> bool:

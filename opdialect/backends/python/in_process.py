@@ -8,6 +8,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.backends import python
+from opdialect.dialects.pyboost.direct import REQUIRES
 from opdialect.operators.operations import program_operations, top_level
 from opdialect.operators.operator import OperatorUse
 
@@ -17,7 +18,9 @@ def missing_passes(module: ModuleOp) -> str:
     used = [cls.SCHEMA for cls in classes if issubclass(cls, OperatorUse)]
     if not any(schema.is_built_in_composite for schema in used):
         return python.missing_passes(module)
-    defines_nothing = all(isinstance(op, func.FuncOp) for op in top_level(module))
+    defines_nothing = all(
+        isinstance(op, func.FuncOp) and REQUIRES not in op.attributes for op in top_level(module)
+    )
     if defines_nothing and all(schema.is_built_in_composite for schema in used):
         return ""
-    return "lower-pyboost{callees=true library_composites=false},prune-stubs,memoize-stubs"
+    return f"lower-pyboost{{callees=true library_composites=false}},{python.AFTER_LOWERING}"

@@ -1,7 +1,7 @@
 """Spells the functions of a program, one statement for each operation."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, singledispatchmethod
 from typing import Any
@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from opdialect.backends.python.constants import dense_constant, element_dtype
+from opdialect.backends.python.direct_calls import CalleeTable, blaming
 from opdialect.backends.python.regions import write_region, write_value
 from opdialect.backends.python.size_checks import SizeChecks
 from opdialect.backends.python.source import FunctionSource, ModuleSource
@@ -18,10 +19,13 @@ from opdialect.backends.python.variables import Variables, last_uses
 from opdialect.diagnostics import DiagnosticError, Report, error_at
 from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
+from opdialect.dialects.pyboost.direct import DIRECT, REQUIRES, converted_arguments
 from opdialect.dialects.shapecalc import bridges, regions, values
+from opdialect.model.kinds import Kind
 from opdialect.model.python_text import python_tuple
 from opdialect.operators.aliasing import Aliases
 from opdialect.operators.analysis.claims import Claims
+from opdialect.operators.analysis.size_names import shape_of
 from opdialect.operators.attributes import value_of
 from opdialect.operators.functor_calls import FunctorRegistry
 from opdialect.operators.operations import is_tensor_cast, program_operations
@@ -37,6 +41,8 @@ class Callee:
     name: str
     parameters: Sequence[str]
     schema: Schema | None
+    entry: str | None = None
+    """The name of its `Entry`, if the module defines the stub."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class Symbols:
     """The symbols of the functions that the program itself calls."""
     library_stubs: Mapping[Schema, Callee]
     """For the uses that are not lowered. See `in_process`."""
+    direct: CalleeTable
 
     def schema_of(self, op: Operation) -> Schema | None:
         if not isinstance(op, pyboost.CallOp):
@@ -81,6 +88,8 @@ class FunctionWriter:
         self.origins: dict[int, Operation] = {}
         """The operation that each line was written for, by its offset from the `def`."""
         self._dying: list[SSAValue] = []
+        self._callees: str | None = None
+        """In a specialised function, the variable that holds either the kernels or the stubs."""
 
     def write(self, op: func.FuncOp) -> None:
         if len(op.body.blocks) > 1:
@@ -101,13 +110,24 @@ class FunctionWriter:
             function.add(f"@{self.module.refer('programs.results_apart')}")
         function.signature(self.symbols.functions[op.sym_name.data], [*parameters], results)
         with function.block():
-            self._checks.write_entry(op, names, has_claims=any(self._claims.values()))
+            self._write_entry(op, names)
             returned = self._write_block(op.body.block)
             if _are_several_tensors(op.function_type.outputs) and not is_called:
                 function.wrapped(f"return {self.module.refer('programs.apart')}(", returned, ")")
             else:
                 function.wrapped_tuple("return ", returned)
         self.module.sections.append(function.lines)
+
+    def _write_entry(self, op: func.FuncOp, names: Sequence[str]) -> None:
+        has_claims = any(self._claims.values())
+        if REQUIRES not in op.attributes:
+            self._checks.write_entry(op, names, has_claims)
+            return
+        self._callees, self._operator = map(self.function.scope.claim, ("call", "operator"))
+        choice = f"{self._callees} = {self.symbols.direct.name}"
+        self._checks.write_quick_entry(
+            op, names, has_claims, f"{choice}.kernels", f"{choice}.stubs"
+        )
 
     def _annotation(self, type: Attribute) -> str:
         if spec_of(type):
@@ -119,21 +139,39 @@ class FunctionWriter:
         """Writes all but the terminator, and returns its operands."""
         dying = last_uses(block)
         *body, terminator = block.ops
+        # Direct calls in a row share one `try`, which keeps the text short.
+        shared_try, is_open = ExitStack(), False
         for op in body:
-            start = len(self.function.lines)
-            self._dying = dying.get(op, [])
-            try:
-                self._write_op(op)
-                self._write_claims(op)
-            except DiagnosticError as error:
-                self.report.diagnostics += error.diagnostics
-                self.variables.define(op.results)
-            self.variables.release(dying.get(op, ()))
-            self.variables.release(result for result in op.results if not result.first_use)
-            for line in range(start, len(self.function.lines)):
-                self.origins.setdefault(line, op)
+            if not self._needs_no_line(op) and is_open != self._is_direct(op):
+                shared_try.close()
+                if is_open := not is_open:
+                    shared_try.enter_context(blaming(self.function, self._operator))
+            self._write_statement(op, dying.get(op, []))
+        shared_try.close()
         self._write_claims(terminator)
         return self.variables.read(terminator.operands)
+
+    def _is_direct(self, op: Operation) -> bool:
+        return self._callees is not None and DIRECT in op.attributes and type(op) is pyboost.CallOp
+
+    def _needs_no_line(self, op: Operation) -> bool:
+        if not isinstance(op, arith.ConstantOp):
+            return isinstance(op, values.ConstantOp)
+        is_own = op.result in self._aliases.written or op.result in self._aliases.escaping
+        return isinstance(op.value, IntegerAttr | FloatAttr) or not is_own
+
+    def _write_statement(self, op: Operation, dying: list[SSAValue]) -> None:
+        start, self._dying = len(self.function.lines), dying
+        try:
+            self._write_op(op)
+            self._write_claims(op)
+        except DiagnosticError as error:
+            self.report.diagnostics += error.diagnostics
+            self.variables.define(op.results)
+        self.variables.release(dying)
+        self.variables.release(result for result in op.results if not result.first_use)
+        for line in range(start, len(self.function.lines)):
+            self.origins.setdefault(line, op)
 
     def _write_claims(self, op: Operation) -> None:
         for value, declared, _ in self._claims[op]:
@@ -187,7 +225,7 @@ class FunctionWriter:
     def _(self, op: arith.ConstantOp) -> None:
         if isinstance(op.value, IntegerAttr | FloatAttr):
             self.variables.text[op.result] = self.module.literal(value_of(op.value))
-        elif op.result in self._aliases.written or op.result in self._aliases.escaping:
+        elif not self._needs_no_line(op):
             self._assign(op, f"{dense_constant(self.module, op, op.value)}.copy()")
         else:
             self.variables.text[op.result] = dense_constant(self.module, op, op.value)
@@ -248,7 +286,8 @@ class FunctionWriter:
 
     @_write_op.register
     def _(self, op: pyboost.CallOp) -> None:
-        self._write_call(op, *self._callee(op))
+        write = self._write_direct_call if self._is_direct(op) else self._write_call
+        write(op, *self._callee(op))
 
     @_write_op.register
     def _(self, op: OperatorUse) -> None:
@@ -281,6 +320,25 @@ class FunctionWriter:
         for name, members in lists:
             counted = self.module.call("programs.members", repr(callee.name), name, len(members))
             self.function.add(f"[{', '.join(members)}] = {counted}")
+
+    def _write_direct_call(self, op: Operation, callee: Callee, schema: Schema) -> None:
+        table, converted = self.symbols.direct, converted_arguments(op)
+        arguments: list[str] = []
+        numbers: dict[str, tuple[str, str]] = {}
+        given = zip(schema.definition.arguments, schema.arguments_of(op), strict=True)
+        for parameter, (argument, value) in zip(callee.parameters, given, strict=True):
+            if argument.kind is Kind.TENSOR and argument.name in converted:
+                literal = self._argument(value)
+                arguments.append(table.number(literal, str(converted[argument.name])))
+                numbers[parameter] = literal, arguments[-1]
+            else:
+                arguments.append(self._argument(converted.get(argument.name, value)))
+        assert callee.entry is not None
+        gives_scalar = not shape_of(op.results[0].type)
+        name = table.callee(callee.name, callee.entry, callee.parameters, numbers, gives_scalar)
+        (target,) = self._result_names(op)
+        self.function.add(f"{self._operator} = {schema.definition.name!r}")
+        self.function.wrapped(f"{target} = {self._callees}.{name}(", arguments, ")")
 
     def _argument(self, value: Any) -> str:
         if isinstance(value, SSAValue):

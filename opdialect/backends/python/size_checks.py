@@ -1,14 +1,15 @@
 """The checks of a function's arguments, and of its claims, against their declared types."""
 
-import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 
 from xdsl.dialects import func
+from xdsl.ir import Attribute
 
 from opdialect.backends.python.constants import element_dtype
-from opdialect.backends.python.source import FunctionSource
+from opdialect.backends.python.entry_test import EntryTest
+from opdialect.backends.python.source import FunctionSource, formula_code
 from opdialect.dialects.opdef.assumptions import ROW_MAJOR, disjoint_arguments
 from opdialect.dialects.shapecalc.types import SHAPE
 from opdialect.model.sizes import Int, Size, bounds, parse_size, terms_of, text_of
@@ -30,29 +31,56 @@ class SizeChecks:
         """For each other name, the formulas so far that mention it."""
 
     def write_entry(self, op: func.FuncOp, names: Sequence[str], has_claims: bool) -> None:
-        call = self._call
         checks: list[str] = []
         sizes: list[str] = []
         bounded: dict[str, None] = {}
         for name, type in zip(names, op.body.block.arg_types, strict=True):
             if spec := spec_of(type):
-                dtype = repr(spec.dtype and element_dtype(op, type))
-                check = call("programs.tensor", repr(name), name, dtype, spec.shape, self._sizes)
+                declared = repr(spec.dtype and element_dtype(op, type)), spec.shape
+                check = self._call("programs.tensor", repr(name), name, *declared, self._sizes)
+                checks.append(f"{name} = {check}")
                 sizes += _named_sizes(spec.shape)
                 bounded |= dict.fromkeys(self._bound_checks(spec))
-            elif scalar_class(type):
-                check = call("programs.scalar", repr(name), name, repr(element_dtype(op, type)))
-            elif type == SHAPE:
-                check = call("arguments.ints", repr(name), name, ("tensor",))
             else:
-                continue
-            checks.append(f"{name} = {check}")
+                checks += self._number_checks(op, name, type)
         checks += self._memory_checks(op, names)
         self._bound = set(filter(str.isidentifier, sizes))
         if checks or has_claims:
             with self._function.naming_errors(op.sym_name.data):
                 self._function.add(f"{self._sizes} = {{}}", *checks, *self._formula_checks(sizes))
                 self._function.add(*bounded)
+
+    def write_quick_entry(
+        self, op: func.FuncOp, names: Sequence[str], has_claims: bool, if_usual: str, otherwise: str
+    ) -> None:
+        """As `write_entry`, but a run that passes the `EntryTest` skips the checks of tensors."""
+        function, test = self._function, EntryTest(self._function, op, names)
+        checks: list[str] = []
+        for name, type in zip(names, op.body.block.arg_types, strict=True):
+            if spec := spec_of(type):
+                for size, (low, high) in _ends(spec).items():
+                    test.add_bounds(size, low, high)
+            else:
+                checks += self._number_checks(op, name, type)
+        checks += self._memory_checks(op, names)
+        with function.block(f"if {test.write()}:"):
+            function.add(if_usual)
+            if has_claims:
+                known = [f"{size!r}: {variable}" for size, variable in test.sizes.items()]
+                function.wrapped(f"{self._sizes} = {{", known, "}")
+            if checks:
+                with function.naming_errors(op.sym_name.data):
+                    function.add(*checks)
+        with function.block("else:"):
+            function.add(otherwise)
+            self.write_entry(op, names, has_claims)
+
+    def _number_checks(self, op: func.FuncOp, name: str, type: Attribute) -> Iterator[str]:
+        if scalar_class(type):
+            dtype = repr(element_dtype(op, type))
+            yield f"{name} = {self._call('programs.scalar', repr(name), name, dtype)}"
+        elif type == SHAPE:
+            yield f"{name} = {self._call('arguments.ints', repr(name), name, ('tensor',))}"
 
     def _memory_checks(self, op: func.FuncOp, names: Sequence[str]) -> Iterator[str]:
         tensors = {at: names[at] for at, each in enumerate(op.args) if spec_of(each.type)}
@@ -70,13 +98,7 @@ class SizeChecks:
             self._function.add(*self._bound_checks(declared))
 
     def _bound_checks(self, spec: TensorSpec) -> Iterator[str]:
-        """Formulas are checked too, since a name that only `n*m` mentions never gets a value."""
-        ends: dict[str, tuple[int, int | None]] = spec.bounds
-        for formula in _named_sizes(spec.shape) if spec.named_bounds else ():
-            low, high = bounds(parse_size(formula, spec.named_bounds))
-            if low > 0 or high < inf:
-                ends.setdefault(formula, (int(max(low, 0)), None if high == inf else int(high)))
-        for size, (low, high) in ends.items():
+        for size, (low, high) in _ends(spec).items():
             yield self._call("programs.bounded", repr(size), self._sizes, low, high)
 
     def _formula_checks(self, sizes: Sequence[str]) -> Iterator[str]:
@@ -105,14 +127,18 @@ class SizeChecks:
 
     def _evaluation(self, size: Int) -> str:
         """A function that computes `size` from the dictionary."""
-        formula = ast.parse(text_of(size), mode="eval")
-        functions = {node.func for node in ast.walk(formula) if isinstance(node, ast.Call)}
-        for node in [node for node in ast.walk(formula) if isinstance(node, ast.Name)]:
-            if node in functions:
-                node.id = self._function.module.refer(node.id)
-            else:
-                node.id = f"{self._sizes}[{node.id!r}]"
-        return f"lambda: {ast.unparse(formula)}"
+        module, sizes = self._function.module, self._sizes
+        return f"lambda: {formula_code(module, text_of(size), lambda name: f'{sizes}[{name!r}]')}"
+
+
+def _ends(spec: TensorSpec) -> dict[str, tuple[int, int | None]]:
+    """Formulas are checked too, since a name that only `n*m` mentions never gets a value."""
+    ends: dict[str, tuple[int, int | None]] = spec.bounds
+    for formula in _named_sizes(spec.shape) if spec.named_bounds else ():
+        low, high = bounds(parse_size(formula, spec.named_bounds))
+        if low > 0 or high < inf:
+            ends.setdefault(formula, (int(max(low, 0)), None if high == inf else int(high)))
+    return ends
 
 
 def _named_sizes(shape: Shape) -> list[str]:

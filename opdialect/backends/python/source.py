@@ -5,8 +5,9 @@ generated code needs for itself, builtins included, steps aside: beside an opera
 builtin is imported as `max_`.
 """
 
+import ast
 import builtins
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count, groupby
@@ -40,6 +41,7 @@ _IMPORTS = {
     "autograd": "opdialect.runtime.autograd",
     "arith": "opdialect.runtime.numpy.arith",
     "contracts": "opdialect.runtime.numpy.contracts",
+    "direct": "opdialect.runtime.numpy.direct",
     "dtypes": "opdialect.runtime.numpy.dtypes",
     "mxnet": "opdialect.runtime.mxnet",
     "numbers": "opdialect.runtime.numpy.numbers",
@@ -139,6 +141,15 @@ class ModuleSource:
         parts = (python_docstring(doc), stamp, imports, constants)
         head = "\n\n".join("\n".join(part) for part in parts if part)
         return "\n\n\n".join([head, *map("\n".join, self.sections)]) + "\n"
+
+
+def formula_code(module: ModuleSource, formula: str, value_of: Callable[[str], str]) -> str:
+    """A formula of named sizes as code. `value_of` gives the code for each name."""
+    tree = ast.parse(formula, mode="eval")
+    functions = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    for node in [node for node in ast.walk(tree) if isinstance(node, ast.Name)]:
+        node.id = module.refer(node.id) if node in functions else value_of(node.id)
+    return ast.unparse(tree)
 
 
 class FunctionSource:

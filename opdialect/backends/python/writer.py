@@ -10,6 +10,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from opdialect.backends.python.direct_calls import CalleeTable
 from opdialect.backends.python.module import PythonModule
 from opdialect.backends.python.programs import Callee, FunctionWriter, Symbols
 from opdialect.backends.python.signatures import parameters_of
@@ -59,13 +60,14 @@ def write_module(context: Context, module: ModuleOp, stands_alone: bool = True) 
     source.given = None if stands_alone else {}
     declared = {schema.definition.op_name: schema for schema in declared_schemas(module, context)}
     schemas = {op: declared.get(op.operator) or _undeclared(context, op.operator) for op in stubs}
-    dispatcher = None
+    dispatcher, entries = None, {}
     if stubs:
         defined = tuple(sorted({name.partition(".")[0] for name in declared} & {*BUILT_INS}))
         made = source.call("Dispatcher", repr(DEFAULT_DEVICE), defines=defined)
         dispatcher = source.constant("dispatcher", made)
         composites = {stub: each for stub, each in schemas.items() if each and each.runs_body}
-        for stub, entry in zip(stubs, python.write_stubs(dispatcher, composites), strict=True):
+        entries = dict(zip(stubs, python.write_stubs(dispatcher, composites), strict=True))
+        for stub, entry in entries.items():
             schema = schemas[stub]
             python.write_contract(stub, entry, schema and schema.definition)
             if stub in composites:
@@ -77,13 +79,17 @@ def write_module(context: Context, module: ModuleOp, stands_alone: bool = True) 
     origins = {}
     if functions:
         callees = {
-            stub.sym_name.data: Callee(name, [*parameters_of(stub).values()], schemas[stub])
+            stub.sym_name.data: Callee(
+                name, [*parameters_of(stub).values()], schemas[stub], entries[stub]
+            )
             for stub, name in python.stubs.items()
         }
         inner = [op for function in functions.values() for op in program_operations(function)]
         called = {op.callee.string_value() for op in inner if type(op) is func.CallOp}
         functors, library_stubs = FunctorRegistry.of(context, module), _library_stubs(source, inner)
-        symbols = Symbols(python.functions, callees, functors, called, library_stubs)
+        symbols = Symbols(
+            python.functions, callees, functors, called, library_stubs, CalleeTable(source)
+        )
         for symbol, op in functions.items():
             with report.collecting():
                 check_nesting(op)
