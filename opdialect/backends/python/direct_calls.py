@@ -39,7 +39,7 @@ class CalleeTable:
         """`numbers` has, by parameter, the literal and the global of each promoted number."""
         arguments = [entry, stub]
         if numbers:
-            # The stub gets the numbers themselves, as it would in a program that is not specialised.
+            # The stub gets the numbers themselves, as it does without specialisation.
             names = [*map(Scope([stub], self._module.scope).claim, parameters)]
             pairs = zip(parameters, names, strict=True)
             given = [

@@ -88,8 +88,6 @@ class FunctionWriter:
         self.origins: dict[int, Operation] = {}
         """The operation that each line was written for, by its offset from the `def`."""
         self._dying: list[SSAValue] = []
-        self._callees: str | None = None
-        """In a specialised function, the variable that holds either the kernels or the stubs."""
 
     def write(self, op: func.FuncOp) -> None:
         if len(op.body.blocks) > 1:
@@ -102,7 +100,11 @@ class FunctionWriter:
         parameters = map("{}: {}".format, names, map(self._annotation, op.body.block.arg_types))
         results = [*map(self._annotation, op.function_type.outputs)]
         self._aliases = Aliases(op, self.symbols.schema_of)
-        self._claims = {each: self.symbols.claims.of(each) for each in program_operations(op)}
+        self._is_specialized = REQUIRES in op.attributes
+        self._claims = {
+            each: [] if self._is_direct(each) else self.symbols.claims.of(each)
+            for each in program_operations(op)
+        }
         self._checks = SizeChecks(function)
         # CSE and --differentiate share results. The program's own calls may rely on sharing.
         is_called = op.sym_name.data in self.symbols.called
@@ -120,7 +122,7 @@ class FunctionWriter:
 
     def _write_entry(self, op: func.FuncOp, names: Sequence[str]) -> None:
         has_claims = any(self._claims.values())
-        if REQUIRES not in op.attributes:
+        if not self._is_specialized:
             self._checks.write_entry(op, names, has_claims)
             return
         self._callees, self._operator = map(self.function.scope.claim, ("call", "operator"))
@@ -152,7 +154,7 @@ class FunctionWriter:
         return self.variables.read(terminator.operands)
 
     def _is_direct(self, op: Operation) -> bool:
-        return self._callees is not None and DIRECT in op.attributes and type(op) is pyboost.CallOp
+        return self._is_specialized and DIRECT in op.attributes and type(op) is pyboost.CallOp
 
     def _needs_no_line(self, op: Operation) -> bool:
         if not isinstance(op, arith.ConstantOp):
@@ -336,9 +338,15 @@ class FunctionWriter:
         assert callee.entry is not None
         gives_scalar = not shape_of(op.results[0].type)
         name = table.callee(callee.name, callee.entry, callee.parameters, numbers, gives_scalar)
-        (target,) = self._result_names(op)
+        self._result_names(op)
+        targets = ", ".join(map(self._target, schema.form.results_of(op)))
         self.function.add(f"{self._operator} = {schema.definition.name!r}")
-        self.function.wrapped(f"{target} = {self._callees}.{name}(", arguments, ")")
+        self.function.wrapped(f"{targets} = {self._callees}.{name}(", arguments, ")")
+
+    def _target(self, result: SSAValue | Sequence[SSAValue]) -> str:
+        if isinstance(result, SSAValue):
+            return self.variables.text[result]
+        return f"[{', '.join(self.variables.read(result))}]"
 
     def _argument(self, value: Any) -> str:
         if isinstance(value, SSAValue):

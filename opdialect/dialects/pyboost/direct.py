@@ -3,6 +3,7 @@
 Note "direct calls". A marked call goes straight to its built-in kernel, provided that its function
 has passed a test on entry. The test never raises an error. A run that fails it calls every stub, so
 each error still arises at its own operation, after the same writes, and in the stub's own words.
+The rule proves the types of a marked call's results, so they are no claims.
 """
 
 from collections.abc import Iterable, Mapping

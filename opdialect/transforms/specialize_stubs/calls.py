@@ -18,13 +18,16 @@ from opdialect.model.errors import OperatorError
 from opdialect.model.kinds import Kind
 from opdialect.model.sizes import Size
 from opdialect.model.vocabulary import Tensor
+from opdialect.operators.analysis.claims import implies
 from opdialect.operators.analysis.size_names import shape_of
 from opdialect.operators.contents import sizes_in
 from opdialect.operators.operations import is_tensor, top_level
 from opdialect.operators.operator import Schema
-from opdialect.operators.uses import members_of
+from opdialect.operators.partial_values import spec_of_tensor
+from opdialect.operators.tensor_types import spec_of
+from opdialect.operators.uses import DYNAMIC_ARGS, members_of
 from opdialect.rules.facts import compare
-from opdialect.rules.partial import is_known
+from opdialect.rules.partial import is_known, resolve_all
 from opdialect.rules.residual import CannotSpecialize, is_literal
 from opdialect.transforms.programs import Program
 from opdialect.transforms.specialize_stubs.conditions import OpenChecks
@@ -85,6 +88,8 @@ class CallProver:
         return makes_arrays or bool(shape_of(value.type))
 
     def _proof(self, schema: Schema, call: pyboost.CallOp) -> Proof:
+        if not _gives_arrays(schema, call):
+            raise CannotSpecialize("a result may be no array")
         inference, arguments = schema.calls.inference, schema.definition.arguments
         entries = schema.arguments_of(call)
         given = [*map(self._known, entries)]
@@ -101,10 +106,12 @@ class CallProver:
                 if repr(inference.convert(at, prepared[at])) != repr(prepared[at]):
                     raise CannotSpecialize("a second conversion would change the value again")
                 converted[argument.name] = prepared[at]
-        result, conditions = _run_rule(schema, prepared)
-        declared = shape_of(call.results[0].type)
-        if declared is None or not isinstance(result.shape, tuple) or len(declared) != result.ndim:
-            raise CannotSpecialize("the result may have another rank than its type says")
+        is_static = is_known(tuple(prepared)) and DYNAMIC_ARGS not in call.attributes
+        if is_static and schema.verifier.has_proven(call):
+            return Proof(direct_attribute(converted), (), set())
+        results, conditions = _run_rule(schema, prepared)
+        for entry, found in zip(schema.form.results_of(call), results, strict=True):
+            _check_declared(members_of(entry), found if isinstance(found, tuple) else (found,))
         unknowns = (atom for size in sizes_in(tuple(given)) for atom in size.unknowns())
         names = {str(atom) for atom in unknowns if not atom.serial}
         return Proof(direct_attribute(converted), conditions, names)
@@ -120,16 +127,33 @@ def _can_skip(stub: pyboost.StubOp, schema: Schema) -> bool:
     definition = schema.definition
     if not schema.is_built_in or schema.runs_body or definition.writes_arguments:
         return False
-    if len(stub.dispatch.results) != 1 or schema.rule is None or stub.rule is None:
+    if schema.rule is None or stub.rule is None or definition.effects.collective:
         return False
-    (result,) = definition.results
-    if result.kind is not Kind.TENSOR or result.depth or result.optional:
+    if not definition.results or any(
+        result.kind is not Kind.TENSOR or result.optional for result in definition.results
+    ):
         return False
     # The proofs follow the definition, but a stored stub may have been edited.
     steps, _ = argument_steps(definition)
     own_steps = stub.steps(pyboost.ArgumentOp | pyboost.ArgumentStep | pyboost.PromoteOp)  # pyright: ignore[reportArgumentType]
     has_same_rule = _outline(stub.rule.body.walk()) == _outline(schema.rule.walk())
     return has_same_rule and _outline(own_steps) == _outline(steps.ops)
+
+
+def _gives_arrays(schema: Schema, call: Operation) -> bool:
+    """A kernel may give a NumPy scalar for rank 0. That is mended only for a result by itself."""
+    shapes, (first, *others) = [*map(shape_of, call.result_types)], schema.definition.results
+    return bool(shapes) and (all(shapes) or (shapes == [()] and not (others or first.depth)))
+
+
+def _check_declared(results: Sequence[SSAValue], found: Sequence[Any]) -> None:
+    """A direct call has no claims, so the rule must prove the types of its results."""
+    if len(results) != len(found) or not all(isinstance(each, Tensor) for each in found):
+        raise CannotSpecialize("only a run can count the results")
+    for result, tensor in zip(results, found, strict=True):
+        declared = spec_of(result.type)
+        if declared is None or not implies(spec_of_tensor(tensor), declared):
+            raise CannotSpecialize("the type of a result is a claim")
 
 
 def _outline(ops: Iterable[Operation]) -> list[object]:
@@ -169,19 +193,19 @@ def _is_converted(entry: Any, given: Any, prepared: Any) -> bool:
     return repr(given) != repr(prepared)
 
 
-def _run_rule(schema: Schema, prepared: Sequence[Any]) -> tuple[Tensor, list[str]]:
-    """The result, and the conditions under which the call is valid."""
+def _run_rule(schema: Schema, prepared: Sequence[Any]) -> tuple[Sequence[Any], list[str]]:
+    """The results, and the conditions under which the call is valid."""
     rule = schema.calls.inference.rule
     assert rule is not None
     if is_known(tuple(prepared)):
-        return rule.compiled(*prepared)[0], []
+        return rule.compiled(*prepared), []
     tensors = [each for value in prepared for each in members_of(value) if isinstance(each, Tensor)]
     checks = OpenChecks(rule.origins, tensors)
     for argument, value in zip(schema.definition.arguments, prepared, strict=True):
         if argument.kind is not Kind.TENSOR:
             _require_ranges(checks, argument, value)
-    (result,) = checks.run(rule.region.block, prepared)
-    return result, checks.conditions()
+    results = checks.run(rule.region.block, prepared)
+    return [resolve_all(result, checks.facts) for result in results], checks.conditions()
 
 
 def _require_ranges(checks: OpenChecks, argument: Argument, value: Any) -> None:

@@ -43,7 +43,9 @@ class OpenChecks(Interpreter):
             self._required.append(truth)
 
     def require_int64(self, size: Int) -> None:
-        if isinstance(size, Size) and size not in self._fitting and not size.is_from_data:
+        if not isinstance(size, Size) or size.is_from_data or size in self._fitting:
+            return
+        if not (size.name or "").isidentifier():  # A name is the size of some tensor.
             self.require(compare(size, ">=", INT64_MIN))
             self.require(compare(size, "<=", INT64_MAX))
 
