@@ -34,9 +34,12 @@ class CalleeTable:
         entry: str,
         parameters: Sequence[str],
         numbers: Mapping[str, tuple[str, str]],
-        gives_scalar: bool,
+        **flags: bool,
     ) -> str:
-        """`numbers` has, by parameter, the literal and the global of each promoted number."""
+        """`numbers` has, by parameter, the literal and the global of each promoted number.
+
+        `flags` are those of `Callees.add`.
+        """
         arguments = [entry, stub]
         if numbers:
             # The stub gets the numbers themselves, as it does without specialisation.
@@ -47,8 +50,7 @@ class CalleeTable:
             ]
             arguments[1] = f"lambda {', '.join(names)}: {stub}({', '.join(given)})"
             arguments.append(python_tuple([array for _, array in numbers.values()]))
-        if gives_scalar:
-            arguments.append("gives_scalar=True")
+        arguments += [f"{flag}=True" for flag, is_set in flags.items() if is_set]
         if (key := tuple(arguments)) not in self._names:
             name = self._names[key] = self._scope.claim(stub)
             self._lines.append(f"{self.name}.add({name!r}, {', '.join(arguments)})")

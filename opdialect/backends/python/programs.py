@@ -21,6 +21,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost.direct import DIRECT, REQUIRES, converted_arguments
 from opdialect.dialects.shapecalc import bridges, regions, values
+from opdialect.model.dtypes import FLOATS
 from opdialect.model.kinds import Kind
 from opdialect.model.python_text import python_tuple
 from opdialect.operators.aliasing import Aliases
@@ -336,8 +337,15 @@ class FunctionWriter:
             else:
                 arguments.append(self._argument(converted.get(argument.name, value)))
         assert callee.entry is not None
-        gives_scalar = not shape_of(op.results[0].type)
-        name = table.callee(callee.name, callee.entry, callee.parameters, numbers, gives_scalar)
+        dtypes = [spec.dtype for spec in map(spec_of, op.operand_types) if spec]
+        name = table.callee(
+            callee.name,
+            callee.entry,
+            callee.parameters,
+            numbers,
+            takes_floats=bool(dtypes) and all(dtype in FLOATS for dtype in dtypes),
+            gives_scalar=not shape_of(op.results[0].type),
+        )
         self._result_names(op)
         targets = ", ".join(map(self._target, schema.form.results_of(op)))
         self.function.add(f"{self._operator} = {schema.definition.name!r}")

@@ -17,7 +17,13 @@ from opdialect.model.kinds import NUMBER_KINDS
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.scalars import Use, operand
 from opdialect.runtime.autograd.watched import Watched, contents
-from opdialect.runtime.numpy.dtypes import ANY_DTYPE, DTYPE_NAMES, dtype_set, numpy_dtype
+from opdialect.runtime.numpy.dtypes import (
+    ANY_DTYPE,
+    DTYPE_NAMES,
+    dtype_set,
+    in_our_dtype,
+    numpy_dtype,
+)
 from opdialect.runtime.numpy.numbers import Converted, as_tensor, converted, in_dtype, kept
 
 _INEXACT = dtype_set(*dtypes.FLOATS, *dtypes.COMPLEXES)
@@ -51,21 +57,12 @@ def weak_tensor(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
         return _from_list(name, value) if type(value) is tuple else value
     if hasattr(value, "mask"):
         raise OperatorError(f"'{name}' is a masked array, whose mask no kernel would heed")
-    return asarray(value) if value.dtype in ANY_DTYPE else _in_our_dtype(name, asarray(value))
+    return asarray(value) if value.dtype in ANY_DTYPE else in_our_dtype(name, asarray(value))
 
 
 def _from_list(name: str, elements: tuple[Any, ...]) -> ndarray:
     dtype = dtypes.list_dtype(elements)
     return np.array([operand(Use.UNKNOWN, name, each, dtype).value for each in elements], dtype)
-
-
-def _in_our_dtype(name: str, array: ndarray) -> ndarray:
-    """For a foreign byte order, and for bfloat16 when it is first met or is another library's."""
-    if array.dtype.name not in dtypes.DTYPES:
-        raise OperatorError(f"'{name}' has the unsupported dtype {array.dtype}")
-    dtype = numpy_dtype(array.dtype.name)
-    # MindSpore's bfloat16 has the same bits as ours, but NumPy has no cast between the two.
-    return array.view(dtype) if array.dtype.isnative else array.astype(dtype)
 
 
 def group_member(name: str, value: Any, casts: tuple[str, ...] = ()) -> Any:
@@ -240,7 +237,7 @@ def write_back(written: Any, value: Any) -> Any:
     if isinstance(written, tuple | list):
         return [*map(write_back, written, [None] * len(written) if value is None else value)]
     if value is not None and written is not None and value is not contents(written):
-        _in_our_dtype("", asarray(contents(written)))[...] = value
+        in_our_dtype("", asarray(contents(written)))[...] = value
     return written
 
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from operator import is_
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy import ndarray
 
+from opdialect.model.dtypes import DTYPES
 from opdialect.model.errors import counted
 from opdialect.model.limits import REMEMBERED_CALLS
 from opdialect.model.vocabulary import Tensor
 from opdialect.runtime.kernel_errors import KernelResultError
 from opdialect.runtime.kernel_signatures import Kernel, by_position
-from opdialect.runtime.numpy.dtypes import DTYPE_NAMES
+from opdialect.runtime.numpy.dtypes import ANY_DTYPE, DTYPE_NAMES, in_our_dtype
 from opdialect.runtime.tracers import active, call_unfollowed, tapes
 
 
@@ -84,6 +86,7 @@ class Contract:
             if is_array and returned.dtype is expected.dtype and returned.shape == expected.shape:
                 return returned
             self.check(returned, arguments, expected.types)
+            returned = _in_our_dtypes(returned)
             if is_array and len(self.outputs) == 1 and self.outputs[0].inplace is None:
                 remembered[key] = _Expected(expected.types, returned.dtype, returned.shape)
             return returned
@@ -114,6 +117,15 @@ class Contract:
             if self.rule:
                 _compare(output, found, ruled[position], "the rule gives")
             _check_constraints(output, found)
+
+
+def _in_our_dtypes(returned: Any) -> Any:
+    """Mends a foreign byte order, since a program may hand a result straight to another kernel."""
+    if isinstance(returned, tuple | list):
+        members = [*map(_in_our_dtypes, returned)]
+        return returned if all(map(is_, members, returned)) else members
+    is_foreign = isinstance(returned, ndarray) and returned.dtype not in ANY_DTYPE
+    return in_our_dtype("", returned) if is_foreign and returned.dtype.name in DTYPES else returned
 
 
 def _type_of(tensor: ndarray | np.generic | Tensor) -> _Type:

@@ -12,6 +12,9 @@ from opdialect.runtime.dispatch import Entry, Kernel
 from opdialect.runtime.numpy.arrays import refuse_if_too_large
 from opdialect.runtime.numpy.numbers import EXACT_KERNELS, Converted
 
+FLOAT_KERNELS: dict[str, Kernel] = {}
+"""By operator, the NumPy function that its built-in kernel calls if all its tensors are floats."""
+
 
 class Callees:
     """Two namespaces with the same functions. Each run of a program's function picks one."""
@@ -28,13 +31,17 @@ class Callees:
         entry: Entry,
         stub: Kernel,
         numbers: Sequence[ndarray] = (),
+        takes_floats: bool = False,
         gives_scalar: bool = False,
     ) -> None:
         """`numbers` are the arguments that stand for Python numbers."""
         is_rounded = any(type(number) is Converted for number in numbers)
 
-        def callee(built_in: Kernel | None) -> Kernel:
-            kernel = EXACT_KERNELS.get(entry.operator) if built_in and is_rounded else built_in
+        def callee(kernel: Kernel | None) -> Kernel:
+            if kernel is not None and is_rounded:
+                kernel = EXACT_KERNELS.get(entry.operator)
+            elif kernel is not None and takes_floats:
+                kernel = FLOAT_KERNELS.get(entry.operator, kernel)
             if kernel is None:
                 return stub
             return partial(_as_array, kernel) if gives_scalar or is_rounded else kernel

@@ -41,6 +41,15 @@ def numpy_dtype(name: str) -> np.dtype:
     return _by_name[name]
 
 
+def in_our_dtype(name: str, array: np.ndarray) -> np.ndarray:
+    """For a foreign byte order, and for bfloat16 when it is first met or is another library's."""
+    if array.dtype.name not in DTYPES:
+        raise OperatorError(f"'{name}' has the unsupported dtype {array.dtype}")
+    dtype = numpy_dtype(array.dtype.name)
+    # MindSpore's bfloat16 has the same bits as ours, but NumPy has no cast between the two.
+    return array.view(dtype) if array.dtype.isnative else array.astype(dtype)
+
+
 def dtype_set(*names: str) -> set[np.dtype]:
     """Keep the set itself: a copy would not learn of `bfloat16`."""
     with _lock:

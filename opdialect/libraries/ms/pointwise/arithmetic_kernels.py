@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
+from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel, on_floats
 from opdialect.libraries.ms.kernels.arrays import (
     EXACT,
     FLOAT32,
@@ -235,6 +235,7 @@ def polar(magnitude: Array, angle: Array) -> Array:
 
 pair_kernel("mul", np.multiply)
 pair_kernel("div", _divide)
+on_floats("div", np.divide)
 pair_kernel("divmod", _divmod)
 pair_kernel("maximum", np.maximum)
 pair_kernel("minimum", np.minimum)

@@ -5,7 +5,7 @@ from types import ModuleType
 
 import numpy as np
 
-from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel
+from opdialect.libraries.ms.kernels import KERNELS, Kernel, kernel, on_floats
 from opdialect.libraries.ms.kernels.arrays import EXACT, FLOAT32, Array, as_dtype, converted
 from opdialect.libraries.ms.kernels.elementwise import formula, formula_kernel, in_place
 from opdialect.libraries.ms.kernels.numbers import ready_to_scale
@@ -41,7 +41,9 @@ _ANALYTIC = {name: getattr(np, name) for name in _SAME_NAME.split()} | {
     "atanh": np.arctanh,
 }
 
-KERNELS.update({name: _analytic(ufunc) for name, ufunc in _ANALYTIC.items()})
+for _name, _ufunc in _ANALYTIC.items():
+    KERNELS[_name] = _analytic(_ufunc)
+    on_floats(_name, _ufunc)
 KERNELS.update({name: _rounding(getattr(np, name)) for name in ("ceil", "floor", "trunc")})
 KERNELS.update(
     neg=np.negative,
