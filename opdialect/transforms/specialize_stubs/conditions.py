@@ -11,6 +11,7 @@ from opdialect.dialects.shapecalc import regions, values
 from opdialect.model import sizes, unknown_sizes
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import OperatorError
+from opdialect.model.size_bounds import Bound, names_of
 from opdialect.model.sizes import Int, Size
 from opdialect.model.vocabulary import Tensor
 from opdialect.rules.analysis import Origins
@@ -45,7 +46,7 @@ class OpenChecks(Interpreter):
     def require_int64(self, size: Int) -> None:
         if not isinstance(size, Size) or size.is_from_data or size in self._fitting:
             return
-        if not (size.name or "").isidentifier():  # A name is the size of some tensor.
+        if not _always_fits(size):
             self.require(compare(size, ">=", INT64_MIN))
             self.require(compare(size, "<=", INT64_MAX))
 
@@ -82,6 +83,15 @@ class OpenChecks(Interpreter):
                 raise CannotSpecialize("a rank is unknown")
             for size in shape:
                 self.require_int64(size)
+
+
+def _always_fits(size: Size) -> bool:
+    """Whether it fits int64 because its names do, as they are sizes of tensors."""
+    if size.name is None:
+        return False
+    ends = tuple(Bound(name, 0, INT64_MAX) for name in sorted(names_of((size.name,))))
+    low, high = sizes.bounds(sizes.parse_size(size.name, ends))
+    return low >= INT64_MIN and high <= INT64_MAX
 
 
 def _spelled(truth: Truth) -> str:
