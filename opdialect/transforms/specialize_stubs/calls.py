@@ -135,7 +135,8 @@ def _can_skip(stub: pyboost.StubOp, schema: Schema) -> bool:
         return False
     # The proofs follow the definition, but a stored stub may have been edited.
     steps, _ = argument_steps(definition)
-    own_steps = stub.steps(pyboost.ArgumentOp | pyboost.ArgumentStep | pyboost.PromoteOp)  # pyright: ignore[reportArgumentType]
+    on_arguments = pyboost.ArgumentOp | pyboost.ArgumentStep | pyboost.PromoteOp
+    own_steps = [step for step in stub.body.ops if isinstance(step, on_arguments)]
     has_same_rule = _outline(stub.rule.body.walk()) == _outline(schema.rule.walk())
     return has_same_rule and _outline(own_steps) == _outline(steps.ops)
 
