@@ -20,6 +20,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
+from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError, counted
 
 TensorConstant: TypeAlias = DenseIntOrFPElementsAttr | DenseResourceAttr
@@ -107,6 +108,9 @@ def dense_of(constant: TensorConstant) -> DenseIntOrFPElementsAttr:
     element = getattr(type, "element_type", None)
     if not is_element(element) or any(size < 0 for size in type.get_shape()):
         raise OperatorError(f"{resource} needs a static shape of numbers up to 64 bits, not {type}")
+    # NumPy also refuses such sizes beside a 0.
+    if math.prod(filter(None, type.get_shape())) * element.compile_time_size > INT64_MAX:
+        raise OperatorError(f"{resource} is of the type {type}, which is too large for any array")
     needed = math.prod(type.get_shape()) * element.compile_time_size
     if len(blob.data) != needed:
         given = counted(len(blob.data), "byte")

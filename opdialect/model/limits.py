@@ -9,6 +9,9 @@ DECOMPOSED_OPERATIONS = 2_000_000
 RULE_NESTING = 40
 """Depth of expressions, blocks and helper calls in one rule."""
 
+FOLDED_BITS = 1_000
+"""Width of an int that arithmetic on a rule's constants gives. A float still holds it."""
+
 RULE_STEPS = 1_000_000
 """Loop iterations in one run of a rule."""
 
@@ -38,6 +41,15 @@ ALIAS_CHARACTERS = 1_000_000
 
 SPLAT_BYTES = 256 * 2**20
 """Memory for the splat constants of one file, which xDSL stores element by element."""
+
+RANK = 64
+"""Dimensions of a tensor type, as in NumPy 2."""
+
+SIZE_EXPANSION = 2_000
+"""Length of a size's formula, once its products of sums are multiplied out."""
+
+JSON_VALUES = 16_000_000
+"""Values in the JSON of a `.pt2` or safetensors file. A node of a graph takes about 100."""
 
 INTEGER_BITS = 2**24 - 1
 """Width of an integer type, as in MLIR."""
@@ -113,6 +125,7 @@ FUSION_NEIGHBOURS = 128
 
 BIN_SAMPLES = 2**16
 """That ONNX's RoiAlign takes from one bin. A region far larger than its image asks for more."""
+
 PT2_UNPACKED_BYTES = 2**30
 """Memory for what a `.pt2` file cannot give by mapping: compressed entries and strided weights."""
 
@@ -127,6 +140,10 @@ PT2_RANK = 32
 
 PT2_EXPRESSION_CHARACTERS = 20_000
 """Length of one stored size or guard in a `.pt2` file."""
+
+PT2_NUMBER_BITS = 128
+"""Width of an integer in a stored size or guard of a `.pt2` file."""
+
 SAFETENSORS_HEADER_BYTES = 100_000_000
 """As in the format's own library."""
 

@@ -27,6 +27,8 @@ class Atom(str):
     """When its newest anonymous unknown was made; 0 if it has none."""
     function: str | None
     operands: tuple[Any, ...]
+    other_form: Any = None
+    """A formula of other atoms that equals it, once `model.sizes` has worked that out."""
 
     def __new__(
         cls,

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError, suggest
 
-_NAME = re.compile(r"(?!\d)\w+\b(?!\()")
+_NAME = re.compile(r"(?!\d)\w+\b(?!\s*\()")
 
 Sizes: TypeAlias = Iterable[int | str | None] | None
 

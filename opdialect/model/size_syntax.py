@@ -1,10 +1,12 @@
 """The text of a size: names and integers, with `+ - * // %`, `min` and `max`."""
 
 import ast
+import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from opdialect.model.dtypes import INT64_MAX, INT64_MIN
+from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
 from opdialect.model.python_text import parse_expression
 
@@ -12,6 +14,10 @@ _T = TypeVar("_T")
 
 LONGEST = 200
 """Inference forgets a formula with longer text, which keeps it linear in a deep program."""
+
+_TOKENS = re.compile(r"(?:(?!\d)\w++|[0-9]++(?!\w)|[-+*/%(),\s])*+")
+"""Python also reads comments and numbers such as `0x10`, in which others would find names."""
+_LONG_NUMBER = re.compile(r"\b[0-9]{19,}")
 
 _SYMBOLS: dict[Any, str] = {
     ast.Add: "+",
@@ -22,19 +28,26 @@ _SYMBOLS: dict[Any, str] = {
 }
 
 
+def is_readable(text: str) -> bool:
+    """Whether a formula is within the limits on its length and its numbers."""
+    if len(text) > LONGEST:
+        return False
+    return all(int(digits) <= INT64_MAX for digits in _LONG_NUMBER.findall(text))
+
+
 def read_formula(
     text: str,
     named: Callable[[str], _T | int],
     combined: Callable[[str, _T | int, _T | int], _T | int],
 ) -> _T | int:
-    """Evaluates it with the two functions, which may refuse it by raising `SyntaxError`."""
+    """Evaluates it with the two functions, which may refuse it by raising `OperatorError`."""
 
     def evaluate(node: ast.expr) -> Any:
         match node:
             case ast.Name():
                 return named(node.id)
-            case ast.Constant(value=int(value)) if INT64_MIN <= value <= INT64_MAX:
-                return int(value)
+            case ast.Constant(value=int(value)) if not isinstance(value, bool):
+                return value
             case ast.UnaryOp(op=ast.USub()):
                 return -evaluate(node.operand)
             case ast.BinOp() if type(node.op) in _SYMBOLS:
@@ -44,11 +57,17 @@ def read_formula(
         raise SyntaxError
 
     try:
-        if len(text) > LONGEST:
+        if not (is_readable(text) and _TOKENS.fullmatch(text)):
             raise SyntaxError
+        if (normal := unicodedata.normalize("NFKC", text)) != text:
+            # Python would read it so, and the name would then not be the one in other sizes.
+            raise OperatorError(f"spell it {normal!a}")
         return evaluate(parse_expression(text.strip()))
-    except (SyntaxError, ValueError):
-        raise OperatorError(
-            f"{text[:LONGEST]!r} is no size: write a name, or up to {LONGEST} characters of "
-            "names, integers, + - * // %, min and max"
-        ) from None
+    except SyntaxError:
+        problem = (
+            f"write a name, or up to {LONGEST} characters of names, integers, "
+            "+ - * // %, min and max"
+        )
+    except OperatorError as error:
+        problem = str(error)
+    raise OperatorError(f"{text[:LONGEST]!r} is no size: {problem}")

@@ -15,11 +15,12 @@ from typing import NoReturn, SupportsIndex, TypeAlias
 
 from opdialect.model import polynomials
 from opdialect.model.conversions import Unknown, refusal
-from opdialect.model.dtypes import INT64_MAX
+from opdialect.model.dtypes import INT64_MAX, INT64_MIN
 from opdialect.model.errors import OperatorError
+from opdialect.model.limits import SIZE_EXPANSION
 from opdialect.model.polynomials import Atom, Bounds, Terms
 from opdialect.model.size_bounds import Bound, NamedBounds, tightest
-from opdialect.model.size_syntax import LONGEST, read_formula
+from opdialect.model.size_syntax import is_readable, read_formula
 
 Int: TypeAlias = "int | Size"
 
@@ -41,6 +42,8 @@ class Size(Unknown):
             if not isinstance(size := parse_size(formula), Size):
                 raise OperatorError(f"{formula!r} is the number {size}, so write that int")
             formula = size.terms
+        elif not isinstance(formula, dict):
+            raise refusal("formula", "a string such as '2*n'", formula)
         self.terms = formula
 
     @staticmethod
@@ -89,7 +92,7 @@ class Size(Unknown):
     @property
     def name(self) -> str | None:
         """Its text, if a type can hold that."""
-        return None if self.serial or len(self.text) > LONGEST else self.text
+        return self.text if not self.serial and is_readable(self.text) else None
 
     @cached_property
     def serial(self) -> int:
@@ -140,7 +143,7 @@ class Size(Unknown):
     __rmul__ = __mul__
 
     def __pow__(self, exponent: int) -> Int:
-        if exponent < 0:
+        if not isinstance(exponent, SupportsIndex) or exponent < 0:
             raise OperatorError(f"{self} to the power {exponent} is no integer")
         return prod([self] * exponent)
 
@@ -187,6 +190,9 @@ def _sum(terms: Terms) -> Int:
 
 
 def _other_form(atom: Atom) -> "Int | None":
+    # It is kept, since finding it asks for those of all inner atoms, each several times.
+    if atom.other_form is not None:
+        return atom.other_form
     match atom.function, atom.operands:
         case "%", (dividend, int(divisor)):
             taken = floor_divide(dividend, divisor) * divisor
@@ -194,7 +200,8 @@ def _other_form(atom: Atom) -> "Int | None":
             taken = floor_divide(dividend + 1, 2)
         case _:
             return None
-    return polynomial(polynomials.add(terms_of(dividend), terms_of(taken), -1))
+    atom.other_form = polynomial(polynomials.add(terms_of(dividend), terms_of(taken), -1))
+    return atom.other_form
 
 
 def of_atom(atom: Atom) -> Size:
@@ -489,8 +496,10 @@ def parse_size(text: str, named_bounds: NamedBounds = ()) -> Int:
 
     def combined(symbol: str, left: Int, right: Int) -> Int:
         size = compute(symbol, left, right)
-        if length_of(size) > 10 * LONGEST:  # A short product of sums can have countless terms.
-            raise SyntaxError
+        if length_of(size) > SIZE_EXPANSION:  # A short product of sums can have countless terms.
+            raise OperatorError(f"it multiplies out to more than {SIZE_EXPANSION:,} characters")
+        if isinstance(size, int) and not INT64_MIN <= size <= INT64_MAX:
+            raise OperatorError("it is past int64")
         return size
 
     return read_formula(text, named, combined)

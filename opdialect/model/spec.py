@@ -9,6 +9,7 @@ from opdialect.model.built_in import TYPE_READERS
 from opdialect.model.conversions import Unknown, dtype_name, refusal
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
+from opdialect.model.limits import RANK
 from opdialect.model.size_bounds import Bound, NamedBounds, bounds_for, checked_bounds, tightest
 
 if TYPE_CHECKING:
@@ -93,6 +94,12 @@ class TensorSpec:
     def __repr__(self) -> str:
         bounds = f", bounds={self.bounds}" if self.named_bounds else ""
         return f"TensorSpec({self.shape!r}, {self.dtype!r}{bounds})"
+
+
+def check_rank(rank: int) -> None:
+    """Work on a shape takes more than linear time, and NumPy could not hold such a tensor."""
+    if rank > RANK:
+        raise OperatorError(f"a tensor has {rank:,} dimensions, and the limit is {RANK}")
 
 
 def stated_bounds(specs: Iterable[TensorSpec]) -> NamedBounds:

@@ -20,6 +20,7 @@ from opdialect.dialects.opdef.regions import applications
 from opdialect.model.built_in import BUILT_INS, built_in_kernel, built_in_library
 from opdialect.model.definition import Argument, Definition
 from opdialect.model.errors import OperatorError
+from opdialect.model.python_text import python_identifier
 from opdialect.operators.aliasing import verify_isolation
 from opdialect.operators.attributes import usual_list
 from opdialect.operators.effects import OperatorEffects
@@ -290,7 +291,7 @@ class Schema(Interface, Packed):
             ],
             **accessors(self.form, _TAKEN),
         }
-        return type(f"{definition.class_name}Op", (OperatorUse,), namespace)
+        return type(python_identifier(f"{definition.class_name}Op"), (OperatorUse,), namespace)
 
     @cached_property
     def op_def(self) -> OpDef:

@@ -21,8 +21,9 @@ from xdsl.ir import Attribute
 
 from opdialect.dialects.shapecalc.types import SizeNames, SizesAttr
 from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
+from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError, counted
-from opdialect.model.spec import TensorSpec
+from opdialect.model.spec import TensorSpec, check_rank
 from opdialect.operators.memo import by_identity, remember
 
 _NO_ENCODING = builtin.NoneAttr()
@@ -112,6 +113,7 @@ def _new_type(spec: TensorSpec) -> Attribute:
     element = NoneType() if dtype is None else ELEMENT_TYPES[dtype]
     if shape is None:
         return UnrankedTensorType(element)
+    check_rank(len(shape))
     names = tuple([size for size in shape if not isinstance(size, int)])
     encoding = SizesAttr(SizeNames(names, spec.named_bounds)) if any(names) else _NO_ENCODING
     sizes = unchecked_data(builtin.ArrayAttr, tuple(map(_size, shape)))
@@ -120,6 +122,8 @@ def _new_type(spec: TensorSpec) -> Attribute:
 
 @lru_cache(maxsize=1 << 12)
 def _size(size: int | str | None) -> IntAttr:
+    if isinstance(size, int) and size > INT64_MAX:
+        raise OperatorError("a size is past int64")
     return unchecked_data(IntAttr, size if isinstance(size, int) else DYNAMIC_INDEX)
 
 

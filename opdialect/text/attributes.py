@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, TypeAttribute
 
 from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
+from opdialect.model.limits import RANK
 from opdialect.text.constants import ConstantParser
 from opdialect.text.locations import LocationParser
 from opdialect.text.numbers import match_numbers, read_numbers
@@ -25,7 +26,7 @@ _Attribute = TypeVar("_Attribute", bound=Attribute)
 _NO_ENCODING = NoneAttr()
 _LONGEST_TYPE = 500
 _SCALAR = r"(?:[su]?i[0-9]{1,3}|b?f16|f32|f64|index)(?![\w$.])"
-_PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x)*+)({_SCALAR})>")
+_PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x){{0,{RANK}}}+)({_SCALAR})>")
 _match_closed_type = re.compile(rf'{_SCALAR}|tensor<[^<>"/\n]*+(?:<\w++>)?>').match
 """Types that end where the pattern does, whatever follows them."""
 

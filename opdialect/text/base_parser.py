@@ -1,5 +1,6 @@
 """xDSL's parser on our lexer, with public access to its tokens and limits on what it builds."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ from opdialect.model import limits
 from opdialect.text.lexer import Lexer, Token, unquote
 
 _Parsed = TypeVar("_Parsed")
+
+_match_too_many_dimensions = re.compile(rf"(?:[0-9?]++\s*+x\s*+){{{limits.RANK + 1}}}").match
 
 
 class BaseParser(Parser):
@@ -90,6 +93,9 @@ class BaseParser(Parser):
 
     def parse_shape_dimension(self, allow_dynamic: bool = True) -> int:
         start = self.pos
+        # Lexing it would take quadratic time: each `x` starts a token that ends with the shape.
+        if _match_too_many_dimensions(self.text, start):
+            self.raise_error(f"a shape has more than the limit of {limits.RANK} dimensions", start)
         size = super().parse_shape_dimension(allow_dynamic)
         if size >= 2**63:
             self.raise_error("this dimension does not fit in 64 bits", start)

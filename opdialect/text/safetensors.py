@@ -5,13 +5,15 @@ The format's own library copies every tensor that it reads or writes. Here they 
 
 import json
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ShapedType
 
 from opdialect.dialects.constants import Blob
 from opdialect.model import limits
-from opdialect.model.errors import OperatorError
+from opdialect.model.errors import OperatorError, counted
+from opdialect.model.json_text import parse_json
 from opdialect.operators.tensor_types import dtype_of
 
 METADATA = "__metadata__"
@@ -66,6 +68,12 @@ def _widest_power_of_two(count: int) -> int:
     return count & -count
 
 
+class _Entry(NamedTuple):
+    start: int
+    end: int
+    layout: Layout
+
+
 class TensorFile:
     """Raises `OperatorError` for a damaged file."""
 
@@ -73,10 +81,10 @@ class TensorFile:
         length = int.from_bytes(content[:_LENGTH_BYTES], "little")
         if not 0 < length <= min(len(content) - _LENGTH_BYTES, limits.SAFETENSORS_HEADER_BYTES):
             raise OperatorError("it is cut short, or is no safetensors file")
-        try:
-            self._header = dict(json.loads(bytes(content[_LENGTH_BYTES:][:length])))
-        except (ValueError, TypeError, RecursionError):
-            raise OperatorError("its header is damaged") from None
+        header = parse_json(content[_LENGTH_BYTES:][:length], "its header")
+        if not isinstance(header, dict):
+            raise OperatorError("its header is damaged")
+        self._header: dict[str, Any] = header
         self._data = content[_LENGTH_BYTES + length :]
 
     @property
@@ -84,13 +92,33 @@ class TensorFile:
         return self._header.get(METADATA) == _OURS
 
     def tensor(self, name: str) -> tuple[Layout, Blob]:
-        match self._header.get(name):
-            case None:
-                raise OperatorError(f"it has no tensor '{name}'")
-            case {"dtype": str(dtype), "shape": list(shape), "data_offsets": [int(at), int(end)]}:
-                if not 0 <= at <= end <= len(self._data):
-                    raise OperatorError(f"it ends before the bytes of '{name}' do")
-                blob = Blob(self._data[at:end], min(_widest_power_of_two(end - at), 16))
-                return Layout(dtype, shape), blob
-            case _:
-                raise OperatorError(f"its header is damaged at '{name}'")
+        if name not in self._entries:
+            raise OperatorError(f"it has no tensor '{name}'")
+        start, end, layout = self._entries[name]
+        return layout, Blob(self._data[start:end], min(_widest_power_of_two(end - start), 16))
+
+    @cached_property
+    def _entries(self) -> dict[str, _Entry]:
+        """The format has no checksum. But its tensors fill the data exactly, one after another,
+        which shows a wrong offset, and bytes that were lost or added."""
+        entries = {
+            name: _entry(name, record) for name, record in self._header.items() if name != METADATA
+        }
+        filled = 0
+        for name, (start, end, _) in sorted(entries.items(), key=lambda pair: pair[1][:2]):
+            if start != filled:
+                raise OperatorError(f"'{name}' starts at byte {start} of its data, not at {filled}")
+            if end > len(self._data):
+                raise OperatorError(f"it ends before the bytes of '{name}' do")
+            filled = end
+        if spare := len(self._data) - filled:
+            raise OperatorError(f"it has {counted(spare, 'byte')} more than its tensors take")
+        return entries
+
+
+def _entry(name: str, record: Any) -> _Entry:
+    match record:
+        case {"dtype": str(dtype), "shape": list(shape), "data_offsets": [int(start), int(end)]}:
+            if start <= end:
+                return _Entry(start, end, Layout(dtype, shape))
+    raise OperatorError(f"its header is damaged at '{name}'")

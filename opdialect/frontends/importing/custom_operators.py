@@ -8,6 +8,7 @@ from opdialect.diagnostics import Report
 from opdialect.model.built_in import BUILT_INS
 from opdialect.model.definition import Definition
 from opdialect.model.errors import suggest
+from opdialect.model.limits import SUGGESTIONS
 from opdialect.operators.context import OperatorContext
 from opdialect.operators.declarations import declarations_of
 from opdialect.operators.operator import Schema
@@ -34,7 +35,8 @@ class CustomOperators:
 
     def _declare(self, definition: Definition) -> Schema:
         name = definition.op_name
-        self._warn_if_misspelt(name)
+        if len(self._undefined) < SUGGESTIONS:
+            self._warn_if_misspelt(name)
         self._undefined.add(name)
         declarations = declarations_of([Schema(definition)], self._report)
         for op in declarations:

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import DenseResourceAttr
 
 from opdialect.dialects.constants import Blob, ResourceKey, TensorConstant
 from opdialect.model.errors import OperatorError, counted
-from opdialect.model.spec import TensorSpec
+from opdialect.model.spec import TensorSpec, check_rank
 from opdialect.operators.array_constants import dense_of_array
 from opdialect.operators.tensor_types import type_of
 from opdialect.runtime.numpy.dtypes import numpy_dtype
@@ -24,6 +24,7 @@ class Weights:
         self, name: str, shape: tuple[int, ...], dtype: str, data: bytes | memoryview
     ) -> TensorConstant:
         """A large one is a resource called `name`, which shares `data`."""
+        check_rank(len(shape))
         item_size = numpy_dtype(dtype).itemsize
         if min(shape, default=0) < 0:
             raise OperatorError(f"'{name}' has a negative size in its shape {list(shape)}")

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, helper
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 from xdsl.ir import SSAValue
 
 from opdialect.dialects.shapecalc.types import OPAQUE
@@ -70,7 +72,7 @@ def standard_function(
             text = schema.get_context_dependent_function_with_opset_version(
                 max(dependent), call.SerializeToString(), types
             )
-        except (ValueError, RuntimeError) as error:
+        except (ValueError, RuntimeError, InferenceError, ValidationError) as error:
             raise OperatorError(f"ONNX refuses it: {error}") from None
     else:
         text = schema.get_function_with_opset_version(max(fixed)) if fixed else b""

@@ -1,7 +1,6 @@
 """The entries of a `.pt2` file. PyTorch does not compress them, so they are slices of it."""
 
 import io
-import json
 import struct
 import zipfile
 import zlib
@@ -9,10 +8,12 @@ from typing import Any
 
 from opdialect.frontends.torch.records import damaged
 from opdialect.model.errors import OperatorError
+from opdialect.model.json_text import parse_json
 from opdialect.model.limits import PT2_JSON_BYTES, PT2_UNPACKED_BYTES
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 """The signature, and the lengths of the name and the extra field that come before the data."""
+_NAME_IS_UTF8 = 1 << 11
 
 LARGEST_CHECKSUMMED = 2**20
 """A checksum of larger weights would read all that is meant to stay mapped."""
@@ -81,15 +82,13 @@ class Archive:
             raise OperatorError(f"'{path}' has more than {PT2_JSON_BYTES:,} bytes")
         text = self._contents_of(path)
         self._check_sum(path, text)
-        try:
-            return json.loads(bytes(text))
-        except (ValueError, RecursionError) as error:
-            raise damaged(f"'{path}' is no JSON: {error}") from None
+        return parse_json(text, f"'{path}'")
 
     def read(self, path: str) -> bytes | memoryview:
         if path not in self._contents:
             data = self._contents[path] = self._contents_of(path)
-            if len(data) <= LARGEST_CHECKSUMMED:
+            # Bytes that were unpacked have been read anyway.
+            if len(data) <= LARGEST_CHECKSUMMED or isinstance(data, bytes):
                 self._check_sum(path, data)
         return self._contents[path]
 
@@ -109,12 +108,9 @@ class Archive:
 
     def _contents_of(self, path: str) -> bytes | memoryview:
         entry = self._entry(path)
-        header = self._file[max(entry.header_offset, 0) :][: _LOCAL_HEADER.size]
-        if len(header) < _LOCAL_HEADER.size or header[:4] != b"PK\3\4":
+        data: bytes | memoryview | None = self._stored_bytes(entry)
+        if data is None:
             raise damaged(f"the entry '{path}' is not where the directory says")
-        _, name_length, extra_length = _LOCAL_HEADER.unpack(header)
-        start = entry.header_offset + _LOCAL_HEADER.size + name_length + extra_length
-        data: bytes | memoryview = self._file[start : start + entry.compress_size]
         if entry.compress_type == zipfile.ZIP_DEFLATED:
             self.reserve(entry.file_size, path)
             try:
@@ -126,6 +122,21 @@ class Archive:
         if len(data) != entry.file_size:
             raise damaged(f"the entry '{path}' does not have the length that the directory says")
         return data
+
+    def _stored_bytes(self, entry: zipfile.ZipInfo) -> memoryview | None:
+        """Large weights get no checksum, so only what is around them shows a wrong offset."""
+        rest = self._file[entry.header_offset :]
+        if entry.header_offset < 0 or len(rest) < _LOCAL_HEADER.size:
+            return None
+        signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(rest)
+        name = bytes(rest[_LOCAL_HEADER.size :][:name_length])
+        encoding = "utf-8" if entry.flag_bits & _NAME_IS_UTF8 else "cp437"
+        if signature != b"PK\3\4" or name != entry.orig_filename.encode(encoding):
+            return None
+        start = _LOCAL_HEADER.size + name_length + extra_length
+        end = start + entry.compress_size
+        # Each record of a zip starts with these letters.
+        return rest[start:end] if rest[end : end + 2] == b"PK" else None
 
     def _check_sum(self, path: str, data: bytes | memoryview) -> None:
         # `torch.serialization.set_crc32_options(False)` leaves a zero.

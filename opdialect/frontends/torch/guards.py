@@ -5,7 +5,6 @@ since it holds only the side of a branch that the example took.
 """
 
 import ast
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
@@ -17,6 +16,7 @@ from opdialect.frontends.torch import numbers
 from opdialect.frontends.torch.records import Record, checked, damaged, field
 from opdialect.frontends.torch.types import parsed
 from opdialect.model.errors import OperatorError
+from opdialect.model.json_text import parse_json
 from opdialect.model.limits import PT2_NESTING
 from opdialect.rules.compiler.builder import RuleValue
 from opdialect.rules.compiler.intrinsics import require, unless_decided
@@ -132,7 +132,7 @@ class Guards:
             case ast.IfExp():
                 return apply("ite", node.test, node.body, node.orelse)
             case ast.Call(keywords=[]):
-                return apply(ast.unparse(node.func), *node.args)
+                return apply(_shown(node.func), *node.args)
             case ast.BoolOp():
                 is_or = isinstance(node.op, ast.Or)
                 verdict = not is_or
@@ -176,10 +176,7 @@ def _input_positions(program: Record) -> dict[str, int]:
 
 
 def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        raise damaged("'in_spec' is no JSON") from None
+    return parse_json(text.encode(errors="replace"), "'in_spec'")
 
 
 def _children(tree: Any) -> list[Any]:

@@ -16,7 +16,7 @@ from opdialect.frontends.torch.records import (
 )
 from opdialect.model.dtypes import INT64_MAX
 from opdialect.model.errors import OperatorError
-from opdialect.model.limits import PT2_EXPRESSION_CHARACTERS, PT2_NESTING
+from opdialect.model.limits import PT2_EXPRESSION_CHARACTERS, PT2_NESTING, PT2_NUMBER_BITS
 from opdialect.model.python_text import parse_expression
 from opdialect.model.size_bounds import Bound, NamedBounds, names_of, tightest
 from opdialect.model.sizes import parse_size, text_of
@@ -41,9 +41,13 @@ def parsed(text: str) -> ast.expr:
     if len(text) > PT2_EXPRESSION_CHARACTERS:
         raise OperatorError(f"an expression has more than {PT2_EXPRESSION_CHARACTERS:,} characters")
     try:
-        return parse_expression(text)
+        expression = parse_expression(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise damaged(f"{text[:80]!r} is no expression") from None
+    constants = (node.value for node in ast.walk(expression) if isinstance(node, ast.Constant))
+    if any(isinstance(each, int) and each.bit_length() > PT2_NUMBER_BITS for each in constants):
+        raise OperatorError(f"an expression has a number of more than {PT2_NUMBER_BITS} bits")
+    return expression
 
 
 def is_size_name(name: str) -> bool:
@@ -65,6 +69,8 @@ class Types:
         for symbol, limits in ranges.items():
             low = field(checked(limits, dict, symbol), "min_val", int, -1)
             high = field(limits, "max_val", int, INT64_MAX)
+            if limits.get("min_val") is not None and low > high:
+                raise damaged(f"the range of '{symbol}' is empty: {low} to {high}")
             name, is_bounded = names.get(symbol, symbol), high < INT64_MAX - 1
             if low < 0:
                 self._may_be_negative.add(name)

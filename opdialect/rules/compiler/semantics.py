@@ -22,6 +22,7 @@ from opdialect.model import checked
 from opdialect.model.checked import known_dtype
 from opdialect.model.dtypes import INT64_MAX, INT64_MIN, SCALAR_DTYPES
 from opdialect.model.errors import OperatorError, suggest
+from opdialect.model.limits import FOLDED_BITS
 from opdialect.rules.arithmetic import (
     FLOAT_PREDICATES,
     FUNCTIONS,
@@ -113,7 +114,10 @@ class Semantics(Builder):
                 power = self._arithmetic(power, "*", left, integral)
             return power
         if is_constant((left, right)) and (right or symbol not in ("/", "//", "%")):
-            return FUNCTIONS[symbol](left, right)
+            folded = FUNCTIONS[symbol](left, right)
+            if isinstance(folded, int) and folded.bit_length() > FOLDED_BITS:
+                raise RuleError(f"this constant has more than {FOLDED_BITS:,} bits")
+            return folded
         if integral and symbol != "/":
             if (symbol, right) in (("+", 0), ("-", 0), ("*", 1), ("//", 1)):
                 return self.value(left, INT)
