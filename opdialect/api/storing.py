@@ -49,7 +49,7 @@ def weights_path(path: Path) -> Path:
 def _is_ours(weights: Path) -> bool:
     try:
         return weights.is_file() and TensorFile(mapped(weights)).is_ours
-    except OperatorError:
+    except (OperatorError, OSError):
         return False
 
 

@@ -14,8 +14,11 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, TypeAttribute
 
+from opdialect.dialects.shapecalc.types import SizesAttr
 from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
+from opdialect.model.errors import OperatorError
 from opdialect.model.limits import RANK
+from opdialect.operators.tensor_types import spec_of
 from opdialect.text.constants import ConstantParser
 from opdialect.text.locations import LocationParser
 from opdialect.text.numbers import match_numbers, read_numbers
@@ -43,7 +46,16 @@ class AttributeParser(ConstantParser, LocationParser, ResourceParser):
         if closed and (known := self.types.get(closed[0]) or self.plain_tensor(closed[0])):
             self.seek(closed.end())
             return known
-        return self._interned(super().parse_optional_type, self.types)
+        return self._interned(self._parse_checked_type, self.types)
+
+    def _parse_checked_type(self) -> TypeAttribute | None:
+        start, type = self.pos, super().parse_optional_type()
+        if isinstance(type, TensorType) and isinstance(type.encoding, SizesAttr):
+            try:
+                spec_of(type)  # It compares the sizes that are named with those that are open.
+            except OperatorError as error:
+                self.raise_error(str(error), start)
+        return type
 
     def plain_tensor(self, spelling: str) -> TensorType | None:
         """A new ranked tensor type of a known element type, without going through its tokens."""

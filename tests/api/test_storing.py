@@ -114,6 +114,31 @@ def test_a_file_that_cannot_be_used(run, name, cause):
     assert status == 1 and message.startswith("m.mlir:") and cause in message
 
 
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: data[:-9] + b"\r" + data[-9:], "it has 1 byte more than its tensors take"),
+        (lambda data: data.replace(b"[0,1600]", b"[8,1608]"), "starts at byte 8 of its data, not"),
+    ],
+)
+def test_weights_that_have_shifted_are_refused(run, damage, cause):
+    Path("m.safetensors").write_bytes(damage(Path("m.safetensors").read_bytes()))
+    status, message = run("m.mlir")
+    assert status == 1 and cause in message
+
+
+def test_an_empty_resource_with_sizes_that_no_array_has():
+    type = f"tensor<1x0x{2**62}xf32>"
+    module = opdialect.parse(f"""
+        func.func @main() -> {type} {{
+          %0 = arith.constant dense_resource<a> : {type}
+          func.return %0 : {type}
+        }}
+        {{-# dialect_resources: {{builtin: {{a: "0x04000000"}}}} #-}}""")
+    with pytest.raises(opdialect.DiagnosticError, match=r":3:.*too large for any array"):
+        opdialect.Program(module)
+
+
 def test_a_damaged_file_is_a_located_error(run):
     whole, draw, refused = Path("m.safetensors").read_bytes(), random.Random(0), 0
     for turn in range(80):

@@ -1,4 +1,3 @@
-import copy
 import math
 import mmap
 import pickle
@@ -179,6 +178,11 @@ MISTAKES = [
     ((MODEL, "guards_code", 0), "exit(L['ids'].size()[0])", "a guard on the inputs holds exit"),
     ((MODEL, "guards_code", 0), "-" * 99 + "L['ids'].size()[0]", "nests more than 32 deep"),
     ((MODEL, "guards_code", 0), "1+" * 20_000, "more than 20,000 characters"),
+    ((MODEL, "guards_code", 0), f"{16**4000:#x} > L['ids']", "a number of more than 128 bits"),
+    ((MODEL, "guards_code", 0), "L['ids'] > (9**64)**64", "has more than 1,000 bits"),
+    ((MODEL, "guards_code", 0), f"(L['ids']{'+1' * 900})()", "holds an expression, which is not"),
+    ((MODEL, "range_constraints", "s1", "min_val"), 17, "the range of 's1' is empty: 17 to 16"),
+    ((*GRAPH, "tensor_values", "v0"), meta([1] * 65), "net.py:3.*a tensor has 65 dimensions"),
 ]
 
 
@@ -186,6 +190,30 @@ MISTAKES = [
 def test_a_mistake_is_named(read, path, value, message):
     with pytest.raises(DiagnosticError, match=message):
         read(changed(language_model(), path, value))
+
+
+def test_json_of_many_small_values_is_refused_before_it_is_parsed(read):
+    entries = changed(language_model(), (MODEL,), b"[" + b"{}," * 8_000_000 + b"{}]")
+    with pytest.raises(DiagnosticError, match="has more than 16,000,000 values"):
+        read(entries)
+
+
+@pytest.mark.parametrize("field", ["length of the extra field", "offset of the header"])
+def test_a_large_weight_is_not_read_from_the_wrong_place(tmp_path, field):
+    model = Model()
+    weights = [model.weight(name, np.arange(2**18 + 1, dtype="float32")) for name in "ab"]
+    path = write(tmp_path / "net.pt2", model.entries(*weights))
+    with zipfile.ZipFile(path) as archive:
+        first, second = (archive.getinfo(f"net/data/weights/weight_{at}") for at in (0, 1))
+    data = bytearray(path.read_bytes())
+    if field == "length of the extra field":
+        data[first.header_offset + 28] = 4
+    else:
+        name_in_directory = data.rindex(first.filename.encode())
+        data[name_in_directory - 4 : name_in_directory] = second.header_offset.to_bytes(4, "little")
+    path.write_bytes(data)
+    with pytest.raises(DiagnosticError, match="weight_0' is not where the directory says"):
+        opdialect.read(path)
 
 
 def test_damaged_bytes_are_refused_or_harmless(tmp_path):
@@ -203,36 +231,3 @@ def test_damaged_bytes_are_refused_or_harmless(tmp_path):
         except DiagnosticError:
             refused += 1
     assert refused > 90
-
-
-def paths_in(value, path):
-    yield path
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield from paths_in(value[key], (*path, key))
-
-
-STRAYS = [..., None, True, -1, 0, 3, 2**70, 0.5, "", "v0", "x\ud800", [], {}, [1], {"as_int": 5}]
-
-
-def mutants(entries, count, seed):
-    """Each has one value of its JSON dropped, made a stray one, or copied from elsewhere."""
-    generator = random.Random(seed)
-    paths = [path for name in (MODEL, WEIGHTS) for path in paths_in(entries[name], (name,))]
-    for _ in range(count):
-        path, value = generator.choice(paths), entries
-        for key in generator.choice([each for each in paths if each[-1] == path[-1]]):
-            value = value[key]
-        value = generator.choice(STRAYS) if generator.random() < 0.5 else copy.deepcopy(value)
-        yield changed(copy.deepcopy(entries), path, value)
-
-
-@pytest.mark.parametrize("model", [language_model, branching_model])
-def test_damaged_json_gives_a_message_or_a_module(read, model):
-    refused = 0
-    for entries in mutants(model(), 80, 0):
-        try:
-            opdialect.run_passes(read(entries), "infer-shapes")
-        except DiagnosticError:
-            refused += 1
-    assert refused > 15

@@ -1,13 +1,15 @@
 """Symbolic arithmetic and learnt facts never disagree with integers."""
 
 import random
+from string import ascii_lowercase
 
 import pytest
 
-from opdialect import OperatorError, TensorSpec, trace
+from opdialect import OperatorError, Size, TensorSpec, trace
 from opdialect.model.size_bounds import Bound
 from opdialect.model.sizes import bounds, parse_size, text_of
 from opdialect.rules.facts import Facts, compare
+from tests.fuzzing.caps import capped
 
 
 def expression(draw, depth):
@@ -72,10 +74,46 @@ def test_simplification(text, simplified):
     assert text_of(parse_size(text)) == simplified
 
 
-@pytest.mark.parametrize("text", ["", "batch size", "n/2", "f(n)", "n//0", "n+" * 200 + "n"])
-def test_bad_sizes_are_refused(text):
-    with pytest.raises(OperatorError):
+NO_FORMULAS = ["", "batch size", "n/2", "f(n)", "n+" * 200 + "n", "n#m", "0x10*n", "n+True"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        *[(text, "write a name, or up to 200 characters") for text in NO_FORMULAS],
+        ("n//0", "division by zero"),
+        (f"{2**62}*2", "it is past int64"),
+        ("\N{LATIN SMALL LIGATURE FI}+1", "spell it 'fi"),
+        ("*".join(f"(a{at}+b{at})" for at in range(9)), "it multiplies out to more than 2,000"),
+    ],
+)
+def test_bad_sizes_are_refused(text, cause):
+    with pytest.raises(OperatorError, match=f"is no size: {cause}"):
         parse_size(text)
+
+
+def test_a_size_takes_a_string_and_whole_powers():
+    with pytest.raises(OperatorError, match="'formula' must be a string"):
+        Size(3)
+    with pytest.raises(OperatorError, match=r"to the power 0\.5 is no integer"):
+        Size("n") ** 0.5
+
+
+def test_nested_halves_do_not_take_exponential_time():
+    text = "a"
+    for name in ascii_lowercase[1:]:
+        text = f"({text}+{name})//2"
+    with capped(seconds=2):
+        assert parse_size(text).evaluate(**dict.fromkeys(ascii_lowercase, 6)) == 6
+
+
+def test_a_type_holds_no_formula_that_cannot_be_read_back():
+    assert TensorSpec([Size("n") * 2**62, Size("n") * 2**63], "bool").shape == (f"{2**62}*n", None)
+
+
+def test_a_function_before_a_space_is_no_name():
+    with pytest.raises(OperatorError, match="has no size 'min'"):
+        TensorSpec(["min (n, 3)"], "bool", {"min": (1, 2)})
 
 
 def test_bounds_hold_and_simplify_soundly():

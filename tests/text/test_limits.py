@@ -19,6 +19,7 @@ def with_attribute(text):
 
 def test_nesting_up_to_the_limit_reads_and_prints():
     parse(print_module(parse(regions(limits.REGION_NESTING)), generic=True))
+    print_module(parse(with_attribute(f"tensor<{'1x' * limits.RANK}f32>")))
     depth = limits.ATTRIBUTE_NESTING
     print_module(parse(with_attribute("[" * depth + "]" * depth)))
 
@@ -27,6 +28,8 @@ def test_nesting_up_to_the_limit_reads_and_prints():
     ("text", "message"),
     [
         (regions(limits.REGION_NESTING + 1), "regions are nested deeper than the limit of 100"),
+        (with_attribute(f"tensor<{'1x' * 65}f32>"), "more than the limit of 64 dimensions"),
+        (with_attribute(f"vector<{'1x' * 50_000}f32>"), "more than the limit of 64 dimensions"),
         (regions(50_000), "regions are nested deeper than the limit of 100"),
         (with_attribute("[" * 50_000), "attributes are nested deeper than the limit of 50"),
         (with_attribute("tuple<" * 50_000), "attributes are nested deeper than the limit of 50"),
@@ -40,13 +43,35 @@ def test_nesting_up_to_the_limit_reads_and_prints():
             "expands to more than the limit of 1,000,000 characters",
         ),
     ],
-    ids=["regions", "many regions", "arrays", "types", "dense", "alias depth", "alias size"],
+    ids=[
+        "regions",
+        "rank",
+        "huge rank",
+        "many regions",
+        "arrays",
+        "types",
+        "dense",
+        "alias depth",
+        "alias size",
+    ],
 )
 def test_input_past_a_limit_gets_one_message(text, message):
     with pytest.raises(DiagnosticError) as raised:
         parse(text)
     (diagnostic,) = raised.value.diagnostics
     assert message in diagnostic.message
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ('"n+"', r":1:49: error: 'n\+' is no size"),
+        ('"n", "m"', ":1:18: error: .* must name 1 size"),
+    ],
+)
+def test_sizes_are_checked_where_no_operator_reads_them(sizes, message):
+    with pytest.raises(DiagnosticError, match=message):
+        parse(f"func.func @f(%x: tensor<?xf32, #shapecalc.sizes<{sizes}>>) {{ func.return }}")
 
 
 def test_long_lists_read_as_short_ones_do():

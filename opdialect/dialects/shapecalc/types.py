@@ -65,6 +65,16 @@ class SizeNames(NamedTuple):
     bounds: NamedBounds = ()
 
 
+def _formula_problem(formula: str, bounds: NamedBounds) -> str | None:
+    from opdialect.model.sizes import parse_size
+
+    try:
+        parse_size(formula, bounds)
+    except OperatorError as error:
+        return str(error)
+    return None
+
+
 @irdl_attr_definition
 class SizesAttr(Data[SizeNames]):
     """A tensor type's encoding: for each `?` of its shape, an expression over names, or `?`.
@@ -79,8 +89,14 @@ class SizesAttr(Data[SizeNames]):
         def parse_name() -> str:
             return parser.expect(lambda: parse_optional_text(parser), "expected a name or '?'")
 
+        positions: dict[str, int] = {}
+
         def parse_size() -> str | None:
-            return None if parser.parse_optional_punctuation("?") else parse_name()
+            if parser.parse_optional_punctuation("?"):
+                return None
+            start, formula = parser.pos, parse_name()
+            positions[formula] = start
+            return formula
 
         def parse_bound() -> tuple[str, tuple[int, int | None]]:
             name = parse_name()
@@ -104,6 +120,9 @@ class SizesAttr(Data[SizeNames]):
                 bounds = checked_bounds(dict(given), formulas)
             except OperatorError as error:
                 parser.raise_error(str(error), start)
+        for formula, position in positions.items():
+            if problem := _formula_problem(formula, bounds):
+                parser.raise_error(problem, position)
         parser.parse_punctuation(">")
         return SizeNames(formulas, bounds)
 

@@ -1,5 +1,6 @@
 """The files that hold a model's weights, mapped into memory instead of read."""
 
+import errno
 import mmap
 import os
 import stat
@@ -8,9 +9,20 @@ from pathlib import Path
 from opdialect.model.errors import OperatorError
 from opdialect.model.source_runs import note_loaded
 
+_LFS_POINTER = b"version https://git-lfs."
+"""A clone without Git LFS has a few lines of text in place of each large file."""
+
 
 def mapped(path: str | Path) -> memoryview:
     """The mapping lasts as long as any slice of it. Raises `OSError`."""
+    content = _content_of(path)
+    if content[: len(_LFS_POINTER)] == _LFS_POINTER:
+        problem = "it is only a pointer of Git LFS; fetch the file with 'git lfs pull'"
+        raise OSError(errno.EINVAL, problem, str(path))
+    return content
+
+
+def _content_of(path: str | Path) -> memoryview:
     with open(path, "rb") as file:
         status = os.fstat(file.fileno())
         if not (stat.S_ISREG(status.st_mode) and status.st_size):
@@ -41,10 +53,10 @@ class FilesBeside:
         path = Path(os.path.realpath(self._folder / name))
         if leaves_folder or not any(map(path.is_relative_to, self._allowed)):
             raise OperatorError(f"'{name}' is outside the model's folder")
-        if not path.is_file():
-            raise OperatorError(f"there is no file '{name}' in the model's folder")
-        note_loaded(str(path))
         try:
+            if not path.is_file():
+                raise OperatorError(f"there is no file '{name}' in the model's folder")
+            note_loaded(str(path))
             return mapped(path)
         except OSError as error:
             raise OperatorError(f"cannot read '{name}': {error.strerror}") from None

@@ -1,5 +1,7 @@
 """A model's tensors as constants."""
 
+import re
+
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
@@ -16,6 +18,12 @@ def dtype_named(number: int) -> str:
         return DTYPE_NAMES[number]
     name = TensorProto.DataType.Name(number) if number in TensorProto.DataType.values() else number
     raise OperatorError(f"the element type {name} is not supported")
+
+
+def _byte_count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,19}", text):
+        raise OperatorError(f"{text[:40]!r} is no offset or length in a file")
+    return int(text)
 
 
 class Tensors:
@@ -37,9 +45,9 @@ class Tensors:
         if tensor.data_location == TensorProto.EXTERNAL:
             keys = {entry.key: checked_text(entry.value) for entry in tensor.external_data}
             file = self._beside[keys.get("location", "")]
-            start = int(keys.get("offset", 0))
-            end = start + int(keys["length"]) if "length" in keys else len(file)
-            if not 0 <= start <= end <= len(file):
+            start = _byte_count(keys.get("offset", "0"))
+            end = start + _byte_count(keys["length"]) if "length" in keys else len(file)
+            if not start <= end <= len(file):
                 raise OperatorError(f"'{keys['location']}' has no bytes {start} to {end}")
             return file[start:end]
         if tensor.HasField("raw_data"):

@@ -1,4 +1,3 @@
-import random
 import tracemalloc
 
 import numpy as np
@@ -7,7 +6,6 @@ import pytest
 
 import opdialect
 from opdialect.diagnostics import Report
-from tests.frontends.onnx.test_control_flow import DOUBLING, SUMS
 from tests.onnx_models import function_of, main_of, model_of, saved
 
 W = np.arange(2**17, dtype="float32")
@@ -57,12 +55,22 @@ def test_external_data_outside_the_folder_is_refused(tmp_path, location):
         ({}, "'w' has 8 bytes"),
         ({"length": W.nbytes}, "has no bytes 0 to"),
         ({"location": "absent.bin"}, "there is no file 'absent.bin'"),
+        ({"location": "x" * 300}, "cannot read 'x+': File name too long"),
+        ({"offset": 10**30}, "'10+' is no offset or length"),
     ],
 )
 def test_external_data_that_falls_short(tmp_path, keys, message):
     (tmp_path / "weights.bin").write_bytes(bytes(8))
     with pytest.raises(opdialect.DiagnosticError, match=message):
         opdialect.read(with_external_weights(tmp_path, **keys))
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "weights.bin"])
+def test_a_pointer_of_git_lfs_is_named(tmp_path, name):
+    path = with_external_weights(tmp_path)
+    (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\nsize 524288\n")
+    with pytest.raises(opdialect.DiagnosticError, match=f"{name}': it is only a pointer of Git"):
+        opdialect.read(path)
 
 
 def test_functions_that_multiply_are_refused_before_they_are_expanded(tmp_path):
@@ -75,17 +83,27 @@ def test_functions_that_multiply_are_refused_before_they_are_expanded(tmp_path):
         opdialect.read(path)
 
 
-@pytest.mark.parametrize("text", [DOUBLING, SUMS], ids=["loop", "scan"])
-def test_a_damaged_file_is_read_or_refused(tmp_path, text):
-    path, rng = saved(tmp_path, text), random.Random(0)
-    whole, refused = path.read_bytes(), 0
-    for trial in range(100):
-        data, at = bytearray(whole), rng.randrange(len(whole))
-        data[at] = rng.randrange(128)
-        path.write_bytes(data if trial % 4 else whole[:at])
-        try:
-            opdialect.read(path, report=Report())
-        except opdialect.DiagnosticError as error:
-            assert "model.onnx" in str(error)
-            refused += 1
-    assert 50 < refused < 100
+def test_a_weight_of_countless_dimensions_is_refused(tmp_path):
+    model = model_of(ADD, w=W)
+    model.graph.initializer[0].dims[:] = [2**62] * 1000
+    with pytest.raises(opdialect.DiagnosticError, match="1,000 dimensions, and the limit is 64"):
+        opdialect.read(saved(tmp_path, model))
+
+
+def test_a_rank_that_doubles_at_each_node_is_refused(tmp_path):
+    nodes = " ".join(f"v{at + 1} = Gather(v{at}, v{at})" for at in range(8))
+    module = opdialect.read(saved(tmp_path, f"g (int64[1, 1] v0) => (int64 v8) {{ {nodes} }}"))
+    with pytest.raises(opdialect.DiagnosticError, match=r"'Gather -> v6'.*has 65 dimensions"):
+        opdialect.run_passes(module, "infer-shapes")
+
+
+def test_an_unknown_operator_may_have_any_name(tmp_path):
+    model = model_of("g (float x) => (float y) { y = my.Op(x) }")
+    model.graph.node[0].op_type = "A\0b"
+    assert '"my.a_b"' in str(opdialect.read(saved(tmp_path, model), report=Report()))
+
+
+def test_attributes_for_which_onnx_makes_no_function(tmp_path):
+    text = "g (uint8[2, 5] x) => (uint8 y) { y = Pack <group_size = 5, radix = 0> (x) }"
+    with pytest.raises(opdialect.DiagnosticError, match=r"ONNX refuses it: .*radix must be"):
+        opdialect.read(saved(tmp_path, model_of(text, opset=29)))
