@@ -120,6 +120,14 @@ func.func @huge(%x: !n) -> !n {
   %1 = "ms.neg"(%x) : (!n) -> !n
   return %1 : !n
 }
+func.func @checked_late(%x: !n) -> tensor<2xf32> {
+  %two = arith.constant dense<2.0> : tensor<2xf32>
+  %0 = "tensor.cast"(%x) : (!n) -> tensor<2xf32>
+  %1 = "ms.neg"(%0) : (tensor<2xf32>) -> tensor<2xf32>
+  %2 = "ms.mul"(%1, %two) : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  shapecalc.check(%0) [shape = [2], dtype = "float32"]
+  return %2 : tensor<2xf32>
+}
 """
 X = np.float32([1, 2, 3])
 
@@ -146,6 +154,11 @@ def test_a_kernels_error_has_its_operator_and_its_place(programs, name, array, w
     specialized, plain = (outcome(program, name, array) for program in programs)
     message, place = specialized[0]
     assert specialized == plain and message.startswith(words) and place is not None
+
+
+def test_a_type_is_not_trusted_before_its_check(programs):
+    specialized, plain = (outcome(program, "checked_late", X) for program in programs)
+    assert specialized == plain and "do not broadcast" in specialized[0][0]
 
 
 def test_a_kernel_that_comes_later_is_used_and_checked(programs):

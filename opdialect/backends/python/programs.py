@@ -147,7 +147,8 @@ class FunctionWriter:
         for op in body:
             if not self._needs_no_line(op) and is_open != self._is_direct(op):
                 shared_try.close()
-                if is_open := not is_open:
+                is_open = self._is_direct(op)
+                if is_open:
                     shared_try.enter_context(blaming(self.function, self._operator))
             self._write_statement(op, dying.get(op, []))
         shared_try.close()

@@ -3,15 +3,18 @@
 See the note "direct calls".
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from opdialect.dialects.pyboost import CallOp
 from opdialect.dialects.pyboost.direct import DIRECT, REQUIRES, requires_attribute
+from opdialect.dialects.shapecalc.regions import CheckOp
 from opdialect.model.dtypes import DTYPES
 from opdialect.operators.analysis.size_names import names_in
 from opdialect.operators.operations import program_operations, top_level
@@ -41,7 +44,7 @@ def _specialize(function: func.FuncOp, prover: CallProver) -> None:
     if (known_on_entry := _names_on_entry(function)) is None:
         return
     conditions: dict[str, None] = {}
-    for call in calls:
+    for call in _calls_with_checked_types(function):
         proof = prover.prove(call)
         if proof is None or not proof.names <= known_on_entry:
             continue
@@ -52,6 +55,23 @@ def _specialize(function: func.FuncOp, prover: CallProver) -> None:
         conditions |= dict.fromkeys(proof.conditions)
     if any(DIRECT in call.attributes for call in calls):
         function.attributes[REQUIRES] = requires_attribute(conditions)
+
+
+def _calls_with_checked_types(function: func.FuncOp) -> Iterator[CallOp]:
+    """Leaves out those between a value and a `shapecalc.check` of it in the same block.
+
+    A run leaves the value's claim to that check, so until then its type may be untrue, and so may
+    the types of all that is computed from it.
+    """
+    awaited: set[Operation] = set()
+    for op in program_operations(function):
+        if isinstance(op, CallOp) and not awaited:
+            yield op
+        awaited.discard(op)
+        users = (use.operation for result in op.results for use in result.uses)
+        awaited.update(
+            user for user in users if isinstance(user, CheckOp) and user.parent is op.parent
+        )
 
 
 def _names_on_entry(function: func.FuncOp) -> set[str] | None:

@@ -143,8 +143,10 @@ def _can_skip(stub: pyboost.StubOp, schema: Schema) -> bool:
 
 def _gives_arrays(schema: Schema, call: Operation) -> bool:
     """A kernel may give a NumPy scalar for rank 0. That is mended only for a result by itself."""
-    shapes, (first, *others) = [*map(shape_of, call.result_types)], schema.definition.results
-    return bool(shapes) and (all(shapes) or (shapes == [()] and not (others or first.depth)))
+    shapes, results = [*map(shape_of, call.result_types)], schema.definition.results
+    if shapes == [()]:
+        return len(results) == 1 and not results[0].depth
+    return bool(shapes) and all(shape not in (None, ()) for shape in shapes)
 
 
 def _check_declared(results: Sequence[SSAValue], found: Sequence[Any]) -> None:
