@@ -38,6 +38,8 @@ class PublicFunctions:
         self._functions: dict[str, Function] = {}
         self._choosing: set[str] = set()
         """The names whose function is more than a stub."""
+        self._operators: dict[str, set[str]] = {}
+        """For each compiled name, the IR names of the operators that it may call."""
 
     def function(self, name: str) -> Function:
         if name not in self._functions:
@@ -47,13 +49,18 @@ class PublicFunctions:
             self._functions[name] = self._compile(name, offered[name])
         return self._functions[name]
 
-    def forget(self) -> None:
-        """After a change to the library. A function that is still held follows the change."""
-        functions, self._functions = self._functions, {}
-        choosing, self._choosing = self._choosing, set()
-        for name, function in functions.items():
+    def forget(self, operator: str | None = None) -> None:
+        """After a change to the library, or only to `operator`, which is a name in the IR.
+
+        A function that is still held follows the change.
+        """
+        for name, function in list(self._functions.items()):
+            if operator is not None and operator not in self._operators[name]:
+                continue
+            self._functions.pop(name, None)
             vars(self.namespace).pop(name, None)
-            if name in choosing:
+            if name in self._choosing:
+                self._choosing.discard(name)
                 redirect(function, partial(self.function, name))
 
     def _compile(self, name: str, overloads: OverloadSet) -> Function:
@@ -69,6 +76,7 @@ class PublicFunctions:
             if (stub := self._stub_of(operator)) is not None:
                 variable = source.scope.claim(f"_{operator.name}_stub")
                 stubs[variable], variables[operator.definition.op_name] = stub, variable
+        self._operators[name] = set(variables)
         choice = build_function(overloads, names.definitions_of([overloads]))
         variable = ChoiceWriter(source, self._host(source), variables).function_of(choice)
         if variable is None:

@@ -123,7 +123,7 @@ class Stubs(Packed):
         """A built-in stub can be pickled by name only while it has no kernel attached."""
         if (stub := self._compiled.get(name)) is not None:
             vars(self).pop(name, None)
-            self._public.forget()
+            self._public.forget(self._library[name].definition.op_name)
             self._compiled[name] = self._picklable(unwrap(stub), name)
 
     def forget(self, name: str | None) -> None:

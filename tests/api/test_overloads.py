@@ -117,6 +117,29 @@ def test_pickling():
     assert (pickle.loads(pickle.dumps(scales().stubs().functional.scale))(X, 2) == X * 2).all()
 
 
+def test_a_kernel_for_another_operator_leaves_a_held_function_picklable():
+    held, ops = functional.max, ms.stubs()
+    assert ops.neg(X[0, 0]) == -1
+    ops.set_kernel("neg", np.negative)
+    try:
+        assert pickle.loads(pickle.dumps(held))(X) == 5
+    finally:
+        ops.set_kernel("neg", None)
+
+
+def test_an_overload_may_have_no_arguments():
+    my = scales()
+
+    @my.operator
+    def unit() -> Tensor:
+        return Tensor((), "float32")
+
+    unit.kernel(lambda: np.float32(1))
+    my.overload("factor", unit, my["by_number"])
+    for public in (my.stubs().functional, written(my)):
+        assert public.factor() == 1 and (public.factor(X, 2) == X * 2).all()
+
+
 def test_an_overload_that_is_never_chosen_is_a_warning():
     my = scales()
     my.overload("times", ms["mul"], my["by_tensor"], aliases=())

@@ -100,6 +100,9 @@ class ChoiceWriter:
             section.add(f"{public!r},")
             for each in signatures:
                 start = f"({self.stubs.get(each.operator)}, {refer('choices.Signature', _RUNTIME)}("
+                if not each.parameters:
+                    section.add(f"{start}{each.operator!r}, ())),")
+                    continue
                 with section.block(f"{start}{each.operator!r}, ("):
                     section.add(*(f"{self._parameter(p)}," for p in each.parameters))
                 section.add(f"), {each.order}))," if each.order else "))),")
