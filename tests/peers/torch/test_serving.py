@@ -56,6 +56,14 @@ def test_an_update_must_lie_inside_the_cache(start):
         ops.kv_cache_scatter_update(np.zeros((1, 4)), np.array([start]), np.ones((1, 2)), 1)
 
 
+@pytest.mark.parametrize("expert", [-1, 3])
+def test_tokens_are_counted_only_for_experts_that_exist(expert):
+    finished = 2
+    assert ops.moe_compute_expert_tokens(np.int32([0, 1, finished]), 2).tolist() == [1, 2]
+    with pytest.raises(OperatorError, match="out of bounds"):
+        ops.moe_compute_expert_tokens(np.int32([expert]), 2)
+
+
 def test_the_unused_part_of_a_cache_may_hold_anything():
     cache = [np.array([[[2.0], [np.nan], [np.inf]]])]
     assert ops.incre_flash_attention(np.ones((1, 1, 1)), cache, cache, None, [1]).item() == 2

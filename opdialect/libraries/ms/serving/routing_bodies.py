@@ -44,7 +44,9 @@ def _(x: Value, row_idx: Value, expert_idx: Value, active_num: int) -> tuple[Val
 
 @op.moe_compute_expert_tokens.body
 def _(sorted_experts: Value, num_expert: int) -> Value:
-    is_up_to = sorted_experts <= op.expand_dims(positions(num_expert), 1)
+    # The look-up refuses a number that is neither an expert nor the mark of a finished token.
+    experts = looked_up(positions(num_expert + 1), unwrapped(sorted_experts, num_expert + 1))
+    is_up_to = experts <= op.expand_dims(positions(num_expert), 1)
     return op.sum_ext(is_up_to, (1,), False, "int32")
 
 
