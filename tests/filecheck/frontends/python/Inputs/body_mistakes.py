@@ -58,4 +58,5 @@ def breaks_a_constraint(x: Tensor) -> Tensor:
 
 @my.composite
 def in_numpy(x: Tensor) -> Tensor:
-    return np.exp(x)  # expected-error {{'np.exp' is NumPy's, and cannot be compiled; call an operator of ms}}
+    # expected-error @below {{'np.exp' is NumPy's, and cannot be compiled; call an operator of ms}}
+    return np.exp(x)
