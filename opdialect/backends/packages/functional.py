@@ -24,7 +24,7 @@ def write_functional(
 ) -> str:
     """`names` are those of the package's functions, one for each of `bindings`.
 
-    `inner` names what such a function only passes its arguments on to. A choice calls that at once.
+    `inner` names what such a function only passes its arguments on to.
     """
     wrappers = {each.stub.wrapper: each.stub.operator for each in bindings if each.stub.wrapper}
     public = [*dict.fromkeys([*wrappers, *(name for each in choices for name in each.functions)])]
@@ -36,15 +36,13 @@ def write_functional(
         for binding, name in zip(bindings, names, strict=True)
         if binding.stub.operator in wanted
     }
-    callees = stubs | {name: module.refer(inner[name], ".") for name in stubs if name in inner}
-    outer = {callees[name]: stub for name, stub in stubs.items()}
+    quicker = {name: module.refer(inner[name], ".") for name in stubs if name in inner}
     functions = {wrapper: stubs[operator] for wrapper, operator in wrappers.items()}
     methods: dict[str, str] = {}
     for choice in choices:
         if not (choice.functions or with_methods):
             continue
-        if function := ChoiceWriter(module, host(module), callees).function_of(choice):
-            function = outer.get(function, function)
+        if function := ChoiceWriter(module, host(module), stubs, quicker).function_of(choice):
             functions |= dict.fromkeys(choice.functions, function)
             methods |= dict.fromkeys(choice.methods, function)
     section = FunctionSource(module, ())

@@ -57,11 +57,22 @@ class _Layout(NamedTuple):
 
 
 class ChoiceWriter:
-    def __init__(self, module: ModuleSource, host: ChoiceHost, stubs: Mapping[str, str]) -> None:
-        """`stubs` has the variable of each operator's stub, which takes all its arguments."""
+    def __init__(
+        self,
+        module: ModuleSource,
+        host: ChoiceHost,
+        stubs: Mapping[str, str],
+        quicker: Mapping[str, str] = {},
+    ) -> None:
+        """`stubs` has the variable of each operator's stub, which takes all its arguments.
+
+        The usual calls prefer those in `quicker`. The others do not, since a host's graph compiler
+        takes its candidates from the `Choice`, and may not know those.
+        """
         self.module = module
         self.host = host
         self.stubs = stubs
+        self.usual_callees = {**stubs, **quicker}
 
     def function_of(self, choice: ChoiceOp) -> str | None:
         """The variable of its function, which is a stub if there is nothing to choose.
@@ -222,7 +233,7 @@ class _UsualCalls:
         with self.function.block() if tests else nullcontext():
             arguments = [given[at] for at in signature.order] or given
             self.function.wrapped(
-                f"return {self.writer.stubs[signature.operator]}(", arguments, ")"
+                f"return {self.writer.usual_callees[signature.operator]}(", arguments, ")"
             )
 
 
