@@ -1,5 +1,7 @@
 """Reading a user's text, so that every way it can fail is a located message."""
 
+from codecs import BOM_UTF8
+
 from opdialect.diagnostics.report import error_at
 from opdialect.model.location import Location
 
@@ -13,8 +15,10 @@ def read_text(path: str, descriptor: int | None = None) -> str:
     """
     try:
         opened = path if descriptor is None else descriptor
-        with open(opened, encoding="utf-8-sig", closefd=descriptor is None) as file:
-            return file.read()
+        # Text mode takes longer to set up than a small file takes to read.
+        with open(opened, "rb", buffering=0, closefd=descriptor is None) as file:
+            text = file.read().removeprefix(BOM_UTF8).decode()
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     except OSError as error:
         raise error_at(None, f"cannot read '{path}': {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -42,10 +42,10 @@ class TensorSpec:
         given = checked_bounds(bounds, sizes) if bounds else ()
         self.named_bounds = tightest(given + carried) if carried else given
 
-    @classmethod
-    def trusted(cls, shape: Shape, dtype: str | None, bounds: NamedBounds = ()) -> "TensorSpec":
+    @staticmethod
+    def trusted(shape: Shape, dtype: str | None, bounds: NamedBounds = ()) -> "TensorSpec":
         """Skips the checks, for values that a shape rule has already made."""
-        spec = cls.__new__(cls)
+        spec = object.__new__(TensorSpec)
         spec.key = (shape, dtype)
         spec.named_bounds = bounds
         return spec

@@ -54,19 +54,25 @@ class Specialization:
         self._dtypes = specializer.dtypes
         self._places = specializer.places
         self._is_flat = self._places == [*range(len(self._dtypes))]
-        self._number_checks = [
-            inference.number_check(at, given[at], prepared, example) for at in numbers
-        ]
+        self._number_checks = {
+            at: inference.number_check(at, given[at], prepared, example) for at in numbers
+        }
 
     def tensors(self, sizes: list[Any], numbers: Mapping[int, Number]) -> list[TensorSpec] | None:
-        """All the tensors among the results, in order. None if the call is refused."""
+        """All the tensors among the results, in order. None if the call is refused.
+
+        It adds the converted `numbers` to `sizes`, since the compiled rule takes both.
+        """
         try:
-            if numbers:
-                checks = zip(self._number_checks, numbers.values(), strict=True)
-                sizes = sizes + [check(number) for check, number in checks]
-            return [*map(TensorSpec.trusted, self._shapes_of(*sizes), self._dtypes)]
+            for at in numbers:
+                sizes.append(self._number_checks[at](numbers[at]))
+            shapes = self._shapes_of(*sizes)
         except OperatorError:
             return None
+        tensors: list[TensorSpec] = []
+        for at, dtype in enumerate(self._dtypes):
+            tensors.append(TensorSpec.trusted(shapes[at], dtype))
+        return tensors
 
     def by_result(self, tensors: list[TensorSpec]) -> tuple[Any, ...]:
         """For each result one of `tensors`, a list of them, or None."""

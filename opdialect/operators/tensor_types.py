@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from opdialect.dialects.shapecalc.types import SizeNames, SizesAttr
-from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
+from opdialect.dialects.valid_attributes import unchecked_data, unchecked_tensor_type
 from opdialect.model.errors import OperatorError, counted
 from opdialect.model.spec import TensorSpec
 from opdialect.operators.memo import by_identity, remember
@@ -114,8 +114,7 @@ def _new_type(spec: TensorSpec) -> Attribute:
         return UnrankedTensorType(element)
     names = tuple([size for size in shape if not isinstance(size, int)])
     encoding = SizesAttr(SizeNames(names, spec.named_bounds)) if any(names) else _NO_ENCODING
-    sizes = unchecked_data(builtin.ArrayAttr, tuple(map(_size, shape)))
-    return unchecked_attribute(TensorType, shape=sizes, element_type=element, encoding=encoding)
+    return unchecked_tensor_type(tuple(map(_size, shape)), element, encoding)
 
 
 @lru_cache(maxsize=1 << 12)

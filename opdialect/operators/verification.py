@@ -1,7 +1,7 @@
 """Checks one use of an operator against its definition."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -28,44 +28,44 @@ _ALWAYS_ALLOWED = (*RESERVED_ATTRIBUTES, "no_need_constant_folding", "io_format"
 """The last two are MindSpore's marks for the lowering to GraphEngine."""
 
 
-class _Verified(NamedTuple):
-    is_proven: bool
-    """Whether the rule gives exactly the declared types."""
-    parts: Sequence[Attribute]
-    """Held, so that no other objects take the identities in the key."""
+_Verified: TypeAlias = tuple[bool, Sequence[Attribute]]
+"""Whether the rule gives exactly the declared types, and the types and attributes of the use.
+
+Those are held so that no other objects take the identities in the key.
+"""
 
 
 class Verifier:
     def __init__(self, calls: CallInference) -> None:
         self._calls = calls
         self._interface = calls.interface
+        self._op_name = calls.definition.op_name
         self._verified: dict[Hashable, _Verified] = {}
         self._verified_outlines: dict[Hashable, _Verified] = {}
 
     def problems(self, op: Operation) -> list[str]:
         """Uses that share their types and attributes share their verdict."""
-        is_use = op.name == self._interface.definition.op_name
-        if op.regions or op.successors or (is_use and op.properties):
+        if op.regions or op.successors or (op.properties and op.name == self._op_name):
             return self.check(op)[0]
-        key, parts = _identity(op)
+        key, operand_types, parts = _identity(op)
         if key in self._verified:
             return []
-        types = parts[: len(parts) - len(op.attributes)]
-        outline, is_proven = self._accepted_outline(op, types)
+        outline, is_proven = self._accepted_outline(op, operand_types)
         if outline is None:
-            outline = self._without_unread_numbers(op, types)
+            outline = self._without_unread_numbers(op, operand_types)
         if (similar := self._verified_outlines.get(outline)) is None:
             found, is_proven = self.check(op)
             if found:
                 return found
-            similar = remember(self._verified_outlines, outline, _Verified(is_proven, parts))
-        is_proven = similar.is_proven if is_proven is None else is_proven
-        remember(self._verified, key, _Verified(is_proven, parts))
+            remember(self._verified_outlines, outline, (is_proven, parts))
+        elif is_proven is None:
+            is_proven, _ = similar
+        remember(self._verified, key, (is_proven, parts))
         return []
 
-    def _without_unread_numbers(self, op: Operation, types: list[Attribute]) -> Hashable:
+    def _without_unread_numbers(self, op: Operation, operand_types: list[Attribute]) -> Hashable:
         """Equal for uses that differ only in such numbers, as in the `alpha` of an addition."""
-        key: list[Hashable] = [len(op.results), *map(id, types)]
+        key: list[Hashable] = [len(op.results), *map(id, (*operand_types, *op.result_types))]
         for name, attribute in op.attributes.items():
             cls = None if self._interface.own_irdl else self._calls.unread_number(name, attribute)
             key.append((name, id(attribute)) if cls is None else (name, type(attribute), cls))
@@ -73,42 +73,41 @@ class Verifier:
 
     def has_proven(self, op: Operation) -> bool:
         """Whether the use has been verified, and the rule gave exactly its declared types."""
-        verified = self._verified.get(_identity(op)[0])
-        return verified is not None and verified.is_proven
+        key, _, _ = _identity(op)
+        is_proven, _ = self._verified.get(key, (False, ()))
+        return is_proven
 
     def _accepted_outline(
-        self, op: Operation, types: list[Attribute]
+        self, op: Operation, operand_types: list[Attribute]
     ) -> tuple[Hashable, bool] | tuple[None, None]:
         """If a specialised rule accepts the use and its results: all that the other checks read.
 
-        With it comes whether the rule gives exactly the declared types. `types` are those of the
-        operands, and then of the results.
+        With it comes whether the rule gives exactly the declared types.
         """
         if self._interface.own_irdl:
             return None, None
-        operand_count = len(types) - len(op.results)
         try:
-            if not (accepted := self._calls.specialized_use(op, types[:operand_count])):
+            if not (accepted := self._calls.specialized_use(op, operand_types)):
                 return None, None
-            declared = [*map(spec_of, types[operand_count:])]
+            specialization, tensors = accepted
+            outline: list[Hashable] = [specialization]
+            is_proven = True
+            for result in op.results:
+                declared, inferred = spec_of(result.type), tensors[result.index]
+                if declared is None:
+                    return None, None
+                if declared.key != inferred.key:
+                    if not leaves_out(declared, inferred):
+                        return None, None
+                    is_proven = False
+                shape, dtype = declared.key
+                outline += dtype, shape and len(shape)
         except OperatorError:
             return None, None
-        specialization, tensors = accepted
-        outline: list[Hashable] = [specialization]
-        is_proven = True
-        for spec, tensor in zip(declared, tensors, strict=True):
-            if spec is None:
-                return None, None
-            shape, dtype = spec.key
-            if spec.key != tensor.key:
-                if not leaves_out(spec, tensor):
-                    return None, None
-                is_proven = False
-            outline += dtype, shape and len(shape)
-        for name, attribute in op.attributes.items():
+        for name in op.attributes:
             # The rule sees only what an attribute holds. The checks of these also see its type.
             if name in RESERVED_ATTRIBUTES:
-                outline.append(id(attribute))
+                outline.append(id(op.attributes[name]))
         return tuple(outline), is_proven
 
     def check(self, op: Operation) -> tuple[list[str], bool]:
@@ -133,14 +132,18 @@ class Verifier:
             return [*found, str(error)], False
 
 
-def _identity(op: Operation) -> tuple[Hashable, list[Attribute]]:
-    """A key that is equal for uses made of the very same types and attributes, and those."""
-    parts = [operand.type for operand in op.operands]
-    operand_count = len(parts)
+def _identity(op: Operation) -> tuple[Hashable, list[Attribute], list[Attribute]]:
+    """A key that is equal for uses made of the very same types and attributes.
+
+    With it come the operands' types, and all the objects whose identities are in the key.
+    """
+    operand_types: list[Attribute] = []
+    for operand in op.operands:
+        operand_types.append(operand.type)
+    parts = [*operand_types, *op.attributes.values()]
     for result in op.results:
         parts.append(result.type)
-    parts += op.attributes.values()
-    return (operand_count, *op.attributes, *map(id, parts)), parts
+    return (len(operand_types), *op.attributes, *map(id, parts)), operand_types, parts
 
 
 def leaves_out(declared: TensorSpec, inferred: TensorSpec) -> bool:

@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    ArrayAttr,
     IntAttr,
     NoneAttr,
     TensorType,
 )
 from xdsl.ir import Attribute, TypeAttribute
 
-from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
+from opdialect.dialects.valid_attributes import unchecked_data, unchecked_tensor_type
 from opdialect.text.constants import ConstantParser
 from opdialect.text.locations import LocationParser
 from opdialect.text.numbers import match_numbers, read_numbers
@@ -49,13 +48,10 @@ class AttributeParser(ConstantParser, LocationParser, ResourceParser):
         plain = _PLAIN_TENSOR.fullmatch(spelling)
         if plain is None or (element := self.types.get(plain[2])) is None:
             return None
-        known, sizes = self._sizes, plain[1].split("x")[:-1]
-        shape = unchecked_data(
-            ArrayAttr, tuple([known.get(size) or self._new_size(size) for size in sizes])
-        )
-        tensor = self.types[spelling] = unchecked_attribute(
-            TensorType, shape=shape, element_type=element, encoding=_NO_ENCODING
-        )
+        sizes: list[IntAttr] = []
+        for digits in plain[1].split("x")[:-1]:
+            sizes.append(self._sizes.get(digits) or self._new_size(digits))
+        tensor = self.types[spelling] = unchecked_tensor_type(tuple(sizes), element, _NO_ENCODING)
         return tensor
 
     def _new_size(self, digits: str) -> IntAttr:

@@ -8,7 +8,7 @@ New forms of a known generic operation, and of `func.call`, are put together fro
 
 import re
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from xdsl.dialects.builtin import ArrayAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -20,7 +20,7 @@ from opdialect.text.attributes import AttributeParser
 from opdialect.text.lexer import BARE_ID, BLANK, SUFFIX_ID
 from opdialect.text.numbers import NUMBERS, is_list
 from opdialect.text.properties import move_unknown_properties
-from opdialect.text.unchecked import append_op, unchecked_op
+from opdialect.text.unchecked import append_op, types_of, unchecked_op
 
 _DEFINED = f"{SUFFIX_ID}(?::[1-9][0-9]?)?+"
 _USED = f"{SUFFIX_ID}(?:#[0-9][0-9]?(?![0-9]))?+"
@@ -37,13 +37,8 @@ _is_flat = re.compile(r'\)(?: <\{callee = @\w++\}>)? \{(?:[^{}"#!/]++|"\w*+")*+\
 _Prototype: TypeAlias = tuple[type[Operation], dict[str, Attribute], dict[str, Attribute]]
 """The class, the properties and the attributes of an operation, with any defaults filled in."""
 
-
-class _Form(NamedTuple):
-    op_type: type[Operation]
-    properties: dict[str, Attribute]
-    attributes: dict[str, Attribute]
-    operand_types: list[Attribute]
-    result_types: list[Attribute]
+_Form: TypeAlias = tuple[_Prototype, list[Attribute], list[Attribute]]
+"""With the types of the operands and of the results."""
 
 
 class LineCopier:
@@ -71,10 +66,10 @@ class LineCopier:
             form = forms.get((head, tail, ahead)) or self._assemble(line)
             if form is None:
                 break
-            op_type, properties, attributes, operand_types, result_types = form
+            (op_type, properties, attributes), operand_types, result_types = form
 
             operands = _look_up(used, values) if used else []
-            if operands is None or [value.type for value in operands] != operand_types:
+            if operands is None or types_of(operands) != operand_types:
                 break
 
             # One result with a number for its name is by far the most common.
@@ -87,7 +82,7 @@ class LineCopier:
             op.location = OffsetLoc(source, position)  # pyright: ignore[reportAttributeAccessIssue]
             append_op(block, op)
             if is_numbered:
-                values[defined] = tuple(op.results)
+                values[defined] = (*op.results,)
             else:
                 self._name_results(op, counts)
             position = line.end()
@@ -110,9 +105,8 @@ class LineCopier:
             self._op_types[call[0]] = type(op)
         elif len({*op.operands}) < len(op.operands):
             return  # A custom syntax may reorder its operands, which a repeated one would hide.
-        types = [*op.operand_types], [*op.result_types]
-        form = _Form(type(op), op.properties.copy(), op.attributes.copy(), *types)
-        self._forms[head, tail, ahead] = form
+        prototype = type(op), op.properties.copy(), op.attributes.copy()
+        self._forms[head, tail, ahead] = prototype, [*op.operand_types], [*op.result_types]
 
     def _assemble(self, line: re.Match[str]) -> _Form | None:
         """The form of `name(operands) middle : (inputs) -> outputs`, if all its parts are sound."""
@@ -126,22 +120,26 @@ class LineCopier:
         result_types = self._parser.known_results(outputs)
         if operand_types is None or result_types is None:
             return None
-        form = self._forms[head, tail, ahead] = _Form(*prototype, operand_types, result_types)
+        form = self._forms[head, tail, ahead] = prototype, operand_types, result_types
         return form
 
     def _new_prototype(self, line: re.Match[str], middle: str) -> _Prototype | None:
         """Most differ from an earlier one only in their numbers, and so need no parser."""
         pieces = _split_at_numbers(middle)
-        names, spellings = pieces[1::3], pieces[2::3]
-        pattern = (line[2], *pieces[::3], *names, *map(is_list, spellings))
-        numbers = dict(zip(names, map(self._parser.numbers, spellings), strict=True))
+        numbers: dict[str, Attribute] = {}
+        places = range(2, len(pieces), 3)  # The pieces go text, name, number, text, and so on.
+        for at in places:
+            name, spelling = pieces[at - 1], pieces[at]
+            numbers[name] = self._parser.numbers(spelling)
+            pieces[at] = "a list" if is_list(spelling) else "a number"
+        pattern = (line[2], *pieces)
         if similar := self._patterns.get(pattern):
             op_type, properties, attributes = similar
             prototype = op_type, properties, attributes | numbers
         elif op := self._parse_prototype(line, middle):
             prototype = type(op), op.properties, op.attributes
             are_kept = all(op.attributes.get(name) is value for name, value in numbers.items())
-            if are_kept and len(numbers) == len(names) and _is_flat(middle):
+            if are_kept and len(numbers) == len(places) and _is_flat(middle):
                 self._patterns[pattern] = prototype
         else:
             return None
@@ -201,10 +199,14 @@ def _symbol(name: str) -> SymbolRefAttr:
 
 
 def _look_up(used: str, values: dict[str, tuple[SSAValue, ...]]) -> list[SSAValue] | None:
+    operands: list[SSAValue] = []
     try:
-        if "#" not in used:
-            return [values[name][0] for name in used.split(", %")]
-        entries = (entry.partition("#") for entry in used.split(", %"))
-        return [values[name][int(index or 0)] for name, _, index in entries]
+        for name in used.split(", %"):
+            if "#" in name:
+                name, _, index = name.partition("#")
+                operands.append(values[name][int(index)])
+            else:
+                operands.append(values[name][0])
     except LookupError:
         return None
+    return operands

@@ -4,7 +4,7 @@ Each function does what the public call in its docstring does, without the check
 cannot matter. They are for code that runs once for each operation of a program.
 """
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from inspect import getclosurevars
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -25,6 +25,14 @@ operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands
 
 successors_of: Callable[[Operation], tuple[Block, ...]] = attrgetter("_successors")
 """As `op.successors`, which does too."""
+
+
+def types_of(values: Iterable[SSAValue]) -> list[Attribute]:
+    """As `[value.type for value in values]`."""
+    types: list[Attribute] = []
+    for value in values:
+        types.append(value._type)
+    return types
 
 
 def unchecked_op(
@@ -113,7 +121,8 @@ def set_type(value: SSAValue, type: Attribute, listener: PatternRewriterListener
 def retype_known_uses(
     block: Block,
     use_classes: Container[type[Operation]],
-    known: Mapping[Hashable, Sequence[Attribute]],
+    known: dict[Hashable, Sequence[Attribute]],
+    infer: Callable[[Operation, list[Attribute], list[Attribute]], Sequence[Attribute] | None],
     declared: dict[int, Attribute],
     listener: PatternRewriterListener | None,
 ) -> Iterator[tuple[Operation, Hashable | None]]:
@@ -122,6 +131,9 @@ def retype_known_uses(
     A key holds the operator, and the identities of the operand types, the attributes and the
     `declared` result types, which are noted by the identity of the result. The parser interns all
     those, and hashing one would walk it. An operation outside `use_classes` has no key.
+
+    A use with a new key first goes to `infer`, with the types of its operands and those declared
+    for its results. If that gives types, they are `known` from then on.
     """
     op = block.first_op
     while op is not None:
@@ -129,21 +141,31 @@ def retype_known_uses(
             yield op, None
             op = op._next_op
             continue
-        key: tuple[Hashable, ...] = ()
-        for result in op.results:
-            key += (id(declared.setdefault(id(result), result._type)),)
-        key += (op.callee.root_reference.data if cls is CallOp else cls,)  # pyright: ignore[reportAttributeAccessIssue]
+        parts: list[Hashable] = [op.callee.root_reference.data if cls is CallOp else cls]  # pyright: ignore[reportAttributeAccessIssue]
+        operand_types: list[Attribute] = []
         for operand in op._operands:
-            key += (id(operand._type),)
-        if attributes := op.attributes:
-            key += (*attributes, *map(id, attributes.values()))
+            operand_types.append(operand._type)
+            parts.append(id(operand._type))
+        parts.append(None)  # Ends the operands.
+        declared_types: list[Attribute] = []
+        for result in op.results:
+            declared_type = declared.setdefault(id(result), result._type)
+            declared_types.append(declared_type)
+            parts.append(id(declared_type))
+        for name, attribute in op.attributes.items():
+            parts += name, id(attribute)
+        key = tuple(parts)
+
         if (types := known.get(key)) is None:
-            yield op, key
-        else:
-            for result in op.results:
-                result._type = types[result.index]
-            if listener is not None:
-                listener.handle_operation_modification(op)
+            if (types := infer(op, operand_types, declared_types)) is None:
+                yield op, key
+                op = op._next_op
+                continue
+            known[key] = types
+        for result in op.results:
+            result._type = types[result.index]
+        if listener is not None:
+            listener.handle_operation_modification(op)
         op = op._next_op
 
 

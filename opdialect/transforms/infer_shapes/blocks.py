@@ -30,7 +30,7 @@ from opdialect.operators.tensor_types import type_of
 from opdialect.operators.uses import DYNAMIC_ARGS
 from opdialect.text.unchecked import operands_of, retype_known_uses, set_type
 from opdialect.transforms.infer_shapes.fresh_names import FreshNames
-from opdialect.transforms.infer_shapes.lattice import disagree, join, meet, nameless
+from opdialect.transforms.infer_shapes.lattice import disagree, filled_in, join, meet, nameless
 from opdialect.transforms.infer_shapes.operations import irdl_allows, result_types
 from opdialect.transforms.programs import Program, terminator
 
@@ -102,7 +102,12 @@ class Refiner:
                 self.program.forget(block)
             self._walked.add(block)
             for op, key in retype_known_uses(
-                block, self._use_classes, self._outcomes, self._declared, self.listener
+                block,
+                self._use_classes,
+                self._outcomes,
+                self._specialized_types,
+                self._declared,
+                self.listener,
             ):
                 if key is not None:
                     self._infer(op, key)
@@ -111,6 +116,11 @@ class Refiner:
                     nested = (self._handlers.get(type(op)) or self._handler(type(op)))(op)
                 if nested is not None:
                     yield from nested
+
+    def forget_outcomes(self) -> None:
+        """After the last walk. Freeing them now spares the garbage collector a search."""
+        self._outcomes.clear()
+        self._held.clear()
 
     def _handler(self, cls: type[Operation]) -> Handler:
         special: dict[type[Operation], Handler] = {
@@ -138,6 +148,25 @@ class Refiner:
             self.report.error(location_of(op), message)
             if self.call is not None:
                 self.report.note(location_of(self.call), "with the types of this call")
+
+    def _specialized_types(self, op: Operation, operands: Types, declared: Types) -> Types | None:
+        """The types of the results, if all sizes are known and a specialised rule accepts `op`."""
+        schema = self.program.schema_of(op)
+        if schema is None or schema.is_plain or schema.own_irdl is not None or op.regions:
+            return None
+        try:
+            if (accepted := schema.calls.specialized_use(op, operands)) is None:
+                return None
+            _, specs = accepted
+            types: list[Attribute] = []
+            for at, spec in enumerate(specs):
+                if (type := filled_in(declared[at], spec)) is None:
+                    return None
+                types.append(type)
+        except OperatorError:
+            return None  # `_infer` reports it.
+        self._held += operands
+        return types
 
     def _infer(self, op: Operation, key: Hashable) -> None:
         program, results = self.program, op.results

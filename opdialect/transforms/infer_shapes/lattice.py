@@ -31,7 +31,10 @@ def sharpened(declared: Attribute, found: TensorSpec | None) -> Attribute:
 
 
 def filled_in(declared: Attribute, found: TensorSpec) -> Attribute | None:
-    """As `sharpened`, if `declared` says nothing that `found` does not. Otherwise None."""
+    """As `sharpened`, if `found` has all its sizes and `declared` says no more. Otherwise None."""
+    shape, _ = found.key
+    if shape is None or None in shape:
+        return None
     if (old := spec_of(declared)) is None or not leaves_out(old, found):
         return None
     if old.key == found.key:

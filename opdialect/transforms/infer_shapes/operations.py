@@ -14,8 +14,7 @@ from opdialect.operators.tensor_types import spec_of
 from opdialect.operators.uses import members_of
 from opdialect.operators.verification import contradicts, result_problems
 from opdialect.rules.partial import Unsized
-from opdialect.text.unchecked import operands_of
-from opdialect.transforms.infer_shapes.lattice import filled_in, sharpened
+from opdialect.transforms.infer_shapes.lattice import sharpened
 from opdialect.transforms.programs import Program
 
 
@@ -27,8 +26,6 @@ def result_types(
     name_sizes: Callable[[OpResult, Tensor], Tensor],
 ) -> list[Attribute]:
     """The types of a use's results, which were `declared`. Raises a contradiction."""
-    if (types := specialized_types(schema, op, declared)) is not None:
-        return types
     inferred = program.results_of(schema, op)
     types = list(declared)
     for entry, found in zip(schema.form.results_of(op), inferred, strict=True):
@@ -44,21 +41,6 @@ def result_types(
         for result, tensor in zip(results, tensors, strict=True):
             spec = spec_of_tensor(name_sizes(result, tensor))
             types[result.index] = sharpened(declared[result.index], spec)
-    return types
-
-
-def specialized_types(
-    schema: Schema, op: Operation, declared: Sequence[Attribute]
-) -> list[Attribute] | None:
-    """As `result_types`, if all sizes are known and a specialised rule accepts the use."""
-    accepted = schema.calls.specialized_use(op, [operand.type for operand in operands_of(op)])
-    if accepted is None:
-        return None
-    types: list[Attribute] = []
-    for old, spec in zip(declared, accepted[1], strict=True):
-        if None in (spec.key[0] or ()) or (type := filled_in(old, spec)) is None:
-            return None
-        types.append(type)
     return types
 
 
