@@ -1,7 +1,5 @@
 """A failure in a pass or a plug-in that is not ours, as a diagnostic."""
 
-import sysconfig
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +27,9 @@ def reported_as(culprit: str, subject: Operation | None = None) -> Iterator[None
 
 
 def _users_line(error: Exception) -> Location | None:
+    import sysconfig
+    import traceback
+
     standard, packages = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = frame.filename

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Self
 
-from xdsl.dialects.builtin import UNKNOWN_LOC
-from xdsl.ir import Attribute, OpResult, Region, SSAValue, SSAValues
+from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import IRDLOperation, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -13,6 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from opdialect.dialects.literals import LiteralAttr, named_literal_text, parse_named_literal
 from opdialect.dialects.operands import parse_defined_operand
+from opdialect.dialects.plain_operations import initialize
 from opdialect.model.errors import suggest
 
 _REQUIRED: Any = object()
@@ -60,16 +60,7 @@ class Step(IRDLOperation):
         attributes: dict[str, Attribute],
         regions: Sequence[Region],
     ) -> None:
-        # Stubs are made of thousands of these. xDSL's constructor would also set up successors
-        # and look for defaults, which doubles the time.
-        if inputs:
-            self.operands = inputs
-        self.results = SSAValues([OpResult(type, self, at) for at, type in enumerate(types)])
-        self.properties = {}
-        self.attributes = attributes
-        self.location = UNKNOWN_LOC
-        for region in regions:
-            self.add_region(region)
+        initialize(self, inputs, types, {}, attributes, regions)
 
     @classmethod
     def of(

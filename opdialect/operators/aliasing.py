@@ -4,6 +4,8 @@ Note "isolated writes". To operators a tensor is memory, which some of them writ
 `arith`, `tensor` and the other upstream dialects it is a value, so xDSL merges, hoists and folds
 their operations freely. Both views hold as long as those operations neither make nor read memory
 that is written. `transforms.isolate_writes` puts a clone wherever one does.
+
+Every command loads this module, so it knows `arith` and `scf` by name: they are slow to import.
 """
 
 from collections import defaultdict
@@ -12,7 +14,7 @@ from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
 
-from xdsl.dialects import arith, func, scf
+from xdsl.dialects import func
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue, Use
 from xdsl.traits import IsTerminator, RecursiveMemoryEffect, is_side_effect_free
 from xdsl.utils.exceptions import VerifyException
@@ -88,20 +90,22 @@ def _control_flow(op: Operation) -> Iterator[Flow]:
 def _receivers(op: Operation) -> list[Sequence[SSAValue]]:
     """The values that a loop, or the terminator of a region, hands its last operands to."""
     parent = op.parent_op()
-    if isinstance(op, scf.ConditionOp) and isinstance(parent, scf.WhileOp):
-        return [parent.after_region.block.args, parent.results]
+    if op.name == "scf.condition" and parent is not None and parent.name == "scf.while":
+        _, after = parent.regions
+        return [after.block.args, parent.results]
     is_yield = op.has_trait(IsTerminator, value_if_unregistered=False) and not op.successors
     owner = parent if is_yield and parent is not None else op
-    if isinstance(owner, scf.WhileOp):
-        return [owner.before_region.block.args]
-    if isinstance(owner, scf.ForOp) or owner.name == "affine.for":
+    if owner.name == "scf.while":
+        before, _ = owner.regions
+        return [before.block.args]
+    if owner.name in ("scf.for", "affine.for"):
         return [owner.regions[0].block.args[1:], owner.results]
     return [owner.results] if is_yield else []
 
 
 def _chooses_a_tensor(op: Operation) -> bool:
     """With a tensor as its condition, `arith.select` chooses elements, and makes a new tensor."""
-    return isinstance(op, arith.SelectOp) and is_tensor(op.result) and not is_tensor(op.cond)
+    return op.name == "arith.select" and is_tensor(op.results[0]) and not is_tensor(op.operands[0])
 
 
 def _takes_tensors_as_values(op: Operation) -> bool:
@@ -111,7 +115,7 @@ def _takes_tensors_as_values(op: Operation) -> bool:
     if only_passes_on or op.name == "tensor.dim":
         return False
     # xDSL leaves a few `arith` operations without the trait that MLIR gives them.
-    return op.dialect_name() == arith.Arith.name or is_side_effect_free(op)
+    return op.dialect_name() == "arith" or is_side_effect_free(op)
 
 
 def _reachable(starts: Iterable[SSAValue], graph: Graph) -> dict[SSAValue, None]:

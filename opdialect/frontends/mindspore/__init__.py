@@ -1,7 +1,7 @@
 """MindSpore's operator YAML: a file or a folder tree of definitions, public names and docs."""
 
+import os
 from dataclasses import replace
-from pathlib import PurePath
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -45,7 +45,7 @@ def _read_entries(source: Source, report: Report) -> tuple[list[Definition], lis
     said_before = len(report.diagnostics)
     files = files_of(source, (".yaml", ".yml"), report)
     for file in files:
-        if (folder := PurePath(file.path).parent.name) == DEPRECATED:
+        if (folder := _folder_name(file)) == DEPRECATED:
             continue
         with report.collecting():
             entries = read_entries(file.read_text(), file.path, report)
@@ -62,11 +62,15 @@ def _read_entries(source: Source, report: Report) -> tuple[list[Definition], lis
                     definitions.append(OperatorReader(dialect, name, report).read(entry))
     if not (definitions or docs or names) and len(report.diagnostics) == said_before:
         message = f"'{source.path}' defines no operator"
-        if PurePath(files[0].path).parent.name == DEPRECATED:
+        if _folder_name(files[0]) == DEPRECATED:
             message += f"; the files in a folder '{DEPRECATED}' only describe Python methods"
         report.warning(Location(files[0].path), message)
     public_names = read_public_names(names, dialect, definitions, public_docs, report)
     return _documented(definitions, docs, report), public_names
+
+
+def _folder_name(file: Source) -> str:
+    return os.path.basename(os.path.dirname(os.path.normpath(file.path)))
 
 
 def _description(entry: YamlNode) -> str | None:

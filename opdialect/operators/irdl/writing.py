@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.irdl import irdl
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from opdialect.dialects.plain_operations import plain_op
 from opdialect.dialects.valid_attributes import unchecked_attribute, unchecked_data
 from opdialect.model.definition import Definition, Port, irdl_name
 from opdialect.operators.irdl.implied import alternatives_of
@@ -23,8 +24,9 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
     groups: list[Operation] = []
 
     def add(cls: type[Operation], *operands: SSAValue, **properties: Attribute) -> SSAValue:
-        ops.append(cls.create(operands=operands, result_types=_CONSTRAINT, properties=properties))
-        return ops[-1].results[0]
+        ops.append(op := plain_op(cls, operands, _CONSTRAINT, properties))
+        (result,) = op.results
+        return result
 
     def constraint(port: Port) -> SSAValue:
         alternatives = alternatives_of(port)
@@ -49,13 +51,11 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
                 "variadicity": _variadicities(ports),
             }
             values = [constraint(port) for port in ports]
-            groups.append(cls.create(operands=values, properties=properties))
+            groups.append(plain_op(cls, values, (), properties))
     if attributes := [argument for argument in definition.attributes if not argument.optional]:
         names = _strings(argument.name for argument in attributes)
         values = [constraint(argument) for argument in attributes]
-        groups.append(
-            irdl.AttributesOp.create(operands=values, properties={"attribute_value_names": names})
-        )
+        groups.append(plain_op(irdl.AttributesOp, values, (), {"attribute_value_names": names}))
     if definition.regions:
         regions = [
             irdl.RegionOp.create(result_types=[irdl.RegionType()]) for _ in definition.regions
@@ -63,8 +63,8 @@ def irdl_operation(definition: Definition) -> irdl.OperationOp:
         ops += regions
         names = _strings(_distinct_names(definition.regions, taken))
         groups.append(irdl.RegionsOp([region.output for region in regions], names))
-    name, body = StringAttr(definition.symbol), Region(Block(ops + groups))
-    return irdl.OperationOp.create(properties={"sym_name": name}, regions=[body])
+    name, body = _string(definition.symbol), Region(Block(ops + groups))
+    return plain_op(irdl.OperationOp, (), (), {"sym_name": name}, [body])
 
 
 def _distinct_names(ports: Iterable[Port], taken: set[str]) -> tuple[str, ...]:

@@ -25,7 +25,6 @@ from opdialect.operators.context import OperatorContext
 from opdialect.operators.irdl.constraints import BUILTIN_BASES, referenced_name
 from opdialect.operators.irdl.reading import Signature
 from opdialect.operators.operations import top_level
-from opdialect.rules.writes import writes_to_given
 
 Problems = Iterator[tuple[Operation, str]]
 
@@ -121,6 +120,8 @@ def _declared_beside(op: OperatorOp) -> Operation | None:
 
 
 def _sibling_problems(context: OperatorContext, op: OperatorOp) -> Problems:
+    from opdialect.rules.writes import writes_to_given
+
     definition = op.payload.data
     operation = context.declared(definition.op_name) or _declared_beside(op)
     if not isinstance(operation, irdl.OperationOp):
