@@ -28,8 +28,6 @@ from opdialect.frontends.choice import frontend_of
 from opdialect.model.built_in import BUILT_INS
 from opdialect.model.errors import UsageError
 from opdialect.operators.context import OperatorContext
-from opdialect.text.printer import print_module
-from opdialect.text.resources import ResourceTable
 
 if TYPE_CHECKING:
     from xdsl.universe import Universe
@@ -197,6 +195,9 @@ class _Job:
         return pipeline.emit_target(module, arguments.target, context, may_change=True)
 
     def _text(self, context: OperatorContext, module: ModuleOp) -> str:
+        from opdialect.text.printer import print_module
+        from opdialect.text.resources import ResourceTable
+
         arguments = self._arguments
         style = arguments.print_op_generic, arguments.print_debuginfo
         resources = ResourceTable(elide_above=arguments.elide_elementsattrs_if_larger)

@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 from opdialect.dialects.literals import LiteralAttr, named_literal_text, parse_named_literal
 from opdialect.dialects.operands import parse_defined_operand
 from opdialect.dialects.plain_operations import initialize
+from opdialect.dialects.valid_attributes import unchecked_data
 from opdialect.model.errors import suggest
 
 _REQUIRED: Any = object()
@@ -33,7 +34,7 @@ class _Option(property):
         if op is None:
             return self
         literal = op.attributes.get(self.name)
-        return literal.data if isinstance(literal, LiteralAttr) else self.default
+        return literal.data if type(literal) is LiteralAttr else self.default
 
 
 def option(expected: Any, default: Any = _REQUIRED) -> Any:
@@ -72,11 +73,10 @@ class Step(IRDLOperation):
     ) -> Self:
         """Options that are at their default are not stored."""
         declared = options_of(cls)
-        attributes: dict[str, Attribute] = {
-            name: LiteralAttr(value)
-            for name, value in options.items()
-            if value != declared[name].default
-        }
+        attributes: dict[str, Attribute] = {}
+        for name, value in options.items():
+            if value != declared[name].default:
+                attributes[name] = unchecked_data(LiteralAttr, value)
         return cls(inputs, types, attributes, regions)
 
     def __post_init__(self) -> None:

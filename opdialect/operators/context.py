@@ -79,8 +79,10 @@ def schema_from_ir(
 
 
 def _runnable(rule: Region) -> Region | None:
+    if rule.first_block is None:
+        return None
     if not any(isinstance(op, CalcOp) for op in rule.walk()):
-        return rule if rule.blocks else None
+        return rule
     from opdialect.operators.functor_calls import with_calls_inlined
 
     return with_calls_inlined(rule)

@@ -27,7 +27,7 @@ from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
 from opdialect.operators.operator import OperatorUse, Schema, built_in_schema
 from opdialect.operators.overloads import declared_overloads, overloaded_schemas
-from opdialect.text.unchecked import replace_keeping_values
+from opdialect.text.unchecked import operands_of, replace_keeping_values
 from opdialect.transforms.lower_overloads import build_choices
 
 
@@ -49,7 +49,7 @@ class LowerPyBoostPass(ModulePass):
         declared, public_names = declared_schemas(op, ctx), declared_overloads(op)
         schemas = {schema.definition.op_name: schema for schema in declared}
         schemas |= overloaded_schemas(public_names, declared, ctx)
-        stubbed = {name for name, schema in schemas.items() if stubs.callee(schema)}
+        stubbed = {name for name, schema in schemas.items() if stubs.symbol(schema)}
         definitions = {name: schema.definition for name, schema in schemas.items()}
         stubs.replace_choices(build_choices(public_names, definitions, stubbed))
         callees: dict[type, SymbolRefAttr | None] = {}
@@ -57,7 +57,8 @@ class LowerPyBoostPass(ModulePass):
         for use in [*_uses(op)]:
             if (cls := type(use)) not in callees:
                 stays = not self.library_composites and use.SCHEMA.is_built_in_composite
-                callees[cls] = None if stays else stubs.callee(use.SCHEMA)
+                symbol = None if stays else stubs.symbol(use.SCHEMA)
+                callees[cls] = None if symbol is None else SymbolRefAttr(symbol)
             if (callee := callees[cls]) is not None:
                 replace_keeping_values(use, pyboost.CallOp, {"callee": callee}, rewriter)
         if self.callees:
@@ -90,14 +91,15 @@ class _Stubs:
         self._place = end if program is None else InsertPoint.before(program)
         self._choices = [op for op in module.ops if isinstance(op, pyboost.ChoiceOp)]
 
-    def callee(self, schema: Schema) -> SymbolRefAttr | None:
+    def symbol(self, schema: Schema) -> str | None:
+        """The name of the operator's stub, which is made if need be. None if it gets no stub."""
         definition = schema.definition
         if not definition.dispatch or definition.regions:
             return None
         if definition.op_name not in self._symbols:
             self._symbols[definition.op_name] = symbol = self._new_symbol(definition)
             Rewriter.insert_op(build_stub(schema, symbol), self._place)
-        return SymbolRefAttr(self._symbols[definition.op_name])
+        return self._symbols[definition.op_name]
 
     def replace_choices(self, choices: Sequence[pyboost.ChoiceOp]) -> None:
         """Those of an earlier run go, since operators may have been added since."""
@@ -116,7 +118,7 @@ class _Stubs:
             for callee in schema.callees:
                 if (name := callee.definition.op_name) not in self._symbols:
                     pending.append(callee)
-                    if self.callee(callee) is None:
+                    if self.symbol(callee) is None:
                         message = f"its body calls '{name}', which has no stub"
                         self.report.error(schema.definition.location, message)
 
@@ -174,12 +176,13 @@ def _stub_body(schema: Schema) -> Block:
 def _name_arguments(steps: Block) -> None:
     """Each step on the way to the rule gives the arguments that it took."""
     for step in steps.ops:
-        if isinstance(step, pyboost.ArgumentOp):
+        if type(step) is pyboost.ArgumentOp:
             name_value(step.results[0], step.keyword)
-        elif isinstance(step, CalcOp | pyboost.DispatchOp):
+        elif type(step) in (CalcOp, pyboost.DispatchOp):
             return
-        for taken, given in zip(step.operands, step.results, strict=False):
-            given.name_hint = taken.name_hint
+        else:
+            for taken, given in zip(operands_of(step), step.results, strict=False):
+                given.name_hint = taken.name_hint
 
 
 def _calc(definition: Definition, rule: Region, arguments: list[SSAValue]) -> CalcOp:

@@ -22,6 +22,7 @@ from opdialect.diagnostics.locations import location_of
 from opdialect.dialects.opdef.overloads import OverloadOp, OverloadsOp
 from opdialect.dialects.opdef.regions import ApplyOp, body_signature, gradient_signature
 from opdialect.dialects.opdef.syntax import parse_definition, print_definition
+from opdialect.dialects.plain_operations import plain_op
 from opdialect.dialects.shapecalc.regions import verify_region
 from opdialect.dialects.shapecalc.types import port_type
 from opdialect.dialects.traits import Declares
@@ -78,10 +79,8 @@ class OperatorOp(IRDLOperation):
         gradient: Region | None = None,
         body: Region | None = None,
     ) -> Self:
-        return cls.create(
-            properties={"definition": DefinitionAttr(definition)},
-            regions=[rule or Region(), gradient or Region(), *([body] if body else [])],
-        )
+        regions = [rule or Region(), gradient or Region(), *([body] if body else [])]
+        return plain_op(cls, (), (), {"definition": DefinitionAttr(definition)}, regions)
 
     @property
     def definition(self) -> Definition:

@@ -38,7 +38,8 @@ def argument_steps(definition: Definition) -> tuple[Block, list[SSAValue]]:
 
 def _add(block: Block, step: Step) -> SSAValue:
     block.add_op(step)
-    return step.results[0]
+    (result,) = step.results
+    return result
 
 
 def _receive(block: Block, argument: Argument, position: int, is_view: bool) -> SSAValue:

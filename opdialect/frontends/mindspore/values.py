@@ -30,6 +30,7 @@ _DTYPE_ALIASES = {
     "single": "float32",
     "double": "float64",
 }
+_LOADER = yaml.CSafeLoader("")
 _YAML_TYPES = tuple(f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null"))
 _LOOKS_LIKE_CODE = re.compile(r"""^['"(\[]|\w\(""")
 
@@ -68,10 +69,11 @@ def literal_value(node: YamlNode, kind: Kind) -> Value:
 
 
 def _resolve(text: str) -> Value:
-    loader = yaml.CSafeLoader("")
-    tag = loader.resolve(yaml.ScalarNode, text, (True, False))
+    tag = _LOADER.resolve(yaml.ScalarNode, text, (True, False))
+    if tag not in _YAML_TYPES:
+        return text
     try:
-        return loader.construct_object(yaml.ScalarNode(tag, text)) if tag in _YAML_TYPES else text
+        return _LOADER.yaml_constructors[tag](_LOADER, yaml.ScalarNode(tag, text))
     except (ValueError, OverflowError):
         return text
 
