@@ -138,8 +138,31 @@ class CallInference:
         self, op: Operation, operand_types: Iterable[Attribute]
     ) -> "tuple[Specialization, list[TensorSpec]] | None":
         """The specialisation that accepts a use, and a spec for each of its results."""
+        if not self._specializations:
+            return None
         sizes: list[Any] = []
         numbers: dict[int, Number] = {}
+        rule = self._specializations.get(self._use_outline(op, operand_types, sizes, numbers))
+        if rule is None:
+            return None
+        tensors = rule.tensors(sizes, numbers)
+        return (rule, tensors) if tensors and len(tensors) == len(op.results) else None
+
+    def count_use(self, op: Operation, operand_types: Iterable[Attribute]) -> None:
+        """Notes a use that has to be inferred the long way, which may earn it a specialisation."""
+        numbers: dict[int, Number] = {}
+        outline = self._use_outline(op, operand_types, [], numbers)
+        if outline is not None and outline not in self._specializations:
+            self._count(outline, numbers, partial(self._example, op))
+
+    def _use_outline(
+        self,
+        op: Operation,
+        operand_types: Iterable[Attribute],
+        sizes: list[Any],
+        numbers: dict[int, Number],
+    ) -> Hashable | None:
+        """As `_outline`. None unless all sizes and all arguments are known."""
         parts: list[Hashable] = ["use"]
         for operand_type in operand_types:
             if (static := static_shape_of(operand_type)) is None:
@@ -156,12 +179,7 @@ class CallInference:
                 parts += name, part
             else:
                 return None
-        outline = tuple(parts)
-        if (rule := self._specializations.get(outline)) is None:
-            self._count(outline, numbers, partial(self._example, op))
-            return None
-        tensors = rule.tensors(sizes, numbers)
-        return (rule, tensors) if tensors and len(tensors) == len(op.results) else None
+        return tuple(parts)
 
     def unread_number(self, name: str, attribute: Attribute) -> type | None:
         """The class of a valid number that the rule never reads. Its value does not matter."""

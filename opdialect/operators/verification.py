@@ -1,6 +1,7 @@
 """Checks one use of an operator against its definition."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from xdsl.dialects.builtin import IntegerAttr
@@ -44,22 +45,35 @@ class Verifier:
         self._verified_outlines: dict[Hashable, _Verified] = {}
 
     def problems(self, op: Operation) -> list[str]:
-        """Uses that share their types and attributes share their verdict."""
+        """Uses that a specialised rule accepts share their verdict, whatever their sizes."""
         if op.regions or op.successors or (op.properties and op.name == self._op_name):
             return self.check(op)[0]
-        key, operand_types, parts = _identity(op)
-        if key in self._verified:
-            return []
-        outline, is_proven = self._accepted_outline(op, operand_types)
+        operand_types = _operand_types(op)
+        outline, _ = self._accepted_outline(op, operand_types)
         if outline is None:
-            outline = self._without_unread_numbers(op, operand_types)
-        if (similar := self._verified_outlines.get(outline)) is None:
+            return self._unspecialized_problems(op, operand_types)
+        if outline not in self._verified_outlines:
             found, is_proven = self.check(op)
             if found:
                 return found
-            remember(self._verified_outlines, outline, (is_proven, parts))
-        elif is_proven is None:
-            is_proven, _ = similar
+            remember(self._verified_outlines, outline, (is_proven, [*op.attributes.values()]))
+        return []
+
+    def _unspecialized_problems(self, op: Operation, operand_types: list[Attribute]) -> list[str]:
+        """Uses that share their types and attributes share their verdict."""
+        key, parts = _identity(op, operand_types)
+        if key in self._verified:
+            return []
+        if not self._interface.own_irdl:
+            with suppress(OperatorError):  # `check` reports it.
+                self._calls.count_use(op, operand_types)
+        outline = self._without_unread_numbers(op, operand_types)
+        if (verified := self._verified_outlines.get(outline)) is None:
+            found, is_proven = self.check(op)
+            if found:
+                return found
+            verified = remember(self._verified_outlines, outline, (is_proven, parts))
+        is_proven, _ = verified
         remember(self._verified, key, (is_proven, parts))
         return []
 
@@ -72,38 +86,41 @@ class Verifier:
         return tuple(key)
 
     def has_proven(self, op: Operation) -> bool:
-        """Whether the use has been verified, and the rule gave exactly its declared types."""
-        key, _, _ = _identity(op)
-        is_proven, _ = self._verified.get(key, (False, ()))
+        """Whether the use is known to be valid, and the rule gives exactly its declared types."""
+        operand_types = _operand_types(op)
+        outline, is_proven = self._accepted_outline(op, operand_types)
+        if outline not in self._verified_outlines:
+            key, _ = _identity(op, operand_types)
+            is_proven, _ = self._verified.get(key, (False, ()))
         return is_proven
 
     def _accepted_outline(
         self, op: Operation, operand_types: list[Attribute]
-    ) -> tuple[Hashable, bool] | tuple[None, None]:
+    ) -> tuple[Hashable | None, bool]:
         """If a specialised rule accepts the use and its results: all that the other checks read.
 
         With it comes whether the rule gives exactly the declared types.
         """
         if self._interface.own_irdl:
-            return None, None
+            return None, False
         try:
             if not (accepted := self._calls.specialized_use(op, operand_types)):
-                return None, None
+                return None, False
             specialization, tensors = accepted
             outline: list[Hashable] = [specialization]
             is_proven = True
             for result in op.results:
                 declared, inferred = spec_of(result.type), tensors[result.index]
                 if declared is None:
-                    return None, None
+                    return None, False
                 if declared.key != inferred.key:
                     if not leaves_out(declared, inferred):
-                        return None, None
+                        return None, False
                     is_proven = False
                 shape, dtype = declared.key
                 outline += dtype, shape and len(shape)
         except OperatorError:
-            return None, None
+            return None, False
         for name in op.attributes:
             # The rule sees only what an attribute holds. The checks of these also see its type.
             if name in RESERVED_ATTRIBUTES:
@@ -132,18 +149,20 @@ class Verifier:
             return [*found, str(error)], False
 
 
-def _identity(op: Operation) -> tuple[Hashable, list[Attribute], list[Attribute]]:
-    """A key that is equal for uses made of the very same types and attributes.
-
-    With it come the operands' types, and all the objects whose identities are in the key.
-    """
-    operand_types: list[Attribute] = []
+def _operand_types(op: Operation) -> list[Attribute]:
+    """As `op.operand_types`, in half the time."""
+    types: list[Attribute] = []
     for operand in op.operands:
-        operand_types.append(operand.type)
+        types.append(operand.type)
+    return types
+
+
+def _identity(op: Operation, operand_types: list[Attribute]) -> tuple[Hashable, list[Attribute]]:
+    """A key that is equal for uses made of the very same types and attributes, and those."""
     parts = [*operand_types, *op.attributes.values()]
     for result in op.results:
         parts.append(result.type)
-    return (len(operand_types), *op.attributes, *map(id, parts)), operand_types, parts
+    return (len(operand_types), *op.attributes, *map(id, parts)), parts
 
 
 def leaves_out(declared: TensorSpec, inferred: TensorSpec) -> bool:

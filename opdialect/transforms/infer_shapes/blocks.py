@@ -156,6 +156,7 @@ class Refiner:
             return None
         try:
             if (accepted := schema.calls.specialized_use(op, operands)) is None:
+                schema.calls.count_use(op, operands)
                 return None
             _, specs = accepted
             types: list[Attribute] = []
