@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import UNKNOWN_LOC
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues, Use
 from xdsl.irdl import OpDef
-from xdsl.pattern_rewriter import PatternRewriter, PatternRewriterListener
+from xdsl.pattern_rewriter import PatternRewriterListener
 
 from opdialect.dialects.pyboost import CallOp
 
@@ -75,17 +75,14 @@ def append_op(block: Block, op: Operation) -> None:
     block._last_op = op
 
 
-def replace_keeping_values(
-    op: Operation, cls: type[_Op], properties: dict[str, Attribute], rewriter: PatternRewriter
-) -> _Op:
+def replace_keeping_values(op: Operation, cls: type[_Op], properties: dict[str, Attribute]) -> _Op:
     """Puts a `cls` in the place of `op`, which has no regions or successors.
 
     It takes over the operands, results and attributes of `op`. That is several times as fast as
-    `rewriter.replace`, which makes new values and moves each use.
+    `Rewriter.replace_op`, which makes new values and moves each use.
     """
     block, before, after = op.parent, op._prev_op, op._next_op
     assert block is not None and not op.regions and not op._successors
-    rewriter.handle_operation_removal(op)
     new = object.__new__(cls)
     new._operands, new._operand_uses, new.results = op._operands, op._operand_uses, op.results
     new.properties, new.attributes, new.location = properties, op.attributes, op.location
@@ -104,8 +101,6 @@ def replace_keeping_values(
         after._prev_op = new
     op.parent = op._prev_op = op._next_op = None
     op._operands, op._operand_uses, op.results = _NO_VALUES, (), _NO_VALUES
-    rewriter.has_done_action = True
-    rewriter.handle_operation_insertion(new)
     return new
 
 

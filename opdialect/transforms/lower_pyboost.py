@@ -3,14 +3,14 @@
 A public name that stands for several operators gets a choice among their stubs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.diagnostics import Report, error_at
@@ -19,12 +19,13 @@ from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp, name_value
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
-from opdialect.dialects.traits import holds_program, is_definition
+from opdialect.dialects.traits import is_definition
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition
 from opdialect.model.overloads import wrapper_name
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.operations import program_operations
 from opdialect.operators.operator import OperatorUse, Schema, built_in_schema
 from opdialect.operators.overloads import declared_overloads, overloaded_schemas
 from opdialect.text.unchecked import operands_of, replace_keeping_values
@@ -52,28 +53,23 @@ class LowerPyBoostPass(ModulePass):
         stubbed = {name for name, schema in schemas.items() if stubs.symbol(schema)}
         definitions = {name: schema.definition for name, schema in schemas.items()}
         stubs.replace_choices(build_choices(public_names, definitions, stubbed))
-        callees: dict[type, SymbolRefAttr | None] = {}
-        rewriter = PatternRewriter(InsertPoint.at_end(op.body.block))
-        for use in [*_uses(op)]:
-            if (cls := type(use)) not in callees:
-                stays = not self.library_composites and use.SCHEMA.is_built_in_composite
-                symbol = None if stays else stubs.symbol(use.SCHEMA)
-                callees[cls] = None if symbol is None else SymbolRefAttr(symbol)
-            if (callee := callees[cls]) is not None:
-                replace_keeping_values(use, pyboost.CallOp, {"callee": callee}, rewriter)
+        # Asked once for each class, since a large program has few.
+        callee_of = cache(partial(self._callee, stubs))
+        for inner in [*program_operations(op)]:
+            if (callee := callee_of(type(inner))) is not None:
+                replace_keeping_values(inner, pyboost.CallOp, {"callee": callee})
         if self.callees:
             stubs.add_callees(ctx)
         stubs.report.raise_errors()
 
-
-def _uses(op: Operation) -> Iterator[OperatorUse]:
-    for region in op.regions:
-        for block in region.blocks:
-            for inner in block.ops:
-                if isinstance(inner, OperatorUse):
-                    yield inner
-                if inner.regions and holds_program(inner):
-                    yield from _uses(inner)
+    def _callee(self, stubs: "_Stubs", cls: type[Operation]) -> SymbolRefAttr | None:
+        """The stub that operations of this class are to call. None if they stay as they are."""
+        if not issubclass(cls, OperatorUse):
+            return None
+        if not self.library_composites and cls.SCHEMA.is_built_in_composite:
+            return None
+        symbol = stubs.symbol(cls.SCHEMA)
+        return None if symbol is None else SymbolRefAttr(symbol)
 
 
 class _Stubs:

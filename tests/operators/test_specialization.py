@@ -170,3 +170,39 @@ def test_uses_that_differ_only_in_an_unread_number_are_still_each_checked():
     for numbers, cause in (((-1.0, 0.5), "at least 0"), ((1.0, 2.0), "too large")):
         with pytest.raises(opdialect.DiagnosticError, match=cause):
             verify(*numbers)
+
+
+def random_program(draw):
+    """A chain of uses whose results declare more or less of their types, and seldom wrongly."""
+    rows, declared, lines = 1, "tensor<1x8xf32>", []
+    for at in range(40):
+        use = draw.choice(
+            [
+                f'"ms.add_ext"(%{at}, %row) {{alpha = {draw.choice((at, at + 0.5))}}}',
+                f'"ms.concat"(%{at}, %row) {{axis = 0}}',
+                f'"ms.mul"(%{at}, %row)',
+            ]
+        )
+        rows += "concat" in use
+        is_wrong = draw.random() < 0.01 and declared == "tensor<*xf32>"
+        sizes = f"{rows + 1}x8" if is_wrong else draw.choice(("*", "*", "?x8", "?x?", f"{rows}x8"))
+        operand, declared = declared, f"tensor<{sizes}xf32>"
+        lines.append(f"%{at + 1} = {use} : ({operand}, tensor<1x8xf32>) -> {declared}")
+    head = "func.func @f(%0: tensor<1x8xf32>, %row: tensor<1x8xf32>) {"
+    return "\n".join([head, *lines, "return", "}"])
+
+
+def test_infer_shapes_agrees_with_plain_inference(accepted, monkeypatch):
+    def inferred(text):
+        try:
+            opdialect.run_passes(module := opdialect.parse(text), "infer-shapes")
+        except opdialect.DiagnosticError as error:
+            return f"refused: {error}"
+        return opdialect.emit(module, "mlir")
+
+    draw = random.Random(0)
+    programs = [random_program(draw) for _ in range(20)]
+    found = [*map(inferred, programs)]
+    assert len(accepted) > 400 and 0 < sum(each.startswith("refused") for each in found) < 10
+    monkeypatch.setattr(calls.CallInference, "specialized_use", lambda *_: None)
+    assert found == [*map(inferred, programs)]

@@ -30,7 +30,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     flat = flat_definitions(scratch)
     name = "675 definitions, YAML to stubs as JSON"
     generator = generator_command(flat, scratch)
-    yield compare_commands(name, _lower(flat), generator, "gen_custom_ops", 1.3, 5)
+    yield compare_commands(name, _lower(flat), generator, "gen_custom_ops", speedup=2, repeats=5)
     usage = run_command(_lower(flat), repeats=1)
     yield Row("675 definitions, peak memory", usage.peak_bytes / 1e6, unit="MB", limit=150)
 

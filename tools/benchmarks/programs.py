@@ -35,7 +35,16 @@ def measure(scratch: Path) -> Iterator[Row]:
         [OURS, "--lower-pyboost", saved(workloads.varied(10))],
         [*XDSL, saved("builtin.module {}", "empty")],
         "xdsl-opt, empty module",
-        speedup=0.5,
+        speedup=1 / 1.1,
+        repeats=7,
+    )
+    distinct = saved(workloads.distinct(OPERATIONS))
+    yield compare_commands(
+        f"Lower {OPERATIONS:,} operations, all types and numbers distinct",
+        [OURS, "--lower-pyboost", distinct],
+        [*MLIR, distinct],
+        "mlir-opt",
+        speedup=1 / 6,
         repeats=7,
     )
     text = workloads.varied(OPERATIONS)

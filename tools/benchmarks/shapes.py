@@ -28,7 +28,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from _calls()
     yield from _beside_onnx("operations", workloads.varied(OPERATIONS), speedup=1)
     yield from _beside_onnx(
-        "operations whose types all differ", workloads.distinct(OPERATIONS // 5)
+        "operations whose types all differ", workloads.distinct(OPERATIONS // 5), speedup=1 / 3
     )
     for pipeline, noun, generate, size in (
         ("infer-shapes", "operations", workloads.varied, OPERATIONS),
@@ -54,7 +54,7 @@ def _calls() -> Iterator[Row]:
     }
     for at, shapes in enumerate((f"{shape_calls.REPEATED} shapes", "shapes that never repeat")):
         for peer, theirs in peers.items():
-            target = 2 if at == 0 and peer.startswith("MindSpore") else None
+            target = 2 if peer.startswith("MindSpore") else None
             for name in ours:
                 yield Row(
                     f"infer {name}, {shapes}",
@@ -121,7 +121,7 @@ def _pass_time(text: str, pipeline: str) -> tuple[float, ModuleOp]:
     return _best(prepare), modules[0]
 
 
-def _beside_onnx(noun: str, text: str, speedup: float | None = None) -> Iterator[Row]:
+def _beside_onnx(noun: str, text: str, speedup: float) -> Iterator[Row]:
     ours, module = _pass_time(_unranked(text), "infer-shapes")
     (function,) = (op for op in module.ops if isinstance(op, func.FuncOp))
     model, shapes = _onnx_model(function)
