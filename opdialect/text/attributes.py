@@ -10,13 +10,6 @@ from xdsl.dialects.builtin import (
     IntAttr,
     NoneAttr,
     TensorType,
-    bf16,
-    f16,
-    f32,
-    f64,
-    i1,
-    i32,
-    i64,
 )
 from xdsl.ir import Attribute, TypeAttribute
 
@@ -29,16 +22,6 @@ from opdialect.text.resources import ResourceParser
 _Attribute = TypeVar("_Attribute", bound=Attribute)
 
 _NO_ENCODING = NoneAttr()
-_USUAL_SCALARS = {
-    "f16": f16,
-    "bf16": bf16,
-    "f32": f32,
-    "f64": f64,
-    "i1": i1,
-    "i32": i32,
-    "i64": i64,
-}
-"""Known from the start, so that even the first tensors of a text need no tokens."""
 _LONGEST_TYPE = 500
 _SCALAR = r"(?:[su]?i[0-9]{1,3}|b?f16|f32|f64|index)(?![\w$.])"
 _PLAIN_TENSOR = re.compile(rf"tensor<((?:[0-9]{{1,18}}x|\?x)*+)({_SCALAR})>")
@@ -49,7 +32,7 @@ _match_closed_type = re.compile(rf'{_SCALAR}|tensor<[^<>"/\n]*+(?:<\w++>)?>').ma
 class AttributeParser(ConstantParser, LocationParser, ResourceParser):
     def __init__(self, context: Context, text: str, name: str) -> None:
         super().__init__(context, text, name)
-        self.types: dict[str, Any] = dict(_USUAL_SCALARS)
+        self.types: dict[str, Any] = {}
         self._attributes: dict[str, Attribute] = {}
         self._sizes: dict[str, IntAttr] = {"?": IntAttr(DYNAMIC_INDEX)}
 
