@@ -34,6 +34,10 @@ _split_at_numbers = re.compile(rf"(?<=[{{ ])(\w++) = ({NUMBERS})", re.ASCII).spl
 _is_flat = re.compile(r'\)(?: <\{callee = @\w++\}>)? \{(?:[^{}"#!/]++|"\w*+")*+\}').fullmatch
 """Whether each `name = number` in it is one of the operation's own attributes."""
 
+_MOST_KEPT = 4096
+"""Of what is quick to put together again. Where nothing repeats, keeping more only spreads the
+operations out in memory, which slows every later walk over them."""
+
 _Prototype: TypeAlias = tuple[type[Operation], dict[str, Attribute], dict[str, Attribute]]
 """The class, the properties and the attributes of an operation, with any defaults filled in."""
 
@@ -120,7 +124,9 @@ class LineCopier:
         result_types = self._parser.known_results(outputs)
         if operand_types is None or result_types is None:
             return None
-        form = self._forms[head, tail, ahead] = prototype, operand_types, result_types
+        form = prototype, operand_types, result_types
+        if len(self._forms) < _MOST_KEPT:
+            self._forms[head, tail, ahead] = form
         return form
 
     def _new_prototype(self, line: re.Match[str], middle: str) -> _Prototype | None:
@@ -136,6 +142,8 @@ class LineCopier:
         if similar := self._patterns.get(pattern):
             op_type, properties, attributes = similar
             prototype = op_type, properties, attributes | numbers
+            if len(self._prototypes) >= _MOST_KEPT:
+                return prototype
         elif op := self._parse_prototype(line, middle):
             prototype = type(op), op.properties, op.attributes
             are_kept = all(op.attributes.get(name) is value for name, value in numbers.items())

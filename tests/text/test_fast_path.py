@@ -159,6 +159,13 @@ def test_valid_programs(random):
     assert not check(functions(random))
 
 
+@settings(max_examples=5, derandomize=True, deadline=None, database=None)
+@given(st.randoms(use_true_random=True))
+def test_valid_programs_with_more_forms_than_are_kept(random):
+    with patch("opdialect.text.lines._MOST_KEPT", 2):
+        assert not check(program(random))
+
+
 def test_functions_print_as_xdsl_prints_them():
     text = """
     func.func @f(%a: i32, %g: (i32) -> i32) -> (i32, (i32) -> i32) {
