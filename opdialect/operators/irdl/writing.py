@@ -1,6 +1,7 @@
 """The `irdl.operation` of a definition."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.irdl import irdl
@@ -82,7 +83,7 @@ def _string(text: str) -> StringAttr:
     return unchecked_data(StringAttr, text)
 
 
-def _strings(names: Iterable[str]) -> ArrayAttr[StringAttr]:
+def _strings(names: Iterable[str]) -> ArrayAttr[Any]:
     return unchecked_data(ArrayAttr, tuple(map(_string, names)))
 
 
