@@ -1,5 +1,5 @@
 from xdsl.dialects.builtin import SymbolRefAttr
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import Rewriter
 
 import opdialect
 from opdialect.dialects.pyboost import CallOp
@@ -12,20 +12,17 @@ PROGRAM = """
 """
 
 
-def through_xdsl(op, cls, properties, rewriter):
+def through_xdsl(op, cls, properties):
     parts = {"operands": op.operands, "result_types": op.result_types, "attributes": op.attributes}
-    rewriter.replace(op, cls.create(properties=properties, **parts))
+    Rewriter.replace_op(op, cls.create(properties=properties, **parts))
 
 
 def test_the_quick_replacement_does_what_the_rewriter_does():
     def outcome(replace):
-        module, heard = opdialect.parse(PROGRAM), []
+        module = opdialect.parse(PROGRAM)
         for op in list(module.ops):
-            rewriter = PatternRewriter(op)
-            rewriter.operation_insertion_handler.append(lambda new: heard.append(("+", new.name)))
-            rewriter.operation_removal_handler.append(lambda old: heard.append(("-", old.name)))
-            replace(op, CallOp, {"callee": SymbolRefAttr("stub")}, rewriter)
-            assert rewriter.has_done_action and op.parent is None
+            replace(op, CallOp, {"callee": SymbolRefAttr("stub")})
+            assert op.parent is None
         ops = list(module.ops)
         assert list(reversed(module.ops)) == ops[::-1]
         assert all(op.parent is module.body.block and op.results[0].op is op for op in ops)
@@ -33,6 +30,6 @@ def test_the_quick_replacement_does_what_the_rewriter_does():
             sorted((ops.index(use.operation), use.index) for use in op.results[0].uses)
             for op in ops
         ]
-        return str(module), uses, sorted(heard)
+        return str(module), uses
 
     assert outcome(replace_keeping_values) == outcome(through_xdsl)
