@@ -1,5 +1,8 @@
 """IR text: definitions, programs, or definitions and then a program that uses them."""
 
+# Nearly every text needs it for a shape rule. Importing it later, deep inside the parser's
+# recursion, takes twice as long, because CPython keeps growing and shrinking its stack there.
+import xdsl.dialects.arith  # noqa: F401
 from xdsl.dialects.builtin import ModuleOp
 
 from opdialect.diagnostics import Report
