@@ -3,14 +3,14 @@
 A public name that stands for several operators gets a choice among their stubs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from opdialect.diagnostics import Report, error_at
@@ -19,15 +19,16 @@ from opdialect.dialects import pyboost
 from opdialect.dialects.pyboost.argument_steps import argument_steps
 from opdialect.dialects.shapecalc.regions import CalcOp, name_value
 from opdialect.dialects.shapecalc.types import OPAQUE, port_type
-from opdialect.dialects.traits import holds_program, is_definition
+from opdialect.dialects.traits import is_definition
 from opdialect.model.built_in import BUILT_IN
 from opdialect.model.definition import Definition
 from opdialect.model.overloads import wrapper_name
 from opdialect.operators.context import schema_named
 from opdialect.operators.declarations import declared_schemas
+from opdialect.operators.operations import program_operations
 from opdialect.operators.operator import OperatorUse, Schema, built_in_schema
 from opdialect.operators.overloads import declared_overloads, overloaded_schemas
-from opdialect.text.unchecked import replace_keeping_values
+from opdialect.text.unchecked import operands_of, replace_keeping_values
 from opdialect.transforms.lower_overloads import build_choices
 
 
@@ -49,30 +50,26 @@ class LowerPyBoostPass(ModulePass):
         declared, public_names = declared_schemas(op, ctx), declared_overloads(op)
         schemas = {schema.definition.op_name: schema for schema in declared}
         schemas |= overloaded_schemas(public_names, declared, ctx)
-        stubbed = {name for name, schema in schemas.items() if stubs.callee(schema)}
+        stubbed = {name for name, schema in schemas.items() if stubs.symbol(schema)}
         definitions = {name: schema.definition for name, schema in schemas.items()}
         stubs.replace_choices(build_choices(public_names, definitions, stubbed))
-        callees: dict[type, SymbolRefAttr | None] = {}
-        rewriter = PatternRewriter(InsertPoint.at_end(op.body.block))
-        for use in [*_uses(op)]:
-            if (cls := type(use)) not in callees:
-                stays = not self.library_composites and use.SCHEMA.is_built_in_composite
-                callees[cls] = None if stays else stubs.callee(use.SCHEMA)
-            if (callee := callees[cls]) is not None:
-                replace_keeping_values(use, pyboost.CallOp, {"callee": callee}, rewriter)
+        # Asked once for each class, since a large program has few.
+        callee_of = cache(partial(self._callee, stubs))
+        for inner in [*program_operations(op)]:
+            if (callee := callee_of(type(inner))) is not None:
+                replace_keeping_values(inner, pyboost.CallOp, {"callee": callee})
         if self.callees:
             stubs.add_callees(ctx)
         stubs.report.raise_errors()
 
-
-def _uses(op: Operation) -> Iterator[OperatorUse]:
-    for region in op.regions:
-        for block in region.blocks:
-            for inner in block.ops:
-                if isinstance(inner, OperatorUse):
-                    yield inner
-                if inner.regions and holds_program(inner):
-                    yield from _uses(inner)
+    def _callee(self, stubs: "_Stubs", cls: type[Operation]) -> SymbolRefAttr | None:
+        """The stub that operations of this class are to call. None if they stay as they are."""
+        if not issubclass(cls, OperatorUse):
+            return None
+        if not self.library_composites and cls.SCHEMA.is_built_in_composite:
+            return None
+        symbol = stubs.symbol(cls.SCHEMA)
+        return None if symbol is None else SymbolRefAttr(symbol)
 
 
 class _Stubs:
@@ -90,14 +87,15 @@ class _Stubs:
         self._place = end if program is None else InsertPoint.before(program)
         self._choices = [op for op in module.ops if isinstance(op, pyboost.ChoiceOp)]
 
-    def callee(self, schema: Schema) -> SymbolRefAttr | None:
+    def symbol(self, schema: Schema) -> str | None:
+        """The name of the operator's stub, which is made if need be. None if it gets no stub."""
         definition = schema.definition
         if not definition.dispatch or definition.regions:
             return None
         if definition.op_name not in self._symbols:
             self._symbols[definition.op_name] = symbol = self._new_symbol(definition)
             Rewriter.insert_op(build_stub(schema, symbol), self._place)
-        return SymbolRefAttr(self._symbols[definition.op_name])
+        return self._symbols[definition.op_name]
 
     def replace_choices(self, choices: Sequence[pyboost.ChoiceOp]) -> None:
         """Those of an earlier run go, since operators may have been added since."""
@@ -116,7 +114,7 @@ class _Stubs:
             for callee in schema.callees:
                 if (name := callee.definition.op_name) not in self._symbols:
                     pending.append(callee)
-                    if self.callee(callee) is None:
+                    if self.symbol(callee) is None:
                         message = f"its body calls '{name}', which has no stub"
                         self.report.error(schema.definition.location, message)
 
@@ -174,12 +172,13 @@ def _stub_body(schema: Schema) -> Block:
 def _name_arguments(steps: Block) -> None:
     """Each step on the way to the rule gives the arguments that it took."""
     for step in steps.ops:
-        if isinstance(step, pyboost.ArgumentOp):
+        if type(step) is pyboost.ArgumentOp:
             name_value(step.results[0], step.keyword)
-        elif isinstance(step, CalcOp | pyboost.DispatchOp):
+        elif type(step) in (CalcOp, pyboost.DispatchOp):
             return
-        for taken, given in zip(step.operands, step.results, strict=False):
-            given.name_hint = taken.name_hint
+        else:
+            for taken, given in zip(operands_of(step), step.results, strict=False):
+                given.name_hint = taken.name_hint
 
 
 def _calc(definition: Definition, rule: Region, arguments: list[SSAValue]) -> CalcOp:
