@@ -251,3 +251,58 @@ ge.adapter "ms.tril_ext" to "Tril"(x = input) {diagonal = diagonal} -> (y)
 ge.adapter "ms.type_as" to "Cast"(x = input) {dst_type = dtype_number(other)} -> (y)
 ge.adapter "ms.view_as" to "Reshape"(x = input, shape = shape(other)) -> (y)
 ge.adapter "ms.zeros" to "Fill"(dims = size, value = cast(0, result)) -> (y) ignoring (dtype)
+
+// The fused operators for inference, also as MindSpore 2.5 maps them.
+
+ge.adapter "ms.dynamic_quant_ext" to "DynamicQuant"
+  (x = x, smooth_scales = smooth_scales)
+  -> (y, scale)
+ge.adapter "ms.grouped_matmul" to "GroupedMatmul"
+  (x = x, weight = weight, bias = bias, scale = scale, offset = offset,
+   antiquant_scale = antiquant_scale, antiquant_offset = antiquant_offset, group_list = group_list)
+  {split_item = split_item, group_type = group_type} -> (y)
+ge.adapter "ms.incre_flash_attention" to "IncreFlashAttention"
+  (query = query, key = key, value = value, pse_shift = pse_shift, atten_mask = attn_mask,
+   actual_seq_lengths = actual_seq_lengths, dequant_scale1 = dequant_scale1,
+   quant_scale1 = quant_scale1, dequant_scale2 = dequant_scale2, quant_scale2 = quant_scale2,
+   quant_offset2 = quant_offset2, antiquant_scale = antiquant_scale,
+   antiquant_offset = antiquant_offset, block_table = block_table,
+   kv_padding_size = kv_padding_size)
+  {num_heads = num_heads, input_layout = input_layout(input_layout), scale_value = scale_value,
+   num_key_value_heads = num_key_value_heads, block_size = block_size,
+   inner_precise = inner_precise} -> (attention_out)
+ge.adapter "ms.moe_compute_expert_tokens" to "MoeComputeExpertTokens"
+  (sorted_experts = sorted_experts)
+  {num_experts = num_expert} -> (total_rows_before_expert)
+ge.adapter "ms.moe_finalize_routing" to "MoeFinalizeRouting"
+  (expanded_x = expanded_x, x1 = x1, x2 = x2, bias = bias, scales = scales,
+   expanded_row_idx = expanded_row_idx, expanded_expert_idx = expanded_expert_idx)
+  -> (y)
+ge.adapter "ms.moe_gating_top_k_softmax" to "MoeGatingTopKSoftmax"
+  (x = x, finished = finished)
+  {k = k} -> (y, expert_idx, row_idx)
+ge.adapter "ms.moe_init_routing" to "MoeInitRouting"
+  (x = x, row_idx = row_idx, expert_idx = expert_idx)
+  {active_num = active_num} -> (expanded_x, expanded_row_idx, expanded_expert_idx)
+ge.adapter "ms.prompt_flash_attention" to "PromptFlashAttention"
+  (query = query, key = key, value = value, pse_shift = pse_shift, atten_mask = attn_mask,
+   actual_seq_lengths = actual_seq_lengths, actual_seq_lengths_kv = actual_seq_lengths_kv,
+   deq_scale1 = deq_scale1, quant_scale1 = quant_scale1, deq_scale2 = deq_scale2,
+   quant_scale2 = quant_scale2, quant_offset2 = quant_offset2)
+  {num_heads = num_heads, scale_value = scale_value, pre_tokens = pre_tokens,
+   next_tokens = next_tokens, input_layout = input_layout(input_layout),
+   num_key_value_heads = num_key_value_heads, sparse_mode = sparse_mode,
+   inner_precise = inner_precise} -> (attention_out)
+ge.adapter "ms.quant_batch_matmul" to "QuantBatchMatmulV3"
+  (x1 = x1, x2 = x2, scale = scale, offset = offset, bias = bias,
+   pertoken_scale = pertokenScaleOptional)
+  {transpose_x1 = transpose_x1, transpose_x2 = transpose_x2, dtype = dtype_number(dtype)} -> (y)
+ge.adapter "ms.quant_v2" to "AscendQuantV2"
+  (x = x, scale = scale, offset = offset)
+  {sqrt_mode = sqrt_mode, round_mode = round_mode(rounding_mode), dst_type = dtype_number(dst_type)}
+  -> (y)
+ge.adapter "ms.weight_quant_batch_matmul" to "WeightQuantBatchMatmulV2"
+  (x = x, weight = weight, antiquant_scale = antiquant_scale, antiquant_offset = antiquant_offset,
+   quant_scale = quant_scale, quant_offset = quant_offset, bias = bias)
+  {transpose_x = transpose_x, transpose_weight = transpose_weight,
+   antiquant_group_size = antiquant_group_size} -> (y)

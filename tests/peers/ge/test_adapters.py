@@ -26,6 +26,8 @@ def test_every_sound_row_of_the_library_has_the_same_adapter(rows, ms):
     sound = [row for row in sound if not row["ge_op"].startswith("BinaryCrossEntropy")]
     # So is this one, since GE's own takes one tensor and not a list.
     sound = [row for row in sound if row["op"] != "all_finite"]
+    # This one writes in place, and lowering removes writes before it looks for adapters.
+    sound = [row for row in sound if row["op"] != "kv_cache_scatter_update"]
     assert [row["op"] for row in sound if f"ms.{row['op']}" not in shipped_adapters()] == []
     for row in sound:
         adapter = shipped_adapters()[f"ms.{row['op']}"]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import opdialect
+from tests.peers.reference.test_library_signatures import TRUE_VIEWS, TRUE_WRITES
 
 YAML = Path(os.environ["OPDIALECT_REFERENCE"], "mindspore", "ops-2.5.0")
 
@@ -13,7 +14,8 @@ def test_the_library_differs_from_the_yaml_only_in_its_corrected_effects():
     found = opdialect.diff("ms", YAML)
     changes = [c for c in found if c.kind != "removed" and c.operator != "tuple_to_tensor"]
     assert {change.kind for change in changes} == {"effect"}
-    corrected = {"adamw", "batch_norm_elemt", "batch_norm_ext", "copy", "index_add_ext", "view_as"}
+    communicating = {"all_gather_matmul", "matmul_reduce_scatter", "matmul_allreduce_add_rmsnorm"}
+    corrected = {*TRUE_VIEWS, *TRUE_WRITES, *communicating}
     assert {change.operator for change in changes} == corrected
 
 
