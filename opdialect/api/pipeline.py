@@ -174,7 +174,8 @@ def prepared(
     if not hasattr(backend, "missing_passes"):
         return module
     if needs_isolation(context, module) and can_clone(context):
-        module, may_change = module if may_change else module.clone(), True
+        module = module if may_change else module.clone()
+        may_change = True
         isolate_writes(context, module)
     if pipeline := backend.missing_passes(module):
         module = module if may_change else module.clone()

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -18,6 +18,7 @@ from opdialect.model.vocabulary import Tensor
 from opdialect.operators.calls import CallInference, fits_kind
 from opdialect.operators.interface import Interface
 from opdialect.operators.memo import remember
+from opdialect.operators.operations import types_of
 from opdialect.operators.partial_values import spec_of_tensor, tensor_of, value_of_type
 from opdialect.operators.tensor_types import spec_of, spec_text
 from opdialect.operators.type_variables import disagreements
@@ -29,11 +30,11 @@ _ALWAYS_ALLOWED = (*RESERVED_ATTRIBUTES, "no_need_constant_folding", "io_format"
 """The last two are MindSpore's marks for the lowering to GraphEngine."""
 
 
-_Verified: TypeAlias = tuple[bool, Sequence[Attribute]]
-"""Whether the rule gives exactly the declared types, and the types and attributes of the use.
-
-Those are held so that no other objects take the identities in the key.
-"""
+class _Verified(NamedTuple):
+    is_proven: bool
+    """Whether the rule gives exactly the declared types."""
+    parts: Sequence[Attribute]
+    """Held, so that no other objects take the identities in the key."""
 
 
 class Verifier:
@@ -48,7 +49,7 @@ class Verifier:
         """Uses that a specialised rule accepts share their verdict, whatever their sizes."""
         if op.regions or op.successors or (op.properties and op.name == self._op_name):
             return self.check(op)[0]
-        operand_types = _operand_types(op)
+        operand_types = types_of(op.operands)
         outline, _ = self._accepted_outline(op, operand_types)
         if outline is None:
             return self._unspecialized_problems(op, operand_types)
@@ -56,7 +57,8 @@ class Verifier:
             found, is_proven = self.check(op)
             if found:
                 return found
-            remember(self._verified_outlines, outline, (is_proven, [*op.attributes.values()]))
+            verified = _Verified(is_proven, [*op.attributes.values()])
+            remember(self._verified_outlines, outline, verified)
         return []
 
     def _unspecialized_problems(self, op: Operation, operand_types: list[Attribute]) -> list[str]:
@@ -72,9 +74,8 @@ class Verifier:
             found, is_proven = self.check(op)
             if found:
                 return found
-            verified = remember(self._verified_outlines, outline, (is_proven, parts))
-        is_proven, _ = verified
-        remember(self._verified, key, (is_proven, parts))
+            verified = remember(self._verified_outlines, outline, _Verified(is_proven, parts))
+        remember(self._verified, key, _Verified(verified.is_proven, parts))
         return []
 
     def _without_unread_numbers(self, op: Operation, operand_types: list[Attribute]) -> Hashable:
@@ -87,12 +88,12 @@ class Verifier:
 
     def has_proven(self, op: Operation) -> bool:
         """Whether the use is known to be valid, and the rule gives exactly its declared types."""
-        operand_types = _operand_types(op)
+        operand_types = types_of(op.operands)
         outline, is_proven = self._accepted_outline(op, operand_types)
-        if outline not in self._verified_outlines:
-            key, _ = _identity(op, operand_types)
-            is_proven, _ = self._verified.get(key, (False, ()))
-        return is_proven
+        if outline in self._verified_outlines:
+            return is_proven
+        key, _ = _identity(op, operand_types)
+        return key in self._verified and self._verified[key].is_proven
 
     def _accepted_outline(
         self, op: Operation, operand_types: list[Attribute]
@@ -147,14 +148,6 @@ class Verifier:
             return found, not found and _is_exact(op, inferred)
         except OperatorError as error:
             return [*found, str(error)], False
-
-
-def _operand_types(op: Operation) -> list[Attribute]:
-    """As `op.operand_types`, in half the time."""
-    types: list[Attribute] = []
-    for operand in op.operands:
-        types.append(operand.type)
-    return types
 
 
 def _identity(op: Operation, operand_types: list[Attribute]) -> tuple[Hashable, list[Attribute]]:

@@ -16,11 +16,12 @@ from xdsl.irdl import IRDLOperation
 
 from opdialect.diagnostics.locations import OffsetLoc, SourceText
 from opdialect.dialects.valid_attributes import unchecked_attribute
+from opdialect.operators.operations import types_of
 from opdialect.text.attributes import AttributeParser
 from opdialect.text.lexer import BARE_ID, BLANK, SUFFIX_ID
 from opdialect.text.numbers import NUMBERS, is_list
 from opdialect.text.properties import move_unknown_properties
-from opdialect.text.unchecked import append_op, types_of, unchecked_op
+from opdialect.text.unchecked import append_op, unchecked_op
 
 _DEFINED = f"{SUFFIX_ID}(?::[1-9][0-9]?)?+"
 _USED = f"{SUFFIX_ID}(?:#[0-9][0-9]?(?![0-9]))?+"

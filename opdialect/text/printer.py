@@ -321,15 +321,12 @@ class Printer(StockPrinter):
         return f" {self._dictionary(attributes)}" if attributes else ""
 
     def _dictionary(self, attributes: Mapping[str, Attribute]) -> str:
-        entries = ""
+        entries = []
         for name, value in attributes.items():
             if not (name.isascii() and name.isidentifier()):
                 name = self._captured(self.print_identifier_or_string_literal, name)
-            if type(value) is UnitAttr:
-                entries += f", {name}"
-            else:
-                entries += f", {name} = {self._spellings.get(id(value)) or self._spell(value)}"
-        return f"{{{entries[2:]}}}"
+            entries.append(name if type(value) is UnitAttr else f"{name} = {self._spelling(value)}")
+        return f"{{{', '.join(entries)}}}"
 
     def _value_names(self, values: Iterable[SSAValue]) -> str:
         return ", ".join([*map(self._name_of, values)])

@@ -4,16 +4,16 @@ Each function does what the public call in its docstring does, without the check
 cannot matter. They are for code that runs once for each operation of a program.
 """
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from inspect import getclosurevars
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import UNKNOWN_LOC
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues, Use
+from xdsl.ir import Attribute, Block, Operation, SSAValue, SSAValues, Use
 from xdsl.irdl import OpDef
 from xdsl.pattern_rewriter import PatternRewriterListener
 
+from opdialect.dialects.plain_operations import initialize
 from opdialect.dialects.pyboost import CallOp
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -27,18 +27,10 @@ successors_of: Callable[[Operation], tuple[Block, ...]] = attrgetter("_successor
 """As `op.successors`, which does too."""
 
 
-def types_of(values: Iterable[SSAValue]) -> list[Attribute]:
-    """As `[value.type for value in values]`."""
-    types: list[Attribute] = []
-    for value in values:
-        types.append(value._type)
-    return types
-
-
 def unchecked_op(
     cls: type[_Op],
     operands: Sequence[SSAValue],
-    types: Iterable[Attribute],
+    types: Sequence[Attribute],
     properties: dict[str, Attribute],
     attributes: dict[str, Attribute],
 ) -> _Op:
@@ -51,15 +43,9 @@ def unchecked_op(
         if earlier is not None:
             earlier._prev_use = use
         uses.append(use)
-    results: list[OpResult] = []
-    for type in types:
-        results.append(OpResult(type, op, len(results)))
     op._operands = SSAValues(operands)
     op._operand_uses = tuple(uses)
-    op.results = SSAValues(results)
-    op.properties = properties
-    op.attributes = attributes
-    op.location = UNKNOWN_LOC
+    initialize(op, (), types, properties, attributes, ())  # The operands are set already.
     return op
 
 

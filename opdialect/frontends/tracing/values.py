@@ -66,9 +66,11 @@ class TracedTensor(StandIn):
     def overwrite(self, value: Any) -> None:
         # Two sizes without a name may differ, and then only the write refuses to broadcast.
         shape = self.spec.shape
-        must_fit = value.value.type == self.value.type and shape is not None and None not in shape
+        has_same_type = (
+            value.value.type == self.value.type and shape is not None and None not in shape
+        )
         # Where nothing else could see a write, the program stays free of it.
-        if must_fit and not self.memory.is_shared:
+        if has_same_type and not self.memory.is_shared:
             self.value, self.known = value.value, value.known
             self.memory.writes += 1
         else:
