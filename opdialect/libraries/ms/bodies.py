@@ -91,6 +91,12 @@ def looked_up(vector: Value, index: Value) -> Value:
     return op.reshape(op.index_select(vector, 0, flat(index)), index.shape)
 
 
+def refused_if_any(is_invalid: Value, tensor: Value) -> Value:
+    """`tensor`, unless a flag is set. A body cannot test contents, but a bad index is refused."""
+    index = op.cast(op.reduce_any(flat(is_invalid), (0,), True), "int64")
+    return op.reshape(op.index_select(op.expand_dims(tensor, 0), 0, index), tensor.shape)
+
+
 def sums_at(slices: Value, axis: int, index: Value, size: int) -> Value:
     """The transpose of `index_select` from a dimension of `size` elements."""
     zeros = op.new_zeros(slices, with_size(slices.shape, axis % slices.ndim, size))

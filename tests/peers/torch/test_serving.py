@@ -64,6 +64,18 @@ def test_tokens_are_counted_only_for_experts_that_exist(expert):
         ops.moe_compute_expert_tokens(np.int32([expert]), 2)
 
 
+def test_experts_must_be_sorted():
+    with pytest.raises(OperatorError, match="out of bounds"):
+        ops.moe_compute_expert_tokens(np.int32([1, 0, 1, 0]), 2)
+
+
+def test_each_copy_needs_a_number_of_its_own():
+    experts = np.int32([[1], [0]])
+    assert ops.moe_init_routing(ONES, np.int32([[0], [1]]), experts, 2)[1].tolist() == [1, 0]
+    with pytest.raises(OperatorError, match="out of bounds"):
+        ops.moe_init_routing(ONES, np.int32([[0], [0]]), experts, 2)
+
+
 def test_the_unused_part_of_a_cache_may_hold_anything():
     cache = [np.array([[[2.0], [np.nan], [np.inf]]])]
     assert ops.incre_flash_attention(np.ones((1, 1, 1)), cache, cache, None, [1]).item() == 2

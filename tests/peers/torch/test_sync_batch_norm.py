@@ -5,6 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
+from opdialect import OperatorError
 from tests.peers.torch.comparison import ops
 
 EPS, MOMENTUM = 1e-3, 0.25
@@ -36,3 +37,11 @@ def test_the_steps_give_the_batch_norm_of_the_whole(cuts):
     found = [output, *running, np.concatenate(dx), dweight, dbias]
     for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(ours, theirs.numpy(), atol=1e-10)
+
+
+def test_a_negative_count_is_refused():
+    ones, vector, counts = np.ones((2, 2)), np.ones(2), np.array([-1.0, 3.0])
+    with pytest.raises(OperatorError, match="out of bounds"):
+        ops.batch_norm_gather_stats_with_counts(ones, ones, ones, counts=counts)
+    with pytest.raises(OperatorError, match="out of bounds"):
+        ops.batch_norm_elemt_grad(ones, ones, *[vector] * 5, counts)

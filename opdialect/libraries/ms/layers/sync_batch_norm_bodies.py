@@ -2,11 +2,15 @@
 
 from opdialect.api import promote
 from opdialect.libraries.ms.base import Value, op
-from opdialect.libraries.ms.bodies import as_dtype, flat, rounded_like, zero_where
+from opdialect.libraries.ms.bodies import as_dtype, flat, refused_if_any, rounded_like, zero_where
 from opdialect.libraries.ms.gradients import in_float64
 from opdialect.libraries.ms.layers.normalization import channel_sums, per_channel
 from opdialect.libraries.ms.layers.normalization_bodies import move_towards, standardised_by
 from opdialect.libraries.ms.reductions.moments import in_units, per_unit, times_unit
+
+
+def _counted(counts: Value) -> Value:
+    return refused_if_any(counts < 0, in_float64(counts))
 
 
 @op.batch_norm_gather_stats_with_counts.body
@@ -20,7 +24,7 @@ def _(
     eps: float,
     counts: Value,
 ) -> Value:
-    sizes = op.expand_dims(op.stop_gradient(in_float64(counts)), 1)
+    sizes = op.expand_dims(_counted(op.stop_gradient(counts)), 1)
     total = op.sum_ext(sizes)
     is_idle = total == 0
     shares = sizes / op.masked_fill(total, is_idle, 1)
@@ -79,7 +83,7 @@ def _(
     sum_dy_xmu: Value,
     count: Value,
 ) -> Value:
-    total = op.sum_ext(in_float64(count))
+    total = op.sum_ext(_counted(count))
     shift = per_channel(in_float64(sumd_dy) / total, input)
     slope = per_channel(in_float64(sum_dy_xmu) / total * invstd, input)
     scale = per_channel(in_float64(invstd) * weight, input)

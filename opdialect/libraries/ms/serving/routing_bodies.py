@@ -3,7 +3,7 @@
 import math
 
 from opdialect.libraries.ms.base import Value, op
-from opdialect.libraries.ms.bodies import flat, looked_up, positions, rounded_like
+from opdialect.libraries.ms.bodies import flat, looked_up, positions, refused_if_any, rounded_like
 from opdialect.libraries.ms.gradients import in_float64, widened
 from opdialect.libraries.ms.serving.bodies import plus, times, unwrapped
 
@@ -38,6 +38,9 @@ def _(x: Value, row_idx: Value, expert_idx: Value, active_num: int) -> tuple[Val
     places = positions(tokens * k)
     if tokens * k > 0:
         places = op.scatter(op.zeros_like_ext(places), 0, copies, places)
+        # A number that is there twice keeps only its last place.
+        is_repeated = op.not_equal(looked_up(places, copies), positions(tokens * k))
+        copies, places = refused_if_any(is_repeated, copies), refused_if_any(is_repeated, places)
     active = op.narrow(copies, 0, 0, min(tokens, active_num) * k)
     return op.index_select(x, 0, active % max(tokens, 1)), op.cast(places, "int32"), experts
 
@@ -46,6 +49,7 @@ def _(x: Value, row_idx: Value, expert_idx: Value, active_num: int) -> tuple[Val
 def _(sorted_experts: Value, num_expert: int) -> Value:
     # The look-up refuses a number that is neither an expert nor the mark of a finished token.
     experts = looked_up(positions(num_expert + 1), unwrapped(sorted_experts, num_expert + 1))
+    experts = refused_if_any(op.not_equal(experts, op.sort_ext(experts)[0]), experts)
     is_up_to = experts <= op.expand_dims(positions(num_expert), 1)
     return op.sum_ext(is_up_to, (1,), False, "int32")
 
